@@ -1,0 +1,120 @@
+package io.pgfleet.auth;
+
+import java.util.Arrays;
+import io.pgfleet.config.AuthType;
+import io.pgfleet.wire.Backend;
+import java.util.Collections;
+import io.pgfleet.config.Config;
+import java.util.function.Function;
+import io.pgfleet.config.Line;
+import java.util.List;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import java.util.Map;
+import java.security.MessageDigest;
+import org.jspecify.annotations.Nullable;
+import java.util.Optional;
+import java.security.SecureRandom;
+import java.util.Set;
+import io.pgfleet.config.Settings;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+/** Who may log in, and how: the user, HBA and ident files at one moment. */
+public final class Access {
+  private static final Logger LOG = LoggerFactory.getLogger(Access.class);
+  private static final SecureRandom RANDOM = new SecureRandom();
+  private static final Step WRONG_PASSWORD = new Step.Refuse("password authentication failed");
+
+  private final Config config;
+  private final Map<String, Optional<Secret>> users;
+  private final List<HbaRule> rules;
+  private final Method global;
+
+  /** An unknown user is asked as real ones are: as most of the file, then as the latest. */
+  private volatile boolean scramIsUsual;
+
+  /** Reads the files that the configuration names. */
+  public Access(Config config) {
+    this.config = config;
+    users = UserFile.read(config);
+    AuthType type = config.get(Settings.AUTH_TYPE);
+    rules = type == AuthType.HBA ? HbaFile.read(config) : List.of();
+    Line options = new Line(config.place(Settings.AUTH_LDAP_OPTIONS), config.get(Settings.AUTH_LDAP_OPTIONS));
+    global = new Method(type, null, type == AuthType.LDAP ? new Ldap(Word.options(Word.fields(options), options), options) : null);
+    scramIsUsual = 2 * users.values().stream().filter(secret -> secret.orElse(null) instanceof ScramSecret).count() > users.size();
+  }
+
+  /** The users of {@code auth_file}. */
+  public Set<String> users() {
+    return Collections.unmodifiableSet(users.keySet());
+  }
+
+  public @Nullable Secret secret(String user) {
+    return users.getOrDefault(user, Optional.empty()).orElse(null);
+  }
+
+  /** Null if no line of the HBA file matches. */
+  public @Nullable Method method(Caller caller) {
+    if (global.type() != AuthType.HBA) {
+      return global;
+    }
+    return rules.stream().filter(rule -> rule.matches(caller)).map(HbaRule::method).findFirst().orElse(null);
+  }
+
+  /** Notes the kind of a secret that {@code auth_query} found. */
+  public void found(Secret secret) {
+    scramIsUsual = secret instanceof ScramSecret;
+  }
+
+  /**
+   * The first step of a login.
+   *
+   * @param known whether the user exists, with a password or without
+   */
+  public Step begin(Method method, Caller caller, boolean known, @Nullable Secret secret) {
+    String user = caller.user();
+    Step admit = new Step.Admit("", secret);
+    return switch (method.type()) {
+      case ANY -> admit;
+      case TRUST -> known ? admit : new Step.Refuse("\"trust\" authentication failed");
+      case CERT -> known && method.lets(caller.certificateNames()::contains, user) ? admit : unmatched(caller, "certificate authentication failed");
+      case PEER -> known && method.lets(caller.systemUser(), user) ? admit : unmatched(caller, "unix socket login rejected");
+      case PLAIN -> askPassword(password -> checkPassword(user, secret, password));
+      case LDAP -> askPassword(password -> method.ldap().accepts(user, password) ? new Step.Admit("", secret != null ? secret : new PlainSecret(new String(password, UTF_8))) : new Step.Refuse("LDAP authentication failed"));
+      case MD5 -> secret instanceof ScramSecret || (secret == null && scramIsUsual) ? scram(caller, secret) : md5(user, secret);
+      case SCRAM_SHA_256 -> scram(caller, secret);
+      case HBA, PAM, REJECT -> new Step.Refuse("login rejected");
+    };
+  }
+
+  private static Step unmatched(Caller caller, String message) {
+    LOG.warn("user \"{}\" is unknown, or {} does not have a match in its name or ident map", caller.user(), caller.address() == null ? "the socket's peer" : "the certificate " + caller.certificateNames());
+    return new Step.Refuse(message);
+  }
+
+  private Step scram(Caller caller, @Nullable Secret secret) {
+    if (secret instanceof Md5Secret) {
+      LOG.warn("SCRAM authentication failed: user \"{}\" has an MD5 secret", caller.user());
+    }
+    return new ScramExchange(caller, secret, config.get(Settings.SCRAM_ITERATIONS)).start();
+  }
+
+  private static Step md5(String user, @Nullable Secret secret) {
+    byte[] salt = new byte[4];
+    RANDOM.nextBytes(salt);
+    Md5Secret hash = Md5Secret.from(user, secret);
+    return new Step.Ask(Backend.AUTH_MD5, salt, false, answer -> hash != null && MessageDigest.isEqual(answer, hash.answer(salt)) ? new Step.Admit("", secret) : WRONG_PASSWORD);
+  }
+
+  private static Step askPassword(Function<byte[], Step> check) {
+    return new Step.Ask(Backend.AUTH_PLAIN, new byte[0], true, body -> body.length < 2 || body[body.length - 1] != 0 ? WRONG_PASSWORD : check.apply(Arrays.copyOf(body, body.length - 1)));
+  }
+
+  private Step checkPassword(String user, @Nullable Secret secret, byte[] password) {
+    if (secret == null && scramIsUsual) {
+      // Takes as long as a wrong password does.
+      ScramSecret.derive(new String(password, UTF_8), new byte[16], config.get(Settings.SCRAM_ITERATIONS));
+    }
+    return secret != null && secret.accepts(user, password) ? new Step.Admit("", new PlainSecret(new String(password, UTF_8))) : WRONG_PASSWORD;
+  }
+}

@@ -1,0 +1,27 @@
+package io.pgfleet.auth;
+
+import java.util.function.Predicate;
+
+import java.net.InetAddress;
+import org.jspecify.annotations.Nullable;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Supplier;
+import java.security.cert.X509Certificate;
+
+/**
+ * What is known of a client before it proves anything.
+ *
+ * @param address null on a Unix socket
+ * @param systemUser whether a name is that of the user at the other end of a Unix socket
+ * @param certificateNames the names in its verified certificate
+ * @param ourCertificate the one that we showed it; null without TLS
+ */
+public record Caller(
+    String user,
+    String database,
+    boolean physicalReplication,
+    @Nullable InetAddress address,
+    Predicate<String> systemUser,
+    Set<String> certificateNames,
+    @Nullable X509Certificate ourCertificate) {}

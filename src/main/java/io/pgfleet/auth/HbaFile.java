@@ -1,0 +1,151 @@
+package io.pgfleet.auth;
+
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import io.pgfleet.config.AuthType;
+import java.math.BigInteger;
+import io.pgfleet.config.Config;
+import java.util.Deque;
+import io.pgfleet.config.Line;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import io.netty.util.NetUtil;
+import org.jspecify.annotations.Nullable;
+import java.nio.file.Path;
+import io.pgfleet.config.Settings;
+import java.util.stream.Stream;
+
+/**
+ * Reads {@code auth_hba_file}. A line that cannot be read is an error, since passing over it could
+ * let in someone whom it rejects.
+ */
+final class HbaFile {
+  private static final int MAX_DEPTH = 10;
+
+  private final Path file;
+  private final Map<String, IdentMap> maps;
+
+  private HbaFile(Path file, Map<String, IdentMap> maps) {
+    this.file = file;
+    this.maps = maps;
+  }
+
+  static List<HbaRule> read(Config config) {
+    String name = config.get(Settings.AUTH_HBA_FILE);
+    if (name.isEmpty()) {
+      throw config.error(Settings.AUTH_TYPE, "auth_type = hba needs auth_hba_file");
+    }
+    List<Line> lines = Line.readAll(name, "#", config.place(Settings.AUTH_HBA_FILE));
+    HbaFile reader = new HbaFile(Path.of(name), IdentMap.read(config));
+    return lines.stream().map(reader::rule).toList();
+  }
+
+  private HbaRule rule(Line line) {
+    Deque<List<Word>> fields = new ArrayDeque<>(Word.fields(line));
+    HbaRule.Kind kind = kind(single(fields, line, "a connection type"), line);
+    List<Word> databases = names(next(fields, line, "a database"), file, line, 0);
+    List<Word> users = names(next(fields, line, "a user"), file, line, 0);
+    HbaRule.Network network = kind == HbaRule.Kind.LOCAL ? null : network(fields, line);
+    AuthType type = type(single(fields, line, "a method"), line);
+    return new HbaRule(kind, databases, users, network, method(type, Word.options(List.copyOf(fields), line), line));
+  }
+
+  private static HbaRule.Kind kind(String word, Line line) {
+    return Stream.of(HbaRule.Kind.values())
+        .filter(kind -> kind.name().equalsIgnoreCase(word))
+        .findAny()
+        .orElseThrow(() -> line.error("unknown connection type \"" + word + "\"; expected local, host, hostssl or hostnossl"));
+  }
+
+  private static List<Word> names(List<Word> words, Path from, Line line, int depth) {
+    List<Word> names = new ArrayList<>();
+    for (Word word : words) {
+      if (!word.quoted() && word.text().startsWith("@")) {
+        if (depth == MAX_DEPTH) {
+          throw line.error("@ files are nested more than 10 deep");
+        }
+        Path other = from.resolveSibling(word.text().substring(1));
+        for (Line inner : Line.readAll(other.toString(), "#", line.place())) {
+          Word.fields(inner).forEach(field -> names.addAll(names(field, other, inner, depth + 1)));
+        }
+      } else if (word.is("samerole") || word.is("samegroup") || (!word.quoted() && word.text().matches("[+/].*"))) {
+        throw line.error("\"" + word.text() + "\": roles and regular expressions are not supported; list the names");
+      } else {
+        names.add(word);
+      }
+    }
+    return names;
+  }
+
+  private static HbaRule.@Nullable Network network(Deque<List<Word>> fields, Line line) {
+    String[] parts = single(fields, line, "an address").split("/", 2);
+    if (parts.length == 1 && parts[0].equalsIgnoreCase("all")) {
+      return null;
+    }
+    byte[] base = address(parts[0], line);
+    int bits = base.length * 8;
+    if (parts.length == 1) {
+      byte[] mask = address(single(fields, line, "a mask"), line);
+      if (mask.length != base.length) {
+        throw line.error("the address and the mask are of different families");
+      }
+      return new HbaRule.Network(base.length, new BigInteger(1, base), new BigInteger(1, mask));
+    }
+    if (!parts[1].matches("\\d{1,3}") || Integer.parseInt(parts[1]) > bits) {
+      throw line.error("the prefix length must be from 0 to " + bits);
+    }
+    return new HbaRule.Network(base.length, new BigInteger(1, base), BigInteger.valueOf(-1).shiftLeft(bits - Integer.parseInt(parts[1])));
+  }
+
+  private static byte[] address(String text, Line line) {
+    byte[] bytes = NetUtil.createByteArrayFromIpAddressString(text);
+    if (bytes == null) {
+      throw line.error("\"" + text + "\" is not an IP address; expected address/length, address and mask, or all");
+    }
+    return bytes;
+  }
+
+  private static AuthType type(String word, Line line) {
+    return switch (word.toLowerCase(Locale.ROOT)) {
+      case "trust" -> AuthType.TRUST;
+      case "reject" -> AuthType.REJECT;
+      case "md5" -> AuthType.MD5;
+      case "password" -> AuthType.PLAIN;
+      case "scram-sha-256" -> AuthType.SCRAM_SHA_256;
+      case "peer" -> AuthType.PEER;
+      case "cert" -> AuthType.CERT;
+      case "ldap" -> AuthType.LDAP;
+      default -> throw line.error("unsupported method \"" + word + "\"; expected trust, reject, md5, password, scram-sha-256, peer, cert or ldap");
+    };
+  }
+
+  private Method method(AuthType type, Map<String, String> options, Line line) {
+    if (type == AuthType.LDAP) {
+      return new Method(type, null, new Ldap(options, line));
+    }
+    String name = type == AuthType.PEER || type == AuthType.CERT ? options.remove("map") : null;
+    if (!options.isEmpty()) {
+      throw line.error("unsupported option \"" + options.keySet().iterator().next() + "\"");
+    }
+    if (name != null && !maps.containsKey(name)) {
+      throw line.error("auth_ident_file has no map \"" + name + "\"");
+    }
+    return new Method(type, name == null ? null : maps.get(name), null);
+  }
+
+  private static String single(Deque<List<Word>> fields, Line line, String what) {
+    List<Word> field = next(fields, line, what);
+    if (field.size() > 1) {
+      throw line.error("expected " + what + ", not a list");
+    }
+    return field.get(0).text();
+  }
+
+  private static List<Word> next(Deque<List<Word>> fields, Line line, String what) {
+    if (fields.isEmpty()) {
+      throw line.error("the line ends where " + what + " is expected");
+    }
+    return fields.remove();
+  }
+}

@@ -1,0 +1,39 @@
+package io.pgfleet.auth;
+
+import java.util.function.Predicate;
+
+import io.pgfleet.config.AuthType;
+import org.jspecify.annotations.Nullable;
+import java.util.Set;
+import static java.util.Objects.requireNonNull;
+
+/** How a caller must log in: {@code auth_type}, or the end of the HBA line that it matched. */
+public final class Method {
+  private final AuthType type;
+  private final @Nullable IdentMap map;
+  private final @Nullable Ldap ldap;
+
+  Method(AuthType type, @Nullable IdentMap map, @Nullable Ldap ldap) {
+    this.type = type;
+    this.map = map;
+    this.ldap = ldap;
+  }
+
+  public AuthType type() {
+    return type;
+  }
+
+  /** Whether the user must be in {@code auth_file}, or be found by {@code auth_query}. */
+  public boolean needsKnownUser() {
+    return type != AuthType.ANY && type != AuthType.LDAP && type != AuthType.REJECT;
+  }
+
+  Ldap ldap() {
+    return requireNonNull(ldap);
+  }
+
+  /** Whether one of the names that the system vouches for may be this user. */
+  boolean lets(Predicate<String> vouched, String user) {
+    return map == null ? vouched.test(user) : map.lets(vouched, user);
+  }
+}

@@ -1,0 +1,55 @@
+package io.pgfleet.auth;
+
+import java.security.MessageDigest;
+import org.jspecify.annotations.Nullable;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+/** A password itself, with the SCRAM keys that were last derived from it for each side. */
+public final class PlainSecret implements Secret {
+  private final String password;
+  private volatile @Nullable ScramSecret forClients;
+  private volatile @Nullable ScramSecret forServers;
+
+  PlainSecret(String password) {
+    this.password = password;
+  }
+
+  public String password() {
+    return password;
+  }
+
+  @Override
+  public boolean accepts(String user, byte[] given) {
+    return MessageDigest.isEqual(given, password.getBytes(UTF_8));
+  }
+
+  boolean hasKeysForClients() {
+    return forClients != null;
+  }
+
+  ScramSecret keysForClients(byte[] salt, int iterations) {
+    ScramSecret keys = derived(forClients, salt, iterations);
+    forClients = keys;
+    return keys;
+  }
+
+  ScramSecret keysForServer(byte[] salt, int iterations) {
+    ScramSecret keys = derived(forServers, salt, iterations);
+    forServers = keys;
+    return keys;
+  }
+
+  private ScramSecret derived(@Nullable ScramSecret last, byte[] salt, int iterations) {
+    return last != null && last.madeWith(salt, iterations) ? last : ScramSecret.derive(password, salt, iterations);
+  }
+
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof PlainSecret plain && plain.accepts("", password.getBytes(UTF_8));
+  }
+
+  @Override
+  public int hashCode() {
+    return 0;
+  }
+}

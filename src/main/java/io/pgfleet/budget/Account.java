@@ -1,0 +1,239 @@
+package io.pgfleet.budget;
+
+import java.util.Collections;
+import java.util.stream.Collectors;
+import java.util.Comparator;
+import io.vertx.core.Future;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import java.util.Set;
+import java.util.stream.Stream;
+import java.util.concurrent.TimeUnit;
+import static java.util.Objects.requireNonNull;
+
+/** One node's standing with one server: its share, its permits, and the rounds that win more. */
+public final class Account {
+  private static final int UNLIMITED = Integer.MAX_VALUE;
+
+  /** What {@code auto} assumes of a server that has never answered: PostgreSQL's defaults. */
+  private static final int USUAL_CAPACITY = 97;
+
+  private static final long RETRY_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
+
+  private final Budget budget;
+  private final String address;
+  private final Fencing fencing;
+  private final Set<Borrower> borrowers = new LinkedHashSet<>();
+  private final Set<Permit> permits = new LinkedHashSet<>();
+  private Terms terms = Terms.NONE;
+  private Map<String, Integer> shares = Map.of();
+  private int slots;
+  private int asking;
+  private int lastWholeShare;
+  private int serial;
+  private boolean inRound;
+  private long askAt;
+  private long censusAt;
+
+  Account(Budget budget, String address, Fencing fencing) {
+    this.budget = budget;
+    this.address = address;
+    this.fencing = fencing;
+    askAt = budget.now();
+    censusAt = askAt;
+  }
+
+  public void join(Borrower borrower) {
+    borrowers.add(borrower);
+  }
+
+  public void leave(Borrower borrower) {
+    borrowers.remove(borrower);
+  }
+
+  /** Whether the server has a budget. */
+  public boolean isLimited() {
+    return terms.limited();
+  }
+
+  void terms(Terms next) {
+    terms = next;
+  }
+
+  Fencing fencing() {
+    return fencing;
+  }
+
+  boolean isUnused() {
+    return borrowers.isEmpty() && permits.isEmpty() && !inRound && !terms.limited();
+  }
+
+  /** Null if the fleet has no say over this server. */
+  @Nullable Claim claim() {
+    List<Want> wants = borrowers.stream().map(Borrower::want).filter(want -> want.demand() + want.held() + want.minimum() > 0).toList();
+    if (!terms.limited() && wants.stream().allMatch(want -> want.cap() == 0)) {
+      return null;
+    }
+    List<Integer> pids = permits.stream().map(Permit::ticket).filter(ticket -> ticket.kind() == Ticket.BACKEND).map(Ticket::number).toList();
+    int granted = shares.values().stream().mapToInt(Integer::intValue).sum();
+    return new Claim(budget.tag(), address, fencing.identity(), ownBudget(), fencing.works(), permits.size() - pids.size() + asking, pids, wants, granted);
+  }
+
+  private int ownBudget() {
+    if (!terms.auto() || fencing.capacity() == 0) {
+      return terms.fixed();
+    }
+    int auto = Math.max(1, fencing.capacity() - terms.direct() - fencing.count().present());
+    return terms.fixed() > 0 ? Math.min(terms.fixed(), auto) : auto;
+  }
+
+  /** Works out the shares anew, and starts a round if one is due. */
+  void review(@Nullable Claim own, List<Claim> everyone) {
+    if (!usesFence()) {
+      fencing.close();
+    }
+    if (own == null) {
+      for (Borrower borrower : List.copyOf(borrowers)) {
+        borrower.keep(UNLIMITED);
+        for (int left = borrower.toOpen(); left > 0; left--) {
+          borrower.open(new Permit(permits, nextTicket()));
+        }
+      }
+      return;
+    }
+    List<Claim> claims = sameServer(own, everyone);
+    claims.forEach(fencing::note);
+    slots = claims.stream().mapToInt(Claim::budget).filter(each -> each > 0).min().orElse(terms.auto() ? Math.max(1, USUAL_CAPACITY - terms.direct()) : UNLIMITED);
+    divide(own, claims);
+    borrowers.forEach(borrower -> borrower.keep(share(borrower)));
+    if (!inRound) {
+      startRound(own, claims);
+    }
+  }
+
+  /** The claims on our server, by its address or its identity, and those that they lead to. */
+  private static List<Claim> sameServer(Claim own, List<Claim> everyone) {
+    List<Claim> direct = everyone.stream().filter(own::sameServer).toList();
+    Set<String> addresses = direct.stream().map(Claim::address).collect(Collectors.toSet());
+    Set<String> identities = direct.stream().map(Claim::identity).filter(identity -> !identity.isEmpty()).collect(Collectors.toSet());
+    return everyone.stream().filter(claim -> addresses.contains(claim.address()) || identities.contains(claim.identity())).toList();
+  }
+
+  private void divide(Claim own, List<Claim> claims) {
+    Set<Integer> tags = claims.stream().map(Claim::tag).collect(Collectors.toSet());
+    List<Census.Stranger> strangers = fencing.count().strangers().stream().filter(stranger -> !tags.contains(stranger.tag())).toList();
+    int missing = budget.board().missing();
+    if (!fencing.works() && slots != UNLIMITED && (missing > 0 || !strangers.isEmpty())) {
+      // With neither the fence nor the whole fleet in sight, the node keeps its count.
+      int kept = lastWholeShare > 0 ? lastWholeShare : Math.max(1, slots / (missing + tags.size() + strangers.size()));
+      shares = Shares.of(own, List.of(own), Math.min(kept, slots), true);
+      return;
+    }
+    long eager = strangers.stream().filter(Census.Stranger::hasDemand).count();
+    long eagerKnown = claims.stream().filter(claim -> claim.demand() > 0).map(Claim::tag).distinct().count();
+    int nodes = tags.size() + strangers.size();
+    long idle = slots >= nodes ? nodes - eager - eagerKnown : 0;
+    long forStrangers = eager == 0 ? 0 : (slots - idle) * eager / (eager + eagerKnown);
+    forStrangers += slots >= nodes ? strangers.size() - eager : 0;
+    int unclaimed = fencing.works() ? fencing.count().unclaimed() : 0;
+    shares = Shares.of(own, claims, (int) Math.max(0, slots - Math.max(forStrangers, unclaimed)), eager == 0);
+    lastWholeShare = Math.max(1, permits.size());
+  }
+
+  private int share(Borrower borrower) {
+    return shares.getOrDefault(borrower.want().pool(), 0);
+  }
+
+  private int room(Borrower borrower) {
+    return Math.max(0, Math.min(borrower.toOpen(), share(borrower) - borrower.want().held()));
+  }
+
+  private boolean usesFence() {
+    return terms.limited() && terms.fenced() && !(terms.paused() && permits.isEmpty() && !inRound);
+  }
+
+  private void startRound(Claim own, List<Claim> claims) {
+    long now = budget.now();
+    Set<Ticket> wanted = standingTickets(own);
+    int room = borrowers.stream().mapToInt(this::room).sum();
+    boolean untidy = fencing.works() && !fencing.holdsExactly(wanted);
+    boolean censusDue = usesFence() && now - censusAt >= 0;
+    if (room > 0 && now - askAt < 0) {
+      budget.wakeIn(askAt - now);
+      room = 0;
+    }
+    if (room == 0 && !untidy && !censusDue) {
+      return;
+    }
+    List<Ticket> fresh = Stream.generate(this::nextTicket).limit(room).toList();
+    wanted.addAll(fresh);
+    inRound = true;
+    asking = room;
+    Future<Integer> byFence = fencing.works() || censusDue ? askFence(wanted, claims) : Future.succeededFuture(room);
+    byFence
+        .compose(fits -> fits > 0 && needsBoard(claims) ? askBoard().map(more -> Math.min(fits, more)) : Future.succeededFuture(fits))
+        .onComplete(fits -> endRound(fresh, fits.succeeded() ? fits.result() : 0));
+  }
+
+  private Set<Ticket> standingTickets(Claim own) {
+    Set<Ticket> tickets = new HashSet<>();
+    tickets.add(new Ticket(Ticket.PRESENT, budget.tag()));
+    if (own.demand() > 0) {
+      tickets.add(new Ticket(Ticket.DEMAND, budget.tag()));
+    }
+    permits.forEach(permit -> tickets.add(permit.ticket()));
+    return tickets;
+  }
+
+  /** How many of the tickets just taken fit; none if the fence has only now failed. */
+  private Future<Integer> askFence(Set<Ticket> wanted, List<Claim> claims) {
+    return fencing
+        .settle(wanted, () -> claims)
+        .map(inPlace -> inPlace ? Math.min(slots, ownBudget()) - (fencing.count().total() - asking) - owedToOthers(claims) : 0)
+        .otherwise(0)
+        .andThen(done -> censusAt = budget.now() + terms.interval().toNanos());
+  }
+
+  
+
+  /** Each node's one slot stays free for it, even while a third is slow to shrink. */
+  private int owedToOthers(List<Claim> claims) {
+    Map<Integer, Integer> used = claims.stream().collect(Collectors.toMap(Claim::tag, Claim::used, Integer::sum));
+    used.remove(budget.tag());
+    return permits.isEmpty() || slots <= used.size() + fencing.count().unclaimed() ? 0 : Collections.frequency(used.values(), 0);
+  }
+
+  /** The fence knows nothing of the backends that an unfenced node is opening. */
+  private boolean needsBoard(List<Claim> claims) {
+    return asking > 0
+        && (!fencing.works() || claims.stream().anyMatch(claim -> !claim.fenced() && claim.tag() != budget.tag()));
+  }
+
+  /** Posts the larger claim, reads the others, and backs off by as much as they are over. */
+  private Future<Integer> askBoard() {
+    return budget.postThenRead().map(everyone -> slots - sameServer(requireNonNull(claim()), everyone).stream().mapToInt(Claim::used).sum() + asking);
+  }
+
+  private void endRound(List<Ticket> fresh, int fits) {
+    inRound = false;
+    asking = 0;
+    if (fits < fresh.size()) {
+      askAt = budget.now() + RETRY_NANOS / 2 + budget.jitter(RETRY_NANOS * 2);
+    }
+    // The neediest first, one slot at a time.
+    for (Ticket ticket : fresh.subList(0, Math.max(0, Math.min(fits, fresh.size())))) {
+      borrowers.stream()
+          .filter(borrower -> room(borrower) > 0)
+          .min(Comparator.comparing(Borrower::want, Comparator.comparingInt(Want::held).thenComparingLong(Want::starvedSince)))
+          .ifPresent(borrower -> borrower.open(new Permit(permits, ticket)));
+    }
+    budget.wakeIn(0);
+  }
+
+  private Ticket nextTicket() {
+    return new Ticket(Ticket.OPENING, serial++ & Integer.MAX_VALUE);
+  }
+}

@@ -1,0 +1,123 @@
+package io.pgfleet.budget;
+
+import io.pgfleet.endpoint.Address;
+import java.util.ArrayList;
+import java.util.function.Function;
+import io.vertx.core.Future;
+import io.pgfleet.endpoint.HealthConnection;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import java.util.Objects;
+import java.util.Random;
+import java.util.stream.Stream;
+import java.util.TreeMap;
+
+/** This node's accounts, one for each server, and the claims that it posts for them. */
+public final class Budget {
+  /** What the budget needs of the loop that it runs on. */
+  public interface Timing {
+    long nanoTime();
+
+    /** Has {@link #review} called again, no later than this. */
+    void wakeIn(long nanos);
+  }
+
+  /** A node that a server's fence shows, and that has no claim on it. */
+  public record Unreachable(String server, int tag, boolean hasDemand, int used) {}
+
+  private final int tag;
+  private final Timing timing;
+  private final Random random;
+  private final Function<Address, Fencing> fences;
+  private final Map<String, Account> accounts = new TreeMap<>();
+  private Board board = Board.ALONE;
+  private List<Claim> posted = List.of();
+
+  /** The tag is this process's random number, above zero. */
+  public Budget(int tag, Timing timing, Function<Address, HealthConnection> health) {
+    this(tag, timing, new Random(), address -> new Fencing(address.toString(), new PostgresFence(health.apply(address)), new Census()));
+  }
+
+  Budget(int tag, Timing timing, Random random, Function<Address, Fencing> fences) {
+    this.tag = tag;
+    this.timing = timing;
+    this.random = random;
+    this.fences = fences;
+  }
+
+  public void use(Board fleetBoard) {
+    board = fleetBoard;
+  }
+
+  public Account account(Address address) {
+    return accounts.computeIfAbsent(address.toString(), key -> new Account(this, key, fences.apply(address)));
+  }
+
+  /** Sets the terms of every server that has a budget; all others have none. */
+  public void limit(Map<Address, Terms> servers) {
+    accounts.values().forEach(account -> account.terms(Terms.NONE));
+    servers.forEach((address, terms) -> account(address).terms(terms));
+  }
+
+  /** Tells every pool its share, and opens what the shares and the fence allow. */
+  public void review() {
+    Map<Account, @Nullable Claim> own = new LinkedHashMap<>();
+    accounts.values().forEach(account -> own.put(account, account.claim()));
+    List<Claim> everyone = with(own.values().stream().filter(Objects::nonNull).toList(), board.others());
+    own.forEach((account, claim) -> account.review(claim, everyone));
+    accounts.values().removeIf(Account::isUnused);
+    List<Claim> current = claims();
+    if (!current.equals(posted)) {
+      posted = current;
+      board.post(current);
+    }
+  }
+
+  /** This node's claims. */
+  public List<Claim> claims() {
+    return accounts.values().stream().map(Account::claim).filter(Objects::nonNull).toList();
+  }
+
+  public List<Unreachable> unreachable() {
+    List<Unreachable> found = new ArrayList<>();
+    accounts.forEach((server, account) -> account.fencing().count().strangers().forEach(node -> found.add(new Unreachable(server, node.tag(), node.hasDemand(), node.pids().size()))));
+    return found;
+  }
+
+  /** Ends a node's backends on every fenced server, and says how many. */
+  public Future<Integer> evict(int node) {
+    return Future.all(accounts.values().stream().map(account -> account.fencing().evict(node)).toList())
+        .map(all -> all.<Integer>list().stream().mapToInt(Integer::intValue).sum());
+  }
+
+  Future<List<Claim>> postThenRead() {
+    posted = claims();
+    return board.postThenRead(posted).map(others -> with(claims(), others));
+  }
+
+  private static List<Claim> with(List<Claim> own, List<Claim> others) {
+    return Stream.concat(own.stream(), others.stream()).toList();
+  }
+
+  int tag() {
+    return tag;
+  }
+
+  Board board() {
+    return board;
+  }
+
+  long now() {
+    return timing.nanoTime();
+  }
+
+  void wakeIn(long nanos) {
+    timing.wakeIn(nanos);
+  }
+
+  long jitter(long bound) {
+    return random.nextLong(bound);
+  }
+}

@@ -1,0 +1,66 @@
+package io.pgfleet.budget;
+
+import java.util.ArrayList;
+import java.util.stream.Collectors;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+
+/**
+ * Counts the fleet's backends on one server. A pid that was once seen on a ticket or in a claim
+ * counts for as long as it lives, even when its node or its ticket is gone.
+ */
+class Census {
+  /** A node that the fence shows and the claims lack. */
+  record Stranger(int tag, boolean hasDemand, int session, Set<Integer> pids) {}
+
+  /**
+   * @param total backends and opening tickets
+   * @param unclaimed the backends of strangers and of nodes that are gone
+   * @param present the health connections
+   */
+  record Count(int total, int unclaimed, int present, List<Stranger> strangers) {
+    static final Count NONE = new Count(0, 0, 0, List.of());
+  }
+
+  private final Set<Integer> seen = new HashSet<>();
+
+  /** Remembers a claim's pids, which may be newer than the last reading. */
+  void note(Claim claim) {
+    seen.addAll(claim.pids());
+  }
+
+  /** The pids noted so far. Only these can be found dead by a reading that starts now. */
+  Set<Integer> noted() {
+    return Set.copyOf(seen);
+  }
+
+  Count take(Fence.Reading reading, Set<Integer> notedBefore, List<Claim> claims) {
+    Set<Integer> tags = claims.stream().map(Claim::tag).collect(Collectors.toSet());
+    Set<Integer> claimed = new HashSet<>();
+    claims.forEach(claim -> claimed.addAll(claim.pids()));
+    List<Stranger> strangers = new ArrayList<>();
+    int opening = 0;
+    for (Map.Entry<Integer, Set<Ticket>> holder : reading.tickets().entrySet()) {
+      Set<Integer> pids = numbers(holder.getValue(), Ticket.BACKEND);
+      seen.addAll(pids);
+      opening += numbers(holder.getValue(), Ticket.OPENING).size();
+      for (int tag : numbers(holder.getValue(), Ticket.PRESENT)) {
+        if (tags.contains(tag)) {
+          claimed.addAll(pids);
+        } else {
+          strangers.add(new Stranger(tag, holder.getValue().contains(new Ticket(Ticket.DEMAND, tag)), holder.getKey(), pids));
+        }
+      }
+    }
+    seen.removeIf(pid -> notedBefore.contains(pid) && !reading.alive().contains(pid));
+    List<Integer> living = seen.stream().filter(reading.alive()::contains).toList();
+    int unclaimed = (int) living.stream().filter(pid -> !claimed.contains(pid)).count();
+    return new Count(opening + living.size(), unclaimed, reading.tickets().size(), strangers);
+  }
+
+  private static Set<Integer> numbers(Set<Ticket> tickets, int kind) {
+    return tickets.stream().filter(ticket -> ticket.kind() == kind).map(Ticket::number).collect(Collectors.toSet());
+  }
+}

@@ -1,0 +1,26 @@
+package io.pgfleet.budget;
+
+import java.util.List;
+
+/**
+ * One node's use of, and demand for, one server.
+ *
+ * @param tag the random number of the node's process, which its tickets carry too
+ * @param identity the server's system identifier and start time; empty if unknown
+ * @param budget as this node has it; 0 for none
+ * @param opening backends that are being opened or asked for, and have no pid yet
+ * @param granted the node's share, as it works it out
+ */
+public record Claim(int tag, String address, String identity, int budget, boolean fenced, int opening, List<Integer> pids, List<Want> wants, int granted) {
+  public int used() {
+    return opening + pids.size();
+  }
+
+  public int demand() {
+    return wants.stream().mapToInt(Want::demand).sum();
+  }
+
+  boolean sameServer(Claim other) {
+    return address.equals(other.address) || (!identity.isEmpty() && identity.equals(other.identity));
+  }
+}

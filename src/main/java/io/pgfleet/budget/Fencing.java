@@ -1,0 +1,122 @@
+package io.pgfleet.budget;
+
+import java.util.stream.Collectors;
+import io.vertx.core.Future;
+import java.util.HashSet;
+import java.util.List;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import org.jspecify.annotations.Nullable;
+import java.util.Set;
+import java.util.function.Supplier;
+
+/** Keeps one node's tickets on one server right, takes the census, and knows if the fence works. */
+final class Fencing {
+  private static final Logger LOG = LoggerFactory.getLogger(Fencing.class);
+
+  private final String address;
+  private final Fence fence;
+  private final Census census;
+  private Set<Ticket> held = Set.of();
+  private Fence.@Nullable Reading last;
+  private Census.Count count = Census.Count.NONE;
+  private boolean works;
+  private boolean warned;
+
+  Fencing(String address, Fence fence, Census census) {
+    this.address = address;
+    this.fence = fence;
+    this.census = census;
+  }
+
+  /** Makes our tickets the wanted ones, then counts. True if every one of them is in place. */
+  Future<Boolean> settle(Set<Ticket> wanted, Supplier<List<Claim>> claims) {
+    boolean worked = works;
+    return exchange(wanted, claims)
+        .recover(failure -> worked ? exchange(wanted, claims) : Future.failedFuture(failure))
+        .onFailure(
+            failure -> {
+              works = false;
+              if (!warned) {
+                LOG.warn("budget of {}: fenced = 0, the health connection failed: {}", address, failure.getMessage());
+              }
+              warned = true;
+            });
+  }
+
+  private Future<Boolean> exchange(Set<Ticket> wanted, Supplier<List<Claim>> claims) {
+    Set<Integer> noted = census.noted();
+    return fence
+        .exchange(without(wanted, held), without(held, wanted))
+        .onFailure(failure -> held = Set.of())
+        .map(
+            reading -> {
+              if (!works) {
+                LOG.info("budget of {}: fenced = 1", address);
+              }
+              works = true;
+              warned = false;
+              last = reading;
+              held = reading.own();
+              count = census.take(reading, noted, claims.get());
+              return held.containsAll(wanted);
+            });
+  }
+
+  private static Set<Ticket> without(Set<Ticket> some, Set<Ticket> others) {
+    return some.stream().filter(ticket -> !others.contains(ticket)).collect(Collectors.toSet());
+  }
+
+  void note(Claim claim) {
+    // Without readings nothing would ever leave the census.
+    if (works) {
+      census.note(claim);
+    }
+  }
+
+  boolean works() {
+    return works;
+  }
+
+  boolean holdsExactly(Set<Ticket> wanted) {
+    return held.equals(wanted);
+  }
+
+  /** The last census, which stands while the fence is down. */
+  Census.Count count() {
+    return count;
+  }
+
+  String identity() {
+    return last == null ? "" : last.identity();
+  }
+
+  /** The slots that the server has for ordinary roles; 0 if it has never said. */
+  int capacity() {
+    return last == null ? 0 : last.capacity();
+  }
+
+  /** Ends the backends and the health connection of a node, and says how many backends. */
+  Future<Integer> evict(int tag) {
+    Set<Integer> sessions = new HashSet<>();
+    Set<Integer> pids = new HashSet<>();
+    if (works && last != null) {
+      last.tickets().forEach(
+          (session, tickets) -> {
+            if (tickets.contains(new Ticket(Ticket.PRESENT, tag))) {
+              sessions.add(session);
+              tickets.stream().filter(ticket -> ticket.kind() == Ticket.BACKEND).forEach(ticket -> pids.add(ticket.number()));
+            }
+          });
+    }
+    sessions.addAll(pids);
+    return sessions.isEmpty() ? Future.succeededFuture(0) : fence.end(sessions).map(pids.size());
+  }
+
+  void close() {
+    fence.close();
+    held = Set.of();
+    works = false;
+    count = Census.Count.NONE;
+  }
+}

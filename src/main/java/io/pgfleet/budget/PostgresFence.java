@@ -1,0 +1,76 @@
+package io.pgfleet.budget;
+
+import java.util.Arrays;
+import java.util.stream.Collectors;
+import io.vertx.core.Future;
+import java.util.HashMap;
+import java.util.HashSet;
+import io.pgfleet.endpoint.HealthConnection;
+import java.util.Map;
+import java.util.Set;
+
+import io.vertx.sqlclient.Row;
+import io.vertx.sqlclient.RowSet;
+
+/** The fence as SQL on a health connection. */
+final class PostgresFence implements Fence {
+  /** Two statements, since the activity must be read after the locks. */
+  private static final String READ =
+      """
+      SELECT pid, classid::int4, objid::int4 FROM pg_locks WHERE locktype = 'advisory' AND granted \
+      AND objsubid = 2 AND classid BETWEEN %d AND %d \
+      AND database = (SELECT oid FROM pg_database WHERE datname = current_database()); \
+      SELECT pg_backend_pid(), ARRAY(SELECT pid FROM pg_stat_get_activity(NULL)), \
+      (SELECT system_identifier FROM pg_control_system()) || '@' || \
+      extract(epoch FROM pg_postmaster_start_time()), \
+      current_setting('max_connections')::int - \
+      current_setting('superuser_reserved_connections')::int - \
+      coalesce(current_setting('reserved_connections', true)::int, 0)"""
+          .formatted(Ticket.BACKEND, Ticket.DEMAND);
+
+  private final HealthConnection connection;
+
+  PostgresFence(HealthConnection connection) {
+    this.connection = connection;
+  }
+
+  @Override
+  public Future<Reading> exchange(Set<Ticket> take, Set<Ticket> drop) {
+    return connection.query(call("pg_try_advisory_lock_shared", take) + call("pg_advisory_unlock_shared", drop) + READ).map(PostgresFence::reading);
+  }
+
+  private static String call(String function, Set<Ticket> tickets) {
+    return tickets.isEmpty()
+        ? ""
+        : tickets.stream()
+            .map(ticket -> "(" + ticket.kind() + "," + ticket.number() + ")")
+            .collect(Collectors.joining(",", "SELECT count(" + function + "(k, n)) FROM (VALUES ", ") t (k, n); "));
+  }
+
+  private static Reading reading(RowSet<Row> first) {
+    RowSet<Row> locks = first;
+    while (locks.next().next() != null) {
+      locks = locks.next();
+    }
+    Map<Integer, Set<Ticket>> tickets = new HashMap<>();
+    for (Row row : locks) {
+      tickets.computeIfAbsent(row.getInteger(0), pid -> new HashSet<>()).add(new Ticket(row.getInteger(1), row.getInteger(2)));
+    }
+    Row server = locks.next().iterator().next();
+    return new Reading(server.getInteger(0), tickets, new HashSet<>(Arrays.asList(server.getArrayOfIntegers(1))), server.getString(2), server.getInteger(3));
+  }
+
+  @Override
+  public Future<?> end(Set<Integer> pids) {
+    // The handler keeps a refusal from costing this session, and with it our tickets.
+    String sql = "DO $$ BEGIN PERFORM pg_terminate_backend(pid) FROM unnest('{%s}'::int[]) pid; PERFORM set_config('pgfleet.evicted', 'yes', true); EXCEPTION WHEN insufficient_privilege THEN NULL; END $$; SELECT current_setting('pgfleet.evicted', true)";
+    return connection
+        .query(sql.formatted(pids.stream().map(String::valueOf).collect(Collectors.joining(","))))
+        .compose(rows -> "yes".equals(rows.next().iterator().next().getString(0)) ? Future.succeededFuture() : Future.failedFuture("the health role may not signal those backends; grant it pg_signal_backend"));
+  }
+
+  @Override
+  public void close() {
+    connection.close();
+  }
+}

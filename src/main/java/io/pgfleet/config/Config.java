@@ -1,0 +1,164 @@
+package io.pgfleet.config;
+
+import java.util.stream.Stream;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import java.util.Objects;
+import java.util.TreeMap;
+
+/** Every setting of a node at one moment. A reload makes a new one. */
+public final class Config {
+  private static final String ENVIRONMENT_PREFIX = "PGFLEET_";
+
+  private final String file;
+  private final Values global;
+  private final Map<String, Values> databases;
+  private final Map<String, Values> users;
+  private final Map<Integer, Values> peers;
+
+  private Config(
+      String file,
+      Values global,
+      Map<String, Values> databases,
+      Map<String, Values> users,
+      Map<Integer, Values> peers) {
+    this.file = file;
+    this.global = global;
+    this.databases = Collections.unmodifiableMap(databases);
+    this.users = Collections.unmodifiableMap(users);
+    this.peers = Collections.unmodifiableMap(peers);
+  }
+
+  /** Builds and checks a configuration. Of two assignments to one key, the later counts. */
+  public static Config of(String file, List<Assignment> assignments) {
+    List<Assignment> global = new ArrayList<>();
+    global.add(new Assignment(Section.PGBOUNCER, Settings.CONFFILE.name(), file, file));
+    Map<String, Values> databases = new TreeMap<>();
+    Map<String, Values> users = new TreeMap<>();
+    Map<Integer, Values> peers = new TreeMap<>();
+    for (Assignment each : assignments) {
+      switch (each.section()) {
+        case PGBOUNCER, PGFLEET -> global.add(each);
+        case USERS -> users.put(each.key(), Values.ofConnectionString(each));
+        case PEERS -> peers.put(Consistency.peerId(each), Consistency.peer(each));
+        case DATABASES -> databases.put(each.key(), Consistency.database(each));
+      }
+    }
+    Config config = new Config(file, Values.of(global), databases, users, peers);
+    Consistency.check(config);
+    return config;
+  }
+
+  /**
+   * The {@code PGFLEET_<NAME>} variables as assignments. Others with that prefix are passed over,
+   * since Kubernetes sets some for any Service named pgfleet.
+   */
+  public static List<Assignment> overrides(Map<String, String> environment) {
+    List<Assignment> found = new ArrayList<>();
+    for (Setting<?> setting : Settings.global()) {
+      String variable = ENVIRONMENT_PREFIX + setting.name().toUpperCase(Locale.ROOT);
+      String value = environment.get(variable);
+      if (value != null) {
+        found.add(new Assignment(setting.section(), setting.name(), value.strip(), variable));
+      }
+    }
+    return found;
+  }
+
+  public <T> T get(Setting<T> setting) {
+    return global.get(setting);
+  }
+
+  /** The database's own value, or else the global one. */
+  public <T> T get(Setting<T> setting, Database database) {
+    return override(setting, database.values(), get(setting));
+  }
+
+  /** The user's own value, or else the global one. */
+  public <T> T get(Setting<T> setting, String user) {
+    return override(setting, user(user), get(setting));
+  }
+
+  /** The user's own value, or else the database's, or else the global one. */
+  public <T> T get(Setting<T> setting, Database database, String user) {
+    return override(setting, user(user), get(setting, database));
+  }
+
+  private static <T> T override(Setting<T> setting, Values scope, T inherited) {
+    T own = scope.find(setting);
+    if (own == null || (Settings.zeroInherits(setting) && own.equals(zero(setting)))) {
+      return inherited;
+    }
+    return own;
+  }
+
+  private static <T> T zero(Setting<T> setting) {
+    return setting.type().parser().apply("0");
+  }
+
+  /** The value as text, masked if it is a secret. */
+  public String show(Setting<?> setting) {
+    return global.show(setting);
+  }
+
+  /** Whether a file, a variable or a command gave the setting a value. */
+  public boolean isSet(Setting<?> setting) {
+    return global.place(setting) != null;
+  }
+
+  /** Where the setting was given its value; the file if it has its default. */
+  public String place(Setting<?> setting) {
+    return Objects.requireNonNullElse(global.place(setting), file);
+  }
+
+  public ConfigException error(Setting<?> setting, String cause) {
+    return new ConfigException(place(setting), cause);
+  }
+
+  /** The entry of this name, or else the {@code *} entry under this name. */
+  public @Nullable Database database(String name) {
+    Values own = name.equals("*") ? null : databases.get(name);
+    Values values = own != null ? own : databases.get("*");
+    return values == null || name.equals(Database.CONSOLE)
+        ? null
+        : new Database(name, values, own == null);
+  }
+
+  /** The lines of {@code [databases]}, {@code *} included. */
+  public List<Database> databases() {
+    return databases.entrySet().stream()
+        .map(entry -> new Database(entry.getKey(), entry.getValue(), entry.getKey().equals("*")))
+        .toList();
+  }
+
+  /** The role of health connections; empty if there is none. */
+  public String healthUser() {
+    return Stream.concat(Stream.of(get(Settings.HEALTH_CHECK_USER), get(Settings.AUTH_USER)), databases().stream().map(database -> get(Settings.AUTH_USER, database)))
+        .filter(user -> !user.isEmpty())
+        .findFirst()
+        .orElse("");
+  }
+
+  public Values user(String name) {
+    return users.getOrDefault(name, Values.NONE);
+  }
+
+  public Map<String, Values> users() {
+    return users;
+  }
+
+  public Map<Integer, Values> peers() {
+    return peers;
+  }
+
+  /** This configuration, with the settings that need a restart as they are in the running one. */
+  public Config keepingFixed(Config running) {
+    Values merged = global.taking(setting -> setting.is(Setting.Trait.FIXED), running.global);
+    return new Config(file, merged, databases, users, peers);
+  }
+}

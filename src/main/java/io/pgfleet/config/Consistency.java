@@ -1,0 +1,91 @@
+package io.pgfleet.config;
+
+import java.util.List;
+
+/** The rules that no single value can break alone. */
+final class Consistency {
+  private static final int MAX_PEER_ID = 16_383;
+
+  private Consistency() {}
+
+  static Values database(Assignment line) {
+    if (line.key().equals(Database.CONSOLE)) {
+      throw line.error("database name \"pgbouncer\" is reserved");
+    }
+    return Values.ofConnectionString(line);
+  }
+
+  static int peerId(Assignment line) {
+    int id = line.key().matches("\\d{1,5}") ? Integer.parseInt(line.key()) : 0;
+    if (id < 1 || id > MAX_PEER_ID) {
+      throw line.error("a peer's id must be a number from 1 to " + MAX_PEER_ID);
+    }
+    return id;
+  }
+
+  static Values peer(Assignment line) {
+    Values peer = Values.ofConnectionString(line);
+    if (peer.get(Settings.HOST).isEmpty()) {
+      throw line.error("peer " + line.key() + " has no host");
+    }
+    return peer;
+  }
+
+  static void check(Config config) {
+    checkAuthType(config);
+    checkCluster(config);
+    if (config.get(Settings.AUTH_DBNAME).equals(Database.CONSOLE)) {
+      throw config.error(Settings.AUTH_DBNAME, reservedAuthDatabase());
+    }
+    for (Database database : config.databases()) {
+      if (config.get(Settings.AUTH_DBNAME, database).equals(Database.CONSOLE)) {
+        throw error(config, database, Settings.AUTH_DBNAME, reservedAuthDatabase());
+      }
+      if (config.get(Settings.CONNECTION_BUDGET, database) == ValueType.AUTO
+          && (config.healthUser().isEmpty() || !config.get(Settings.BUDGET_FENCE))) {
+        throw error(
+            config,
+            database,
+            Settings.CONNECTION_BUDGET,
+            "connection_budget = auto needs health_check_user and the fence, to read max_connections");
+      }
+    }
+    if (config.get(Settings.HEALTH_CHECK_INTERVAL).toMillis() < 10) {
+      throw config.error(
+          Settings.HEALTH_CHECK_INTERVAL, "health_check_interval must be at least 0.01");
+    }
+  }
+
+  private static String reservedAuthDatabase() {
+    return "cannot use the reserved \"pgbouncer\" database as an auth_dbname";
+  }
+
+  private static void checkAuthType(Config config) {
+    AuthType type = config.get(Settings.AUTH_TYPE);
+    if (type == AuthType.PAM) {
+      throw config.error(
+          Settings.AUTH_TYPE, "auth_type = pam is not supported; use ldap, or auth_query");
+    }
+    if (type == AuthType.PEER || type == AuthType.REJECT) {
+      throw config.error(
+          Settings.AUTH_TYPE, ValueType.spell(type) + " stands only in an auth_hba_file");
+    }
+  }
+
+  private static void checkCluster(Config config) {
+    List<HostPort> listen = config.get(Settings.CLUSTER_LISTEN);
+    if (listen.size() > 1 || (!listen.isEmpty() && listen.get(0).port() == 65_535)) {
+      throw config.error(
+          Settings.CLUSTER_LISTEN, "cluster_listen takes one host:port, and the next port too");
+    }
+    if (listen.isEmpty() && !config.get(Settings.CLUSTER_MEMBERS).isEmpty()) {
+      throw config.error(Settings.CLUSTER_MEMBERS, "cluster_members needs cluster_listen");
+    }
+  }
+
+  private static ConfigException error(
+      Config config, Database database, Setting<?> setting, String cause) {
+    String own = database.values().place(setting);
+    return own != null ? new ConfigException(own, cause) : config.error(setting, cause);
+  }
+}

@@ -1,0 +1,68 @@
+package io.pgfleet.config;
+
+import java.nio.file.AccessDeniedException;
+import java.util.ArrayList;
+import java.nio.file.Files;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.InvalidPathException;
+import java.util.List;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+/** One line of a configuration file that is neither blank nor a comment, stripped of spaces. */
+public record Line(String place, String text) {
+  /** Far above a user list of 100,000 SCRAM secrets. */
+  static final int MAX_FILE_BYTES = 64 << 20;
+
+  /**
+   * Reads a UTF-8 file.
+   *
+   * @param commentMarks the characters that start a comment line
+   * @param namedAt where the file's name was given, for the error if it cannot be read
+   */
+  public static List<Line> readAll(String file, String commentMarks, String namedAt) {
+    String content = new String(bytes(file, namedAt), UTF_8).replaceFirst("^\uFEFF", "");
+    List<Line> lines = new ArrayList<>();
+    int number = 0;
+    for (String raw : content.lines().toList()) {
+      number++;
+      Line line = new Line(file + ":" + number, raw.strip());
+      if (line.text.isEmpty() || commentMarks.indexOf(line.text.charAt(0)) >= 0) {
+        continue;
+      }
+      if (line.text.indexOf('\uFFFD') >= 0 || line.text.indexOf(0) >= 0) {
+        throw line.error("this is not UTF-8 text; save the file as UTF-8");
+      }
+      lines.add(line);
+    }
+    return lines;
+  }
+
+  /** The whole of a file that a setting names. */
+  public static byte[] bytes(String file, String namedAt) {
+    try (InputStream in = Files.newInputStream(Path.of(file))) {
+      byte[] bytes = in.readNBytes(MAX_FILE_BYTES + 1);
+      if (bytes.length > MAX_FILE_BYTES) {
+        throw new ConfigException(namedAt, "\"" + file + "\" is larger than 64 MiB");
+      }
+      return bytes;
+    } catch (NoSuchFileException e) {
+      throw new ConfigException(namedAt, "cannot read \"" + file + "\": no such file");
+    } catch (AccessDeniedException e) {
+      throw new ConfigException(namedAt, "cannot read \"" + file + "\": permission denied");
+    } catch (IOException | InvalidPathException e) {
+      throw new ConfigException(namedAt, "cannot read \"" + file + "\": " + e.getMessage());
+    }
+  }
+
+  public ConfigException error(String cause) {
+    return new ConfigException(place, cause);
+  }
+
+  @Override
+  public String toString() {
+    return place;
+  }
+}

@@ -1,0 +1,17 @@
+package io.pgfleet.config;
+
+import java.util.Locale;
+
+/** The sections of an ini file. */
+public enum Section {
+  PGBOUNCER,
+  PGFLEET,
+  DATABASES,
+  USERS,
+  PEERS;
+
+  @Override
+  public String toString() {
+    return name().toLowerCase(Locale.ROOT);
+  }
+}

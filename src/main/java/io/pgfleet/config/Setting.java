@@ -1,0 +1,112 @@
+package io.pgfleet.config;
+
+import java.util.EnumMap;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+
+/** One row of the settings table. Rows are completed in {@link Settings} and then never change. */
+public final class Setting<T> {
+  /** What sets a row apart from an ordinary, reloadable, fleet-wide setting. */
+  public enum Trait {
+    /** Read once, at start. */
+    FIXED,
+    /** Describes one node, and so is never shared with the fleet. */
+    NODE,
+    /** Never shown. */
+    SECRET,
+    /** Accepted so that a PgBouncer file loads, and without meaning here. */
+    NO_EFFECT
+  }
+
+  private final Section section;
+  private final String name;
+  private final ValueType<T> type;
+  private final String defaultText;
+  private final T defaultValue;
+  private final String description;
+  private final Set<Trait> traits = EnumSet.noneOf(Trait.class);
+  private final Map<Section, List<String>> keys = new EnumMap<>(Section.class);
+
+  Setting(Section section, String name, ValueType<T> type, String defaultText, String description) {
+    this.section = section;
+    this.name = name;
+    this.type = type;
+    this.defaultText = defaultText;
+    this.defaultValue = type.parser().apply(defaultText);
+    this.description = description;
+    keys.put(section, List.of(name));
+  }
+
+  Setting<T> with(Trait... more) {
+    traits.addAll(List.of(more));
+    return this;
+  }
+
+  /** Lets a line of another section override this setting, under its own name or those given. */
+  Setting<T> alsoIn(Section other, String... names) {
+    keys.put(other, names.length == 0 ? List.of(name) : List.of(names));
+    return this;
+  }
+
+  public Section section() {
+    return section;
+  }
+
+  public String name() {
+    return name;
+  }
+
+  public ValueType<T> type() {
+    return type;
+  }
+
+  public String defaultText() {
+    return defaultText;
+  }
+
+  public String description() {
+    return description;
+  }
+
+  public boolean is(Trait trait) {
+    return traits.contains(trait);
+  }
+
+  /** Whether it stands in {@code [pgbouncer]} or {@code [pgfleet]}. */
+  public boolean isGlobal() {
+    return section == Section.PGBOUNCER || section == Section.PGFLEET;
+  }
+
+  /** The keys under which a section takes this setting; none if it does not. */
+  public List<String> keysIn(Section where) {
+    return keys.getOrDefault(where, List.of());
+  }
+
+  T defaultValue() {
+    return defaultValue;
+  }
+
+  T parse(String key, String text, String place) {
+    try {
+      return type.parser().apply(text);
+    } catch (IllegalArgumentException | ArithmeticException e) {
+      String note = text.matches(".*[;#].*") ? " (a comment needs a line of its own)" : "";
+      throw new ConfigException(
+          place,
+          "invalid value \"%s\" for %s: expected %s%s".formatted(text, key, type.expected(), note));
+    }
+  }
+
+  /** The value as text, masked if it is a secret. */
+  public String show(T value) {
+    String text = type.printer().apply(value);
+    return is(Trait.SECRET) && !text.isEmpty() ? "********" : text;
+  }
+
+  @Override
+  public String toString() {
+    return name;
+  }
+}

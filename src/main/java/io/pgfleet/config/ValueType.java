@@ -1,0 +1,103 @@
+package io.pgfleet.config;
+
+import java.math.BigDecimal;
+import java.util.stream.Collectors;
+import java.time.Duration;
+import java.util.function.Function;
+import java.util.List;
+import java.util.Locale;
+import java.util.stream.Stream;
+
+/**
+ * How the text of a setting becomes a value, and back.
+ *
+ * @param expected what a valid text looks like, for errors and the reference page
+ * @param parser throws {@link IllegalArgumentException} or {@link ArithmeticException} on bad text
+ */
+public record ValueType<T>(
+    String expected, Function<String, T> parser, Function<T, String> printer) {
+  /** The value of {@code connection_budget = auto}. */
+  public static final int AUTO = -1;
+
+  static final ValueType<String> TEXT = new ValueType<>("text", text -> text, text -> text);
+  static final ValueType<Integer> COUNT = range(0, Integer.MAX_VALUE);
+  static final ValueType<Integer> PORT = range(1, 65_535);
+  static final ValueType<Long> BYTES =
+      new ValueType<>(
+          "a number of bytes", text -> within(Long.decode(text), 1, 0xFFFFFFFFL), String::valueOf);
+  static final ValueType<Boolean> FLAG =
+      new ValueType<>("0 or 1", ValueType::flag, on -> on ? "1" : "0");
+  static final ValueType<Boolean> SWITCH =
+      new ValueType<>("on or off", ValueType::flag, on -> on ? "on" : "off");
+  static final ValueType<Duration> SECONDS =
+      new ValueType<>("seconds", ValueType::seconds, ValueType::printSeconds);
+  static final ValueType<List<String>> LIST =
+      new ValueType<>("a comma-separated list", ValueType::list, list -> String.join(",", list));
+  static final ValueType<Integer> BUDGET =
+      new ValueType<>(
+          "a whole number or auto",
+          text -> text.equalsIgnoreCase("auto") ? AUTO : range(0, 262_143).parser.apply(text),
+          slots -> slots == AUTO ? "auto" : slots.toString());
+  static final ValueType<List<HostPort>> ADDRESSES =
+      new ValueType<>(
+          "host:port",
+          text -> list(text).stream().map(HostPort::parse).toList(),
+          list -> list.stream().map(HostPort::toString).collect(Collectors.joining(",")));
+
+  /** Longer than any timeout that is meant, and short enough to add to a time in nanoseconds. */
+  private static final double MAX_SECONDS = 4e9;
+
+  /** Whole numbers, which as in C may be written in octal or hexadecimal. */
+  static ValueType<Integer> range(int min, int max) {
+    String expected =
+        max == Integer.MAX_VALUE && min == 0
+            ? "a whole number"
+            : "a whole number from " + min + " to " + max;
+    return new ValueType<>(
+        expected, text -> (int) within(Long.decode(text), min, max), String::valueOf);
+  }
+
+  /** One of an enum's constants, each spelled in lower case with hyphens. */
+  static <E extends Enum<E>> ValueType<E> choice(Class<E> type) {
+    return new ValueType<>(
+        Stream.of(type.getEnumConstants()).map(ValueType::spell).collect(Collectors.joining(", ")),
+        text -> Enum.valueOf(type, text.toUpperCase(Locale.ROOT).replace('-', '_')),
+        ValueType::spell);
+  }
+
+  /** An enum's constant as a configuration file spells it. */
+  public static String spell(Enum<?> constant) {
+    return constant.name().toLowerCase(Locale.ROOT).replace('_', '-');
+  }
+
+  private static long within(long value, long min, long max) {
+    if (value < min || value > max) {
+      throw new IllegalArgumentException();
+    }
+    return value;
+  }
+
+  private static boolean flag(String text) {
+    return switch (text.toLowerCase(Locale.ROOT)) {
+      case "on", "true", "yes" -> true;
+      case "off", "false", "no" -> false;
+      default -> Integer.decode(text) != 0;
+    };
+  }
+
+  private static Duration seconds(String text) {
+    double seconds = new BigDecimal(text).doubleValue();
+    if (seconds < 0 || seconds > MAX_SECONDS) {
+      throw new IllegalArgumentException();
+    }
+    return Duration.ofNanos(Math.round(seconds * 1e6) * 1000);
+  }
+
+  private static String printSeconds(Duration time) {
+    return BigDecimal.valueOf(time.toNanos(), 9).stripTrailingZeros().toPlainString();
+  }
+
+  private static List<String> list(String text) {
+    return Stream.of(text.split("[,\\s]+")).filter(item -> !item.isEmpty()).toList();
+  }
+}

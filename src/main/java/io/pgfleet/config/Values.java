@@ -1,0 +1,107 @@
+package io.pgfleet.config;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Matcher;
+import org.jspecify.annotations.Nullable;
+import java.util.regex.Pattern;
+import java.util.function.Predicate;
+import java.util.StringJoiner;
+
+/** The settings that one scope sets: the whole node, a database, a user or a peer. */
+public final class Values {
+  static final Values NONE = new Values(Map.of(), Map.of());
+
+  /** One {@code key=value} of a connection string; a quoted value doubles its quotes. */
+  private static final Pattern PAIR =
+      Pattern.compile("\\G\\s*([^\\s=]+)\\s*=\\s*(?:'((?:[^']|'')*+)'|([^\\s']\\S*))");
+
+  private final Map<Setting<?>, Object> values;
+  private final Map<Setting<?>, String> places;
+
+  private Values(Map<Setting<?>, Object> values, Map<Setting<?>, String> places) {
+    this.values = values;
+    this.places = places;
+  }
+
+  /** Of two assignments to one setting, the later counts. */
+  static Values of(List<Assignment> assignments) {
+    Map<Setting<?>, Object> values = new LinkedHashMap<>();
+    Map<Setting<?>, String> places = new HashMap<>();
+    for (Assignment each : assignments) {
+      Setting<?> setting = Settings.named(each);
+      values.put(setting, setting.parse(each.key(), each.value(), each.place()));
+      places.put(setting, each.place());
+    }
+    return new Values(values, places);
+  }
+
+  /** Reads the right side of a line in {@code [databases]}, {@code [users]} or {@code [peers]}. */
+  static Values ofConnectionString(Assignment line) {
+    List<Assignment> pairs = new ArrayList<>();
+    Matcher pair = PAIR.matcher(line.value());
+    int end = 0;
+    while (pair.find()) {
+      String value = pair.group(2) != null ? pair.group(2).replace("''", "'") : pair.group(3);
+      pairs.add(new Assignment(line.section(), pair.group(1), value, line.place()));
+      end = pair.end();
+    }
+    if (end < line.value().length()) {
+      throw line.error(
+          "syntax error in the settings of \"%s\" after character %d: expected key=value or key='value'"
+              .formatted(line.key(), end));
+    }
+    return of(pairs);
+  }
+
+  /** The value that this scope gives the setting, if it gives one. */
+  @SuppressWarnings("unchecked") // Each value was parsed by the setting that is its key.
+  public <T> @Nullable T find(Setting<T> setting) {
+    return (T) values.get(setting);
+  }
+
+  /** The value that this scope gives the setting, or else the default. */
+  public <T> T get(Setting<T> setting) {
+    T value = find(setting);
+    return value != null ? value : setting.defaultValue();
+  }
+
+  @Nullable String place(Setting<?> setting) {
+    return places.get(setting);
+  }
+
+  /** These values, but for the chosen settings, which are as in {@code other}. */
+  Values taking(Predicate<Setting<?>> chosen, Values other) {
+    Map<Setting<?>, Object> merged = new LinkedHashMap<>(values);
+    Map<Setting<?>, String> mergedPlaces = new HashMap<>(places);
+    merged.keySet().removeIf(chosen);
+    mergedPlaces.keySet().removeIf(chosen);
+    other.values.forEach(
+        (setting, value) -> {
+          if (chosen.test(setting)) {
+            merged.put(setting, value);
+            mergedPlaces.put(setting, other.places.get(setting));
+          }
+        });
+    return new Values(merged, mergedPlaces);
+  }
+
+  /** As the right side of a line in the section, secrets masked. */
+  public String show(Section section) {
+    StringJoiner line = new StringJoiner(" ");
+    for (Setting<?> setting : values.keySet()) {
+      String text = show(setting);
+      boolean bare = text.matches("[^\\s']+");
+      line.add(
+          setting.keysIn(section).get(0) + "=" + (bare ? text : "'" + text.replace("'", "''") + "'"));
+    }
+    return line.toString();
+  }
+
+  <T> String show(Setting<T> setting) {
+    return setting.show(get(setting));
+  }
+}

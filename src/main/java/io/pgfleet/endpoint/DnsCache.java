@@ -1,0 +1,145 @@
+package io.pgfleet.endpoint;
+
+import java.util.ArrayList;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Database;
+import java.util.function.Function;
+import io.vertx.core.Future;
+import java.net.Inet4Address;
+import java.net.Inet6Address;
+import java.net.InetAddress;
+import java.util.List;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import java.util.function.LongSupplier;
+import java.util.Map;
+import io.netty.util.NetUtil;
+import org.jspecify.annotations.Nullable;
+import java.util.Set;
+import io.pgfleet.config.Settings;
+import java.util.stream.Stream;
+import java.util.concurrent.TimeUnit;
+import java.util.TreeMap;
+import io.pgfleet.config.Values;
+import static java.util.Objects.requireNonNull;
+
+/** Keeps each name's addresses for {@code dns_max_ttl}, and its last answer when a lookup fails. */
+public final class DnsCache {
+  private static final Logger LOG = LoggerFactory.getLogger(DnsCache.class);
+  private static final long LEAST_TTL = TimeUnit.MILLISECONDS.toNanos(100);
+  private static final long TIMEOUT_RETRY = TimeUnit.SECONDS.toNanos(1);
+
+  /** A row of {@code SHOW DNS_HOSTS}. */
+  public record Cached(String name, long secondsLeft, List<InetAddress> addresses) {}
+
+  private static final class Entry {
+    List<InetAddress> addresses = List.of();
+    long expiresAt;
+    boolean asking;
+    boolean answered;
+  }
+
+  private final Map<String, Entry> entries = new TreeMap<>();
+  private final Function<String, Future<List<InetAddress>>> resolver;
+  private final LongSupplier clock;
+  private final Runnable changed;
+
+  /** The resolver must answer on the control loop, where {@code changed} then runs. */
+  public DnsCache(Function<String, Future<List<InetAddress>>> resolver, LongSupplier clock, Runnable changed) {
+    this.resolver = resolver;
+    this.clock = clock;
+    this.changed = changed;
+  }
+
+  /** The addresses of a database or a peer, in order; null while a first lookup is under way. */
+  public @Nullable List<Address> addresses(Config config, Values entry) {
+    int port = entry.get(Settings.SERVER_PORT);
+    List<Address> found = new ArrayList<>();
+    boolean complete = true;
+    for (String host : hosts(config, entry)) {
+      InetAddress literal = NetUtil.createInetAddressFromIpAddressString(host);
+      if (literal != null || Address.isSocket(host)) {
+        found.add(new Address(host, literal, port, false));
+        continue;
+      }
+      Entry cached = entry(host, config);
+      complete &= cached.answered;
+      // A name's two families usually lead to one server, which must not get two turns.
+      boolean hasV4 = cached.addresses.stream().anyMatch(Inet4Address.class::isInstance);
+      cached.addresses.forEach(ip -> found.add(new Address(host, ip, port, hasV4 && ip instanceof Inet6Address)));
+    }
+    return complete ? found : null;
+  }
+
+  private static List<String> hosts(Config config, Values entry) {
+    List<String> hosts = entry.get(Settings.HOST);
+    return hosts.isEmpty() ? List.of(config.get(Settings.UNIX_SOCKET_DIR)) : hosts;
+  }
+
+  /** Looks expired names up again, and forgets those that are no longer configured. */
+  public void refresh(Config config) {
+    long now = clock.getAsLong();
+    for (String name : List.copyOf(entries.keySet())) {
+      Entry entry = requireNonNull(entries.get(name));
+      if (entry.asking || now - entry.expiresAt < 0) {
+        continue;
+      }
+      if (Stream.concat(config.databases().stream().map(Database::values), config.peers().values().stream()).anyMatch(values -> values.get(Settings.HOST).contains(name))) {
+        ask(name, entry, config);
+      } else {
+        entries.remove(name);
+      }
+    }
+  }
+
+  /** Makes every name due for a lookup. */
+  public void expire() {
+    entries.values().forEach(entry -> entry.expiresAt = clock.getAsLong());
+  }
+
+  private Entry entry(String name, Config config) {
+    Entry entry = entries.get(name);
+    if (entry == null) {
+      entry = new Entry();
+      entries.put(name, entry);
+      ask(name, entry, config);
+    }
+    return entry;
+  }
+
+  private void ask(String name, Entry entry, Config config) {
+    entry.asking = true;
+    resolver.apply(name).onComplete(
+        answer -> {
+          entry.asking = false;
+          long ttl = config.get(answer.succeeded() ? Settings.DNS_MAX_TTL : Settings.DNS_NXDOMAIN_TTL).toNanos();
+          boolean differs = answer.succeeded() && !Set.copyOf(answer.result()).equals(Set.copyOf(entry.addresses));
+          if (differs) {
+            entry.addresses = answer.result().stream().distinct().toList();
+          } else if (answer.failed()) {
+            Throwable cause = org.apache.commons.lang3.exception.ExceptionUtils.getRootCause(answer.cause());
+            LOG.warn("DNS lookup failed: {}: {}", name, cause.getMessage());
+            if (cause instanceof io.netty.resolver.dns.DnsNameResolverTimeoutException) {
+              ttl = Math.min(ttl, TIMEOUT_RETRY);
+            }
+          }
+          entry.expiresAt = clock.getAsLong() + Math.max(LEAST_TTL, ttl);
+          if (differs || !entry.answered) {
+            entry.answered = true;
+            changed.run();
+          }
+        });
+  }
+
+  public List<Cached> cached() {
+    long now = clock.getAsLong();
+    return entries.entrySet().stream()
+        .map(each -> new Cached(each.getKey(), Math.max(0, TimeUnit.NANOSECONDS.toSeconds(each.getValue().expiresAt - now)), each.getValue().addresses))
+        .toList();
+  }
+
+  /** The lookups that are under way. */
+  public int pending() {
+    return (int) entries.values().stream().filter(entry -> entry.asking).count();
+  }
+}

@@ -1,0 +1,94 @@
+package io.pgfleet.endpoint;
+
+import io.pgfleet.config.Config;
+import io.vertx.core.Future;
+import java.net.InetAddress;
+import java.util.Map;
+import io.netty.util.NetUtil;
+import org.jspecify.annotations.Nullable;
+import io.pgfleet.auth.PlainSecret;
+import io.pgfleet.auth.Secret;
+import io.pgfleet.tls.ServerTls;
+import io.pgfleet.config.Settings;
+import java.util.function.Supplier;
+import java.util.concurrent.TimeUnit;
+import io.pgfleet.config.TlsMode;
+import io.vertx.core.Vertx;
+
+import io.vertx.pgclient.PgConnectOptions;
+import io.vertx.pgclient.PgConnection;
+import io.vertx.pgclient.SslMode;
+import io.vertx.sqlclient.Row;
+import io.vertx.sqlclient.RowSet;
+
+/** A node's own session on one server. It opens on demand, and closes on any failure. */
+public final class HealthConnection {
+  /** How long a statement or a login may take before the connection counts as lost. */
+  private static final long TIMEOUT_MILLIS = 3000;
+
+  /** Make the server notice within about six seconds that a node's host has vanished. */
+  public static final Map<String, String> KEEPALIVES = Map.of("tcp_keepalives_idle", "3", "tcp_keepalives_interval", "1", "tcp_keepalives_count", "3");
+
+  /** Sets only what the server's version has. */
+  private static final String PREPARE =
+      """
+      SELECT pg_catalog.set_config(name, value, false) FROM pg_catalog.pg_settings JOIN (VALUES \
+      ('statement_timeout', '0'), ('idle_session_timeout', '0'), ('search_path', 'pg_catalog'), \
+      ('tcp_keepalives_idle', '3'), ('tcp_keepalives_interval', '1'), \
+      ('tcp_keepalives_count', '3'), ('tcp_user_timeout', '6000')) wanted (name, value) USING (name)""";
+
+  /** Whom to log in as, under which settings. */
+  public record Login(Config config, String user, @Nullable Secret secret) {}
+
+  private final Vertx vertx;
+  private final Address address;
+  private final Supplier<Login> login;
+  private @Nullable Future<PgConnection> connection;
+
+  public HealthConnection(Vertx vertx, Address address, Supplier<Login> login) {
+    this.vertx = vertx;
+    this.address = address;
+    this.login = login;
+  }
+
+  /** Runs statements in one round trip. */
+  public Future<RowSet<Row>> query(String sql) {
+    Future<PgConnection> used = connection == null ? open() : connection;
+    connection = used;
+    return used.compose(session -> session.query(sql).execute())
+        .timeout(TIMEOUT_MILLIS, TimeUnit.MILLISECONDS)
+        .onFailure(
+            failure -> {
+              if (used.equals(connection)) {
+                close();
+              }
+            });
+  }
+
+  public void close() {
+    if (connection != null) {
+      connection.onSuccess(PgConnection::close);
+      connection = null;
+    }
+  }
+
+  private Future<PgConnection> open() {
+    Login as = login.get();
+    Config config = as.config();
+    InetAddress ip = address.ip();
+    TlsMode mode = ip == null ? TlsMode.DISABLE : config.get(Settings.SERVER_TLS_SSLMODE);
+    PgConnectOptions options =
+        new PgConnectOptions()
+            .setHost(ip == null || mode == TlsMode.VERIFY_FULL ? address.host() : NetUtil.toAddressString(ip))
+            .setPort(address.port())
+            .setDatabase(config.get(Settings.HEALTH_CHECK_DBNAME))
+            .setUser(as.user())
+            .setPassword(as.secret() instanceof PlainSecret plain ? plain.password() : "")
+            .setSslMode(SslMode.valueOf(mode.name()))
+            .addProperty("application_name", "pgfleet health");
+    if (mode != TlsMode.DISABLE) {
+      options.setSslOptions(ServerTls.forHealth(config));
+    }
+    return PgConnection.connect(vertx, options).compose(session -> session.query(PREPARE).execute().map(session).onFailure(failure -> session.close()));
+  }
+}

@@ -1,0 +1,26 @@
+package io.pgfleet.pool;
+
+import java.util.Comparator;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+
+/** The connections of one database or one user, against {@code max_db_connections} or its like. */
+final class Ceiling {
+  final Set<Scheduler> members = new LinkedHashSet<>();
+  int used;
+
+  /** Has a member give up a connection for one that has clients waiting, unless one is going. */
+  void evictFor(Scheduler needy, long now) {
+    if (members.stream().anyMatch(Scheduler::isShrinking)) {
+      return;
+    }
+    List<Scheduler> others = members.stream().filter(other -> !other.equals(needy) && other.live() > 0).toList();
+    others.stream()
+        .filter(other -> other.idle() > 0)
+        .max(Comparator.comparingInt(Scheduler::idle))
+        // With none idle, a busy pool yields at its next release, so that no pool starves.
+        .or(() -> others.stream().filter(other -> needy.deservesOneOf(other, now)).max(Comparator.comparingInt(Scheduler::live)))
+        .ifPresent(victim -> victim.evictOne(now));
+  }
+}

@@ -1,0 +1,10 @@
+package io.pgfleet.pool;
+
+/** Makes the connections of one pool. */
+public interface Dialer {
+  /** A connection that has not started yet. Called on the control loop. */
+  Slot create(Slot.Order order);
+
+  /** What was learned from earlier connections no longer holds. */
+  void forget();
+}

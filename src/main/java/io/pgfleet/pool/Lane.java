@@ -1,0 +1,360 @@
+package io.pgfleet.pool;
+
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.Collections;
+import io.pgfleet.stats.Counters;
+import java.util.concurrent.Executor;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import io.pgfleet.wire.Report;
+import io.pgfleet.config.Settings;
+import java.util.concurrent.TimeUnit;
+
+/**
+ * One event loop's part of a pool: its idle connections and its waiting clients.
+ *
+ * <p>Lanes see each other only through the volatile counts. A lane publishes a waiter and then looks
+ * for idle connections, or publishes an idle connection and then looks for waiters, so at least one
+ * of two lanes that race sees the other.
+ */
+public final class Lane {
+  /** How much longer another lane's client must have waited before a connection is worth moving. */
+  private static final long SLACK_NANOS = TimeUnit.MILLISECONDS.toNanos(10);
+
+  /** How many idle connections are looked at for one that a waiter prefers. */
+  private static final int CHOICE = 8;
+
+  final Pool pool;
+  final AtomicInteger incoming = new AtomicInteger();
+  volatile int idleCount;
+  volatile int waiting;
+  volatile long oldest;
+  volatile int owned;
+
+  /** The most clients that were linked or waiting since the scheduler last looked. */
+  int peak;
+
+  int busy;
+
+  private final int index;
+  private final Executor loop;
+  private final Counters counters = new Counters();
+  private final AtomicBoolean nudged = new AtomicBoolean();
+  private final Runnable rebalance = this::rebalance;
+  private final ArrayDeque<Slot> idle = new ArrayDeque<>(4);
+  private final ArrayDeque<Waiter> waiters = new ArrayDeque<>(4);
+  private final ArrayDeque<Slot> freed = new ArrayDeque<>(2);
+  private boolean dispatching;
+
+  Lane(Pool pool, int index, Executor loop) {
+    this.pool = pool;
+    this.index = index;
+    this.loop = loop;
+  }
+
+  public Pool pool() {
+    return pool;
+  }
+
+  public int index() {
+    return index;
+  }
+
+  public Counters counters() {
+    return counters;
+  }
+
+  public boolean hasIdle() {
+    return !idle.isEmpty() && !pool.held;
+  }
+
+  /** Serves the waiter now, or queues it, or refuses it while logins are failing. */
+  public void acquire(Waiter waiter, long now) {
+    waiter.since = now;
+    peak = Math.max(peak, busy + waiters.size() + 1);
+    Slot slot = waiters.isEmpty() ? takeIdle(waiter) : null;
+    if (slot != null) {
+      serve(waiter, slot, now);
+      return;
+    }
+    Report failure = pool.failure(now);
+    if (failure != null) {
+      waiter.refuse(failure);
+      return;
+    }
+    waiters.add(waiter);
+    announce();
+  }
+
+  /** Puts a waiter back at the head, because its connection died before any of its work was sent. */
+  public void retry(Waiter waiter) {
+    waiters.addFirst(waiter);
+    announce();
+    nudge();
+  }
+
+  /** Has a connection opened for this waiter alone. */
+  public void acquireOwn(Waiter waiter, long now) {
+    waiter.since = now;
+    pool.owners.put(waiter, this);
+    pool.scheduler.wake();
+  }
+
+  /** Takes a waiter out of the queue. */
+  public void abandon(Waiter waiter) {
+    if (waiters.remove(waiter)) {
+      publishWaiters();
+    } else {
+      pool.owners.remove(waiter);
+    }
+  }
+
+  /** Takes back a connection that is ready for anyone. */
+  public void release(Slot slot, long now) {
+    slot.idleSince = now;
+    String reason = reasonToClose(slot, now);
+    if (reason != null) {
+      slot.close(reason);
+    } else {
+      offer(slot, now);
+    }
+  }
+
+  void admit(Slot slot) {
+    owned++;
+    slot.become(Slot.Standing.BUSY);
+    if (slot.owner == null) {
+      release(slot, pool.now());
+    } else if (pool.owners.remove(slot.owner) != null) {
+      serve(slot.owner, slot, pool.now());
+    } else {
+      slot.close("replication client was closed");
+    }
+  }
+
+  private @Nullable String reasonToClose(Slot slot, long now) {
+    String marked = slot.closeReason();
+    if (marked != null || slot.fresh) {
+      return marked;
+    }
+    return now - slot.bornAt >= pool.rules().lifetime() && pool.mayRetire(now) ? "server lifetime over" : slot.shed();
+  }
+
+  /** Serving a waiter can release a connection at once, so this loops rather than recurses. */
+  private void offer(Slot slot, long now) {
+    freed.add(slot);
+    if (dispatching) {
+      return;
+    }
+    dispatching = true;
+    try {
+      for (Slot next = freed.poll(); next != null; next = freed.poll()) {
+        if (next.standing() != Slot.Standing.CLOSING) {
+          place(next, now);
+        }
+      }
+    } finally {
+      dispatching = false;
+    }
+  }
+
+  private void place(Slot slot, long now) {
+    Lane other = pool.held ? null : neediest();
+    if (other != null) {
+      move(slot, other);
+    } else if (!waiters.isEmpty() && !pool.held) {
+      Waiter waiter = waiters.remove();
+      publishWaiters();
+      serve(waiter, slot, now);
+    } else {
+      slot.become(Slot.Standing.IDLE);
+      idle.push(slot);
+      idleCount = idle.size();
+      if (!pool.held && neediest() != null) {
+        nudge();
+      }
+    }
+  }
+
+  private void serve(Waiter waiter, Slot slot, long now) {
+    slot.fresh = false;
+    slot.become(Slot.Standing.BUSY);
+    waiter.serve(slot, now);
+  }
+
+  /** The lane whose first waiter should be served before ours, if any. */
+  private @Nullable Lane neediest() {
+    Lane best = null;
+    for (Lane other : pool.lanes) {
+      if (other.index == index || other.waiting == 0 || other.waiting <= other.incoming.get()) {
+        continue;
+      }
+      long slack = other.owned + other.incoming.get() == 0 ? 0 : SLACK_NANOS;
+      boolean ahead = waiters.isEmpty() || waiters.element().since - other.oldest > slack;
+      if (ahead && (best == null || other.oldest - best.oldest < 0)) {
+        best = other;
+      }
+    }
+    return best;
+  }
+
+  private void move(Slot slot, Lane to) {
+    to.incoming.incrementAndGet();
+    slot.become(Slot.Standing.MOVING);
+    owned--;
+    slot.lane = to;
+    slot.moveTo(to.index, () -> to.arrive(slot));
+  }
+
+  private void arrive(Slot slot) {
+    owned++;
+    boolean alive = slot.standing() == Slot.Standing.MOVING;
+    slot.become(Slot.Standing.BUSY);
+    // It came for our first waiter, who gets it before any other lane is considered.
+    if (alive && !waiters.isEmpty() && !pool.held && slot.closeReason() == null) {
+      Waiter waiter = waiters.remove();
+      publishWaiters();
+      incoming.decrementAndGet();
+      serve(waiter, slot, pool.now());
+      return;
+    }
+    incoming.decrementAndGet();
+    if (alive) {
+      release(slot, pool.now());
+    }
+  }
+
+  private @Nullable Slot takeIdle(Waiter waiter) {
+    while (!idle.isEmpty() && !pool.held) {
+      Slot slot = pool.rules().roundRobin() ? idle.removeLast() : takePreferred(waiter);
+      idleCount = idle.size();
+      String reason = slot.closeReason();
+      if (reason == null) {
+        return slot;
+      }
+      slot.close(reason);
+    }
+    return null;
+  }
+
+  /** The latest idle connection, unless the waiter prefers one of the few before it. */
+  private Slot takePreferred(Waiter waiter) {
+    bringForward(waiter, CHOICE);
+    return idle.pop();
+  }
+
+  /** Brings a preferred connection to the front, and leaves the others in order. */
+  private boolean bringForward(Waiter waiter, int depth) {
+    if (depth == 0 || idle.isEmpty()) {
+      return false;
+    }
+    if (waiter.prefers(idle.element())) {
+      return true;
+    }
+    Slot passed = idle.pop();
+    Slot found = bringForward(waiter, depth - 1) ? idle.pop() : null;
+    idle.push(passed);
+    if (found != null) {
+      idle.push(found);
+    }
+    return found != null;
+  }
+
+  private void publishWaiters() {
+    if (!waiters.isEmpty()) {
+      oldest = waiters.element().since;
+    }
+    waiting = waiters.size();
+  }
+
+  private void announce() {
+    publishWaiters();
+    boolean spare = false;
+    for (Lane other : pool.lanes) {
+      if (other.idleCount > 0 && !pool.held) {
+        spare = true;
+        other.nudge();
+      }
+    }
+    if (!spare && pool.mayGrow) {
+      pool.scheduler.wake();
+    }
+  }
+
+  /** Has this lane look over its idle connections, on its own loop. Any thread may call it. */
+  void nudge() {
+    if (nudged.compareAndSet(false, true)) {
+      loop.execute(rebalance);
+    }
+  }
+
+  private void rebalance() {
+    nudged.set(false);
+    long now = pool.now();
+    while (!idle.isEmpty() && !pool.held && (!waiters.isEmpty() || neediest() != null)) {
+      Slot slot = idle.pop();
+      slot.become(Slot.Standing.BUSY);
+      String reason = slot.closeReason();
+      if (reason != null) {
+        slot.close(reason);
+      } else {
+        offer(slot, now);
+      }
+      idleCount = idle.size();
+    }
+    if (pool.mayGrow && pool.waiting() > 0) {
+      pool.scheduler.wake();
+    }
+  }
+
+  /** Closes the idle connections that are due, longest idle first. */
+  void sweep() {
+    long now = pool.now();
+    rebalance();
+    long timeout = pool.rules().config().get(Settings.SERVER_IDLE_TIMEOUT).toNanos();
+    
+    List<Slot> longestFirst = new ArrayList<>(idle);
+    Collections.reverse(longestFirst);
+    for (Slot slot : longestFirst) {
+      slot.fresh = false;
+      String reason = pool.rules().lifetime() == 0 && slot.closeReason() == null ? slot.shed() : reasonToClose(slot, now);
+      if (reason == null && timeout > 0 && now - slot.idleSince > timeout && pool.quota.live() > pool.rules().minimum()) {
+        reason = "server idle timeout";
+      }
+      if (reason != null) {
+        slot.close(reason);
+      }
+    }
+  }
+
+  void refuseAll(Report report) {
+    List<Waiter> refused = new ArrayList<>(waiters);
+    waiters.clear();
+    publishWaiters();
+    for (Waiter owner : pool.owners.keySet()) {
+      if (pool.owners.remove(owner, this)) {
+        refused.add(owner);
+      }
+    }
+    refused.forEach(waiter -> waiter.refuse(report));
+  }
+
+  void execute(Runnable task) {
+    loop.execute(task);
+  }
+
+  void forget(Slot slot) {
+    idle.remove(slot);
+    idleCount = idle.size();
+  }
+
+  void recount(Slot.Standing from, Slot.Standing to) {
+    busy += (to == Slot.Standing.BUSY ? 1 : 0) - (from == Slot.Standing.BUSY ? 1 : 0);
+    if (to == Slot.Standing.CLOSING && from != Slot.Standing.OPENING) {
+      owned--;
+    }
+  }
+}

@@ -1,0 +1,162 @@
+package io.pgfleet.pool;
+
+import java.util.Arrays;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.Collection;
+import java.util.Comparator;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.LongSupplier;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import io.pgfleet.wire.Report;
+import java.util.stream.Stream;
+import io.pgfleet.stats.Totals;
+
+/** The server connections of one database and user. Any thread may hold it. */
+public final class Pool {
+  /** Names a pool. */
+  public record Key(String database, String user) implements Comparable<Key> {
+    @Override
+    public int compareTo(Key other) {
+      return Comparator.comparing(Key::database).thenComparing(Key::user).compare(this, other);
+    }
+  }
+
+  /** What new clients are told, until a time. */
+  record Failure(Report report, long until) {}
+
+  private static final int DROPPED = -1;
+
+  final Lane[] lanes;
+  final Quota quota = new Quota();
+  final Scheduler scheduler;
+  final Dialer dialer;
+
+  /** The waiters who need a connection of their own. */
+  final Map<Waiter, Lane> owners = new ConcurrentHashMap<>();
+
+  /** While it is set, nobody is given a connection. */
+  volatile boolean held;
+
+  /** Whether a new waiter is worth waking the scheduler for. */
+  volatile boolean mayGrow = true;
+
+  volatile @Nullable Failure failure;
+
+  private final Key key;
+  private final LongSupplier clock;
+  private final AtomicInteger clients = new AtomicInteger();
+  private final AtomicInteger lookups = new AtomicInteger();
+  private final AtomicLong retiredAt;
+  private volatile Rules rules;
+
+  Pool(Key key, Rules rules, Pools pools) {
+    this.key = key;
+    this.rules = rules;
+    clock = pools::now;
+    retiredAt = new AtomicLong(now() - rules.lifetime());
+    lanes = new Lane[pools.loops().size()];
+    Arrays.setAll(lanes, i -> new Lane(this, i, pools.loops().get(i)));
+    scheduler = new Scheduler(this, pools);
+    dialer = pools.dialerFor(key);
+  }
+
+  public Key key() {
+    return key;
+  }
+
+  public Rules rules() {
+    return rules;
+  }
+
+  public Lane lane(int loop) {
+    return lanes[loop];
+  }
+
+  public Dialer dialer() {
+    return dialer;
+  }
+
+  /** Counts a client out; {@link Pools#enter} counted it in. */
+  public void leave() {
+    clients.decrementAndGet();
+  }
+
+  /** Counts the waiters who run {@code auth_query}, and so go first when slots are scarce. */
+  public void countLookups(int change) {
+    lookups.addAndGet(change);
+  }
+
+  /** Its counts, for the error of a client that has waited in vain. */
+  public String describe() {
+    Failure last = failure;
+    String size = rules.size() == Integer.MAX_VALUE ? "no limit" : "pool_size " + rules.size();
+    return "Pool %s/%s has %d server connections (%s) and %d clients waiting%s%s.".formatted(key.database(), key.user(), quota.live(), size, waiting(), held ? "; it is paused" : "", last == null ? "" : "; " + last.report().message());
+  }
+
+  public int clients() {
+    return Math.max(0, clients.get());
+  }
+
+  public int waiting() {
+    int sum = owners.size();
+    for (Lane lane : lanes) {
+      sum += lane.waiting;
+    }
+    return sum;
+  }
+
+  /** How long the first in line has waited. */
+  public long longestWait(long now) {
+    long longest = 0;
+    for (Lane lane : lanes) {
+      longest = lane.waiting > 0 ? Math.max(longest, now - lane.oldest) : longest;
+    }
+    for (Waiter owner : owners.keySet()) {
+      longest = Math.max(longest, now - owner.since);
+    }
+    return longest;
+  }
+
+  public Totals totals() {
+    return Stream.of(lanes).map(lane -> lane.counters().snapshot()).reduce(Totals.ZERO, Totals::plus);
+  }
+
+  /** Its connections. For the control loop only. */
+  public Collection<Slot> slots() {
+    return scheduler.slots();
+  }
+
+  boolean enter() {
+    return clients.getAndUpdate(count -> count == DROPPED ? count : count + 1) != DROPPED;
+  }
+
+  /** Closes the pool to new clients, if it has none. */
+  boolean drop() {
+    return clients.compareAndSet(0, DROPPED);
+  }
+
+  boolean hasLookups() {
+    return lookups.get() > 0;
+  }
+
+  void rules(Rules next) {
+    rules = next;
+  }
+
+  @Nullable Report failure(long now) {
+    Failure last = failure;
+    return last != null && now - last.until() < 0 && !held && quota.live() == 0 ? last.report() : null;
+  }
+
+  /** Spreads the ends of connections that were opened together over one lifetime. */
+  boolean mayRetire(long now) {
+    long last = retiredAt.get();
+    return rules.lifetime() == 0 || (now - last >= rules.lifetime() / rules.size() && retiredAt.compareAndSet(last, now));
+  }
+
+  long now() {
+    return clock.getAsLong();
+  }
+}

@@ -1,0 +1,302 @@
+package io.pgfleet.pool;
+
+import io.pgfleet.endpoint.Address;
+import java.util.ArrayList;
+import java.util.concurrent.atomic.AtomicBoolean;
+import io.pgfleet.budget.Budget;
+import java.util.Comparator;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Database;
+import io.pgfleet.endpoint.DnsCache;
+import java.util.concurrent.Executor;
+import java.util.function.Function;
+import java.util.HashMap;
+import java.util.IdentityHashMap;
+import java.util.List;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import java.util.Optional;
+import java.util.Queue;
+import io.pgfleet.wire.Report;
+import io.pgfleet.config.Settings;
+import io.pgfleet.stats.Totals;
+import java.util.TreeMap;
+import io.pgfleet.config.Values;
+import static java.util.Objects.requireNonNullElse;
+
+/** Every pool of the node. Only {@link #enter} and {@link #switches} are for other threads. */
+public final class Pools {
+  /** Far above real use; it bounds what a flood of names for the {@code *} entry can cost. */
+  public static final int MOST_POOLS = 20_000;
+
+  private static final Logger LOG = LoggerFactory.getLogger(Pools.class);
+
+  /** The threads and the time that pools run on. */
+  public interface Runtime {
+    Executor control();
+
+    List<Executor> loops();
+
+    long nanoTime();
+
+    long epochMillis();
+  }
+
+  private final Runtime runtime;
+  private final Budget budget;
+  private final DnsCache dns;
+  private final Function<Pool.Key, Dialer> dialers;
+  private final Switches switches = new Switches();
+  private final Map<Pool.Key, Pool> pools = new ConcurrentHashMap<>();
+  private final Map<String, Ceiling> byDatabase = new HashMap<>();
+  private final Map<String, Ceiling> byUser = new HashMap<>();
+  private final Map<String, Totals> pastTotals = new HashMap<>();
+  private final Map<Values, Optional<List<Address>>> addresses = new IdentityHashMap<>();
+  private final Queue<Scheduler> due = new ConcurrentLinkedQueue<>();
+  private final AtomicBoolean planning = new AtomicBoolean();
+  private volatile Config config;
+
+  public Pools(Config config, Runtime runtime, Budget budget, DnsCache dns, Function<Pool.Key, Dialer> dialers) {
+    this.config = config;
+    this.runtime = runtime;
+    this.budget = budget;
+    this.dns = dns;
+    this.dialers = dialers;
+  }
+
+  public Switches switches() {
+    return switches;
+  }
+
+  /** Counts a client into a pool, which is made if need be. Null if there are too many pools. */
+  public @Nullable Pool enter(Database database, String user) {
+    Pool.Key key = new Pool.Key(database.name(), user);
+    while (true) {
+      if (pools.size() >= MOST_POOLS && !pools.containsKey(key)) {
+        return null;
+      }
+      Pool pool = pools.computeIfAbsent(key, absent -> create(key, database));
+      if (pool.enter()) {
+        return pool;
+      }
+      pools.remove(key, pool);
+    }
+  }
+
+  private Pool create(Pool.Key key, Database database) {
+    Config now = config;
+    Pool pool = new Pool(key, Rules.of(now, requireNonNullElse(now.database(key.database()), database), key.user()), this);
+    
+    pool.scheduler.tell(scheduler -> adopt(pool));
+    return pool;
+  }
+
+  private void adopt(Pool pool) {
+    Ceiling database = ceiling(byDatabase, pool.key().database());
+    if (database.members.isEmpty() && pool.rules().database().automatic()) {
+      LOG.info("registered new auto-database: {}", pool.key().database());
+    }
+    database.members.add(pool.scheduler);
+    ceiling(byUser, pool.key().user()).members.add(pool.scheduler);
+    refresh(pool);
+  }
+
+  /** The pools, in order of database and user. */
+  public List<Pool> all() {
+    return pools.values().stream().sorted(Comparator.comparing(Pool::key)).toList();
+  }
+
+  /** The pools of one database, or all of them for null. */
+  public List<Pool> of(@Nullable String database) {
+    return all().stream().filter(pool -> database == null || pool.key().database().equals(database)).toList();
+  }
+
+  /** What each database has counted, in its present pools and in those that are gone. */
+  public Map<String, Totals> totals() {
+    Map<String, Totals> totals = new TreeMap<>(pastTotals);
+    pools.values().forEach(pool -> totals.merge(pool.key().database(), pool.totals(), Totals::plus));
+    return totals;
+  }
+
+  public void configure(Config next) {
+    config = next;
+    pools.values().forEach(this::refresh);
+    tick();
+  }
+
+  private void refresh(Pool pool) {
+    Database database = config.database(pool.key().database());
+    Rules old = pool.rules();
+    if (database == null) {
+      pool.scheduler.refuseAll(Report.fatal("database removed"));
+      return;
+    }
+    pool.rules(Rules.of(config, database, pool.key().user()));
+    if (old.sameLogin(pool.rules())) {
+      pool.scheduler.forgive();
+    } else {
+      pool.scheduler.renew("database configuration changed");
+    }
+  }
+
+  /** Closes a database's connections as they are released; null is every database. */
+  public void reconnect(@Nullable String database) {
+    of(database).forEach(pool -> pool.scheduler.renew("database configuration changed"));
+  }
+
+  /** Plans every pool. It is called ten times a second, and after any change of settings. */
+  public void tick() {
+    long now = now();
+    addresses.clear();
+    dns.refresh(config);
+    budget.limit(BudgetTerms.of(config, this::addresses, this::isPaused));
+    for (Database database : config.databases()) {
+      String user = database.forcedUser();
+      if (user != null && !database.automatic() && config.get(Settings.MIN_POOL_SIZE, database) > 0) {
+        Optional.ofNullable(enter(database, user)).ifPresent(Pool::leave);
+      }
+    }
+    List<Scheduler> schedulers = new ArrayList<>();
+    pools.values().forEach(pool -> schedulers.add(pool.scheduler));
+    plan(schedulers, now);
+    schedulers.stream().filter(scheduler -> isExpired(scheduler, now) && scheduler.pool().drop()).forEach(this::forget);
+  }
+
+  private boolean isExpired(Scheduler scheduler, long now) {
+    Pool pool = scheduler.pool();
+    long timeout = config.get(Settings.AUTODB_IDLE_TIMEOUT).toNanos();
+    if (isGone(pool) || (pools.size() > MOST_POOLS / 2 && pool.failure != null)) {
+      return scheduler.unusedFor(now) >= 0;
+    }
+    return pool.rules().database().automatic() && timeout > 0 && scheduler.unusedFor(now) > timeout;
+  }
+
+  private void forget(Scheduler scheduler) {
+    Pool.Key key = scheduler.pool().key();
+    pools.remove(key, scheduler.pool());
+    scheduler.close();
+    ceiling(byDatabase, key.database()).members.remove(scheduler);
+    ceiling(byUser, key.user()).members.remove(scheduler);
+    byUser.values().removeIf(ceiling -> ceiling.members.isEmpty());
+    if (ceiling(byDatabase, key.database()).members.isEmpty()) {
+      byDatabase.remove(key.database());
+      pastTotals.remove(key.database());
+    } else {
+      pastTotals.merge(key.database(), scheduler.pool().totals(), Totals::plus);
+    }
+  }
+
+  /** Has the budget reviewed soon, with the pools that have news. Any thread may call it. */
+  public void wake() {
+    if (planning.compareAndSet(false, true)) {
+      control().execute(() -> {
+        planning.set(false);
+        List<Scheduler> schedulers = new ArrayList<>();
+        for (Scheduler next = due.poll(); next != null; next = due.poll()) {
+          schedulers.add(next);
+        }
+        plan(schedulers, now());
+      });
+    }
+  }
+
+  void plan(Scheduler scheduler) {
+    due.add(scheduler);
+    wake();
+  }
+
+  private void plan(List<Scheduler> schedulers, long now) {
+    schedulers.stream().filter(scheduler -> scheduler.pool().equals(pools.get(scheduler.pool().key()))).forEach(scheduler -> scheduler.plan(now));
+    budget.review();
+  }
+
+  /** How many more connections the pool's database and user may have on this node. */
+  int room(Pool pool) {
+    return Math.min(databaseRoom(pool), userRoom(pool));
+  }
+
+  private int databaseRoom(Pool pool) {
+    return room(config.get(Settings.MAX_DB_CONNECTIONS, pool.rules().database()), ceiling(byDatabase, pool.key().database()));
+  }
+
+  private int userRoom(Pool pool) {
+    return room(config.get(Settings.MAX_USER_CONNECTIONS, pool.key().user()), ceiling(byUser, pool.key().user()));
+  }
+
+  /** Without a limit the room is large, and still safe to add to. */
+  private static int room(int limit, Ceiling ceiling) {
+    return limit == 0 ? Integer.MAX_VALUE / 2 : Math.min(Integer.MAX_VALUE / 2, limit - ceiling.used);
+  }
+
+  void evictFor(Pool pool, long now) {
+    (databaseRoom(pool) <= 0 ? ceiling(byDatabase, pool.key().database()) : ceiling(byUser, pool.key().user())).evictFor(pool.scheduler, now);
+  }
+
+  /** Counts a connection in or out. A slot that frees up goes to the client who has waited longest. */
+  void count(Pool pool, int change) {
+    boolean wasFull = room(pool) <= 0;
+    List<Ceiling> ceilings = List.of(ceiling(byDatabase, pool.key().database()), ceiling(byUser, pool.key().user()));
+    ceilings.forEach(ceiling -> ceiling.used += change);
+    if (change < 0 && wasFull) {
+      long now = now();
+      Map<Scheduler, Long> waits = new HashMap<>();
+      ceilings.forEach(ceiling -> ceiling.members.forEach(member -> waits.put(member, member.pool().longestWait(now))));
+      waits.entrySet().stream()
+          .filter(entry -> entry.getValue() > 0)
+          .sorted(Map.Entry.<Scheduler, Long>comparingByValue().reversed())
+          
+          .forEach(entry -> {
+            if (room(entry.getKey().pool()) > 0) {
+              plan(List.of(entry.getKey()), now);
+            }
+          });
+    }
+  }
+
+  private static Ceiling ceiling(Map<String, Ceiling> ceilings, String name) {
+    return ceilings.computeIfAbsent(name, absent -> new Ceiling());
+  }
+
+  /** A database's addresses; null while they are being looked up. */
+  @Nullable List<Address> addresses(Database database) {
+    return addresses.computeIfAbsent(database.values(), entry -> Optional.ofNullable(dns.addresses(config, entry))).orElse(null);
+  }
+
+  boolean isPaused(String database) {
+    return switches.allPaused() || switches.isPaused(database);
+  }
+
+  
+
+  boolean isGone(Pool pool) {
+    return config.database(pool.key().database()) == null;
+  }
+
+  Dialer dialerFor(Pool.Key key) {
+    return dialers.apply(key);
+  }
+
+  Budget budget() {
+    return budget;
+  }
+
+  Executor control() {
+    return runtime.control();
+  }
+
+  List<Executor> loops() {
+    return runtime.loops();
+  }
+
+  long now() {
+    return runtime.nanoTime();
+  }
+
+  long epochMillis() {
+    return runtime.epochMillis();
+  }
+}

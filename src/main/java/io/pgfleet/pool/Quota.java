@@ -1,0 +1,45 @@
+package io.pgfleet.pool;
+
+import java.util.concurrent.atomic.AtomicInteger;
+
+/** How many connections may stay. Lanes on many loops close exactly the excess between them. */
+final class Quota {
+  private final AtomicInteger live = new AtomicInteger();
+  private volatile int keep = Integer.MAX_VALUE;
+  private volatile String reason = "";
+
+  void keep(int count, String why) {
+    reason = why;
+    keep = count;
+  }
+
+  String reason() {
+    return reason;
+  }
+
+  int live() {
+    return live.get();
+  }
+
+  boolean isOver() {
+    return live.get() > keep;
+  }
+
+  void add() {
+    live.incrementAndGet();
+  }
+
+  void remove() {
+    live.decrementAndGet();
+  }
+
+  /** Removes one if there are too many, and says whether it did. */
+  boolean shed() {
+    for (int now = live.get(); now > keep; now = live.get()) {
+      if (live.compareAndSet(now, now - 1)) {
+        return true;
+      }
+    }
+    return false;
+  }
+}

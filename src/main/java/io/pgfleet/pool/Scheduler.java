@@ -1,0 +1,331 @@
+package io.pgfleet.pool;
+
+import io.pgfleet.endpoint.Address;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.function.Consumer;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import java.util.Map;
+import io.pgfleet.budget.Permit;
+import io.pgfleet.wire.Report;
+import java.util.Set;
+import io.pgfleet.config.Settings;
+import java.util.stream.Stream;
+import java.util.concurrent.TimeUnit;
+import io.pgfleet.budget.Want;
+
+/** The slow work of one pool, on the control loop: opening, limits, the reserve and failures. */
+final class Scheduler {
+  private static final Logger LOG = LoggerFactory.getLogger(Scheduler.class);
+  private static final int MOST_OPENING = 8;
+
+  /** How long a burst of demand is remembered, so that a share does not flicker. */
+  private static final long PEAK_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
+
+  /** How long a busy pool gets to yield a connection, and a starved one waits before it must. */
+  private static final long YIELD_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
+
+  private static final long SWEEP_NANOS = TimeUnit.MILLISECONDS.toNanos(250);
+
+  private final Pool pool;
+  private final Pools pools;
+  private final Route route;
+  private final Map<Slot, Permit> slots = new LinkedHashMap<>();
+  private final Set<Slot> opening = new HashSet<>();
+  private final AtomicBoolean awake = new AtomicBoolean();
+  private int window = 1;
+  private int peak;
+  private int lastPeak;
+  private int evictingTo = Integer.MAX_VALUE;
+  private int ceiling;
+  private long evictingSince;
+  private long peakSince;
+  private long sweptAt;
+  private long usedAt;
+
+  Scheduler(Pool pool, Pools pools) {
+    this.pool = pool;
+    this.pools = pools;
+    route = new Route(pool, pools.budget());
+    usedAt = pools.now();
+    peakSince = usedAt;
+    sweptAt = usedAt;
+  }
+
+  /** Runs something here, then plans again. Any thread may call it. */
+  void tell(Consumer<Scheduler> news) {
+    pools.control().execute(() -> {
+      news.accept(this);
+      wake();
+    });
+  }
+
+  /** Any thread may call it. */
+  void wake() {
+    if (awake.compareAndSet(false, true)) {
+      pools.plan(this);
+    }
+  }
+
+  /** Works out what the pool should keep and open; the budget then has its say. */
+  void plan(long now) {
+    awake.set(false);
+    Rules rules = pool.rules();
+    boolean paused = pools.isPaused(pool.key().database());
+    hold(paused);
+    followAddresses(now);
+    int limit = rules.size() + (reserveIsDue(now) ? rules.reserve() : 0);
+    int room = Math.min(limit - slots.size(), pools.room(pool));
+    ceiling = limit;
+    // Set before the waiters are counted, so that one who comes later wakes us.
+    pool.mayGrow = !pool.held && (room > 0 || slots.isEmpty());
+    int coming = idle() + Stream.of(pool.lanes).mapToInt(lane -> lane.incoming.get()).sum();
+    int owners = pool.owners.size();
+    int unserved = Math.max(0, pool.waiting() - owners - coming) + owners - opening.size();
+    int minimum = !paused && (pool.clients() > 0 || rules.database().forcedUser() != null) && !pools.isGone(pool) ? rules.minimum() : 0;
+    int wanted = pool.held ? 0 : Math.max(unserved, minimum - slots.size());
+    if (unserved > 0 && room <= 0 && !pool.held) {
+      makeRoom(limit, owners, now);
+    }
+    int demand = paused ? 0 : Math.min(demand(now), Math.min(Math.max(limit, live()), slots.size() + Math.max(1, pools.room(pool))));
+    int toOpen = Math.max(0, Math.min(Math.min(wanted, room), window - opening.size()));
+    route.ask(demand, minimum, toOpen, starvedSince(now), now);
+    keep(paused, now);
+    usedAt = pool.clients() > 0 || !slots.isEmpty() ? now : usedAt;
+  }
+
+  private void hold(boolean held) {
+    if (pool.held != held) {
+      pool.held = held;
+      Stream.of(pool.lanes).forEach(Lane::nudge);
+    }
+  }
+
+  private void followAddresses(long now) {
+    List<Address> addresses = pools.addresses(pool.rules().database());
+    if (addresses == null) {
+      route.follow(List.of(), now);
+      return;
+    }
+    if (route.follow(addresses, now)) {
+      slots.keySet().stream().filter(slot -> !route.leadsTo(slot.berth) && slot.closeReason() == null).forEach(slot -> slot.closeAtRelease("database configuration changed"));
+      pool.failure = null;
+      sweep();
+    }
+    if (addresses.isEmpty() && pool.waiting() > 0 && pool.failure(now) == null && !pool.held) {
+      LOG.warn("{}/{} closing because: server DNS lookup failed", pool.key().database(), pool.key().user());
+      fail("server DNS lookup failed", now + retryNanos());
+    }
+  }
+
+  private boolean reserveIsDue(long now) {
+    long timeout = pool.rules().config().get(Settings.RESERVE_POOL_TIMEOUT).toNanos();
+    return timeout > 0 && pool.longestWait(now) >= timeout;
+  }
+
+  private void makeRoom(int limit, int owners, long now) {
+    if (slots.size() < limit) {
+      pools.evictFor(pool, now);
+    } else if (owners > 0 && !isShrinking() && live() > 0) {
+      evictOne(now);
+    }
+  }
+
+  private int demand(long now) {
+    int present = pool.waiting();
+    int burst = pool.owners.size();
+    boolean turn = now - peakSince >= PEAK_NANOS;
+    for (Lane lane : pool.lanes) {
+      // Read and reset from another thread: a lost update only shortens a peak.
+      present += lane.busy;
+      burst += lane.peak;
+      lane.peak = 0;
+    }
+    if (turn) {
+      lastPeak = peak;
+      peak = 0;
+      peakSince = now;
+    }
+    peak = Math.max(peak, Math.max(present, burst));
+    return Math.max(peak, lastPeak);
+  }
+
+  private long starvedSince(long now) {
+    if (pool.waiting() == 0 || !slots.isEmpty()) {
+      return Want.FED;
+    }
+    // Rounded, so that the claim stays the same from one plan to the next.
+    return pool.hasLookups() ? 0 : (pools.epochMillis() - TimeUnit.NANOSECONDS.toMillis(pool.longestWait(now))) / 20 * 20;
+  }
+
+  private void keep(boolean paused, long now) {
+    Rules rules = pool.rules();
+    if (now - evictingSince > YIELD_NANOS * 10 || live() <= evictingTo) {
+      evictingTo = Integer.MAX_VALUE;
+    }
+    int overCeiling = Math.max(0, -pools.room(pool) - (slots.size() - opening.size() - live()));
+    if (paused || pools.isGone(pool)) {
+      pool.quota.keep(0, paused ? "pause mode" : "database removed");
+    } else if (evictingTo != Integer.MAX_VALUE) {
+      pool.quota.keep(evictingTo, "evicted");
+    } else {
+      pool.quota.keep(Math.min(rules.size() + rules.reserve(), overCeiling > 0 ? live() - 1 : Integer.MAX_VALUE), "too many servers in the pool");
+    }
+    if (pool.quota.isOver() || now - sweptAt >= SWEEP_NANOS) {
+      sweptAt = now;
+      sweep();
+    }
+  }
+
+  /** Has the lanes close the idle connections that must go. */
+  void sweep() {
+    for (Lane lane : pool.lanes) {
+      if (lane.idleCount > 0) {
+        lane.execute(lane::sweep);
+      }
+    }
+  }
+
+  void open(Berth berth, Permit permit) {
+    if (pool.held || slots.size() >= ceiling || pools.room(pool) <= 0 || !route.leadsTo(berth)) {
+      permit.release();
+      return;
+    }
+    if (slots.size() >= pool.rules().size()) {
+      LOG.warn("{}/{} taking connection from reserve_pool", pool.key().database(), pool.key().user());
+    }
+    Map.Entry<Waiter, Lane> owner = pool.owners.entrySet().stream().filter(entry -> opening.stream().noneMatch(slot -> entry.getKey().equals(slot.owner))).findAny().orElse(null);
+    Lane lane = owner != null ? owner.getValue() : Collections.max(List.of(pool.lanes), Comparator.comparingInt(this::shortfall));
+    Slot slot = pool.dialer.create(new Slot.Order(lane, berth, berth.address, pool.rules(), owner == null ? null : owner.getKey()));
+    slots.put(slot, permit);
+    opening.add(slot);
+    berth.held++;
+    pools.count(pool, 1);
+    route.took(berth);
+    lane.execute(slot::connect);
+  }
+
+  private int shortfall(Lane lane) {
+    return lane.waiting - lane.idleCount - (int) opening.stream().filter(slot -> slot.lane.equals(lane)).count();
+  }
+
+  void opened(Slot slot, int pid) {
+    opening.remove(slot);
+    Permit permit = slots.get(slot);
+    if (permit != null) {
+      permit.opened(pid);
+    }
+    slot.berth.failing = false;
+    pool.failure = null;
+    window = Math.min(MOST_OPENING, window * 2);
+  }
+
+  void failed(Slot slot, Report report, boolean refused) {
+    long now = pools.now();
+    opening.remove(slot);
+    window = 1;
+    if (slot.owner != null && refused) {
+      // What this waiter asked for was refused, which says nothing about the pool.
+      Waiter owner = slot.owner;
+      slot.lane.execute(() -> {
+        if (pool.owners.remove(owner) != null) {
+          owner.refuse(report);
+        }
+      });
+    } else if (slot.closeReason() == null) {
+      slot.berth.failing = true;
+      slot.berth.retryAt = now + retryNanos();
+      long retryAt = route.retryAt(now);
+      if (retryAt != now) {
+        fail(report.message(), retryAt);
+        if (refused && live() == 0 && opening.isEmpty()) {
+          refuseAll(report);
+        }
+      }
+    }
+  }
+
+  private void fail(String cause, long until) {
+    pool.failure = new Pool.Failure(Report.fatal("server login has been failing, cached error: " + cause + " (server_login_retry)"), until);
+  }
+
+  /** A floor keeps a setting of zero from becoming a busy loop. */
+  private long retryNanos() {
+    return Math.max(YIELD_NANOS, pool.rules().config().get(Settings.SERVER_LOGIN_RETRY).toNanos());
+  }
+
+  void refuseAll(Report report) {
+    Stream.of(pool.lanes).forEach(lane -> lane.execute(() -> lane.refuseAll(report)));
+  }
+
+  void ended(Slot slot) {
+    Permit permit = slots.remove(slot);
+    if (permit != null) {
+      opening.remove(slot);
+      permit.release();
+      slot.berth.held--;
+      evictingTo = Integer.MAX_VALUE;
+      pools.count(pool, -1);
+    }
+  }
+
+  /** Makes every present connection close at its release, and forgets failures. */
+  void renew(String reason) {
+    slots.keySet().forEach(slot -> slot.closeAtRelease(reason));
+    pool.dialer.forget();
+    forgive();
+    sweep();
+  }
+
+  void forgive() {
+    route.forgive(pools.now());
+    pool.failure = null;
+  }
+
+  void evictOne(long now) {
+    evictingTo = live() - 1;
+    evictingSince = now;
+    pool.quota.keep(evictingTo, "evicted");
+    sweep();
+  }
+
+  boolean deservesOneOf(Scheduler other, long now) {
+    long wait = pool.longestWait(now);
+    return wait > YIELD_NANOS && (other.live() > slots.size() + 1 || (slots.isEmpty() && wait > other.pool.longestWait(now)));
+  }
+
+  boolean isShrinking() {
+    return evictingTo != Integer.MAX_VALUE;
+  }
+
+  int live() {
+    return pool.quota.live();
+  }
+
+  int idle() {
+    return Stream.of(pool.lanes).mapToInt(lane -> lane.idleCount).sum();
+  }
+
+  Collection<Slot> slots() {
+    return Collections.unmodifiableSet(slots.keySet());
+  }
+
+  Pool pool() {
+    return pool;
+  }
+
+  /** How long the pool has had neither clients nor connections. */
+  long unusedFor(long now) {
+    return slots.isEmpty() ? now - usedAt : -1;
+  }
+
+  void close() {
+    route.close();
+  }
+}

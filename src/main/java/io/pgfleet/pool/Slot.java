@@ -1,0 +1,144 @@
+package io.pgfleet.pool;
+
+import io.pgfleet.endpoint.Address;
+import org.jspecify.annotations.Nullable;
+import io.pgfleet.wire.Report;
+
+/** A server connection as its pool sees it. It belongs to its lane's loop, except while it moves. */
+public abstract class Slot {
+  /** Where a connection stands. Other threads read it only to report. */
+  public enum Standing {
+    OPENING,
+    IDLE,
+    MOVING,
+    BUSY,
+    CLOSING
+  }
+
+  /** Everything that a new connection starts from; {@code owner} is set if it is for one waiter. */
+  public record Order(Lane lane, Berth berth, Address address, Rules rules, @Nullable Waiter owner) {}
+
+  final Berth berth;
+  final Address address;
+  final long bornAt;
+  final @Nullable Waiter owner;
+  Lane lane;
+  long idleSince;
+
+  /** Whether it has yet to serve anyone; until it has, no limit takes it away. */
+  boolean fresh = true;
+
+  private Standing standing = Standing.OPENING;
+  private boolean counted;
+  private volatile @Nullable String closeReason;
+
+  protected Slot(Order order) {
+    lane = order.lane();
+    berth = order.berth();
+    address = order.address();
+    owner = order.owner();
+    bornAt = lane.pool.now();
+  }
+
+  /** Connects and logs in, then calls {@link #opened} or {@link #failed}. */
+  protected abstract void connect();
+
+  /** Starts closing; {@link #ended} follows. A client that is linked to it is disconnected. */
+  protected abstract void close(String reason);
+
+  /** Takes the socket to another loop, and runs {@code arrived} there, even if it has closed. */
+  protected abstract void moveTo(int loop, Runnable arrived);
+
+  public final Lane lane() {
+    return lane;
+  }
+
+  public final Address address() {
+    return address;
+  }
+
+  public final Standing standing() {
+    return standing;
+  }
+
+  /** When it was last released. */
+  public final long idleSince() {
+    return idleSince;
+  }
+
+  /** Why it must close at its next release; null if it may stay. */
+  public final @Nullable String closeReason() {
+    return closeReason;
+  }
+
+  /** Any thread may call it. */
+  public final void closeAtRelease(String reason) {
+    closeReason = reason;
+  }
+
+  /** Whether the server has a budget, and so must notice quickly when this node is gone. */
+  protected final boolean isBudgeted() {
+    return berth.budgeted;
+  }
+
+  /** Whether the pool would take it from its client now, if it could. */
+  protected final boolean isWantedBack() {
+    Pool pool = lane.pool;
+    return closeReason != null || pool.held || pool.waiting() > 0 || pool.quota.isOver() || berth.quota.isOver();
+  }
+
+  protected final void opened(int pid) {
+    counted = true;
+    berth.quota.add();
+    lane.pool.quota.add();
+    lane.admit(this);
+    lane.pool.scheduler.tell(scheduler -> scheduler.opened(this, pid));
+  }
+
+  /** The login failed; {@code refused} says that a server answered, and so that waiting won't help. */
+  protected final void failed(Report report, boolean refused) {
+    lane.pool.scheduler.tell(scheduler -> scheduler.failed(this, report, refused));
+  }
+
+  /** Takes the connection out of use, at the start of any close. */
+  protected final void withdraw() {
+    if (standing == Standing.IDLE) {
+      lane.forget(this);
+    }
+    become(Standing.CLOSING);
+    if (counted) {
+      counted = false;
+      berth.quota.remove();
+      lane.pool.quota.remove();
+    }
+  }
+
+  /** The stream has ended, or never began, and the slot is free. */
+  protected final void ended() {
+    withdraw();
+    lane.pool.scheduler.tell(scheduler -> scheduler.ended(this));
+  }
+
+  /** If its pool or its server has too many connections, makes this one of those to go. */
+  final @Nullable String shed() {
+    Quota pool = lane.pool.quota;
+    Quota over = pool.shed() ? pool : null;
+    if (over == null && berth.quota.shed()) {
+      over = berth.quota;
+    }
+    if (over == null) {
+      return null;
+    }
+    counted = false;
+    (over.equals(pool) ? berth.quota : pool).remove();
+    return over.reason();
+  }
+
+  /** The one place where the standing changes, so that the lane's counts cannot drift. */
+  final void become(Standing next) {
+    if (standing != Standing.CLOSING) {
+      lane.recount(standing, next);
+      standing = next;
+    }
+  }
+}

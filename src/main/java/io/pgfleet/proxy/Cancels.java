@@ -1,0 +1,98 @@
+package io.pgfleet.proxy;
+
+import io.pgfleet.endpoint.Address;
+import java.nio.ByteBuffer;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Function;
+import java.util.List;
+import java.util.Map;
+import java.security.MessageDigest;
+import java.security.SecureRandom;
+import io.pgfleet.config.Settings;
+import io.pgfleet.config.Values;
+
+/**
+ * Issues cancel keys, and takes a cancel request to the client that has its key. For any thread.
+ *
+ * <p>A key's first four bytes, which clients take for a process id, are a zero bit, 14 bits that name
+ * the node, 2 that count hops between peers, and 15 random ones. The rest is random.
+ */
+public final class Cancels {
+  private static final SecureRandom RANDOM = new SecureRandom();
+  private static final int NODE_SHIFT = 17;
+  private static final int NODE_MASK = 0x3FFF;
+  private static final int HOP = 1 << 15;
+  private static final int HOPS = 3 * HOP;
+
+  /** Takes a request to another node, and completes when that has dealt with it. */
+  public interface Courier {
+    CompletionStage<?> carry(int node, byte[] key);
+  }
+
+  private final Proxy proxy;
+  private final int tag;
+  private final Map<Long, Client> clients = new ConcurrentHashMap<>();
+  private volatile Courier fleet = (node, key) -> CompletableFuture.completedFuture(null);
+  private volatile Function<Values, CompletionStage<List<Address>>> peerAddresses = peer -> CompletableFuture.completedFuture(List.of());
+
+  Cancels(Proxy proxy, int tag) {
+    this.proxy = proxy;
+    this.tag = tag;
+  }
+
+  public void reachFleetBy(Courier courier) {
+    fleet = courier;
+  }
+
+  public void findPeersBy(Function<Values, CompletionStage<List<Address>>> resolver) {
+    peerAddresses = resolver;
+  }
+
+  /** The number that this node's keys carry. */
+  public int node() {
+    int peerId = proxy.config().get(Settings.PEER_ID);
+    return peerId > 0 ? peerId : tag & NODE_MASK;
+  }
+
+  byte[] issue(Client client, boolean longKey) {
+    byte[] key = new byte[longKey ? 36 : 8];
+    do {
+      RANDOM.nextBytes(key);
+      ByteBuffer.wrap(key).putInt(0, node() << NODE_SHIFT | (ByteBuffer.wrap(key).getInt() & (HOP - 1)) | 1);
+    } while (clients.putIfAbsent(ByteBuffer.wrap(key).getLong(), client) != null);
+    return key;
+  }
+
+  void withdraw(byte[] key) {
+    clients.remove(ByteBuffer.wrap(key).getLong());
+  }
+
+  /** Completes when the request has had its effect, or can have none. */
+  CompletionStage<?> receive(ByteBuffer request, Listener listener) {
+    if (request.remaining() < 8) {
+      return CompletableFuture.completedFuture(null);
+    }
+    int pid = request.getInt(0);
+    int node = pid >>> NODE_SHIFT & NODE_MASK;
+    byte[] key = request.putInt(0, pid & ~HOPS).array();
+    Values peer = node == node() ? null : proxy.config().peers().get(node);
+    if (clients.containsKey(request.getLong(0))) {
+      return deliver(key);
+    } else if (peer != null && (pid & HOPS) != HOPS) {
+      request.putInt(0, pid + HOP);
+      return peerAddresses.apply(peer).thenComposeAsync(found -> found.isEmpty() ? CompletableFuture.completedFuture(false) : CancelCall.send(listener, found.get(0), key), listener);
+    }
+    return fleet.carry(node, key);
+  }
+
+  /** Acts on a request, if its key is one of this node's. */
+  public CompletionStage<Void> deliver(byte[] key) {
+    Client client = key.length < 8 ? null : clients.get(ByteBuffer.wrap(key).getLong());
+    if (client == null || !MessageDigest.isEqual(key, client.key())) {
+      return CompletableFuture.completedFuture(null);
+    }
+    return CompletableFuture.completedFuture(client).thenComposeAsync(Client::cancel, client.guest().listener);
+  }
+}

@@ -1,0 +1,69 @@
+package io.pgfleet.proxy;
+
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Database;
+import java.util.HashMap;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import io.pgfleet.config.Settings;
+
+/** Counts the clients that have logged in, against the three limits on them. For any thread. */
+public final class Headcount {
+  private final Map<String, Integer> byDatabase = new HashMap<>();
+  private final Map<String, Integer> byUser = new HashMap<>();
+  private int total;
+
+  /** Why one more client would be too many; null if it would not. The database is null for the console. */
+  synchronized @Nullable String objection(Config config, @Nullable Database database, String name, String user) {
+    boolean console = name.equals(Database.CONSOLE);
+    if (console && config.get(Settings.ADMIN_USERS).contains(user)) {
+      return null;
+    }
+    if (!console && total >= config.get(Settings.MAX_CLIENT_CONN)) {
+      return "no more connections allowed (max_client_conn)";
+    }
+    if (isFull(ofDatabase(name), database == null ? config.get(Settings.MAX_DB_CLIENT_CONNECTIONS) : config.get(Settings.MAX_DB_CLIENT_CONNECTIONS, database))) {
+      return "client connections exceeded (max_db_client_connections)";
+    }
+    return isFull(ofUser(user), config.get(Settings.MAX_USER_CLIENT_CONNECTIONS, user)) ? "client connections exceeded (max_user_client_connections)" : null;
+  }
+
+  private static boolean isFull(int count, int limit) {
+    return limit > 0 && count >= limit;
+  }
+
+  /** Counts a client in, or says why not. */
+  synchronized @Nullable String enter(Config config, @Nullable Database database, String name, String user) {
+    String objection = objection(config, database, name, user);
+    if (objection == null) {
+      count(name, user, 1);
+    }
+    return objection;
+  }
+
+  synchronized void leave(String database, String user) {
+    count(database, user, -1);
+  }
+
+  private void count(String database, String user, int change) {
+    total += change;
+    byDatabase.merge(database, change, Headcount::sumOrNone);
+    byUser.merge(user, change, Headcount::sumOrNone);
+  }
+
+  private static @Nullable Integer sumOrNone(int count, int change) {
+    return count + change == 0 ? null : count + change;
+  }
+
+  public synchronized int total() {
+    return total;
+  }
+
+  public synchronized int ofDatabase(String name) {
+    return byDatabase.getOrDefault(name, 0);
+  }
+
+  public synchronized int ofUser(String name) {
+    return byUser.getOrDefault(name, 0);
+  }
+}

@@ -1,0 +1,136 @@
+package io.pgfleet.proxy;
+
+import io.pgfleet.endpoint.Address;
+import java.util.ArrayList;
+import java.util.concurrent.CompletableFuture;
+import io.pgfleet.config.Config;
+import java.util.function.Consumer;
+import java.time.Duration;
+import io.netty.channel.EventLoop;
+import java.util.concurrent.Executor;
+import io.vertx.core.Future;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
+import io.vertx.core.net.NetClient;
+import io.vertx.core.net.NetClientOptions;
+import io.vertx.core.net.NetServer;
+import io.vertx.core.net.NetServerOptions;
+import io.vertx.core.net.NetSocket;
+import org.jspecify.annotations.Nullable;
+import java.util.function.Predicate;
+import io.vertx.core.Promise;
+import io.pgfleet.wire.Report;
+import java.util.Set;
+import io.pgfleet.config.Settings;
+import java.util.concurrent.TimeUnit;
+import io.vertx.core.VerticleBase;
+import static java.util.Objects.requireNonNull;
+
+/** The verticle of one event loop: it accepts clients, connects to servers, and keeps the time. */
+public final class Listener extends VerticleBase implements Executor {
+  /** Connections that may be logging in on one loop; past that the oldest is closed. */
+  static final int MOST_LOGGING_IN = 4096;
+
+  private static final long SWEEP_MILLIS = 200;
+
+  final Proxy proxy;
+  final int index;
+  final Set<Guest> guests = new HashSet<>();
+  final Set<Guest> loggingIn = new LinkedHashSet<>();
+
+  private final List<NetServer> tcpServers = new ArrayList<>();
+  private volatile @Nullable EventLoop loop;
+
+  /** In a field, since Vert.x closes a client that nothing refers to. */
+  private @Nullable NetClient dialer;
+
+  Listener(Proxy proxy, int index) {
+    this.proxy = proxy;
+    this.index = index;
+  }
+
+  @Override
+  public Future<?> start() {
+    loop = Sockets.loopOf(context);
+    dialer = vertx.createNetClient(new NetClientOptions().setConnectTimeout(0));
+    vertx.setPeriodic(SWEEP_MILLIS, timer -> sweep());
+    return Future.succeededFuture();
+  }
+
+  /** Takes a share of the clients of an address. */
+  public Future<Void> listen(io.vertx.core.net.SocketAddress address) {
+    Promise<Void> listening = Promise.promise();
+    Config config = proxy.config();
+    context.runOnContext(
+        now -> {
+          NetServerOptions options = new NetServerOptions().setAcceptBacklog(config.get(Settings.LISTEN_BACKLOG)).setReusePort(address.isInetSocket() && config.get(Settings.SO_REUSEPORT));
+          NetServer server = vertx.createNetServer(options).connectHandler(this::accept);
+          if (address.isInetSocket()) {
+            tcpServers.add(server);
+          }
+          Future.<Void>succeededFuture().compose(start -> server.listen(address)).<Void>mapEmpty().onComplete(listening);
+        });
+    return listening.future();
+  }
+
+  /** Closes the TCP ports, and keeps the clients that came through them. */
+  public void stopListening() {
+    context.runOnContext(now -> {
+      tcpServers.forEach(server -> server.shutdown(365, TimeUnit.DAYS));
+      tcpServers.clear();
+    });
+  }
+
+  private void accept(NetSocket socket) {
+    if (loggingIn.size() >= MOST_LOGGING_IN) {
+      loggingIn.iterator().next().dismiss("too many connections are logging in");
+    }
+    Guest guest = new Guest(this, Sockets.take(socket, proxy.config()));
+    guests.add(guest);
+    loggingIn.add(guest);
+    guest.enter(new Reception(guest));
+  }
+
+  /** Connects, and calls back on this loop before anything can be read. */
+  void connect(Address address, Consumer<Duplex> connected, Consumer<Throwable> failed) {
+    context.runOnContext(now -> Future.<Void>succeededFuture().compose(start -> requireNonNull(dialer).connect(address.socket())).onSuccess(socket -> connected.accept(Sockets.take(socket, proxy.config()))).onFailure(failed::accept));
+  }
+
+  private void sweep() {
+    long now = System.nanoTime();
+    Timeouts.Cache timeouts = new Timeouts.Cache(proxy.config());
+    List<Runnable> due = new ArrayList<>(0);
+    for (Guest guest : guests) {
+      Runnable action = guest.phase().overdue(timeouts, now);
+      if (action != null) {
+        due.add(action);
+      }
+    }
+    due.forEach(Runnable::run);
+  }
+
+  List<SocketView> views() {
+    return guests.stream().map(guest -> guest.phase().view()).toList();
+  }
+
+  List<Long> disconnect(Predicate<SocketView> which, Report why) {
+    List<Guest> chosen = guests.stream().filter(guest -> which.test(guest.phase().view())).toList();
+    chosen.forEach(guest -> guest.dismiss(why.message(), why));
+    return chosen.stream().map(guest -> guest.id).toList();
+  }
+
+  EventLoop loop() {
+    return requireNonNull(loop);
+  }
+
+  /** Runs a task on this loop after a time, unless the time is zero, which is never. */
+  java.util.concurrent.Future<?> after(Duration time, Runnable task) {
+    return time.isZero() ? new CompletableFuture<Void>() : loop().schedule(task, time.toNanos(), TimeUnit.NANOSECONDS);
+  }
+
+  @Override
+  public void execute(Runnable task) {
+    loop().execute(task);
+  }
+}

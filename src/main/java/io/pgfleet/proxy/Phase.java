@@ -1,0 +1,28 @@
+package io.pgfleet.proxy;
+
+import org.jspecify.annotations.Nullable;
+
+/** A stage in a client connection's life: reception, login, then the pool or the console. */
+interface Phase {
+  void readable();
+
+  default void writable() {}
+
+  /** The client's stream has ended. True if work that it sent before is still to be done. */
+  default boolean outlivesSocket() {
+    return false;
+  }
+
+  /** Whether an error can be written now, without breaking into another message. */
+  default boolean canTell() {
+    return true;
+  }
+
+  /** The connection is closing, and the phase must let go of what it holds. */
+  default void end() {}
+
+  /** What to do about a timeout that has passed; null if none has. */
+  @Nullable Runnable overdue(Timeouts.Cache timeouts, long now);
+
+  SocketView view();
+}

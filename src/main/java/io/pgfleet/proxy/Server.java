@@ -1,0 +1,488 @@
+package io.pgfleet.proxy;
+
+import io.netty.buffer.ByteBuf;
+import java.nio.ByteBuffer;
+import io.netty.channel.Channel;
+import java.util.concurrent.CompletionStage;
+import java.util.function.Consumer;
+import io.pgfleet.session.Conversation;
+import io.pgfleet.session.Errand;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import io.pgfleet.session.LinkTerms;
+import java.util.LinkedHashMap;
+import org.jspecify.annotations.Nullable;
+import java.util.Objects;
+import io.pgfleet.wire.Outbox;
+import io.pgfleet.session.Pace;
+import io.pgfleet.session.Parameters;
+import io.pgfleet.pool.Pool;
+import io.pgfleet.config.PoolMode;
+import io.pgfleet.wire.Report;
+import io.pgfleet.pool.Rules;
+import io.pgfleet.session.ServerParameters;
+import io.pgfleet.session.Session;
+import io.pgfleet.config.Settings;
+import io.pgfleet.pool.Slot;
+import io.pgfleet.session.Timing;
+import static java.util.Objects.requireNonNull;
+
+/** A server connection: opened, lent to one client or errand at a time, and closed. */
+final class Server extends Slot implements Duplex.Party {
+  private enum State {
+    OPENING,
+    FREE,
+    /** Running a query of ours. */
+    ERRAND,
+    LINKED,
+    /** Wanted by nobody, and kept until a cancel request for it has landed. */
+    CANCELLING,
+    CLOSING
+  }
+
+  final long id;
+
+  private final Proxy proxy;
+  private final Order order;
+  private final long connectedAtMillis = System.currentTimeMillis();
+  private State state = State.OPENING;
+  private @Nullable ServerOpening opening;
+  private @Nullable Duplex duplex;
+  private @Nullable Conversation talk;
+  private @Nullable Client client;
+  private @Nullable Session session;
+  private @Nullable Chore chore;
+  private Parameters defaults = Parameters.NONE;
+  private PoolMode mode = PoolMode.SESSION;
+  private byte[] key = new byte[8];
+  private boolean admitted;
+  private boolean proven;
+  private boolean pristine = true;
+  private boolean needsReset;
+  private int cancels;
+
+  /** An errand under way, and who takes it when it has ended; null if the connection ends first. */
+  private record Chore(Errand errand, Consumer<@Nullable Errand> then, java.util.concurrent.Future<?> timeout) {}
+
+  Server(Proxy proxy, Order order) {
+    super(order);
+    this.proxy = proxy;
+    this.order = order;
+    id = proxy.serial.incrementAndGet();
+  }
+
+  private Listener listener() {
+    return proxy.listeners().get(lane().index());
+  }
+
+  Duplex duplex() {
+    return requireNonNull(duplex);
+  }
+
+  Conversation talk() {
+    return requireNonNull(talk);
+  }
+
+  /** The parameters that it had at login. */
+  Parameters defaults() {
+    return defaults;
+  }
+
+  boolean has(Parameters parameters) {
+    return talk().parameters().tracked().equals(parameters);
+  }
+
+  /** Whether no client has had it since its login or its last cleaning. */
+  boolean isPristine() {
+    return pristine;
+  }
+
+  @Override
+  protected void connect() {
+    opening = new ServerOpening(this, order, listener(), isBudgeted());
+    opening.start();
+  }
+
+  void loggedIn(Duplex socket, ServerParameters parameters, byte[] cancelKey) {
+    opening = null;
+    duplex = socket;
+    key = cancelKey;
+    talk = new Conversation(socket, Upstream.of(lane().pool()).terms(order.rules()), parameters);
+    socket.handTo(this);
+    runConnectQuery(this::admit);
+  }
+
+  private void runConnectQuery(Runnable next) {
+    String query = order.rules().database().values().get(Settings.CONNECT_QUERY);
+    if (query.isEmpty() || order.owner() != null) {
+      next.run();
+      return;
+    }
+    run(talk().ask(query), errand -> {
+      Report error = errand == null ? null : errand.error();
+      if (error != null) {
+        Journal.LOG.warn("{} connect_query failed: {}", label(), error.message());
+      }
+      if (errand != null) {
+        next.run();
+      }
+    });
+  }
+
+  private void admit() {
+    defaults = talk().parameters().tracked();
+    if (order.owner() == null && closeReason() == null) {
+      Upstream.of(lane().pool()).welcomed(new Upstream.Welcome(new LinkedHashMap<>(talk().parameters().reported()), defaults));
+    }
+    admitted = true;
+    state = State.FREE;
+    opened(pid());
+  }
+
+  void loginFailed(@Nullable Duplex socket, Report report, boolean refused) {
+    opening = null;
+    duplex = socket;
+    state = State.CLOSING;
+    if (!report.code().equals(Report.PROTOCOL_VIOLATION)) {
+      Journal.LOG.warn("{} server login failed: {} {}", label(), report.severity(), report.message());
+    }
+    Journal.closing(proxy.config(), this::label, report.message(), connectedAtMillis);
+    failed(report, refused);
+    withdraw();
+    if (socket == null || !socket.channel.isActive()) {
+      ended();
+    } else {
+      socket.handTo(this);
+      Parting.idle(socket, listener(), false);
+    }
+  }
+
+  /** Tests the connection if it has long been idle, and gives it the client's parameters. */
+  void prepareFor(Client borrower, Session its, long now) {
+    client = borrower;
+    session = its;
+    Rules rules = lane().pool().rules();
+    if (now - idleSince() <= rules.checkDelay() || order.owner() != null) {
+      align(its, now);
+      return;
+    }
+    String query = rules.config().get(Settings.SERVER_CHECK_QUERY);
+    run(talk().ask(query.equals("<empty>") ? "\n" : query), errand -> {
+      if (errand != null && errand.error() != null) {
+        close("test query failed");
+      } else if (errand != null) {
+        align(its, System.nanoTime());
+      }
+    });
+  }
+
+  private void align(Session its, long now) {
+    Parameters asked = its.parameters();
+    if (has(asked) || client == null) {
+      prepared(asked, now);
+      return;
+    }
+    pristine = false;
+    run(talk().align(its), errand -> {
+      Report error = errand == null ? null : errand.error();
+      if (error != null && client != null) {
+        // The query is one transaction, so the server is as it was, and only the client is at fault.
+        Client faulty = client;
+        client = null;
+        faulty.unlinked(System.nanoTime());
+        faulty.guest().dismiss(error.message(), error);
+      } else if (errand != null && error == null) {
+        talk().aligned(its, client == null ? null : client.corrections());
+      }
+      if (errand != null) {
+        prepared(asked, System.nanoTime());
+      }
+    });
+  }
+
+  private void prepared(Parameters asked, long now) {
+    if (client == null) {
+      free(now);
+    } else {
+      client.prepared(this, asked, now);
+    }
+  }
+
+  void link(Outbox toClient, LinkTerms terms) {
+    state = State.LINKED;
+    mode = terms.mode();
+    pristine = false;
+    needsReset = mode == PoolMode.SESSION || lane().pool().rules().alwaysResets();
+    talk().link(requireNonNull(session), toClient, terms, lane().counters());
+    requireNonNull(client).guest().duplex.flush();
+  }
+
+  /** Runs {@code auth_query}, and goes back to the pool. */
+  void lookUp(String query, String user, Consumer<@Nullable Errand> result) {
+    Runnable ask = () -> run(talk().ask(query, user), errand -> {
+      if (errand != null) {
+        free(System.nanoTime());
+      }
+      result.accept(errand);
+    });
+    if (pristine) {
+      ask.run();
+      return;
+    }
+    run(talk().ask("DISCARD ALL"), errand -> {
+      if (errand == null || errand.error() != null) {
+        close("cleaning for auth_query failed");
+        result.accept(null);
+      } else {
+        pristine = true;
+        runConnectQuery(ask);
+      }
+    });
+  }
+
+  private void run(Errand errand, Consumer<@Nullable Errand> then) {
+    state = State.ERRAND;
+    chore = new Chore(errand, then, listener().after(proxy.config().get(Settings.SERVER_CONNECT_TIMEOUT), () -> close("server_connect_timeout passed in a query of the pooler's own")));
+    duplex().flush();
+  }
+
+  private void endChore(boolean finished) {
+    Chore ended = chore;
+    chore = null;
+    if (ended != null) {
+      ended.timeout.cancel(false);
+      ended.then.accept(finished ? ended.errand : null);
+    }
+  }
+
+  /** Passes on what the client has sent; {@code hadItsTurn} lets the pool have the server back soon. */
+  Pace fromClient(ByteBuf in, boolean hadItsTurn, long now) {
+    try {
+      return talk().fromClient(in, hadItsTurn && mode != PoolMode.SESSION && isWantedBack(), now);
+    } finally {
+      duplex().flush();
+    }
+  }
+
+  @Override
+  public void readable() {
+    ByteBuf in = duplex().inbox();
+    if (state == State.CLOSING) {
+      in.skipBytes(in.readableBytes());
+      return;
+    }
+    long now = System.nanoTime();
+    Client linked = state == State.LINKED ? client : null;
+    try {
+      talk().fromServer(in, now);
+    } finally {
+      if (linked != null) {
+        linked.guest().duplex.flush();
+      }
+    }
+    Report farewell = talk().farewell();
+    if (farewell != null) {
+      end("server conn crashed? " + farewell.message(), null, true);
+    } else if (linked != null) {
+      duplex().read(linked.guest().duplex.isWritable());
+      linked.resume(now);
+    } else if (state == State.ERRAND && talk().isQuiet()) {
+      if (talk().isSettled()) {
+        endChore(true);
+      } else {
+        close("a query of the pooler's own left a transaction open");
+      }
+    }
+  }
+
+  @Override
+  public void writable() {
+    if (state == State.LINKED) {
+      requireNonNull(client).resume(System.nanoTime());
+    }
+  }
+
+  void releaseIfOver(long now) {
+    if (state == State.LINKED && mode != PoolMode.SESSION && talk().isOver()) {
+      releaseUnused(now);
+    }
+  }
+
+  /** Goes back to the pool, after which the client goes on without a server. */
+  void releaseUnused(long now) {
+    Client last = requireNonNull(client);
+    client = null;
+    last.unlinked(now);
+    free(now);
+    last.resume(now);
+  }
+
+  /** The client is gone; {@code terminated} says that it took its leave first. */
+  void clientLeft(boolean terminated) {
+    client = null;
+    if (state == State.CLOSING || state == State.ERRAND) {
+      return;
+    }
+    if (order.owner() != null) {
+      end("replication client was closed", null, true);
+    } else if (talk().isSettled()) {
+      free(System.nanoTime());
+    } else {
+      end("client disconnect while server was not ready", null, !terminated);
+    }
+  }
+
+  private void free(long now) {
+    talk().unlink();
+    session = null;
+    duplex().read(true);
+    if (cancels > 0) {
+      state = State.CANCELLING;
+      return;
+    }
+    String reset = needsReset && closeReason() == null ? lane().pool().rules().config().get(Settings.SERVER_RESET_QUERY) : "";
+    needsReset = false;
+    if (reset.isEmpty()) {
+      proven = true;
+      state = State.FREE;
+      lane().release(this, now);
+      return;
+    }
+    run(talk().ask(reset), errand -> {
+      if (errand != null && errand.error() != null) {
+        close("reset query failed");
+      } else if (errand != null) {
+        free(System.nanoTime());
+      }
+    });
+  }
+
+  /** Cancels the running query. Until that has landed, the connection goes to no other client. */
+  CompletionStage<Void> cancel() {
+    cancels++;
+    return CancelCall.send(listener(), address(), key).thenAccept(landed -> {
+      cancels--;
+      if (!landed) {
+        closeAtRelease("a cancel request for it may still arrive");
+      }
+      if (state == State.CANCELLING) {
+        free(System.nanoTime());
+      }
+    });
+  }
+
+  /** What to do about a timeout of the linked client's; null if none has passed. */
+  @Nullable Runnable overdue(Timeouts timeouts, long now) {
+    Timing timing = talk().timing();
+    String marked = closeReason();
+    String reason = null;
+    if (timing.query(now) > timeouts.query()) {
+      reason = "query timeout";
+    } else if (timing.idleInTransaction(now) > timeouts.idleInTransaction()) {
+      reason = "idle transaction timeout";
+    } else if (timing.transaction(now) > timeouts.transaction()) {
+      reason = "transaction timeout";
+    } else if (marked != null && (order.owner() != null || (talk().isSettled() && proxy.config().get(Settings.SERVER_FAST_CLOSE)))) {
+      reason = marked;
+    }
+    String due = reason;
+    Client linked = client;
+    return due == null ? null : () -> {
+      if (Objects.equals(client, linked)) {
+        close(due);
+      }
+    };
+  }
+
+  @Override
+  protected void moveTo(int loop, Runnable arrived) {
+    Channel channel = duplex().channel;
+    Listener to = proxy.listeners().get(loop);
+    // A task of its own, since the read that freed the connection is still on the stack.
+    channel.eventLoop().execute(() -> channel.deregister().addListener(left -> to.loop().register(channel).addListener(joined -> to.execute(() -> {
+      if (!joined.isSuccess()) {
+        closed(null);
+      }
+      arrived.run();
+    }))));
+  }
+
+  @Override
+  protected void close(String reason) {
+    end(reason, Report.fatal(reason), true);
+  }
+
+  @Override
+  public void broke(String reason) {
+    close(reason);
+  }
+
+  /** The one way out. With {@code cancel}, a running query is stopped; otherwise it may finish. */
+  private void end(String reason, @Nullable Report report, boolean cancel) {
+    if (state == State.CLOSING) {
+      return;
+    }
+    if (opening != null) {
+      opening.abort(reason);
+      return;
+    }
+    // A new connection that fails its test would only be replaced by another that does.
+    boolean retry = state == State.ERRAND && proven;
+    state = State.CLOSING;
+    Journal.closing(proxy.config(), this::label, reason, connectedAtMillis);
+    if (!admitted) {
+      failed(Report.fatal(reason), false);
+    }
+    withdraw();
+    Client last = client;
+    client = null;
+    if (last != null) {
+      last.serverLost(reason, report, retry);
+    }
+    talk().unlink();
+    endChore(false);
+    if (talk().isWorking() && talk().farewell() == null) {
+      Parting.working(duplex(), listener(), talk().canTellServer(), cancel ? () -> CancelCall.send(listener(), address(), key) : null);
+    } else {
+      Parting.idle(duplex(), listener(), talk().canTellServer());
+    }
+  }
+
+  @Override
+  public void closed(@Nullable Throwable cause) {
+    if (standing() == Standing.MOVING && !listener().loop().inEventLoop()) {
+      listener().execute(() -> closed(cause));
+      return;
+    }
+    close("server conn crashed?");
+    ended();
+  }
+
+  private int pid() {
+    return ByteBuffer.wrap(key).getInt();
+  }
+
+  String label() {
+    Pool.Key pool = lane().pool().key();
+    return Journal.label('S', id, pool.database(), pool.user(), address().ip() == null ? "unix:" + address().port() : address().toString());
+  }
+
+  SocketView view() {
+    Pool pool = lane().pool();
+    Client linked = client;
+    Duplex socket = duplex;
+    Conversation conversation = talk;
+    InetAddress ip = address().ip();
+    long now = System.nanoTime();
+    String name =
+        switch (state) {
+          case OPENING -> "new";
+          case FREE -> now - idleSince() > pool.rules().checkDelay() ? "used" : "idle";
+          case ERRAND -> admitted ? (linked == null ? "tested" : "active") : "new";
+          case LINKED -> "active";
+          case CANCELLING -> "being_canceled";
+          case CLOSING -> "closing";
+        };
+    return new SocketView(true, id, pool.key().user(), pool.key().database(), order.owner() instanceof Client owner ? owner.guest().replication : "none", name, ip == null ? null : new InetSocketAddress(ip, address().port()), socket == null ? null : socket.local(), address().port(), connectedAtMillis, SocketView.epochMillis(state == State.FREE ? idleSince() : now), 0, closeReason() != null, linked == null ? 0 : linked.guest().id, pid(), SocketView.tls(socket), conversation == null ? "" : SocketView.application(conversation.parameters().tracked()), conversation == null ? 0 : conversation.statementCount(), 0);
+  }
+}

@@ -1,0 +1,50 @@
+package io.pgfleet.proxy;
+
+import io.pgfleet.wire.Frames;
+import io.pgfleet.tls.Handshake;
+import java.net.InetSocketAddress;
+import org.jspecify.annotations.Nullable;
+import io.pgfleet.session.Parameters;
+import java.util.concurrent.TimeUnit;
+import static java.util.Objects.requireNonNullElse;
+
+/**
+ * A client or server connection at one moment, for the console. Times are epoch milliseconds.
+ *
+ * @param remote null for a Unix socket
+ * @param link the id of the connection that it is linked to; 0 for none
+ * @param buffered bytes read and not yet passed on
+ */
+public record SocketView(
+    boolean server,
+    long id,
+    String user,
+    String database,
+    String replication,
+    String state,
+    @Nullable InetSocketAddress remote,
+    @Nullable InetSocketAddress local,
+    int socketPort,
+    long connectedAt,
+    long requestAt,
+    long waitNanos,
+    boolean closeNeeded,
+    long link,
+    int pid,
+    String tls,
+    String application,
+    int statements,
+    int buffered) {
+  static long epochMillis(long nanoTime) {
+    return System.currentTimeMillis() - TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - nanoTime);
+  }
+
+  static String application(Parameters parameters) {
+    return Frames.text(requireNonNullElse(parameters.get("application_name"), ""));
+  }
+
+  static String tls(@Nullable Duplex duplex) {
+    Handshake handshake = duplex == null ? null : duplex.handshake();
+    return handshake == null ? "" : handshake.describe();
+  }
+}

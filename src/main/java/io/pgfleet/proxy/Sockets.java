@@ -1,0 +1,97 @@
+package io.pgfleet.proxy;
+
+import io.netty.channel.AdaptiveRecvByteBufAllocator;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelException;
+import io.netty.channel.ChannelOption;
+import io.pgfleet.config.Config;
+import io.vertx.core.Context;
+import io.netty.channel.EventLoop;
+import java.nio.file.FileSystems;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import io.vertx.core.net.NetSocket;
+import org.jspecify.annotations.Nullable;
+import io.netty.buffer.PooledByteBufAllocator;
+import io.netty.channel.RecvByteBufAllocator;
+import io.pgfleet.config.Settings;
+import java.nio.file.attribute.UserPrincipalLookupService;
+import io.netty.channel.WriteBufferWaterMark;
+
+import io.netty.channel.epoll.EpollChannelOption;
+import io.netty.channel.epoll.EpollDomainSocketChannel;
+import io.netty.channel.epoll.EpollSocketChannel;
+import io.netty.channel.kqueue.KQueueDomainSocketChannel;
+import io.netty.channel.unix.PeerCredentials;
+import io.vertx.core.internal.ContextInternal;
+import io.vertx.core.internal.net.NetSocketInternal;
+
+/** Takes connections over from Vert.x, whose own handler would copy every read to the heap. */
+final class Sockets {
+  private static final WriteBufferWaterMark WRITE_LIMITS = new WriteBufferWaterMark(64 << 10, 192 << 10);
+  private static final RecvByteBufAllocator READS = new AdaptiveRecvByteBufAllocator(1024, 2048, 128 << 10).maxMessagesPerRead(4);
+
+  private Sockets() {}
+
+  static EventLoop loopOf(Context context) {
+    return ((ContextInternal) context).nettyEventLoop();
+  }
+
+  static Duplex take(NetSocket socket, Config config) {
+    Channel channel = ((NetSocketInternal) socket).channelHandlerContext().channel();
+    channel.config().setAllocator(PooledByteBufAllocator.DEFAULT).setRecvByteBufAllocator(READS).setWriteBufferWaterMark(WRITE_LIMITS);
+    if (channel.isActive()) {
+      tune(channel, config);
+    }
+    Duplex duplex = new Duplex(channel);
+    channel.pipeline().replace("handler", Duplex.NAME, duplex);
+    return duplex;
+  }
+
+  private static void tune(Channel channel, Config config) {
+    try {
+      set(channel, ChannelOption.SO_SNDBUF, config.get(Settings.TCP_SOCKET_BUFFER));
+      set(channel, ChannelOption.SO_RCVBUF, config.get(Settings.TCP_SOCKET_BUFFER));
+      if (channel.localAddress() instanceof InetSocketAddress) {
+        channel.config().setOption(ChannelOption.SO_KEEPALIVE, config.get(Settings.TCP_KEEPALIVE));
+      }
+      if (channel instanceof EpollSocketChannel) {
+        set(channel, EpollChannelOption.TCP_KEEPCNT, config.get(Settings.TCP_KEEPCNT));
+        set(channel, EpollChannelOption.TCP_KEEPIDLE, config.get(Settings.TCP_KEEPIDLE));
+        set(channel, EpollChannelOption.TCP_KEEPINTVL, config.get(Settings.TCP_KEEPINTVL));
+        set(channel, EpollChannelOption.TCP_USER_TIMEOUT, config.get(Settings.TCP_USER_TIMEOUT));
+      }
+    } catch (ChannelException e) {
+      Journal.LOG.warn("cannot apply the tcp settings to a socket: {}", e.getMessage());
+    }
+  }
+
+  private static void set(Channel channel, ChannelOption<Integer> option, int value) {
+    if (value > 0) {
+      channel.config().setOption(option, value);
+    }
+  }
+
+  /** Who is at the other end of a Unix socket; null for any other. */
+  static @Nullable PeerCredentials peer(Channel channel) {
+    try {
+      if (channel instanceof EpollDomainSocketChannel unix) {
+        return unix.peerCredentials();
+      }
+      return channel instanceof KQueueDomainSocketChannel unix ? unix.peerCredentials() : null;
+    } catch (IOException e) {
+      return null;
+    }
+  }
+
+  /** Whether the system's user of this name is the one at the other end of a Unix socket. */
+  static boolean isPeer(Channel channel, String name) {
+    PeerCredentials peer = peer(channel);
+    UserPrincipalLookupService users = FileSystems.getDefault().getUserPrincipalLookupService();
+    try {
+      return peer != null && !name.matches("\\d+") && users.lookupPrincipalByName(name).equals(users.lookupPrincipalByName(Integer.toString(peer.uid())));
+    } catch (IOException e) {
+      return false;
+    }
+  }
+}

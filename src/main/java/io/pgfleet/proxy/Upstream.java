@@ -1,0 +1,98 @@
+package io.pgfleet.proxy;
+
+import io.pgfleet.auth.Access;
+import java.util.concurrent.ConcurrentHashMap;
+import io.pgfleet.auth.Credentials;
+import io.pgfleet.config.Database;
+import io.pgfleet.pool.Dialer;
+import io.pgfleet.session.LinkTerms;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import io.pgfleet.session.Parameters;
+import io.pgfleet.pool.Pool;
+import io.pgfleet.pool.Rules;
+import io.pgfleet.auth.Secret;
+import io.pgfleet.config.Settings;
+import io.pgfleet.pool.Slot;
+
+/** What is known of one pool's servers: how to log in, and what they tell a new session. */
+final class Upstream implements Dialer {
+  private static final int MOST_REMEMBERED = 1000;
+
+  /** What a server reported at login. */
+  record Welcome(Map<String, String> reported, Parameters defaults) {}
+
+  private record Cached(Rules rules, LinkTerms terms) {}
+
+  final Credentials credentials = new Credentials();
+
+  /** Set once a server has refused the settings that make it notice a vanished node. */
+  volatile boolean refusesKeepalives;
+
+  private final Proxy proxy;
+  private final Pool.Key key;
+  private final Map<Parameters, Parameters> spellings = new ConcurrentHashMap<>();
+  private volatile @Nullable Welcome welcome;
+  private volatile @Nullable Cached cached;
+
+  Upstream(Proxy proxy, Pool.Key key) {
+    this.proxy = proxy;
+    this.key = key;
+  }
+
+  static Upstream of(Pool pool) {
+    return (Upstream) pool.dialer();
+  }
+
+  @Override
+  public Slot create(Slot.Order order) {
+    return new Server(proxy, order);
+  }
+
+  @Override
+  public void forget() {
+    welcome = null;
+    refusesKeepalives = false;
+    spellings.clear();
+  }
+
+  /** The best secret at hand for logging in under these rules. */
+  @Nullable Secret secret(Rules rules, Access access) {
+    Database database = rules.database();
+    Secret inline = key.user().equals(database.forcedUser()) ? Secret.parse(database.values().get(Settings.PASSWORD)) : null;
+    return credentials.best(inline != null ? inline : access.secret(key.user()));
+  }
+
+  @SuppressWarnings("ReferenceEquality") // On the query path; equal rules are rarely another object.
+  LinkTerms terms(Rules rules) {
+    Cached known = cached;
+    if (known == null || known.rules != rules) {
+      known = new Cached(rules, LinkTerms.of(rules.config(), rules.mode()));
+      cached = known;
+    }
+    return known.terms;
+  }
+
+  @Nullable Welcome welcome() {
+    return welcome;
+  }
+
+  void welcomed(Welcome latest) {
+    if (!latest.equals(welcome)) {
+      spellings.clear();
+    }
+    welcome = latest;
+  }
+
+  /** The parameters as the server spells them, if it has been given these before. */
+  @Nullable Parameters spelling(Parameters asked) {
+    return spellings.get(asked);
+  }
+
+  void spelled(Parameters asked, Parameters reported) {
+    if (spellings.size() >= MOST_REMEMBERED) {
+      spellings.clear();
+    }
+    spellings.put(asked, reported);
+  }
+}

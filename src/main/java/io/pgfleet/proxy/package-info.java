@@ -1,0 +1,8 @@
+/**
+ * Client and server connections, their logins, and the relay between them. One event loop owns each
+ * connection, and a linked client and server are on the same loop.
+ */
+@NullMarked
+package io.pgfleet.proxy;
+
+import org.jspecify.annotations.NullMarked;

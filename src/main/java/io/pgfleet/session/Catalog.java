@@ -1,0 +1,98 @@
+package io.pgfleet.session;
+
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A client's named statements. A change takes effect at once for the rest of its Sync group, which
+ * the server skips if the change fails; a later group must wait until the outcome is known.
+ */
+final class Catalog {
+  static final int MOST_STATEMENTS = 10_000;
+  static final int MOST_BYTES = 32 << 20;
+
+  /** What one name stands for. */
+  static final class Entry {
+    final Name name;
+    @Nullable Statement current;
+    private @Nullable Statement confirmed;
+    private int unconfirmed;
+    private long group;
+
+    private Entry(Name name) {
+      this.name = name;
+    }
+
+    boolean isSettled() {
+      return unconfirmed == 0;
+    }
+
+    boolean isUnsureIn(long presentGroup) {
+      return unconfirmed > 0 && group != presentGroup;
+    }
+  }
+
+  private final Map<Name, Entry> entries = new HashMap<>();
+  private long bytes;
+
+  @Nullable Entry find(Name name) {
+    return entries.get(name);
+  }
+
+  @Nullable Statement current(Name name) {
+    Entry entry = entries.get(name);
+    return entry == null ? null : entry.current;
+  }
+
+  int size() {
+    return entries.size();
+  }
+
+  boolean hasRoomFor(int length) {
+    return entries.size() < MOST_STATEMENTS && bytes + length <= MOST_BYTES;
+  }
+
+  /** Makes the name stand for the statement, or for nothing, if the witnessed request succeeds. */
+  Witness change(Name name, @Nullable Statement value, long group) {
+    Entry entry = entries.computeIfAbsent(new Name(name.toString()), Entry::new);
+    show(entry, value);
+    entry.unconfirmed++;
+    entry.group = group;
+    return new Witness() {
+      @Override
+      public void ended(Outcome outcome) {
+        entry.confirmed = outcome == Outcome.DONE ? value : entry.confirmed;
+        entry.unconfirmed--;
+        settle(entry);
+      }
+    };
+  }
+
+  /** A change that the server has already made. */
+  void put(Name name, @Nullable Statement value) {
+    change(name, value, -1).ended(Witness.Outcome.DONE);
+  }
+
+  void clear() {
+    for (Entry entry : List.copyOf(entries.values())) {
+      entry.confirmed = null;
+      settle(entry);
+    }
+  }
+
+  private void settle(Entry entry) {
+    if (entry.unconfirmed == 0) {
+      show(entry, entry.confirmed);
+      if (entry.current == null) {
+        entries.remove(entry.name);
+      }
+    }
+  }
+
+  private void show(Entry entry, @Nullable Statement value) {
+    bytes += (value == null ? 0 : value.plan.text.length) - (entry.current == null ? 0 : entry.current.plan.text.length);
+    entry.current = value;
+  }
+}

@@ -1,0 +1,260 @@
+package io.pgfleet.session;
+
+import io.pgfleet.wire.Backend;
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.stats.Counters;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Frontend;
+import org.jspecify.annotations.Nullable;
+import io.pgfleet.wire.Outbox;
+import io.pgfleet.wire.Report;
+import java.util.function.Supplier;
+import io.netty.buffer.Unpooled;
+
+/**
+ * One server connection's side of the protocol, from its login to its close: what it holds, what it
+ * owes, and to whom. {@link Requests} and {@link Replies} do the reading in each direction.
+ */
+public final class Conversation {
+  private static final Outbox NOWHERE =
+      new Outbox() {
+        @Override
+        public ByteBuf buffer() {
+          return Unpooled.buffer();
+        }
+
+        @Override
+        public void forward(ByteBuf source, int index, int length) {}
+      };
+
+  final Ledger ledger = new Ledger();
+  final Outbox toServer;
+  final ServerParameters parameters;
+  final StatementCache cache = new StatementCache(this);
+  final RealNames realNames = new RealNames(this);
+  final UnnamedKeeper unnamed = new UnnamedKeeper(this);
+  final Timing timing = new Timing();
+  final Suspicion suspicion = new Suspicion(this);
+  LinkTerms terms;
+  Session session;
+  Outbox toClient = NOWHERE;
+  Counters counters = new Counters();
+  byte status = Backend.IDLE;
+
+  /** Counts Syncs, which end the groups of messages that one error can void. */
+  long group;
+
+  /** Whether extended messages have been sent that no Sync or query has yet followed. */
+  boolean open;
+
+  /** Whether the server is ignoring everything until a Sync that the client has yet to send. */
+  boolean skipping;
+
+  /** Requests in flight whose outcome decides how the client's next ones must be translated. */
+  int barriers;
+
+  /** Whether anything has been sent since the server was last asked to flush its replies. */
+  boolean unflushed;
+
+  /** Whether the linked client has had a ReadyForQuery from this server. */
+  boolean answered;
+
+  /** Whether a client that keeps its pipeline full must pause between transactions. */
+  boolean yielding;
+
+  private final Session nobody = new Session(Parameters.NONE);
+  private final Replies replies = new Replies(this);
+  private final Requests requests = new Requests(this, replies);
+
+  public Conversation(Outbox toServer, LinkTerms terms, ServerParameters parameters) {
+    this.toServer = toServer;
+    this.terms = terms;
+    this.parameters = parameters;
+    session = nobody;
+  }
+
+  /** Starts relaying for a client, whose parameters the server must already have. */
+  public void link(Session client, Outbox outbox, LinkTerms linkTerms, Counters counts) {
+    session = client;
+    toClient = outbox;
+    terms = linkTerms;
+    counters = counts;
+    group++;
+    answered = false;
+    timing.reset();
+    suspicion.clear();
+    realNames.keepOnlyThoseOf(client);
+  }
+
+  /** From here on, what the server says reaches nobody. */
+  public void unlink() {
+    if (!terms.shared()) {
+      parameters.doubt();
+    }
+    session = nobody;
+    toClient = NOWHERE;
+  }
+
+  /**
+   * Takes as much as it can of what the client has sent.
+   *
+   * @param wanted whether the server is wanted back at the end of the present transaction
+   */
+  public Pace fromClient(ByteBuf in, boolean wanted, long now) {
+    yielding = wanted;
+    return requests.take(in, now);
+  }
+
+  /** Takes as much as it can of what the server has sent. */
+  public void fromServer(ByteBuf in, long now) {
+    replies.take(in, now);
+  }
+
+  /** Whether nothing is owed or half sent, in either direction. */
+  public boolean isQuiet() {
+    return ledger.isEmpty() && !open && !skipping && requests.atBoundary() && replies.atBoundary() && !replies.isProbing();
+  }
+
+  /** Whether another client could take over now. */
+  public boolean isSettled() {
+    return status == Backend.IDLE && isQuiet() && replies.farewell() == null;
+  }
+
+  /** Whether the client has had its answers, and has no more need of this very server. */
+  public boolean isOver() {
+    return answered && isSettled() && !unnamed.isPinned();
+  }
+
+  /** Whether the server may be working for the client. */
+  public boolean isWorking() {
+    return !ledger.isEmpty();
+  }
+
+  /** Whether a message of ours may be written to the server. */
+  public boolean canTellServer() {
+    return requests.atBoundary();
+  }
+
+  /** Whether a message of ours may be written to the client. */
+  public boolean canTellClient() {
+    return replies.atBoundary();
+  }
+
+  /** The error with which the server said that it is closing. */
+  public @Nullable Report farewell() {
+    return replies.farewell();
+  }
+
+  public ServerParameters parameters() {
+    return parameters;
+  }
+
+  public Timing timing() {
+    return timing;
+  }
+
+  public int statementCount() {
+    return cache.size();
+  }
+
+  /** Sends a simple query of our own. It has ended when the conversation is quiet again. */
+  public Errand ask(String sql) {
+    Errand errand = new Errand();
+    Frontend.query(toServer.buffer(), sql);
+    sent(Frontend.QUERY, Audience.NOBODY, errand);
+    unnamed.lostOnServer();
+    return errand;
+  }
+
+  /** As {@link #ask(String)}, with a value for {@code $1}. */
+  public Errand ask(String sql, String parameter) {
+    Errand errand = new Errand();
+    ByteBuf out = toServer.buffer();
+    Frontend.parse(out, "", sql);
+    Frontend.bind(out, parameter);
+    Frontend.execute(out, "");
+    Frames.empty(out, Frontend.SYNC);
+    for (byte type : new byte[] {Frontend.PARSE, Frontend.BIND, Frontend.EXECUTE, Frontend.SYNC}) {
+      sent(type, Audience.NOBODY, errand);
+    }
+    unnamed.lostOnServer();
+    return errand;
+  }
+
+  /** Asks the server to take on a client's parameters; {@link #aligned} must follow a success. */
+  public Errand align(Session client) {
+    return ask(Alignment.query(parameters.tracked(), client.parameters));
+  }
+
+  /** Tells the client of each value that the server spells otherwise than it was told. */
+  public void aligned(Session client, @Nullable Outbox outbox) {
+    parameters.assume(client.parameters);
+    if (outbox != null) {
+      parameters.correct(client.parameters, outbox.buffer());
+    }
+    client.parameters = parameters.tracked();
+  }
+
+  /** Enters a request that has been, or is about to be, written. */
+  void sent(byte type, Audience audience, @Nullable Witness witness) {
+    ledger.add(type, audience, witness);
+    open = type != Frontend.SYNC && type != Frontend.QUERY && type != Frontend.FUNCTION_CALL;
+    unflushed = open;
+    group += type == Frontend.SYNC ? 1 : 0;
+  }
+
+  void sendParse(Plan plan, String rawName, Audience audience, @Nullable Witness witness) {
+    plan.writeParse(toServer.buffer(), rawName);
+    sent(Frontend.PARSE, audience, witness);
+  }
+
+  void sendDescribe(String rawName, Audience audience, @Nullable Witness witness) {
+    Frontend.aboutStatement(toServer.buffer(), Frontend.DESCRIBE, rawName);
+    sent(Frontend.DESCRIBE, audience, witness);
+  }
+
+  void sendClose(String rawName, @Nullable Witness witness) {
+    Frontend.aboutStatement(toServer.buffer(), Frontend.CLOSE, rawName);
+    sent(Frontend.CLOSE, Audience.ERRORS, witness);
+  }
+
+  void sendSync(Audience audience) {
+    Frames.empty(toServer.buffer(), Frontend.SYNC);
+    sent(Frontend.SYNC, audience, null);
+  }
+
+  /**
+   * Gives the client an error of ours in its turn. A request that must fail takes its place, so that
+   * the server aborts the transaction and skips to the Sync, as for any error.
+   */
+  void sendFailure(Supplier<Report> error) {
+    sendDescribe(
+        "pgfleet: refused a request, for the reason that its client was given",
+        Audience.ERRORS,
+        new Witness() {
+          @Override
+          public Report explain(Report unknownStatement) {
+            return error.get();
+          }
+        });
+  }
+
+  /** Waits for the replies so far, which the server sends only when asked to. */
+  Pace hold() {
+    if (unflushed) {
+      unflushed = false;
+      Frames.empty(toServer.buffer(), Frontend.FLUSH);
+    }
+    return Pace.HELD;
+  }
+
+  /** The parameters under which the server reads a statement now; null if they may be changing. */
+  @Nullable Parameters dialect() {
+    return replies.parametersMayDiffer() ? null : parameters.tracked().dialect();
+  }
+
+  /** Whether backslashes escape in ordinary string literals. */
+  boolean backslashEscapes() {
+    return "off".equals(session.parameters.get("standard_conforming_strings"));
+  }
+}

@@ -1,0 +1,49 @@
+package io.pgfleet.session;
+
+import java.util.ArrayList;
+import io.pgfleet.wire.Backend;
+import io.netty.buffer.ByteBuf;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import io.pgfleet.wire.ProtocolException;
+import io.pgfleet.wire.Report;
+
+/** A query of our own, whose replies no client sees. */
+public final class Errand implements Witness {
+  private static final int MOST_ROWS = 100_000;
+
+  private final List<List<@Nullable String>> rows = new ArrayList<>();
+  private @Nullable Report error;
+
+  Errand() {}
+
+  /** Its rows, as raw strings. */
+  public List<List<@Nullable String>> rows() {
+    return rows;
+  }
+
+  public @Nullable Report error() {
+    return error;
+  }
+
+  @Override
+  public boolean reads() {
+    return true;
+  }
+
+  @Override
+  public void saw(byte type, ByteBuf in, int index, int length) {
+    if (type == Backend.DATA_ROW) {
+      if (rows.size() == MOST_ROWS) {
+        throw new ProtocolException("a query of the pooler's own gave more than " + MOST_ROWS + " rows");
+      }
+      rows.add(Backend.readRow(in.slice(index, length)));
+    }
+  }
+
+  @Override
+  public Report explain(Report report) {
+    error = error == null ? report : error;
+    return report;
+  }
+}

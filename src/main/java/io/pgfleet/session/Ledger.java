@@ -1,0 +1,134 @@
+package io.pgfleet.session;
+
+import io.pgfleet.wire.Frontend;
+import org.jspecify.annotations.Nullable;
+import io.pgfleet.wire.ProtocolException;
+
+/** The replies that a server owes, in order: for each request, its type and who gets the reply. */
+final class Ledger {
+  /** Past this many unanswered requests the client is not read, as if the server were busy. */
+  static final int LIMIT = 8192;
+
+  /** Marks where a client ended a COPY; nothing answers it. */
+  static final byte COPY_END = Frontend.COPY_DONE;
+
+  /** Stands for the Syncs of a failed COPY, of which the server may have read any number. */
+  static final byte PROBE = '?';
+
+  private static final byte VOID = 0;
+
+  private byte[] types = new byte[8];
+  private Audience[] audiences = new Audience[8];
+  private @Nullable Witness[] witnesses = new Witness[8];
+  private int head;
+  private int size;
+  private int copyEnds;
+
+  void add(byte type, Audience audience, @Nullable Witness witness) {
+    if (size == types.length) {
+      grow();
+    }
+    int at = slot(size++);
+    types[at] = type;
+    audiences[at] = audience;
+    witnesses[at] = witness;
+    copyEnds += type == COPY_END ? 1 : 0;
+  }
+
+  private void grow() {
+    byte[] moreTypes = new byte[size * 2];
+    Audience[] moreAudiences = new Audience[size * 2];
+    @Nullable Witness[] moreWitnesses = new Witness[size * 2];
+    for (int i = 0; i < size; i++) {
+      moreTypes[i] = types[slot(i)];
+      moreAudiences[i] = audiences[slot(i)];
+      moreWitnesses[i] = witnesses[slot(i)];
+    }
+    types = moreTypes;
+    audiences = moreAudiences;
+    witnesses = moreWitnesses;
+    head = 0;
+  }
+
+  boolean isEmpty() {
+    return size == 0;
+  }
+
+  boolean isFull() {
+    return size >= LIMIT;
+  }
+
+  /** Whether a client has ended a COPY whose outcome is not yet known. */
+  boolean hasCopyEnd() {
+    return copyEnds > 0;
+  }
+
+  /** The type of the request that the next reply belongs to; 0 if there is none. */
+  byte type() {
+    return size == 0 ? VOID : types[head];
+  }
+
+  /** With nothing owed, what the server says is for the client. */
+  Audience audience() {
+    return size == 0 ? Audience.CLIENT : audiences[head];
+  }
+
+  @Nullable Witness witness() {
+    return size == 0 ? null : witnesses[head];
+  }
+
+  void end(Witness.Outcome outcome) {
+    Witness witness = witnesses[head];
+    do {
+      strike(0);
+      head = slot(1);
+      size--;
+    } while (size > 0 && (types[head] == VOID || types[head] == COPY_END));
+    if (witness != null) {
+      witness.ended(outcome);
+    }
+  }
+
+  /** After an error the server ignores everything up to a Sync. False if none has been sent. */
+  boolean skipToSync() {
+    while (size > 0 && types[head] != Frontend.SYNC) {
+      end(Witness.Outcome.SKIPPED);
+    }
+    return size > 0;
+  }
+
+  /** Whether a Sync was sent between the request that began a COPY and the end of its data. */
+  boolean hasSyncInCopy() {
+    for (int i = 1; i < size && types[slot(i)] != COPY_END; i++) {
+      if (types[slot(i)] == Frontend.SYNC) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /** Strikes out the Syncs that a COPY swallowed, and its end; or with {@code all}, every one. */
+  void strikeCopy(boolean all) {
+    for (int i = 1; i < size; i++) {
+      byte type = types[slot(i)];
+      if (type != VOID && type != Frontend.SYNC && type != COPY_END) {
+        throw new ProtocolException("unexpected message during COPY");
+      }
+      strike(i);
+      if (type == COPY_END && !all) {
+        return;
+      }
+    }
+  }
+
+  private void strike(int offset) {
+    int at = slot(offset);
+    copyEnds -= types[at] == COPY_END ? 1 : 0;
+    types[at] = VOID;
+    witnesses[at] = null;
+  }
+
+  private int slot(int offset) {
+    return (head + offset) & (types.length - 1);
+  }
+}

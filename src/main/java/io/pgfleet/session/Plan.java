@@ -1,0 +1,76 @@
+package io.pgfleet.session;
+
+import java.util.Arrays;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufUtil;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Frontend;
+import org.jspecify.annotations.Nullable;
+import java.util.Objects;
+
+/**
+ * What makes two prepared statements interchangeable: the text, the parameter types, the columns of
+ * the result, and the parameters under which the text was read.
+ */
+final class Plan {
+  private static final Interner<Plan> SHARED = new Interner<>();
+
+  /** Without its terminator. */
+  final byte[] text;
+
+  /** The count and the type OIDs, as both Parse and ParameterDescription carry them. */
+  final byte[] types;
+
+  /** Empty for no result; null if the server has not described it. */
+  final byte @Nullable [] columns;
+
+  /** Null for a plan that is one client's alone. */
+  final @Nullable Parameters dialect;
+
+  private final int hash;
+
+  private Plan(byte[] text, byte[] types, byte @Nullable [] columns, @Nullable Parameters dialect) {
+    this.text = text;
+    this.types = types;
+    this.columns = columns;
+    this.dialect = dialect;
+    hash = dialect == null ? System.identityHashCode(this) : Objects.hash(Arrays.hashCode(text), Arrays.hashCode(types), Arrays.hashCode(columns), dialect);
+  }
+
+  static Plan of(byte[] text, byte[] types, byte @Nullable [] columns, @Nullable Parameters dialect) {
+    Plan plan = new Plan(text, types, columns, dialect);
+    return dialect == null ? plan : SHARED.intern(plan);
+  }
+
+  /** Reads what follows the name in a Parse message. */
+  static Plan parsed(ByteBuf in, int from, int to) {
+    int end = Frames.terminator(in, from, to);
+    return of(ByteBufUtil.getBytes(in, from, end - from), ByteBufUtil.getBytes(in, end + 1, to - end - 1), null, null);
+  }
+
+  void writeParse(ByteBuf out, String rawName) {
+    int mark = Frames.begin(out, Frontend.PARSE);
+    Frames.writeRaw(out, rawName);
+    Frames.end(out.writeBytes(text).writeByte(0).writeBytes(types), mark);
+  }
+
+  boolean hasNoResult() {
+    return columns != null && columns.length == 0;
+  }
+
+  /** An empty statement with the same parameters, which any server prepares in any state. */
+  Plan hollow() {
+    return of(new byte[0], types, columns, null);
+  }
+
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return this == other
+        || (other instanceof Plan that && dialect != null && hash == that.hash && dialect.equals(that.dialect) && Arrays.equals(text, that.text) && Arrays.equals(types, that.types) && Arrays.equals(columns, that.columns));
+  }
+
+  @Override
+  public int hashCode() {
+    return hash;
+  }
+}

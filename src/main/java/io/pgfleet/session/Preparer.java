@@ -1,0 +1,161 @@
+package io.pgfleet.session;
+
+import java.util.ArrayDeque;
+import java.util.Arrays;
+import io.pgfleet.wire.Backend;
+import java.util.function.Consumer;
+import io.pgfleet.wire.Frontend;
+import org.jspecify.annotations.Nullable;
+import java.util.Objects;
+import io.pgfleet.wire.Report;
+import io.pgfleet.stats.Stat;
+
+/**
+ * Prepares clients' statements on the linked server, under names of ours.
+ *
+ * <p>A client's Parse always reaches the server, so that it sees the schema as it is now. A statement
+ * that must be prepared again is described first: if its columns have changed, the client gets the
+ * error that PostgreSQL gives for a cached plan, never rows that it would decode wrongly.
+ */
+final class Preparer {
+  /** What became of the message that needs a statement. */
+  enum Readiness {
+    READY,
+    WAITING,
+    /** Something else was sent in its place. */
+    ANSWERED
+  }
+
+  private final Conversation talk;
+  private final Renamer renamer = new Renamer();
+  private @Nullable Plan outdated;
+
+  Preparer(Conversation talk) {
+    this.talk = talk;
+  }
+
+  static Report overLimit(boolean tooLong) {
+    return tooLong
+        ? Report.error("54000", "a named prepared statement may be at most 8 MiB long")
+        : Report.error("54000", "too many prepared statements: a client may keep " + Catalog.MOST_STATEMENTS + ", with 32 MiB of text; close some");
+  }
+
+  void prepare(Name name, Statement statement) {
+    String ours = talk.cache.newName();
+    Plan draft = statement.plan;
+    statement.pendingName = ours;
+    talk.counters.add(Stat.CLIENT_PARSES, 1);
+    talk.counters.add(Stat.SERVER_PARSES, 1);
+    talk.sendParse(draft, ours, Audience.CLIENT, talk.session.catalog.change(name, statement, talk.group));
+    talk.sendDescribe(
+        ours,
+        Audience.ERRORS,
+        new Description() {
+          @Override
+          public void ended(Outcome outcome) {
+            statement.pendingName = null;
+            if (outcome == Outcome.DONE) {
+              statement.plan = Plan.of(draft.text, types, columns, talk.dialect());
+            }
+            if (outcome != Outcome.SKIPPED) {
+              talk.cache.put(statement.plan, ours);
+            }
+          }
+        });
+  }
+
+  /** For a Bind or a Describe of a statement that this server lacks. */
+  Readiness revive(Statement statement, byte type) {
+    Plan plan = statement.plan;
+    String ours = talk.cache.newName();
+    return revive(
+        plan,
+        type,
+        ours,
+        found -> {
+          if (found != null) {
+            // Read under other parameters than at first, it may not stand in for anyone else's.
+            statement.plan = Objects.equals(talk.dialect(), plan.dialect) ? plan : Plan.of(plan.text, plan.types, plan.columns, null);
+            talk.cache.put(statement.plan, ours);
+          } else {
+            talk.cache.discard(ours);
+          }
+        });
+  }
+
+  /** Prepares the plan under a name, then passes it on, or null if it cannot be used there. */
+  Readiness revive(Plan plan, byte type, String rawName, Consumer<@Nullable Plan> result) {
+    if (type == Frontend.DESCRIBE && plan.hasNoResult()) {
+      // PostgreSQL describes such a statement without looking at it, even in a failed transaction.
+      String hollow = talk.cache.newName();
+      talk.sendParse(plan.hollow(), hollow, Audience.ERRORS, null);
+      talk.sendDescribe(hollow, Audience.CLIENT, null);
+      talk.cache.discard(hollow);
+      return Readiness.ANSWERED;
+    }
+    if (plan.equals(outdated)) {
+      outdated = null;
+      talk.sendFailure(() -> beforeError(plan, type, Report.error("0A000", "cached plan must not change result type").withRoutine("RevalidateCachedQuery")));
+      return Readiness.ANSWERED;
+    }
+    talk.barriers++;
+    talk.counters.add(Stat.SERVER_PARSES, 1);
+    talk.sendParse(
+        plan,
+        rawName,
+        Audience.ERRORS,
+        new Witness() {
+          @Override
+          public Report explain(Report error) {
+            return error.code().equals("25P02") ? error : beforeError(plan, type, error);
+          }
+        });
+    talk.sendDescribe(
+        rawName,
+        Audience.ERRORS,
+        new Description() {
+          @Override
+          public void ended(Outcome outcome) {
+            talk.barriers--;
+            boolean same = outcome == Outcome.DONE && (plan.columns == null || Arrays.equals(columns, plan.columns));
+            outdated = outcome == Outcome.DONE && !same ? plan : null;
+            result.accept(same ? plan : null);
+          }
+        });
+    return Readiness.WAITING;
+  }
+
+  /** PostgreSQL describes a statement's parameters before it finds that the rest has gone bad. */
+  private Report beforeError(Plan plan, byte type, Report error) {
+    if (type == Frontend.DESCRIBE && plan.columns != null) {
+      talk.toClient.buffer().writeByte(Backend.PARAMETER_DESCRIPTION).writeInt(4 + plan.types.length).writeBytes(plan.types);
+    }
+    return error;
+  }
+
+  /** A witness for one request that names the statement, which puts its name back into errors. */
+  Witness speakingOf(Name name) {
+    renamer.names.add(name);
+    return renamer;
+  }
+
+  /** One object for all requests, since they end in order, so that a Bind makes no garbage. */
+  private final class Renamer implements Witness {
+    final ArrayDeque<Name> names = new ArrayDeque<>(2);
+
+    @Override
+    public Report explain(Report error) {
+      if (error.code().equals("26000") && StatementCache.OUR_NAME.matcher(error.message()).find()) {
+        // Something that we cannot see, such as a function, has deallocated it.
+        talk.cache.clear(false);
+      }
+      boolean aboutStatement = error.code().equals("26000") || error.code().equals(Report.PROTOCOL_VIOLATION);
+      return aboutStatement ? error.replacing(StatementCache.OUR_NAME, names.element().toString()) : error;
+    }
+
+    @Override
+    public void ended(Outcome outcome) {
+      names.remove();
+    }
+  }
+}

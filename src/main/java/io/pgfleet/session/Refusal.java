@@ -1,0 +1,63 @@
+package io.pgfleet.session;
+
+import io.pgfleet.wire.Backend;
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.Outbox;
+import io.pgfleet.wire.Report;
+
+/** Answers, with no server, the requests that a client had sent when it cancelled in the queue. */
+public final class Refusal {
+  private static final Report CANCELED = Report.error("57014", "canceling statement due to user request");
+
+  private final Flow flow = new Flow();
+  private long doomed;
+  private boolean skipping;
+
+  /** Refuses every request that starts within this many bytes. */
+  public Refusal(Session session, int buffered) {
+    doomed = buffered;
+    session.unnamed.clear();
+  }
+
+  /** Takes what it can; {@code GO} says that the client's next request is an ordinary one. */
+  public Pace take(ByteBuf in, Outbox toClient, long mostBytes) {
+    while (flow.run(in)) {
+      if (doomed <= 0 && !skipping) {
+        return Pace.GO;
+      }
+      if (in.readableBytes() < Frames.HEADER) {
+        break;
+      }
+      byte type = in.getByte(in.readerIndex());
+      if (type == Frontend.TERMINATE) {
+        return Pace.LEAVING;
+      }
+      long size = (long) Frames.HEADER + Frames.bodyLength(in, mostBytes);
+      answer(type, toClient);
+      doomed -= size;
+      flow.start(size, null);
+    }
+    return Pace.HUNGRY;
+  }
+
+  private void answer(byte type, Outbox toClient) {
+    boolean simple = type == Frontend.QUERY || type == Frontend.FUNCTION_CALL;
+    if (type == Frontend.SYNC) {
+      skipping = false;
+      Backend.ready(toClient.buffer(), Backend.IDLE);
+    } else if (!skipping && Frontend.needsServer(type)) {
+      CANCELED.write(toClient.buffer());
+      skipping = !simple;
+      if (simple) {
+        Backend.ready(toClient.buffer(), Backend.IDLE);
+      }
+    }
+  }
+
+  /** For a message that needs no server and no answer, such as late COPY data. */
+  public static Refusal ofStray() {
+    return new Refusal(new Session(Parameters.NONE), 1);
+  }
+}

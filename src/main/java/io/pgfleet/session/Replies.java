@@ -1,0 +1,223 @@
+package io.pgfleet.session;
+
+import io.pgfleet.wire.Backend;
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Frontend;
+import org.jspecify.annotations.Nullable;
+import io.pgfleet.config.PoolMode;
+import io.pgfleet.wire.ProtocolException;
+import io.pgfleet.wire.Report;
+import io.pgfleet.stats.Stat;
+
+/** Reads a server's messages, strikes them off the ledger, and passes on those that are the client's. */
+final class Replies {
+  /** The longest message that is gathered to be understood. A longer error is passed on unread. */
+  private static final int MOST_GATHERED = 1 << 20;
+
+  private static final String[] UNSETTLING_TAGS = {"SET", "RESET", "DISCARD", "COMMIT", "ROLLBACK", "DO", "CALL"};
+
+  private final Conversation talk;
+  private final Ledger ledger;
+  private final Flow flow = new Flow();
+  private final CopyProbe probe;
+  private boolean copyingIn;
+  private boolean parametersMayDiffer;
+  private @Nullable Report farewell;
+
+  Replies(Conversation talk) {
+    this.talk = talk;
+    ledger = talk.ledger;
+    probe = new CopyProbe(talk);
+  }
+
+  boolean atBoundary() {
+    return flow.isIdle();
+  }
+
+  boolean isProbing() {
+    return probe.isActive();
+  }
+
+  void probeIfDue() {
+    probe.sendIfDue();
+  }
+
+  /** The server reports a changed parameter only just before ReadyForQuery. */
+  boolean parametersMayDiffer() {
+    return parametersMayDiffer;
+  }
+
+  @Nullable Report farewell() {
+    return farewell;
+  }
+
+  void take(ByteBuf in, long now) {
+    while (flow.run(in) && in.readableBytes() >= Frames.HEADER) {
+      byte type = in.getByte(in.readerIndex());
+      int length = Frames.bodyLength(in, talk.terms.mostBytes());
+      Witness witness = ledger.witness();
+      boolean gathered = isGathered(type, length, witness);
+      if (gathered && in.readableBytes() < Frames.HEADER + length) {
+        return;
+      }
+      int body = in.readerIndex() + Frames.HEADER;
+      if (gathered && witness != null) {
+        witness.saw(type, in, body, length);
+      }
+      boolean passed = reply(type, in, body, length, now);
+      if (passed) {
+        talk.counters.add(Stat.BYTES_SENT, (long) Frames.HEADER + length);
+      }
+      flow.start((long) Frames.HEADER + length, passed ? talk.toClient : null);
+    }
+  }
+
+  private static boolean isGathered(byte type, int length, @Nullable Witness witness) {
+    boolean needed =
+        switch (type) {
+          case Backend.READY, Backend.COMMAND_COMPLETE, Backend.PARAMETER_STATUS -> true;
+          case Backend.ERROR -> length <= MOST_GATHERED;
+          case Backend.DATA_ROW, Backend.ROW_DESCRIPTION, Backend.PARAMETER_DESCRIPTION -> witness != null && witness.reads();
+          default -> false;
+        };
+    if (needed && length > MOST_GATHERED) {
+      throw new ProtocolException("the server sent a message of type " + (char) type + " longer than 1 MiB");
+    }
+    return needed;
+  }
+
+  /** Takes note of one message, and says whether the client gets it as it is. */
+  private boolean reply(byte type, ByteBuf in, int body, int length, long now) {
+    boolean clients = ledger.audience() == Audience.CLIENT;
+    switch (type) {
+      case Backend.DATA_ROW, Backend.COPY_DATA, Backend.COPY_DONE, Backend.COPY_OUT, Backend.FUNCTION_RESULT, Backend.PARAMETER_DESCRIPTION -> expect(!ledger.isEmpty(), type);
+      case Backend.NOTICE -> {}
+      case Backend.NOTIFICATION -> clients = true;
+      case Backend.PARAMETER_STATUS -> clients = parameter(in.slice(body, length));
+      case Backend.PARSE_COMPLETE -> end(Frontend.PARSE, type);
+      case Backend.BIND_COMPLETE -> end(Frontend.BIND, type);
+      case Backend.CLOSE_COMPLETE -> closed();
+      case Backend.ROW_DESCRIPTION, Backend.NO_DATA -> endUnlessQuery(Frontend.DESCRIBE, type);
+      case Backend.EMPTY_QUERY, Backend.PORTAL_SUSPENDED -> endUnlessQuery(Frontend.EXECUTE, type);
+      case Backend.COMMAND_COMPLETE -> completed(in, body, length);
+      case Backend.COPY_IN, Backend.COPY_BOTH -> {
+        expect(clients && !ledger.isEmpty(), type);
+        copyingIn = true;
+      }
+      case Backend.ERROR -> clients = error(length <= MOST_GATHERED ? Report.read(in.slice(body, length)) : null);
+      case Backend.READY -> clients = ready(length == 1 ? in.getByte(body) : 0, now);
+      default -> expect(false, type);
+    }
+    return clients;
+  }
+
+  private boolean parameter(ByteBuf body) {
+    if (talk.parameters.report(Frames.readRaw(body), Frames.readRaw(body))) {
+      talk.session.parameters = talk.parameters.tracked();
+    }
+    return true;
+  }
+
+  private void closed() {
+    if (ledger.type() == Ledger.PROBE) {
+      probe.closed();
+    } else {
+      end(Frontend.CLOSE, Backend.CLOSE_COMPLETE);
+    }
+  }
+
+  private void completed(ByteBuf in, int body, int length) {
+    if (copyingIn) {
+      copyingIn = false;
+      ledger.strikeCopy(false);
+    }
+    for (String tag : UNSETTLING_TAGS) {
+      parametersMayDiffer |= startsWith(in, body, length, tag);
+    }
+    boolean discarded = startsWith(in, body, length, "DISCARD ALL");
+    if (discarded || startsWith(in, body, length, "DEALLOCATE ALL")) {
+      talk.cache.clear(true);
+      talk.realNames.clear();
+      talk.session.catalog.clear();
+    }
+    if (discarded) {
+      talk.parameters.assume(Parameters.NONE);
+      talk.session.parameters = talk.parameters.tracked();
+    }
+    endUnlessQuery(Frontend.EXECUTE, Backend.COMMAND_COMPLETE);
+  }
+
+  private static boolean startsWith(ByteBuf in, int body, int length, String tag) {
+    for (int i = 0; i < tag.length(); i++) {
+      if (i >= length || in.getByte(body + i) != tag.charAt(i)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  private boolean error(@Nullable Report report) {
+    Witness witness = ledger.witness();
+    boolean fatal = report != null && (report.isFatal() || ledger.isEmpty());
+    boolean clients = fatal || ledger.audience() != Audience.NOBODY;
+    Report shown = report == null || witness == null || fatal ? report : witness.explain(report);
+    if (clients && shown != null && !shown.equals(report)) {
+      shown.write(talk.toClient.buffer());
+      clients = false;
+    }
+    if (fatal) {
+      farewell = report;
+      return clients;
+    }
+    expect(!ledger.isEmpty(), Backend.ERROR);
+    byte failed = ledger.type();
+    boolean extended = failed != Frontend.QUERY && failed != Frontend.FUNCTION_CALL && failed != Frontend.SYNC && failed != Ledger.PROBE;
+    if (copyingIn && ledger.hasSyncInCopy()) {
+      probe.start(extended);
+    } else if (extended) {
+      ledger.end(Witness.Outcome.FAILED);
+      talk.skipping = !ledger.skipToSync();
+    }
+    copyingIn = false;
+    return clients;
+  }
+
+  private boolean ready(byte status, long now) {
+    byte type = ledger.type();
+    expect(status != 0 && (type == Frontend.QUERY || type == Frontend.SYNC || type == Frontend.FUNCTION_CALL || type == Ledger.PROBE), Backend.READY);
+    boolean clients = ledger.audience() == Audience.CLIENT;
+    if (status != Backend.IDLE && talk.terms.mode() == PoolMode.STATEMENT) {
+      throw new ProtocolException("transaction blocks not allowed in statement pooling mode");
+    }
+    talk.status = status;
+    parametersMayDiffer = false;
+    if (type == Ledger.PROBE) {
+      probe.ready(now);
+      return false;
+    }
+    ledger.end(Witness.Outcome.DONE);
+    if (clients) {
+      talk.answered = true;
+      talk.timing.ready(status == Backend.IDLE, !ledger.isEmpty() || talk.open, talk.counters, now);
+    }
+    return clients;
+  }
+
+  private void endUnlessQuery(byte request, byte reply) {
+    if (ledger.type() != Frontend.QUERY) {
+      end(request, reply);
+    }
+  }
+
+  private void end(byte request, byte reply) {
+    expect(ledger.type() == request, reply);
+    ledger.end(Witness.Outcome.DONE);
+  }
+
+  private static void expect(boolean owed, byte reply) {
+    if (!owed) {
+      throw new ProtocolException("the server sent a message that it did not owe, of type " + (reply & 0xFF));
+    }
+  }
+}

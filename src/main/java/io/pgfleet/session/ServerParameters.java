@@ -1,0 +1,80 @@
+package io.pgfleet.session;
+
+import io.pgfleet.wire.Backend;
+import io.netty.buffer.ByteBuf;
+import java.util.Collections;
+import java.util.stream.Collectors;
+import io.pgfleet.config.Config;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import io.pgfleet.config.Settings;
+import java.util.stream.Stream;
+
+/** What a server connection has reported, and the values of the parameters that follow clients. */
+public final class ServerParameters {
+  private static final Set<String> ALWAYS = Set.of("client_encoding", "datestyle", "timezone", "standard_conforming_strings", "application_name");
+
+  private final Set<String> followed;
+  private final Map<String, String> reported = new LinkedHashMap<>();
+  private Parameters tracked = Parameters.NONE;
+
+  public ServerParameters(Config config) {
+    followed = followed(config);
+  }
+
+  /** The lower-case names of the parameters that follow a client in every mode. */
+  public static Set<String> followed(Config config) {
+    return Stream.concat(ALWAYS.stream(), config.get(Settings.TRACK_EXTRA_PARAMETERS).stream().map(name -> name.toLowerCase(Locale.ROOT))).collect(Collectors.toUnmodifiableSet());
+  }
+
+  /** Takes a ParameterStatus, and says whether the parameter follows clients. */
+  public boolean report(String rawName, String rawValue) {
+    reported.put(rawName, rawValue);
+    String name = rawName.toLowerCase(Locale.ROOT);
+    if (followed.contains(name)) {
+      tracked = tracked.with(Map.of(name, rawValue));
+    }
+    return followed.contains(name);
+  }
+
+  /** Every reported value, by the server's spelling of its name. */
+  public Map<String, String> reported() {
+    return Collections.unmodifiableMap(reported);
+  }
+
+  public Parameters tracked() {
+    return tracked;
+  }
+
+  /** The server has been given these values; of those that it reports, its own spelling counts. */
+  void assume(Parameters given) {
+    Map<String, String> values = new HashMap<>(given.values());
+    reported.forEach(
+        (rawName, value) -> {
+          if (followed.contains(rawName.toLowerCase(Locale.ROOT))) {
+            values.put(rawName.toLowerCase(Locale.ROOT), value);
+          }
+        });
+    tracked = Parameters.of(values);
+  }
+
+  /** Makes the values that the server does not report differ from any that a client has. */
+  void doubt() {
+    Map<String, String> unknown = new HashMap<>(tracked.values());
+    unknown.replaceAll((name, value) -> "\0");
+    assume(Parameters.of(unknown));
+  }
+
+  void correct(Parameters told, ByteBuf out) {
+    reported.forEach(
+        (rawName, value) -> {
+          String name = rawName.toLowerCase(Locale.ROOT);
+          if (followed.contains(name) && !value.equals(told.get(name))) {
+            Backend.parameterStatus(out, rawName, value);
+          }
+        });
+  }
+}

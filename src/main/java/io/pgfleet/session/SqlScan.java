@@ -1,0 +1,261 @@
+package io.pgfleet.session;
+
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import io.netty.buffer.ByteBuf;
+import java.util.Collection;
+import java.util.EnumSet;
+import java.util.HashSet;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import java.util.Set;
+import java.util.stream.Stream;
+import io.netty.buffer.Unpooled;
+
+/**
+ * Looks through SQL for what may outlive its transaction. It only raises suspicions, so it may err
+ * on that side; ordinary SQL costs one pass and no garbage.
+ */
+final class SqlScan {
+  private static final int REUSED_BYTES = 4096;
+  private static final int MOST_DEPTH = 3;
+  private static final Set<String> TRUE = Set.of("true", "t", "on", "yes", "y", "1");
+
+  private final SqlLexer lexer = new SqlLexer();
+  private final List<Findings.Command> commands = new ArrayList<>();
+  private final Set<Hazard> suspects = EnumSet.noneOf(Hazard.class);
+  private final Set<String> settings = new HashSet<>();
+  private final Set<Integer> settingParameters = new HashSet<>();
+  private final int depth;
+  private byte[] reused = {};
+  private boolean dropsAll;
+  private boolean hidesSettings;
+  private boolean backslashEscapes;
+
+  /** The open calls of set_config, innermost first. */
+  private final ArrayDeque<Call> calls = new ArrayDeque<>(1);
+
+  private int parentheses;
+
+  /** A call of set_config, as far as it has been read. */
+  private static final class Call {
+    int level;
+    int argument;
+    int tokens;
+    @Nullable String name;
+    int parameter;
+    boolean local;
+  }
+
+  SqlScan() {
+    this(0);
+  }
+
+  private SqlScan(int depth) {
+    this.depth = depth;
+  }
+
+  Findings scan(ByteBuf in, int index, int length, boolean escapes) {
+    byte[] sql = length <= reused.length ? reused : new byte[Math.max(length, 256)];
+    reused = sql.length <= REUSED_BYTES ? sql : reused;
+    in.getBytes(index, sql, 0, length);
+    backslashEscapes = escapes;
+    lexer.reset(sql, 0, length, escapes);
+    while (lexer.token != SqlLexer.Token.END) {
+      statement();
+      lexer.next();
+    }
+    lexer.reset(reused, 0, 0, escapes);
+    if (commands.isEmpty() && suspects.isEmpty() && !dropsAll) {
+      return Findings.NONE;
+    }
+    Findings findings = new Findings(List.copyOf(commands), dropsAll, Set.copyOf(suspects), Set.copyOf(settings), Set.copyOf(settingParameters), hidesSettings);
+    Stream.of(commands, suspects, settings, settingParameters).forEach(Collection::clear);
+    dropsAll = false;
+    hidesSettings = false;
+    return findings;
+  }
+
+  private void statement() {
+    int from = lexer.start;
+    Name prepared = null;
+    boolean block = false;
+    if (lexer.take("prepare")) {
+      prepared = prepare();
+    } else if (lexer.take("deallocate")) {
+      deallocate();
+    } else if (lexer.take("discard")) {
+      dropsAll = true;
+      suspects.addAll(EnumSet.complementOf(EnumSet.of(Hazard.PREPARE)));
+    } else if (lexer.take("set") || lexer.take("reset")) {
+      set();
+    } else if (lexer.take("listen") || lexer.take("unlisten")) {
+      suspects.add(Hazard.LISTEN);
+    } else {
+      block = lexer.take("do");
+    }
+    calls.clear();
+    for (parentheses = 0; !lexer.endsStatement(); ) {
+      if (block && lexer.token == SqlLexer.Token.STRING) {
+        block(lexer.value());
+      }
+      anywhere();
+    }
+    if (prepared != null) {
+      commands.add(new Findings.Command(Findings.Verb.PREPARE, prepared, lexer.text(from, lexer.start)));
+      suspects.add(Hazard.PREPARE);
+    }
+  }
+
+  private @Nullable Name prepare() {
+    Name name = lexer.isName() ? new Name(lexer.value()) : null;
+    if (name != null) {
+      lexer.next();
+    }
+    // PREPARE TRANSACTION is followed by a string.
+    return lexer.token == SqlLexer.Token.STRING ? null : name;
+  }
+
+  private void deallocate() {
+    boolean keyword = lexer.take("prepare");
+    if (lexer.is("all")) {
+      dropsAll = true;
+    } else if (lexer.isName() || keyword) {
+      commands.add(new Findings.Command(Findings.Verb.DEALLOCATE, new Name(lexer.isName() ? lexer.value() : "prepare"), ""));
+    }
+  }
+
+  private void set() {
+    StringBuilder name = new StringBuilder();
+    boolean local = lexer.is("local") || lexer.is("transaction") || lexer.is("constraints");
+    if (local || lexer.is("session")) {
+      name.append(lexer.value());
+      lexer.next();
+      if (!lexer.is('.')) {
+        if (local) {
+          return;
+        }
+        name.setLength(0);
+      }
+    }
+    suspects.add(Hazard.SET);
+    for (boolean wantsName = name.isEmpty(); wantsName ? lexer.isName() : lexer.is('.'); wantsName = !wantsName) {
+      name.append(lexer.value());
+      lexer.next();
+    }
+    noteSetting(name.toString());
+  }
+
+  /** The server lists the others itself; a name with a dot is one that it may not. */
+  private void noteSetting(String name) {
+    if (name.indexOf('.') >= 0) {
+      settings.add(SqlLexer.fold(name));
+    }
+  }
+
+  /** The body of a DO, and the strings within it, may hold any statement. */
+  private void block(String body) {
+    if (depth == MOST_DEPTH) {
+      return;
+    }
+    byte[] text = body.replaceAll("(?i)\\b(begin|then|else|loop)\\b", ";").replaceAll("(?i)\\bexecute\\b", ";do ").getBytes(ISO_8859_1);
+    Findings inner = new SqlScan(depth + 1).scan(Unpooled.wrappedBuffer(text), 0, text.length, backslashEscapes);
+    suspects.addAll(inner.suspects());
+    settings.addAll(inner.settings());
+    hidesSettings |= inner.hidesSettings() || !inner.settingParameters().isEmpty();
+  }
+
+  /** Reads one token or more, of those that matter wherever they stand. */
+  private void anywhere() {
+    Call call = calls.peek();
+    if (call != null && parentheses == call.level) {
+      argument(call);
+    }
+    parentheses += (lexer.is('(') ? 1 : 0) - (lexer.is(')') ? 1 : 0);
+    if (!lexer.isName()) {
+      lexer.next();
+    } else if (lexer.take("execute")) {
+      if (lexer.isName()) {
+        commands.add(new Findings.Command(Findings.Verb.EXECUTE, new Name(lexer.value()), ""));
+      }
+    } else if (lexer.take("create") || lexer.take("into")) {
+      temporary();
+    } else if (lexer.take("with")) {
+      suspectIf(lexer.is("hold"), Hazard.HELD_CURSOR);
+    } else if (lexer.take("update")) {
+      updatesSettings();
+    } else {
+      name();
+    }
+  }
+
+  private void temporary() {
+    while (lexer.is("or") || lexer.is("replace") || lexer.is("local") || lexer.is("global")) {
+      lexer.next();
+    }
+    suspectIf(lexer.is("temp") || lexer.is("temporary"), Hazard.TEMP_TABLE);
+  }
+
+  private void updatesSettings() {
+    if (lexer.take("pg_catalog") && lexer.is('.')) {
+      lexer.next();
+    }
+    suspectIf(lexer.is("pg_settings"), Hazard.SET);
+  }
+
+  private void name() {
+    boolean setConfig = lexer.startsWith("set_config");
+    if (lexer.startsWith("pg_")) {
+      suspectIf(lexer.startsWith("pg_temp"), Hazard.TEMP_TABLE);
+      suspectIf(lexer.startsWith("pg_advisory_lock") || lexer.startsWith("pg_try_advisory_lock") || lexer.startsWith("pg_advisory_unlock"), Hazard.ADVISORY_LOCK);
+    }
+    lexer.next();
+    if (setConfig && lexer.is('(')) {
+      Call call = new Call();
+      call.level = ++parentheses;
+      calls.push(call);
+      lexer.next();
+    }
+  }
+
+  /** Reads a token at the top level of a call. An argument counts if it is one token, or cast. */
+  private void argument(Call call) {
+    if (lexer.is(')')) {
+      called(calls.pop());
+    } else if (lexer.is(',')) {
+      call.argument++;
+      call.tokens = 0;
+    } else if (call.tokens++ > 0) {
+      boolean cast = lexer.is(':') || (call.tokens > 3 && lexer.isName());
+      call.name = cast || call.argument != 0 ? call.name : null;
+      call.parameter = cast || call.argument != 0 ? call.parameter : 0;
+      call.local &= cast;
+    } else if (call.argument == 0) {
+      call.name = lexer.token == SqlLexer.Token.STRING && lexer.value().indexOf('\\') < 0 ? lexer.value() : null;
+      call.parameter = lexer.token == SqlLexer.Token.PARAMETER && lexer.value().matches("\\$\\d{1,5}") ? Integer.parseInt(lexer.value().substring(1)) : 0;
+    } else {
+      call.local = call.argument == 2 && (lexer.is("true") || (lexer.token == SqlLexer.Token.STRING && TRUE.contains(SqlLexer.fold(lexer.value()))));
+    }
+  }
+
+  private void called(Call call) {
+    if (call.local) {
+      return;
+    }
+    suspects.add(Hazard.SET);
+    if (call.name != null) {
+      noteSetting(call.name);
+    } else if (call.parameter > 0) {
+      settingParameters.add(call.parameter);
+    } else {
+      hidesSettings = true;
+    }
+  }
+
+  private void suspectIf(boolean found, Hazard hazard) {
+    if (found) {
+      suspects.add(hazard);
+    }
+  }
+}

@@ -1,0 +1,56 @@
+package io.pgfleet.session;
+
+import io.pgfleet.stats.Counters;
+import io.pgfleet.stats.Stat;
+
+/** When the linked client's query and transaction began, in {@code System.nanoTime}. */
+public final class Timing {
+  private boolean inQuery;
+  private boolean inTransaction;
+  private long queryAt;
+  private long transactionAt;
+  private long readyAt;
+
+  void reset() {
+    inQuery = false;
+    inTransaction = false;
+  }
+
+  void request(long now) {
+    if (!inQuery) {
+      inQuery = true;
+      queryAt = now;
+    }
+    if (!inTransaction) {
+      inTransaction = true;
+      transactionAt = now;
+    }
+  }
+
+  void ready(boolean idle, boolean moreOwed, Counters counters, long now) {
+    counters.add(Stat.QUERIES, 1);
+    counters.add(Stat.QUERY_NANOS, now - queryAt);
+    inQuery = moreOwed;
+    queryAt = now;
+    readyAt = now;
+    if (idle) {
+      counters.add(Stat.TRANSACTIONS, 1);
+      counters.add(Stat.TRANSACTION_NANOS, now - transactionAt);
+      inTransaction = moreOwed;
+      transactionAt = now;
+    }
+  }
+
+  /** How long the present query has run; 0 between queries. */
+  public long query(long now) {
+    return inQuery ? now - queryAt : 0;
+  }
+
+  public long transaction(long now) {
+    return inTransaction ? now - transactionAt : 0;
+  }
+
+  public long idleInTransaction(long now) {
+    return inTransaction && !inQuery ? now - readyAt : 0;
+  }
+}

@@ -1,0 +1,33 @@
+package io.pgfleet.stats;
+
+import java.util.Arrays;
+
+/** A snapshot of counters, which adds to and subtracts from others. */
+public final class Totals {
+  static final int SIZE = Stat.values().length;
+  public static final Totals ZERO = new Totals(new long[SIZE]);
+
+  private final long[] counts;
+
+  Totals(long[] counts) {
+    this.counts = counts;
+  }
+
+  @SuppressWarnings("EnumOrdinal") // As in Counters.
+  public long get(Stat stat) {
+    return counts[stat.ordinal()];
+  }
+
+  public Totals plus(Totals other) {
+    long[] sum = new long[SIZE];
+    Arrays.setAll(sum, i -> counts[i] + other.counts[i]);
+    return new Totals(sum);
+  }
+
+  /** What was counted since an earlier snapshot. */
+  public Totals since(Totals earlier) {
+    long[] difference = new long[SIZE];
+    Arrays.setAll(difference, i -> Math.max(0, counts[i] - earlier.counts[i]));
+    return new Totals(difference);
+  }
+}

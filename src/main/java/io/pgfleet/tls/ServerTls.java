@@ -1,0 +1,105 @@
+package io.pgfleet.tls;
+
+import java.util.ArrayList;
+import io.netty.buffer.ByteBufAllocator;
+import java.nio.ByteBuffer;
+import io.vertx.core.net.ClientSSLOptions;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Line;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import io.vertx.core.net.PemKeyCertOptions;
+import io.vertx.core.net.PemTrustOptions;
+import javax.net.ssl.SSLException;
+import io.pgfleet.config.Setting;
+import io.pgfleet.config.Settings;
+import io.netty.handler.ssl.SslContext;
+import io.netty.handler.ssl.SslContextBuilder;
+import io.netty.handler.ssl.SslHandler;
+import java.util.stream.Stream;
+import io.pgfleet.config.TlsMode;
+import java.security.cert.X509Certificate;
+
+import io.netty.handler.ssl.util.InsecureTrustManagerFactory;
+
+/** TLS towards PostgreSQL. */
+public final class ServerTls {
+  private static final List<Setting<String>> FILES = List.of(Settings.SERVER_TLS_CA_FILE, Settings.SERVER_TLS_CERT_FILE, Settings.SERVER_TLS_KEY_FILE);
+  private static final List<Setting<String>> CHOICES = List.of(Settings.SERVER_TLS_PROTOCOLS, Settings.SERVER_TLS_CIPHERS, Settings.SERVER_TLS13_CIPHERS);
+
+  private final Config config;
+  private final List<Object> content = new ArrayList<>();
+  private @Nullable SslContext context;
+
+  /** Reads the files. With default settings the TLS library loads only when a server offers TLS. */
+  public ServerTls(Config config) {
+    this.config = config;
+    content.add(mode());
+    if (mode() == TlsMode.DISABLE) {
+      return;
+    }
+    CHOICES.forEach(choice -> content.add(config.get(choice)));
+    for (Setting<String> file : FILES) {
+      String name = config.get(file);
+      content.add(name.isEmpty() ? name : ByteBuffer.wrap(Line.bytes(name, config.place(file))));
+    }
+    if (mode().required() || Stream.concat(FILES.stream(), CHOICES.stream()).anyMatch(config::isSet)) {
+      context = build();
+    }
+  }
+
+  public TlsMode mode() {
+    return config.get(Settings.SERVER_TLS_SSLMODE);
+  }
+
+  /** Whether connections made under the other's settings and files are as good as ours. */
+  public boolean sameAs(ServerTls other) {
+    return content.equals(other.content);
+  }
+
+  public synchronized SslContext context() {
+    if (context == null) {
+      context = build();
+    }
+    return context;
+  }
+
+  public SslHandler newHandler(ByteBufAllocator allocator, String host, int port) {
+    SslHandler handler = context().newHandler(allocator, host, port);
+    handler.setHandshakeTimeoutMillis(0);
+    return handler;
+  }
+
+  /** The same files and checks, for Vert.x's own PostgreSQL client. */
+  public static ClientSSLOptions forHealth(Config config) {
+    TlsMode mode = config.get(Settings.SERVER_TLS_SSLMODE);
+    ClientSSLOptions options = new ClientSSLOptions().setTrustAll(!mode.verifies()).setHostnameVerificationAlgorithm(mode == TlsMode.VERIFY_FULL ? "HTTPS" : "");
+    if (mode.verifies() && !config.get(Settings.SERVER_TLS_CA_FILE).isEmpty()) {
+      options.setTrustOptions(new PemTrustOptions().addCertPath(config.get(Settings.SERVER_TLS_CA_FILE)));
+    }
+    if (!config.get(Settings.SERVER_TLS_CERT_FILE).isEmpty()) {
+      options.setKeyCertOptions(new PemKeyCertOptions().setCertPath(config.get(Settings.SERVER_TLS_CERT_FILE)).setKeyPath(config.get(Settings.SERVER_TLS_KEY_FILE)));
+    }
+    return options;
+  }
+
+  private SslContext build() {
+    SslContextBuilder builder = SslContextBuilder.forClient();
+    builder.endpointIdentificationAlgorithm(mode() == TlsMode.VERIFY_FULL ? "HTTPS" : null);
+    if (!mode().verifies()) {
+      builder.trustManager(InsecureTrustManagerFactory.INSTANCE);
+    } else if (!config.get(Settings.SERVER_TLS_CA_FILE).isEmpty()) {
+      builder.trustManager(new Pem(config, Settings.SERVER_TLS_CA_FILE).certificates());
+    }
+    if (!config.get(Settings.SERVER_TLS_CERT_FILE).isEmpty() || !config.get(Settings.SERVER_TLS_KEY_FILE).isEmpty()) {
+      X509Certificate[] chain = new Pem(config, Settings.SERVER_TLS_CERT_FILE).certificates();
+      builder.keyManager(new Pem(config, Settings.SERVER_TLS_KEY_FILE).keyOf(chain[0]), chain);
+    }
+    Suites.apply(builder, config, Settings.SERVER_TLS_PROTOCOLS, Settings.SERVER_TLS_CIPHERS, Settings.SERVER_TLS13_CIPHERS);
+    try {
+      return builder.build();
+    } catch (SSLException | IllegalArgumentException | IllegalStateException e) {
+      throw config.error(Settings.SERVER_TLS_SSLMODE, "the server_tls settings cannot be used: " + e.getMessage());
+    }
+  }
+}

@@ -1,0 +1,96 @@
+package io.pgfleet.wire;
+
+import io.netty.buffer.ByteBuf;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import org.jspecify.annotations.Nullable;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+/** The frame around every message: a type byte, then a length that counts itself and the body. */
+public final class Frames {
+  /** The bytes before a message's body. */
+  public static final int HEADER = 5;
+
+  private Frames() {}
+
+  /** The length of the body of the message at the reader index, whose header has arrived. */
+  public static int bodyLength(ByteBuf in, long maxMessage) {
+    int length = in.getInt(in.readerIndex() + 1);
+    if (length < 4 || length > maxMessage || length == Integer.MAX_VALUE) {
+      throw new ProtocolException("bad packet header");
+    }
+    return length - 4;
+  }
+
+  /** Takes the next message if all of it has arrived. The body is valid as long as the buffer. */
+  public static @Nullable Message take(ByteBuf in, int maxMessage) {
+    if (in.readableBytes() < HEADER) {
+      return null;
+    }
+    int length = bodyLength(in, maxMessage);
+    if (in.readableBytes() < HEADER + length) {
+      return null;
+    }
+    byte type = in.readByte();
+    return new Message(type, in.skipBytes(4).readSlice(length));
+  }
+
+  /** Starts a message, and gives the mark that {@link #end} needs. */
+  public static int begin(ByteBuf out, byte type) {
+    int mark = out.writeByte(type).writerIndex();
+    out.writeInt(0);
+    return mark;
+  }
+
+  public static void end(ByteBuf out, int mark) {
+    out.setInt(mark, out.writerIndex() - mark);
+  }
+
+  /** Writes a message that has no body. */
+  public static void empty(ByteBuf out, byte type) {
+    out.writeByte(type).writeInt(4);
+  }
+
+  /** Writes text as UTF-8, with its terminator. */
+  public static void writeText(ByteBuf out, String text) {
+    out.writeCharSequence(text, UTF_8);
+    out.writeByte(0);
+  }
+
+  /** Writes a string that {@link #readRaw} gave, with its terminator. */
+  public static void writeRaw(ByteBuf out, String raw) {
+    out.writeCharSequence(raw, ISO_8859_1);
+    out.writeByte(0);
+  }
+
+  /** Reads a terminated string as UTF-8. */
+  public static String readText(ByteBuf in) {
+    return text(readRaw(in));
+  }
+
+  /** Reads a terminated string as one char per byte, which keeps it whole in any encoding. */
+  public static String readRaw(ByteBuf in) {
+    int length = terminator(in, in.readerIndex(), in.writerIndex()) - in.readerIndex();
+    String raw = in.readCharSequence(length, ISO_8859_1).toString();
+    in.skipBytes(1);
+    return raw;
+  }
+
+  /** A raw string read as UTF-8. */
+  public static String text(String raw) {
+    return new String(raw.getBytes(ISO_8859_1), UTF_8);
+  }
+
+  /** Text as the raw string of its UTF-8 bytes. */
+  public static String raw(String text) {
+    return new String(text.getBytes(UTF_8), ISO_8859_1);
+  }
+
+  /** The index of the zero byte that ends the string at {@code from}. */
+  public static int terminator(ByteBuf in, int from, int limit) {
+    int index = from < limit ? in.indexOf(from, limit, (byte) 0) : -1;
+    if (index < 0) {
+      throw new ProtocolException("invalid string in message");
+    }
+    return index;
+  }
+}

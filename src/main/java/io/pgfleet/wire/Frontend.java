@@ -1,0 +1,110 @@
+package io.pgfleet.wire;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import org.jspecify.annotations.Nullable;
+
+import io.netty.buffer.ByteBuf;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+/** The messages that a client sends: their types, and writers for those that we send ourselves. */
+public final class Frontend {
+  public static final byte QUERY = 'Q';
+  public static final byte FUNCTION_CALL = 'F';
+  public static final byte PARSE = 'P';
+  public static final byte BIND = 'B';
+  public static final byte DESCRIBE = 'D';
+  public static final byte EXECUTE = 'E';
+  public static final byte CLOSE = 'C';
+  public static final byte FLUSH = 'H';
+  public static final byte SYNC = 'S';
+  public static final byte COPY_DATA = 'd';
+  public static final byte COPY_DONE = 'c';
+  public static final byte COPY_FAIL = 'f';
+  public static final byte PASSWORD = 'p';
+  public static final byte TERMINATE = 'X';
+
+  /** What a Describe or a Close names, if not a portal. */
+  public static final byte STATEMENT = 'S';
+
+  private Frontend() {}
+
+  public static void query(ByteBuf out, String sql) {
+    int mark = Frames.begin(out, QUERY);
+    Frames.writeText(out, sql);
+    Frames.end(out, mark);
+  }
+
+  /** A Parse with no parameter types. */
+  public static void parse(ByteBuf out, String rawName, String sql) {
+    int mark = Frames.begin(out, PARSE);
+    Frames.writeRaw(out, rawName);
+    Frames.writeText(out, sql);
+    Frames.end(out.writeShort(0), mark);
+  }
+
+  /** Binds the unnamed statement to the unnamed portal, with one parameter in text. */
+  public static void bind(ByteBuf out, String parameter) {
+    byte[] value = parameter.getBytes(UTF_8);
+    int mark = Frames.begin(out, BIND);
+    out.writeZero(2).writeShort(0).writeShort(1).writeInt(value.length).writeBytes(value);
+    Frames.end(out.writeShort(0), mark);
+  }
+
+  /** Binds a statement without parameters to a portal of the same name. */
+  public static void bindNothing(ByteBuf out, String rawName) {
+    int mark = Frames.begin(out, BIND);
+    Frames.writeRaw(out, rawName);
+    Frames.writeRaw(out, rawName);
+    Frames.end(out.writeZero(6), mark);
+  }
+
+  /** The value of a parameter in the Bind at the reader index; null if it is not there to read. */
+  public static @Nullable String boundValue(ByteBuf in, int number) {
+    ByteBuf body = in.slice(in.readerIndex(), (int) Math.min(in.readableBytes(), 1L + in.getInt(in.readerIndex() + 1))).skipBytes(Frames.HEADER);
+    try {
+      Frames.readRaw(body);
+      Frames.readRaw(body);
+      if (body.skipBytes(2 * body.readUnsignedShort()).readUnsignedShort() < number) {
+        return null;
+      }
+      for (int before = number - 1; before > 0; before--) {
+        body.skipBytes(Math.max(0, body.readInt()));
+      }
+      int length = body.readInt();
+      return length < 0 || length > body.readableBytes() ? null : body.readCharSequence(length, ISO_8859_1).toString();
+    } catch (IndexOutOfBoundsException e) {
+      return null;
+    }
+  }
+
+  /** Runs a portal to its end. */
+  public static void execute(ByteBuf out, String rawPortal) {
+    int mark = Frames.begin(out, EXECUTE);
+    Frames.writeRaw(out, rawPortal);
+    Frames.end(out.writeInt(0), mark);
+  }
+
+  /** Whether a message between transactions calls for a server; throws for an unknown type. */
+  public static boolean needsServer(byte type) {
+    return switch (type) {
+      case QUERY, FUNCTION_CALL, PARSE, BIND, DESCRIBE, EXECUTE, CLOSE, SYNC -> true;
+      case FLUSH, COPY_DATA, COPY_DONE, COPY_FAIL, TERMINATE -> false;
+      default -> throw unknown(type);
+    };
+  }
+
+  public static ProtocolException unknown(byte type) {
+    return new ProtocolException("invalid frontend message type " + (type & 0xFF));
+  }
+
+  /** A Describe or a Close of a statement. */
+  public static void aboutStatement(ByteBuf out, byte type, String rawName) {
+    int mark = Frames.begin(out, type);
+    Frames.writeRaw(out.writeByte(STATEMENT), rawName);
+    Frames.end(out, mark);
+  }
+
+  public static void password(ByteBuf out, byte[] body) {
+    out.writeByte(PASSWORD).writeInt(4 + body.length).writeBytes(body);
+  }
+}

@@ -1,0 +1,98 @@
+package io.pgfleet.wire;
+
+import io.netty.buffer.ByteBuf;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** The fields of an ErrorResponse or a NoticeResponse, kept byte for byte. */
+public final class Report {
+  /** The code that PgBouncer gives its own errors. */
+  public static final String PROTOCOL_VIOLATION = "08P01";
+
+  private static final char SEVERITY = 'S';
+  private static final char PLAIN_SEVERITY = 'V';
+  private static final char CODE = 'C';
+  private static final char MESSAGE = 'M';
+  private static final char DETAIL = 'D';
+  private static final char ROUTINE = 'R';
+
+  private final Map<Character, String> rawFields;
+
+  private Report(Map<Character, String> rawFields) {
+    this.rawFields = rawFields;
+  }
+
+  /** An error of ours that ends the connection. */
+  public static Report fatal(String message) {
+    return of("FATAL", PROTOCOL_VIOLATION, message);
+  }
+
+  public static Report error(String code, String message) {
+    return of("ERROR", code, message);
+  }
+
+  public static Report of(String severity, String code, String message) {
+    return new Report(Map.of()).withSeverity(severity).with(CODE, code).with(MESSAGE, message);
+  }
+
+  public static Report read(ByteBuf body) {
+    Map<Character, String> fields = new LinkedHashMap<>();
+    while (body.isReadable() && body.getByte(body.readerIndex()) != 0) {
+      fields.put((char) body.readUnsignedByte(), Frames.readRaw(body));
+    }
+    return new Report(fields);
+  }
+
+  public String code() {
+    return rawFields.getOrDefault(CODE, "");
+  }
+
+  public String message() {
+    return Frames.text(rawFields.getOrDefault(MESSAGE, ""));
+  }
+
+  public String severity() {
+    return rawFields.getOrDefault(PLAIN_SEVERITY, rawFields.getOrDefault(SEVERITY, ""));
+  }
+
+  public boolean isFatal() {
+    return severity().equals("FATAL") || severity().equals("PANIC");
+  }
+
+  public Report withSeverity(String severity) {
+    return with(SEVERITY, severity).with(PLAIN_SEVERITY, severity);
+  }
+
+  public Report withDetail(String detail) {
+    return with(DETAIL, detail);
+  }
+
+  /** Names the server's source function, by which drivers tell some errors apart. */
+  public Report withRoutine(String routine) {
+    return with(ROUTINE, routine);
+  }
+
+  /** This report with every match in its fields replaced. */
+  public Report replacing(Pattern pattern, String rawReplacement) {
+    Map<Character, String> fields = new LinkedHashMap<>(rawFields);
+    String literal = Matcher.quoteReplacement(rawReplacement);
+    fields.replaceAll((type, raw) -> pattern.matcher(raw).replaceAll(literal));
+    return new Report(fields);
+  }
+
+  private Report with(char type, String text) {
+    Map<Character, String> fields = new LinkedHashMap<>(rawFields);
+    fields.put(type, Frames.raw(text.replace('\0', ' ')));
+    return new Report(fields);
+  }
+
+  /** Writes it as an ErrorResponse, or as a NoticeResponse if its severity is below an error's. */
+  public void write(ByteBuf out) {
+    boolean notice = severity().equals("NOTICE") || severity().equals("WARNING");
+    int mark = Frames.begin(out, notice ? Backend.NOTICE : Backend.ERROR);
+    rawFields.forEach((type, raw) -> Frames.writeRaw(out.writeByte(type), raw));
+    Frames.end(out.writeByte(0), mark);
+  }
+}
