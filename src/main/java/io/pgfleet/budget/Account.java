@@ -82,6 +82,11 @@ public final class Account {
     return new Claim(budget.tag(), address, fencing.identity(), ownBudget(), fencing.works(), permits.size() - pids.size() + asking, pids, wants, granted);
   }
 
+  Budget.@Nullable Standing standing() {
+    Claim claim = claim();
+    return claim == null ? null : new Budget.Standing(claim, slots == UNLIMITED ? 0 : slots, permits.size());
+  }
+
   private int ownBudget() {
     if (!terms.auto() || fencing.capacity() == 0) {
       return terms.fixed();

@@ -27,6 +27,9 @@ public final class Budget {
   /** A node that a server's fence shows, and that has no claim on it. */
   public record Unreachable(String server, int tag, boolean hasDemand, int used) {}
 
+  /** This node's claim on a server, the budget that the fleet has there, and the node's backends. */
+  public record Standing(Claim claim, int budget, int used) {}
+
   private final int tag;
   private final Timing timing;
   private final Random random;
@@ -78,6 +81,10 @@ public final class Budget {
   /** This node's claims. */
   public List<Claim> claims() {
     return accounts.values().stream().map(Account::claim).filter(Objects::nonNull).toList();
+  }
+
+  public List<Standing> standings() {
+    return accounts.values().stream().map(Account::standing).filter(Objects::nonNull).toList();
   }
 
   public List<Unreachable> unreachable() {

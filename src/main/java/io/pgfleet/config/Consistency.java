@@ -81,6 +81,9 @@ final class Consistency {
     if (listen.isEmpty() && !config.get(Settings.CLUSTER_MEMBERS).isEmpty()) {
       throw config.error(Settings.CLUSTER_MEMBERS, "cluster_members needs cluster_listen");
     }
+    if (listen.isEmpty() && !config.get(Settings.CLUSTER_DNS).isEmpty()) {
+      throw config.error(Settings.CLUSTER_DNS, "cluster_dns needs cluster_listen");
+    }
   }
 
   private static ConfigException error(

@@ -156,7 +156,11 @@ public final class Settings {
   public static final Setting<List<HostPort>> CLUSTER_LISTEN = fleet("cluster_listen", ADDRESSES, "", "Where Hazelcast listens; the event bus takes the next port. Without it the node runs alone.").with(FIXED, NODE);
   public static final Setting<List<HostPort>> CLUSTER_MEMBERS = fleet("cluster_members", ADDRESSES, "", "The `cluster_listen` addresses of some members.").with(FIXED, NODE);
   public static final Setting<String> CLUSTER_NAME = fleet("cluster_name", TEXT, "pgfleet", "Only nodes with the same name join.").with(FIXED, NODE);
-  public static final Setting<Integer> CONNECTION_BUDGET = fleet("connection_budget", BUDGET, "0", "Pooled backends per PostgreSQL server, fleet-wide; 0 is no limit.").alsoIn(DATABASES);
+    public static final Setting<String> CLUSTER_DNS = fleet("cluster_dns", TEXT, "", "A name that resolves to the members, which all use this node's cluster port.").with(FIXED, NODE);
+  public static final Setting<String> CLUSTER_SECRET = fleet("cluster_secret", TEXT, "", "32 characters or more, the same on all nodes; required unless `cluster_listen` is loopback.").with(FIXED, NODE, SECRET);
+  public static final Setting<String> CLUSTER_SECRET_FILE = fleet("cluster_secret_file", TEXT, "", "A file that holds the secret instead.").with(FIXED, NODE);
+  public static final Setting<Duration> DRAIN_TIMEOUT = fleet("drain_timeout", SECONDS, "25", "The time over which DRAIN closes clients.");
+public static final Setting<Integer> CONNECTION_BUDGET = fleet("connection_budget", BUDGET, "0", "Pooled backends per PostgreSQL server, fleet-wide; 0 is no limit.").alsoIn(DATABASES);
   public static final Setting<Boolean> BUDGET_FENCE = fleet("budget_fence", SWITCH, "on", "Whether PostgreSQL's locks enforce the budget; `off` for a server behind another proxy.");
   public static final Setting<Integer> DIRECT_CONNECTIONS = fleet("direct_connections", COUNT, "10", "What `auto` leaves for people, migrations and other tools.");
   public static final Setting<Integer> FLEET_POOL_SIZE = fleet("fleet_pool_size", COUNT, "0", "One pool's server connections, fleet-wide; 0 is no limit.").alsoIn(DATABASES).alsoIn(USERS);

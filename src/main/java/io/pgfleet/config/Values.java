@@ -13,7 +13,7 @@ import java.util.StringJoiner;
 
 /** The settings that one scope sets: the whole node, a database, a user or a peer. */
 public final class Values {
-  static final Values NONE = new Values(Map.of(), Map.of());
+  public static final Values NONE = new Values(Map.of(), Map.of());
 
   /** One {@code key=value} of a connection string; a quoted value doubles its quotes. */
   private static final Pattern PAIR =

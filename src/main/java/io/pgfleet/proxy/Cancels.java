@@ -1,5 +1,7 @@
 package io.pgfleet.proxy;
 
+import java.util.Collections;
+import java.util.concurrent.ConcurrentSkipListMap;
 import io.pgfleet.endpoint.Address;
 import java.nio.ByteBuffer;
 import java.util.concurrent.CompletableFuture;
@@ -34,6 +36,7 @@ public final class Cancels {
   private final Proxy proxy;
   private final int tag;
   private final Map<Long, Client> clients = new ConcurrentHashMap<>();
+  private final Map<Integer, Integer> forwarding = new ConcurrentSkipListMap<>();
   private volatile Courier fleet = (node, key) -> CompletableFuture.completedFuture(null);
   private volatile Function<Values, CompletionStage<List<Address>>> peerAddresses = peer -> CompletableFuture.completedFuture(List.of());
 
@@ -82,7 +85,8 @@ public final class Cancels {
       return deliver(key);
     } else if (peer != null && (pid & HOPS) != HOPS) {
       request.putInt(0, pid + HOP);
-      return peerAddresses.apply(peer).thenComposeAsync(found -> found.isEmpty() ? CompletableFuture.completedFuture(false) : CancelCall.send(listener, found.get(0), key), listener);
+      forwarding.merge(node, 1, Integer::sum);
+      return peerAddresses.apply(peer).thenComposeAsync(found -> found.isEmpty() ? CompletableFuture.completedFuture(false) : CancelCall.send(listener, found.get(0), key), listener).whenComplete((landed, failure) -> forwarding.merge(node, -1, Integer::sum));
     }
     return fleet.carry(node, key);
   }
@@ -94,5 +98,11 @@ public final class Cancels {
       return CompletableFuture.completedFuture(null);
     }
     return CompletableFuture.completedFuture(client).thenComposeAsync(Client::cancel, client.guest().listener);
+  }
+
+
+  /** For each peer that has been sent a request, how many are under way. */
+  public Map<Integer, Integer> forwarding() {
+    return Collections.unmodifiableMap(forwarding);
   }
 }

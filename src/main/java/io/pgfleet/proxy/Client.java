@@ -54,6 +54,10 @@ final class Client extends Waiter implements Phase {
   private @Nullable Greeting greeting;
 
   private @Nullable Refusal refusal;
+
+  /** Set once it is to be closed between transactions. */
+  private @Nullable Report retirement;
+
   private long requestAt = System.nanoTime();
   private long linkedAt;
   private boolean notified;
@@ -137,6 +141,10 @@ final class Client extends Waiter implements Phase {
 
   private void awaitRequest(long now) {
     ByteBuf in = duplex.inbox();
+    if (retirement != null && refusal == null) {
+      guest.dismiss(retirement.message(), retirement);
+      return;
+    }
     while (duplex.isWritable() && (refusal != null || in.readableBytes() >= Frames.HEADER)) {
       long mostBytes = upstream.terms(lane.pool().rules()).mostBytes();
       Pace pace = refusal == null ? Pace.GO : refusal.take(in, duplex, mostBytes);
@@ -177,6 +185,19 @@ final class Client extends Waiter implements Phase {
       duplex.read(linked.duplex().isWritable());
     }
     linked.releaseIfOver(now);
+    if (retirement != null && state == State.LINKED && linked.talk().isSettled() && !duplex.inbox().isReadable()) {
+      guest.dismiss(retirement.message(), retirement);
+    }
+  }
+
+  /** Closes it as soon as it is between transactions. */
+  void retire(Report why) {
+    retirement = why;
+    resume(System.nanoTime());
+  }
+
+  boolean isRetiring() {
+    return retirement != null;
   }
 
   private void leave() {

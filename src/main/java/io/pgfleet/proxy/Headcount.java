@@ -1,5 +1,6 @@
 package io.pgfleet.proxy;
 
+import java.util.Set;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import java.util.HashMap;
@@ -65,5 +66,11 @@ public final class Headcount {
 
   public synchronized int ofUser(String name) {
     return byUser.getOrDefault(name, 0);
+  }
+
+
+  /** The users that have a client. */
+  public synchronized Set<String> users() {
+    return Set.copyOf(byUser.keySet());
   }
 }

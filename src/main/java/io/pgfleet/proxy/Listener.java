@@ -1,5 +1,7 @@
 package io.pgfleet.proxy;
 
+import java.util.Comparator;
+import java.util.concurrent.atomic.AtomicInteger;
 import io.pgfleet.endpoint.Address;
 import java.util.ArrayList;
 import java.util.concurrent.CompletableFuture;
@@ -118,6 +120,14 @@ public final class Listener extends VerticleBase implements Executor {
     List<Guest> chosen = guests.stream().filter(guest -> which.test(guest.phase().view())).toList();
     chosen.forEach(guest -> guest.dismiss(why.message(), why));
     return chosen.stream().map(guest -> guest.id).toList();
+  }
+
+  /** Those that are already on their way out count first. */
+  void retire(AtomicInteger left, Report why) {
+    List<Client> clients = guests.stream().map(Guest::phase).filter(Client.class::isInstance).map(Client.class::cast).sorted(Comparator.comparing(client -> !client.isRetiring())).toList();
+    for (int i = 0; i < clients.size() && left.getAndDecrement() > 0; i++) {
+      clients.get(i).retire(why);
+    }
   }
 
   EventLoop loop() {

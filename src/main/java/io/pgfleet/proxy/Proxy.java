@@ -1,5 +1,6 @@
 package io.pgfleet.proxy;
 
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.CompletableFuture;
 import io.pgfleet.config.Config;
@@ -103,6 +104,16 @@ public final class Proxy {
   /** A pool's server connections. For the control loop, which sees them a moment late at worst. */
   public List<SocketView> servers(Pool pool) {
     return pool.slots().stream().map(slot -> ((Server) slot).view()).toList();
+  }
+
+  public long cancelsInFlight(Pool pool) {
+    return pool.slots().stream().mapToLong(slot -> ((Server) slot).cancelsInFlight()).sum();
+  }
+
+  /** Has this many clients closed, each when it is next between transactions. */
+  public void retire(int count, Report why) {
+    AtomicInteger left = new AtomicInteger(count);
+    listeners.forEach(listener -> listener.execute(() -> listener.retire(left, why)));
   }
 
   /** Disconnects the clients that match, and gives their ids. */

@@ -458,6 +458,10 @@ final class Server extends Slot implements Duplex.Party {
     ended();
   }
 
+  int cancelsInFlight() {
+    return cancels;
+  }
+
   private int pid() {
     return ByteBuffer.wrap(key).getInt();
   }

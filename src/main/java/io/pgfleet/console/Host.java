@@ -1,0 +1,32 @@
+package io.pgfleet.console;
+
+import io.pgfleet.config.Setting;
+import io.pgfleet.stats.Traffic;
+import io.vertx.core.Future;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+/** What the console asks of the node that it runs in. */
+public interface Host {
+  /** The ways to stop. */
+  enum Stop {
+    NOW,
+    WAIT_FOR_SERVERS,
+    WAIT_FOR_CLIENTS,
+    DRAIN
+  }
+
+  /** Reads the files again. Fails with {@link ConfigException}, and then has changed nothing. */
+  Future<List<String>> reload();
+
+  /** Changes one setting on this node, until the next reload. Fails as {@link #reload} does. */
+  Future<?> set(Setting<?> setting, String value);
+
+  void stop(Stop how);
+
+  /** Null while it runs on. */
+  @Nullable Stop stopping();
+
+  /** Each database's traffic. */
+  Map<String, Traffic> traffic();
+}

@@ -1,0 +1,53 @@
+package io.pgfleet.console;
+
+import io.pgfleet.budget.Budget;
+import io.pgfleet.config.Config;
+import io.pgfleet.endpoint.DnsCache;
+import io.pgfleet.fleet.Fleet;
+import io.pgfleet.pool.Pools;
+import io.pgfleet.proxy.Proxy;
+import io.pgfleet.proxy.SocketView;
+import io.vertx.core.Context;
+import io.vertx.core.Future;
+import io.vertx.core.Promise;
+import java.util.List;
+import java.util.concurrent.CompletionStage;
+import java.util.function.BooleanSupplier;
+/** The parts of a node that the console looks at and acts on. */
+public record Parts(Context control, Proxy proxy, Pools pools, Budget budget, DnsCache dns, Fleet fleet, Host host) {
+  private static final long POLL_MILLIS = 5;
+
+  Config config() {
+    return proxy.config();
+  }
+
+  Future<List<SocketView>> clients() {
+    return here(proxy.clients());
+  }
+
+  List<SocketView> servers() {
+    return pools.all().stream().flatMap(pool -> proxy.servers(pool).stream()).toList();
+  }
+
+  <T> Future<T> here(CompletionStage<T> stage) {
+    return Future.fromCompletionStage(stage, control);
+  }
+
+  /** Completes once the condition holds, or fails with what it throws. */
+  public Future<Void> until(BooleanSupplier condition) {
+    Promise<Void> met = Promise.promise();
+    control.owner().setPeriodic(1, POLL_MILLIS, timer -> {
+      try {
+        if (condition.getAsBoolean()) {
+          met.complete();
+        }
+      } catch (CommandException e) {
+        met.fail(e);
+      }
+      if (met.future().isComplete()) {
+        control.owner().cancelTimer(timer);
+      }
+    });
+    return met.future();
+  }
+}

@@ -1,0 +1,85 @@
+package io.pgfleet.console;
+
+import io.netty.util.NetUtil;
+import io.pgfleet.proxy.SocketView;
+import io.vertx.core.Future;
+import java.net.InetSocketAddress;
+import java.time.Instant;
+import java.time.ZoneId;
+import java.time.format.DateTimeFormatter;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Locale;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+/** The tables that list connections. */
+final class SocketTables {
+  private static final DateTimeFormatter TIME = DateTimeFormatter.ofPattern("yyyy-MM-dd HH:mm:ss zzz", Locale.US).withZone(ZoneId.systemDefault());
+
+  private SocketTables() {}
+
+  static List<Table> all() {
+    Layout<SocketView> sockets = layout(view -> (view.server() ? "sv_" : "cl_") + view.state().replace("new", "login"))
+        .int4("recv_pos", SocketView::buffered).int4("pkt_pos", view -> 0).int4("pkt_remain", view -> 0).int4("send_pos", view -> 0).int4("send_remain", view -> 0).int4("pkt_avail", SocketView::buffered).int4("send_avail", view -> 0);
+    return List.of(
+        Table.later("CLIENTS", layout(SocketView::state), parts -> parts.clients().map(views -> sorted(views.stream().filter(view -> !view.state().equals("login"))))),
+        Table.of("SERVERS", layout(SocketView::state), parts -> sorted(parts.servers().stream().filter(SocketTables::isOpen))),
+        Table.later("SOCKETS", sockets, parts -> both(parts, view -> true)),
+        Table.later("ACTIVE_SOCKETS", sockets, parts -> both(parts, view -> view.buffered() > 0)));
+  }
+
+  private static boolean isOpen(SocketView view) {
+    return !view.state().equals("closing");
+  }
+
+  private static Future<List<SocketView>> both(Parts parts, Predicate<SocketView> which) {
+    return parts.clients().map(clients -> sorted(Stream.concat(clients.stream(), parts.servers().stream()).filter(SocketTables::isOpen).filter(which)));
+  }
+
+  private static List<SocketView> sorted(Stream<SocketView> views) {
+    return views.sorted(Comparator.comparing(SocketView::database).thenComparing(SocketView::user).thenComparingLong(SocketView::id)).toList();
+  }
+
+  private static Layout<SocketView> layout(Function<SocketView, @Nullable String> state) {
+    return new Layout<SocketView>()
+        .text("type", view -> view.server() ? "S" : "C")
+        .text("user", SocketView::user)
+        .text("database", SocketView::database)
+        .text("replication", SocketView::replication)
+        .text("state", state)
+        .text("addr", view -> host(view.remote()))
+        .int4("port", view -> port(view.remote(), view))
+        .text("local_addr", view -> host(view.local()))
+        .int4("local_port", view -> port(view.local(), view))
+        .text("connect_time", view -> time(view.connectedAt()))
+        .text("request_time", view -> time(view.requestAt()))
+        .int4("wait", view -> view.waitNanos() / 1_000_000_000)
+        .int4("wait_us", view -> view.waitNanos() / 1000 % 1_000_000)
+        .flag("close_needed", SocketView::closeNeeded)
+        .text("ptr", view -> pointer(view.id()))
+        .text("link", view -> view.link() == 0 ? "" : pointer(view.link()))
+        .int4("remote_pid", SocketView::pid)
+        .text("tls", SocketView::tls)
+        .text("application_name", SocketView::application)
+        .int4("prepared_statements", SocketView::statements)
+        .int4("id", SocketView::id);
+  }
+
+  static String time(long epochMillis) {
+    return TIME.format(Instant.ofEpochMilli(epochMillis));
+  }
+
+  private static String pointer(long id) {
+    return "0x" + Long.toHexString(id);
+  }
+
+  private static String host(@Nullable InetSocketAddress address) {
+    return address == null ? "unix" : NetUtil.toAddressString(address.getAddress());
+  }
+
+  private static int port(@Nullable InetSocketAddress address, SocketView view) {
+    return address == null ? view.socketPort() : address.getPort();
+  }
+}

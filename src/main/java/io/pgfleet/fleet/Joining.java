@@ -1,0 +1,87 @@
+package io.pgfleet.fleet;
+
+import io.pgfleet.config.Config;
+import io.pgfleet.config.ConfigException;
+import io.pgfleet.config.HostPort;
+import io.pgfleet.config.Line;
+import io.pgfleet.config.Settings;
+import io.pgfleet.endpoint.Resolver;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.net.ServerSocket;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Collectors;
+import org.apache.commons.lang3.exception.ExceptionUtils;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+/** Checks the cluster's settings, and starts the member on a thread of its own. */
+public final class Joining {
+  private static final Logger LOG = LoggerFactory.getLogger(Joining.class);
+  private static final int SHORTEST_SECRET = 32;
+  private static final long RETRY_NANOS = TimeUnit.SECONDS.toNanos(3);
+
+  final Seeds seeds;
+  final InetSocketAddress listen;
+  private final String cluster;
+  private final String secret;
+
+  /** Throws {@link ConfigException} for settings that cannot work. It may look a name up. */
+  public Joining(Config config, Resolver resolver) {
+    seeds = new Seeds(config, resolver);
+    cluster = config.get(Settings.CLUSTER_NAME);
+    secret = secret(config);
+    HostPort place = config.get(Settings.CLUSTER_LISTEN).get(0);
+    listen = seeds.addresses(place).stream().findFirst().orElseThrow(() -> config.error(Settings.CLUSTER_LISTEN, "cluster_listen: \"" + place.host() + "\" has no address"));
+    if (listen.getAddress().isAnyLocalAddress()) {
+      throw config.error(Settings.CLUSTER_LISTEN, "cluster_listen must be an address at which the other nodes reach this one");
+    }
+    if (secret.isEmpty() && !listen.getAddress().isLoopbackAddress()) {
+      throw config.error(Settings.CLUSTER_LISTEN, "cluster_secret or cluster_secret_file is required unless cluster_listen is loopback");
+    }
+  }
+
+  private static String secret(Config config) {
+    String file = config.get(Settings.CLUSTER_SECRET_FILE);
+    String inline = config.get(Settings.CLUSTER_SECRET);
+    if (!file.isEmpty() && !inline.isEmpty()) {
+      throw config.error(Settings.CLUSTER_SECRET_FILE, "set cluster_secret or cluster_secret_file, not both");
+    }
+    String secret = file.isEmpty() ? inline : Line.readAll(file, "", config.place(Settings.CLUSTER_SECRET_FILE)).stream().map(Line::text).collect(Collectors.joining());
+    if (secret.length() < SHORTEST_SECRET && !(file + inline).isEmpty()) {
+      throw config.error(file.isEmpty() ? Settings.CLUSTER_SECRET : Settings.CLUSTER_SECRET_FILE, "the cluster's secret must have " + SHORTEST_SECRET + " characters or more");
+    }
+    return secret;
+  }
+
+  /** Throws {@link ConfigException} unless both ports are free. */
+  public void checkPorts() {
+    for (int port : List.of(listen.getPort(), listen.getPort() + 1)) {
+      InetSocketAddress address = new InetSocketAddress(listen.getAddress(), port);
+      try (ServerSocket socket = new ServerSocket()) {
+        socket.setReuseAddress(true);
+        socket.bind(address);
+      } catch (IOException e) {
+        throw new ConfigException("cluster_listen: cannot listen on " + Seeds.text(address) + ": " + e.getMessage());
+      }
+    }
+  }
+
+  /** Tries until a member runs. */
+  CompletableFuture<Cluster> start(int tag, Cluster.Inbox inbox) {
+    return CompletableFuture.supplyAsync(() -> keepTrying(tag, inbox), task -> new Thread(task, "fleet-join").start());
+  }
+
+  private Cluster keepTrying(int tag, Cluster.Inbox inbox) {
+    Identity identity = secret.isEmpty() ? null : Identity.derive(secret, cluster);
+    while (true) {
+      try {
+        return new Cluster(cluster, listen, seeds, identity, tag, inbox);
+      } catch (RuntimeException e) {
+        LOG.warn("cannot join the cluster, and will try again: {}", ExceptionUtils.getRootCauseMessage(e));
+        java.util.concurrent.locks.LockSupport.parkNanos(RETRY_NANOS);
+      }
+    }
+  }
+}

@@ -1,0 +1,23 @@
+package io.pgfleet.fleet;
+
+import io.vertx.core.json.JsonObject;
+/**
+ * A node as this one knows it.
+ *
+ * @param tag its process's random number; 0 for a configured member that was never heard
+ * @param facts what it last shared, by topic
+ */
+public record Member(int tag, String name, Presence presence, JsonObject facts) {
+  /** What is known of its being there. */
+  public enum Presence {
+    HEARD,
+    /** It is silent, and may still be serving. */
+    LOST,
+    /** It is silent, and its host refuses connections to its port. */
+    DEAD
+  }
+
+  public boolean isHeard() {
+    return presence == Presence.HEARD;
+  }
+}

@@ -1,0 +1,108 @@
+package io.pgfleet.fleet;
+
+import java.net.InetSocketAddress;
+import java.util.UUID;
+import com.hazelcast.config.AdvancedNetworkConfig;
+import com.hazelcast.config.ClassFilter;
+import com.hazelcast.config.Config;
+import com.hazelcast.config.DiscoveryStrategyConfig;
+import com.hazelcast.config.JavaSerializationFilterConfig;
+import com.hazelcast.config.JoinConfig;
+import com.hazelcast.config.MultiMapConfig;
+import com.hazelcast.config.ServerSocketEndpointConfig;
+import com.hazelcast.spi.MemberAddressProvider;
+
+/** Hazelcast's settings, built from nothing so that none of its ways of reaching out is on. */
+final class MemberConfig {
+  static final String NOTICES = "pgfleet.notices";
+  private static final int NOTICE_SECONDS = 10;
+
+  /** All members must agree on the partition count, so it is part of the fleet's protocol. */
+  private static final String PROPERTIES = """
+      phone.home.enabled=false
+      discovery.enabled=true
+      socket.bind.any=false
+      socket.server.bind.any=false
+      socket.client.bind.any=false
+      socket.connect.timeout.seconds=2
+      logging.type=slf4j
+      logging.details.enabled=false
+      shutdownhook.enabled=false
+      partition.count=127
+      heartbeat.interval.seconds=1
+      max.no.heartbeat.seconds=5
+      mastership.claim.timeout.seconds=5
+      member.list.publish.interval.seconds=5
+      wait.seconds.before.join=0
+      max.wait.seconds.before.join=0
+      max.join.seconds=6
+      merge.first.run.delay.seconds=3
+      merge.next.run.delay.seconds=3
+      operation.call.timeout.millis=5000
+      operation.fail.on.indeterminate.state=true
+      operation.thread.count=2
+      operation.generic.thread.count=2
+      operation.priority.generic.thread.count=1
+      operation.response.thread.count=1
+      io.thread.count=1
+      io.balancer.interval.seconds=0
+      event.thread.count=1
+      health.monitoring.level=OFF
+      slow.operation.detector.enabled=false
+      """;
+
+  private MemberConfig() {}
+
+  static Config of(String cluster, InetSocketAddress listen, Seeds seeds) {
+    Config config = new Config("pgfleet").setClusterName(cluster);
+    PROPERTIES.lines().map(line -> line.split("=", 2)).forEach(pair -> config.setProperty("hazelcast." + pair[0], pair[1]));
+    config.getMetricsConfig().setEnabled(false);
+    config.getMemberAttributeConfig().setAttribute("__vertx.nodeId", UUID.randomUUID().toString());
+    config.getMapConfig(NOTICES).setBackupCount(0).setTimeToLiveSeconds(NOTICE_SECONDS);
+    config.getMultiMapConfig("__vertx.subs").setValueCollectionType(MultiMapConfig.ValueCollectionType.SET);
+    config.getSerializationConfig().setJavaSerializationFilterConfig(onlyFailures()).getCompactSerializationConfig().setZeroConfigFilter(new JavaSerializationFilterConfig().setDefaultsDisabled(true).setWhitelist(new ClassFilter().addClasses("none")));
+    network(config.getAdvancedNetworkConfig().setEnabled(true), listen, seeds);
+    return config;
+  }
+
+  /** Hazelcast sends its own exceptions in Java's serial form; nothing else may come that way. */
+  private static JavaSerializationFilterConfig onlyFailures() {
+    return new JavaSerializationFilterConfig().setDefaultsDisabled(true).setWhitelist(new ClassFilter().addPackages("java.lang", "com.hazelcast.core", "com.hazelcast.spi.exception").addClasses("[Ljava.lang.StackTraceElement;", "java.util.Collections$EmptyList", "java.util.Collections$UnmodifiableList", "java.util.Collections$UnmodifiableCollection", "java.util.ArrayList"));
+  }
+
+  private static void network(AdvancedNetworkConfig network, InetSocketAddress listen, Seeds seeds) {
+    String ip = listen.getAddress().getHostAddress();
+    ServerSocketEndpointConfig endpoint = new ServerSocketEndpointConfig().setPort(listen.getPort()).setPortAutoIncrement(false).setReuseAddress(true);
+    endpoint.getInterfaces().setEnabled(true).addInterface(ip);
+    network.setMemberEndpointConfig(endpoint);
+    network.getMemberAddressProviderConfig().setEnabled(true).setImplementation(new Fixed(listen));
+    JoinConfig join = network.getJoin();
+    join.getMulticastConfig().setEnabled(false);
+    join.getAutoDetectionConfig().setEnabled(false);
+    join.getTcpIpConfig().setEnabled(false).setConnectionTimeoutSeconds(2);
+    join.getDiscoveryConfig().addDiscoveryStrategyConfig(new DiscoveryStrategyConfig(seeds));
+  }
+
+  /** Binds exactly this address, also one of the loopback range that no interface lists. */
+  private record Fixed(InetSocketAddress address) implements MemberAddressProvider {
+    @Override
+    public InetSocketAddress getBindAddress() {
+      return address;
+    }
+
+    @Override
+    public InetSocketAddress getBindAddress(com.hazelcast.instance.EndpointQualifier endpoint) {
+      return address;
+    }
+
+    @Override
+    public InetSocketAddress getPublicAddress() {
+      return address;
+    }
+
+    @Override
+    public InetSocketAddress getPublicAddress(com.hazelcast.instance.EndpointQualifier endpoint) {
+      return address;
+    }
+  }
+}

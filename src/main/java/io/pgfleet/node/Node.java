@@ -1,0 +1,167 @@
+package io.pgfleet.node;
+
+import io.pgfleet.budget.Budget;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.ConfigException;
+import io.pgfleet.config.HostPort;
+import io.pgfleet.config.Setting;
+import io.pgfleet.config.Settings;
+import io.pgfleet.console.Console;
+import io.pgfleet.console.Host;
+import io.pgfleet.console.Parts;
+import io.pgfleet.console.Tables;
+import io.pgfleet.console.Version;
+import io.pgfleet.endpoint.DnsCache;
+import io.pgfleet.endpoint.HealthConnection;
+import io.pgfleet.fleet.Fleet;
+import io.pgfleet.fleet.Joining;
+import io.pgfleet.pool.Pools;
+import io.pgfleet.proxy.Proxy;
+import io.pgfleet.proxy.Setup;
+import io.pgfleet.stats.Traffic;
+import io.vertx.core.Context;
+import io.vertx.core.Deployable;
+import io.vertx.core.DeploymentOptions;
+import io.vertx.core.Future;
+import io.vertx.core.Vertx;
+import io.vertx.core.VertxOptions;
+import java.security.SecureRandom;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
+import org.apache.commons.lang3.exception.ExceptionUtils;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+/** One running pooler. */
+public final class Node implements Host {
+  private static final Logger LOG = LoggerFactory.getLogger(Node.class);
+  private static final long TICK_MILLIS = 100;
+
+  /** How long a start waits for the cluster, before the node serves alone and keeps trying. */
+  private static final long JOIN_SECONDS = 15;
+
+  private final Parts parts;
+  private final Reloader reloader;
+  private final Ports ports;
+  private final Shutdown shutdown;
+  private final TrafficLog trafficLog;
+
+  /** What the command line asks beside the settings. */
+  public record Flags(boolean quiet, boolean drainOnTerm) {}
+
+  private Node(Checked checked, Flags flags, ControlLoop loop, Proxy proxy, int tag, CompletableFuture<Integer> exit) {
+    Context control = loop.context();
+    Config config = checked.config();
+    Budget budget = new Budget(tag, loop, address -> new HealthConnection(control.owner(), address, () -> healthLogin(proxy.setup())));
+    DnsCache dns = new DnsCache(name -> Future.fromCompletionStage(checked.resolver().lookUp(name), control), System::nanoTime, () -> control.runOnContext(now -> tick()));
+    Pools pools = new Pools(config, loop, budget, dns, proxy::dialer);
+    Fleet fleet = new Fleet(control, tag, name(config));
+    parts = new Parts(control, proxy, pools, budget, dns, fleet, this);
+    reloader = new Reloader(control, proxy, pools, checked.sources(), flags.quiet());
+    ports = new Ports(config, proxy.listeners(), control);
+    shutdown = new Shutdown(parts, ports, exit);
+    trafficLog = new TrafficLog(pools);
+    loop.serve(proxy.listeners(), pools::wake);
+    budget.use(fleet);
+    fleet.watch(pools::wake);
+    proxy.serve(pools, new Console(parts, new Tables(parts)));
+    CancelRoutes.connect(parts);
+  }
+
+  /** Runs a node until it is stopped, and gives its exit status. */
+  public static int run(Checked checked, Flags flags) {
+    Config config = checked.config();
+    Logs.apply(config, flags.quiet());
+    PidFile pidFile = new PidFile(config);
+    int threads = config.get(Settings.THREADS) > 0 ? config.get(Settings.THREADS) : Runtime.getRuntime().availableProcessors();
+    int tag = 1 + new SecureRandom().nextInt(Integer.MAX_VALUE);
+    Vertx vertx = Vertx.vertx(new VertxOptions().setEventLoopPoolSize(threads + 1).setWorkerPoolSize(4).setPreferNativeTransport(true).setBlockedThreadCheckInterval(60_000)
+        .setFileSystemOptions(new io.vertx.core.file.FileSystemOptions().setClassPathResolvingEnabled(false).setFileCachingEnabled(false)));
+    Proxy proxy = new Proxy(checked.setup(), threads, tag);
+    ControlLoop loop = new ControlLoop();
+    // Deployed in one call, the verticles get one loop each.
+    Iterator<? extends Deployable> verticles = Stream.concat(Stream.of(loop), proxy.listeners().stream()).iterator();
+    vertx.deployVerticle(verticles::next, new DeploymentOptions().setInstances(threads + 1)).await();
+    CompletableFuture<Integer> exit = new CompletableFuture<>();
+    Node node = CompletableFuture.supplyAsync(() -> new Node(checked, flags, loop, proxy, tag, exit), loop.control()).join();
+    loop.control().execute(() -> Future.succeededFuture().compose(now -> node.start(checked, flags, pidFile))
+        .onSuccess(up -> LOG.info("process up: {}, Java {}, {} event loops on {}", Version.FULL, Runtime.version().feature(), threads, vertx.isNativeTransportEnabled() ? "the native transport" : "NIO"))
+        .onFailure(exit::completeExceptionally));
+    try {
+      return exit.join();
+    } catch (CompletionException e) {
+      LOG.error("cannot start: {}", e.getCause() instanceof ConfigException ? e.getCause().getMessage() : ExceptionUtils.getStackTrace(e.getCause()));
+      return 1;
+    } finally {
+      node.ports.removeSocket();
+      pidFile.remove();
+    }
+  }
+
+  private Future<?> start(Checked checked, Flags flags, PidFile pidFile) {
+    pidFile.check();
+    new SignalActions(parts, flags.drainOnTerm()).install();
+    Joining joining = checked.joining();
+    Future<?> joined = Future.succeededFuture();
+    if (joining != null) {
+      joining.checkPorts();
+      joined = parts.fleet().join(joining).timeout(JOIN_SECONDS, TimeUnit.SECONDS).onFailure(late -> LOG.warn("the cluster has not answered; serving alone until it does")).otherwiseEmpty();
+    }
+    return joined.compose(ready -> {
+      parts.control().owner().setPeriodic(1, TICK_MILLIS, timer -> tick());
+      return ports.open(checked.resolver());
+    }).map(open -> {
+      pidFile.write();
+      return true;
+    });
+  }
+
+  private void tick() {
+    parts.pools().tick();
+    trafficLog.tick(parts.proxy().config());
+  }
+
+  private static HealthConnection.Login healthLogin(Setup setup) {
+    String user = setup.config().healthUser();
+    return new HealthConnection.Login(setup.config(), user, setup.access().secret(user));
+  }
+
+  private static String name(Config config) {
+    if (!config.get(Settings.NODE_NAME).isEmpty()) {
+      return config.get(Settings.NODE_NAME);
+    }
+    List<HostPort> cluster = config.get(Settings.CLUSTER_LISTEN);
+    // The launcher passes the host's name, which Java would look up in DNS.
+    return System.getProperty("pgfleet.host", "localhost") + ":" + (cluster.isEmpty() ? config.get(Settings.LISTEN_PORT) : cluster.get(0).port());
+  }
+
+  @Override
+  public Future<List<String>> reload() {
+    return reloader.change(Sources::reread);
+  }
+
+  @Override
+  public Future<?> set(Setting<?> setting, String value) {
+    return reloader.change(sources -> sources.with(setting, value));
+  }
+
+  @Override
+  public void stop(Stop how) {
+    shutdown.begin(how);
+  }
+
+  @Override
+  public @Nullable Stop stopping() {
+    return shutdown.stopping();
+  }
+
+  @Override
+  public Map<String, Traffic> traffic() {
+    return trafficLog.traffic();
+  }
+}

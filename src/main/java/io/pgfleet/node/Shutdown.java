@@ -1,0 +1,108 @@
+package io.pgfleet.node;
+
+import io.pgfleet.config.Database;
+import io.pgfleet.config.Settings;
+import io.pgfleet.console.Host;
+import io.pgfleet.console.Parts;
+import io.pgfleet.proxy.Headcount;
+import io.pgfleet.wire.Report;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import static java.util.Objects.requireNonNull;
+/** Stops the node, at once or when its clients or servers are done. */
+final class Shutdown {
+  private static final Logger LOG = LoggerFactory.getLogger(Shutdown.class);
+  private static final long POLL_MILLIS = 50;
+  private static final long GOODBYE_MILLIS = 3000;
+
+  /** PostgreSQL's own words, which drivers and their pools know to mean "connect again". */
+  private static final Report DRAINED = Report.of("FATAL", "57P01", "terminating connection due to administrator command");
+
+  private final Parts parts;
+  private final Ports ports;
+  private final CompletableFuture<Integer> exit;
+  private Host.@Nullable Stop stopping;
+  private long startedAt;
+  private int clientsAtStart;
+  private boolean leaving;
+
+  Shutdown(Parts parts, Ports ports, CompletableFuture<Integer> exit) {
+    this.parts = parts;
+    this.ports = ports;
+    this.exit = exit;
+  }
+
+  Host.@Nullable Stop stopping() {
+    return stopping;
+  }
+
+  void begin(Host.Stop how) {
+    if (stopping == null) {
+      startedAt = System.nanoTime();
+      clientsAtStart = clients();
+      parts.control().owner().setPeriodic(POLL_MILLIS, timer -> proceed());
+    }
+    stopping = how;
+    parts.proxy().refuseLogins();
+    ports.closeTcp();
+    if (how == Host.Stop.WAIT_FOR_SERVERS) {
+      parts.pools().switches().pauseAll(true);
+      parts.pools().tick();
+    }
+  }
+
+  private int clients() {
+    Headcount headcount = parts.proxy().headcount();
+    return headcount.total() - headcount.ofDatabase(Database.CONSOLE);
+  }
+
+  private boolean hasServers() {
+    return parts.pools().all().stream().anyMatch(pool -> !pool.slots().isEmpty());
+  }
+
+  private void proceed() {
+    switch (requireNonNull(stopping)) {
+      case NOW -> leave("exiting");
+      case WAIT_FOR_SERVERS -> {
+        parts.proxy().disconnect(client -> client.state().equals("waiting"), Report.fatal("server shutting down"));
+        if (!hasServers()) {
+          leave("server connections dropped, exiting");
+        }
+      }
+      case WAIT_FOR_CLIENTS -> {
+        if (clients() == 0) {
+          leave("client connections dropped, exiting");
+        }
+      }
+      case DRAIN -> drain();
+    }
+  }
+
+  /** Spreads the closes over four fifths of the time, which leaves the last transactions the rest. */
+  private void drain() {
+    double part = (double) (System.nanoTime() - startedAt) / Math.max(1, parts.proxy().config().get(Settings.DRAIN_TIMEOUT).toNanos());
+    int clients = clients();
+    if (clients == 0) {
+      parts.pools().switches().pauseAll(true);
+      if (!hasServers() || part >= 1) {
+        leave("drained, exiting");
+      }
+    } else if (part >= 1) {
+      LOG.warn("drain_timeout has passed, closing {} clients in mid-transaction", clients);
+      parts.proxy().disconnect(client -> !client.database().equals(Database.CONSOLE), DRAINED);
+    } else {
+      parts.proxy().retire(clients - (int) (clientsAtStart * Math.max(0, 1 - part / 0.8)), DRAINED);
+    }
+  }
+
+  private void leave(String why) {
+    if (!leaving) {
+      leaving = true;
+      LOG.info("{}", why);
+      parts.fleet().leave().timeout(GOODBYE_MILLIS, TimeUnit.MILLISECONDS).onComplete(left -> exit.complete(0));
+    }
+  }
+}

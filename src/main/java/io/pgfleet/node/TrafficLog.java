@@ -1,0 +1,45 @@
+package io.pgfleet.node;
+
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Database;
+import io.pgfleet.config.Settings;
+import io.pgfleet.pool.Pools;
+import io.pgfleet.stats.Periods;
+import io.pgfleet.stats.Stat;
+import io.pgfleet.stats.Totals;
+import io.pgfleet.stats.Traffic;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+/** Ends each {@code stats_period}, and logs its averages. */
+final class TrafficLog {
+  private static final Logger LOG = LoggerFactory.getLogger(TrafficLog.class);
+  private static final List<Stat> ORDER = List.of(Stat.TRANSACTIONS, Stat.QUERIES, Stat.CLIENT_PARSES, Stat.SERVER_PARSES, Stat.BINDS, Stat.BYTES_RECEIVED, Stat.BYTES_SENT, Stat.TRANSACTION_NANOS, Stat.QUERY_NANOS, Stat.WAIT_NANOS);
+
+  private final Pools pools;
+  private final Periods periods = new Periods(System.nanoTime());
+
+  TrafficLog(Pools pools) {
+    this.pools = pools;
+  }
+
+  Map<String, Traffic> traffic() {
+    Map<String, Totals> totals = pools.totals();
+    totals.put(Database.CONSOLE, Totals.ZERO);
+    return periods.traffic(totals, System.nanoTime());
+  }
+
+  void tick(Config config) {
+    long now = System.nanoTime();
+    if (now - periods.startedAt() < TimeUnit.SECONDS.toNanos(config.get(Settings.STATS_PERIOD))) {
+      return;
+    }
+    periods.end(pools.totals(), now);
+    if (config.get(Settings.LOG_STATS)) {
+      Traffic all = traffic().values().stream().reduce(Traffic.NONE, Traffic::plus);
+      LOG.info("stats: {} xacts/s, {} queries/s, {} client parses/s, {} server parses/s, {} binds/s, in {} B/s, out {} B/s, xact {} us, query {} us, wait {} us", ORDER.stream().map(all::average).toArray());
+    }
+  }
+}

@@ -1,0 +1,5 @@
+/** Wires the parts into a running node: start, reload, signals and stop. It runs on the control loop. */
+@NullMarked
+package io.pgfleet.node;
+
+import org.jspecify.annotations.NullMarked;
