@@ -85,7 +85,7 @@ final class Cluster {
   private static VertxOptions options(InetSocketAddress listen, @Nullable Identity identity) {
     EventBusOptions bus = new EventBusOptions().setHost(NetUtil.toAddressString(listen.getAddress())).setPort(listen.getPort() + 1).setConnectTimeout(2000).setClusterPingInterval(2000).setClusterPingReplyInterval(3000);
     if (identity != null) {
-      bus.setSsl(true).setTrustAll(false).setClientAuth(ClientAuth.REQUIRED).setSslEngineOptions(new JdkSSLEngineOptions()).setEnabledSecureTransportProtocols(Set.of(Identity.PROTOCOL)).setKeyCertOptions(KeyCertOptions.wrap(identity.keys())).setTrustOptions(TrustOptions.wrap(identity.trust()));
+      bus.setSsl(true).setTrustAll(false).setClientAuth(ClientAuth.REQUIRED).setSslEngineOptions(new JdkSSLEngineOptions()).setEnabledSecureTransportProtocols(Set.of(Identity.PROTOCOL)).setKeyCertOptions(identity.store()).setTrustOptions(identity.store());
     }
     return new VertxOptions().setEventLoopPoolSize(1).setWorkerPoolSize(4).setInternalBlockingPoolSize(4).setBlockedThreadCheckInterval(60_000).setEventBusOptions(bus);
   }

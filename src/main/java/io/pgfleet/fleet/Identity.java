@@ -1,5 +1,9 @@
 package io.pgfleet.fleet;
 
+import io.vertx.core.buffer.Buffer;
+import java.io.ByteArrayOutputStream;
+import io.vertx.core.net.JksOptions;
+
 import java.io.IOException;
 import java.math.BigInteger;
 import java.security.GeneralSecurityException;
@@ -31,7 +35,9 @@ import java.security.cert.Certificate;
  * The key and certificate that every node derives from the cluster's secret, and the only one that
  * it trusts. The derivation is part of the fleet's protocol.
  */
-record Identity(KeyManagerFactory keys, TrustManagerFactory trust, SSLContext context) {
+record Identity(JksOptions store, SSLContext context) {
+/** The key store never leaves memory, and its format wants a password. */
+private static final String PASSWORD = "pgfleet";
   static final String PROTOCOL = "TLSv1.3";
 
   /** A stranger sees the certificate, so each guess at the secret is made to cost. */
@@ -44,14 +50,16 @@ record Identity(KeyManagerFactory keys, TrustManagerFactory trust, SSLContext co
       Certificate certificate = certificate(seed, key);
       KeyStore store = KeyStore.getInstance("JKS");
       store.load(null, null);
-      store.setKeyEntry("node", key, new char[0], new Certificate[] {certificate});
+      store.setKeyEntry("node", key, PASSWORD.toCharArray(), new Certificate[] {certificate});
       KeyManagerFactory keys = KeyManagerFactory.getInstance(KeyManagerFactory.getDefaultAlgorithm());
-      keys.init(store, new char[0]);
+      keys.init(store, PASSWORD.toCharArray());
       TrustManagerFactory trust = TrustManagerFactory.getInstance(TrustManagerFactory.getDefaultAlgorithm());
       trust.init(store);
       SSLContext context = SSLContext.getInstance(PROTOCOL);
       context.init(keys.getKeyManagers(), trust.getTrustManagers(), null);
-      return new Identity(keys, trust, context);
+      ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+store.store(bytes, PASSWORD.toCharArray());
+return new Identity(new JksOptions().setPassword(PASSWORD).setValue(Buffer.buffer(bytes.toByteArray())), context);
     } catch (GeneralSecurityException | IOException | OperatorCreationException e) {
       throw new IllegalStateException("this Java cannot make the cluster's TLS identity", e);
     }

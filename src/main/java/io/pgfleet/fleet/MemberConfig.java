@@ -28,7 +28,7 @@ final class MemberConfig {
       logging.type=slf4j
       logging.details.enabled=false
       shutdownhook.enabled=false
-      partition.count=127
+      partition.count=61
       heartbeat.interval.seconds=1
       max.no.heartbeat.seconds=5
       mastership.claim.timeout.seconds=5
@@ -67,7 +67,14 @@ final class MemberConfig {
 
   /** Hazelcast sends its own exceptions in Java's serial form; nothing else may come that way. */
   private static JavaSerializationFilterConfig onlyFailures() {
-    return new JavaSerializationFilterConfig().setDefaultsDisabled(true).setWhitelist(new ClassFilter().addPackages("java.lang", "com.hazelcast.core", "com.hazelcast.spi.exception").addClasses("[Ljava.lang.StackTraceElement;", "java.util.Collections$EmptyList", "java.util.Collections$UnmodifiableList", "java.util.Collections$UnmodifiableCollection", "java.util.ArrayList"));
+    ClassFilter failures = new ClassFilter() {
+  @Override
+  public boolean isListed(String name) {
+    return super.isListed(name) || name.matches("(com\\.hazelcast|java)\\..*(Exception|Error)");
+  }
+};
+failures.addClasses("java.lang.Throwable", "java.lang.StackTraceElement", "[Ljava.lang.StackTraceElement;", "java.util.Collections$EmptyList", "java.util.Collections$UnmodifiableList", "java.util.Collections$UnmodifiableCollection", "java.util.ArrayList");
+return new JavaSerializationFilterConfig().setDefaultsDisabled(true).setWhitelist(failures);
   }
 
   private static void network(AdvancedNetworkConfig network, InetSocketAddress listen, Seeds seeds) {

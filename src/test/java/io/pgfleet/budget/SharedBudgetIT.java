@@ -1,5 +1,17 @@
 package io.pgfleet.budget;
 
+import java.util.List;
+import io.pgfleet.fixture.Load;
+import java.util.Map;
+import io.pgfleet.fixture.Nodes;
+import io.pgfleet.fixture.Pooler;
+import io.pgfleet.fixture.Postgres;
+import io.pgfleet.fixture.Sql;
+import org.junit.jupiter.api.Test;
+import io.pgfleet.fixture.Watch;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
 class SharedBudgetIT {
   private static final Postgres SERVER = Postgres.shared();
   private static final String WORK = "select pg_sleep(0.05)";

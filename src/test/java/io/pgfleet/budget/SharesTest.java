@@ -1,5 +1,15 @@
 package io.pgfleet.budget;
 
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.stream.IntStream;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import static org.assertj.core.api.Assertions.assertThat;
+
 class SharesTest {
   private static Claim claim(int tag, Want... wants) {
     return new Claim(tag, "db:5432", "", 0, true, 0, List.of(), List.of(wants), 0);

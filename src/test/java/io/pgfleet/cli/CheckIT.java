@@ -1,5 +1,14 @@
 package io.pgfleet.cli;
 
+import io.vertx.core.json.JsonObject;
+import java.util.Map;
+import java.nio.file.Path;
+import io.pgfleet.fixture.Pooler;
+import io.pgfleet.fixture.Scratch;
+import io.pgfleet.fixture.Shell;
+import org.junit.jupiter.api.Test;
+import static org.assertj.core.api.Assertions.assertThat;
+
 class CheckIT {
   @Test
   void printsTheEffectiveSettingsWithSecretsMasked() {

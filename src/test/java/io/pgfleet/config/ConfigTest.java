@@ -1,5 +1,20 @@
 package io.pgfleet.config;
 
+import org.junit.jupiter.params.provider.CsvSource;
+import java.time.Duration;
+import java.nio.file.Files;
+import java.io.IOException;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.ParameterizedTest;
+import java.nio.file.Path;
+import io.pgfleet.fixture.Scratch;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
 class ConfigTest {
   private static final String CLEAN = """
       [databases]

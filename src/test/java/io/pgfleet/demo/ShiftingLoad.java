@@ -1,5 +1,10 @@
 package io.pgfleet.demo;
 
+import java.util.function.BooleanSupplier;
+import java.util.List;
+import io.vertx.core.Vertx;
+import io.vertx.core.VertxOptions;
+
 import io.vertx.pgclient.PgBuilder;
 import io.vertx.pgclient.PgConnectOptions;
 import io.vertx.sqlclient.PoolOptions;

@@ -1,5 +1,29 @@
 package io.pgfleet.pool;
 
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.AfterEach;
+import java.util.ArrayList;
+import org.junit.jupiter.api.BeforeAll;
+import java.util.Collections;
+import org.junit.jupiter.params.provider.CsvSource;
+import java.time.Duration;
+import java.util.List;
+import io.pgfleet.fixture.Load;
+import org.junit.jupiter.params.ParameterizedTest;
+import io.pgfleet.fixture.Pooler;
+import io.pgfleet.fixture.Postgres;
+import java.util.Random;
+import io.pgfleet.fixture.Script;
+import io.pgfleet.fixture.Sql;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.provider.ValueSource;
+import io.pgfleet.fixture.Watch;
+import io.pgfleet.fixture.Wire;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
+
 class PoolLimitsIT {
   private static final Postgres SERVER = Postgres.shared();
   private static Pooler node;

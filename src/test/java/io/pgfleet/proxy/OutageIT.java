@@ -1,5 +1,19 @@
 package io.pgfleet.proxy;
 
+import java.io.IOException;
+import java.net.InetAddress;
+import io.pgfleet.fixture.Pooler;
+import io.pgfleet.fixture.Postgres;
+import io.pgfleet.fixture.Scratch;
+import io.pgfleet.fixture.Script;
+import java.net.ServerSocket;
+import io.pgfleet.fixture.Sql;
+import org.junit.jupiter.api.Test;
+import io.pgfleet.fixture.Wire;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
+
 class OutageIT {
   @Test
   void clientsLearnWhyTheServerIsAwayAndThePoolRecoversByItself() {

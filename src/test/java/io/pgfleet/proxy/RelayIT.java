@@ -1,5 +1,27 @@
 package io.pgfleet.proxy;
 
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import java.util.stream.Collectors;
+import java.sql.Connection;
+import java.util.HexFormat;
+import java.util.stream.IntStream;
+import org.junit.jupiter.params.ParameterizedTest;
+import io.pgfleet.fixture.Pooler;
+import io.pgfleet.fixture.Postgres;
+import io.pgfleet.fixture.Script;
+import io.pgfleet.fixture.Shell;
+import io.pgfleet.fixture.Sql;
+import java.sql.Statement;
+import java.io.StringReader;
+import java.io.StringWriter;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.provider.ValueSource;
+import io.pgfleet.fixture.Wire;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
+
 import org.postgresql.PGConnection;
 
 class RelayIT {
@@ -125,7 +147,7 @@ class RelayIT {
   void pgbenchKeepsItsBooksBalanced(String protocol) {
     Shell.require("pgbench");
     Shell.run(node.libpq("wide", "alice"), "", "pgbench", "-iq").ok();
-    assertThat(Shell.run(node.libpq("wide", "alice"), "", "pgbench", "-c20", "-t25", "-M", protocol).ok()).contains("500/500");
+    assertThat(Shell.run(node.libpq("wide", "alice"), "", "pgbench", "-c20", "-j20", "-t25", "-M", protocol).ok()).contains("500/500");
     assertThat(node.ask("select count(*) = 500 and sum(delta) = (select sum(abalance) from pgbench_accounts) from pgbench_history", "alice")).isEqualTo("t");
   }
 
