@@ -1,45 +1,90 @@
 package io.pgfleet;
 
-import org.junit.jupiter.params.provider.CsvSource;
-import java.util.List;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.api.Test;
-import static org.assertj.core.api.Assertions.assertThat;
-
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
+import static org.assertj.core.api.Assertions.assertThat;
 
 import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class ArchitectureTest {
-  private static final List<String> TOP_DOWN = List.of("cli", "node", "web", "console", "fleet", "proxy", "session", "pool", "budget", "endpoint", "auth", "tls", "stats", "config", "wire");
-  private static final JavaClasses CLASSES = new ClassFileImporter().withImportOption(new ImportOption.DoNotIncludeTests()).importPackages("io.pgfleet");
+  private static final List<String> TOP_DOWN =
+      List.of(
+          "cli",
+          "node",
+          "web",
+          "console",
+          "fleet",
+          "proxy",
+          "session",
+          "pool",
+          "budget",
+          "endpoint",
+          "auth",
+          "tls",
+          "stats",
+          "config",
+          "wire");
+  private static final JavaClasses CLASSES =
+      new ClassFileImporter()
+          .withImportOption(new ImportOption.DoNotIncludeTests())
+          .importPackages("io.pgfleet");
 
   @Test
   void aPackageImportsOnlyThoseBelowIt() {
     for (JavaClass from : CLASSES) {
       int level = TOP_DOWN.indexOf(from.getPackageName().substring("io.pgfleet.".length()));
       assertThat(level).as(from.getName()).isNotNegative();
-      List<String> above = TOP_DOWN.subList(0, level).stream().map(name -> "io.pgfleet." + name).toList();
-      assertThat(from.getDirectDependenciesFromSelf()).noneMatch(use -> above.contains(use.getTargetClass().getPackageName()));
+      List<String> above =
+          TOP_DOWN.subList(0, level).stream().map(name -> "io.pgfleet." + name).toList();
+      assertThat(from.getDirectDependenciesFromSelf())
+          .noneMatch(use -> above.contains(use.getTargetClass().getPackageName()));
     }
   }
 
   @Test
   void hazelcastStaysInsideFleet() {
-    noClasses().that().resideOutsideOfPackage("io.pgfleet.fleet").should().dependOnClassesThat().resideInAPackage("com.hazelcast..").check(CLASSES);
+    noClasses()
+        .that()
+        .resideOutsideOfPackage("io.pgfleet.fleet")
+        .should()
+        .dependOnClassesThat()
+        .resideInAPackage("com.hazelcast..")
+        .check(CLASSES);
   }
 
   @ParameterizedTest
-  @CsvSource({"io.vertx.core.internal.., io.vertx..impl.., Sockets", "com.hazelcast.internal.., com.hazelcast..impl.., SecureMember"})
+  @CsvSource({
+    "io.vertx.core.internal.., io.vertx..impl.., Sockets",
+    "com.hazelcast.internal.., com.hazelcast..impl.., SecureMember"
+  })
   void aLibrarysInternalsStayInsideOneClass(String internal, String implementation, String keeper) {
-    noClasses().that().haveNameNotMatching(".*\\." + keeper + "(\\$.*)?").should().dependOnClassesThat().resideInAnyPackage(internal, implementation).check(CLASSES);
+    noClasses()
+        .that()
+        .haveNameNotMatching(".*\\." + keeper + "(\\$.*)?")
+        .should()
+        .dependOnClassesThat()
+        .resideInAnyPackage(internal, implementation)
+        .check(CLASSES);
   }
 
   @Test
   void poolsAndBudgetsKnowNoSocketAndNoClock() {
-    noClasses().that().resideInAnyPackage("io.pgfleet.pool", "io.pgfleet.budget").should().dependOnClassesThat().resideInAPackage("io.netty.channel..").orShould().callMethod(System.class, "nanoTime").orShould().callMethod(System.class, "currentTimeMillis").check(CLASSES);
+    noClasses()
+        .that()
+        .resideInAnyPackage("io.pgfleet.pool", "io.pgfleet.budget")
+        .should()
+        .dependOnClassesThat()
+        .resideInAPackage("io.netty.channel..")
+        .orShould()
+        .callMethod(System.class, "nanoTime")
+        .orShould()
+        .callMethod(System.class, "currentTimeMillis")
+        .check(CLASSES);
   }
 }

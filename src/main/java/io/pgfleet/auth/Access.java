@@ -1,23 +1,24 @@
 package io.pgfleet.auth;
 
-import java.util.Arrays;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.pgfleet.config.AuthType;
-import io.pgfleet.wire.Backend;
-import java.util.Collections;
 import io.pgfleet.config.Config;
-import java.util.function.Function;
 import io.pgfleet.config.Line;
+import io.pgfleet.config.Settings;
+import io.pgfleet.wire.Backend;
+import java.security.MessageDigest;
+import java.security.SecureRandom;
+import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import java.util.Map;
-import java.security.MessageDigest;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-import java.security.SecureRandom;
-import java.util.Set;
-import io.pgfleet.config.Settings;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /** Who may log in, and how: the user, HBA and ident files at one moment. */
 public final class Access {
@@ -39,9 +40,21 @@ public final class Access {
     users = UserFile.read(config);
     AuthType type = config.get(Settings.AUTH_TYPE);
     rules = type == AuthType.HBA ? HbaFile.read(config) : List.of();
-    Line options = new Line(config.place(Settings.AUTH_LDAP_OPTIONS), config.get(Settings.AUTH_LDAP_OPTIONS));
-    global = new Method(type, null, type == AuthType.LDAP ? new Ldap(Word.options(Word.fields(options), options), options) : null);
-    scramIsUsual = 2 * users.values().stream().filter(secret -> secret.orElse(null) instanceof ScramSecret).count() > users.size();
+    Line options =
+        new Line(config.place(Settings.AUTH_LDAP_OPTIONS), config.get(Settings.AUTH_LDAP_OPTIONS));
+    global =
+        new Method(
+            type,
+            null,
+            type == AuthType.LDAP
+                ? new Ldap(Word.options(Word.fields(options), options), options)
+                : null);
+    scramIsUsual =
+        2
+                * users.values().stream()
+                    .filter(secret -> secret.orElse(null) instanceof ScramSecret)
+                    .count()
+            > users.size();
   }
 
   /** The users of {@code auth_file}. */
@@ -58,7 +71,11 @@ public final class Access {
     if (global.type() != AuthType.HBA) {
       return global;
     }
-    return rules.stream().filter(rule -> rule.matches(caller)).map(HbaRule::method).findFirst().orElse(null);
+    return rules.stream()
+        .filter(rule -> rule.matches(caller))
+        .map(HbaRule::method)
+        .findFirst()
+        .orElse(null);
   }
 
   /** Notes the kind of a secret that {@code auth_query} found. */
@@ -77,18 +94,39 @@ public final class Access {
     return switch (method.type()) {
       case ANY -> admit;
       case TRUST -> known ? admit : new Step.Refuse("\"trust\" authentication failed");
-      case CERT -> known && method.lets(caller.certificateNames()::contains, user) ? admit : unmatched(caller, "certificate authentication failed");
-      case PEER -> known && method.lets(caller.systemUser(), user) ? admit : unmatched(caller, "unix socket login rejected");
+      case CERT ->
+          known && method.lets(caller.certificateNames()::contains, user)
+              ? admit
+              : unmatched(caller, "certificate authentication failed");
+      case PEER ->
+          known && method.lets(caller.systemUser(), user)
+              ? admit
+              : unmatched(caller, "unix socket login rejected");
       case PLAIN -> askPassword(password -> checkPassword(user, secret, password));
-      case LDAP -> askPassword(password -> method.ldap().accepts(user, password) ? new Step.Admit("", secret != null ? secret : new PlainSecret(new String(password, UTF_8))) : new Step.Refuse("LDAP authentication failed"));
-      case MD5 -> secret instanceof ScramSecret || (secret == null && scramIsUsual) ? scram(caller, secret) : md5(user, secret);
+      case LDAP ->
+          askPassword(
+              password ->
+                  method.ldap().accepts(user, password)
+                      ? new Step.Admit(
+                          "",
+                          secret != null ? secret : new PlainSecret(new String(password, UTF_8)))
+                      : new Step.Refuse("LDAP authentication failed"));
+      case MD5 ->
+          secret instanceof ScramSecret || (secret == null && scramIsUsual)
+              ? scram(caller, secret)
+              : md5(user, secret);
       case SCRAM_SHA_256 -> scram(caller, secret);
       case HBA, PAM, REJECT -> new Step.Refuse("login rejected");
     };
   }
 
   private static Step unmatched(Caller caller, String message) {
-    LOG.warn("user \"{}\" is unknown, or {} does not have a match in its name or ident map", caller.user(), caller.address() == null ? "the socket's peer" : "the certificate " + caller.certificateNames());
+    LOG.warn(
+        "user \"{}\" is unknown, or {} does not have a match in its name or ident map",
+        caller.user(),
+        caller.address() == null
+            ? "the socket's peer"
+            : "the certificate " + caller.certificateNames());
     return new Step.Refuse(message);
   }
 
@@ -103,18 +141,35 @@ public final class Access {
     byte[] salt = new byte[4];
     RANDOM.nextBytes(salt);
     Md5Secret hash = Md5Secret.from(user, secret);
-    return new Step.Ask(Backend.AUTH_MD5, salt, false, answer -> hash != null && MessageDigest.isEqual(answer, hash.answer(salt)) ? new Step.Admit("", secret) : WRONG_PASSWORD);
+    return new Step.Ask(
+        Backend.AUTH_MD5,
+        salt,
+        false,
+        answer ->
+            hash != null && MessageDigest.isEqual(answer, hash.answer(salt))
+                ? new Step.Admit("", secret)
+                : WRONG_PASSWORD);
   }
 
   private static Step askPassword(Function<byte[], Step> check) {
-    return new Step.Ask(Backend.AUTH_PLAIN, new byte[0], true, body -> body.length < 2 || body[body.length - 1] != 0 ? WRONG_PASSWORD : check.apply(Arrays.copyOf(body, body.length - 1)));
+    return new Step.Ask(
+        Backend.AUTH_PLAIN,
+        new byte[0],
+        true,
+        body ->
+            body.length < 2 || body[body.length - 1] != 0
+                ? WRONG_PASSWORD
+                : check.apply(Arrays.copyOf(body, body.length - 1)));
   }
 
   private Step checkPassword(String user, @Nullable Secret secret, byte[] password) {
     if (secret == null && scramIsUsual) {
       // Takes as long as a wrong password does.
-      ScramSecret.derive(new String(password, UTF_8), new byte[16], config.get(Settings.SCRAM_ITERATIONS));
+      ScramSecret.derive(
+          new String(password, UTF_8), new byte[16], config.get(Settings.SCRAM_ITERATIONS));
     }
-    return secret != null && secret.accepts(user, password) ? new Step.Admit("", new PlainSecret(new String(password, UTF_8))) : WRONG_PASSWORD;
+    return secret != null && secret.accepts(user, password)
+        ? new Step.Admit("", new PlainSecret(new String(password, UTF_8)))
+        : WRONG_PASSWORD;
   }
 }

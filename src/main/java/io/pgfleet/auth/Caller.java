@@ -1,13 +1,10 @@
 package io.pgfleet.auth;
 
-import java.util.function.Predicate;
-
 import java.net.InetAddress;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-import java.util.Set;
-import java.util.function.Supplier;
 import java.security.cert.X509Certificate;
+import java.util.Set;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What is known of a client before it proves anything.

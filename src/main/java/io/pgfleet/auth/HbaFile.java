@@ -1,20 +1,20 @@
 package io.pgfleet.auth;
 
+import io.netty.util.NetUtil;
+import io.pgfleet.config.AuthType;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Line;
+import io.pgfleet.config.Settings;
+import java.math.BigInteger;
+import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
-import io.pgfleet.config.AuthType;
-import java.math.BigInteger;
-import io.pgfleet.config.Config;
 import java.util.Deque;
-import io.pgfleet.config.Line;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import io.netty.util.NetUtil;
-import org.jspecify.annotations.Nullable;
-import java.nio.file.Path;
-import io.pgfleet.config.Settings;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Reads {@code auth_hba_file}. A line that cannot be read is an error, since passing over it could
@@ -48,14 +48,24 @@ final class HbaFile {
     List<Word> users = names(next(fields, line, "a user"), file, line, 0);
     HbaRule.Network network = kind == HbaRule.Kind.LOCAL ? null : network(fields, line);
     AuthType type = type(single(fields, line, "a method"), line);
-    return new HbaRule(kind, databases, users, network, method(type, Word.options(List.copyOf(fields), line), line));
+    return new HbaRule(
+        kind,
+        databases,
+        users,
+        network,
+        method(type, Word.options(List.copyOf(fields), line), line));
   }
 
   private static HbaRule.Kind kind(String word, Line line) {
     return Stream.of(HbaRule.Kind.values())
         .filter(kind -> kind.name().equalsIgnoreCase(word))
         .findAny()
-        .orElseThrow(() -> line.error("unknown connection type \"" + word + "\"; expected local, host, hostssl or hostnossl"));
+        .orElseThrow(
+            () ->
+                line.error(
+                    "unknown connection type \""
+                        + word
+                        + "\"; expected local, host, hostssl or hostnossl"));
   }
 
   private static List<Word> names(List<Word> words, Path from, Line line, int depth) {
@@ -69,8 +79,13 @@ final class HbaFile {
         for (Line inner : Line.readAll(other.toString(), "#", line.place())) {
           Word.fields(inner).forEach(field -> names.addAll(names(field, other, inner, depth + 1)));
         }
-      } else if (word.is("samerole") || word.is("samegroup") || (!word.quoted() && word.text().matches("[+/].*"))) {
-        throw line.error("\"" + word.text() + "\": roles and regular expressions are not supported; list the names");
+      } else if (word.is("samerole")
+          || word.is("samegroup")
+          || (!word.quoted() && word.text().matches("[+/].*"))) {
+        throw line.error(
+            "\""
+                + word.text()
+                + "\": roles and regular expressions are not supported; list the names");
       } else {
         names.add(word);
       }
@@ -95,13 +110,19 @@ final class HbaFile {
     if (!parts[1].matches("\\d{1,3}") || Integer.parseInt(parts[1]) > bits) {
       throw line.error("the prefix length must be from 0 to " + bits);
     }
-    return new HbaRule.Network(base.length, new BigInteger(1, base), BigInteger.valueOf(-1).shiftLeft(bits - Integer.parseInt(parts[1])));
+    return new HbaRule.Network(
+        base.length,
+        new BigInteger(1, base),
+        BigInteger.valueOf(-1).shiftLeft(bits - Integer.parseInt(parts[1])));
   }
 
   private static byte[] address(String text, Line line) {
     byte[] bytes = NetUtil.createByteArrayFromIpAddressString(text);
     if (bytes == null) {
-      throw line.error("\"" + text + "\" is not an IP address; expected address/length, address and mask, or all");
+      throw line.error(
+          "\""
+              + text
+              + "\" is not an IP address; expected address/length, address and mask, or all");
     }
     return bytes;
   }
@@ -116,7 +137,11 @@ final class HbaFile {
       case "peer" -> AuthType.PEER;
       case "cert" -> AuthType.CERT;
       case "ldap" -> AuthType.LDAP;
-      default -> throw line.error("unsupported method \"" + word + "\"; expected trust, reject, md5, password, scram-sha-256, peer, cert or ldap");
+      default ->
+          throw line.error(
+              "unsupported method \""
+                  + word
+                  + "\"; expected trust, reject, md5, password, scram-sha-256, peer, cert or ldap");
     };
   }
 

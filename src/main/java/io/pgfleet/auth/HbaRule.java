@@ -6,7 +6,8 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** One line of {@code auth_hba_file}. A null network is any address. */
-record HbaRule(Kind kind, List<Word> databases, List<Word> users, @Nullable Network network, Method method) {
+record HbaRule(
+    Kind kind, List<Word> databases, List<Word> users, @Nullable Network network, Method method) {
   enum Kind {
     LOCAL,
     HOST,
@@ -34,13 +35,16 @@ record HbaRule(Kind kind, List<Word> databases, List<Word> users, @Nullable Netw
       return address == null && kind == Kind.LOCAL;
     }
     boolean encrypted = caller.ourCertificate() != null;
-    return (kind == Kind.HOST || encrypted == (kind == Kind.HOSTSSL)) && (network == null || network.contains(address));
+    return (kind == Kind.HOST || encrypted == (kind == Kind.HOSTSSL))
+        && (network == null || network.contains(address));
   }
 
   private static boolean matchesDatabase(Word word, Caller caller) {
     if (caller.physicalReplication() || word.is("replication")) {
       return caller.physicalReplication() && word.is("replication");
     }
-    return word.is("sameuser") ? caller.database().equals(caller.user()) : word.covers(caller.database());
+    return word.is("sameuser")
+        ? caller.database().equals(caller.user())
+        : word.covers(caller.database());
   }
 }

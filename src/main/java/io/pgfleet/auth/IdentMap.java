@@ -1,15 +1,13 @@
 package io.pgfleet.auth;
 
-import java.util.function.Predicate;
-
-import java.util.ArrayList;
 import io.pgfleet.config.Config;
-import java.util.HashMap;
 import io.pgfleet.config.Line;
+import io.pgfleet.config.Settings;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
-import io.pgfleet.config.Settings;
+import java.util.function.Predicate;
 
 /** One map of {@code auth_ident_file}: which system names may log in as which users. */
 record IdentMap(Map<String, List<Word>> usersBySystemName) {
@@ -37,6 +35,10 @@ record IdentMap(Map<String, List<Word>> usersBySystemName) {
   }
 
   boolean lets(Predicate<String> vouched, String user) {
-    return usersBySystemName.entrySet().stream().anyMatch(entry -> entry.getValue().stream().anyMatch(word -> word.covers(user)) && vouched.test(entry.getKey()));
+    return usersBySystemName.entrySet().stream()
+        .anyMatch(
+            entry ->
+                entry.getValue().stream().anyMatch(word -> word.covers(user))
+                    && vouched.test(entry.getKey()));
   }
 }

@@ -1,17 +1,7 @@
 package io.pgfleet.auth;
 
-import java.util.HashMap;
-import io.pgfleet.config.Line;
-import java.util.List;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import javax.net.ssl.SSLSocketFactory;
-import java.util.Set;
 import static java.util.Objects.requireNonNullElse;
 
-import com.unboundid.ldap.sdk.DN;
 import com.unboundid.ldap.sdk.Filter;
 import com.unboundid.ldap.sdk.LDAPConnection;
 import com.unboundid.ldap.sdk.LDAPConnectionOptions;
@@ -23,14 +13,27 @@ import com.unboundid.ldap.sdk.SearchScope;
 import com.unboundid.ldap.sdk.SimpleBindRequest;
 import com.unboundid.ldap.sdk.extensions.StartTLSExtendedRequest;
 import com.unboundid.util.ssl.HostNameSSLSocketVerifier;
+import io.pgfleet.config.Line;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
 import javax.net.SocketFactory;
+import javax.net.ssl.SSLSocketFactory;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Checks a password against a directory, with the options of {@code pg_hba.conf}. It blocks. */
 final class Ldap {
   private static final Logger LOG = LoggerFactory.getLogger(Ldap.class);
   private static final int TIMEOUT_MILLIS = 5000;
-  private static final Set<String> SEARCH_OPTIONS = Set.of("ldapbasedn", "ldapbinddn", "ldapbindpasswd", "ldapsearchattribute", "ldapsearchfilter");
-  private static final Set<String> OTHER_OPTIONS = Set.of("ldapserver", "ldapport", "ldapscheme", "ldaptls", "ldapprefix", "ldapsuffix", "ldapurl");
+  private static final Set<String> SEARCH_OPTIONS =
+      Set.of(
+          "ldapbasedn", "ldapbinddn", "ldapbindpasswd", "ldapsearchattribute", "ldapsearchfilter");
+  private static final Set<String> OTHER_OPTIONS =
+      Set.of(
+          "ldapserver", "ldapport", "ldapscheme", "ldaptls", "ldapprefix", "ldapsuffix", "ldapurl");
 
   private final Map<String, String> options;
   private final SearchScope scope;
@@ -43,11 +46,17 @@ final class Ldap {
       }
     }
     scope = given.containsKey("ldapurl") ? takeUrl(options, line) : SearchScope.SUB;
-    if (option("ldapserver").isBlank() || !option("ldapport").matches("\\d{0,5}") || !option("ldapscheme").matches("(ldaps?)?")) {
-      throw line.error("LDAP needs ldapserver or ldapurl; ldapport is a number, and ldapscheme ldap or ldaps");
+    if (option("ldapserver").isBlank()
+        || !option("ldapport").matches("\\d{0,5}")
+        || !option("ldapscheme").matches("(ldaps?)?")) {
+      throw line.error(
+          "LDAP needs ldapserver or ldapurl; ldapport is a number, and ldapscheme ldap or ldaps");
     }
-    if (bindsDirectly() ? SEARCH_OPTIONS.stream().anyMatch(options::containsKey) : !options.containsKey("ldapbasedn")) {
-      throw line.error("LDAP needs either ldapbasedn, or ldapprefix and ldapsuffix without the search options");
+    if (bindsDirectly()
+        ? SEARCH_OPTIONS.stream().anyMatch(options::containsKey)
+        : !options.containsKey("ldapbasedn")) {
+      throw line.error(
+          "LDAP needs either ldapbasedn, or ldapprefix and ldapsuffix without the search options");
     }
     if (options.containsKey("ldapsearchattribute") && options.containsKey("ldapsearchfilter")) {
       throw line.error("ldapsearchattribute and ldapsearchfilter exclude each other");
@@ -82,10 +91,18 @@ final class Ldap {
     }
     for (String server : option("ldapserver").strip().split("\\s+", -1)) {
       try (LDAPConnection connection = connect(server)) {
-        String name = bindsDirectly() ? option("ldapprefix") + user + option("ldapsuffix") : search(connection, user);
-        return name != null && connection.bind(new SimpleBindRequest(name, password)).getResultCode().equals(ResultCode.SUCCESS);
+        String name =
+            bindsDirectly()
+                ? option("ldapprefix") + user + option("ldapsuffix")
+                : search(connection, user);
+        return name != null
+            && connection
+                .bind(new SimpleBindRequest(name, password))
+                .getResultCode()
+                .equals(ResultCode.SUCCESS);
       } catch (LDAPException e) {
-        LOG.warn("LDAP login of \"{}\" at {} failed: {}", user, server, e.getResultCode().getName());
+        LOG.warn(
+            "LDAP login of \"{}\" at {} failed: {}", user, server, e.getResultCode().getName());
         if (e.getResultCode().isConnectionUsable()) {
           return false;
         }
@@ -105,10 +122,18 @@ final class Ldap {
     int port = option("ldapport").isEmpty() ? usualPort : Integer.parseInt(option("ldapport"));
     String[] hostAndPort = server.split("(?<=^[^:]{1,255}):(?=\\d{1,5}$)", 2);
     LDAPConnection connection =
-        new LDAPConnection(secure ? SSLSocketFactory.getDefault() : SocketFactory.getDefault(), settings, hostAndPort[0], hostAndPort.length == 2 ? Integer.parseInt(hostAndPort[1]) : port);
+        new LDAPConnection(
+            secure ? SSLSocketFactory.getDefault() : SocketFactory.getDefault(),
+            settings,
+            hostAndPort[0],
+            hostAndPort.length == 2 ? Integer.parseInt(hostAndPort[1]) : port);
     try {
       if (option("ldaptls").equals("1")) {
-        ResultCode result = connection.processExtendedOperation(new StartTLSExtendedRequest((SSLSocketFactory) SSLSocketFactory.getDefault())).getResultCode();
+        ResultCode result =
+            connection
+                .processExtendedOperation(
+                    new StartTLSExtendedRequest((SSLSocketFactory) SSLSocketFactory.getDefault()))
+                .getResultCode();
         if (!result.equals(ResultCode.SUCCESS)) {
           throw new LDAPException(result);
         }
@@ -124,9 +149,11 @@ final class Ldap {
     connection.bind(option("ldapbinddn"), option("ldapbindpasswd"));
     Filter filter =
         options.containsKey("ldapsearchfilter")
-            ? Filter.create(option("ldapsearchfilter").replace("$username", Filter.encodeValue(user)))
+            ? Filter.create(
+                option("ldapsearchfilter").replace("$username", Filter.encodeValue(user)))
             : Filter.createEqualityFilter(options.getOrDefault("ldapsearchattribute", "uid"), user);
-    List<SearchResultEntry> found = connection.search(option("ldapbasedn"), scope, filter, "1.1").getSearchEntries();
+    List<SearchResultEntry> found =
+        connection.search(option("ldapbasedn"), scope, filter, "1.1").getSearchEntries();
     return found.size() == 1 ? found.get(0).getDN() : null;
   }
 

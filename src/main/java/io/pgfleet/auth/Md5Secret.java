@@ -1,11 +1,12 @@
 package io.pgfleet.auth;
 
-import java.util.HexFormat;
-import java.security.MessageDigest;
-import java.security.NoSuchAlgorithmException;
-import org.jspecify.annotations.Nullable;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
+import java.util.HexFormat;
+import org.jspecify.annotations.Nullable;
 
 /** The MD5 of a password and a user name, in hexadecimal. */
 record Md5Secret(String hash) implements Secret {
@@ -28,7 +29,8 @@ record Md5Secret(String hash) implements Secret {
 
   @Override
   public boolean accepts(String user, byte[] password) {
-    return MessageDigest.isEqual(of(user, password).hash.getBytes(US_ASCII), hash.getBytes(US_ASCII));
+    return MessageDigest.isEqual(
+        of(user, password).hash.getBytes(US_ASCII), hash.getBytes(US_ASCII));
   }
 
   private static String md5(byte[] first, byte[] second) {

@@ -1,11 +1,10 @@
 package io.pgfleet.auth;
 
-import java.util.function.Predicate;
+import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.config.AuthType;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
-import java.util.Set;
-import static java.util.Objects.requireNonNull;
 
 /** How a caller must log in: {@code auth_type}, or the end of the HBA line that it matched. */
 public final class Method {

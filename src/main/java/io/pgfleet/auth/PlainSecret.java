@@ -1,8 +1,9 @@
 package io.pgfleet.auth;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.security.MessageDigest;
 import org.jspecify.annotations.Nullable;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /** A password itself, with the SCRAM keys that were last derived from it for each side. */
 public final class PlainSecret implements Secret {
@@ -40,7 +41,9 @@ public final class PlainSecret implements Secret {
   }
 
   private ScramSecret derived(@Nullable ScramSecret last, byte[] salt, int iterations) {
-    return last != null && last.madeWith(salt, iterations) ? last : ScramSecret.derive(password, salt, iterations);
+    return last != null && last.madeWith(salt, iterations)
+        ? last
+        : ScramSecret.derive(password, salt, iterations);
   }
 
   @Override

@@ -1,27 +1,28 @@
 package io.pgfleet.auth;
 
-import io.pgfleet.wire.Backend;
-import java.util.Base64;
-import java.nio.ByteBuffer;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
-import java.util.List;
-import java.util.regex.Matcher;
-import java.security.MessageDigest;
-import org.jspecify.annotations.Nullable;
-import java.util.regex.Pattern;
-import io.pgfleet.wire.ProtocolException;
-import java.security.SecureRandom;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
-import java.security.cert.X509Certificate;
 import static java.util.Objects.requireNonNull;
 
 import com.ongres.scram.common.ScramFunctions;
+import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.ProtocolException;
+import java.nio.ByteBuffer;
+import java.security.MessageDigest;
+import java.security.SecureRandom;
+import java.security.cert.X509Certificate;
+import java.util.Base64;
+import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 
 /** Answers a server's authentication requests. One that it cannot answer throws, with the cause. */
 public final class Responder {
   private static final SecureRandom RANDOM = new SecureRandom();
-  private static final Pattern CHALLENGE = Pattern.compile("r=([^,]+),s=([A-Za-z0-9+/=]+),i=([1-9]\\d{0,6}|10000000)(,.*)?");
+  private static final Pattern CHALLENGE =
+      Pattern.compile("r=([^,]+),s=([A-Za-z0-9+/=]+),i=([1-9]\\d{0,6}|10000000)(,.*)?");
 
   private final String user;
   private final @Nullable Secret secret;
@@ -51,7 +52,9 @@ public final class Responder {
       case Backend.AUTH_SASL -> scramFirst(List.of(new String(data, US_ASCII).split("\0")));
       case Backend.AUTH_SASL_CONTINUE -> scramLast(new String(data, ISO_8859_1));
       case Backend.AUTH_SASL_FINAL -> verifyServer(data);
-      default -> throw new ProtocolException("server login failed: unsupported authentication method " + code);
+      default ->
+          throw new ProtocolException(
+              "server login failed: unsupported authentication method " + code);
     };
   }
 
@@ -78,7 +81,8 @@ public final class Responder {
   }
 
   private byte[] scramFirst(List<String> offered) {
-    if (!(secret instanceof PlainSecret || (secret instanceof ScramSecret scram && scram.clientKey != null))) {
+    if (!(secret instanceof PlainSecret
+        || (secret instanceof ScramSecret scram && scram.clientKey != null))) {
       throw unusable();
     }
     boolean bound = binding.length > 0 && offered.contains("SCRAM-SHA-256-PLUS");
@@ -87,7 +91,11 @@ public final class Responder {
     channel = header + (bound ? new String(binding, ISO_8859_1) : "");
     byte[] mechanism = (bound ? "SCRAM-SHA-256-PLUS\0" : "SCRAM-SHA-256\0").getBytes(US_ASCII);
     byte[] first = (header + "n=,r=" + nonce).getBytes(US_ASCII);
-    return ByteBuffer.allocate(mechanism.length + 4 + first.length).put(mechanism).putInt(first.length).put(first).array();
+    return ByteBuffer.allocate(mechanism.length + 4 + first.length)
+        .put(mechanism)
+        .putInt(first.length)
+        .put(first)
+        .array();
   }
 
   private byte[] scramLast(String challenge) {
@@ -97,15 +105,29 @@ public final class Responder {
     }
     byte[] salt = Base64.getDecoder().decode(match.group(2));
     int iterations = Integer.parseInt(match.group(3));
-    ScramSecret keys = secret instanceof PlainSecret plain ? plain.keysForServer(salt, iterations) : (ScramSecret) requireNonNull(secret);
+    ScramSecret keys =
+        secret instanceof PlainSecret plain
+            ? plain.keysForServer(salt, iterations)
+            : (ScramSecret) requireNonNull(secret);
     if (!keys.madeWith(salt, iterations)) {
-      throw new ProtocolException("server login failed: the SCRAM secret of \"" + user + "\" is not the server's; copy it from pg_authid");
+      throw new ProtocolException(
+          "server login failed: the SCRAM secret of \""
+              + user
+              + "\" is not the server's; copy it from pg_authid");
     }
-    String last = "c=" + Base64.getEncoder().encodeToString(channel.getBytes(ISO_8859_1)) + ",r=" + match.group(1);
+    String last =
+        "c="
+            + Base64.getEncoder().encodeToString(channel.getBytes(ISO_8859_1))
+            + ",r="
+            + match.group(1);
     String transcript = "n=,r=" + nonce + "," + challenge + "," + last;
-    byte[] signature = ScramFunctions.serverSignature(ScramSecret.SHA_256, keys.serverKey, transcript);
+    byte[] signature =
+        ScramFunctions.serverSignature(ScramSecret.SHA_256, keys.serverKey, transcript);
     serverSignature = ("v=" + Base64.getEncoder().encodeToString(signature)).getBytes(US_ASCII);
-    byte[] proof = ScramFunctions.clientProof(requireNonNull(keys.clientKey), ScramFunctions.clientSignature(ScramSecret.SHA_256, keys.storedKey, transcript));
+    byte[] proof =
+        ScramFunctions.clientProof(
+            requireNonNull(keys.clientKey),
+            ScramFunctions.clientSignature(ScramSecret.SHA_256, keys.storedKey, transcript));
     return (last + ",p=" + Base64.getEncoder().encodeToString(proof)).getBytes(ISO_8859_1);
   }
 
@@ -118,6 +140,10 @@ public final class Responder {
   }
 
   private ProtocolException unusable() {
-    return new ProtocolException("server login failed: " + (secret == null ? "no password is known for \"" + user + "\"" : "wrong password type"));
+    return new ProtocolException(
+        "server login failed: "
+            + (secret == null
+                ? "no password is known for \"" + user + "\""
+                : "wrong password type"));
   }
 }

@@ -1,21 +1,21 @@
 package io.pgfleet.auth;
 
-import java.util.Arrays;
-import io.pgfleet.wire.Backend;
-import java.util.Base64;
-import java.security.GeneralSecurityException;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
-import java.util.regex.Matcher;
-import java.security.MessageDigest;
-import org.jspecify.annotations.Nullable;
-import java.util.regex.Pattern;
-import java.security.SecureRandom;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
-import java.security.cert.X509Certificate;
 
 import com.ongres.scram.common.ScramFunctions;
 import com.ongres.scram.common.util.TlsServerEndpoint;
+import io.pgfleet.wire.Backend;
+import java.security.GeneralSecurityException;
+import java.security.MessageDigest;
+import java.security.SecureRandom;
+import java.security.cert.X509Certificate;
+import java.util.Arrays;
+import java.util.Base64;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 
 /** The server's side of SCRAM-SHA-256 (RFC 5802), with channel binding under TLS. */
 final class ScramExchange {
@@ -23,8 +23,11 @@ final class ScramExchange {
   private static final String PLAIN_MECHANISM = "SCRAM-SHA-256";
   private static final String BOUND_MECHANISM = "SCRAM-SHA-256-PLUS";
   private static final Step FAILED = new Step.Refuse("SASL authentication failed");
-  private static final Pattern FIRST = Pattern.compile("(?s)([^\0]*)\0....((n|y|p=tls-server-end-point),,)(n=[^,]*,r=([!-+\\--~]+)(?:,.*)?)");
-  private static final Pattern LAST = Pattern.compile("(?s)(c=([^,]*),r=([^,]*)(?:,.*)?),p=([A-Za-z0-9+/]{43}=)");
+  private static final Pattern FIRST =
+      Pattern.compile(
+          "(?s)([^\0]*)\0....((n|y|p=tls-server-end-point),,)(n=[^,]*,r=([!-+\\--~]+)(?:,.*)?)");
+  private static final Pattern LAST =
+      Pattern.compile("(?s)(c=([^,]*),r=([^,]*)(?:,.*)?),p=([A-Za-z0-9+/]{43}=)");
 
   /** Makes the salts of passwords and of users who do not exist, so that both stay the same. */
   private static final byte[] SALT_KEY = ScramFunctions.salt(ScramSecret.KEY_BYTES, RANDOM);
@@ -44,14 +47,17 @@ final class ScramExchange {
   /** What binds an exchange to the TLS connection of a certificate; empty if nothing can. */
   static byte[] binding(@Nullable X509Certificate certificate) {
     try {
-      return certificate == null ? new byte[0] : TlsServerEndpoint.getChannelBindingHash(certificate);
+      return certificate == null
+          ? new byte[0]
+          : TlsServerEndpoint.getChannelBindingHash(certificate);
     } catch (GeneralSecurityException e) {
       return new byte[0];
     }
   }
 
   Step start() {
-    String mechanisms = (binding.length > 0 ? BOUND_MECHANISM + "\0" : "") + PLAIN_MECHANISM + "\0\0";
+    String mechanisms =
+        (binding.length > 0 ? BOUND_MECHANISM + "\0" : "") + PLAIN_MECHANISM + "\0\0";
     boolean costly = secret instanceof PlainSecret plain && !plain.hasKeysForClients();
     return new Step.Ask(Backend.AUTH_SASL, mechanisms.getBytes(US_ASCII), costly, this::first);
   }
@@ -70,9 +76,15 @@ final class ScramExchange {
     ScramSecret keys = keys();
     String nonce = first.group(5) + base64(ScramFunctions.salt(18, RANDOM));
     String reply = "r=" + nonce + ",s=" + base64(keys.salt) + ",i=" + keys.iterations;
-    String channel = base64((first.group(2) + (bound ? new String(binding, ISO_8859_1) : "")).getBytes(ISO_8859_1));
+    String channel =
+        base64(
+            (first.group(2) + (bound ? new String(binding, ISO_8859_1) : "")).getBytes(ISO_8859_1));
     String soFar = first.group(4) + "," + reply + ",";
-    return new Step.Ask(Backend.AUTH_SASL_CONTINUE, reply.getBytes(ISO_8859_1), false, answer -> last(answer, keys, channel, nonce, soFar));
+    return new Step.Ask(
+        Backend.AUTH_SASL_CONTINUE,
+        reply.getBytes(ISO_8859_1),
+        false,
+        answer -> last(answer, keys, channel, nonce, soFar));
   }
 
   private Step last(byte[] body, ScramSecret keys, String channel, String nonce, String soFar) {
@@ -82,11 +94,16 @@ final class ScramExchange {
     }
     byte[] transcript = (soFar + last.group(1)).getBytes(ISO_8859_1);
     // The proof is the client key XOR the signature, so the same operation gives the key back.
-    byte[] clientKey = ScramFunctions.clientProof(Base64.getDecoder().decode(last.group(4)), hmac(keys.storedKey, transcript));
-    if (!MessageDigest.isEqual(ScramFunctions.storedKey(ScramSecret.SHA_256, clientKey), keys.storedKey)) {
+    byte[] clientKey =
+        ScramFunctions.clientProof(
+            Base64.getDecoder().decode(last.group(4)), hmac(keys.storedKey, transcript));
+    if (!MessageDigest.isEqual(
+        ScramFunctions.storedKey(ScramSecret.SHA_256, clientKey), keys.storedKey)) {
       return FAILED;
     }
-    return new Step.Admit("v=" + base64(hmac(keys.serverKey, transcript)), secret instanceof ScramSecret ? keys.withClientKey(clientKey) : secret);
+    return new Step.Admit(
+        "v=" + base64(hmac(keys.serverKey, transcript)),
+        secret instanceof ScramSecret ? keys.withClientKey(clientKey) : secret);
   }
 
   private ScramSecret keys() {

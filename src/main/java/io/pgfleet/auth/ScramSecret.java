@@ -1,23 +1,28 @@
 package io.pgfleet.auth;
 
-import java.util.Arrays;
-import java.util.Base64;
-import java.util.regex.Matcher;
-import java.security.MessageDigest;
-import org.jspecify.annotations.Nullable;
-import java.util.regex.Pattern;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.ongres.scram.common.ScramFunctions;
 import com.ongres.scram.common.ScramMechanism;
 import com.ongres.scram.common.StringPreparation;
+import java.security.MessageDigest;
+import java.util.Arrays;
+import java.util.Base64;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 
-/** A SCRAM-SHA-256 secret. With the client key, which a login reveals, it can log in to a server. */
+/**
+ * A SCRAM-SHA-256 secret. With the client key, which a login reveals, it can log in to a server.
+ */
 final class ScramSecret implements Secret {
   static final ScramMechanism SHA_256 = ScramMechanism.SCRAM_SHA_256;
   static final int KEY_BYTES = 32;
 
-  private static final Pattern FORM = Pattern.compile("SCRAM-SHA-256\\$([1-9]\\d{0,8}):((?:[\\w+/]{4})*[\\w+/]{2}[\\w+/=]{2})\\$([\\w+/]{43}=):([\\w+/]{43}=)".replace("\\w", "A-Za-z0-9"));
+  private static final Pattern FORM =
+      Pattern.compile(
+          "SCRAM-SHA-256\\$([1-9]\\d{0,8}):((?:[\\w+/]{4})*[\\w+/]{2}[\\w+/=]{2})\\$([\\w+/]{43}=):([\\w+/]{43}=)"
+              .replace("\\w", "A-Za-z0-9"));
 
   final int iterations;
   final byte[] salt;
@@ -25,7 +30,12 @@ final class ScramSecret implements Secret {
   final byte[] serverKey;
   final byte @Nullable [] clientKey;
 
-  ScramSecret(int iterations, byte[] salt, byte[] storedKey, byte[] serverKey, byte @Nullable [] clientKey) {
+  ScramSecret(
+      int iterations,
+      byte[] salt,
+      byte[] storedKey,
+      byte[] serverKey,
+      byte @Nullable [] clientKey) {
     this.iterations = iterations;
     this.salt = salt;
     this.storedKey = storedKey;
@@ -39,13 +49,29 @@ final class ScramSecret implements Secret {
       return null;
     }
     Base64.Decoder base64 = Base64.getDecoder();
-    return new ScramSecret(Integer.parseInt(match.group(1)), base64.decode(match.group(2)), base64.decode(match.group(3)), base64.decode(match.group(4)), null);
+    return new ScramSecret(
+        Integer.parseInt(match.group(1)),
+        base64.decode(match.group(2)),
+        base64.decode(match.group(3)),
+        base64.decode(match.group(4)),
+        null);
   }
 
   static ScramSecret derive(String password, byte[] salt, int iterations) {
-    byte[] salted = ScramFunctions.saltedPassword(SHA_256, StringPreparation.POSTGRESQL_PREPARATION, password.toCharArray(), salt, iterations);
+    byte[] salted =
+        ScramFunctions.saltedPassword(
+            SHA_256,
+            StringPreparation.POSTGRESQL_PREPARATION,
+            password.toCharArray(),
+            salt,
+            iterations);
     byte[] clientKey = ScramFunctions.clientKey(SHA_256, salted);
-    return new ScramSecret(iterations, salt, ScramFunctions.storedKey(SHA_256, clientKey), ScramFunctions.serverKey(SHA_256, salted), clientKey);
+    return new ScramSecret(
+        iterations,
+        salt,
+        ScramFunctions.storedKey(SHA_256, clientKey),
+        ScramFunctions.serverKey(SHA_256, salted),
+        clientKey);
   }
 
   boolean madeWith(byte[] otherSalt, int otherIterations) {

@@ -1,17 +1,18 @@
 package io.pgfleet.auth;
 
 import io.pgfleet.config.Config;
-import java.util.HashMap;
 import io.pgfleet.config.Line;
-import java.util.Map;
-import java.util.regex.Matcher;
-import java.util.Optional;
-import java.util.regex.Pattern;
 import io.pgfleet.config.Settings;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Optional;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 
 /** Reads {@code auth_file}: lines of {@code "name" "password"}. */
 final class UserFile {
-  private static final Pattern ENTRY = Pattern.compile("(?s)\"((?:[^\"]|\"\")*+)\"[ \t]*\"((?:[^\"]|\"\")*+)\".*");
+  private static final Pattern ENTRY =
+      Pattern.compile("(?s)\"((?:[^\"]|\"\")*+)\"[ \t]*\"((?:[^\"]|\"\")*+)\".*");
 
   private UserFile() {}
 
@@ -27,7 +28,9 @@ final class UserFile {
       if (!entry.matches()) {
         throw line.error("expected \"name\" \"password\", each in straight double quotes");
       }
-      users.put(entry.group(1).replace("\"\"", "\""), Optional.ofNullable(Secret.parse(entry.group(2).replace("\"\"", "\""))));
+      users.put(
+          entry.group(1).replace("\"\"", "\""),
+          Optional.ofNullable(Secret.parse(entry.group(2).replace("\"\"", "\""))));
     }
     return users;
   }

@@ -1,18 +1,19 @@
 package io.pgfleet.auth;
 
-import java.util.ArrayList;
-import java.util.stream.Collectors;
-import java.util.HashMap;
 import io.pgfleet.config.Line;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 
 /** A word of an HBA or ident file. Quotes take away the meaning of a keyword. */
 record Word(String text, boolean quoted) {
-  private static final Pattern NEXT = Pattern.compile("\\G\\s*(?:(#.*)|(,)|((?:\"(?:[^\"]|\"\")*+\"|[^\\s,\"#])++))");
+  private static final Pattern NEXT =
+      Pattern.compile("\\G\\s*(?:(#.*)|(,)|((?:\"(?:[^\"]|\"\")*+\"|[^\\s,\"#])++))");
   private static final Pattern QUOTED = Pattern.compile("\"((?:[^\"]|\"\")*+)\"");
 
   /** The fields of a line, each a list of words that commas join. */
@@ -28,7 +29,10 @@ record Word(String text, boolean quoted) {
         if (!joined || fields.isEmpty()) {
           fields.add(new ArrayList<>());
         }
-        String text = QUOTED.matcher(word).replaceAll(part -> Matcher.quoteReplacement(part.group(1).replace("\"\"", "\"")));
+        String text =
+            QUOTED
+                .matcher(word)
+                .replaceAll(part -> Matcher.quoteReplacement(part.group(1).replace("\"\"", "\"")));
         fields.get(fields.size() - 1).add(new Word(text, word.startsWith("\"")));
       }
       joined = next.group(2) != null;
@@ -48,7 +52,8 @@ record Word(String text, boolean quoted) {
       if (equals < 1) {
         throw line.error("an option must have the form name=value");
       }
-      options.put(option.substring(0, equals).toLowerCase(Locale.ROOT), option.substring(equals + 1));
+      options.put(
+          option.substring(0, equals).toLowerCase(Locale.ROOT), option.substring(equals + 1));
     }
     return options;
   }

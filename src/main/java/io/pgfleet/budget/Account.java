@@ -1,18 +1,19 @@
 package io.pgfleet.budget;
 
-import java.util.Collections;
-import java.util.stream.Collectors;
-import java.util.Comparator;
+import static java.util.Objects.requireNonNull;
+
 import io.vertx.core.Future;
+import java.util.Collections;
+import java.util.Comparator;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Set;
-import java.util.stream.Stream;
 import java.util.concurrent.TimeUnit;
-import static java.util.Objects.requireNonNull;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** One node's standing with one server: its share, its permits, and the rounds that win more. */
 public final class Account {
@@ -73,18 +74,38 @@ public final class Account {
 
   /** Null if the fleet has no say over this server. */
   @Nullable Claim claim() {
-    List<Want> wants = borrowers.stream().map(Borrower::want).filter(want -> want.demand() + want.held() + want.minimum() > 0).toList();
+    List<Want> wants =
+        borrowers.stream()
+            .map(Borrower::want)
+            .filter(want -> want.demand() + want.held() + want.minimum() > 0)
+            .toList();
     if (!terms.limited() && wants.stream().allMatch(want -> want.cap() == 0)) {
       return null;
     }
-    List<Integer> pids = permits.stream().map(Permit::ticket).filter(ticket -> ticket.kind() == Ticket.BACKEND).map(Ticket::number).toList();
+    List<Integer> pids =
+        permits.stream()
+            .map(Permit::ticket)
+            .filter(ticket -> ticket.kind() == Ticket.BACKEND)
+            .map(Ticket::number)
+            .toList();
     int granted = shares.values().stream().mapToInt(Integer::intValue).sum();
-    return new Claim(budget.tag(), address, fencing.identity(), ownBudget(), fencing.works(), permits.size() - pids.size() + asking, pids, wants, granted);
+    return new Claim(
+        budget.tag(),
+        address,
+        fencing.identity(),
+        ownBudget(),
+        fencing.works(),
+        permits.size() - pids.size() + asking,
+        pids,
+        wants,
+        granted);
   }
 
   Budget.@Nullable Standing standing() {
     Claim claim = claim();
-    return claim == null ? null : new Budget.Standing(claim, slots == UNLIMITED ? 0 : slots, permits.size());
+    return claim == null
+        ? null
+        : new Budget.Standing(claim, slots == UNLIMITED ? 0 : slots, permits.size());
   }
 
   private int ownBudget() {
@@ -111,7 +132,12 @@ public final class Account {
     }
     List<Claim> claims = sameServer(own, everyone);
     claims.forEach(fencing::note);
-    slots = claims.stream().mapToInt(Claim::budget).filter(each -> each > 0).min().orElse(terms.auto() ? Math.max(1, USUAL_CAPACITY - terms.direct()) : UNLIMITED);
+    slots =
+        claims.stream()
+            .mapToInt(Claim::budget)
+            .filter(each -> each > 0)
+            .min()
+            .orElse(terms.auto() ? Math.max(1, USUAL_CAPACITY - terms.direct()) : UNLIMITED);
     divide(own, claims);
     borrowers.forEach(borrower -> borrower.keep(share(borrower)));
     if (!inRound) {
@@ -123,28 +149,44 @@ public final class Account {
   private static List<Claim> sameServer(Claim own, List<Claim> everyone) {
     List<Claim> direct = everyone.stream().filter(own::sameServer).toList();
     Set<String> addresses = direct.stream().map(Claim::address).collect(Collectors.toSet());
-    Set<String> identities = direct.stream().map(Claim::identity).filter(identity -> !identity.isEmpty()).collect(Collectors.toSet());
-    return everyone.stream().filter(claim -> addresses.contains(claim.address()) || identities.contains(claim.identity())).toList();
+    Set<String> identities =
+        direct.stream()
+            .map(Claim::identity)
+            .filter(identity -> !identity.isEmpty())
+            .collect(Collectors.toSet());
+    return everyone.stream()
+        .filter(
+            claim -> addresses.contains(claim.address()) || identities.contains(claim.identity()))
+        .toList();
   }
 
   private void divide(Claim own, List<Claim> claims) {
     Set<Integer> tags = claims.stream().map(Claim::tag).collect(Collectors.toSet());
-    List<Census.Stranger> strangers = fencing.count().strangers().stream().filter(stranger -> !tags.contains(stranger.tag())).toList();
+    List<Census.Stranger> strangers =
+        fencing.count().strangers().stream()
+            .filter(stranger -> !tags.contains(stranger.tag()))
+            .toList();
     int missing = budget.board().missing();
     if (!fencing.works() && slots != UNLIMITED && (missing > 0 || !strangers.isEmpty())) {
       // With neither the fence nor the whole fleet in sight, the node keeps its count.
-      int kept = lastWholeShare > 0 ? lastWholeShare : Math.max(1, slots / (missing + tags.size() + strangers.size()));
+      int kept =
+          lastWholeShare > 0
+              ? lastWholeShare
+              : Math.max(1, slots / (missing + tags.size() + strangers.size()));
       shares = Shares.of(own, List.of(own), Math.min(kept, slots), true);
       return;
     }
     long eager = strangers.stream().filter(Census.Stranger::hasDemand).count();
-    long eagerKnown = claims.stream().filter(claim -> claim.demand() > 0).map(Claim::tag).distinct().count();
+    long eagerKnown =
+        claims.stream().filter(claim -> claim.demand() > 0).map(Claim::tag).distinct().count();
     int nodes = tags.size() + strangers.size();
     long idle = slots >= nodes ? nodes - eager - eagerKnown : 0;
     long forStrangers = eager == 0 ? 0 : (slots - idle) * eager / (eager + eagerKnown);
     forStrangers += slots >= nodes ? strangers.size() - eager : 0;
     int unclaimed = fencing.works() ? fencing.count().unclaimed() : 0;
-    shares = Shares.of(own, claims, (int) Math.max(0, slots - Math.max(forStrangers, unclaimed)), eager == 0);
+    shares =
+        Shares.of(
+            own, claims, (int) Math.max(0, slots - Math.max(forStrangers, unclaimed)), eager == 0);
     lastWholeShare = Math.max(1, permits.size());
   }
 
@@ -177,9 +219,14 @@ public final class Account {
     wanted.addAll(fresh);
     inRound = true;
     asking = room;
-    Future<Integer> byFence = fencing.works() || censusDue ? askFence(wanted, claims) : Future.succeededFuture(room);
+    Future<Integer> byFence =
+        fencing.works() || censusDue ? askFence(wanted, claims) : Future.succeededFuture(room);
     byFence
-        .compose(fits -> fits > 0 && needsBoard(claims) ? askBoard().map(more -> Math.min(fits, more)) : Future.succeededFuture(fits))
+        .compose(
+            fits ->
+                fits > 0 && needsBoard(claims)
+                    ? askBoard().map(more -> Math.min(fits, more))
+                    : Future.succeededFuture(fits))
         .onComplete(fits -> endRound(fresh, fits.succeeded() ? fits.result() : 0));
   }
 
@@ -197,29 +244,45 @@ public final class Account {
   private Future<Integer> askFence(Set<Ticket> wanted, List<Claim> claims) {
     return fencing
         .settle(wanted, () -> claims)
-        .map(inPlace -> inPlace ? Math.min(slots, ownBudget()) - (fencing.count().total() - asking) - owedToOthers(claims) : 0)
+        .map(
+            inPlace ->
+                inPlace
+                    ? Math.min(slots, ownBudget())
+                        - (fencing.count().total() - asking)
+                        - owedToOthers(claims)
+                    : 0)
         .otherwise(0)
         .andThen(done -> censusAt = budget.now() + terms.interval().toNanos());
   }
 
-  
-
   /** Each node's one slot stays free for it, even while a third is slow to shrink. */
   private int owedToOthers(List<Claim> claims) {
-    Map<Integer, Integer> used = claims.stream().collect(Collectors.toMap(Claim::tag, Claim::used, Integer::sum));
+    Map<Integer, Integer> used =
+        claims.stream().collect(Collectors.toMap(Claim::tag, Claim::used, Integer::sum));
     used.remove(budget.tag());
-    return permits.isEmpty() || slots <= used.size() + fencing.count().unclaimed() ? 0 : Collections.frequency(used.values(), 0);
+    return permits.isEmpty() || slots <= used.size() + fencing.count().unclaimed()
+        ? 0
+        : Collections.frequency(used.values(), 0);
   }
 
   /** The fence knows nothing of the backends that an unfenced node is opening. */
   private boolean needsBoard(List<Claim> claims) {
     return asking > 0
-        && (!fencing.works() || claims.stream().anyMatch(claim -> !claim.fenced() && claim.tag() != budget.tag()));
+        && (!fencing.works()
+            || claims.stream().anyMatch(claim -> !claim.fenced() && claim.tag() != budget.tag()));
   }
 
   /** Posts the larger claim, reads the others, and backs off by as much as they are over. */
   private Future<Integer> askBoard() {
-    return budget.postThenRead().map(everyone -> slots - sameServer(requireNonNull(claim()), everyone).stream().mapToInt(Claim::used).sum() + asking);
+    return budget
+        .postThenRead()
+        .map(
+            everyone ->
+                slots
+                    - sameServer(requireNonNull(claim()), everyone).stream()
+                        .mapToInt(Claim::used)
+                        .sum()
+                    + asking);
   }
 
   private void endRound(List<Ticket> fresh, int fits) {
@@ -232,7 +295,10 @@ public final class Account {
     for (Ticket ticket : fresh.subList(0, Math.max(0, Math.min(fits, fresh.size())))) {
       borrowers.stream()
           .filter(borrower -> room(borrower) > 0)
-          .min(Comparator.comparing(Borrower::want, Comparator.comparingInt(Want::held).thenComparingLong(Want::starvedSince)))
+          .min(
+              Comparator.comparing(
+                  Borrower::want,
+                  Comparator.comparingInt(Want::held).thenComparingLong(Want::starvedSince)))
           .ifPresent(borrower -> borrower.open(new Permit(permits, ticket)));
     }
     budget.wakeIn(0);

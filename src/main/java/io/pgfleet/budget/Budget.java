@@ -1,18 +1,18 @@
 package io.pgfleet.budget;
 
 import io.pgfleet.endpoint.Address;
-import java.util.ArrayList;
-import java.util.function.Function;
-import io.vertx.core.Future;
 import io.pgfleet.endpoint.HealthConnection;
+import io.vertx.core.Future;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
 import java.util.Random;
-import java.util.stream.Stream;
 import java.util.TreeMap;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** This node's accounts, one for each server, and the claims that it posts for them. */
 public final class Budget {
@@ -27,7 +27,9 @@ public final class Budget {
   /** A node that a server's fence shows, and that has no claim on it. */
   public record Unreachable(String server, int tag, boolean hasDemand, int used) {}
 
-  /** This node's claim on a server, the budget that the fleet has there, and the node's backends. */
+  /**
+   * This node's claim on a server, the budget that the fleet has there, and the node's backends.
+   */
   public record Standing(Claim claim, int budget, int used) {}
 
   private final int tag;
@@ -40,7 +42,13 @@ public final class Budget {
 
   /** The tag is this process's random number, above zero. */
   public Budget(int tag, Timing timing, Function<Address, HealthConnection> health) {
-    this(tag, timing, new Random(), address -> new Fencing(address.toString(), new PostgresFence(health.apply(address)), new Census()));
+    this(
+        tag,
+        timing,
+        new Random(),
+        address ->
+            new Fencing(
+                address.toString(), new PostgresFence(health.apply(address)), new Census()));
   }
 
   Budget(int tag, Timing timing, Random random, Function<Address, Fencing> fences) {
@@ -55,7 +63,8 @@ public final class Budget {
   }
 
   public Account account(Address address) {
-    return accounts.computeIfAbsent(address.toString(), key -> new Account(this, key, fences.apply(address)));
+    return accounts.computeIfAbsent(
+        address.toString(), key -> new Account(this, key, fences.apply(address)));
   }
 
   /** Sets the terms of every server that has a budget; all others have none. */
@@ -68,7 +77,8 @@ public final class Budget {
   public void review() {
     Map<Account, @Nullable Claim> own = new LinkedHashMap<>();
     accounts.values().forEach(account -> own.put(account, account.claim()));
-    List<Claim> everyone = with(own.values().stream().filter(Objects::nonNull).toList(), board.others());
+    List<Claim> everyone =
+        with(own.values().stream().filter(Objects::nonNull).toList(), board.others());
     own.forEach((account, claim) -> account.review(claim, everyone));
     accounts.values().removeIf(Account::isUnused);
     List<Claim> current = claims();
@@ -89,13 +99,24 @@ public final class Budget {
 
   public List<Unreachable> unreachable() {
     List<Unreachable> found = new ArrayList<>();
-    accounts.forEach((server, account) -> account.fencing().count().strangers().forEach(node -> found.add(new Unreachable(server, node.tag(), node.hasDemand(), node.pids().size()))));
+    accounts.forEach(
+        (server, account) ->
+            account
+                .fencing()
+                .count()
+                .strangers()
+                .forEach(
+                    node ->
+                        found.add(
+                            new Unreachable(
+                                server, node.tag(), node.hasDemand(), node.pids().size()))));
     return found;
   }
 
   /** Ends a node's backends on every fenced server, and says how many. */
   public Future<Integer> evict(int node) {
-    return Future.all(accounts.values().stream().map(account -> account.fencing().evict(node)).toList())
+    return Future.all(
+            accounts.values().stream().map(account -> account.fencing().evict(node)).toList())
         .map(all -> all.<Integer>list().stream().mapToInt(Integer::intValue).sum());
   }
 

@@ -1,11 +1,11 @@
 package io.pgfleet.budget;
 
 import java.util.ArrayList;
-import java.util.stream.Collectors;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
 
 /**
  * Counts the fleet's backends on one server. A pid that was once seen on a ticket or in a claim
@@ -50,7 +50,12 @@ class Census {
         if (tags.contains(tag)) {
           claimed.addAll(pids);
         } else {
-          strangers.add(new Stranger(tag, holder.getValue().contains(new Ticket(Ticket.DEMAND, tag)), holder.getKey(), pids));
+          strangers.add(
+              new Stranger(
+                  tag,
+                  holder.getValue().contains(new Ticket(Ticket.DEMAND, tag)),
+                  holder.getKey(),
+                  pids));
         }
       }
     }
@@ -61,6 +66,9 @@ class Census {
   }
 
   private static Set<Integer> numbers(Set<Ticket> tickets, int kind) {
-    return tickets.stream().filter(ticket -> ticket.kind() == kind).map(Ticket::number).collect(Collectors.toSet());
+    return tickets.stream()
+        .filter(ticket -> ticket.kind() == kind)
+        .map(Ticket::number)
+        .collect(Collectors.toSet());
   }
 }

@@ -11,7 +11,16 @@ import java.util.List;
  * @param opening backends that are being opened or asked for, and have no pid yet
  * @param granted the node's share, as it works it out
  */
-public record Claim(int tag, String address, String identity, int budget, boolean fenced, int opening, List<Integer> pids, List<Want> wants, int granted) {
+public record Claim(
+    int tag,
+    String address,
+    String identity,
+    int budget,
+    boolean fenced,
+    int opening,
+    List<Integer> pids,
+    List<Want> wants,
+    int granted) {
   public int used() {
     return opening + pids.size();
   }
@@ -21,6 +30,7 @@ public record Claim(int tag, String address, String identity, int budget, boolea
   }
 
   boolean sameServer(Claim other) {
-    return address.equals(other.address) || (!identity.isEmpty() && identity.equals(other.identity));
+    return address.equals(other.address)
+        || (!identity.isEmpty() && identity.equals(other.identity));
   }
 }

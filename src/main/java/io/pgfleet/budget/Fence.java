@@ -4,7 +4,9 @@ import io.vertx.core.Future;
 import java.util.Map;
 import java.util.Set;
 
-/** A node's line to the locks of one server. A failure ends its session, and so drops its tickets. */
+/**
+ * A node's line to the locks of one server. A failure ends its session, and so drops its tickets.
+ */
 interface Fence {
   /**
    * What the server said. The tickets were read before the backends.
@@ -13,7 +15,12 @@ interface Fence {
    * @param tickets every node's, by the pid of the session that holds them
    * @param capacity {@code max_connections}, less PostgreSQL's reserved slots
    */
-  record Reading(int session, Map<Integer, Set<Ticket>> tickets, Set<Integer> alive, String identity, int capacity) {
+  record Reading(
+      int session,
+      Map<Integer, Set<Ticket>> tickets,
+      Set<Integer> alive,
+      String identity,
+      int capacity) {
     Set<Ticket> own() {
       return tickets.getOrDefault(session, Set.of());
     }

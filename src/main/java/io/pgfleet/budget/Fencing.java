@@ -1,14 +1,14 @@
 package io.pgfleet.budget;
 
-import java.util.stream.Collectors;
 import io.vertx.core.Future;
 import java.util.HashSet;
 import java.util.List;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import org.jspecify.annotations.Nullable;
 import java.util.Set;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Keeps one node's tickets on one server right, takes the census, and knows if the fence works. */
 final class Fencing {
@@ -38,7 +38,10 @@ final class Fencing {
             failure -> {
               works = false;
               if (!warned) {
-                LOG.warn("budget of {}: fenced = 0, the health connection failed: {}", address, failure.getMessage());
+                LOG.warn(
+                    "budget of {}: fenced = 0, the health connection failed: {}",
+                    address,
+                    failure.getMessage());
               }
               warned = true;
             });
@@ -101,13 +104,16 @@ final class Fencing {
     Set<Integer> sessions = new HashSet<>();
     Set<Integer> pids = new HashSet<>();
     if (works && last != null) {
-      last.tickets().forEach(
-          (session, tickets) -> {
-            if (tickets.contains(new Ticket(Ticket.PRESENT, tag))) {
-              sessions.add(session);
-              tickets.stream().filter(ticket -> ticket.kind() == Ticket.BACKEND).forEach(ticket -> pids.add(ticket.number()));
-            }
-          });
+      last.tickets()
+          .forEach(
+              (session, tickets) -> {
+                if (tickets.contains(new Ticket(Ticket.PRESENT, tag))) {
+                  sessions.add(session);
+                  tickets.stream()
+                      .filter(ticket -> ticket.kind() == Ticket.BACKEND)
+                      .forEach(ticket -> pids.add(ticket.number()));
+                }
+              });
     }
     sessions.addAll(pids);
     return sessions.isEmpty() ? Future.succeededFuture(0) : fence.end(sessions).map(pids.size());

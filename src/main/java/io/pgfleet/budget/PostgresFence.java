@@ -1,16 +1,15 @@
 package io.pgfleet.budget;
 
-import java.util.Arrays;
-import java.util.stream.Collectors;
-import io.vertx.core.Future;
-import java.util.HashMap;
-import java.util.HashSet;
 import io.pgfleet.endpoint.HealthConnection;
-import java.util.Map;
-import java.util.Set;
-
+import io.vertx.core.Future;
 import io.vertx.sqlclient.Row;
 import io.vertx.sqlclient.RowSet;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
 
 /** The fence as SQL on a health connection. */
 final class PostgresFence implements Fence {
@@ -36,7 +35,12 @@ final class PostgresFence implements Fence {
 
   @Override
   public Future<Reading> exchange(Set<Ticket> take, Set<Ticket> drop) {
-    return connection.query(call("pg_try_advisory_lock_shared", take) + call("pg_advisory_unlock_shared", drop) + READ).map(PostgresFence::reading);
+    return connection
+        .query(
+            call("pg_try_advisory_lock_shared", take)
+                + call("pg_advisory_unlock_shared", drop)
+                + READ)
+        .map(PostgresFence::reading);
   }
 
   private static String call(String function, Set<Ticket> tickets) {
@@ -44,7 +48,9 @@ final class PostgresFence implements Fence {
         ? ""
         : tickets.stream()
             .map(ticket -> "(" + ticket.kind() + "," + ticket.number() + ")")
-            .collect(Collectors.joining(",", "SELECT count(" + function + "(k, n)) FROM (VALUES ", ") t (k, n); "));
+            .collect(
+                Collectors.joining(
+                    ",", "SELECT count(" + function + "(k, n)) FROM (VALUES ", ") t (k, n); "));
   }
 
   private static Reading reading(RowSet<Row> first) {
@@ -54,19 +60,32 @@ final class PostgresFence implements Fence {
     }
     Map<Integer, Set<Ticket>> tickets = new HashMap<>();
     for (Row row : locks) {
-      tickets.computeIfAbsent(row.getInteger(0), pid -> new HashSet<>()).add(new Ticket(row.getInteger(1), row.getInteger(2)));
+      tickets
+          .computeIfAbsent(row.getInteger(0), pid -> new HashSet<>())
+          .add(new Ticket(row.getInteger(1), row.getInteger(2)));
     }
     Row server = locks.next().iterator().next();
-    return new Reading(server.getInteger(0), tickets, new HashSet<>(Arrays.asList(server.getArrayOfIntegers(1))), server.getString(2), server.getInteger(3));
+    return new Reading(
+        server.getInteger(0),
+        tickets,
+        new HashSet<>(Arrays.asList(server.getArrayOfIntegers(1))),
+        server.getString(2),
+        server.getInteger(3));
   }
 
   @Override
   public Future<?> end(Set<Integer> pids) {
     // The handler keeps a refusal from costing this session, and with it our tickets.
-    String sql = "DO $$ BEGIN PERFORM pg_terminate_backend(pid) FROM unnest('{%s}'::int[]) pid; PERFORM set_config('pgfleet.evicted', 'yes', true); EXCEPTION WHEN insufficient_privilege THEN NULL; END $$; SELECT current_setting('pgfleet.evicted', true)";
+    String sql =
+        "DO $$ BEGIN PERFORM pg_terminate_backend(pid) FROM unnest('{%s}'::int[]) pid; PERFORM set_config('pgfleet.evicted', 'yes', true); EXCEPTION WHEN insufficient_privilege THEN NULL; END $$; SELECT current_setting('pgfleet.evicted', true)";
     return connection
         .query(sql.formatted(pids.stream().map(String::valueOf).collect(Collectors.joining(","))))
-        .compose(rows -> "yes".equals(rows.next().iterator().next().getString(0)) ? Future.succeededFuture() : Future.failedFuture("the health role may not signal those backends; grant it pg_signal_backend"));
+        .compose(
+            rows ->
+                "yes".equals(rows.next().iterator().next().getString(0))
+                    ? Future.succeededFuture()
+                    : Future.failedFuture(
+                        "the health role may not signal those backends; grant it pg_signal_backend"));
   }
 
   @Override

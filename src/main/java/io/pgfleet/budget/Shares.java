@@ -1,16 +1,19 @@
 package io.pgfleet.budget;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.PriorityQueue;
-import java.util.function.ToIntFunction;
 import java.util.TreeMap;
-import static java.util.Objects.requireNonNull;
+import java.util.function.ToIntFunction;
 
-/** Divides slots max-min fairly: between pools, then between nodes. Every node gets the same result. */
+/**
+ * Divides slots max-min fairly: between pools, then between nodes. Every node gets the same result.
+ */
 final class Shares {
   /** One want, and the slots given to it so far. */
   private static final class Bid {
@@ -28,7 +31,8 @@ final class Shares {
 
   /** The bids of one pool. */
   private static final class Group {
-    final PriorityQueue<Bid> open = new PriorityQueue<>(Comparator.<Bid>comparingInt(bid -> bid.given).thenComparing(TIES));
+    final PriorityQueue<Bid> open =
+        new PriorityQueue<>(Comparator.<Bid>comparingInt(bid -> bid.given).thenComparing(TIES));
     int cap = Integer.MAX_VALUE;
     int given;
   }
@@ -90,18 +94,29 @@ final class Shares {
     for (List<Bid> own : byNode.values()) {
       own.stream()
           // A capped pool's slots are too few to park one on every node.
-          .filter(bid -> bid.group.cap == Integer.MAX_VALUE || (bid.want.demand() > 0 && bid.group.cap >= byNode.size()))
+          .filter(
+              bid ->
+                  bid.group.cap == Integer.MAX_VALUE
+                      || (bid.want.demand() > 0 && bid.group.cap >= byNode.size()))
           .filter(bid -> bid.want.demand() + bid.want.held() + bid.want.minimum() > 0)
-          .min(Comparator.<Bid, Boolean>comparing(bid -> bid.want.demand() == 0).thenComparing(TIES))
-          .ifPresentOrElse(Shares::give, () -> left += own.stream().anyMatch(bid -> bid.want.demand() > 0) ? 1 : 0);
+          .min(
+              Comparator.<Bid, Boolean>comparing(bid -> bid.want.demand() == 0).thenComparing(TIES))
+          .ifPresentOrElse(
+              Shares::give,
+              () -> left += own.stream().anyMatch(bid -> bid.want.demand() > 0) ? 1 : 0);
     }
   }
 
   /** Gives slots one at a time to the pool that has fewest, until each bid has its target. */
   private void fill(ToIntFunction<Want> target) {
-    PriorityQueue<Group> turn = new PriorityQueue<>(Comparator.<Group>comparingInt(group -> group.given).thenComparing(group -> group.open.element(), TIES));
+    PriorityQueue<Group> turn =
+        new PriorityQueue<>(
+            Comparator.<Group>comparingInt(group -> group.given)
+                .thenComparing(group -> group.open.element(), TIES));
     groups.values().forEach(group -> group.open.clear());
-    bids.stream().filter(bid -> bid.given < target.applyAsInt(bid.want)).forEach(bid -> bid.group.open.add(bid));
+    bids.stream()
+        .filter(bid -> bid.given < target.applyAsInt(bid.want))
+        .forEach(bid -> bid.group.open.add(bid));
     groups.values().stream().filter(Shares::takesMore).forEach(turn::add);
     for (; left > 0 && !turn.isEmpty(); left--) {
       Group group = turn.remove();

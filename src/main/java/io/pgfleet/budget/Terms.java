@@ -10,7 +10,8 @@ import java.time.Duration;
  * @param fenced whether there is a health login and the fence is on
  * @param paused whether all of its databases are paused
  */
-public record Terms(int fixed, boolean auto, int direct, boolean fenced, Duration interval, boolean paused) {
+public record Terms(
+    int fixed, boolean auto, int direct, boolean fenced, Duration interval, boolean paused) {
   public static final Terms NONE = new Terms(0, false, 0, false, Duration.ofSeconds(1), false);
 
   public boolean limited() {

@@ -1,6 +1,9 @@
 package io.pgfleet.budget;
 
-/** A shared advisory lock on a node's health connection. Its two keys are part of the fleet's protocol. */
+/**
+ * A shared advisory lock on a node's health connection. Its two keys are part of the fleet's
+ * protocol.
+ */
 record Ticket(int kind, int number) {
   /** Stands for the backend whose pid is the number. */
   static final int BACKEND = 0x70666C01;

@@ -1,5 +1,7 @@
 package io.pgfleet.cli;
 
+import static java.util.Objects.requireNonNull;
+
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Section;
 import io.pgfleet.config.Setting;
@@ -14,13 +16,14 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
 import java.util.stream.Stream;
-import static java.util.Objects.requireNonNull;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
 /** Validates a configuration, and prints it as a node would use it. */
-@Command(name = "check", description = "Validates a configuration and prints the effective settings, secrets masked.")
+@Command(
+    name = "check",
+    description = "Validates a configuration and prints the effective settings, secrets masked.")
 final class Check implements Runnable {
   @Parameters(paramLabel = "FILE.ini")
   private String file = "";
@@ -34,24 +37,49 @@ final class Check implements Runnable {
     Map<Section, Map<String, String>> sections = new EnumMap<>(Section.class);
     Stream.of(Section.values()).forEach(section -> sections.put(section, new LinkedHashMap<>()));
     Function<Section, Map<String, String>> in = section -> requireNonNull(sections.get(section));
-    Settings.global().forEach(setting -> in.apply(setting.section()).put(setting.name(), config.show(setting)));
-    config.databases().forEach(database -> in.apply(Section.DATABASES).put(database.name(), database.values().show(Section.DATABASES)));
-    config.users().forEach((name, values) -> in.apply(Section.USERS).put(name, values.show(Section.USERS)));
-    config.peers().forEach((id, values) -> in.apply(Section.PEERS).put(id.toString(), values.show(Section.PEERS)));
-    List<String> notes = Settings.global().stream().filter(setting -> setting.is(Setting.Trait.NO_EFFECT) && config.isSet(setting)).map(setting -> config.place(setting) + ": " + setting + " has no effect. " + setting.description()).toList();
+    Settings.global()
+        .forEach(setting -> in.apply(setting.section()).put(setting.name(), config.show(setting)));
+    config
+        .databases()
+        .forEach(
+            database ->
+                in.apply(Section.DATABASES)
+                    .put(database.name(), database.values().show(Section.DATABASES)));
+    config
+        .users()
+        .forEach((name, values) -> in.apply(Section.USERS).put(name, values.show(Section.USERS)));
+    config
+        .peers()
+        .forEach(
+            (id, values) -> in.apply(Section.PEERS).put(id.toString(), values.show(Section.PEERS)));
+    List<String> notes =
+        Settings.global().stream()
+            .filter(setting -> setting.is(Setting.Trait.NO_EFFECT) && config.isSet(setting))
+            .map(
+                setting ->
+                    config.place(setting)
+                        + ": "
+                        + setting
+                        + " has no effect. "
+                        + setting.description())
+            .toList();
     if (json) {
       JsonObject all = new JsonObject();
-      sections.forEach((section, values) -> all.put(section.toString(), new JsonObject(new LinkedHashMap<>(values))));
+      sections.forEach(
+          (section, values) ->
+              all.put(section.toString(), new JsonObject(new LinkedHashMap<>(values))));
       System.out.println(all.put("notes", new JsonArray(notes)).encodePrettily());
       return;
     }
-    sections.forEach((section, values) -> {
-      if (!values.isEmpty()) {
-        System.out.println("[" + section + "]");
-        values.forEach((key, value) -> System.out.println((key + " = " + value).stripTrailing()));
-        System.out.println();
-      }
-    });
+    sections.forEach(
+        (section, values) -> {
+          if (!values.isEmpty()) {
+            System.out.println("[" + section + "]");
+            values.forEach(
+                (key, value) -> System.out.println((key + " = " + value).stripTrailing()));
+            System.out.println();
+          }
+        });
     notes.forEach(note -> System.out.println("; " + note));
   }
 }

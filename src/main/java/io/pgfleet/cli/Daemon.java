@@ -9,6 +9,7 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+
 /** Starts the node again in a session of its own, since a JVM cannot fork. */
 final class Daemon {
   private static final long START_MILLIS = 60_000;
@@ -23,10 +24,18 @@ final class Daemon {
     }
     PidFile pidFile = new PidFile(config);
     pidFile.check();
-    List<String> command = new ArrayList<>(List.of("setsid", System.getProperty("pgfleet.launcher")));
+    List<String> command =
+        new ArrayList<>(List.of("setsid", System.getProperty("pgfleet.launcher")));
     command.addAll(flags);
-    Process node = new ProcessBuilder(command).redirectInput(new File("/dev/null")).redirectOutput(ProcessBuilder.Redirect.DISCARD).redirectError(ProcessBuilder.Redirect.DISCARD).start();
-    for (long waited = 0; waited < START_MILLIS && !node.waitFor(POLL_MILLIS, TimeUnit.MILLISECONDS); waited += POLL_MILLIS) {
+    Process node =
+        new ProcessBuilder(command)
+            .redirectInput(new File("/dev/null"))
+            .redirectOutput(ProcessBuilder.Redirect.DISCARD)
+            .redirectError(ProcessBuilder.Redirect.DISCARD)
+            .start();
+    for (long waited = 0;
+        waited < START_MILLIS && !node.waitFor(POLL_MILLIS, TimeUnit.MILLISECONDS);
+        waited += POLL_MILLIS) {
       if (pidFile.holder().isPresent()) {
         return 0;
       }

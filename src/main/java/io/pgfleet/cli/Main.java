@@ -20,45 +20,70 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
 /** Runs a node, with PgBouncer's flags, or one of the other commands. */
-@Command(name = "pgfleet", description = "A PostgreSQL connection pooler that runs as a fleet.", subcommands = {Check.class}, sortOptions = false)
+@Command(
+    name = "pgfleet",
+    description = "A PostgreSQL connection pooler that runs as a fleet.",
+    subcommands = {Check.class},
+    sortOptions = false)
 public final class Main implements Callable<Integer> {
   @Parameters(paramLabel = "FILE.ini", arity = "0..1", description = "The configuration.")
   private String file = "";
 
-  @Option(names = {"-d", "--daemon"}, description = "Run in the background; needs pidfile.")
+  @Option(
+      names = {"-d", "--daemon"},
+      description = "Run in the background; needs pidfile.")
   private boolean daemon;
 
-  @Option(names = {"-q", "--quiet"}, description = "Do not log to standard error.")
+  @Option(
+      names = {"-q", "--quiet"},
+      description = "Do not log to standard error.")
   private boolean quiet;
 
-  @Option(names = {"-u", "--user"}, paramLabel = "NAME", description = "Run as this system user.")
+  @Option(
+      names = {"-u", "--user"},
+      paramLabel = "NAME",
+      description = "Run as this system user.")
   private String user = "";
 
-  @Option(names = {"-v", "--verbose"}, description = "Log more; may be repeated.")
+  @Option(
+      names = {"-v", "--verbose"},
+      description = "Log more; may be repeated.")
   private boolean[] verbose = {};
 
   @Option(names = "--drain-on-sigterm", description = "Make SIGTERM do what DRAIN does.")
   private boolean drainOnTerm;
 
-  @Option(names = {"-R", "--reboot"}, hidden = true)
+  @Option(
+      names = {"-R", "--reboot"},
+      hidden = true)
   private boolean reboot;
 
-  @Option(names = {"-V", "--version"}, description = "Show the version.")
+  @Option(
+      names = {"-V", "--version"},
+      description = "Show the version.")
   private boolean version;
 
-  @Option(names = {"-h", "--help"}, usageHelp = true, scope = CommandLine.ScopeType.INHERIT, description = "Show this help.")
+  @Option(
+      names = {"-h", "--help"},
+      usageHelp = true,
+      scope = CommandLine.ScopeType.INHERIT,
+      description = "Show this help.")
   boolean help;
 
   private Main() {}
 
   public static void main(String[] arguments) {
-    CommandLine line = new CommandLine(new Main()).setExpandAtFiles(false).setExecutionExceptionHandler((failure, command, parsed) -> {
-      if (!(failure instanceof ConfigException)) {
-        throw failure;
-      }
-      System.err.println(failure.getMessage());
-      return 1;
-    });
+    CommandLine line =
+        new CommandLine(new Main())
+            .setExpandAtFiles(false)
+            .setExecutionExceptionHandler(
+                (failure, command, parsed) -> {
+                  if (!(failure instanceof ConfigException)) {
+                    throw failure;
+                  }
+                  System.err.println(failure.getMessage());
+                  return 1;
+                });
     int status = line.execute(arguments);
     System.out.flush();
     // Libraries' shutdown hooks would only wait for sockets that the kernel is about to close.
@@ -72,19 +97,27 @@ public final class Main implements Callable<Integer> {
       return 0;
     }
     if (file.isEmpty() || reboot) {
-      System.err.println(reboot ? "-R is not supported; use so_reuseport, or DRAIN one node at a time" : "no configuration file specified; try pgfleet --help");
+      System.err.println(
+          reboot
+              ? "-R is not supported; use so_reuseport, or DRAIN one node at a time"
+              : "no configuration file specified; try pgfleet --help");
       return CommandLine.ExitCode.USAGE;
     }
     List<Assignment> overrides = new ArrayList<>(Config.overrides(System.getenv()));
     if (verbose.length > 0) {
-      overrides.add(new Assignment(Section.PGBOUNCER, Settings.VERBOSE.name(), String.valueOf(verbose.length), "-v"));
+      overrides.add(
+          new Assignment(
+              Section.PGBOUNCER, Settings.VERBOSE.name(), String.valueOf(verbose.length), "-v"));
     }
     Checked checked = Checked.of(Sources.read(file, overrides));
     String wanted = user.isEmpty() ? checked.config().get(Settings.USER) : user;
     if (!wanted.isEmpty() && !wanted.equals(System.getProperty("user.name"))) {
-      throw new ConfigException("cannot run as user \"" + wanted + "\": start the launcher as root or as that user");
+      throw new ConfigException(
+          "cannot run as user \"" + wanted + "\": start the launcher as root or as that user");
     }
-    return daemon ? Daemon.start(checked.config(), flags()) : Node.run(checked, new Node.Flags(quiet, drainOnTerm));
+    return daemon
+        ? Daemon.start(checked.config(), flags())
+        : Node.run(checked, new Node.Flags(quiet, drainOnTerm));
   }
 
   private List<String> flags() {

@@ -1,15 +1,14 @@
 package io.pgfleet.config;
 
-import java.util.stream.Stream;
-
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
 import java.util.TreeMap;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Every setting of a node at one moment. A reload makes a new one. */
 public final class Config {
@@ -138,7 +137,9 @@ public final class Config {
 
   /** The role of health connections; empty if there is none. */
   public String healthUser() {
-    return Stream.concat(Stream.of(get(Settings.HEALTH_CHECK_USER), get(Settings.AUTH_USER)), databases().stream().map(database -> get(Settings.AUTH_USER, database)))
+    return Stream.concat(
+            Stream.of(get(Settings.HEALTH_CHECK_USER), get(Settings.AUTH_USER)),
+            databases().stream().map(database -> get(Settings.AUTH_USER, database)))
         .filter(user -> !user.isEmpty())
         .findFirst()
         .orElse("");

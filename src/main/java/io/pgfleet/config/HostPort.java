@@ -1,7 +1,7 @@
 package io.pgfleet.config;
 
-import java.util.regex.Matcher;
 import java.util.Objects;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /** A {@code host:port} as typed; an IPv6 address stands in brackets. */

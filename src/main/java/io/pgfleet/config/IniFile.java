@@ -2,11 +2,11 @@ package io.pgfleet.config;
 
 import java.util.ArrayList;
 import java.util.List;
-import java.util.regex.Matcher;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Reads the syntax of {@code pgbouncer.ini}: sections, assignments and {@code %include}. */
 public final class IniFile {

@@ -1,15 +1,16 @@
 package io.pgfleet.config;
 
-import java.nio.file.AccessDeniedException;
-import java.util.ArrayList;
-import java.nio.file.Files;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.io.IOException;
 import java.io.InputStream;
+import java.nio.file.AccessDeniedException;
+import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
-import java.util.List;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
-import static java.nio.charset.StandardCharsets.UTF_8;
+import java.util.ArrayList;
+import java.util.List;
 
 /** One line of a configuration file that is neither blank nor a comment, stripped of spaces. */
 public record Line(String place, String text) {

@@ -3,7 +3,6 @@ package io.pgfleet.config;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.Locale;
-
 import org.apache.commons.text.similarity.LevenshteinDistance;
 
 /** Finds the valid key that a mistyped one was probably meant to be. */

@@ -1,11 +1,11 @@
 package io.pgfleet.config;
 
 import java.math.BigDecimal;
-import java.util.stream.Collectors;
 import java.time.Duration;
-import java.util.function.Function;
 import java.util.List;
 import java.util.Locale;
+import java.util.function.Function;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**

@@ -5,11 +5,11 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.regex.Matcher;
-import org.jspecify.annotations.Nullable;
-import java.util.regex.Pattern;
-import java.util.function.Predicate;
 import java.util.StringJoiner;
+import java.util.function.Predicate;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 
 /** The settings that one scope sets: the whole node, a database, a user or a peer. */
 public final class Values {
@@ -96,7 +96,9 @@ public final class Values {
       String text = show(setting);
       boolean bare = text.matches("[^\\s']+");
       line.add(
-          setting.keysIn(section).get(0) + "=" + (bare ? text : "'" + text.replace("'", "''") + "'"));
+          setting.keysIn(section).get(0)
+              + "="
+              + (bare ? text : "'" + text.replace("'", "''") + "'"));
     }
     return line.toString();
   }

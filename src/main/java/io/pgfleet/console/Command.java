@@ -6,6 +6,7 @@ import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
+
 /**
  * One console command.
  *
@@ -26,10 +27,13 @@ record Command(String name, String usage, Desk.Role role, Function<Call, Future<
 
   /** One that has done its work when the action returns. */
   static Command atOnce(String name, String usage, Consumer<Call> action) {
-    return admin(name, usage, call -> {
-      action.accept(call);
-      return Future.succeededFuture(Reply.done(name));
-    });
+    return admin(
+        name,
+        usage,
+        call -> {
+          action.accept(call);
+          return Future.succeededFuture(Reply.done(name));
+        });
   }
 
   int keywords() {
@@ -37,7 +41,8 @@ record Command(String name, String usage, Desk.Role role, Function<Call, Future<
   }
 
   boolean matches(List<String> words) {
-    return words.size() >= keywords() && String.join(" ", words.subList(0, keywords())).equalsIgnoreCase(name);
+    return words.size() >= keywords()
+        && String.join(" ", words.subList(0, keywords())).equalsIgnoreCase(name);
   }
 
   int mostArguments() {

@@ -1,6 +1,7 @@
 package io.pgfleet.console;
 
 import io.pgfleet.wire.Report;
+
 /** A console command that cannot be carried out. Its client is told why. */
 public final class CommandException extends RuntimeException {
   private static final long serialVersionUID = 1;

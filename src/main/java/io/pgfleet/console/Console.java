@@ -14,6 +14,7 @@ import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+
 /** Finds the command that a query names, checks the role that it needs, and runs it. */
 public final class Console implements Desk {
   private static final Logger LOG = LoggerFactory.getLogger(Console.class);
@@ -36,7 +37,8 @@ public final class Console implements Desk {
   }
 
   private void show(String name, Supplier<Future<Sheet>> sheet) {
-    commands.add(new Command("SHOW " + name, "", Role.STATS, call -> sheet.get().map(Console::shown)));
+    commands.add(
+        new Command("SHOW " + name, "", Role.STATS, call -> sheet.get().map(Console::shown)));
   }
 
   private static Reply shown(Sheet sheet) {
@@ -44,14 +46,27 @@ public final class Console implements Desk {
   }
 
   private Reply help() {
-    String usage = commands.stream().map(command -> ("\n\t" + command.name() + " " + command.usage()).stripTrailing()).collect(Collectors.joining());
-    return new Reply().report(Report.of("NOTICE", "00000", "Console usage").withDetail(usage)).complete("SHOW");
+    String usage =
+        commands.stream()
+            .map(command -> ("\n\t" + command.name() + " " + command.usage()).stripTrailing())
+            .collect(Collectors.joining());
+    return new Reply()
+        .report(Report.of("NOTICE", "00000", "Console usage").withDetail(usage))
+        .complete("SHOW");
   }
 
   @Override
   public CompletionStage<byte[]> answer(String sql, String user, Role role) {
     CompletableFuture<byte[]> answer = new CompletableFuture<>();
-    parts.control().runOnContext(now -> Future.succeededFuture(sql).map(Words::of).compose(words -> run(words, user, role)).otherwise(Console::failure).onSuccess(reply -> answer.complete(reply.bytes())));
+    parts
+        .control()
+        .runOnContext(
+            now ->
+                Future.succeededFuture(sql)
+                    .map(Words::of)
+                    .compose(words -> run(words, user, role))
+                    .otherwise(Console::failure)
+                    .onSuccess(reply -> answer.complete(reply.bytes())));
     return answer;
   }
 
@@ -62,26 +77,42 @@ public final class Console implements Desk {
     if (words.get(0).equalsIgnoreCase("select")) {
       words.set(0, "SHOW");
     }
-    Command command = commands.stream().filter(each -> each.matches(words)).max(Comparator.comparingInt(Command::keywords)).orElse(null);
+    Command command =
+        commands.stream()
+            .filter(each -> each.matches(words))
+            .max(Comparator.comparingInt(Command::keywords))
+            .orElse(null);
     if (command == null || words.size() - command.keywords() > command.mostArguments()) {
       return Future.succeededFuture(fixedParameter(words));
     }
     if (command.role() == Role.ADMIN && role != Role.ADMIN) {
       throw new CommandException("admin access needed");
     }
-    Command.Call call = new Command.Call(words.subList(command.keywords(), words.size()), user, role);
+    Command.Call call =
+        new Command.Call(words.subList(command.keywords(), words.size()), user, role);
     if (command.role() == Role.ADMIN) {
       // Only a database's name is logged, since other arguments may hold a secret.
-      LOG.info("{}{} command issued", command.name(), command.usage().contains("<db>") && call.first() != null ? " '" + call.first() + "'" : "");
+      LOG.info(
+          "{}{} command issued",
+          command.name(),
+          command.usage().contains("<db>") && call.first() != null
+              ? " '" + call.first() + "'"
+              : "");
     }
     return command.action().apply(call);
   }
 
   private static Reply fixedParameter(List<String> words) {
-    String name = words.size() == 2 && words.get(0).equalsIgnoreCase("show") ? words.get(1).toLowerCase(Locale.ROOT) : "";
+    String name =
+        words.size() == 2 && words.get(0).equalsIgnoreCase("show")
+            ? words.get(1).toLowerCase(Locale.ROOT)
+            : "";
     String value = NodeCommands.FIXED_PARAMETERS.get(name);
     if (value == null) {
-      throw new CommandException("invalid command '" + String.join(" ", words.subList(0, Math.min(3, words.size()))) + "', use SHOW HELP;");
+      throw new CommandException(
+          "invalid command '"
+              + String.join(" ", words.subList(0, Math.min(3, words.size())))
+              + "', use SHOW HELP;");
     }
     return shown(new Layout<String>().text(name, text -> text).fill(List.of(value)));
   }
@@ -93,6 +124,7 @@ public final class Console implements Desk {
     if (failure.getStackTrace().length > 0 && !(failure instanceof ConfigException)) {
       LOG.error("a console command failed", failure);
     }
-    return new Reply().report(Report.error(Report.PROTOCOL_VIOLATION, String.valueOf(failure.getMessage())));
+    return new Reply()
+        .report(Report.error(Report.PROTOCOL_VIOLATION, String.valueOf(failure.getMessage())));
   }
 }

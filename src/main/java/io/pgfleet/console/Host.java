@@ -6,6 +6,7 @@ import io.vertx.core.Future;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
+
 /** What the console asks of the node that it runs in. */
 public interface Host {
   /** The ways to stop. */

@@ -9,6 +9,7 @@ import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
+
 /** The columns of a table, each with how it is read from one of the things that the table lists. */
 final class Layout<T> {
   private final Map<Column, Function<T, @Nullable Object>> cells = new LinkedHashMap<>();

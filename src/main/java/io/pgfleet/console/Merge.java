@@ -5,13 +5,20 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
+
 /** Adds up the rows that several nodes have for one pool or database. */
 final class Merge {
   private Merge() {}
 
   /** Numbers are summed, the wait is the longest, and average times are weighted. */
   static List<JsonObject> by(List<String> keys, List<JsonObject> rows) {
-    Map<String, List<JsonObject>> groups = rows.stream().collect(Collectors.groupingBy(row -> keys.stream().map(row::getString).collect(Collectors.joining("\0")), TreeMap::new, Collectors.toList()));
+    Map<String, List<JsonObject>> groups =
+        rows.stream()
+            .collect(
+                Collectors.groupingBy(
+                    row -> keys.stream().map(row::getString).collect(Collectors.joining("\0")),
+                    TreeMap::new,
+                    Collectors.toList()));
     return groups.values().stream().map(Merge::one).toList();
   }
 
@@ -21,14 +28,21 @@ final class Merge {
     for (String column : List.copyOf(merged.fieldNames())) {
       String weight = PoolTables.WEIGHT + column;
       if (merged.containsKey(weight)) {
-        double total = rows.stream().mapToDouble(row -> (double) row.getLong(column, 0L) * row.getLong(weight, 0L)).sum();
+        double total =
+            rows.stream()
+                .mapToDouble(row -> (double) row.getLong(column, 0L) * row.getLong(weight, 0L))
+                .sum();
         merged.put(column, Math.round(total / Math.max(1, sum(rows, weight))));
       } else if (merged.getValue(column) instanceof Number) {
         merged.put(column, sum(rows, column));
       }
     }
     if (merged.containsKey("maxwait")) {
-      long longest = rows.stream().mapToLong(row -> row.getLong("maxwait") * 1_000_000 + row.getLong("maxwait_us")).max().orElse(0);
+      long longest =
+          rows.stream()
+              .mapToLong(row -> row.getLong("maxwait") * 1_000_000 + row.getLong("maxwait_us"))
+              .max()
+              .orElse(0);
       merged.put("maxwait", longest / 1_000_000).put("maxwait_us", longest % 1_000_000);
     }
     return merged;

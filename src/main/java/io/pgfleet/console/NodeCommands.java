@@ -8,10 +8,26 @@ import io.vertx.core.Future;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+
 /** The commands that change the node's settings, or stop it. */
 final class NodeCommands {
   /** Drivers set these when they connect. They have these values here, whatever is asked. */
-  static final Map<String, String> FIXED_PARAMETERS = Map.of("client_encoding", "UTF-8", "default_transaction_isolation", "read committed", "standard_conforming_strings", "on", "datestyle", "ISO", "timezone", "GMT", "extra_float_digits", "3", "application_name", "");
+  static final Map<String, String> FIXED_PARAMETERS =
+      Map.of(
+          "client_encoding",
+          "UTF-8",
+          "default_transaction_isolation",
+          "read committed",
+          "standard_conforming_strings",
+          "on",
+          "datestyle",
+          "ISO",
+          "timezone",
+          "GMT",
+          "extra_float_digits",
+          "3",
+          "application_name",
+          "");
 
   private final Host host;
 
@@ -28,24 +44,41 @@ final class NodeCommands {
         stop(Host.Stop.WAIT_FOR_SERVERS),
         stop(Host.Stop.WAIT_FOR_CLIENTS),
         Command.atOnce("DRAIN", "", call -> host.stop(Host.Stop.DRAIN)),
-        Command.atOnce("SUSPEND", "", call -> {
-          throw new CommandException("SUSPEND is not supported; use PAUSE, or DRAIN for a restart");
-        }),
-        Command.atOnce("SHOW FDS", "", call -> {
-          throw new CommandException("SHOW FDS is not supported: sockets are not handed to another process; use so_reuseport or DRAIN");
-        }));
+        Command.atOnce(
+            "SUSPEND",
+            "",
+            call -> {
+              throw new CommandException(
+                  "SUSPEND is not supported; use PAUSE, or DRAIN for a restart");
+            }),
+        Command.atOnce(
+            "SHOW FDS",
+            "",
+            call -> {
+              throw new CommandException(
+                  "SHOW FDS is not supported: sockets are not handed to another process; use so_reuseport or DRAIN");
+            }));
   }
 
   private Command stop(Host.Stop how) {
-    return Command.admin("SHUTDOWN " + how, "", call -> {
-      host.stop(how);
-      return Future.succeededFuture(Reply.done("SHUTDOWN"));
-    });
+    return Command.admin(
+        "SHUTDOWN " + how,
+        "",
+        call -> {
+          host.stop(how);
+          return Future.succeededFuture(Reply.done("SHUTDOWN"));
+        });
   }
 
   private Future<Reply> reload() {
-    return host.reload().map(warnings -> new Reply().warnings(warnings).complete("RELOAD"))
-        .recover(failure -> Future.failedFuture(new CommandException(Report.error("F0000", "RELOAD failed, see logs for additional details").withDetail(String.valueOf(failure.getMessage())))));
+    return host.reload()
+        .map(warnings -> new Reply().warnings(warnings).complete("RELOAD"))
+        .recover(
+            failure ->
+                Future.failedFuture(
+                    new CommandException(
+                        Report.error("F0000", "RELOAD failed, see logs for additional details")
+                            .withDetail(String.valueOf(failure.getMessage())))));
   }
 
   /** The setting's name in a {@code key = value}, whose form is checked. */
@@ -58,7 +91,8 @@ final class NodeCommands {
   }
 
   static Setting<?> changeable(String key) {
-    Setting<?> setting = Settings.global(key).orElseThrow(() -> failed("there is no setting \"" + key + "\""));
+    Setting<?> setting =
+        Settings.global(key).orElseThrow(() -> failed("there is no setting \"" + key + "\""));
     if (setting.is(Setting.Trait.FIXED)) {
       throw failed(key + " is read only at start");
     }
@@ -73,10 +107,13 @@ final class NodeCommands {
     if (call.role() != Desk.Role.ADMIN) {
       throw new CommandException("admin access needed");
     }
-    return host.set(changeable(key), call.arguments().get(2)).map(Reply.done("SET")).recover(failure -> Future.failedFuture(failed(String.valueOf(failure.getMessage()))));
+    return host.set(changeable(key), call.arguments().get(2))
+        .map(Reply.done("SET"))
+        .recover(failure -> Future.failedFuture(failed(String.valueOf(failure.getMessage()))));
   }
 
   private static CommandException failed(String cause) {
-    return new CommandException(Report.error(Report.PROTOCOL_VIOLATION, "SET failed").withDetail(cause));
+    return new CommandException(
+        Report.error(Report.PROTOCOL_VIOLATION, "SET failed").withDetail(cause));
   }
 }

@@ -13,8 +13,16 @@ import io.vertx.core.Promise;
 import java.util.List;
 import java.util.concurrent.CompletionStage;
 import java.util.function.BooleanSupplier;
+
 /** The parts of a node that the console looks at and acts on. */
-public record Parts(Context control, Proxy proxy, Pools pools, Budget budget, DnsCache dns, Fleet fleet, Host host) {
+public record Parts(
+    Context control,
+    Proxy proxy,
+    Pools pools,
+    Budget budget,
+    DnsCache dns,
+    Fleet fleet,
+    Host host) {
   private static final long POLL_MILLIS = 5;
 
   Config config() {
@@ -36,18 +44,23 @@ public record Parts(Context control, Proxy proxy, Pools pools, Budget budget, Dn
   /** Completes once the condition holds, or fails with what it throws. */
   public Future<Void> until(BooleanSupplier condition) {
     Promise<Void> met = Promise.promise();
-    control.owner().setPeriodic(1, POLL_MILLIS, timer -> {
-      try {
-        if (condition.getAsBoolean()) {
-          met.complete();
-        }
-      } catch (CommandException e) {
-        met.fail(e);
-      }
-      if (met.future().isComplete()) {
-        control.owner().cancelTimer(timer);
-      }
-    });
+    control
+        .owner()
+        .setPeriodic(
+            1,
+            POLL_MILLIS,
+            timer -> {
+              try {
+                if (condition.getAsBoolean()) {
+                  met.complete();
+                }
+              } catch (CommandException e) {
+                met.fail(e);
+              }
+              if (met.future().isComplete()) {
+                control.owner().cancelTimer(timer);
+              }
+            });
     return met.future();
   }
 }

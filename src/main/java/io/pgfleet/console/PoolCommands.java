@@ -1,5 +1,7 @@
 package io.pgfleet.console;
 
+import static java.util.Objects.requireNonNullElse;
+
 import io.pgfleet.config.Database;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.pool.Switches;
@@ -9,10 +11,9 @@ import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNullElse;
+
 /** The commands that pause, close and reopen pools. */
 public final class PoolCommands {
-  
 
   private final Parts parts;
   private final Pools pools;
@@ -26,14 +27,23 @@ public final class PoolCommands {
 
   List<Command> all() {
     return List.of(
-        Command.admin("PAUSE", "[<db>]", call -> pause(database("pause", call.first())).map(Reply.done("PAUSE"))),
+        Command.admin(
+            "PAUSE",
+            "[<db>]",
+            call -> pause(database("pause", call.first())).map(Reply.done("PAUSE"))),
         Command.atOnce("RESUME", "[<db>]", call -> resume(database("resume", call.first()))),
-        Command.atOnce("DISABLE", "<db>", call -> switches.disable(required("disable", call), true)),
+        Command.atOnce(
+            "DISABLE", "<db>", call -> switches.disable(required("disable", call), true)),
         Command.atOnce("ENABLE", "<db>", call -> switches.disable(required("enable", call), false)),
-        Command.atOnce("RECONNECT", "[<db>]", call -> pools.reconnect(database("reconnect", call.first()))),
-        Command.admin("KILL", "[<db>]", call -> kill(database("kill", call.first())).map(Reply.done("KILL"))),
+        Command.atOnce(
+            "RECONNECT", "[<db>]", call -> pools.reconnect(database("reconnect", call.first()))),
+        Command.admin(
+            "KILL", "[<db>]", call -> kill(database("kill", call.first())).map(Reply.done("KILL"))),
         Command.admin("KILL_CLIENT", "<id>", this::killClient),
-        Command.admin("WAIT_CLOSE", "[<db>]", call -> closed(database("wait in", call.first())).map(Reply.done("WAIT_CLOSE"))));
+        Command.admin(
+            "WAIT_CLOSE",
+            "[<db>]",
+            call -> closed(database("wait in", call.first())).map(Reply.done("WAIT_CLOSE"))));
   }
 
   /** Checks that a name is a database's; null stands for all of them. */
@@ -48,7 +58,8 @@ public final class PoolCommands {
   }
 
   String required(String verb, Command.Call call) {
-    return Optional.ofNullable(database(verb, call.first())).orElseThrow(() -> new CommandException("a database is required"));
+    return Optional.ofNullable(database(verb, call.first()))
+        .orElseThrow(() -> new CommandException("a database is required"));
   }
 
   /** Completes when the last server connection has closed. */
@@ -61,12 +72,14 @@ public final class PoolCommands {
   }
 
   Future<Void> emptied(@Nullable String database) {
-    return parts.until(() -> {
-      if (!isPaused(database)) {
-        throw new CommandException("the pause was ended by RESUME before the last server connection had closed");
-      }
-      return pools.of(database).stream().allMatch(pool -> pool.slots().isEmpty());
-    });
+    return parts.until(
+        () -> {
+          if (!isPaused(database)) {
+            throw new CommandException(
+                "the pause was ended by RESUME before the last server connection had closed");
+          }
+          return pools.of(database).stream().allMatch(pool -> pool.slots().isEmpty());
+        });
   }
 
   public void resume(@Nullable String database) {
@@ -74,7 +87,10 @@ public final class PoolCommands {
       throw new CommandException("pooler is shutting down");
     }
     if (!isPaused(database)) {
-      throw new CommandException(database == null ? "pooler is not paused/suspended" : "database " + database + " is not paused");
+      throw new CommandException(
+          database == null
+              ? "pooler is not paused/suspended"
+              : "database " + database + " is not paused");
     }
     set(database, false);
   }
@@ -96,13 +112,29 @@ public final class PoolCommands {
     if (switches.allPaused()) {
       throw new CommandException("already suspended/paused");
     }
-    (database != null ? Stream.of(database) : Stream.concat(pools.all().stream().map(pool -> pool.key().database()), parts.config().databases().stream().filter(each -> !each.automatic()).map(Database::name))).forEach(name -> switches.pause(name, true));
+    (database != null
+            ? Stream.of(database)
+            : Stream.concat(
+                pools.all().stream().map(pool -> pool.key().database()),
+                parts.config().databases().stream()
+                    .filter(each -> !each.automatic())
+                    .map(Database::name)))
+        .forEach(name -> switches.pause(name, true));
     pools.tick();
     return drop(database);
   }
 
   Future<?> drop(@Nullable String database) {
-    return parts.here(parts.proxy().disconnect(client -> database == null ? !client.database().equals(Database.CONSOLE) && !client.state().equals("login") : client.database().equals(database), Report.fatal("database removed")));
+    return parts.here(
+        parts
+            .proxy()
+            .disconnect(
+                client ->
+                    database == null
+                        ? !client.database().equals(Database.CONSOLE)
+                            && !client.state().equals("login")
+                        : client.database().equals(database),
+                Report.fatal("database removed")));
   }
 
   private Future<Reply> killClient(Command.Call call) {
@@ -110,16 +142,28 @@ public final class PoolCommands {
     if (!id.matches("\\d{1,18}")) {
       throw new CommandException("invalid client pointer supplied");
     }
-    return parts.here(parts.proxy().disconnect(client -> client.id() == Long.parseLong(id), Report.fatal("admin forced disconnect"))).map(ids -> {
-      if (ids.isEmpty()) {
-        throw new CommandException("client not found");
-      }
-      
-      return Reply.done("KILL_CLIENT");
-    });
+    return parts
+        .here(
+            parts
+                .proxy()
+                .disconnect(
+                    client -> client.id() == Long.parseLong(id),
+                    Report.fatal("admin forced disconnect")))
+        .map(
+            ids -> {
+              if (ids.isEmpty()) {
+                throw new CommandException("client not found");
+              }
+
+              return Reply.done("KILL_CLIENT");
+            });
   }
 
   Future<Void> closed(@Nullable String database) {
-    return parts.until(() -> pools.of(database).stream().flatMap(pool -> pool.slots().stream()).allMatch(slot -> slot.closeReason() == null));
+    return parts.until(
+        () ->
+            pools.of(database).stream()
+                .flatMap(pool -> pool.slots().stream())
+                .allMatch(slot -> slot.closeReason() == null));
   }
 }

@@ -17,10 +17,12 @@ import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+
 /** {@code SHOW POOLS}, and the tables of traffic. */
 final class PoolTables {
   /** A pool's counts of connections by state. The pool is null for the console's own. */
-  private record Row(Pool.Key key, @Nullable Pool pool, int clients, Map<String, Long> servers, long waitMicros) {
+  private record Row(
+      Pool.Key key, @Nullable Pool pool, int clients, Map<String, Long> servers, long waitMicros) {
     long count(String state) {
       return servers.getOrDefault(state, 0L);
     }
@@ -40,18 +42,19 @@ final class PoolTables {
   /** Before a time's name, that of the unseen count by which it is weighted. */
   static final String WEIGHT = "weight_";
 
-  private static final List<Names> COUNTERS = List.of(
-      new Names(Stat.SERVER_ASSIGNMENTS, "server_assignment_count"),
-      new Names(Stat.TRANSACTIONS, "xact_count"),
-      new Names(Stat.QUERIES, "query_count"),
-      new Names(Stat.BYTES_RECEIVED, "received", "recv", "bytes_received", "client_bytes"),
-      new Names(Stat.BYTES_SENT, "sent", "sent", "bytes_sent", "server_bytes"),
-      new Names(Stat.TRANSACTION_NANOS, "xact_time"),
-      new Names(Stat.QUERY_NANOS, "query_time"),
-      new Names(Stat.WAIT_NANOS, "wait_time"),
-      parses(Stat.CLIENT_PARSES, "client_parse_count"),
-      parses(Stat.SERVER_PARSES, "server_parse_count"),
-      parses(Stat.BINDS, "bind_count"));
+  private static final List<Names> COUNTERS =
+      List.of(
+          new Names(Stat.SERVER_ASSIGNMENTS, "server_assignment_count"),
+          new Names(Stat.TRANSACTIONS, "xact_count"),
+          new Names(Stat.QUERIES, "query_count"),
+          new Names(Stat.BYTES_RECEIVED, "received", "recv", "bytes_received", "client_bytes"),
+          new Names(Stat.BYTES_SENT, "sent", "sent", "bytes_sent", "server_bytes"),
+          new Names(Stat.TRANSACTION_NANOS, "xact_time"),
+          new Names(Stat.QUERY_NANOS, "query_time"),
+          new Names(Stat.WAIT_NANOS, "wait_time"),
+          parses(Stat.CLIENT_PARSES, "client_parse_count"),
+          parses(Stat.SERVER_PARSES, "server_parse_count"),
+          parses(Stat.BINDS, "bind_count"));
 
   private PoolTables() {}
 
@@ -64,20 +67,35 @@ final class PoolTables {
     Layout<Map.Entry<String, Traffic>> totals = byDatabase();
     Layout<Map.Entry<String, Traffic>> averages = byDatabase();
     for (Names names : COUNTERS) {
-      stats.number("total_" + names.total, Column.Type.NUMERIC, row -> row.getValue().total(names.stat));
+      stats.number(
+          "total_" + names.total, Column.Type.NUMERIC, row -> row.getValue().total(names.stat));
       totals.number(names.bare, Column.Type.NUMERIC, row -> row.getValue().total(names.stat));
-      averages.number((names.summed.startsWith("ps_") ? "avg_" : "") + names.bare, Column.Type.NUMERIC, row -> row.getValue().average(names.stat));
+      averages.number(
+          (names.summed.startsWith("ps_") ? "avg_" : "") + names.bare,
+          Column.Type.NUMERIC,
+          row -> row.getValue().average(names.stat));
     }
     for (Names names : COUNTERS) {
-      stats.number("avg_" + names.average, Column.Type.NUMERIC, row -> row.getValue().average(names.stat));
+      stats.number(
+          "avg_" + names.average, Column.Type.NUMERIC, row -> row.getValue().average(names.stat));
       Stat per = Traffic.per(names.stat);
       if (per != null) {
         stats.unseen(WEIGHT + "avg_" + names.average, row -> row.getValue().recent().get(per));
       }
     }
-    Function<Parts, Collection<? extends Map.Entry<String, Traffic>>> traffic = parts -> parts.host().traffic().entrySet();
-    return List.of(Table.of("POOLS", pools(), PoolTables::rows), Table.of("STATS", stats, traffic), Table.of("STATS_TOTALS", totals, traffic), Table.of("STATS_AVERAGES", averages, traffic),
-        Table.of("TOTALS", new Layout<Map.Entry<String, Long>>().text("name", Map.Entry::getKey).number("value", Column.Type.NUMERIC, Map.Entry::getValue), PoolTables::sums));
+    Function<Parts, Collection<? extends Map.Entry<String, Traffic>>> traffic =
+        parts -> parts.host().traffic().entrySet();
+    return List.of(
+        Table.of("POOLS", pools(), PoolTables::rows),
+        Table.of("STATS", stats, traffic),
+        Table.of("STATS_TOTALS", totals, traffic),
+        Table.of("STATS_AVERAGES", averages, traffic),
+        Table.of(
+            "TOTALS",
+            new Layout<Map.Entry<String, Long>>()
+                .text("name", Map.Entry::getKey)
+                .number("value", Column.Type.NUMERIC, Map.Entry::getValue),
+            PoolTables::sums));
   }
 
   private static Layout<Map.Entry<String, Traffic>> byDatabase() {
@@ -86,7 +104,12 @@ final class PoolTables {
 
   private static List<Map.Entry<String, Long>> sums(Parts parts) {
     Traffic all = parts.host().traffic().values().stream().reduce(Traffic.NONE, Traffic::plus);
-    return Stream.concat(COUNTERS.stream().map(names -> Map.entry("total_" + names.summed, all.total(names.stat))), COUNTERS.stream().map(names -> Map.entry("avg_" + names.summed, all.average(names.stat)))).toList();
+    return Stream.concat(
+            COUNTERS.stream()
+                .map(names -> Map.entry("total_" + names.summed, all.total(names.stat))),
+            COUNTERS.stream()
+                .map(names -> Map.entry("avg_" + names.summed, all.average(names.stat))))
+        .toList();
   }
 
   private static Layout<Row> pools() {
@@ -107,16 +130,29 @@ final class PoolTables {
         .int4("sv_login", row -> row.count("new"))
         .int4("maxwait", row -> row.waitMicros / 1_000_000)
         .int4("maxwait_us", row -> row.waitMicros % 1_000_000)
-        .text("pool_mode", row -> ValueType.spell(row.pool == null ? PoolMode.STATEMENT : row.pool.rules().mode()))
-        .text("load_balance_hosts", row -> row.pool == null ? null : SettingTables.hostOrder(row.pool.rules().database()));
+        .text(
+            "pool_mode",
+            row -> ValueType.spell(row.pool == null ? PoolMode.STATEMENT : row.pool.rules().mode()))
+        .text(
+            "load_balance_hosts",
+            row -> row.pool == null ? null : SettingTables.hostOrder(row.pool.rules().database()));
   }
 
   private static List<Row> rows(Parts parts) {
     long now = System.nanoTime();
     List<Row> rows = new ArrayList<>();
-    rows.add(new Row(new Pool.Key(Database.CONSOLE, Database.CONSOLE), null, parts.proxy().headcount().ofDatabase(Database.CONSOLE), Map.of(), 0));
+    rows.add(
+        new Row(
+            new Pool.Key(Database.CONSOLE, Database.CONSOLE),
+            null,
+            parts.proxy().headcount().ofDatabase(Database.CONSOLE),
+            Map.of(),
+            0));
     for (Pool pool : parts.pools().all()) {
-      Map<String, Long> servers = parts.proxy().servers(pool).stream().collect(Collectors.groupingBy(SocketView::state, HashMap::new, Collectors.counting()));
+      Map<String, Long> servers =
+          parts.proxy().servers(pool).stream()
+              .collect(
+                  Collectors.groupingBy(SocketView::state, HashMap::new, Collectors.counting()));
       servers.put("cancel", parts.proxy().cancelsInFlight(pool));
       rows.add(new Row(pool.key(), pool, pool.clients(), servers, pool.longestWait(now) / 1000));
     }

@@ -7,6 +7,7 @@ import io.pgfleet.proxy.SocketView;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
+
 /** The tables about the process itself. */
 final class ProcessTables {
   private record Memory(String name, long used, long total) {}
@@ -14,29 +15,65 @@ final class ProcessTables {
   private ProcessTables() {}
 
   static List<Table> all() {
-    Layout<DnsCache.Cached> hosts = new Layout<DnsCache.Cached>()
-        .text("hostname", DnsCache.Cached::name)
-        .number("ttl", Column.Type.INT8, DnsCache.Cached::secondsLeft)
-        .text("addrs", host -> host.addresses().stream().map(ip -> NetUtil.toAddressString(ip) + ":0").collect(Collectors.joining(",")));
+    Layout<DnsCache.Cached> hosts =
+        new Layout<DnsCache.Cached>()
+            .text("hostname", DnsCache.Cached::name)
+            .number("ttl", Column.Type.INT8, DnsCache.Cached::secondsLeft)
+            .text(
+                "addrs",
+                host ->
+                    host.addresses().stream()
+                        .map(ip -> NetUtil.toAddressString(ip) + ":0")
+                        .collect(Collectors.joining(",")));
     // In kibibytes, so that the counts fit the columns' type.
-    Layout<Memory> memory = new Layout<Memory>()
-        .text("name", Memory::name).int4("size", area -> 1024).int4("used", area -> area.used / 1024).int4("free", area -> (area.total - area.used) / 1024).int4("memtotal", area -> Math.min(Integer.MAX_VALUE, area.total));
+    Layout<Memory> memory =
+        new Layout<Memory>()
+            .text("name", Memory::name)
+            .int4("size", area -> 1024)
+            .int4("used", area -> area.used / 1024)
+            .int4("free", area -> (area.total - area.used) / 1024)
+            .int4("memtotal", area -> Math.min(Integer.MAX_VALUE, area.total));
     // A cancel request goes to its peer on a connection of its own, at once.
-    Layout<Map.Entry<Integer, Integer>> peerPools = new Layout<Map.Entry<Integer, Integer>>()
-        .int4("peer_id", Map.Entry::getKey).int4("cl_active_cancel_req", Map.Entry::getValue).int4("cl_waiting_cancel_req", peer -> 0).int4("sv_active_cancel", Map.Entry::getValue).int4("sv_login", peer -> 0);
+    Layout<Map.Entry<Integer, Integer>> peerPools =
+        new Layout<Map.Entry<Integer, Integer>>()
+            .int4("peer_id", Map.Entry::getKey)
+            .int4("cl_active_cancel_req", Map.Entry::getValue)
+            .int4("cl_waiting_cancel_req", peer -> 0)
+            .int4("sv_active_cancel", Map.Entry::getValue)
+            .int4("sv_login", peer -> 0);
     return List.of(
-        Table.of("VERSION", new Layout<String>().text("version", text -> text), parts -> List.of(Version.FULL)),
-        Table.of("STATE", new Layout<Map.Entry<String, Boolean>>().text("key", Map.Entry::getKey).text("value", row -> row.getValue() ? "yes" : "no"), ProcessTables::state),
-        Table.later("LISTS", new Layout<Map.Entry<String, Integer>>().text("list", Map.Entry::getKey).int4("items", Map.Entry::getValue), parts -> parts.clients().map(clients -> lists(parts, clients))),
+        Table.of(
+            "VERSION",
+            new Layout<String>().text("version", text -> text),
+            parts -> List.of(Version.FULL)),
+        Table.of(
+            "STATE",
+            new Layout<Map.Entry<String, Boolean>>()
+                .text("key", Map.Entry::getKey)
+                .text("value", row -> row.getValue() ? "yes" : "no"),
+            ProcessTables::state),
+        Table.later(
+            "LISTS",
+            new Layout<Map.Entry<String, Integer>>()
+                .text("list", Map.Entry::getKey)
+                .int4("items", Map.Entry::getValue),
+            parts -> parts.clients().map(clients -> lists(parts, clients))),
         Table.of("MEM", memory, parts -> memory()),
         Table.of("PEER_POOLS", peerPools, parts -> parts.proxy().cancels().forwarding().entrySet()),
         Table.of("DNS_HOSTS", hosts, parts -> parts.dns().cached()),
-        Table.of("DNS_ZONES", new Layout<String>().text("zonename", zone -> zone).number("serial", Column.Type.INT8, zone -> null).int4("count", zone -> 0), parts -> List.of()));
+        Table.of(
+            "DNS_ZONES",
+            new Layout<String>()
+                .text("zonename", zone -> zone)
+                .number("serial", Column.Type.INT8, zone -> null)
+                .int4("count", zone -> 0),
+            parts -> List.of()));
   }
 
   private static List<Map.Entry<String, Boolean>> state(Parts parts) {
     boolean paused = parts.pools().switches().allPaused();
-    return List.of(Map.entry("active", !paused), Map.entry("paused", paused), Map.entry("suspended", false));
+    return List.of(
+        Map.entry("active", !paused), Map.entry("paused", paused), Map.entry("suspended", false));
   }
 
   private static List<Map.Entry<String, Integer>> lists(Parts parts, List<SocketView> clients) {
@@ -48,7 +85,9 @@ final class ProcessTables {
         Map.entry("peer_pools", parts.proxy().cancels().forwarding().size()),
         Map.entry("free_clients", 0),
         Map.entry("used_clients", clients.size()),
-        Map.entry("login_clients", (int) clients.stream().filter(client -> client.state().equals("login")).count()),
+        Map.entry(
+            "login_clients",
+            (int) clients.stream().filter(client -> client.state().equals("login")).count()),
         Map.entry("free_servers", 0),
         Map.entry("used_servers", parts.servers().size()),
         Map.entry("dns_names", parts.dns().cached().size()),
@@ -60,6 +99,8 @@ final class ProcessTables {
   private static List<Memory> memory() {
     Runtime runtime = Runtime.getRuntime();
     PooledByteBufAllocator buffers = PooledByteBufAllocator.DEFAULT;
-    return List.of(new Memory("heap", runtime.totalMemory() - runtime.freeMemory(), runtime.totalMemory()), new Memory("buffers", buffers.pinnedDirectMemory(), buffers.metric().usedDirectMemory()));
+    return List.of(
+        new Memory("heap", runtime.totalMemory() - runtime.freeMemory(), runtime.totalMemory()),
+        new Memory("buffers", buffers.pinnedDirectMemory(), buffers.metric().usedDirectMemory()));
   }
 }

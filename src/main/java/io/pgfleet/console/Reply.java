@@ -11,6 +11,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
+
 /** The messages that answer one console command. */
 final class Reply {
   private final ByteBuf out = Unpooled.buffer();
@@ -45,12 +46,18 @@ final class Reply {
     out.writeShort(sheet.columns().size());
     for (Column column : sheet.columns()) {
       Frames.writeText(out, column.name());
-      out.writeZero(6).writeInt(column.type().oid).writeShort(column.type().size).writeInt(-1).writeShort(0);
+      out.writeZero(6)
+          .writeInt(column.type().oid)
+          .writeShort(column.type().size)
+          .writeInt(-1)
+          .writeShort(0);
     }
     Frames.end(out, mark);
     for (JsonObject row : sheet.rows()) {
       List<@Nullable String> values = new ArrayList<>();
-      sheet.columns().forEach(column -> values.add(Objects.toString(row.getValue(column.name()), null)));
+      sheet
+          .columns()
+          .forEach(column -> values.add(Objects.toString(row.getValue(column.name()), null)));
       Backend.dataRow(out, values);
     }
     return this;

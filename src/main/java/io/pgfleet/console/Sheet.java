@@ -2,6 +2,7 @@ package io.pgfleet.console;
 
 import io.vertx.core.json.JsonObject;
 import java.util.List;
+
 /**
  * A table's content at one moment.
  *

@@ -14,18 +14,39 @@ import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+
 /** The tables that list connections. */
 final class SocketTables {
-  private static final DateTimeFormatter TIME = DateTimeFormatter.ofPattern("yyyy-MM-dd HH:mm:ss zzz", Locale.US).withZone(ZoneId.systemDefault());
+  private static final DateTimeFormatter TIME =
+      DateTimeFormatter.ofPattern("yyyy-MM-dd HH:mm:ss zzz", Locale.US)
+          .withZone(ZoneId.systemDefault());
 
   private SocketTables() {}
 
   static List<Table> all() {
-    Layout<SocketView> sockets = layout(view -> (view.server() ? "sv_" : "cl_") + view.state().replace("new", "login"))
-        .int4("recv_pos", SocketView::buffered).int4("pkt_pos", view -> 0).int4("pkt_remain", view -> 0).int4("send_pos", view -> 0).int4("send_remain", view -> 0).int4("pkt_avail", SocketView::buffered).int4("send_avail", view -> 0);
+    Layout<SocketView> sockets =
+        layout(view -> (view.server() ? "sv_" : "cl_") + view.state().replace("new", "login"))
+            .int4("recv_pos", SocketView::buffered)
+            .int4("pkt_pos", view -> 0)
+            .int4("pkt_remain", view -> 0)
+            .int4("send_pos", view -> 0)
+            .int4("send_remain", view -> 0)
+            .int4("pkt_avail", SocketView::buffered)
+            .int4("send_avail", view -> 0);
     return List.of(
-        Table.later("CLIENTS", layout(SocketView::state), parts -> parts.clients().map(views -> sorted(views.stream().filter(view -> !view.state().equals("login"))))),
-        Table.of("SERVERS", layout(SocketView::state), parts -> sorted(parts.servers().stream().filter(SocketTables::isOpen))),
+        Table.later(
+            "CLIENTS",
+            layout(SocketView::state),
+            parts ->
+                parts
+                    .clients()
+                    .map(
+                        views ->
+                            sorted(views.stream().filter(view -> !view.state().equals("login"))))),
+        Table.of(
+            "SERVERS",
+            layout(SocketView::state),
+            parts -> sorted(parts.servers().stream().filter(SocketTables::isOpen))),
         Table.later("SOCKETS", sockets, parts -> both(parts, view -> true)),
         Table.later("ACTIVE_SOCKETS", sockets, parts -> both(parts, view -> view.buffered() > 0)));
   }
@@ -35,11 +56,23 @@ final class SocketTables {
   }
 
   private static Future<List<SocketView>> both(Parts parts, Predicate<SocketView> which) {
-    return parts.clients().map(clients -> sorted(Stream.concat(clients.stream(), parts.servers().stream()).filter(SocketTables::isOpen).filter(which)));
+    return parts
+        .clients()
+        .map(
+            clients ->
+                sorted(
+                    Stream.concat(clients.stream(), parts.servers().stream())
+                        .filter(SocketTables::isOpen)
+                        .filter(which)));
   }
 
   private static List<SocketView> sorted(Stream<SocketView> views) {
-    return views.sorted(Comparator.comparing(SocketView::database).thenComparing(SocketView::user).thenComparingLong(SocketView::id)).toList();
+    return views
+        .sorted(
+            Comparator.comparing(SocketView::database)
+                .thenComparing(SocketView::user)
+                .thenComparingLong(SocketView::id))
+        .toList();
   }
 
   private static Layout<SocketView> layout(Function<SocketView, @Nullable String> state) {

@@ -1,5 +1,7 @@
 package io.pgfleet.console;
 
+import static java.util.Objects.requireNonNull;
+
 import io.pgfleet.budget.Budget;
 import io.pgfleet.fleet.Answers;
 import io.pgfleet.fleet.Documents;
@@ -16,7 +18,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import static java.util.Objects.requireNonNull;
+
 /** Every table, as this node has it and as the whole fleet has it. */
 public final class Tables {
   private static final String TOPIC = "table";
@@ -27,24 +29,45 @@ public final class Tables {
   private static final Column NODE = new Column("node", Column.Type.TEXT);
 
   /** The tables whose fleet form has one row for each value of these columns. */
-  private static final Map<String, List<String>> MERGED = Map.of("POOLS", List.of("database", "user"), "STATS", List.of("database"));
+  private static final Map<String, List<String>> MERGED =
+      Map.of("POOLS", List.of("database", "user"), "STATS", List.of("database"));
 
   private static final Set<String> LISTED = Set.of("CLIENTS", "SERVERS", "DNS_HOSTS", "DATABASES");
 
   private final Parts parts;
-  private final Map<String, Table> local = byName(Stream.of(PoolTables.all(), SocketTables.all(), SettingTables.all(), ProcessTables.all()).flatMap(List::stream));
-  private final Map<String, Table> fleet = byName(Stream.concat(NodeTables.all().stream(), local.values().stream().filter(table -> MERGED.containsKey(table.name()) || LISTED.contains(table.name()))));
+  private final Map<String, Table> local =
+      byName(
+          Stream.of(PoolTables.all(), SocketTables.all(), SettingTables.all(), ProcessTables.all())
+              .flatMap(List::stream));
+  private final Map<String, Table> fleet =
+      byName(
+          Stream.concat(
+              NodeTables.all().stream(),
+              local.values().stream()
+                  .filter(
+                      table -> MERGED.containsKey(table.name()) || LISTED.contains(table.name()))));
 
   public Tables(Parts parts) {
     this.parts = parts;
-    parts.fleet().requests().answer(TOPIC, request -> {
-      Table table = fleet.get(request.getString("name"));
-      return table == null ? Future.failedFuture("its release does not have this table") : table.reader().apply(parts).map(sheet -> JsonObject.of("rows", new JsonArray(sheet.rows())));
-    });
+    parts
+        .fleet()
+        .requests()
+        .answer(
+            TOPIC,
+            request -> {
+              Table table = fleet.get(request.getString("name"));
+              return table == null
+                  ? Future.failedFuture("its release does not have this table")
+                  : table
+                      .reader()
+                      .apply(parts)
+                      .map(sheet -> JsonObject.of("rows", new JsonArray(sheet.rows())));
+            });
   }
 
   private static Map<String, Table> byName(Stream<Table> tables) {
-    return tables.collect(Collectors.toMap(Table::name, table -> table, (first, second) -> first, TreeMap::new));
+    return tables.collect(
+        Collectors.toMap(Table::name, table -> table, (first, second) -> first, TreeMap::new));
   }
 
   public Set<String> localNames() {
@@ -70,26 +93,64 @@ public final class Tables {
     if (keys == null) {
       columns.add(Set.of("BUDGET", "ENDPOINTS").contains(name) ? 1 : 0, NODE);
     }
-    return parts.fleet().requests().askAll(TOPIC, JsonObject.of("name", name), PATIENCE).map(answers -> {
-      List<JsonObject> rows = new ArrayList<>();
-      answers.given().forEach((member, answer) -> Documents.objects(answer.getJsonArray("rows")).forEach(row -> rows.add(row.put(NODE.name(), member.name()))));
-      rows.addAll(absent(name, answers));
-      return new Sheet(columns, keys == null ? rows : Merge.by(keys, rows), answers.complaints());
-    });
+    return parts
+        .fleet()
+        .requests()
+        .askAll(TOPIC, JsonObject.of("name", name), PATIENCE)
+        .map(
+            answers -> {
+              List<JsonObject> rows = new ArrayList<>();
+              answers
+                  .given()
+                  .forEach(
+                      (member, answer) ->
+                          Documents.objects(answer.getJsonArray("rows"))
+                              .forEach(row -> rows.add(row.put(NODE.name(), member.name()))));
+              rows.addAll(absent(name, answers));
+              return new Sheet(
+                  columns, keys == null ? rows : Merge.by(keys, rows), answers.complaints());
+            });
   }
 
   /** What is known without their help of the nodes that did not answer. */
   private List<JsonObject> absent(String table, Answers answers) {
-    List<Budget.Unreachable> fenced = parts.budget().unreachable().stream().filter(node -> answers.given().keySet().stream().noneMatch(member -> member.tag() == node.tag())).toList();
+    List<Budget.Unreachable> fenced =
+        parts.budget().unreachable().stream()
+            .filter(
+                node ->
+                    answers.given().keySet().stream()
+                        .noneMatch(member -> member.tag() == node.tag()))
+            .toList();
     if (table.equals("BUDGET")) {
-      return fenced.stream().map(node -> JsonObject.of("server", node.server(), "node", nameOf(parts.fleet(), node.tag()), "used", node.used(), "fenced", 1)).toList();
+      return fenced.stream()
+          .map(
+              node ->
+                  JsonObject.of(
+                      "server",
+                      node.server(),
+                      "node",
+                      nameOf(parts.fleet(), node.tag()),
+                      "used",
+                      node.used(),
+                      "fenced",
+                      1))
+          .toList();
     }
-    Stream<String> names = Stream.concat(answers.failed().keySet().stream().map(Member::name), fenced.stream().map(node -> nameOf(parts.fleet(), node.tag())));
-    return table.equals("NODES") ? names.distinct().map(name -> JsonObject.of("node", name, "state", "unreachable")).toList() : List.of();
+    Stream<String> names =
+        Stream.concat(
+            answers.failed().keySet().stream().map(Member::name),
+            fenced.stream().map(node -> nameOf(parts.fleet(), node.tag())));
+    return table.equals("NODES")
+        ? names.distinct().map(name -> JsonObject.of("node", name, "state", "unreachable")).toList()
+        : List.of();
   }
 
   /** A node that only the fence shows goes by its tag. */
   static String nameOf(Fleet fleet, int tag) {
-    return fleet.members().stream().filter(member -> member.tag() == tag).map(Member::name).findFirst().orElse("unknown-" + Integer.toHexString(tag));
+    return fleet.members().stream()
+        .filter(member -> member.tag() == tag)
+        .map(Member::name)
+        .findFirst()
+        .orElse("unknown-" + Integer.toHexString(tag));
   }
 }

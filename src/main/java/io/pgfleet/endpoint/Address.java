@@ -1,9 +1,9 @@
 package io.pgfleet.endpoint;
 
+import io.netty.util.NetUtil;
 import io.pgfleet.config.HostPort;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
-import io.netty.util.NetUtil;
 import org.jspecify.annotations.Nullable;
 
 /**

@@ -1,27 +1,28 @@
 package io.pgfleet.endpoint;
 
-import java.util.ArrayList;
+import static java.util.Objects.requireNonNull;
+
+import io.netty.util.NetUtil;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
-import java.util.function.Function;
+import io.pgfleet.config.Settings;
+import io.pgfleet.config.Values;
 import io.vertx.core.Future;
 import java.net.Inet4Address;
 import java.net.Inet6Address;
 import java.net.InetAddress;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
+import java.util.function.LongSupplier;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import java.util.function.LongSupplier;
-import java.util.Map;
-import io.netty.util.NetUtil;
-import org.jspecify.annotations.Nullable;
-import java.util.Set;
-import io.pgfleet.config.Settings;
-import java.util.stream.Stream;
-import java.util.concurrent.TimeUnit;
-import java.util.TreeMap;
-import io.pgfleet.config.Values;
-import static java.util.Objects.requireNonNull;
 
 /** Keeps each name's addresses for {@code dns_max_ttl}, and its last answer when a lookup fails. */
 public final class DnsCache {
@@ -45,7 +46,8 @@ public final class DnsCache {
   private final Runnable changed;
 
   /** The resolver must answer on the control loop, where {@code changed} then runs. */
-  public DnsCache(Function<String, Future<List<InetAddress>>> resolver, LongSupplier clock, Runnable changed) {
+  public DnsCache(
+      Function<String, Future<List<InetAddress>>> resolver, LongSupplier clock, Runnable changed) {
     this.resolver = resolver;
     this.clock = clock;
     this.changed = changed;
@@ -66,7 +68,8 @@ public final class DnsCache {
       complete &= cached.answered;
       // A name's two families usually lead to one server, which must not get two turns.
       boolean hasV4 = cached.addresses.stream().anyMatch(Inet4Address.class::isInstance);
-      cached.addresses.forEach(ip -> found.add(new Address(host, ip, port, hasV4 && ip instanceof Inet6Address)));
+      cached.addresses.forEach(
+          ip -> found.add(new Address(host, ip, port, hasV4 && ip instanceof Inet6Address)));
     }
     return complete ? found : null;
   }
@@ -84,7 +87,9 @@ public final class DnsCache {
       if (entry.asking || now - entry.expiresAt < 0) {
         continue;
       }
-      if (Stream.concat(config.databases().stream().map(Database::values), config.peers().values().stream()).anyMatch(values -> values.get(Settings.HOST).contains(name))) {
+      if (Stream.concat(
+              config.databases().stream().map(Database::values), config.peers().values().stream())
+          .anyMatch(values -> values.get(Settings.HOST).contains(name))) {
         ask(name, entry, config);
       } else {
         entries.remove(name);
@@ -109,32 +114,45 @@ public final class DnsCache {
 
   private void ask(String name, Entry entry, Config config) {
     entry.asking = true;
-    resolver.apply(name).onComplete(
-        answer -> {
-          entry.asking = false;
-          long ttl = config.get(answer.succeeded() ? Settings.DNS_MAX_TTL : Settings.DNS_NXDOMAIN_TTL).toNanos();
-          boolean differs = answer.succeeded() && !Set.copyOf(answer.result()).equals(Set.copyOf(entry.addresses));
-          if (differs) {
-            entry.addresses = answer.result().stream().distinct().toList();
-          } else if (answer.failed()) {
-            Throwable cause = org.apache.commons.lang3.exception.ExceptionUtils.getRootCause(answer.cause());
-            LOG.warn("DNS lookup failed: {}: {}", name, cause.getMessage());
-            if (cause instanceof io.netty.resolver.dns.DnsNameResolverTimeoutException) {
-              ttl = Math.min(ttl, TIMEOUT_RETRY);
-            }
-          }
-          entry.expiresAt = clock.getAsLong() + Math.max(LEAST_TTL, ttl);
-          if (differs || !entry.answered) {
-            entry.answered = true;
-            changed.run();
-          }
-        });
+    resolver
+        .apply(name)
+        .onComplete(
+            answer -> {
+              entry.asking = false;
+              long ttl =
+                  config
+                      .get(answer.succeeded() ? Settings.DNS_MAX_TTL : Settings.DNS_NXDOMAIN_TTL)
+                      .toNanos();
+              boolean differs =
+                  answer.succeeded()
+                      && !Set.copyOf(answer.result()).equals(Set.copyOf(entry.addresses));
+              if (differs) {
+                entry.addresses = answer.result().stream().distinct().toList();
+              } else if (answer.failed()) {
+                Throwable cause =
+                    org.apache.commons.lang3.exception.ExceptionUtils.getRootCause(answer.cause());
+                LOG.warn("DNS lookup failed: {}: {}", name, cause.getMessage());
+                if (cause instanceof io.netty.resolver.dns.DnsNameResolverTimeoutException) {
+                  ttl = Math.min(ttl, TIMEOUT_RETRY);
+                }
+              }
+              entry.expiresAt = clock.getAsLong() + Math.max(LEAST_TTL, ttl);
+              if (differs || !entry.answered) {
+                entry.answered = true;
+                changed.run();
+              }
+            });
   }
 
   public List<Cached> cached() {
     long now = clock.getAsLong();
     return entries.entrySet().stream()
-        .map(each -> new Cached(each.getKey(), Math.max(0, TimeUnit.NANOSECONDS.toSeconds(each.getValue().expiresAt - now)), each.getValue().addresses))
+        .map(
+            each ->
+                new Cached(
+                    each.getKey(),
+                    Math.max(0, TimeUnit.NANOSECONDS.toSeconds(each.getValue().expiresAt - now)),
+                    each.getValue().addresses))
         .toList();
   }
 

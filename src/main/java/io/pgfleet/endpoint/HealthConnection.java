@@ -1,25 +1,24 @@
 package io.pgfleet.endpoint;
 
-import io.pgfleet.config.Config;
-import io.vertx.core.Future;
-import java.net.InetAddress;
-import java.util.Map;
 import io.netty.util.NetUtil;
-import org.jspecify.annotations.Nullable;
 import io.pgfleet.auth.PlainSecret;
 import io.pgfleet.auth.Secret;
-import io.pgfleet.tls.ServerTls;
+import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
-import java.util.function.Supplier;
-import java.util.concurrent.TimeUnit;
 import io.pgfleet.config.TlsMode;
+import io.pgfleet.tls.ServerTls;
+import io.vertx.core.Future;
 import io.vertx.core.Vertx;
-
 import io.vertx.pgclient.PgConnectOptions;
 import io.vertx.pgclient.PgConnection;
 import io.vertx.pgclient.SslMode;
 import io.vertx.sqlclient.Row;
 import io.vertx.sqlclient.RowSet;
+import java.net.InetAddress;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /** A node's own session on one server. It opens on demand, and closes on any failure. */
 public final class HealthConnection {
@@ -27,7 +26,9 @@ public final class HealthConnection {
   private static final long TIMEOUT_MILLIS = 3000;
 
   /** Make the server notice within about six seconds that a node's host has vanished. */
-  public static final Map<String, String> KEEPALIVES = Map.of("tcp_keepalives_idle", "3", "tcp_keepalives_interval", "1", "tcp_keepalives_count", "3");
+  public static final Map<String, String> KEEPALIVES =
+      Map.of(
+          "tcp_keepalives_idle", "3", "tcp_keepalives_interval", "1", "tcp_keepalives_count", "3");
 
   /** Sets only what the server's version has. */
   private static final String PREPARE =
@@ -79,7 +80,10 @@ public final class HealthConnection {
     TlsMode mode = ip == null ? TlsMode.DISABLE : config.get(Settings.SERVER_TLS_SSLMODE);
     PgConnectOptions options =
         new PgConnectOptions()
-            .setHost(ip == null || mode == TlsMode.VERIFY_FULL ? address.host() : NetUtil.toAddressString(ip))
+            .setHost(
+                ip == null || mode == TlsMode.VERIFY_FULL
+                    ? address.host()
+                    : NetUtil.toAddressString(ip))
             .setPort(address.port())
             .setDatabase(config.get(Settings.HEALTH_CHECK_DBNAME))
             .setUser(as.user())
@@ -89,6 +93,13 @@ public final class HealthConnection {
     if (mode != TlsMode.DISABLE) {
       options.setSslOptions(ServerTls.forHealth(config));
     }
-    return PgConnection.connect(vertx, options).compose(session -> session.query(PREPARE).execute().map(session).onFailure(failure -> session.close()));
+    return PgConnection.connect(vertx, options)
+        .compose(
+            session ->
+                session
+                    .query(PREPARE)
+                    .execute()
+                    .map(session)
+                    .onFailure(failure -> session.close()));
   }
 }

@@ -1,19 +1,7 @@
 package io.pgfleet.endpoint;
 
-import java.util.ArrayList;
-import java.util.concurrent.CompletableFuture;
-import io.pgfleet.config.Config;
 import io.netty.channel.EventLoop;
-import java.net.InetAddress;
-import java.net.InetSocketAddress;
-import io.pgfleet.config.Line;
-import java.util.List;
-import java.util.Locale;
 import io.netty.channel.MultiThreadIoEventLoopGroup;
-import io.netty.util.NetUtil;
-import org.jspecify.annotations.Nullable;
-import io.pgfleet.config.Settings;
-
 import io.netty.channel.nio.NioIoHandler;
 import io.netty.channel.socket.nio.NioDatagramChannel;
 import io.netty.channel.socket.nio.NioSocketChannel;
@@ -24,7 +12,18 @@ import io.netty.resolver.dns.DnsNameResolverBuilder;
 import io.netty.resolver.dns.NoopDnsCache;
 import io.netty.resolver.dns.NoopDnsCnameCache;
 import io.netty.resolver.dns.SequentialDnsServerAddressStreamProvider;
+import io.netty.util.NetUtil;
 import io.netty.util.concurrent.DefaultThreadFactory;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Line;
+import io.pgfleet.config.Settings;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 
 /** Looks names up in the hosts file and in DNS, with no cache. Its thread starts on first use. */
 public final class Resolver {
@@ -48,7 +47,10 @@ public final class Resolver {
       switch (words.get(0).toLowerCase(Locale.ROOT)) {
         case "nameserver" -> rest.forEach(server -> servers.add(server(server, line)));
         case "search", "domain" -> searchDomains.addAll(rest);
-        default -> rest.stream().filter(option -> option.matches("ndots:\\d{1,2}")).forEach(option -> dots = Integer.parseInt(option.substring(6)));
+        default ->
+            rest.stream()
+                .filter(option -> option.matches("ndots:\\d{1,2}"))
+                .forEach(option -> dots = Integer.parseInt(option.substring(6)));
       }
     }
     if (servers.isEmpty()) {
@@ -59,11 +61,14 @@ public final class Resolver {
   private static InetSocketAddress server(String text, Line line) {
     InetAddress bare = NetUtil.createInetAddressFromIpAddressString(text);
     int colon = text.lastIndexOf(':');
-    InetAddress withPort = colon > 0 ? NetUtil.createInetAddressFromIpAddressString(text.substring(0, colon)) : null;
+    InetAddress withPort =
+        colon > 0 ? NetUtil.createInetAddressFromIpAddressString(text.substring(0, colon)) : null;
     if (bare != null) {
       return new InetSocketAddress(bare, DNS_PORT);
     }
-    if (withPort == null || !text.substring(colon + 1).matches("\\d{1,5}") || Integer.parseInt(text.substring(colon + 1)) > 65_535) {
+    if (withPort == null
+        || !text.substring(colon + 1).matches("\\d{1,5}")
+        || Integer.parseInt(text.substring(colon + 1)) > 65_535) {
       throw line.error("a nameserver is an IP address, with or without a port");
     }
     return new InetSocketAddress(withPort, Integer.parseInt(text.substring(colon + 1)));
@@ -72,7 +77,10 @@ public final class Resolver {
   /** The name's addresses of both families. The future completes on the resolver's thread. */
   public synchronized CompletableFuture<List<InetAddress>> lookUp(String name) {
     if (loop == null) {
-      loop = new MultiThreadIoEventLoopGroup(1, new DefaultThreadFactory("dns", true), NioIoHandler.newFactory()).next();
+      loop =
+          new MultiThreadIoEventLoopGroup(
+                  1, new DefaultThreadFactory("dns", true), NioIoHandler.newFactory())
+              .next();
     }
     EventLoop own = loop;
     return CompletableFuture.supplyAsync(() -> ask(own, name), own).thenCompose(answer -> answer);
@@ -90,7 +98,10 @@ public final class Resolver {
             .resolvedAddressTypes(ResolvedAddressTypes.IPV4_PREFERRED)
             .queryTimeoutMillis(QUERY_TIMEOUT_MILLIS);
     if (!servers.isEmpty()) {
-      builder.nameServerProvider(new SequentialDnsServerAddressStreamProvider(servers)).searchDomains(searchDomains).ndots(dots);
+      builder
+          .nameServerProvider(new SequentialDnsServerAddressStreamProvider(servers))
+          .searchDomains(searchDomains)
+          .ndots(dots);
     }
     DnsNameResolver resolver = builder.build();
     CompletableFuture<List<InetAddress>> answer = new CompletableFuture<>();

@@ -1,4 +1,6 @@
-/** Where servers are: addresses, the DNS cache and health connections. It runs on the control loop. */
+/**
+ * Where servers are: addresses, the DNS cache and health connections. It runs on the control loop.
+ */
 @NullMarked
 package io.pgfleet.endpoint;
 

@@ -3,6 +3,7 @@ package io.pgfleet.fleet;
 import io.vertx.core.json.JsonObject;
 import java.util.List;
 import java.util.Map;
+
 /**
  * What the fleet said to one request.
  *
@@ -15,6 +16,8 @@ public record Answers(Map<Member, JsonObject> given, Map<Member, String> failed)
 
   /** One line for each node without an answer. */
   public List<String> complaints() {
-    return failed.entrySet().stream().map(entry -> "node " + entry.getKey().name() + ": " + entry.getValue()).toList();
+    return failed.entrySet().stream()
+        .map(entry -> "node " + entry.getKey().name() + ": " + entry.getValue())
+        .toList();
   }
 }

@@ -1,14 +1,23 @@
 package io.pgfleet.fleet;
 
-import io.vertx.core.http.ClientAuth;
+import static java.util.Objects.requireNonNull;
+
+import com.hazelcast.cluster.MembershipAdapter;
+import com.hazelcast.cluster.MembershipEvent;
+import com.hazelcast.core.Hazelcast;
+import com.hazelcast.core.HazelcastInstance;
+import com.hazelcast.map.IMap;
+import com.hazelcast.map.listener.EntryAddedListener;
+import com.hazelcast.map.listener.EntryUpdatedListener;
+import com.hazelcast.partition.PartitionService;
 import io.netty.util.NetUtil;
 import io.vertx.core.Vertx;
 import io.vertx.core.VertxOptions;
 import io.vertx.core.eventbus.DeliveryOptions;
 import io.vertx.core.eventbus.EventBusOptions;
+import io.vertx.core.http.ClientAuth;
 import io.vertx.core.net.JdkSSLEngineOptions;
-import io.vertx.core.net.KeyCertOptions;
-import io.vertx.core.net.TrustOptions;
+import io.vertx.spi.cluster.hazelcast.HazelcastClusterManager;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.List;
@@ -25,18 +34,10 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import static java.util.Objects.requireNonNull;
-import com.hazelcast.cluster.MembershipAdapter;
-import com.hazelcast.cluster.MembershipEvent;
-import com.hazelcast.core.Hazelcast;
-import com.hazelcast.core.HazelcastInstance;
-import com.hazelcast.map.IMap;
-import com.hazelcast.map.listener.EntryAddedListener;
-import com.hazelcast.map.listener.EntryUpdatedListener;
-import com.hazelcast.partition.PartitionService;
-import io.vertx.spi.cluster.hazelcast.HazelcastClusterManager;
 
-/** A running Hazelcast member and the clustered Vert.x on it. Its futures complete on their threads. */
+/**
+ * A running Hazelcast member and the clustered Vert.x on it. Its futures complete on their threads.
+ */
 final class Cluster {
   private static final Logger LOG = LoggerFactory.getLogger(Cluster.class);
   private static final int MOST_QUEUED_READS = 64;
@@ -58,18 +59,38 @@ final class Cluster {
 
   /** The map blocks while a member is frozen, so reading has a thread and posting another. */
   private final Executor reader = thread("fleet-read");
+
   private final Executor poster = thread("fleet-post");
 
   private volatile String key = "";
 
   /** Blocks until the member has joined the others or given up on them. */
-  Cluster(String name, InetSocketAddress listen, Seeds seeds, @Nullable Identity identity, int tag, Inbox inbox) {
+  Cluster(
+      String name,
+      InetSocketAddress listen,
+      Seeds seeds,
+      @Nullable Identity identity,
+      int tag,
+      Inbox inbox) {
     this.tag = tag;
     com.hazelcast.config.Config config = MemberConfig.of(name, listen, seeds);
-    member = identity == null ? Hazelcast.newHazelcastInstance(config) : SecureMember.start(config, identity);
+    member =
+        identity == null
+            ? Hazelcast.newHazelcastInstance(config)
+            : SecureMember.start(config, identity);
     try {
-      vertx = Vertx.builder().with(options(listen, identity)).withClusterManager(new HazelcastClusterManager(member)).buildClustered().await();
-      vertx.eventBus().<String>consumer(address(tag), message -> inbox.request(message.body()).thenAccept(message::reply)).completion().await();
+      vertx =
+          Vertx.builder()
+              .with(options(listen, identity))
+              .withClusterManager(new HazelcastClusterManager(member))
+              .buildClustered()
+              .await();
+      vertx
+          .eventBus()
+          .<String>consumer(
+              address(tag), message -> inbox.request(message.body()).thenAccept(message::reply))
+          .completion()
+          .await();
       notices = member.getMap(MemberConfig.NOTICES);
       listen(inbox);
     } catch (Exception e) {
@@ -79,26 +100,54 @@ final class Cluster {
   }
 
   private static Executor thread(String name) {
-    return new ThreadPoolExecutor(1, 1, 0, TimeUnit.SECONDS, new ArrayBlockingQueue<>(MOST_QUEUED_READS), new io.netty.util.concurrent.DefaultThreadFactory(name, true));
+    return new ThreadPoolExecutor(
+        1,
+        1,
+        0,
+        TimeUnit.SECONDS,
+        new ArrayBlockingQueue<>(MOST_QUEUED_READS),
+        new io.netty.util.concurrent.DefaultThreadFactory(name, true));
   }
 
   private static VertxOptions options(InetSocketAddress listen, @Nullable Identity identity) {
-    EventBusOptions bus = new EventBusOptions().setHost(NetUtil.toAddressString(listen.getAddress())).setPort(listen.getPort() + 1).setConnectTimeout(2000).setClusterPingInterval(2000).setClusterPingReplyInterval(3000);
+    EventBusOptions bus =
+        new EventBusOptions()
+            .setHost(NetUtil.toAddressString(listen.getAddress()))
+            .setPort(listen.getPort() + 1)
+            .setConnectTimeout(2000)
+            .setClusterPingInterval(2000)
+            .setClusterPingReplyInterval(3000);
     if (identity != null) {
-      bus.setSsl(true).setTrustAll(false).setClientAuth(ClientAuth.REQUIRED).setSslEngineOptions(new JdkSSLEngineOptions()).setEnabledSecureTransportProtocols(Set.of(Identity.PROTOCOL)).setKeyCertOptions(identity.store()).setTrustOptions(identity.store());
+      bus.setSsl(true)
+          .setTrustAll(false)
+          .setClientAuth(ClientAuth.REQUIRED)
+          .setSslEngineOptions(new JdkSSLEngineOptions())
+          .setEnabledSecureTransportProtocols(Set.of(Identity.PROTOCOL))
+          .setKeyCertOptions(identity.store())
+          .setTrustOptions(identity.store());
     }
-    return new VertxOptions().setEventLoopPoolSize(1).setWorkerPoolSize(4).setInternalBlockingPoolSize(4).setBlockedThreadCheckInterval(60_000).setEventBusOptions(bus);
+    return new VertxOptions()
+        .setEventLoopPoolSize(1)
+        .setWorkerPoolSize(4)
+        .setInternalBlockingPoolSize(4)
+        .setBlockedThreadCheckInterval(60_000)
+        .setEventBusOptions(bus);
   }
 
   private void listen(Inbox inbox) {
-    notices.addEntryListener((EntryAddedListener<String, String>) event -> inbox.notice(event.getValue()), true);
-    notices.addEntryListener((EntryUpdatedListener<String, String>) event -> inbox.notice(event.getValue()), true);
-    member.getCluster().addMembershipListener(new MembershipAdapter() {
-      @Override
-      public void memberRemoved(MembershipEvent event) {
-        inbox.gone(Seeds.text(event.getMember().getSocketAddress()));
-      }
-    });
+    notices.addEntryListener(
+        (EntryAddedListener<String, String>) event -> inbox.notice(event.getValue()), true);
+    notices.addEntryListener(
+        (EntryUpdatedListener<String, String>) event -> inbox.notice(event.getValue()), true);
+    member
+        .getCluster()
+        .addMembershipListener(
+            new MembershipAdapter() {
+              @Override
+              public void memberRemoved(MembershipEvent event) {
+                inbox.gone(Seeds.text(event.getMember().getSocketAddress()));
+              }
+            });
   }
 
   private static String address(int tag) {
@@ -108,40 +157,60 @@ final class Cluster {
   /** Posts without waiting. Of the notices that pile up meanwhile, only the last is written. */
   void post(String notice) {
     if (unposted.getAndSet(notice) == null) {
-      poster.execute(() -> {
-        try {
-          write(requireNonNull(unposted.getAndSet(null)));
-        } catch (RuntimeException e) {
-          LOG.debug("a notice was not posted: {}", e.toString());
-        }
-      });
+      poster.execute(
+          () -> {
+            try {
+              write(requireNonNull(unposted.getAndSet(null)));
+            } catch (RuntimeException e) {
+              LOG.debug("a notice was not posted: {}", e.toString());
+            }
+          });
     }
   }
 
   /** Gives every notice in the map, as it stands once ours is there. */
   CompletableFuture<List<String>> postThenRead(String notice) {
-    return CompletableFuture.completedFuture(notice).thenAcceptAsync(this::write, poster).thenApplyAsync(written -> List.copyOf(notices.values()), reader);
+    return CompletableFuture.completedFuture(notice)
+        .thenAcceptAsync(this::write, poster)
+        .thenApplyAsync(written -> List.copyOf(notices.values()), reader);
   }
 
   /** Writes under a key that this member owns, so that a frozen one cannot hold the write up. */
   private void write(String notice) {
     PartitionService partitions = member.getPartitionService();
-    Predicate<String> isOurs = candidate -> member.getCluster().getLocalMember().equals(partitions.getPartition(candidate).getOwner());
+    Predicate<String> isOurs =
+        candidate ->
+            member
+                .getCluster()
+                .getLocalMember()
+                .equals(partitions.getPartition(candidate).getOwner());
     if (key.isEmpty() || !isOurs.test(key)) {
-      key = IntStream.range(0, 2000).mapToObj(salt -> tag + "." + salt).filter(isOurs).findFirst().orElse(tag + ".0");
+      key =
+          IntStream.range(0, 2000)
+              .mapToObj(salt -> tag + "." + salt)
+              .filter(isOurs)
+              .findFirst()
+              .orElse(tag + ".0");
     }
     notices.set(key, notice);
   }
 
   CompletionStage<String> request(int node, String text, Duration timeout) {
-    return vertx.eventBus().<String>request(address(node), text, new DeliveryOptions().setSendTimeout(timeout.toMillis())).map(io.vertx.core.eventbus.Message::body).toCompletionStage();
+    return vertx
+        .eventBus()
+        .<String>request(
+            address(node), text, new DeliveryOptions().setSendTimeout(timeout.toMillis()))
+        .map(io.vertx.core.eventbus.Message::body)
+        .toCompletionStage();
   }
 
   /** Posts a last notice, and hands this member's partitions to the others. */
   CompletableFuture<Void> leave(String notice) {
-    return CompletableFuture.runAsync(() -> {
-      write(notice);
-      member.shutdown();
-    }, poster);
+    return CompletableFuture.runAsync(
+        () -> {
+          write(notice);
+          member.shutdown();
+        },
+        poster);
   }
 }

@@ -3,6 +3,7 @@ package io.pgfleet.fleet;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.util.List;
+
 /** Typed views of JSON arrays. */
 public final class Documents {
   private Documents() {}

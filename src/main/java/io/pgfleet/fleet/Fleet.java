@@ -1,5 +1,7 @@
 package io.pgfleet.fleet;
 
+import static java.util.Objects.requireNonNull;
+
 import io.pgfleet.budget.Board;
 import io.pgfleet.budget.Claim;
 import io.pgfleet.config.HostPort;
@@ -20,7 +22,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import static java.util.Objects.requireNonNull;
+
 /** This node's view of the fleet. Without cluster settings it is a fleet of one. */
 public final class Fleet implements Board {
   private static final Logger LOG = LoggerFactory.getLogger(Fleet.class);
@@ -55,18 +57,27 @@ public final class Fleet implements Board {
   /** Completes when the member runs and has read the map. */
   public Future<Void> join(Joining joining) {
     address = Seeds.text(joining.listen);
-    prober = control.owner().createNetClient(new NetClientOptions().setConnectTimeout((int) PATIENCE.toMillis()));
+    prober =
+        control
+            .owner()
+            .createNetClient(new NetClientOptions().setConnectTimeout((int) PATIENCE.toMillis()));
     control.owner().setPeriodic(BEAT_MILLIS, timer -> beat());
-    return control.executeBlocking(joining.seeds::find)
-        .compose(seeds -> {
-          seeds.stream().map(Seeds::text).filter(seed -> !seed.equals(address)).forEach(seed -> roster.expect(seed, System.nanoTime()));
-          return Future.fromCompletionStage(joining.start(tag, new Arrivals()), control);
-        })
-        .compose(started -> {
-          cluster = started;
-          LOG.info("cluster listening on {} as node {}", address, name);
-          return postThenRead(claims).otherwiseEmpty();
-        })
+    return control
+        .executeBlocking(joining.seeds::find)
+        .compose(
+            seeds -> {
+              seeds.stream()
+                  .map(Seeds::text)
+                  .filter(seed -> !seed.equals(address))
+                  .forEach(seed -> roster.expect(seed, System.nanoTime()));
+              return Future.fromCompletionStage(joining.start(tag, new Arrivals()), control);
+            })
+        .compose(
+            started -> {
+              cluster = started;
+              LOG.info("cluster listening on {} as node {}", address, name);
+              return postThenRead(claims).otherwiseEmpty();
+            })
         .mapEmpty();
   }
 
@@ -74,7 +85,9 @@ public final class Fleet implements Board {
   public Future<Void> leave() {
     Cluster last = cluster;
     cluster = null;
-    return last == null ? Future.succeededFuture() : Future.fromCompletionStage(last.leave(notice(true)), control);
+    return last == null
+        ? Future.succeededFuture()
+        : Future.fromCompletionStage(last.leave(notice(true)), control);
   }
 
   public int tag() {
@@ -91,7 +104,11 @@ public final class Fleet implements Board {
 
   /** Every known node, this one included, in order of name. */
   public List<Member> members() {
-    return Stream.concat(Stream.of(new Member(tag, name, Member.Presence.HEARD, facts)), roster.members().stream()).sorted(Comparator.comparing(Member::name)).toList();
+    return Stream.concat(
+            Stream.of(new Member(tag, name, Member.Presence.HEARD, facts)),
+            roster.members().stream())
+        .sorted(Comparator.comparing(Member::name))
+        .toList();
   }
 
   /** Stops counting a silent node. */
@@ -124,11 +141,16 @@ public final class Fleet implements Board {
     if (cluster == null) {
       return Future.succeededFuture(List.of());
     }
-    return Future.fromCompletionStage(cluster.postThenRead(notice(false)).orTimeout(PATIENCE.toMillis(), TimeUnit.MILLISECONDS), control)
-        .map(notices -> {
-          notices.forEach(text -> hear(Notice.decode(text)));
-          return others();
-        });
+    return Future.fromCompletionStage(
+            cluster
+                .postThenRead(notice(false))
+                .orTimeout(PATIENCE.toMillis(), TimeUnit.MILLISECONDS),
+            control)
+        .map(
+            notices -> {
+              notices.forEach(text -> hear(Notice.decode(text)));
+              return others();
+            });
   }
 
   @Override
@@ -152,12 +174,16 @@ public final class Fleet implements Board {
   private void postSoon() {
     if (cluster != null && !postDue) {
       postDue = true;
-      control.owner().setTimer(COALESCE_MILLIS, timer -> {
-        postDue = false;
-        if (cluster != null) {
-          cluster.post(notice(false));
-        }
-      });
+      control
+          .owner()
+          .setTimer(
+              COALESCE_MILLIS,
+              timer -> {
+                postDue = false;
+                if (cluster != null) {
+                  cluster.post(notice(false));
+                }
+              });
     }
   }
 
@@ -166,18 +192,24 @@ public final class Fleet implements Board {
     roster.age(System.nanoTime());
     roster.lost().forEach(this::probe);
     // Keeps the way to each node known and open, since finding it needs a map that may be blocked.
-    roster.heard().forEach(notice -> requests.ask(notice.tag(), "ping", new JsonObject(), PATIENCE));
+    roster
+        .heard()
+        .forEach(notice -> requests.ask(notice.tag(), "ping", new JsonObject(), PATIENCE));
     watchers.forEach(Runnable::run);
   }
 
   /** A refusal tells a dead process from a frozen or cut off one, which may still be serving. */
   private void probe(String lost) {
     HostPort place = HostPort.parse(lost);
-    requireNonNull(prober).connect(place.port(), place.host()).onSuccess(NetSocket::close).onFailure(failure -> {
-      if (String.valueOf(failure.getMessage()).contains("refused")) {
-        roster.bury(lost);
-      }
-    });
+    requireNonNull(prober)
+        .connect(place.port(), place.host())
+        .onSuccess(NetSocket::close)
+        .onFailure(
+            failure -> {
+              if (String.valueOf(failure.getMessage()).contains("refused")) {
+                roster.bury(lost);
+              }
+            });
   }
 
   private void hear(@Nullable Notice notice) {
@@ -197,11 +229,12 @@ public final class Fleet implements Board {
 
     @Override
     public void gone(String member) {
-      control.runOnContext(now -> {
-        roster.lose(member);
-        roster.lost().forEach(Fleet.this::probe);
-        watchers.forEach(Runnable::run);
-      });
+      control.runOnContext(
+          now -> {
+            roster.lose(member);
+            roster.lost().forEach(Fleet.this::probe);
+            watchers.forEach(Runnable::run);
+          });
     }
 
     @Override

@@ -16,6 +16,7 @@ import java.util.stream.Collectors;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+
 /** Checks the cluster's settings, and starts the member on a thread of its own. */
 public final class Joining {
   private static final Logger LOG = LoggerFactory.getLogger(Joining.class);
@@ -33,12 +34,23 @@ public final class Joining {
     cluster = config.get(Settings.CLUSTER_NAME);
     secret = secret(config);
     HostPort place = config.get(Settings.CLUSTER_LISTEN).get(0);
-    listen = seeds.addresses(place).stream().findFirst().orElseThrow(() -> config.error(Settings.CLUSTER_LISTEN, "cluster_listen: \"" + place.host() + "\" has no address"));
+    listen =
+        seeds.addresses(place).stream()
+            .findFirst()
+            .orElseThrow(
+                () ->
+                    config.error(
+                        Settings.CLUSTER_LISTEN,
+                        "cluster_listen: \"" + place.host() + "\" has no address"));
     if (listen.getAddress().isAnyLocalAddress()) {
-      throw config.error(Settings.CLUSTER_LISTEN, "cluster_listen must be an address at which the other nodes reach this one");
+      throw config.error(
+          Settings.CLUSTER_LISTEN,
+          "cluster_listen must be an address at which the other nodes reach this one");
     }
     if (secret.isEmpty() && !listen.getAddress().isLoopbackAddress()) {
-      throw config.error(Settings.CLUSTER_LISTEN, "cluster_secret or cluster_secret_file is required unless cluster_listen is loopback");
+      throw config.error(
+          Settings.CLUSTER_LISTEN,
+          "cluster_secret or cluster_secret_file is required unless cluster_listen is loopback");
     }
   }
 
@@ -46,11 +58,19 @@ public final class Joining {
     String file = config.get(Settings.CLUSTER_SECRET_FILE);
     String inline = config.get(Settings.CLUSTER_SECRET);
     if (!file.isEmpty() && !inline.isEmpty()) {
-      throw config.error(Settings.CLUSTER_SECRET_FILE, "set cluster_secret or cluster_secret_file, not both");
+      throw config.error(
+          Settings.CLUSTER_SECRET_FILE, "set cluster_secret or cluster_secret_file, not both");
     }
-    String secret = file.isEmpty() ? inline : Line.readAll(file, "", config.place(Settings.CLUSTER_SECRET_FILE)).stream().map(Line::text).collect(Collectors.joining());
+    String secret =
+        file.isEmpty()
+            ? inline
+            : Line.readAll(file, "", config.place(Settings.CLUSTER_SECRET_FILE)).stream()
+                .map(Line::text)
+                .collect(Collectors.joining());
     if (secret.length() < SHORTEST_SECRET && !(file + inline).isEmpty()) {
-      throw config.error(file.isEmpty() ? Settings.CLUSTER_SECRET : Settings.CLUSTER_SECRET_FILE, "the cluster's secret must have " + SHORTEST_SECRET + " characters or more");
+      throw config.error(
+          file.isEmpty() ? Settings.CLUSTER_SECRET : Settings.CLUSTER_SECRET_FILE,
+          "the cluster's secret must have " + SHORTEST_SECRET + " characters or more");
     }
     return secret;
   }
@@ -63,14 +83,16 @@ public final class Joining {
         socket.setReuseAddress(true);
         socket.bind(address);
       } catch (IOException e) {
-        throw new ConfigException("cluster_listen: cannot listen on " + Seeds.text(address) + ": " + e.getMessage());
+        throw new ConfigException(
+            "cluster_listen: cannot listen on " + Seeds.text(address) + ": " + e.getMessage());
       }
     }
   }
 
   /** Tries until a member runs. */
   CompletableFuture<Cluster> start(int tag, Cluster.Inbox inbox) {
-    return CompletableFuture.supplyAsync(() -> keepTrying(tag, inbox), task -> new Thread(task, "fleet-join").start());
+    return CompletableFuture.supplyAsync(
+        () -> keepTrying(tag, inbox), task -> new Thread(task, "fleet-join").start());
   }
 
   private Cluster keepTrying(int tag, Cluster.Inbox inbox) {
@@ -79,7 +101,9 @@ public final class Joining {
       try {
         return new Cluster(cluster, listen, seeds, identity, tag, inbox);
       } catch (RuntimeException e) {
-        LOG.warn("cannot join the cluster, and will try again: {}", ExceptionUtils.getRootCauseMessage(e));
+        LOG.warn(
+            "cannot join the cluster, and will try again: {}",
+            ExceptionUtils.getRootCauseMessage(e));
         java.util.concurrent.locks.LockSupport.parkNanos(RETRY_NANOS);
       }
     }

@@ -1,6 +1,7 @@
 package io.pgfleet.fleet;
 
 import io.vertx.core.json.JsonObject;
+
 /**
  * A node as this one knows it.
  *

@@ -1,7 +1,5 @@
 package io.pgfleet.fleet;
 
-import java.net.InetSocketAddress;
-import java.util.UUID;
 import com.hazelcast.config.AdvancedNetworkConfig;
 import com.hazelcast.config.ClassFilter;
 import com.hazelcast.config.Config;
@@ -11,6 +9,8 @@ import com.hazelcast.config.JoinConfig;
 import com.hazelcast.config.MultiMapConfig;
 import com.hazelcast.config.ServerSocketEndpointConfig;
 import com.hazelcast.spi.MemberAddressProvider;
+import java.net.InetSocketAddress;
+import java.util.UUID;
 
 /** Hazelcast's settings, built from nothing so that none of its ways of reaching out is on. */
 final class MemberConfig {
@@ -18,7 +18,8 @@ final class MemberConfig {
   private static final int NOTICE_SECONDS = 10;
 
   /** All members must agree on the partition count, so it is part of the fleet's protocol. */
-  private static final String PROPERTIES = """
+  private static final String PROPERTIES =
+      """
       phone.home.enabled=false
       discovery.enabled=true
       socket.bind.any=false
@@ -55,31 +56,57 @@ final class MemberConfig {
 
   static Config of(String cluster, InetSocketAddress listen, Seeds seeds) {
     Config config = new Config("pgfleet").setClusterName(cluster);
-    PROPERTIES.lines().map(line -> line.split("=", 2)).forEach(pair -> config.setProperty("hazelcast." + pair[0], pair[1]));
+    PROPERTIES
+        .lines()
+        .map(line -> line.split("=", 2))
+        .forEach(pair -> config.setProperty("hazelcast." + pair[0], pair[1]));
     config.getMetricsConfig().setEnabled(false);
     config.getMemberAttributeConfig().setAttribute("__vertx.nodeId", UUID.randomUUID().toString());
     config.getMapConfig(NOTICES).setBackupCount(0).setTimeToLiveSeconds(NOTICE_SECONDS);
-    config.getMultiMapConfig("__vertx.subs").setValueCollectionType(MultiMapConfig.ValueCollectionType.SET);
-    config.getSerializationConfig().setJavaSerializationFilterConfig(onlyFailures()).getCompactSerializationConfig().setZeroConfigFilter(new JavaSerializationFilterConfig().setDefaultsDisabled(true).setWhitelist(new ClassFilter().addClasses("none")));
+    config
+        .getMultiMapConfig("__vertx.subs")
+        .setValueCollectionType(MultiMapConfig.ValueCollectionType.SET);
+    config
+        .getSerializationConfig()
+        .setJavaSerializationFilterConfig(onlyFailures())
+        .getCompactSerializationConfig()
+        .setZeroConfigFilter(
+            new JavaSerializationFilterConfig()
+                .setDefaultsDisabled(true)
+                .setWhitelist(new ClassFilter().addClasses("none")));
     network(config.getAdvancedNetworkConfig().setEnabled(true), listen, seeds);
     return config;
   }
 
   /** Hazelcast sends its own exceptions in Java's serial form; nothing else may come that way. */
   private static JavaSerializationFilterConfig onlyFailures() {
-    ClassFilter failures = new ClassFilter() {
-  @Override
-  public boolean isListed(String name) {
-    return super.isListed(name) || name.matches("(com\\.hazelcast|java)\\..*(Exception|Error)");
-  }
-};
-failures.addClasses("java.lang.Throwable", "java.lang.StackTraceElement", "[Ljava.lang.StackTraceElement;", "java.util.Collections$EmptyList", "java.util.Collections$UnmodifiableList", "java.util.Collections$UnmodifiableCollection", "java.util.ArrayList");
-return new JavaSerializationFilterConfig().setDefaultsDisabled(true).setWhitelist(failures);
+    ClassFilter failures =
+        new ClassFilter() {
+          @Override
+          public boolean isListed(String name) {
+            return super.isListed(name)
+                || name.matches("(com\\.hazelcast|java)\\..*(Exception|Error)");
+          }
+        };
+    failures.addClasses(
+        "java.lang.Throwable",
+        "java.lang.StackTraceElement",
+        "[Ljava.lang.StackTraceElement;",
+        "java.util.Collections$EmptyList",
+        "java.util.Collections$UnmodifiableList",
+        "java.util.Collections$UnmodifiableCollection",
+        "java.util.ArrayList");
+    return new JavaSerializationFilterConfig().setDefaultsDisabled(true).setWhitelist(failures);
   }
 
-  private static void network(AdvancedNetworkConfig network, InetSocketAddress listen, Seeds seeds) {
+  private static void network(
+      AdvancedNetworkConfig network, InetSocketAddress listen, Seeds seeds) {
     String ip = listen.getAddress().getHostAddress();
-    ServerSocketEndpointConfig endpoint = new ServerSocketEndpointConfig().setPort(listen.getPort()).setPortAutoIncrement(false).setReuseAddress(true);
+    ServerSocketEndpointConfig endpoint =
+        new ServerSocketEndpointConfig()
+            .setPort(listen.getPort())
+            .setPortAutoIncrement(false)
+            .setReuseAddress(true);
     endpoint.getInterfaces().setEnabled(true).addInterface(ip);
     network.setMemberEndpointConfig(endpoint);
     network.getMemberAddressProviderConfig().setEnabled(true).setImplementation(new Fixed(listen));

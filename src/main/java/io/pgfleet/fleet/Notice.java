@@ -1,5 +1,7 @@
 package io.pgfleet.fleet;
 
+import static java.util.Objects.requireNonNull;
+
 import io.pgfleet.budget.Claim;
 import io.pgfleet.budget.Want;
 import io.vertx.core.json.JsonArray;
@@ -7,7 +9,7 @@ import io.vertx.core.json.JsonObject;
 import java.util.List;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
+
 /**
  * What a process tells the fleet about itself, every second and on each change.
  *
@@ -16,12 +18,36 @@ import static java.util.Objects.requireNonNull;
  * @param facts what the packages above share, by topic
  * @param leaving whether this is its last notice
  */
-record Notice(int tag, long serial, String name, String address, List<Claim> claims, JsonObject facts, boolean leaving) {
+record Notice(
+    int tag,
+    long serial,
+    String name,
+    String address,
+    List<Claim> claims,
+    JsonObject facts,
+    boolean leaving) {
   /** Releases add fields within one version, and pass over those that they do not know. */
   static final int VERSION = 1;
 
   String encode() {
-    return JsonObject.of("v", VERSION, "tag", tag, "serial", serial, "name", name, "address", address, "claims", array(claims, Notice::json), "facts", facts, "leaving", leaving).encode();
+    return JsonObject.of(
+            "v",
+            VERSION,
+            "tag",
+            tag,
+            "serial",
+            serial,
+            "name",
+            name,
+            "address",
+            address,
+            "claims",
+            array(claims, Notice::json),
+            "facts",
+            facts,
+            "leaving",
+            leaving)
+        .encode();
   }
 
   /** Null for one that cannot be read. */
@@ -29,22 +55,76 @@ record Notice(int tag, long serial, String name, String address, List<Claim> cla
     try {
       JsonObject json = new JsonObject(text);
       int tag = json.getInteger("tag");
-      return json.getInteger("v") != VERSION ? null
-          : new Notice(tag, json.getLong("serial"), requireNonNull(json.getString("name")), requireNonNull(json.getString("address")), Documents.objects(json.getJsonArray("claims")).stream().map(claim -> claim(tag, claim)).toList(), requireNonNull(json.getJsonObject("facts")), json.getBoolean("leaving"));
+      return json.getInteger("v") != VERSION
+          ? null
+          : new Notice(
+              tag,
+              json.getLong("serial"),
+              requireNonNull(json.getString("name")),
+              requireNonNull(json.getString("address")),
+              Documents.objects(json.getJsonArray("claims")).stream()
+                  .map(claim -> claim(tag, claim))
+                  .toList(),
+              requireNonNull(json.getJsonObject("facts")),
+              json.getBoolean("leaving"));
     } catch (RuntimeException e) {
       return null;
     }
   }
 
   private static JsonObject json(Claim claim) {
-    return JsonObject.of("address", claim.address(), "identity", claim.identity(), "budget", claim.budget(), "fenced", claim.fenced(), "opening", claim.opening(), "pids", new JsonArray(claim.pids()), "granted", claim.granted(),
-        "wants", array(claim.wants(), want -> JsonArray.of(want.pool(), want.demand(), want.held(), want.minimum(), want.cap(), want.starvedSince())));
+    return JsonObject.of(
+        "address",
+        claim.address(),
+        "identity",
+        claim.identity(),
+        "budget",
+        claim.budget(),
+        "fenced",
+        claim.fenced(),
+        "opening",
+        claim.opening(),
+        "pids",
+        new JsonArray(claim.pids()),
+        "granted",
+        claim.granted(),
+        "wants",
+        array(
+            claim.wants(),
+            want ->
+                JsonArray.of(
+                    want.pool(),
+                    want.demand(),
+                    want.held(),
+                    want.minimum(),
+                    want.cap(),
+                    want.starvedSince())));
   }
 
   private static Claim claim(int tag, JsonObject json) {
-    List<Want> wants = json.getJsonArray("wants").stream().map(JsonArray.class::cast)
-        .map(want -> new Want(requireNonNull(want.getString(0)), want.getInteger(1), want.getInteger(2), want.getInteger(3), want.getInteger(4), want.getLong(5))).toList();
-    return new Claim(tag, requireNonNull(json.getString("address")), requireNonNull(json.getString("identity")), json.getInteger("budget"), json.getBoolean("fenced"), json.getInteger("opening"), json.getJsonArray("pids").stream().map(pid -> ((Number) pid).intValue()).toList(), wants, json.getInteger("granted"));
+    List<Want> wants =
+        json.getJsonArray("wants").stream()
+            .map(JsonArray.class::cast)
+            .map(
+                want ->
+                    new Want(
+                        requireNonNull(want.getString(0)),
+                        want.getInteger(1),
+                        want.getInteger(2),
+                        want.getInteger(3),
+                        want.getInteger(4),
+                        want.getLong(5)))
+            .toList();
+    return new Claim(
+        tag,
+        requireNonNull(json.getString("address")),
+        requireNonNull(json.getString("identity")),
+        json.getInteger("budget"),
+        json.getBoolean("fenced"),
+        json.getInteger("opening"),
+        json.getJsonArray("pids").stream().map(pid -> ((Number) pid).intValue()).toList(),
+        wants,
+        json.getInteger("granted"));
   }
 
   private static <T> JsonArray array(List<T> items, Function<T, Object> json) {

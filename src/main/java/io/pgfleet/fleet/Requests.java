@@ -11,6 +11,7 @@ import java.util.Map;
 import java.util.function.Function;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+
 /** Requests to one node or to all, this one included, and the handlers that answer them. */
 public final class Requests {
   private static final Logger LOG = LoggerFactory.getLogger(Requests.class);
@@ -38,36 +39,65 @@ public final class Requests {
     if (cluster == null) {
       return Future.failedFuture(Answers.SILENT);
     }
-    return Future.fromCompletionStage(cluster.request(tag, JsonObject.of("v", Notice.VERSION, "topic", topic, "body", body).encode(), timeout), control)
+    return Future.fromCompletionStage(
+            cluster.request(
+                tag,
+                JsonObject.of("v", Notice.VERSION, "topic", topic, "body", body).encode(),
+                timeout),
+            control)
         .recover(failure -> Future.failedFuture(Answers.SILENT))
         .map(JsonObject::new)
-        .compose(reply -> reply.containsKey("error") ? Future.failedFuture(reply.getString("error")) : Future.succeededFuture(reply.getJsonObject("body")));
+        .compose(
+            reply ->
+                reply.containsKey("error")
+                    ? Future.failedFuture(reply.getString("error"))
+                    : Future.succeededFuture(reply.getJsonObject("body")));
   }
 
-  /** Asks every known node at once. One that is not heard counts as silent without being waited for. */
+  /**
+   * Asks every known node at once. One that is not heard counts as silent without being waited for.
+   */
   public Future<Answers> askAll(String topic, JsonObject body, Duration timeout) {
     return ask(fleet.members(), topic, body, timeout);
   }
 
-  public Future<Answers> ask(List<Member> members, String topic, JsonObject body, Duration timeout) {
-    List<Future<JsonObject>> asked = members.stream().map(member -> member.isHeard() ? ask(member.tag(), topic, body, timeout) : Future.<JsonObject>failedFuture(Answers.SILENT)).toList();
-    return Future.join(asked).transform(all -> {
-      Answers answers = new Answers(new LinkedHashMap<>(), new LinkedHashMap<>());
-      for (int i = 0; i < members.size(); i++) {
-        if (asked.get(i).succeeded()) {
-          answers.given().put(members.get(i), asked.get(i).result());
-        } else {
-          answers.failed().put(members.get(i), String.valueOf(asked.get(i).cause().getMessage()));
-        }
-      }
-      return Future.succeededFuture(answers);
-    });
+  public Future<Answers> ask(
+      List<Member> members, String topic, JsonObject body, Duration timeout) {
+    List<Future<JsonObject>> asked =
+        members.stream()
+            .map(
+                member ->
+                    member.isHeard()
+                        ? ask(member.tag(), topic, body, timeout)
+                        : Future.<JsonObject>failedFuture(Answers.SILENT))
+            .toList();
+    return Future.join(asked)
+        .transform(
+            all -> {
+              Answers answers = new Answers(new LinkedHashMap<>(), new LinkedHashMap<>());
+              for (int i = 0; i < members.size(); i++) {
+                if (asked.get(i).succeeded()) {
+                  answers.given().put(members.get(i), asked.get(i).result());
+                } else {
+                  answers
+                      .failed()
+                      .put(members.get(i), String.valueOf(asked.get(i).cause().getMessage()));
+                }
+              }
+              return Future.succeededFuture(answers);
+            });
   }
 
   /** The reply to another node's request. */
   Future<String> receive(String text) {
-    return Future.succeededFuture(text).map(JsonObject::new)
-        .compose(request -> request.getInteger("v") == Notice.VERSION ? handle(request.getString("topic"), request.getJsonObject("body")) : Future.failedFuture("its release speaks another version of the fleet's protocol"))
+    return Future.succeededFuture(text)
+        .map(JsonObject::new)
+        .compose(
+            request ->
+                request.getInteger("v") == Notice.VERSION
+                    ? handle(request.getString("topic"), request.getJsonObject("body"))
+                    : Future.failedFuture(
+                        "its release speaks another version of the fleet's protocol"))
         .map(body -> JsonObject.of("body", body))
         .otherwise(failure -> JsonObject.of("error", String.valueOf(failure.getMessage())))
         .map(JsonObject::encode);

@@ -8,6 +8,7 @@ import java.util.TreeMap;
 import java.util.concurrent.TimeUnit;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+
 /** The other nodes: those that are heard, and those that went without a goodbye. */
 final class Roster {
   private static final Logger LOG = LoggerFactory.getLogger(Roster.class);
@@ -38,7 +39,8 @@ final class Roster {
 
   /** Counts a configured member as lost until it is heard or found dead. */
   void expect(String address, long now) {
-    Entry entry = new Entry(new Notice(0, 0, address, address, List.of(), new JsonObject(), false), now);
+    Entry entry =
+        new Entry(new Notice(0, 0, address, address, List.of(), new JsonObject(), false), now);
     entry.presence = Member.Presence.LOST;
     entries.putIfAbsent(address, entry);
   }
@@ -46,7 +48,8 @@ final class Roster {
   void hear(Notice notice, long now) {
     Entry entry = entries.get(notice.address());
     boolean same = entry != null && entry.notice.tag() == notice.tag();
-    if (notice.serial() <= departed.getOrDefault(notice.tag(), -1L) || (entry != null && same && notice.serial() <= entry.notice.serial())) {
+    if (notice.serial() <= departed.getOrDefault(notice.tag(), -1L)
+        || (entry != null && same && notice.serial() <= entry.notice.serial())) {
       return;
     }
     if (entry != null && (!same || notice.leaving())) {
@@ -60,7 +63,9 @@ final class Roster {
       LOG.info("node {} is in the fleet", notice.name());
     }
     // A node that comes back under its name at another address is no longer missing.
-    entries.values().removeIf(other -> !other.isHeard() && other.notice.name().equals(notice.name()));
+    entries
+        .values()
+        .removeIf(other -> !other.isHeard() && other.notice.name().equals(notice.name()));
     entries.put(notice.address(), new Entry(notice, now));
   }
 
@@ -101,7 +106,9 @@ final class Roster {
       long silence = now - entry.heardAt;
       if (entry.isHeard() && silence > SILENCE_NANOS) {
         lose(entry.notice.address());
-      } else if (entry.presence == Member.Presence.DEAD ? silence > DEAD_NANOS : !alone && silence > LOST_NANOS) {
+      } else if (entry.presence == Member.Presence.DEAD
+          ? silence > DEAD_NANOS
+          : !alone && silence > LOST_NANOS) {
         depart(entry.notice);
       }
     }
@@ -112,10 +119,18 @@ final class Roster {
   }
 
   List<String> lost() {
-    return entries.values().stream().filter(entry -> entry.presence == Member.Presence.LOST).map(entry -> entry.notice.address()).toList();
+    return entries.values().stream()
+        .filter(entry -> entry.presence == Member.Presence.LOST)
+        .map(entry -> entry.notice.address())
+        .toList();
   }
 
   List<Member> members() {
-    return entries.values().stream().map(entry -> new Member(entry.notice.tag(), entry.notice.name(), entry.presence, entry.notice.facts())).toList();
+    return entries.values().stream()
+        .map(
+            entry ->
+                new Member(
+                    entry.notice.tag(), entry.notice.name(), entry.presence, entry.notice.facts()))
+        .toList();
   }
 }

@@ -1,10 +1,5 @@
 package io.pgfleet.fleet;
 
-import java.io.IOException;
-import java.nio.ByteBuffer;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
-import java.util.function.Function;
 import com.hazelcast.config.Config;
 import com.hazelcast.core.HazelcastInstance;
 import com.hazelcast.instance.EndpointQualifier;
@@ -19,8 +14,15 @@ import com.hazelcast.internal.networking.HandlerStatus;
 import com.hazelcast.internal.networking.InboundHandler;
 import com.hazelcast.internal.networking.OutboundHandler;
 import com.hazelcast.internal.server.ServerContext;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
 
-/** Starts a Hazelcast member whose sockets run through TLS, which the open edition does not offer. */
+/**
+ * Starts a Hazelcast member whose sockets run through TLS, which the open edition does not offer.
+ */
 final class SecureMember extends DefaultNodeContext {
   private static final int HANDSHAKE_SECONDS = 10;
 
@@ -31,15 +33,18 @@ final class SecureMember extends DefaultNodeContext {
   }
 
   static HazelcastInstance start(Config config, Identity identity) {
-    return HazelcastInstanceFactory.newHazelcastInstance(config, config.getInstanceName(), new SecureMember(identity));
+    return HazelcastInstanceFactory.newHazelcastInstance(
+        config, config.getInstanceName(), new SecureMember(identity));
   }
 
   @Override
   public NodeExtension createNodeExtension(Node owner) {
     return new DefaultNodeExtension(owner) {
       @Override
-      public Function<EndpointQualifier, ChannelInitializer> createChannelInitializerFn(ServerContext context) {
-        Function<EndpointQualifier, ChannelInitializer> plain = super.createChannelInitializerFn(context);
+      public Function<EndpointQualifier, ChannelInitializer> createChannelInitializerFn(
+          ServerContext context) {
+        Function<EndpointQualifier, ChannelInitializer> plain =
+            super.createChannelInitializerFn(context);
         return endpoint -> channel -> secure(channel, plain.apply(endpoint));
       }
     };
@@ -50,11 +55,13 @@ final class SecureMember extends DefaultNodeContext {
     channel.inboundPipeline().addLast(new Decrypter(tunnel));
     plain.initChannel(channel);
     channel.outboundPipeline().addLast(new Encrypter(tunnel));
-    CompletableFuture.delayedExecutor(HANDSHAKE_SECONDS, TimeUnit.SECONDS, Runnable::run).execute(() -> {
-      if (!tunnel.isEstablished()) {
-        com.hazelcast.internal.nio.IOUtil.closeResource(channel);
-      }
-    });
+    CompletableFuture.delayedExecutor(HANDSHAKE_SECONDS, TimeUnit.SECONDS, Runnable::run)
+        .execute(
+            () -> {
+              if (!tunnel.isEstablished()) {
+                com.hazelcast.internal.nio.IOUtil.closeResource(channel);
+              }
+            });
   }
 
   private static final class Decrypter extends InboundHandler<ByteBuffer, ByteBuffer> {

@@ -1,5 +1,13 @@
 package io.pgfleet.fleet;
 
+import com.hazelcast.cluster.Address;
+import com.hazelcast.config.properties.PropertyDefinition;
+import com.hazelcast.logging.ILogger;
+import com.hazelcast.spi.discovery.AbstractDiscoveryStrategy;
+import com.hazelcast.spi.discovery.DiscoveryNode;
+import com.hazelcast.spi.discovery.DiscoveryStrategy;
+import com.hazelcast.spi.discovery.DiscoveryStrategyFactory;
+import com.hazelcast.spi.discovery.SimpleDiscoveryNode;
 import io.netty.util.NetUtil;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.HostPort;
@@ -16,14 +24,6 @@ import java.util.concurrent.TimeUnit;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import com.hazelcast.cluster.Address;
-import com.hazelcast.config.properties.PropertyDefinition;
-import com.hazelcast.logging.ILogger;
-import com.hazelcast.spi.discovery.AbstractDiscoveryStrategy;
-import com.hazelcast.spi.discovery.DiscoveryNode;
-import com.hazelcast.spi.discovery.DiscoveryStrategy;
-import com.hazelcast.spi.discovery.DiscoveryStrategyFactory;
-import com.hazelcast.spi.discovery.SimpleDiscoveryNode;
 
 /** Where to look for other members. Names are looked up anew for each attempt to join or merge. */
 final class Seeds implements DiscoveryStrategyFactory {
@@ -37,7 +37,9 @@ final class Seeds implements DiscoveryStrategyFactory {
     this.resolver = resolver;
     seeds = new ArrayList<>(config.get(Settings.CLUSTER_MEMBERS));
     if (!config.get(Settings.CLUSTER_DNS).isEmpty()) {
-      seeds.add(new HostPort(config.get(Settings.CLUSTER_DNS), config.get(Settings.CLUSTER_LISTEN).get(0).port()));
+      seeds.add(
+          new HostPort(
+              config.get(Settings.CLUSTER_DNS), config.get(Settings.CLUSTER_LISTEN).get(0).port()));
     }
   }
 
@@ -49,16 +51,29 @@ final class Seeds implements DiscoveryStrategyFactory {
   List<InetSocketAddress> addresses(HostPort place) {
     InetAddress literal = NetUtil.createInetAddressFromIpAddressString(place.host());
     try {
-      List<InetAddress> found = literal != null ? List.of(literal) : resolver.lookUp(place.host()).orTimeout(LOOKUP_SECONDS, TimeUnit.SECONDS).join();
-      return found.stream().map(ip -> new InetSocketAddress(NetUtil.createInetAddressFromIpAddressString(NetUtil.toAddressString(ip)), place.port())).toList();
+      List<InetAddress> found =
+          literal != null
+              ? List.of(literal)
+              : resolver.lookUp(place.host()).orTimeout(LOOKUP_SECONDS, TimeUnit.SECONDS).join();
+      return found.stream()
+          .map(
+              ip ->
+                  new InetSocketAddress(
+                      NetUtil.createInetAddressFromIpAddressString(NetUtil.toAddressString(ip)),
+                      place.port()))
+          .toList();
     } catch (CompletionException e) {
-      LOG.debug("no address for the cluster's {}: {}", place.host(), ExceptionUtils.getRootCauseMessage(e));
+      LOG.debug(
+          "no address for the cluster's {}: {}",
+          place.host(),
+          ExceptionUtils.getRootCauseMessage(e));
       return List.of();
     }
   }
 
   static String text(InetSocketAddress address) {
-    return new HostPort(NetUtil.toAddressString(address.getAddress()), address.getPort()).toString();
+    return new HostPort(NetUtil.toAddressString(address.getAddress()), address.getPort())
+        .toString();
   }
 
   @Override
@@ -68,11 +83,15 @@ final class Seeds implements DiscoveryStrategyFactory {
 
   @Override
   @SuppressWarnings("rawtypes") // As Hazelcast declares it.
-  public DiscoveryStrategy newDiscoveryStrategy(DiscoveryNode local, ILogger logger, Map<String, Comparable> properties) {
+  public DiscoveryStrategy newDiscoveryStrategy(
+      DiscoveryNode local, ILogger logger, Map<String, Comparable> properties) {
     return new AbstractDiscoveryStrategy(logger, properties) {
       @Override
       public Iterable<DiscoveryNode> discoverNodes() {
-        return find().stream().<DiscoveryNode>map(seed -> new SimpleDiscoveryNode(new Address(seed.getAddress(), seed.getPort()))).toList();
+        return find().stream()
+            .<DiscoveryNode>map(
+                seed -> new SimpleDiscoveryNode(new Address(seed.getAddress(), seed.getPort())))
+            .toList();
       }
     };
   }

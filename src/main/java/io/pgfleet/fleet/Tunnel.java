@@ -5,8 +5,8 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import javax.net.ssl.SSLEngine;
 import javax.net.ssl.SSLEngineResult;
-import javax.net.ssl.SSLException;
 import javax.net.ssl.SSLEngineResult.HandshakeStatus;
+import javax.net.ssl.SSLException;
 
 /** TLS over a pair of buffers in each direction. One thread reads through it and another writes. */
 final class Tunnel {
@@ -66,7 +66,9 @@ final class Tunnel {
     }
     established |= result.getHandshakeStatus() == HandshakeStatus.FINISHED;
     boolean worked = false;
-    for (Runnable task = engine.getDelegatedTask(); task != null; task = engine.getDelegatedTask()) {
+    for (Runnable task = engine.getDelegatedTask();
+        task != null;
+        task = engine.getDelegatedTask()) {
       task.run();
       worked = true;
     }

@@ -1,5 +1,7 @@
 package io.pgfleet.node;
 
+import static java.util.Objects.requireNonNullElse;
+
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.Values;
 import io.pgfleet.console.Parts;
@@ -15,7 +17,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNullElse;
+
 /** Takes a cancel request to the node, or the configured peer, that issued its key. */
 final class CancelRoutes {
   private static final String TOPIC = "cancel";
@@ -31,26 +33,50 @@ final class CancelRoutes {
     Cancels cancels = parts.proxy().cancels();
     cancels.reachFleetBy((node, key) -> routes.onControl(() -> routes.carry(node, key)));
     cancels.findPeersBy(peer -> routes.onControl(() -> routes.addresses(peer)));
-    parts.fleet().requests().answer(TOPIC, request -> Future.fromCompletionStage(cancels.deliver(request.getBinary("key")), parts.control()).map(new JsonObject()));
+    parts
+        .fleet()
+        .requests()
+        .answer(
+            TOPIC,
+            request ->
+                Future.fromCompletionStage(
+                        cancels.deliver(request.getBinary("key")), parts.control())
+                    .map(new JsonObject()));
     parts.fleet().share(TOPIC, cancels.node());
     parts.fleet().watch(() -> parts.fleet().share(TOPIC, cancels.node()));
   }
 
   private <T> CompletionStage<T> onControl(Supplier<Future<T>> task) {
     CompletableFuture<T> result = new CompletableFuture<>();
-    parts.control().runOnContext(now -> task.get().onComplete(result::complete, result::completeExceptionally));
+    parts
+        .control()
+        .runOnContext(
+            now -> task.get().onComplete(result::complete, result::completeExceptionally));
     return result;
   }
 
   /** Two nodes may have drawn the same number, so each that has it is asked. */
   private Future<Answers> carry(int node, byte[] key) {
-    List<Member> owners = parts.fleet().members().stream().filter(member -> member.facts().getInteger(TOPIC, -1) == node).toList();
+    List<Member> owners =
+        parts.fleet().members().stream()
+            .filter(member -> member.facts().getInteger(TOPIC, -1) == node)
+            .toList();
     Duration timeout = parts.proxy().config().get(Settings.CANCEL_WAIT_TIMEOUT);
-    return parts.fleet().requests().ask(owners, TOPIC, JsonObject.of("key", key), timeout.toMillis() == 0 ? Duration.ofMinutes(1) : timeout);
+    return parts
+        .fleet()
+        .requests()
+        .ask(
+            owners,
+            TOPIC,
+            JsonObject.of("key", key),
+            timeout.toMillis() == 0 ? Duration.ofMinutes(1) : timeout);
   }
 
   private Future<List<Address>> addresses(Values peer) {
-    Supplier<@Nullable List<Address>> known = () -> parts.dns().addresses(parts.proxy().config(), peer);
-    return parts.until(() -> known.get() != null).map(ready -> requireNonNullElse(known.get(), List.of()));
+    Supplier<@Nullable List<Address>> known =
+        () -> parts.dns().addresses(parts.proxy().config(), peer);
+    return parts
+        .until(() -> known.get() != null)
+        .map(ready -> requireNonNullElse(known.get(), List.of()));
   }
 }

@@ -6,6 +6,7 @@ import io.pgfleet.endpoint.Resolver;
 import io.pgfleet.fleet.Joining;
 import io.pgfleet.proxy.Setup;
 import org.jspecify.annotations.Nullable;
+
 /**
  * A configuration that a node can start from, with all of its files read.
  *
@@ -16,7 +17,11 @@ public record Checked(Sources sources, Setup setup, Resolver resolver, @Nullable
   public static Checked of(Sources sources) {
     Config config = sources.config();
     Resolver resolver = new Resolver(config);
-    return new Checked(sources, Setup.of(config), resolver, config.get(Settings.CLUSTER_LISTEN).isEmpty() ? null : new Joining(config, resolver));
+    return new Checked(
+        sources,
+        Setup.of(config),
+        resolver,
+        config.get(Settings.CLUSTER_LISTEN).isEmpty() ? null : new Joining(config, resolver));
   }
 
   public Config config() {

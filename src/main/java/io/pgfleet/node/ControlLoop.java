@@ -6,7 +6,10 @@ import io.vertx.core.Context;
 import io.vertx.core.VerticleBase;
 import java.util.List;
 import java.util.concurrent.Executor;
-/** The verticle whose loop does all work that is off the query path, and the clock that it goes by. */
+
+/**
+ * The verticle whose loop does all work that is off the query path, and the clock that it goes by.
+ */
 final class ControlLoop extends VerticleBase implements Pools.Runtime, Budget.Timing {
   private List<Executor> loops = List.of();
   private Runnable review = () -> {};
@@ -47,10 +50,12 @@ final class ControlLoop extends VerticleBase implements Pools.Runtime, Budget.Ti
       review.run();
     } else if (!reviewDue) {
       reviewDue = true;
-      vertx.setTimer(1 + nanos / 1_000_000, timer -> {
-        reviewDue = false;
-        review.run();
-      });
+      vertx.setTimer(
+          1 + nanos / 1_000_000,
+          timer -> {
+            reviewDue = false;
+            review.run();
+          });
     }
   }
 }

@@ -1,15 +1,14 @@
 package io.pgfleet.node;
 
+import ch.qos.logback.classic.Level;
+import ch.qos.logback.classic.LoggerContext;
+import ch.qos.logback.classic.spi.Configurator;
+import ch.qos.logback.core.spi.ContextAwareBase;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import java.util.List;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import ch.qos.logback.classic.Level;
-import ch.qos.logback.classic.LoggerContext;
-import ch.qos.logback.classic.spi.Configurator;
-import ch.qos.logback.classic.spi.ILoggingEvent;
-import ch.qos.logback.core.spi.ContextAwareBase;
 
 /** Sets logging up. Logback finds this class as a service, which spares reading XML at start. */
 public final class Logs extends ContextAwareBase implements Configurator {
@@ -29,12 +28,19 @@ public final class Logs extends ContextAwareBase implements Configurator {
   private static void levels(LoggerContext loggers, int verbose) {
     loggers.getLogger(Logger.ROOT_LOGGER_NAME).setLevel(Level.WARN);
     loggers.getLogger("io.pgfleet").setLevel(verbose > 0 ? Level.DEBUG : Level.INFO);
-    for (String chatty : List.of("com.hazelcast", "io.vertx.core.eventbus", "io.vertx.core.net", "io.vertx.spi.cluster")) {
+    for (String chatty :
+        List.of(
+            "com.hazelcast",
+            "io.vertx.core.eventbus",
+            "io.vertx.core.net",
+            "io.vertx.spi.cluster")) {
       loggers.getLogger(chatty).setLevel(verbose > 1 ? Level.INFO : Level.OFF);
     }
   }
 
-  /** Opens the log file anew. Throws {@link ConfigException} if it cannot, and then changes nothing. */
+  /**
+   * Opens the log file anew. Throws {@link ConfigException} if it cannot, and then changes nothing.
+   */
   static void apply(Config config, boolean quiet) {
     LoggerContext loggers = (LoggerContext) LoggerFactory.getILoggerFactory();
     WRITER.open(config, quiet);

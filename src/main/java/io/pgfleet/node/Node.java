@@ -37,6 +37,7 @@ import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+
 /** One running pooler. */
 public final class Node implements Host {
   private static final Logger LOG = LoggerFactory.getLogger(Node.class);
@@ -54,11 +55,26 @@ public final class Node implements Host {
   /** What the command line asks beside the settings. */
   public record Flags(boolean quiet, boolean drainOnTerm) {}
 
-  private Node(Checked checked, Flags flags, ControlLoop loop, Proxy proxy, int tag, CompletableFuture<Integer> exit) {
+  private Node(
+      Checked checked,
+      Flags flags,
+      ControlLoop loop,
+      Proxy proxy,
+      int tag,
+      CompletableFuture<Integer> exit) {
     Context control = loop.context();
     Config config = checked.config();
-    Budget budget = new Budget(tag, loop, address -> new HealthConnection(control.owner(), address, () -> healthLogin(proxy.setup())));
-    DnsCache dns = new DnsCache(name -> Future.fromCompletionStage(checked.resolver().lookUp(name), control), System::nanoTime, () -> control.runOnContext(now -> tick()));
+    Budget budget =
+        new Budget(
+            tag,
+            loop,
+            address ->
+                new HealthConnection(control.owner(), address, () -> healthLogin(proxy.setup())));
+    DnsCache dns =
+        new DnsCache(
+            name -> Future.fromCompletionStage(checked.resolver().lookUp(name), control),
+            System::nanoTime,
+            () -> control.runOnContext(now -> tick()));
     Pools pools = new Pools(config, loop, budget, dns, proxy::dialer);
     Fleet fleet = new Fleet(control, tag, name(config));
     parts = new Parts(control, proxy, pools, budget, dns, fleet, this);
@@ -78,24 +94,57 @@ public final class Node implements Host {
     Config config = checked.config();
     Logs.apply(config, flags.quiet());
     PidFile pidFile = new PidFile(config);
-    int threads = config.get(Settings.THREADS) > 0 ? config.get(Settings.THREADS) : Runtime.getRuntime().availableProcessors();
+    int threads =
+        config.get(Settings.THREADS) > 0
+            ? config.get(Settings.THREADS)
+            : Runtime.getRuntime().availableProcessors();
     int tag = 1 + new SecureRandom().nextInt(Integer.MAX_VALUE);
-    Vertx vertx = Vertx.vertx(new VertxOptions().setEventLoopPoolSize(threads + 1).setWorkerPoolSize(4).setPreferNativeTransport(true).setBlockedThreadCheckInterval(60_000)
-        .setFileSystemOptions(new io.vertx.core.file.FileSystemOptions().setClassPathResolvingEnabled(false).setFileCachingEnabled(false)));
+    Vertx vertx =
+        Vertx.vertx(
+            new VertxOptions()
+                .setEventLoopPoolSize(threads + 1)
+                .setWorkerPoolSize(4)
+                .setPreferNativeTransport(true)
+                .setBlockedThreadCheckInterval(60_000)
+                .setFileSystemOptions(
+                    new io.vertx.core.file.FileSystemOptions()
+                        .setClassPathResolvingEnabled(false)
+                        .setFileCachingEnabled(false)));
     Proxy proxy = new Proxy(checked.setup(), threads, tag);
     ControlLoop loop = new ControlLoop();
     // Deployed in one call, the verticles get one loop each.
-    Iterator<? extends Deployable> verticles = Stream.concat(Stream.of(loop), proxy.listeners().stream()).iterator();
-    vertx.deployVerticle(verticles::next, new DeploymentOptions().setInstances(threads + 1)).await();
+    Iterator<? extends Deployable> verticles =
+        Stream.concat(Stream.of(loop), proxy.listeners().stream()).iterator();
+    vertx
+        .deployVerticle(verticles::next, new DeploymentOptions().setInstances(threads + 1))
+        .await();
     CompletableFuture<Integer> exit = new CompletableFuture<>();
-    Node node = CompletableFuture.supplyAsync(() -> new Node(checked, flags, loop, proxy, tag, exit), loop.control()).join();
-    loop.control().execute(() -> Future.succeededFuture().compose(now -> node.start(checked, flags, pidFile))
-        .onSuccess(up -> LOG.info("process up: {}, Java {}, {} event loops on {}", Version.FULL, Runtime.version().feature(), threads, vertx.isNativeTransportEnabled() ? "the native transport" : "NIO"))
-        .onFailure(exit::completeExceptionally));
+    Node node =
+        CompletableFuture.supplyAsync(
+                () -> new Node(checked, flags, loop, proxy, tag, exit), loop.control())
+            .join();
+    loop.control()
+        .execute(
+            () ->
+                Future.succeededFuture()
+                    .compose(now -> node.start(checked, flags, pidFile))
+                    .onSuccess(
+                        up ->
+                            LOG.info(
+                                "process up: {}, Java {}, {} event loops on {}",
+                                Version.FULL,
+                                Runtime.version().feature(),
+                                threads,
+                                vertx.isNativeTransportEnabled() ? "the native transport" : "NIO"))
+                    .onFailure(exit::completeExceptionally));
     try {
       return exit.join();
     } catch (CompletionException e) {
-      LOG.error("cannot start: {}", e.getCause() instanceof ConfigException ? e.getCause().getMessage() : ExceptionUtils.getStackTrace(e.getCause()));
+      LOG.error(
+          "cannot start: {}",
+          e.getCause() instanceof ConfigException
+              ? e.getCause().getMessage()
+              : ExceptionUtils.getStackTrace(e.getCause()));
       return 1;
     } finally {
       node.ports.removeSocket();
@@ -110,15 +159,26 @@ public final class Node implements Host {
     Future<?> joined = Future.succeededFuture();
     if (joining != null) {
       joining.checkPorts();
-      joined = parts.fleet().join(joining).timeout(JOIN_SECONDS, TimeUnit.SECONDS).onFailure(late -> LOG.warn("the cluster has not answered; serving alone until it does")).otherwiseEmpty();
+      joined =
+          parts
+              .fleet()
+              .join(joining)
+              .timeout(JOIN_SECONDS, TimeUnit.SECONDS)
+              .onFailure(
+                  late -> LOG.warn("the cluster has not answered; serving alone until it does"))
+              .otherwiseEmpty();
     }
-    return joined.compose(ready -> {
-      parts.control().owner().setPeriodic(1, TICK_MILLIS, timer -> tick());
-      return ports.open(checked.resolver());
-    }).map(open -> {
-      pidFile.write();
-      return true;
-    });
+    return joined
+        .compose(
+            ready -> {
+              parts.control().owner().setPeriodic(1, TICK_MILLIS, timer -> tick());
+              return ports.open(checked.resolver());
+            })
+        .map(
+            open -> {
+              pidFile.write();
+              return true;
+            });
   }
 
   private void tick() {
@@ -137,7 +197,9 @@ public final class Node implements Host {
     }
     List<HostPort> cluster = config.get(Settings.CLUSTER_LISTEN);
     // The launcher passes the host's name, which Java would look up in DNS.
-    return System.getProperty("pgfleet.host", "localhost") + ":" + (cluster.isEmpty() ? config.get(Settings.LISTEN_PORT) : cluster.get(0).port());
+    return System.getProperty("pgfleet.host", "localhost")
+        + ":"
+        + (cluster.isEmpty() ? config.get(Settings.LISTEN_PORT) : cluster.get(0).port());
   }
 
   @Override

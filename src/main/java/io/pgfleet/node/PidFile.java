@@ -1,5 +1,7 @@
 package io.pgfleet.node;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Line;
@@ -12,7 +14,7 @@ import java.nio.file.StandardOpenOption;
 import java.util.Optional;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import static java.nio.charset.StandardCharsets.UTF_8;
+
 /** The file that holds this process's id while it runs. */
 public final class PidFile {
   private static final Logger LOG = LoggerFactory.getLogger(PidFile.class);
@@ -29,7 +31,10 @@ public final class PidFile {
       return Optional.empty();
     }
     String text = new String(Line.bytes(name, "pidfile"), UTF_8).strip();
-    return text.matches("\\d{1,18}") ? ProcessHandle.of(Long.parseLong(text)).filter(process -> !process.equals(ProcessHandle.current())) : Optional.empty();
+    return text.matches("\\d{1,18}")
+        ? ProcessHandle.of(Long.parseLong(text))
+            .filter(process -> !process.equals(ProcessHandle.current()))
+        : Optional.empty();
   }
 
   /** Throws {@link ConfigException} if another process holds it. */
@@ -47,7 +52,8 @@ public final class PidFile {
       if (Files.deleteIfExists(Path.of(name))) {
         LOG.info("stale pidfile, removing");
       }
-      Files.writeString(Path.of(name), ProcessHandle.current().pid() + "\n", StandardOpenOption.CREATE_NEW);
+      Files.writeString(
+          Path.of(name), ProcessHandle.current().pid() + "\n", StandardOpenOption.CREATE_NEW);
     } catch (IOException e) {
       throw new ConfigException("could not open pidfile '" + name + "': " + e);
     }

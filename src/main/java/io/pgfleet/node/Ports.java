@@ -14,6 +14,9 @@ import io.vertx.core.net.SocketAddress;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.UnixDomainSocketAddress;
+import java.nio.channels.SocketChannel;
+import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -21,9 +24,6 @@ import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import java.nio.channels.SocketChannel;
-import java.net.UnixDomainSocketAddress;
-import java.nio.file.FileSystems;
 
 /** The TCP ports and the Unix socket on which clients are taken. */
 final class Ports {
@@ -42,26 +42,52 @@ final class Ports {
 
   /** As in PgBouncer, an address that cannot be had is a warning, unless none can. */
   Future<?> open(Resolver resolver) {
-    List<Future<Boolean>> tcp = config.get(Settings.LISTEN_ADDR).stream().map(host -> addresses(host, resolver).compose(this::listenOnAny).otherwise(failure -> warn(host, failure))).toList();
-    return Future.all(tcp).compose(all -> {
-      if (!tcp.isEmpty() && tcp.stream().noneMatch(Future::result)) {
-        throw new ConfigException("failed to listen on any address in listen_addr list: " + config.show(Settings.LISTEN_ADDR));
-      }
-      return openSocket(tcp.isEmpty());
-    });
+    List<Future<Boolean>> tcp =
+        config.get(Settings.LISTEN_ADDR).stream()
+            .map(
+                host ->
+                    addresses(host, resolver)
+                        .compose(this::listenOnAny)
+                        .otherwise(failure -> warn(host, failure)))
+            .toList();
+    return Future.all(tcp)
+        .compose(
+            all -> {
+              if (!tcp.isEmpty() && tcp.stream().noneMatch(Future::result)) {
+                throw new ConfigException(
+                    "failed to listen on any address in listen_addr list: "
+                        + config.show(Settings.LISTEN_ADDR));
+              }
+              return openSocket(tcp.isEmpty());
+            });
   }
 
   private Future<List<InetAddress>> addresses(String host, Resolver resolver) {
     // Java's wildcard takes both families where the machine has both.
-    InetAddress literal = NetUtil.createInetAddressFromIpAddressString(host.equals("*") ? "0.0.0.0" : host);
-    return literal != null ? Future.succeededFuture(List.of(literal)) : Future.fromCompletionStage(resolver.lookUp(host), control);
+    InetAddress literal =
+        NetUtil.createInetAddressFromIpAddressString(host.equals("*") ? "0.0.0.0" : host);
+    return literal != null
+        ? Future.succeededFuture(List.of(literal))
+        : Future.fromCompletionStage(resolver.lookUp(host), control);
   }
 
   private Future<Boolean> listenOnAny(List<InetAddress> addresses) {
-    List<Future<Boolean>> each = addresses.stream().distinct().map(ip -> {
-      String name = new HostPort(NetUtil.toAddressString(ip), config.get(Settings.LISTEN_PORT)).toString();
-      return listen(SocketAddress.inetSocketAddress(new InetSocketAddress(ip, config.get(Settings.LISTEN_PORT))), name).map(true).otherwise(failure -> warn(name, failure));
-    }).toList();
+    List<Future<Boolean>> each =
+        addresses.stream()
+            .distinct()
+            .map(
+                ip -> {
+                  String name =
+                      new HostPort(NetUtil.toAddressString(ip), config.get(Settings.LISTEN_PORT))
+                          .toString();
+                  return listen(
+                          SocketAddress.inetSocketAddress(
+                              new InetSocketAddress(ip, config.get(Settings.LISTEN_PORT))),
+                          name)
+                      .map(true)
+                      .otherwise(failure -> warn(name, failure));
+                })
+            .toList();
     return Future.all(each).map(all -> each.stream().anyMatch(Future::result));
   }
 
@@ -71,13 +97,20 @@ final class Ports {
   }
 
   private Future<?> listen(SocketAddress address, String name) {
-    return Future.fromCompletionStage(Future.all(listeners.stream().map(listener -> listener.listen(address)).toList()).toCompletionStage(), control).onSuccess(all -> LOG.info("listening on {}", name));
+    return Future.fromCompletionStage(
+            Future.all(listeners.stream().map(listener -> listener.listen(address)).toList())
+                .toCompletionStage(),
+            control)
+        .onSuccess(all -> LOG.info("listening on {}", name));
   }
 
   private Future<?> openSocket(boolean required) {
     String folder = config.get(Settings.UNIX_SOCKET_DIR);
     if (folder.isEmpty()) {
-      return required ? Future.failedFuture(new ConfigException("nowhere to listen on: set listen_addr or unix_socket_dir")) : Future.succeededFuture();
+      return required
+          ? Future.failedFuture(
+              new ConfigException("nowhere to listen on: set listen_addr or unix_socket_dir"))
+          : Future.succeededFuture();
     }
     String path = Address.socketPath(folder, config.get(Settings.LISTEN_PORT));
     Path file = folder.startsWith("@") ? null : Path.of(path);
@@ -85,11 +118,19 @@ final class Ports {
       throw new ConfigException("unix socket is in use, cannot continue");
     }
     return listen(SocketAddress.domainSocketAddress(path), "unix:" + path.replace('\0', '@'))
-        .recover(failure -> Future.failedFuture(new ConfigException("cannot listen on unix:" + path.replace('\0', '@') + ": " + failure.getMessage())))
-        .map(listening -> {
-          socketFile = file;
-          return file == null || permit(file);
-        });
+        .recover(
+            failure ->
+                Future.failedFuture(
+                    new ConfigException(
+                        "cannot listen on unix:"
+                            + path.replace('\0', '@')
+                            + ": "
+                            + failure.getMessage())))
+        .map(
+            listening -> {
+              socketFile = file;
+              return file == null || permit(file);
+            });
   }
 
   /** Removes the file if nobody answers on it. */
@@ -105,12 +146,18 @@ final class Ports {
     String group = config.get(Settings.UNIX_SOCKET_GROUP);
     try {
       if (!group.isEmpty()) {
-        Files.setAttribute(file, "posix:group", FileSystems.getDefault().getUserPrincipalLookupService().lookupPrincipalByGroupName(group));
+        Files.setAttribute(
+            file,
+            "posix:group",
+            FileSystems.getDefault()
+                .getUserPrincipalLookupService()
+                .lookupPrincipalByGroupName(group));
       }
       Files.setAttribute(file, "unix:mode", config.get(Settings.UNIX_SOCKET_MODE));
       return true;
     } catch (IOException e) {
-      throw config.error(Settings.UNIX_SOCKET_GROUP, "cannot give the Unix socket its group and mode: " + e);
+      throw config.error(
+          Settings.UNIX_SOCKET_GROUP, "cannot give the Unix socket its group and mode: " + e);
     }
   }
 

@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.function.UnaryOperator;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+
 /** Changes a running node's configuration: all of it or none, and one change at a time. */
 final class Reloader {
   private static final Logger LOG = LoggerFactory.getLogger(Reloader.class);
@@ -36,8 +37,12 @@ final class Reloader {
 
   /** Gives warnings about what was read and does not take effect. */
   Future<List<String>> change(UnaryOperator<Sources> edit) {
-    Future<List<String>> done = last.transform(before -> control.executeBlocking(() -> check(edit.apply(sources)))).map(this::apply)
-        .onFailure(failure -> LOG.error("the configuration stays as it was: {}", failure.getMessage()));
+    Future<List<String>> done =
+        last.transform(before -> control.executeBlocking(() -> check(edit.apply(sources))))
+            .map(this::apply)
+            .onFailure(
+                failure ->
+                    LOG.error("the configuration stays as it was: {}", failure.getMessage()));
     last = done;
     return done;
   }
@@ -46,7 +51,14 @@ final class Reloader {
   private Staged check(Sources next) {
     Config asked = next.config();
     Config running = proxy.config();
-    List<String> warnings = Settings.global().stream().filter(setting -> setting.is(Setting.Trait.FIXED) && !asked.get(setting).equals(running.get(setting))).map(setting -> setting + " changes only with a restart").toList();
+    List<String> warnings =
+        Settings.global().stream()
+            .filter(
+                setting ->
+                    setting.is(Setting.Trait.FIXED)
+                        && !asked.get(setting).equals(running.get(setting)))
+            .map(setting -> setting + " changes only with a restart")
+            .toList();
     return new Staged(next, Setup.of(asked.keepingFixed(running)), warnings);
   }
 

@@ -1,5 +1,7 @@
 package io.pgfleet.node;
 
+import static java.util.Objects.requireNonNull;
+
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
 import io.pgfleet.console.Host;
@@ -11,7 +13,7 @@ import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import static java.util.Objects.requireNonNull;
+
 /** Stops the node, at once or when its clients or servers are done. */
 final class Shutdown {
   private static final Logger LOG = LoggerFactory.getLogger(Shutdown.class);
@@ -19,7 +21,8 @@ final class Shutdown {
   private static final long GOODBYE_MILLIS = 3000;
 
   /** PostgreSQL's own words, which drivers and their pools know to mean "connect again". */
-  private static final Report DRAINED = Report.of("FATAL", "57P01", "terminating connection due to administrator command");
+  private static final Report DRAINED =
+      Report.of("FATAL", "57P01", "terminating connection due to administrator command");
 
   private final Parts parts;
   private final Ports ports;
@@ -67,7 +70,10 @@ final class Shutdown {
     switch (requireNonNull(stopping)) {
       case NOW -> leave("exiting");
       case WAIT_FOR_SERVERS -> {
-        parts.proxy().disconnect(client -> client.state().equals("waiting"), Report.fatal("server shutting down"));
+        parts
+            .proxy()
+            .disconnect(
+                client -> client.state().equals("waiting"), Report.fatal("server shutting down"));
         if (!hasServers()) {
           leave("server connections dropped, exiting");
         }
@@ -81,9 +87,13 @@ final class Shutdown {
     }
   }
 
-  /** Spreads the closes over four fifths of the time, which leaves the last transactions the rest. */
+  /**
+   * Spreads the closes over four fifths of the time, which leaves the last transactions the rest.
+   */
   private void drain() {
-    double part = (double) (System.nanoTime() - startedAt) / Math.max(1, parts.proxy().config().get(Settings.DRAIN_TIMEOUT).toNanos());
+    double part =
+        (double) (System.nanoTime() - startedAt)
+            / Math.max(1, parts.proxy().config().get(Settings.DRAIN_TIMEOUT).toNanos());
     int clients = clients();
     if (clients == 0) {
       parts.pools().switches().pauseAll(true);
@@ -102,7 +112,11 @@ final class Shutdown {
     if (!leaving) {
       leaving = true;
       LOG.info("{}", why);
-      parts.fleet().leave().timeout(GOODBYE_MILLIS, TimeUnit.MILLISECONDS).onComplete(left -> exit.complete(0));
+      parts
+          .fleet()
+          .leave()
+          .timeout(GOODBYE_MILLIS, TimeUnit.MILLISECONDS)
+          .onComplete(left -> exit.complete(0));
     }
   }
 }

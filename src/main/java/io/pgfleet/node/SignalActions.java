@@ -5,6 +5,7 @@ import io.pgfleet.console.Parts;
 import io.pgfleet.console.PoolCommands;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+
 /** What each signal does, as in PgBouncer. */
 final class SignalActions {
   private static final Logger LOG = LoggerFactory.getLogger(SignalActions.class);
@@ -18,14 +19,28 @@ final class SignalActions {
   }
 
   void install() {
-    on("TERM", () -> stop("SIGTERM", drainOnTerm ? Host.Stop.DRAIN : Host.Stop.WAIT_FOR_CLIENTS, drainOnTerm ? "draining" : "waiting for all clients disconnect"));
-    on("INT", () -> stop("SIGINT", Host.Stop.WAIT_FOR_SERVERS, "waiting for all servers connections to be released"));
+    on(
+        "TERM",
+        () ->
+            stop(
+                "SIGTERM",
+                drainOnTerm ? Host.Stop.DRAIN : Host.Stop.WAIT_FOR_CLIENTS,
+                drainOnTerm ? "draining" : "waiting for all clients disconnect"));
+    on(
+        "INT",
+        () ->
+            stop(
+                "SIGINT",
+                Host.Stop.WAIT_FOR_SERVERS,
+                "waiting for all servers connections to be released"));
     on("USR1", this::pause);
     on("USR2", this::resume);
-    on("HUP", () -> {
-      LOG.info("got SIGHUP, re-reading config");
-      parts.host().reload();
-    });
+    on(
+        "HUP",
+        () -> {
+          LOG.info("got SIGHUP, re-reading config");
+          parts.host().reload();
+        });
   }
 
   private void on(String signal, Runnable action) {

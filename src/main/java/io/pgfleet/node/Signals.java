@@ -1,13 +1,16 @@
 package io.pgfleet.node;
 
-import org.apache.commons.lang3.exception.ExceptionUtils;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 import java.lang.invoke.MethodHandleProxies;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
+import org.apache.commons.lang3.exception.ExceptionUtils;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
-/** Catches signals, through the JDK's one way of doing so. Reflection spares javac's warning about it. */
+/**
+ * Catches signals, through the JDK's one way of doing so. Reflection spares javac's warning about
+ * it.
+ */
 final class Signals {
   private static final Logger LOG = LoggerFactory.getLogger(Signals.class);
 
@@ -18,8 +21,18 @@ final class Signals {
     try {
       Class<?> signal = Class.forName("sun.misc.Signal");
       Class<?> handler = Class.forName("sun.misc.SignalHandler");
-      Object catcher = MethodHandleProxies.asInterfaceInstance(handler, MethodHandles.dropArguments(MethodHandles.publicLookup().findVirtual(Runnable.class, "run", MethodType.methodType(void.class)).bindTo(action), 0, signal));
-      signal.getMethod("handle", signal, handler).invoke(null, signal.getConstructor(String.class).newInstance(name), catcher);
+      Object catcher =
+          MethodHandleProxies.asInterfaceInstance(
+              handler,
+              MethodHandles.dropArguments(
+                  MethodHandles.publicLookup()
+                      .findVirtual(Runnable.class, "run", MethodType.methodType(void.class))
+                      .bindTo(action),
+                  0,
+                  signal));
+      signal
+          .getMethod("handle", signal, handler)
+          .invoke(null, signal.getConstructor(String.class).newInstance(name), catcher);
     } catch (ReflectiveOperationException e) {
       LOG.warn("cannot catch SIG{}: {}", name, ExceptionUtils.getRootCauseMessage(e));
     }

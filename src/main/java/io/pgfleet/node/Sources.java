@@ -8,11 +8,13 @@ import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
 import java.util.List;
 import java.util.stream.Stream;
+
 /**
  * Where a node's settings come from. Later sources win: the file, local SETs, then the environment
  * and the flags.
  */
-public record Sources(String file, List<Assignment> inFile, List<Assignment> local, List<Assignment> overrides) {
+public record Sources(
+    String file, List<Assignment> inFile, List<Assignment> local, List<Assignment> overrides) {
   /** Reads the file. */
   public static Sources read(String file, List<Assignment> overrides) {
     return new Sources(file, IniFile.read(file), List.of(), overrides);
@@ -29,9 +31,16 @@ public record Sources(String file, List<Assignment> inFile, List<Assignment> loc
 
   Sources with(Setting<?> setting, String value) {
     if (overrides.stream().anyMatch(override -> override.key().equals(setting.name()))) {
-      throw new ConfigException(setting + " is set by the environment or a flag, which comes first");
+      throw new ConfigException(
+          setting + " is set by the environment or a flag, which comes first");
     }
     Stream<Assignment> others = local.stream().filter(other -> !other.key().equals(setting.name()));
-    return new Sources(file, inFile, Stream.concat(others, Stream.of(new Assignment(setting.section(), setting.name(), value, "SET"))).toList(), overrides);
+    return new Sources(
+        file,
+        inFile,
+        Stream.concat(
+                others, Stream.of(new Assignment(setting.section(), setting.name(), value, "SET")))
+            .toList(),
+        overrides);
   }
 }

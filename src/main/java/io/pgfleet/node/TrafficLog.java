@@ -13,10 +13,22 @@ import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+
 /** Ends each {@code stats_period}, and logs its averages. */
 final class TrafficLog {
   private static final Logger LOG = LoggerFactory.getLogger(TrafficLog.class);
-  private static final List<Stat> ORDER = List.of(Stat.TRANSACTIONS, Stat.QUERIES, Stat.CLIENT_PARSES, Stat.SERVER_PARSES, Stat.BINDS, Stat.BYTES_RECEIVED, Stat.BYTES_SENT, Stat.TRANSACTION_NANOS, Stat.QUERY_NANOS, Stat.WAIT_NANOS);
+  private static final List<Stat> ORDER =
+      List.of(
+          Stat.TRANSACTIONS,
+          Stat.QUERIES,
+          Stat.CLIENT_PARSES,
+          Stat.SERVER_PARSES,
+          Stat.BINDS,
+          Stat.BYTES_RECEIVED,
+          Stat.BYTES_SENT,
+          Stat.TRANSACTION_NANOS,
+          Stat.QUERY_NANOS,
+          Stat.WAIT_NANOS);
 
   private final Pools pools;
   private final Periods periods = new Periods(System.nanoTime());
@@ -39,7 +51,9 @@ final class TrafficLog {
     periods.end(pools.totals(), now);
     if (config.get(Settings.LOG_STATS)) {
       Traffic all = traffic().values().stream().reduce(Traffic.NONE, Traffic::plus);
-      LOG.info("stats: {} xacts/s, {} queries/s, {} client parses/s, {} server parses/s, {} binds/s, in {} B/s, out {} B/s, xact {} us, query {} us, wait {} us", ORDER.stream().map(all::average).toArray());
+      LOG.info(
+          "stats: {} xacts/s, {} queries/s, {} client parses/s, {} server parses/s, {} binds/s, in {} B/s, out {} B/s, xact {} us, query {} us, wait {} us",
+          ORDER.stream().map(all::average).toArray());
     }
   }
 }

@@ -1,4 +1,7 @@
-/** Wires the parts into a running node: start, reload, signals and stop. It runs on the control loop. */
+/**
+ * Wires the parts into a running node: start, reload, signals and stop. It runs on the control
+ * loop.
+ */
 @NullMarked
 package io.pgfleet.node;
 

@@ -1,13 +1,15 @@
 package io.pgfleet.pool;
 
 import io.pgfleet.budget.Account;
-import io.pgfleet.endpoint.Address;
 import io.pgfleet.budget.Borrower;
 import io.pgfleet.budget.Permit;
-import io.pgfleet.config.Settings;
 import io.pgfleet.budget.Want;
+import io.pgfleet.config.Settings;
+import io.pgfleet.endpoint.Address;
 
-/** One pool's connections to one address: what it asks of that server's budget, and its failures. */
+/**
+ * One pool's connections to one address: what it asks of that server's budget, and its failures.
+ */
 public final class Berth implements Borrower {
   final Quota quota = new Quota();
   final Account account;

@@ -1,28 +1,33 @@
 package io.pgfleet.pool;
 
-import io.pgfleet.endpoint.Address;
-import java.util.ArrayList;
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import io.pgfleet.budget.Terms;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
-import java.util.function.Function;
+import io.pgfleet.config.Settings;
+import io.pgfleet.config.ValueType;
+import io.pgfleet.endpoint.Address;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
+import java.util.function.Function;
 import java.util.function.Predicate;
-import io.pgfleet.config.Settings;
-import io.pgfleet.budget.Terms;
-import io.pgfleet.config.ValueType;
-import static java.util.Objects.requireNonNull;
-import static java.util.Objects.requireNonNullElse;
+import org.jspecify.annotations.Nullable;
 
 /** Works out each server's budget from the databases that lead to it. */
 final class BudgetTerms {
   private BudgetTerms() {}
 
-  static Map<Address, Terms> of(Config config, Function<Database, @Nullable List<Address>> addresses, Predicate<String> paused) {
+  static Map<Address, Terms> of(
+      Config config,
+      Function<Database, @Nullable List<Address>> addresses,
+      Predicate<String> paused) {
     List<Database> databases = config.databases();
-    if (databases.stream().allMatch(database -> config.get(Settings.CONNECTION_BUDGET, database) == 0)) {
+    if (databases.stream()
+        .allMatch(database -> config.get(Settings.CONNECTION_BUDGET, database) == 0)) {
       return Map.of();
     }
     Map<String, Address> servers = new HashMap<>();
@@ -34,13 +39,17 @@ final class BudgetTerms {
       }
     }
     Map<Address, Terms> terms = new HashMap<>();
-    served.forEach((key, on) -> terms.put(requireNonNull(servers.get(key)), terms(config, on, paused)));
+    served.forEach(
+        (key, on) -> terms.put(requireNonNull(servers.get(key)), terms(config, on, paused)));
     terms.values().removeIf(each -> !each.limited());
     return terms;
   }
 
   private static Terms terms(Config config, List<Database> databases, Predicate<String> paused) {
-    List<Integer> budgets = databases.stream().map(database -> config.get(Settings.CONNECTION_BUDGET, database)).toList();
+    List<Integer> budgets =
+        databases.stream()
+            .map(database -> config.get(Settings.CONNECTION_BUDGET, database))
+            .toList();
     return new Terms(
         budgets.stream().filter(budget -> budget > 0).min(Integer::compare).orElse(0),
         budgets.contains(ValueType.AUTO),

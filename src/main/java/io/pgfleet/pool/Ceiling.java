@@ -15,12 +15,17 @@ final class Ceiling {
     if (members.stream().anyMatch(Scheduler::isShrinking)) {
       return;
     }
-    List<Scheduler> others = members.stream().filter(other -> !other.equals(needy) && other.live() > 0).toList();
+    List<Scheduler> others =
+        members.stream().filter(other -> !other.equals(needy) && other.live() > 0).toList();
     others.stream()
         .filter(other -> other.idle() > 0)
         .max(Comparator.comparingInt(Scheduler::idle))
         // With none idle, a busy pool yields at its next release, so that no pool starves.
-        .or(() -> others.stream().filter(other -> needy.deservesOneOf(other, now)).max(Comparator.comparingInt(Scheduler::live)))
+        .or(
+            () ->
+                others.stream()
+                    .filter(other -> needy.deservesOneOf(other, now))
+                    .max(Comparator.comparingInt(Scheduler::live)))
         .ifPresent(victim -> victim.evictOne(now));
   }
 }

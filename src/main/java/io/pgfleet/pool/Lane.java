@@ -1,24 +1,24 @@
 package io.pgfleet.pool;
 
+import io.pgfleet.config.Settings;
+import io.pgfleet.stats.Counters;
+import io.pgfleet.wire.Report;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.concurrent.Executor;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.Collections;
-import io.pgfleet.stats.Counters;
-import java.util.concurrent.Executor;
-import java.util.List;
 import org.jspecify.annotations.Nullable;
-import io.pgfleet.wire.Report;
-import io.pgfleet.config.Settings;
-import java.util.concurrent.TimeUnit;
 
 /**
  * One event loop's part of a pool: its idle connections and its waiting clients.
  *
- * <p>Lanes see each other only through the volatile counts. A lane publishes a waiter and then looks
- * for idle connections, or publishes an idle connection and then looks for waiters, so at least one
- * of two lanes that race sees the other.
+ * <p>Lanes see each other only through the volatile counts. A lane publishes a waiter and then
+ * looks for idle connections, or publishes an idle connection and then looks for waiters, so at
+ * least one of two lanes that race sees the other.
  */
 public final class Lane {
   /** How much longer another lane's client must have waited before a connection is worth moving. */
@@ -89,7 +89,9 @@ public final class Lane {
     announce();
   }
 
-  /** Puts a waiter back at the head, because its connection died before any of its work was sent. */
+  /**
+   * Puts a waiter back at the head, because its connection died before any of its work was sent.
+   */
   public void retry(Waiter waiter) {
     waiters.addFirst(waiter);
     announce();
@@ -140,7 +142,9 @@ public final class Lane {
     if (marked != null || slot.fresh) {
       return marked;
     }
-    return now - slot.bornAt >= pool.rules().lifetime() && pool.mayRetire(now) ? "server lifetime over" : slot.shed();
+    return now - slot.bornAt >= pool.rules().lifetime() && pool.mayRetire(now)
+        ? "server lifetime over"
+        : slot.shed();
   }
 
   /** Serving a waiter can release a connection at once, so this loops rather than recurses. */
@@ -315,13 +319,19 @@ public final class Lane {
     long now = pool.now();
     rebalance();
     long timeout = pool.rules().config().get(Settings.SERVER_IDLE_TIMEOUT).toNanos();
-    
+
     List<Slot> longestFirst = new ArrayList<>(idle);
     Collections.reverse(longestFirst);
     for (Slot slot : longestFirst) {
       slot.fresh = false;
-      String reason = pool.rules().lifetime() == 0 && slot.closeReason() == null ? slot.shed() : reasonToClose(slot, now);
-      if (reason == null && timeout > 0 && now - slot.idleSince > timeout && pool.quota.live() > pool.rules().minimum()) {
+      String reason =
+          pool.rules().lifetime() == 0 && slot.closeReason() == null
+              ? slot.shed()
+              : reasonToClose(slot, now);
+      if (reason == null
+          && timeout > 0
+          && now - slot.idleSince > timeout
+          && pool.quota.live() > pool.rules().minimum()) {
         reason = "server idle timeout";
       }
       if (reason != null) {

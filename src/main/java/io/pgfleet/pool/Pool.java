@@ -1,17 +1,17 @@
 package io.pgfleet.pool;
 
+import io.pgfleet.stats.Totals;
+import io.pgfleet.wire.Report;
 import java.util.Arrays;
-import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.Collection;
 import java.util.Comparator;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.LongSupplier;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import io.pgfleet.wire.Report;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.LongSupplier;
 import java.util.stream.Stream;
-import io.pgfleet.stats.Totals;
+import org.jspecify.annotations.Nullable;
 
 /** The server connections of one database and user. Any thread may hold it. */
 public final class Pool {
@@ -92,7 +92,15 @@ public final class Pool {
   public String describe() {
     Failure last = failure;
     String size = rules.size() == Integer.MAX_VALUE ? "no limit" : "pool_size " + rules.size();
-    return "Pool %s/%s has %d server connections (%s) and %d clients waiting%s%s.".formatted(key.database(), key.user(), quota.live(), size, waiting(), held ? "; it is paused" : "", last == null ? "" : "; " + last.report().message());
+    return "Pool %s/%s has %d server connections (%s) and %d clients waiting%s%s."
+        .formatted(
+            key.database(),
+            key.user(),
+            quota.live(),
+            size,
+            waiting(),
+            held ? "; it is paused" : "",
+            last == null ? "" : "; " + last.report().message());
   }
 
   public int clients() {
@@ -120,7 +128,9 @@ public final class Pool {
   }
 
   public Totals totals() {
-    return Stream.of(lanes).map(lane -> lane.counters().snapshot()).reduce(Totals.ZERO, Totals::plus);
+    return Stream.of(lanes)
+        .map(lane -> lane.counters().snapshot())
+        .reduce(Totals.ZERO, Totals::plus);
   }
 
   /** Its connections. For the control loop only. */
@@ -147,13 +157,16 @@ public final class Pool {
 
   @Nullable Report failure(long now) {
     Failure last = failure;
-    return last != null && now - last.until() < 0 && !held && quota.live() == 0 ? last.report() : null;
+    return last != null && now - last.until() < 0 && !held && quota.live() == 0
+        ? last.report()
+        : null;
   }
 
   /** Spreads the ends of connections that were opened together over one lifetime. */
   boolean mayRetire(long now) {
     long last = retiredAt.get();
-    return rules.lifetime() == 0 || (now - last >= rules.lifetime() / rules.size() && retiredAt.compareAndSet(last, now));
+    return rules.lifetime() == 0
+        || (now - last >= rules.lifetime() / rules.size() && retiredAt.compareAndSet(last, now));
   }
 
   long now() {

@@ -1,32 +1,33 @@
 package io.pgfleet.pool;
 
-import io.pgfleet.endpoint.Address;
-import java.util.ArrayList;
-import java.util.concurrent.atomic.AtomicBoolean;
+import static java.util.Objects.requireNonNullElse;
+
 import io.pgfleet.budget.Budget;
-import java.util.Comparator;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.ConcurrentLinkedQueue;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
+import io.pgfleet.config.Settings;
+import io.pgfleet.config.Values;
+import io.pgfleet.endpoint.Address;
 import io.pgfleet.endpoint.DnsCache;
-import java.util.concurrent.Executor;
-import java.util.function.Function;
+import io.pgfleet.stats.Totals;
+import io.pgfleet.wire.Report;
+import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.IdentityHashMap;
 import java.util.List;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Optional;
 import java.util.Queue;
-import io.pgfleet.wire.Report;
-import io.pgfleet.config.Settings;
-import io.pgfleet.stats.Totals;
 import java.util.TreeMap;
-import io.pgfleet.config.Values;
-import static java.util.Objects.requireNonNullElse;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Every pool of the node. Only {@link #enter} and {@link #switches} are for other threads. */
 public final class Pools {
@@ -60,7 +61,12 @@ public final class Pools {
   private final AtomicBoolean planning = new AtomicBoolean();
   private volatile Config config;
 
-  public Pools(Config config, Runtime runtime, Budget budget, DnsCache dns, Function<Pool.Key, Dialer> dialers) {
+  public Pools(
+      Config config,
+      Runtime runtime,
+      Budget budget,
+      DnsCache dns,
+      Function<Pool.Key, Dialer> dialers) {
     this.config = config;
     this.runtime = runtime;
     this.budget = budget;
@@ -89,8 +95,12 @@ public final class Pools {
 
   private Pool create(Pool.Key key, Database database) {
     Config now = config;
-    Pool pool = new Pool(key, Rules.of(now, requireNonNullElse(now.database(key.database()), database), key.user()), this);
-    
+    Pool pool =
+        new Pool(
+            key,
+            Rules.of(now, requireNonNullElse(now.database(key.database()), database), key.user()),
+            this);
+
     pool.scheduler.tell(scheduler -> adopt(pool));
     return pool;
   }
@@ -112,13 +122,17 @@ public final class Pools {
 
   /** The pools of one database, or all of them for null. */
   public List<Pool> of(@Nullable String database) {
-    return all().stream().filter(pool -> database == null || pool.key().database().equals(database)).toList();
+    return all().stream()
+        .filter(pool -> database == null || pool.key().database().equals(database))
+        .toList();
   }
 
   /** What each database has counted, in its present pools and in those that are gone. */
   public Map<String, Totals> totals() {
     Map<String, Totals> totals = new TreeMap<>(pastTotals);
-    pools.values().forEach(pool -> totals.merge(pool.key().database(), pool.totals(), Totals::plus));
+    pools
+        .values()
+        .forEach(pool -> totals.merge(pool.key().database(), pool.totals(), Totals::plus));
     return totals;
   }
 
@@ -156,14 +170,18 @@ public final class Pools {
     budget.limit(BudgetTerms.of(config, this::addresses, this::isPaused));
     for (Database database : config.databases()) {
       String user = database.forcedUser();
-      if (user != null && !database.automatic() && config.get(Settings.MIN_POOL_SIZE, database) > 0) {
+      if (user != null
+          && !database.automatic()
+          && config.get(Settings.MIN_POOL_SIZE, database) > 0) {
         Optional.ofNullable(enter(database, user)).ifPresent(Pool::leave);
       }
     }
     List<Scheduler> schedulers = new ArrayList<>();
     pools.values().forEach(pool -> schedulers.add(pool.scheduler));
     plan(schedulers, now);
-    schedulers.stream().filter(scheduler -> isExpired(scheduler, now) && scheduler.pool().drop()).forEach(this::forget);
+    schedulers.stream()
+        .filter(scheduler -> isExpired(scheduler, now) && scheduler.pool().drop())
+        .forEach(this::forget);
   }
 
   private boolean isExpired(Scheduler scheduler, long now) {
@@ -193,14 +211,16 @@ public final class Pools {
   /** Has the budget reviewed soon, with the pools that have news. Any thread may call it. */
   public void wake() {
     if (planning.compareAndSet(false, true)) {
-      control().execute(() -> {
-        planning.set(false);
-        List<Scheduler> schedulers = new ArrayList<>();
-        for (Scheduler next = due.poll(); next != null; next = due.poll()) {
-          schedulers.add(next);
-        }
-        plan(schedulers, now());
-      });
+      control()
+          .execute(
+              () -> {
+                planning.set(false);
+                List<Scheduler> schedulers = new ArrayList<>();
+                for (Scheduler next = due.poll(); next != null; next = due.poll()) {
+                  schedulers.add(next);
+                }
+                plan(schedulers, now());
+              });
     }
   }
 
@@ -210,7 +230,9 @@ public final class Pools {
   }
 
   private void plan(List<Scheduler> schedulers, long now) {
-    schedulers.stream().filter(scheduler -> scheduler.pool().equals(pools.get(scheduler.pool().key()))).forEach(scheduler -> scheduler.plan(now));
+    schedulers.stream()
+        .filter(scheduler -> scheduler.pool().equals(pools.get(scheduler.pool().key())))
+        .forEach(scheduler -> scheduler.plan(now));
     budget.review();
   }
 
@@ -220,40 +242,54 @@ public final class Pools {
   }
 
   private int databaseRoom(Pool pool) {
-    return room(config.get(Settings.MAX_DB_CONNECTIONS, pool.rules().database()), ceiling(byDatabase, pool.key().database()));
+    return room(
+        config.get(Settings.MAX_DB_CONNECTIONS, pool.rules().database()),
+        ceiling(byDatabase, pool.key().database()));
   }
 
   private int userRoom(Pool pool) {
-    return room(config.get(Settings.MAX_USER_CONNECTIONS, pool.key().user()), ceiling(byUser, pool.key().user()));
+    return room(
+        config.get(Settings.MAX_USER_CONNECTIONS, pool.key().user()),
+        ceiling(byUser, pool.key().user()));
   }
 
   /** Without a limit the room is large, and still safe to add to. */
   private static int room(int limit, Ceiling ceiling) {
-    return limit == 0 ? Integer.MAX_VALUE / 2 : Math.min(Integer.MAX_VALUE / 2, limit - ceiling.used);
+    return limit == 0
+        ? Integer.MAX_VALUE / 2
+        : Math.min(Integer.MAX_VALUE / 2, limit - ceiling.used);
   }
 
   void evictFor(Pool pool, long now) {
-    (databaseRoom(pool) <= 0 ? ceiling(byDatabase, pool.key().database()) : ceiling(byUser, pool.key().user())).evictFor(pool.scheduler, now);
+    (databaseRoom(pool) <= 0
+            ? ceiling(byDatabase, pool.key().database())
+            : ceiling(byUser, pool.key().user()))
+        .evictFor(pool.scheduler, now);
   }
 
-  /** Counts a connection in or out. A slot that frees up goes to the client who has waited longest. */
+  /**
+   * Counts a connection in or out. A slot that frees up goes to the client who has waited longest.
+   */
   void count(Pool pool, int change) {
     boolean wasFull = room(pool) <= 0;
-    List<Ceiling> ceilings = List.of(ceiling(byDatabase, pool.key().database()), ceiling(byUser, pool.key().user()));
+    List<Ceiling> ceilings =
+        List.of(ceiling(byDatabase, pool.key().database()), ceiling(byUser, pool.key().user()));
     ceilings.forEach(ceiling -> ceiling.used += change);
     if (change < 0 && wasFull) {
       long now = now();
       Map<Scheduler, Long> waits = new HashMap<>();
-      ceilings.forEach(ceiling -> ceiling.members.forEach(member -> waits.put(member, member.pool().longestWait(now))));
+      ceilings.forEach(
+          ceiling ->
+              ceiling.members.forEach(member -> waits.put(member, member.pool().longestWait(now))));
       waits.entrySet().stream()
           .filter(entry -> entry.getValue() > 0)
           .sorted(Map.Entry.<Scheduler, Long>comparingByValue().reversed())
-          
-          .forEach(entry -> {
-            if (room(entry.getKey().pool()) > 0) {
-              plan(List.of(entry.getKey()), now);
-            }
-          });
+          .forEach(
+              entry -> {
+                if (room(entry.getKey().pool()) > 0) {
+                  plan(List.of(entry.getKey()), now);
+                }
+              });
     }
   }
 
@@ -263,14 +299,15 @@ public final class Pools {
 
   /** A database's addresses; null while they are being looked up. */
   @Nullable List<Address> addresses(Database database) {
-    return addresses.computeIfAbsent(database.values(), entry -> Optional.ofNullable(dns.addresses(config, entry))).orElse(null);
+    return addresses
+        .computeIfAbsent(
+            database.values(), entry -> Optional.ofNullable(dns.addresses(config, entry)))
+        .orElse(null);
   }
 
   boolean isPaused(String database) {
     return switches.allPaused() || switches.isPaused(database);
   }
-
-  
 
   boolean isGone(Pool pool) {
     return config.database(pool.key().database()) == null;

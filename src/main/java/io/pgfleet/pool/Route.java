@@ -1,16 +1,16 @@
 package io.pgfleet.pool;
 
+import io.pgfleet.budget.Budget;
+import io.pgfleet.config.HostOrder;
+import io.pgfleet.config.Settings;
+import io.pgfleet.config.Values;
 import io.pgfleet.endpoint.Address;
 import java.util.ArrayList;
-import io.pgfleet.budget.Budget;
 import java.util.Collections;
-import io.pgfleet.config.HostOrder;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
-import io.pgfleet.config.Settings;
-import io.pgfleet.config.Values;
 
 /** The addresses of one pool, and which of them its next connections go to. */
 final class Route {
@@ -35,7 +35,9 @@ final class Route {
     addresses = present;
     List<Berth> next = new ArrayList<>();
     for (Address address : present) {
-      Berth berth = berths.computeIfAbsent(address.toString(), key -> new Berth(pool, address, budget.account(address), now));
+      Berth berth =
+          berths.computeIfAbsent(
+              address.toString(), key -> new Berth(pool, address, budget.account(address), now));
       berth.address = address;
       next.add(berth);
     }
@@ -66,7 +68,8 @@ final class Route {
 
   /** When an address may next be tried. */
   long retryAt(long now) {
-    return now + current.stream().mapToLong(berth -> Math.max(0, berth.retryAt - now)).min().orElse(0);
+    return now
+        + current.stream().mapToLong(berth -> Math.max(0, berth.retryAt - now)).min().orElse(0);
   }
 
   /** Spreads a pool's demand, and the connections that it would open, over the usable addresses. */
@@ -80,12 +83,16 @@ final class Route {
     List<Berth> usable = usable(now);
     for (Berth berth : usable) {
       berth.demand = Math.min(demand, berth.demand + (demand + usable.size() - 1) / usable.size());
-      berth.minimum = Math.min(minimum, berth.minimum + (minimum + usable.size() - 1) / usable.size());
+      berth.minimum =
+          Math.min(minimum, berth.minimum + (minimum + usable.size() - 1) / usable.size());
     }
     int left = toOpen;
     for (int i = 0; left > 0 && i < toOpen * usable.size(); i++) {
       Berth berth = usable.get(i % usable.size());
-      boolean full = berth.account.isLimited() && usable.size() > 1 && berth.held + berth.toOpen >= Math.max(berth.demand, berth.minimum);
+      boolean full =
+          berth.account.isLimited()
+              && usable.size() > 1
+              && berth.held + berth.toOpen >= Math.max(berth.demand, berth.minimum);
       // One connection finds out whether a failing address is back.
       if (!full && !(berth.failing && berth.toOpen > 0)) {
         berth.toOpen++;

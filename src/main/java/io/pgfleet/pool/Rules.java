@@ -7,7 +7,17 @@ import io.pgfleet.config.Settings;
 import java.util.stream.Stream;
 
 /** The settings of one pool, worked out once for each configuration. Times are in nanoseconds. */
-public record Rules(Config config, Database database, PoolMode mode, int size, int reserve, int minimum, long lifetime, long checkDelay, boolean roundRobin, boolean alwaysResets) {
+public record Rules(
+    Config config,
+    Database database,
+    PoolMode mode,
+    int size,
+    int reserve,
+    int minimum,
+    long lifetime,
+    long checkDelay,
+    boolean roundRobin,
+    boolean alwaysResets) {
   static Rules of(Config config, Database database, String user) {
     int size = config.get(Settings.DEFAULT_POOL_SIZE, database, user);
     int minimum = config.get(Settings.MIN_POOL_SIZE, database);
@@ -16,16 +26,32 @@ public record Rules(Config config, Database database, PoolMode mode, int size, i
         database,
         config.get(Settings.POOL_MODE, database, user),
         size == 0 ? Integer.MAX_VALUE : size,
-        size == 0 ? 0 : Math.min(config.get(Settings.RESERVE_POOL_SIZE, database, user), Integer.MAX_VALUE - size),
+        size == 0
+            ? 0
+            : Math.min(
+                config.get(Settings.RESERVE_POOL_SIZE, database, user), Integer.MAX_VALUE - size),
         size == 0 ? minimum : Math.min(minimum, size),
         config.get(Settings.SERVER_LIFETIME, database).toNanos(),
-        config.get(Settings.SERVER_CHECK_QUERY).isEmpty() ? Long.MAX_VALUE : config.get(Settings.SERVER_CHECK_DELAY).toNanos(),
-        config.get(Settings.SERVER_ROUND_ROBIN), config.get(Settings.SERVER_RESET_QUERY_ALWAYS));
+        config.get(Settings.SERVER_CHECK_QUERY).isEmpty()
+            ? Long.MAX_VALUE
+            : config.get(Settings.SERVER_CHECK_DELAY).toNanos(),
+        config.get(Settings.SERVER_ROUND_ROBIN),
+        config.get(Settings.SERVER_RESET_QUERY_ALWAYS));
   }
 
   /** Whether a connection made under the other rules is to the same place, in the same state. */
   public boolean sameLogin(Rules other) {
-    return Stream.of(Settings.HOST, Settings.SERVER_PORT, Settings.DBNAME, Settings.FORCED_USER, Settings.CONNECT_QUERY, Settings.CLIENT_ENCODING, Settings.DATESTYLE, Settings.TIMEZONE, Settings.APPLICATION_NAME)
-        .allMatch(setting -> database.values().get(setting).equals(other.database.values().get(setting)));
+    return Stream.of(
+            Settings.HOST,
+            Settings.SERVER_PORT,
+            Settings.DBNAME,
+            Settings.FORCED_USER,
+            Settings.CONNECT_QUERY,
+            Settings.CLIENT_ENCODING,
+            Settings.DATESTYLE,
+            Settings.TIMEZONE,
+            Settings.APPLICATION_NAME)
+        .allMatch(
+            setting -> database.values().get(setting).equals(other.database.values().get(setting)));
   }
 }

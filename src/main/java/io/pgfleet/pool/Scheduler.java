@@ -1,24 +1,24 @@
 package io.pgfleet.pool;
 
+import io.pgfleet.budget.Permit;
+import io.pgfleet.budget.Want;
+import io.pgfleet.config.Settings;
 import io.pgfleet.endpoint.Address;
-import java.util.concurrent.atomic.AtomicBoolean;
+import io.pgfleet.wire.Report;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
-import java.util.function.Consumer;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import java.util.Map;
-import io.pgfleet.budget.Permit;
-import io.pgfleet.wire.Report;
-import java.util.Set;
-import io.pgfleet.config.Settings;
-import java.util.stream.Stream;
-import java.util.concurrent.TimeUnit;
-import io.pgfleet.budget.Want;
 
 /** The slow work of one pool, on the control loop: opening, limits, the reserve and failures. */
 final class Scheduler {
@@ -60,10 +60,13 @@ final class Scheduler {
 
   /** Runs something here, then plans again. Any thread may call it. */
   void tell(Consumer<Scheduler> news) {
-    pools.control().execute(() -> {
-      news.accept(this);
-      wake();
-    });
+    pools
+        .control()
+        .execute(
+            () -> {
+              news.accept(this);
+              wake();
+            });
   }
 
   /** Any thread may call it. */
@@ -88,12 +91,22 @@ final class Scheduler {
     int coming = idle() + Stream.of(pool.lanes).mapToInt(lane -> lane.incoming.get()).sum();
     int owners = pool.owners.size();
     int unserved = Math.max(0, pool.waiting() - owners - coming) + owners - opening.size();
-    int minimum = !paused && (pool.clients() > 0 || rules.database().forcedUser() != null) && !pools.isGone(pool) ? rules.minimum() : 0;
+    int minimum =
+        !paused
+                && (pool.clients() > 0 || rules.database().forcedUser() != null)
+                && !pools.isGone(pool)
+            ? rules.minimum()
+            : 0;
     int wanted = pool.held ? 0 : Math.max(unserved, minimum - slots.size());
     if (unserved > 0 && room <= 0 && !pool.held) {
       makeRoom(limit, owners, now);
     }
-    int demand = paused ? 0 : Math.min(demand(now), Math.min(Math.max(limit, live()), slots.size() + Math.max(1, pools.room(pool))));
+    int demand =
+        paused
+            ? 0
+            : Math.min(
+                demand(now),
+                Math.min(Math.max(limit, live()), slots.size() + Math.max(1, pools.room(pool))));
     int toOpen = Math.max(0, Math.min(Math.min(wanted, room), window - opening.size()));
     route.ask(demand, minimum, toOpen, starvedSince(now), now);
     keep(paused, now);
@@ -114,12 +127,17 @@ final class Scheduler {
       return;
     }
     if (route.follow(addresses, now)) {
-      slots.keySet().stream().filter(slot -> !route.leadsTo(slot.berth) && slot.closeReason() == null).forEach(slot -> slot.closeAtRelease("database configuration changed"));
+      slots.keySet().stream()
+          .filter(slot -> !route.leadsTo(slot.berth) && slot.closeReason() == null)
+          .forEach(slot -> slot.closeAtRelease("database configuration changed"));
       pool.failure = null;
       sweep();
     }
     if (addresses.isEmpty() && pool.waiting() > 0 && pool.failure(now) == null && !pool.held) {
-      LOG.warn("{}/{} closing because: server DNS lookup failed", pool.key().database(), pool.key().user());
+      LOG.warn(
+          "{}/{} closing because: server DNS lookup failed",
+          pool.key().database(),
+          pool.key().user());
       fail("server DNS lookup failed", now + retryNanos());
     }
   }
@@ -161,7 +179,9 @@ final class Scheduler {
       return Want.FED;
     }
     // Rounded, so that the claim stays the same from one plan to the next.
-    return pool.hasLookups() ? 0 : (pools.epochMillis() - TimeUnit.NANOSECONDS.toMillis(pool.longestWait(now))) / 20 * 20;
+    return pool.hasLookups()
+        ? 0
+        : (pools.epochMillis() - TimeUnit.NANOSECONDS.toMillis(pool.longestWait(now))) / 20 * 20;
   }
 
   private void keep(boolean paused, long now) {
@@ -175,7 +195,10 @@ final class Scheduler {
     } else if (evictingTo != Integer.MAX_VALUE) {
       pool.quota.keep(evictingTo, "evicted");
     } else {
-      pool.quota.keep(Math.min(rules.size() + rules.reserve(), overCeiling > 0 ? live() - 1 : Integer.MAX_VALUE), "too many servers in the pool");
+      pool.quota.keep(
+          Math.min(
+              rules.size() + rules.reserve(), overCeiling > 0 ? live() - 1 : Integer.MAX_VALUE),
+          "too many servers in the pool");
     }
     if (pool.quota.isOver() || now - sweptAt >= SWEEP_NANOS) {
       sweptAt = now;
@@ -198,11 +221,22 @@ final class Scheduler {
       return;
     }
     if (slots.size() >= pool.rules().size()) {
-      LOG.warn("{}/{} taking connection from reserve_pool", pool.key().database(), pool.key().user());
+      LOG.warn(
+          "{}/{} taking connection from reserve_pool", pool.key().database(), pool.key().user());
     }
-    Map.Entry<Waiter, Lane> owner = pool.owners.entrySet().stream().filter(entry -> opening.stream().noneMatch(slot -> entry.getKey().equals(slot.owner))).findAny().orElse(null);
-    Lane lane = owner != null ? owner.getValue() : Collections.max(List.of(pool.lanes), Comparator.comparingInt(this::shortfall));
-    Slot slot = pool.dialer.create(new Slot.Order(lane, berth, berth.address, pool.rules(), owner == null ? null : owner.getKey()));
+    Map.Entry<Waiter, Lane> owner =
+        pool.owners.entrySet().stream()
+            .filter(entry -> opening.stream().noneMatch(slot -> entry.getKey().equals(slot.owner)))
+            .findAny()
+            .orElse(null);
+    Lane lane =
+        owner != null
+            ? owner.getValue()
+            : Collections.max(List.of(pool.lanes), Comparator.comparingInt(this::shortfall));
+    Slot slot =
+        pool.dialer.create(
+            new Slot.Order(
+                lane, berth, berth.address, pool.rules(), owner == null ? null : owner.getKey()));
     slots.put(slot, permit);
     opening.add(slot);
     berth.held++;
@@ -212,7 +246,9 @@ final class Scheduler {
   }
 
   private int shortfall(Lane lane) {
-    return lane.waiting - lane.idleCount - (int) opening.stream().filter(slot -> slot.lane.equals(lane)).count();
+    return lane.waiting
+        - lane.idleCount
+        - (int) opening.stream().filter(slot -> slot.lane.equals(lane)).count();
   }
 
   void opened(Slot slot, int pid) {
@@ -233,11 +269,12 @@ final class Scheduler {
     if (slot.owner != null && refused) {
       // What this waiter asked for was refused, which says nothing about the pool.
       Waiter owner = slot.owner;
-      slot.lane.execute(() -> {
-        if (pool.owners.remove(owner) != null) {
-          owner.refuse(report);
-        }
-      });
+      slot.lane.execute(
+          () -> {
+            if (pool.owners.remove(owner) != null) {
+              owner.refuse(report);
+            }
+          });
     } else if (slot.closeReason() == null) {
       slot.berth.failing = true;
       slot.berth.retryAt = now + retryNanos();
@@ -252,7 +289,11 @@ final class Scheduler {
   }
 
   private void fail(String cause, long until) {
-    pool.failure = new Pool.Failure(Report.fatal("server login has been failing, cached error: " + cause + " (server_login_retry)"), until);
+    pool.failure =
+        new Pool.Failure(
+            Report.fatal(
+                "server login has been failing, cached error: " + cause + " (server_login_retry)"),
+            until);
   }
 
   /** A floor keeps a setting of zero from becoming a busy loop. */
@@ -297,7 +338,9 @@ final class Scheduler {
 
   boolean deservesOneOf(Scheduler other, long now) {
     long wait = pool.longestWait(now);
-    return wait > YIELD_NANOS && (other.live() > slots.size() + 1 || (slots.isEmpty() && wait > other.pool.longestWait(now)));
+    return wait > YIELD_NANOS
+        && (other.live() > slots.size() + 1
+            || (slots.isEmpty() && wait > other.pool.longestWait(now)));
   }
 
   boolean isShrinking() {

@@ -1,10 +1,12 @@
 package io.pgfleet.pool;
 
 import io.pgfleet.endpoint.Address;
-import org.jspecify.annotations.Nullable;
 import io.pgfleet.wire.Report;
+import org.jspecify.annotations.Nullable;
 
-/** A server connection as its pool sees it. It belongs to its lane's loop, except while it moves. */
+/**
+ * A server connection as its pool sees it. It belongs to its lane's loop, except while it moves.
+ */
 public abstract class Slot {
   /** Where a connection stands. Other threads read it only to report. */
   public enum Standing {
@@ -16,7 +18,8 @@ public abstract class Slot {
   }
 
   /** Everything that a new connection starts from; {@code owner} is set if it is for one waiter. */
-  public record Order(Lane lane, Berth berth, Address address, Rules rules, @Nullable Waiter owner) {}
+  public record Order(
+      Lane lane, Berth berth, Address address, Rules rules, @Nullable Waiter owner) {}
 
   final Berth berth;
   final Address address;
@@ -84,7 +87,11 @@ public abstract class Slot {
   /** Whether the pool would take it from its client now, if it could. */
   protected final boolean isWantedBack() {
     Pool pool = lane.pool;
-    return closeReason != null || pool.held || pool.waiting() > 0 || pool.quota.isOver() || berth.quota.isOver();
+    return closeReason != null
+        || pool.held
+        || pool.waiting() > 0
+        || pool.quota.isOver()
+        || berth.quota.isOver();
   }
 
   protected final void opened(int pid) {
@@ -95,7 +102,9 @@ public abstract class Slot {
     lane.pool.scheduler.tell(scheduler -> scheduler.opened(this, pid));
   }
 
-  /** The login failed; {@code refused} says that a server answered, and so that waiting won't help. */
+  /**
+   * The login failed; {@code refused} says that a server answered, and so that waiting won't help.
+   */
   protected final void failed(Report report, boolean refused) {
     lane.pool.scheduler.tell(scheduler -> scheduler.failed(this, report, refused));
   }

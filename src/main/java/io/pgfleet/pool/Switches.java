@@ -1,11 +1,13 @@
 package io.pgfleet.pool;
 
-import java.util.stream.Collectors;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** Which databases are paused, held or disabled. The control loop sets them; any thread may read. */
+/**
+ * Which databases are paused, held or disabled. The control loop sets them; any thread may read.
+ */
 public final class Switches {
   private final Set<String> paused = ConcurrentHashMap.newKeySet();
   private final Set<String> disabled = ConcurrentHashMap.newKeySet();

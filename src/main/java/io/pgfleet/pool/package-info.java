@@ -1,6 +1,7 @@
 /**
- * Who gets a server connection, and when. A lane belongs to one event loop and is on the query path;
- * the schedulers, which open and close connections, share the control loop. Neither knows a socket.
+ * Who gets a server connection, and when. A lane belongs to one event loop and is on the query
+ * path; the schedulers, which open and close connections, share the control loop. Neither knows a
+ * socket.
  */
 @NullMarked
 package io.pgfleet.pool;

@@ -1,12 +1,13 @@
 package io.pgfleet.proxy;
 
-import io.pgfleet.endpoint.Address;
+import static java.util.Objects.requireNonNull;
+
 import io.netty.buffer.ByteBuf;
+import io.pgfleet.config.Settings;
+import io.pgfleet.endpoint.Address;
+import io.pgfleet.wire.Opening;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
-import io.pgfleet.wire.Opening;
-import io.pgfleet.config.Settings;
-import static java.util.Objects.requireNonNull;
 
 /** One cancel request, on a connection of its own that needs no slot. */
 final class CancelCall implements Duplex.Party {
@@ -22,11 +23,20 @@ final class CancelCall implements Duplex.Party {
   static CompletableFuture<Boolean> send(Listener listener, Address address, byte[] key) {
     CancelCall call = new CancelCall(key);
     Setup setup = listener.proxy.setup();
-    Dial dial = new Dial(listener, address, setup.serverTls(), call::connected, reason -> call.fail(address, reason));
-    java.util.concurrent.Future<?> timeout = listener.after(setup.config().get(Settings.CANCEL_WAIT_TIMEOUT), () -> {
-      dial.broke("cancel_wait_timeout");
-      call.fail(address, "cancel_wait_timeout");
-    });
+    Dial dial =
+        new Dial(
+            listener,
+            address,
+            setup.serverTls(),
+            call::connected,
+            reason -> call.fail(address, reason));
+    java.util.concurrent.Future<?> timeout =
+        listener.after(
+            setup.config().get(Settings.CANCEL_WAIT_TIMEOUT),
+            () -> {
+              dial.broke("cancel_wait_timeout");
+              call.fail(address, "cancel_wait_timeout");
+            });
     dial.start();
     return call.landed.whenComplete((result, failure) -> timeout.cancel(false));
   }

@@ -1,25 +1,25 @@
 package io.pgfleet.proxy;
 
-import java.util.Collections;
-import java.util.concurrent.ConcurrentSkipListMap;
+import io.pgfleet.config.Settings;
+import io.pgfleet.config.Values;
 import io.pgfleet.endpoint.Address;
 import java.nio.ByteBuffer;
+import java.security.MessageDigest;
+import java.security.SecureRandom;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.function.Function;
-import java.util.List;
-import java.util.Map;
-import java.security.MessageDigest;
-import java.security.SecureRandom;
-import io.pgfleet.config.Settings;
-import io.pgfleet.config.Values;
 
 /**
  * Issues cancel keys, and takes a cancel request to the client that has its key. For any thread.
  *
- * <p>A key's first four bytes, which clients take for a process id, are a zero bit, 14 bits that name
- * the node, 2 that count hops between peers, and 15 random ones. The rest is random.
+ * <p>A key's first four bytes, which clients take for a process id, are a zero bit, 14 bits that
+ * name the node, 2 that count hops between peers, and 15 random ones. The rest is random.
  */
 public final class Cancels {
   private static final SecureRandom RANDOM = new SecureRandom();
@@ -38,7 +38,8 @@ public final class Cancels {
   private final Map<Long, Client> clients = new ConcurrentHashMap<>();
   private final Map<Integer, Integer> forwarding = new ConcurrentSkipListMap<>();
   private volatile Courier fleet = (node, key) -> CompletableFuture.completedFuture(null);
-  private volatile Function<Values, CompletionStage<List<Address>>> peerAddresses = peer -> CompletableFuture.completedFuture(List.of());
+  private volatile Function<Values, CompletionStage<List<Address>>> peerAddresses =
+      peer -> CompletableFuture.completedFuture(List.of());
 
   Cancels(Proxy proxy, int tag) {
     this.proxy = proxy;
@@ -63,7 +64,8 @@ public final class Cancels {
     byte[] key = new byte[longKey ? 36 : 8];
     do {
       RANDOM.nextBytes(key);
-      ByteBuffer.wrap(key).putInt(0, node() << NODE_SHIFT | (ByteBuffer.wrap(key).getInt() & (HOP - 1)) | 1);
+      ByteBuffer.wrap(key)
+          .putInt(0, node() << NODE_SHIFT | (ByteBuffer.wrap(key).getInt() & (HOP - 1)) | 1);
     } while (clients.putIfAbsent(ByteBuffer.wrap(key).getLong(), client) != null);
     return key;
   }
@@ -86,7 +88,15 @@ public final class Cancels {
     } else if (peer != null && (pid & HOPS) != HOPS) {
       request.putInt(0, pid + HOP);
       forwarding.merge(node, 1, Integer::sum);
-      return peerAddresses.apply(peer).thenComposeAsync(found -> found.isEmpty() ? CompletableFuture.completedFuture(false) : CancelCall.send(listener, found.get(0), key), listener).whenComplete((landed, failure) -> forwarding.merge(node, -1, Integer::sum));
+      return peerAddresses
+          .apply(peer)
+          .thenComposeAsync(
+              found ->
+                  found.isEmpty()
+                      ? CompletableFuture.completedFuture(false)
+                      : CancelCall.send(listener, found.get(0), key),
+              listener)
+          .whenComplete((landed, failure) -> forwarding.merge(node, -1, Integer::sum));
     }
     return fleet.carry(node, key);
   }
@@ -97,9 +107,9 @@ public final class Cancels {
     if (client == null || !MessageDigest.isEqual(key, client.key())) {
       return CompletableFuture.completedFuture(null);
     }
-    return CompletableFuture.completedFuture(client).thenComposeAsync(Client::cancel, client.guest().listener);
+    return CompletableFuture.completedFuture(client)
+        .thenComposeAsync(Client::cancel, client.guest().listener);
   }
-
 
   /** For each peer that has been sent a request, how many are under way. */
   public Map<Integer, Integer> forwarding() {

@@ -1,30 +1,31 @@
 package io.pgfleet.proxy;
 
-import io.pgfleet.wire.Backend;
-import io.netty.buffer.ByteBuf;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionStage;
-import io.pgfleet.wire.Frames;
-import io.pgfleet.wire.Frontend;
-import io.pgfleet.pool.Lane;
-import io.pgfleet.session.LinkTerms;
-import java.util.Locale;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import io.pgfleet.wire.Outbox;
-import io.pgfleet.session.Pace;
-import io.pgfleet.session.Parameters;
-import io.pgfleet.pool.Pool;
-import io.pgfleet.config.PoolMode;
-import io.pgfleet.session.Refusal;
-import io.pgfleet.wire.Report;
-import io.pgfleet.session.Session;
-import io.pgfleet.pool.Slot;
-import io.pgfleet.stats.Stat;
-import java.util.concurrent.TimeUnit;
-import io.pgfleet.pool.Waiter;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.config.PoolMode;
+import io.pgfleet.pool.Lane;
+import io.pgfleet.pool.Pool;
+import io.pgfleet.pool.Slot;
+import io.pgfleet.pool.Waiter;
+import io.pgfleet.session.LinkTerms;
+import io.pgfleet.session.Pace;
+import io.pgfleet.session.Parameters;
+import io.pgfleet.session.Refusal;
+import io.pgfleet.session.Session;
+import io.pgfleet.stats.Stat;
+import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.Outbox;
+import io.pgfleet.wire.Report;
+import java.util.Locale;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 
 /** A client of a pool: it waits for a server, is linked to one, and lets it go. */
 final class Client extends Waiter implements Phase {
@@ -76,8 +77,12 @@ final class Client extends Waiter implements Phase {
   /** Welcomes the client, after asking a server if only that can say what to tell it. */
   void begin() {
     Upstream.Welcome welcome = upstream.welcome();
-    Parameters asked = welcome == null ? Parameters.NONE : welcome.defaults().with(requireNonNull(greeting).parameters());
-    Parameters spelled = welcome != null && asked.equals(welcome.defaults()) ? asked : upstream.spelling(asked);
+    Parameters asked =
+        welcome == null
+            ? Parameters.NONE
+            : welcome.defaults().with(requireNonNull(greeting).parameters());
+    Parameters spelled =
+        welcome != null && asked.equals(welcome.defaults()) ? asked : upstream.spelling(asked);
     if (replicates) {
       state = State.WAITING;
       lane.acquireOwn(this, System.nanoTime());
@@ -96,7 +101,13 @@ final class Client extends Waiter implements Phase {
     greeting = null;
     ByteBuf out = duplex.buffer();
     Backend.authentication(out, Backend.AUTH_OK, new byte[0]);
-    reported.forEach((name, value) -> Backend.parameterStatus(out, name, requireNonNullElse(session.parameters().get(name.toLowerCase(Locale.ROOT)), value)));
+    reported.forEach(
+        (name, value) ->
+            Backend.parameterStatus(
+                out,
+                name,
+                requireNonNullElse(
+                    session.parameters().get(name.toLowerCase(Locale.ROOT)), value)));
     Backend.keyData(out, key);
     Backend.ready(out, Backend.IDLE);
     duplex.flush();
@@ -185,7 +196,10 @@ final class Client extends Waiter implements Phase {
       duplex.read(linked.duplex().isWritable());
     }
     linked.releaseIfOver(now);
-    if (retirement != null && state == State.LINKED && linked.talk().isSettled() && !duplex.inbox().isReadable()) {
+    if (retirement != null
+        && state == State.LINKED
+        && linked.talk().isSettled()
+        && !duplex.inbox().isReadable()) {
       guest.dismiss(retirement.message(), retirement);
     }
   }
@@ -216,14 +230,20 @@ final class Client extends Waiter implements Phase {
     server = given;
     state = State.PREPARING;
     if (greeting != null) {
-      session = new Session(replicates ? given.talk().parameters().tracked() : given.defaults().with(greeting.parameters()));
+      session =
+          new Session(
+              replicates
+                  ? given.talk().parameters().tracked()
+                  : given.defaults().with(greeting.parameters()));
     } else {
       lane.counters().add(Stat.WAIT_NANOS, now - waitingSince());
     }
     given.prepareFor(this, session, now);
   }
 
-  /** The server is alive and has this client's parameters; {@code asked} is how they were spelled. */
+  /**
+   * The server is alive and has this client's parameters; {@code asked} is how they were spelled.
+   */
   void prepared(Server given, Parameters asked, long now) {
     if (greeting != null) {
       if (!replicates) {
@@ -242,7 +262,11 @@ final class Client extends Waiter implements Phase {
     state = State.LINKED;
     linkedAt = now;
     lane.counters().add(Stat.SERVER_ASSIGNMENTS, 1);
-    given.link(duplex, replicates ? LinkTerms.of(lane.pool().rules().config(), PoolMode.SESSION) : upstream.terms(lane.pool().rules()));
+    given.link(
+        duplex,
+        replicates
+            ? LinkTerms.of(lane.pool().rules().config(), PoolMode.SESSION)
+            : upstream.terms(lane.pool().rules()));
     resume(now);
   }
 
@@ -259,7 +283,9 @@ final class Client extends Waiter implements Phase {
     duplex.flush();
   }
 
-  /** The server is closing. If none of this client's work had reached it, another can do the work. */
+  /**
+   * The server is closing. If none of this client's work had reached it, another can do the work.
+   */
   void serverLost(String reason, @Nullable Report report, boolean retry) {
     if (state == State.PREPARING && retry && !replicates) {
       server = null;
@@ -296,7 +322,11 @@ final class Client extends Waiter implements Phase {
   @Override
   public boolean outlivesSocket() {
     ByteBuf in = duplex.inbox();
-    boolean polite = greeting == null && in.readableBytes() >= Frames.HEADER && in.getByte(in.writerIndex() - Frames.HEADER) == Frontend.TERMINATE && in.getInt(in.writerIndex() - 4) == 4;
+    boolean polite =
+        greeting == null
+            && in.readableBytes() >= Frames.HEADER
+            && in.getByte(in.writerIndex() - Frames.HEADER) == Frontend.TERMINATE
+            && in.getInt(in.writerIndex() - 4) == 4;
     if (polite) {
       writable();
     }
@@ -329,9 +359,13 @@ final class Client extends Waiter implements Phase {
       return requireNonNull(server).overdue(timeouts, now);
     } else if (state == State.LINKED) {
       // What looked like a Terminate was the middle of a message, whose end will never come.
-      return duplex.inbox().isReadable() && !requireNonNull(server).talk().isQuiet() ? null : () -> guest.dismiss("client unexpected eof", null);
+      return duplex.inbox().isReadable() && !requireNonNull(server).talk().isQuiet()
+          ? null
+          : () -> guest.dismiss("client unexpected eof", null);
     } else if (state == State.IDLE) {
-      return now - requestAt > timeouts.idle() || !duplex.channel.isActive() ? () -> guest.dismiss("client_idle_timeout") : null;
+      return now - requestAt > timeouts.idle() || !duplex.channel.isActive()
+          ? () -> guest.dismiss("client_idle_timeout")
+          : null;
     }
     long waited = now - waitingSince();
     if (greeting != null && now - guest.connectedAt > timeouts.login()) {
@@ -349,7 +383,11 @@ final class Client extends Waiter implements Phase {
   private void notifyQueued() {
     if (state == State.WAITING) {
       notified = true;
-      Report.of("NOTICE", "00000", "No server connection available in postgres backend, client being queued").write(duplex.buffer());
+      Report.of(
+              "NOTICE",
+              "00000",
+              "No server connection available in postgres backend, client being queued")
+          .write(duplex.buffer());
       duplex.flush();
     }
   }
@@ -371,6 +409,12 @@ final class Client extends Waiter implements Phase {
   public SocketView view() {
     long now = System.nanoTime();
     String name = state == State.WAITING ? "waiting" : (server == null ? "idle" : "active");
-    return guest.view(name, requestAt, state == State.WAITING ? now - waitingSince() : 0, server == null ? 0 : server.id, SocketView.application(session.parameters()), session.statementCount());
+    return guest.view(
+        name,
+        requestAt,
+        state == State.WAITING ? now - waitingSince() : 0,
+        server == null ? 0 : server.id,
+        SocketView.application(session.parameters()),
+        session.statementCount());
   }
 }

@@ -1,36 +1,36 @@
 package io.pgfleet.proxy;
 
-import io.pgfleet.config.AuthType;
-import io.pgfleet.wire.Backend;
-import io.netty.buffer.ByteBufUtil;
-import io.pgfleet.auth.Caller;
-import java.util.concurrent.CompletableFuture;
-import io.pgfleet.config.Config;
-import io.pgfleet.config.Database;
-import java.util.concurrent.Executor;
-import io.pgfleet.wire.Frames;
-import io.pgfleet.wire.Frontend;
-import io.pgfleet.tls.Handshake;
-import java.net.InetSocketAddress;
-import java.util.Map;
-import io.pgfleet.wire.Message;
-import io.pgfleet.auth.Method;
-import org.jspecify.annotations.Nullable;
-import io.pgfleet.pool.Pool;
-import io.pgfleet.pool.Pools;
-import io.pgfleet.wire.ProtocolException;
-import java.util.concurrent.RejectedExecutionException;
-import io.pgfleet.wire.Report;
-import io.pgfleet.auth.Secret;
-import java.util.Set;
-import io.pgfleet.config.Settings;
-import io.pgfleet.auth.Step;
 import static java.nio.charset.StandardCharsets.US_ASCII;
-import java.security.cert.X509Certificate;
 import static java.util.Objects.requireNonNullElse;
 
 import com.sun.security.auth.module.UnixSystem;
+import io.netty.buffer.ByteBufUtil;
 import io.netty.channel.unix.PeerCredentials;
+import io.pgfleet.auth.Caller;
+import io.pgfleet.auth.Method;
+import io.pgfleet.auth.Secret;
+import io.pgfleet.auth.Step;
+import io.pgfleet.config.AuthType;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Database;
+import io.pgfleet.config.Settings;
+import io.pgfleet.pool.Pool;
+import io.pgfleet.pool.Pools;
+import io.pgfleet.tls.Handshake;
+import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.Message;
+import io.pgfleet.wire.ProtocolException;
+import io.pgfleet.wire.Report;
+import java.net.InetSocketAddress;
+import java.security.cert.X509Certificate;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.concurrent.RejectedExecutionException;
+import org.jspecify.annotations.Nullable;
 
 /** The phase in which a client proves who it is, and is then let into a pool or the console. */
 final class ClientLogin implements Phase {
@@ -47,9 +47,9 @@ final class ClientLogin implements Phase {
   private Step.@Nullable Ask asked;
   private Executor worker;
   private @Nullable Lookup lookup;
-  
 
-  ClientLogin(Guest guest, Setup setup, Greeting greeting, @Nullable X509Certificate ourCertificate) {
+  ClientLogin(
+      Guest guest, Setup setup, Greeting greeting, @Nullable X509Certificate ourCertificate) {
     this.guest = guest;
     this.setup = setup;
     this.greeting = greeting;
@@ -57,16 +57,32 @@ final class ClientLogin implements Phase {
     worker = guest.proxy().derivation;
     InetSocketAddress remote = guest.remote();
     Handshake handshake = guest.duplex.handshake();
-    caller = new Caller(greeting.user(), greeting.database(), greeting.replication().equals("physical"), remote == null ? null : remote.getAddress(), name -> Sockets.isPeer(guest.duplex.channel, name), handshake == null ? Set.of() : handshake.peerNames(), ourCertificate);
+    caller =
+        new Caller(
+            greeting.user(),
+            greeting.database(),
+            greeting.replication().equals("physical"),
+            remote == null ? null : remote.getAddress(),
+            name -> Sockets.isPeer(guest.duplex.channel, name),
+            handshake == null ? Set.of() : handshake.peerNames(),
+            ourCertificate);
   }
 
   void begin() {
     Config config = setup.config();
     if (config.get(Settings.LOG_CONNECTIONS)) {
       String tls = SocketView.tls(guest.duplex);
-      Journal.LOG.info("{} login attempt: db={} user={} tls={} replication={}", guest.label(), guest.database, guest.user, tls.isEmpty() ? "no" : tls, Map.of("none", "no", "logical", "database", "physical", "yes").get(greeting.replication()));
+      Journal.LOG.info(
+          "{} login attempt: db={} user={} tls={} replication={}",
+          guest.label(),
+          guest.database,
+          guest.user,
+          tls.isEmpty() ? "no" : tls,
+          Map.of("none", "no", "logical", "database", "physical", "yes")
+              .get(greeting.replication()));
     }
-    String objection = guest.proxy().headcount().objection(config, database, guest.database, guest.user);
+    String objection =
+        guest.proxy().headcount().objection(config, database, guest.database, guest.user);
     Method method = setup.access().method(caller);
     if (objection != null) {
       guest.dismiss(objection);
@@ -76,12 +92,20 @@ final class ClientLogin implements Phase {
       guest.dismiss("no authentication method is found");
     } else if (method.type() == AuthType.ANY && database != null && database.forcedUser() == null) {
       guest.dismiss("auth_type=any requires forced user", Report.fatal("bouncer config error"));
-    } else if (method.needsKnownUser() && !setup.access().users().contains(guest.user) && !guest.user.equals(Database.CONSOLE) && Lookup.isConfigured(config, database, guest.database)) {
-      lookup = new Lookup(guest, config, database, (exists, secret) -> found(method, exists, secret));
+    } else if (method.needsKnownUser()
+        && !setup.access().users().contains(guest.user)
+        && !guest.user.equals(Database.CONSOLE)
+        && Lookup.isConfigured(config, database, guest.database)) {
+      lookup =
+          new Lookup(guest, config, database, (exists, secret) -> found(method, exists, secret));
       lookup.begin();
     } else {
       worker = method.type() == AuthType.LDAP ? guest.proxy().directory : worker;
-      challenge(method, setup.access().users().contains(guest.user) || (isConsole() && guest.user.equals(Database.CONSOLE)), setup.access().secret(guest.user));
+      challenge(
+          method,
+          setup.access().users().contains(guest.user)
+              || (isConsole() && guest.user.equals(Database.CONSOLE)),
+          setup.access().secret(guest.user));
     }
   }
 
@@ -89,9 +113,14 @@ final class ClientLogin implements Phase {
     return guest.database.equals(Database.CONSOLE);
   }
 
-  /** Whether this is {@code pgbouncer} on the console, from our own system user over a Unix socket. */
+  /**
+   * Whether this is {@code pgbouncer} on the console, from our own system user over a Unix socket.
+   */
   private boolean isOwnUser() {
-    PeerCredentials peer = isConsole() && guest.user.equals(Database.CONSOLE) ? Sockets.peer(guest.duplex.channel) : null;
+    PeerCredentials peer =
+        isConsole() && guest.user.equals(Database.CONSOLE)
+            ? Sockets.peer(guest.duplex.channel)
+            : null;
     return peer != null && Integer.toUnsignedLong(peer.uid()) == OWN_UID;
   }
 
@@ -121,7 +150,8 @@ final class ClientLogin implements Phase {
       guest.duplex.deliver();
     } else if (step instanceof Step.Admit admit) {
       if (!admit.signature().isEmpty()) {
-        Backend.authentication(guest.duplex.buffer(), Backend.AUTH_SASL_FINAL, admit.signature().getBytes(US_ASCII));
+        Backend.authentication(
+            guest.duplex.buffer(), Backend.AUTH_SASL_FINAL, admit.signature().getBytes(US_ASCII));
       }
       admit(admit.secret());
     } else if (step instanceof Step.Refuse refuse) {
@@ -152,7 +182,10 @@ final class ClientLogin implements Phase {
     }
     try {
       CompletableFuture.supplyAsync(() -> ask.next().apply(answer), worker)
-          .whenCompleteAsync((next, failure) -> step(failure == null ? next : new Step.Refuse("password authentication failed")), guest.listener);
+          .whenCompleteAsync(
+              (next, failure) ->
+                  step(failure == null ? next : new Step.Refuse("password authentication failed")),
+              guest.listener);
     } catch (RejectedExecutionException e) {
       guest.dismiss("too many logins are waiting; try again");
     }

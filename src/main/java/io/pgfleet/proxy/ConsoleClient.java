@@ -1,22 +1,37 @@
 package io.pgfleet.proxy;
 
-import io.pgfleet.config.AuthType;
-import io.pgfleet.wire.Backend;
 import io.netty.buffer.ByteBuf;
+import io.pgfleet.config.AuthType;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
+import io.pgfleet.config.Settings;
+import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
-import java.util.Map;
 import io.pgfleet.wire.Message;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
-import io.pgfleet.config.Settings;
 
 /** A client of the {@code pgbouncer} database. It sends simple queries, one at a time. */
 final class ConsoleClient implements Phase {
   private static final int MOST_QUERY_BYTES = 8 << 20;
   private static final int MOST_CLIENTS = 1000;
-  private static final Map<String, String> PARAMETERS = Map.of("server_version", "1.25.2/bouncer", "client_encoding", "UTF8", "server_encoding", "UTF8", "DateStyle", "ISO", "TimeZone", "GMT", "standard_conforming_strings", "on", "is_superuser", "on");
+  private static final Map<String, String> PARAMETERS =
+      Map.of(
+          "server_version",
+          "1.25.2/bouncer",
+          "client_encoding",
+          "UTF8",
+          "server_encoding",
+          "UTF8",
+          "DateStyle",
+          "ISO",
+          "TimeZone",
+          "GMT",
+          "standard_conforming_strings",
+          "on",
+          "is_superuser",
+          "on");
 
   private final Guest guest;
   private final boolean ownUser;
@@ -31,7 +46,11 @@ final class ConsoleClient implements Phase {
   }
 
   static void admit(Guest guest, boolean ownUser, Greeting greeting) {
-    ConsoleClient client = new ConsoleClient(guest, ownUser, Frames.text(greeting.parameters().getOrDefault("application_name", "")));
+    ConsoleClient client =
+        new ConsoleClient(
+            guest,
+            ownUser,
+            Frames.text(greeting.parameters().getOrDefault("application_name", "")));
     if (client.role() == null) {
       guest.dismiss("not allowed");
     } else if (guest.proxy().headcount().ofDatabase(Database.CONSOLE) >= MOST_CLIENTS && !ownUser) {
@@ -52,7 +71,10 @@ final class ConsoleClient implements Phase {
     if (ownUser || config.get(Settings.ADMIN_USERS).contains(guest.user)) {
       return Desk.Role.ADMIN;
     }
-    return config.get(Settings.STATS_USERS).contains(guest.user) || config.get(Settings.AUTH_TYPE) == AuthType.ANY ? Desk.Role.STATS : null;
+    return config.get(Settings.STATS_USERS).contains(guest.user)
+            || config.get(Settings.AUTH_TYPE) == AuthType.ANY
+        ? Desk.Role.STATS
+        : null;
   }
 
   @Override
@@ -73,7 +95,11 @@ final class ConsoleClient implements Phase {
     } else {
       answering = true;
       requestAt = System.nanoTime();
-      guest.proxy().desk().answer(Frames.readText(message.body()), guest.user, role).thenAcceptAsync(this::answered, guest.listener);
+      guest
+          .proxy()
+          .desk()
+          .answer(Frames.readText(message.body()), guest.user, role)
+          .thenAcceptAsync(this::answered, guest.listener);
     }
   }
 

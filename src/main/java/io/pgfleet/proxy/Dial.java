@@ -1,13 +1,14 @@
 package io.pgfleet.proxy;
 
-import io.pgfleet.endpoint.Address;
+import static java.util.Objects.requireNonNull;
+
 import io.netty.buffer.ByteBuf;
+import io.pgfleet.config.TlsMode;
+import io.pgfleet.endpoint.Address;
+import io.pgfleet.tls.ServerTls;
+import io.pgfleet.wire.Opening;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
-import io.pgfleet.wire.Opening;
-import io.pgfleet.tls.ServerTls;
-import io.pgfleet.config.TlsMode;
-import static java.util.Objects.requireNonNull;
 
 /** Connects to a server or a peer, and agrees on TLS. Exactly one of its callbacks is called. */
 final class Dial implements Duplex.Party {
@@ -21,7 +22,12 @@ final class Dial implements Duplex.Party {
   private boolean answered;
 
   /** The one who is given the socket must take it over at once. */
-  Dial(Listener listener, Address address, ServerTls tls, Consumer<Duplex> ready, Consumer<String> failed) {
+  Dial(
+      Listener listener,
+      Address address,
+      ServerTls tls,
+      Consumer<Duplex> ready,
+      Consumer<String> failed) {
     this.listener = listener;
     this.address = address;
     this.tls = tls;
@@ -30,7 +36,8 @@ final class Dial implements Duplex.Party {
   }
 
   void start() {
-    listener.connect(address, this::connected, failure -> broke("connect failed: " + Journal.cause(failure)));
+    listener.connect(
+        address, this::connected, failure -> broke("connect failed: " + Journal.cause(failure)));
   }
 
   private void connected(Duplex socket) {
@@ -59,16 +66,21 @@ final class Dial implements Duplex.Party {
     byte answer = in.readByte();
     if (in.isReadable() || (answer != 'S' && answer != 'N')) {
       // An error here is not shown, since nothing says that the server wrote it.
-      broke(answer == 'S' ? "received unencrypted data after SSL response" : "bad sslreq response from server");
+      broke(
+          answer == 'S'
+              ? "received unencrypted data after SSL response"
+              : "bad sslreq response from server");
     } else if (answer == 'S') {
-      socket.encrypt(tls.newHandler(socket.channel.alloc(), address.host(), address.port()))
-          .addListener(handshake -> {
-            if (handshake.isSuccess()) {
-              succeed();
-            } else {
-              broke("TLS handshake error: " + Journal.cause(handshake.cause()));
-            }
-          });
+      socket
+          .encrypt(tls.newHandler(socket.channel.alloc(), address.host(), address.port()))
+          .addListener(
+              handshake -> {
+                if (handshake.isSuccess()) {
+                  succeed();
+                } else {
+                  broke("TLS handshake error: " + Journal.cause(handshake.cause()));
+                }
+              });
     } else if (tls.mode().required()) {
       broke("server refused SSL");
     } else {

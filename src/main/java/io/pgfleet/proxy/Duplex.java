@@ -1,25 +1,27 @@
 package io.pgfleet.proxy;
 
+import static java.util.Objects.requireNonNull;
+
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
+import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelFutureListener;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
-import io.pgfleet.tls.Handshake;
-import java.net.InetSocketAddress;
-import org.jspecify.annotations.Nullable;
-import io.pgfleet.wire.Outbox;
-import io.netty.handler.ssl.SslHandler;
-import java.util.concurrent.TimeUnit;
-import io.netty.buffer.Unpooled;
-import static java.util.Objects.requireNonNull;
-
 import io.netty.channel.socket.DuplexChannel;
 import io.netty.handler.codec.ByteToMessageDecoder;
+import io.netty.handler.ssl.SslHandler;
+import io.pgfleet.tls.Handshake;
+import io.pgfleet.wire.Outbox;
+import java.net.InetSocketAddress;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 
-/** One socket: what has been read and not yet taken, and what is to be written at the next flush. */
+/**
+ * One socket: what has been read and not yet taken, and what is to be written at the next flush.
+ */
 final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
   static final String NAME = "pgfleet";
 
@@ -95,11 +97,14 @@ final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
   public void channelWritabilityChanged(ChannelHandlerContext context) {
     if (channel.isWritable()) {
       // Never from within a flush, where the party is already at work.
-      context.executor().execute(() -> {
-        if (channel.eventLoop().inEventLoop() && party != null) {
-          party.writable();
-        }
-      });
+      context
+          .executor()
+          .execute(
+              () -> {
+                if (channel.eventLoop().inEventLoop() && party != null) {
+                  party.writable();
+                }
+              });
     }
   }
 
@@ -220,7 +225,9 @@ final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
   /** Ends our half of the stream once everything has been written, and goes on reading. */
   void endOutput() {
     flush();
-    channel.writeAndFlush(Unpooled.EMPTY_BUFFER).addListener(done -> ((DuplexChannel) channel).shutdownOutput());
+    channel
+        .writeAndFlush(Unpooled.EMPTY_BUFFER)
+        .addListener(done -> ((DuplexChannel) channel).shutdownOutput());
   }
 
   /** Closes once everything has been written, or after a few seconds if the peer does not read. */

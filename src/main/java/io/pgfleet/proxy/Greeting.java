@@ -1,20 +1,21 @@
 package io.pgfleet.proxy;
 
+import static java.util.Objects.requireNonNullElse;
+
 import io.pgfleet.config.Config;
+import io.pgfleet.config.Settings;
+import io.pgfleet.session.ServerParameters;
 import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Opening;
+import io.pgfleet.wire.ProtocolException;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.regex.Matcher;
-import org.jspecify.annotations.Nullable;
-import io.pgfleet.wire.Opening;
 import java.util.regex.Pattern;
-import io.pgfleet.wire.ProtocolException;
-import io.pgfleet.session.ServerParameters;
-import io.pgfleet.config.Settings;
-import static java.util.Objects.requireNonNullElse;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What a client asked for in its startup message.
@@ -24,9 +25,18 @@ import static java.util.Objects.requireNonNullElse;
  * @param options for a replication client, its {@code options} as they came
  * @param extensions the protocol options that it named, none of which we know
  */
-record Greeting(String user, String database, String replication, Map<String, String> parameters, String options, List<String> extensions, boolean longKey) {
+record Greeting(
+    String user,
+    String database,
+    String replication,
+    Map<String, String> parameters,
+    String options,
+    List<String> extensions,
+    boolean longKey) {
   private static final int MOST_NAME_BYTES = 127;
-  private static final Pattern OPTION = Pattern.compile("(?s)\\G\\s*(?:-c\\s*|--)((?:\\\\.?|[^\\s\\\\=])++)=((?:\\\\.?|[^\\s\\\\])*+)\\s*");
+  private static final Pattern OPTION =
+      Pattern.compile(
+          "(?s)\\G\\s*(?:-c\\s*|--)((?:\\\\.?|[^\\s\\\\=])++)=((?:\\\\.?|[^\\s\\\\])*+)\\s*");
 
   static Greeting read(Opening.Startup startup, Config config, String address) {
     Map<String, String> given = new LinkedHashMap<>(startup.parameters());
@@ -37,7 +47,8 @@ record Greeting(String user, String database, String replication, Map<String, St
     String database = name(given.remove("database"), "database name");
     String replication = replication(requireNonNullElse(given.remove("replication"), "off"));
     String options = requireNonNullElse(given.remove("options"), "");
-    List<String> extensions = given.keySet().stream().filter(name -> name.startsWith("_pq_.")).toList();
+    List<String> extensions =
+        given.keySet().stream().filter(name -> name.startsWith("_pq_.")).toList();
     extensions.forEach(given::remove);
     Map<String, String> parameters = new HashMap<>();
     if (replication.equals("none")) {
@@ -45,9 +56,17 @@ record Greeting(String user, String database, String replication, Map<String, St
     }
     given.forEach((name, value) -> take(name, value, false, config, parameters));
     if (config.get(Settings.APPLICATION_NAME_ADD_HOST)) {
-      parameters.put("application_name", parameters.getOrDefault("application_name", "app") + " - " + address);
+      parameters.put(
+          "application_name", parameters.getOrDefault("application_name", "app") + " - " + address);
     }
-    return new Greeting(user, database.isEmpty() ? user : database, replication, parameters, options, extensions, startup.version() >= Opening.PROTOCOL_3_2);
+    return new Greeting(
+        user,
+        database.isEmpty() ? user : database,
+        replication,
+        parameters,
+        options,
+        extensions,
+        startup.version() >= Opening.PROTOCOL_3_2);
   }
 
   boolean replicates() {
@@ -78,11 +97,17 @@ record Greeting(String user, String database, String replication, Map<String, St
     Matcher option = OPTION.matcher(options);
     int end = 0;
     while (option.find()) {
-      take(unescape(option.group(1)).replace('-', '_'), unescape(option.group(2)), true, config, parameters);
+      take(
+          unescape(option.group(1)).replace('-', '_'),
+          unescape(option.group(2)),
+          true,
+          config,
+          parameters);
       end = option.end();
     }
     if (!options.substring(end).isBlank()) {
-      throw new ProtocolException("unsupported options startup parameter: only '-c config=val' and '--config=val' are allowed");
+      throw new ProtocolException(
+          "unsupported options startup parameter: only '-c config=val' and '--config=val' are allowed");
     }
   }
 
@@ -90,13 +115,26 @@ record Greeting(String user, String database, String replication, Map<String, St
     return text.replaceAll("(?s)\\\\(.?)", "$1");
   }
 
-  private static void take(String rawName, String value, boolean inOptions, Config config, Map<String, String> parameters) {
+  private static void take(
+      String rawName,
+      String value,
+      boolean inOptions,
+      Config config,
+      Map<String, String> parameters) {
     String name = rawName.toLowerCase(Locale.ROOT);
-    boolean ignored = config.get(Settings.IGNORE_STARTUP_PARAMETERS).stream().anyMatch(listed -> listed.equalsIgnoreCase(name) || (inOptions && listed.equalsIgnoreCase("options")));
+    boolean ignored =
+        config.get(Settings.IGNORE_STARTUP_PARAMETERS).stream()
+            .anyMatch(
+                listed ->
+                    listed.equalsIgnoreCase(name)
+                        || (inOptions && listed.equalsIgnoreCase("options")));
     if (ServerParameters.followed(config).contains(name)) {
       parameters.put(name, value);
     } else if (!ignored) {
-      throw new ProtocolException("unsupported startup parameter" + (inOptions ? " in options: " : ": ") + Frames.text(rawName));
+      throw new ProtocolException(
+          "unsupported startup parameter"
+              + (inOptions ? " in options: " : ": ")
+              + Frames.text(rawName));
     }
   }
 }

@@ -1,15 +1,15 @@
 package io.pgfleet.proxy;
 
-import io.pgfleet.config.Config;
-import io.pgfleet.config.Database;
-import java.io.IOException;
-import java.net.InetSocketAddress;
-import org.jspecify.annotations.Nullable;
-import io.pgfleet.wire.Report;
-import io.pgfleet.config.Settings;
 import static java.util.Objects.requireNonNull;
 
 import io.netty.channel.unix.PeerCredentials;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Database;
+import io.pgfleet.config.Settings;
+import io.pgfleet.wire.Report;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import org.jspecify.annotations.Nullable;
 
 /** A client's connection through all of its phases, with the one place where it ends. */
 final class Guest implements Duplex.Party {
@@ -91,7 +91,11 @@ final class Guest implements Duplex.Party {
   @Override
   public void closed(@Nullable Throwable cause) {
     if (!gone && !phase().outlivesSocket()) {
-      dismiss(cause == null || cause instanceof IOException ? "client unexpected eof" : "TLS error: " + Journal.cause(cause), null);
+      dismiss(
+          cause == null || cause instanceof IOException
+              ? "client unexpected eof"
+              : "TLS error: " + Journal.cause(cause),
+          null);
     }
   }
 
@@ -138,11 +142,15 @@ final class Guest implements Duplex.Party {
   }
 
   @Nullable Runnable loginOverdue(Timeouts.Cache timeouts, long now) {
-    return now - connectedAt > timeouts.of("").login() ? () -> dismiss("client_login_timeout") : null;
+    return now - connectedAt > timeouts.of("").login()
+        ? () -> dismiss("client_login_timeout")
+        : null;
   }
 
   String address() {
-    return remote != null ? Journal.address(remote) : "unix(" + pid + "):" + proxy().config().get(Settings.LISTEN_PORT);
+    return remote != null
+        ? Journal.address(remote)
+        : "unix(" + pid + "):" + proxy().config().get(Settings.LISTEN_PORT);
   }
 
   String label() {
@@ -153,7 +161,27 @@ final class Guest implements Duplex.Party {
     return view(state, connectedAt, 0, 0, "", 0);
   }
 
-  SocketView view(String state, long requestAt, long waitNanos, long link, String application, int statements) {
-    return new SocketView(false, id, user, database, replication, state, remote, duplex.local(), proxy().config().get(Settings.LISTEN_PORT), connectedAtMillis, SocketView.epochMillis(requestAt), waitNanos, false, link, pid, SocketView.tls(duplex), application, statements, duplex.inbox().readableBytes());
+  SocketView view(
+      String state, long requestAt, long waitNanos, long link, String application, int statements) {
+    return new SocketView(
+        false,
+        id,
+        user,
+        database,
+        replication,
+        state,
+        remote,
+        duplex.local(),
+        proxy().config().get(Settings.LISTEN_PORT),
+        connectedAtMillis,
+        SocketView.epochMillis(requestAt),
+        waitNanos,
+        false,
+        link,
+        pid,
+        SocketView.tls(duplex),
+        application,
+        statements,
+        duplex.inbox().readableBytes());
   }
 }

@@ -1,12 +1,12 @@
 package io.pgfleet.proxy;
 
-import java.util.Set;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
+import io.pgfleet.config.Settings;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
-import io.pgfleet.config.Settings;
 
 /** Counts the clients that have logged in, against the three limits on them. For any thread. */
 public final class Headcount {
@@ -14,8 +14,12 @@ public final class Headcount {
   private final Map<String, Integer> byUser = new HashMap<>();
   private int total;
 
-  /** Why one more client would be too many; null if it would not. The database is null for the console. */
-  synchronized @Nullable String objection(Config config, @Nullable Database database, String name, String user) {
+  /**
+   * Why one more client would be too many; null if it would not. The database is null for the
+   * console.
+   */
+  synchronized @Nullable String objection(
+      Config config, @Nullable Database database, String name, String user) {
     boolean console = name.equals(Database.CONSOLE);
     if (console && config.get(Settings.ADMIN_USERS).contains(user)) {
       return null;
@@ -23,10 +27,16 @@ public final class Headcount {
     if (!console && total >= config.get(Settings.MAX_CLIENT_CONN)) {
       return "no more connections allowed (max_client_conn)";
     }
-    if (isFull(ofDatabase(name), database == null ? config.get(Settings.MAX_DB_CLIENT_CONNECTIONS) : config.get(Settings.MAX_DB_CLIENT_CONNECTIONS, database))) {
+    if (isFull(
+        ofDatabase(name),
+        database == null
+            ? config.get(Settings.MAX_DB_CLIENT_CONNECTIONS)
+            : config.get(Settings.MAX_DB_CLIENT_CONNECTIONS, database))) {
       return "client connections exceeded (max_db_client_connections)";
     }
-    return isFull(ofUser(user), config.get(Settings.MAX_USER_CLIENT_CONNECTIONS, user)) ? "client connections exceeded (max_user_client_connections)" : null;
+    return isFull(ofUser(user), config.get(Settings.MAX_USER_CLIENT_CONNECTIONS, user))
+        ? "client connections exceeded (max_user_client_connections)"
+        : null;
   }
 
   private static boolean isFull(int count, int limit) {
@@ -34,7 +44,8 @@ public final class Headcount {
   }
 
   /** Counts a client in, or says why not. */
-  synchronized @Nullable String enter(Config config, @Nullable Database database, String name, String user) {
+  synchronized @Nullable String enter(
+      Config config, @Nullable Database database, String name, String user) {
     String objection = objection(config, database, name, user);
     if (objection == null) {
       count(name, user, 1);
@@ -67,7 +78,6 @@ public final class Headcount {
   public synchronized int ofUser(String name) {
     return byUser.getOrDefault(name, 0);
   }
-
 
   /** The users that have a client. */
   public synchronized Set<String> users() {

@@ -1,17 +1,21 @@
 package io.pgfleet.proxy;
 
-import io.pgfleet.config.Config;
-import io.pgfleet.config.HostPort;
-import java.net.InetSocketAddress;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import io.netty.util.NetUtil;
-import io.pgfleet.wire.ProtocolException;
-import io.pgfleet.config.Settings;
-import java.util.function.Supplier;
 import static java.util.Objects.requireNonNullElse;
 
-/** Log lines about connections, in PgBouncer's form and with its reasons, which operators search for. */
+import io.netty.util.NetUtil;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.HostPort;
+import io.pgfleet.config.Settings;
+import io.pgfleet.wire.ProtocolException;
+import java.net.InetSocketAddress;
+import java.util.function.Supplier;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Log lines about connections, in PgBouncer's form and with its reasons, which operators search
+ * for.
+ */
 final class Journal {
   static final Logger LOG = LoggerFactory.getLogger(Journal.class);
 
@@ -23,12 +27,17 @@ final class Journal {
   }
 
   static String address(InetSocketAddress address) {
-    return new HostPort(NetUtil.toAddressString(address.getAddress()), address.getPort()).toString();
+    return new HostPort(NetUtil.toAddressString(address.getAddress()), address.getPort())
+        .toString();
   }
 
   static void closing(Config config, Supplier<String> label, String reason, long sinceMillis) {
     if (config.get(Settings.LOG_DISCONNECTIONS)) {
-      LOG.info("{} closing because: {} (age={}s)", label.get(), reason, (System.currentTimeMillis() - sinceMillis) / 1000);
+      LOG.info(
+          "{} closing because: {} (age={}s)",
+          label.get(),
+          reason,
+          (System.currentTimeMillis() - sinceMillis) / 1000);
     }
   }
 
@@ -47,6 +56,7 @@ final class Journal {
   /** The innermost message of a network or TLS failure. */
   static String cause(Throwable failure) {
     Throwable root = org.apache.commons.lang3.exception.ExceptionUtils.getRootCause(failure);
-    return requireNonNullElse(root.getMessage(), root.getClass().getSimpleName()).replaceFirst("^\\w+\\(\\.\\.\\) failed[^:]*: ", "");
+    return requireNonNullElse(root.getMessage(), root.getClass().getSimpleName())
+        .replaceFirst("^\\w+\\(\\.\\.\\) failed[^:]*: ", "");
   }
 }

@@ -1,33 +1,34 @@
 package io.pgfleet.proxy;
 
-import java.util.Comparator;
-import java.util.concurrent.atomic.AtomicInteger;
-import io.pgfleet.endpoint.Address;
-import java.util.ArrayList;
-import java.util.concurrent.CompletableFuture;
-import io.pgfleet.config.Config;
-import java.util.function.Consumer;
-import java.time.Duration;
+import static java.util.Objects.requireNonNull;
+
 import io.netty.channel.EventLoop;
-import java.util.concurrent.Executor;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Settings;
+import io.pgfleet.endpoint.Address;
+import io.pgfleet.wire.Report;
 import io.vertx.core.Future;
-import java.util.HashSet;
-import java.util.LinkedHashSet;
-import java.util.List;
+import io.vertx.core.Promise;
+import io.vertx.core.VerticleBase;
 import io.vertx.core.net.NetClient;
 import io.vertx.core.net.NetClientOptions;
 import io.vertx.core.net.NetServer;
 import io.vertx.core.net.NetServerOptions;
 import io.vertx.core.net.NetSocket;
-import org.jspecify.annotations.Nullable;
-import java.util.function.Predicate;
-import io.vertx.core.Promise;
-import io.pgfleet.wire.Report;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Set;
-import io.pgfleet.config.Settings;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
-import io.vertx.core.VerticleBase;
-import static java.util.Objects.requireNonNull;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 
 /** The verticle of one event loop: it accepts clients, connects to servers, and keeps the time. */
 public final class Listener extends VerticleBase implements Executor {
@@ -66,22 +67,29 @@ public final class Listener extends VerticleBase implements Executor {
     Config config = proxy.config();
     context.runOnContext(
         now -> {
-          NetServerOptions options = new NetServerOptions().setAcceptBacklog(config.get(Settings.LISTEN_BACKLOG)).setReusePort(address.isInetSocket() && config.get(Settings.SO_REUSEPORT));
+          NetServerOptions options =
+              new NetServerOptions()
+                  .setAcceptBacklog(config.get(Settings.LISTEN_BACKLOG))
+                  .setReusePort(address.isInetSocket() && config.get(Settings.SO_REUSEPORT));
           NetServer server = vertx.createNetServer(options).connectHandler(this::accept);
           if (address.isInetSocket()) {
             tcpServers.add(server);
           }
-          Future.<Void>succeededFuture().compose(start -> server.listen(address)).<Void>mapEmpty().onComplete(listening);
+          Future.<Void>succeededFuture()
+              .compose(start -> server.listen(address))
+              .<Void>mapEmpty()
+              .onComplete(listening);
         });
     return listening.future();
   }
 
   /** Closes the TCP ports, and keeps the clients that came through them. */
   public void stopListening() {
-    context.runOnContext(now -> {
-      tcpServers.forEach(server -> server.shutdown(365, TimeUnit.DAYS));
-      tcpServers.clear();
-    });
+    context.runOnContext(
+        now -> {
+          tcpServers.forEach(server -> server.shutdown(365, TimeUnit.DAYS));
+          tcpServers.clear();
+        });
   }
 
   private void accept(NetSocket socket) {
@@ -96,7 +104,12 @@ public final class Listener extends VerticleBase implements Executor {
 
   /** Connects, and calls back on this loop before anything can be read. */
   void connect(Address address, Consumer<Duplex> connected, Consumer<Throwable> failed) {
-    context.runOnContext(now -> Future.<Void>succeededFuture().compose(start -> requireNonNull(dialer).connect(address.socket())).onSuccess(socket -> connected.accept(Sockets.take(socket, proxy.config()))).onFailure(failed::accept));
+    context.runOnContext(
+        now ->
+            Future.<Void>succeededFuture()
+                .compose(start -> requireNonNull(dialer).connect(address.socket()))
+                .onSuccess(socket -> connected.accept(Sockets.take(socket, proxy.config())))
+                .onFailure(failed::accept));
   }
 
   private void sweep() {
@@ -124,7 +137,13 @@ public final class Listener extends VerticleBase implements Executor {
 
   /** Those that are already on their way out count first. */
   void retire(AtomicInteger left, Report why) {
-    List<Client> clients = guests.stream().map(Guest::phase).filter(Client.class::isInstance).map(Client.class::cast).sorted(Comparator.comparing(client -> !client.isRetiring())).toList();
+    List<Client> clients =
+        guests.stream()
+            .map(Guest::phase)
+            .filter(Client.class::isInstance)
+            .map(Client.class::cast)
+            .sorted(Comparator.comparing(client -> !client.isRetiring()))
+            .toList();
     for (int i = 0; i < clients.size() && left.getAndDecrement() > 0; i++) {
       clients.get(i).retire(why);
     }
@@ -136,7 +155,9 @@ public final class Listener extends VerticleBase implements Executor {
 
   /** Runs a task on this loop after a time, unless the time is zero, which is never. */
   java.util.concurrent.Future<?> after(Duration time, Runnable task) {
-    return time.isZero() ? new CompletableFuture<Void>() : loop().schedule(task, time.toNanos(), TimeUnit.NANOSECONDS);
+    return time.isZero()
+        ? new CompletableFuture<Void>()
+        : loop().schedule(task, time.toNanos(), TimeUnit.NANOSECONDS);
   }
 
   @Override

@@ -1,18 +1,18 @@
 package io.pgfleet.proxy;
 
+import io.pgfleet.auth.Secret;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
-import io.pgfleet.session.Errand;
-import io.pgfleet.wire.Frames;
-import org.jspecify.annotations.Nullable;
-import io.pgfleet.pool.Pool;
-import io.pgfleet.pool.Pools;
-import io.pgfleet.wire.Report;
-import io.pgfleet.auth.Secret;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
+import io.pgfleet.pool.Pool;
+import io.pgfleet.pool.Pools;
 import io.pgfleet.pool.Slot;
 import io.pgfleet.pool.Waiter;
+import io.pgfleet.session.Errand;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Report;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Runs {@code auth_query} for one login. The name is a bound value, and the connection is cleaned
@@ -39,7 +39,9 @@ final class Lookup extends Waiter {
   }
 
   static boolean isConfigured(Config config, @Nullable Database database, String name) {
-    return database != null ? !config.get(Settings.AUTH_USER, database).isEmpty() : name.equals(Database.CONSOLE) && !config.get(Settings.AUTH_USER).isEmpty();
+    return database != null
+        ? !config.get(Settings.AUTH_USER, database).isEmpty()
+        : name.equals(Database.CONSOLE) && !config.get(Settings.AUTH_USER).isEmpty();
   }
 
   private String setting(Setting<String> setting) {
@@ -51,7 +53,10 @@ final class Lookup extends Waiter {
     Database where = name.isEmpty() ? database : config.database(name);
     Pools pools = guest.proxy().pools();
     if (where == null) {
-      misconfigured(name.isEmpty() ? "cannot use the reserved \"pgbouncer\" database as an auth_dbname" : "authentication database \"" + name + "\" is not configured");
+      misconfigured(
+          name.isEmpty()
+              ? "cannot use the reserved \"pgbouncer\" database as an auth_dbname"
+              : "authentication database \"" + name + "\" is not configured");
     } else if (!name.isEmpty() && pools.switches().isDisabled(name)) {
       guest.dismiss("authentication database \"" + name + "\" is disabled");
     } else {
@@ -90,9 +95,11 @@ final class Lookup extends Waiter {
     if (errand == null) {
       guest.dismiss("server conn crashed?");
     } else if (error != null) {
-      Journal.LOG.error("{} error in auth_query: {}: {}", guest.label(), error.severity(), error.message());
+      Journal.LOG.error(
+          "{} error in auth_query: {}: {}", guest.label(), error.severity(), error.message());
       guest.dismiss("error response from auth_query", Report.fatal("bouncer config error"));
-    } else if (errand.rows().stream().anyMatch(row -> row.size() != 2) || errand.rows().size() > 1) {
+    } else if (errand.rows().stream().anyMatch(row -> row.size() != 2)
+        || errand.rows().size() > 1) {
       misconfigured("auth_query must give at most one row, of a name and a password");
     } else if (errand.rows().isEmpty() || errand.rows().get(0).get(0) == null) {
       result.accept(false, null);

@@ -1,10 +1,10 @@
 package io.pgfleet.proxy;
 
-import java.time.Duration;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
-import org.jspecify.annotations.Nullable;
+import java.time.Duration;
 import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Closes a server connection by having the server close it. Its backend has ended only then, and
@@ -27,14 +27,16 @@ final class Parting {
    *
    * @param cancel sends a cancel request; null lets the query finish, as it would after a Terminate
    */
-  static void working(Duplex duplex, Listener listener, boolean canTell, @Nullable Runnable cancel) {
+  static void working(
+      Duplex duplex, Listener listener, boolean canTell, @Nullable Runnable cancel) {
     terminate(duplex, canTell);
     if (cancel == null || !duplex.channel.isActive()) {
       return;
     }
     duplex.endOutput();
     // Again and again, since one that comes between two queries of a pipeline is lost.
-    java.util.concurrent.Future<?> repeat = listener.loop().scheduleWithFixedDelay(cancel, 0, 1, TimeUnit.SECONDS);
+    java.util.concurrent.Future<?> repeat =
+        listener.loop().scheduleWithFixedDelay(cancel, 0, 1, TimeUnit.SECONDS);
     duplex.channel.closeFuture().addListener(closed -> repeat.cancel(false));
     force(duplex, listener, CANCEL_LIMIT);
   }

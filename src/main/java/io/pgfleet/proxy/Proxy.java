@@ -1,26 +1,26 @@
 package io.pgfleet.proxy;
 
-import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicLong;
-import java.util.concurrent.CompletableFuture;
-import io.pgfleet.config.Config;
-import io.pgfleet.pool.Dialer;
-import java.util.concurrent.Executor;
-import java.util.function.Function;
-import java.util.stream.IntStream;
-import java.util.concurrent.LinkedBlockingQueue;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import io.pgfleet.pool.Pool;
-import io.pgfleet.pool.Pools;
-import java.util.function.Predicate;
-import io.pgfleet.wire.Report;
-import java.util.stream.Stream;
-import java.util.concurrent.ThreadPoolExecutor;
-import java.util.concurrent.TimeUnit;
 import static java.util.Objects.requireNonNull;
 
 import io.netty.util.concurrent.DefaultThreadFactory;
+import io.pgfleet.config.Config;
+import io.pgfleet.pool.Dialer;
+import io.pgfleet.pool.Pool;
+import io.pgfleet.pool.Pools;
+import io.pgfleet.wire.Report;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** What a node's listeners share, and the way in for the packages above. Any thread may use it. */
 public final class Proxy {
@@ -51,7 +51,14 @@ public final class Proxy {
   }
 
   private static Executor workers(String name, int threads) {
-    ThreadPoolExecutor pool = new ThreadPoolExecutor(threads, threads, 30, TimeUnit.SECONDS, new LinkedBlockingQueue<>(MOST_QUEUED_WORK), new DefaultThreadFactory(name, true));
+    ThreadPoolExecutor pool =
+        new ThreadPoolExecutor(
+            threads,
+            threads,
+            30,
+            TimeUnit.SECONDS,
+            new LinkedBlockingQueue<>(MOST_QUEUED_WORK),
+            new DefaultThreadFactory(name, true));
     pool.allowCoreThreadTimeOut(true);
     return pool;
   }
@@ -124,7 +131,12 @@ public final class Proxy {
   private <T> CompletableFuture<List<T>> onEveryLoop(Function<Listener, List<T>> task) {
     return listeners.stream()
         .map(listener -> CompletableFuture.supplyAsync(() -> task.apply(listener), listener))
-        .reduce(CompletableFuture.completedFuture(List.of()), (some, more) -> some.thenCombine(more, (first, second) -> Stream.concat(first.stream(), second.stream()).toList()));
+        .reduce(
+            CompletableFuture.completedFuture(List.of()),
+            (some, more) ->
+                some.thenCombine(
+                    more,
+                    (first, second) -> Stream.concat(first.stream(), second.stream()).toList()));
   }
 
   Pools pools() {

@@ -1,13 +1,13 @@
 package io.pgfleet.proxy;
 
-import io.pgfleet.wire.Backend;
 import io.netty.buffer.ByteBuf;
+import io.netty.handler.ssl.SslHandler;
+import io.pgfleet.config.Settings;
 import io.pgfleet.tls.ClientTls;
-import org.jspecify.annotations.Nullable;
+import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Opening;
 import io.pgfleet.wire.ProtocolException;
-import io.pgfleet.config.Settings;
-import io.netty.handler.ssl.SslHandler;
+import org.jspecify.annotations.Nullable;
 
 /** The first phase of a client connection: TLS, then a startup or a cancel request. */
 final class Reception implements Phase {
@@ -46,14 +46,20 @@ final class Reception implements Phase {
     if (opening == null) {
       return;
     }
-    if (direct && !ClientTls.PROTOCOL.equals(duplex.channel.pipeline().get(SslHandler.class).applicationProtocol())) {
+    if (direct
+        && !ClientTls.PROTOCOL.equals(
+            duplex.channel.pipeline().get(SslHandler.class).applicationProtocol())) {
       throw new ProtocolException("direct TLS needs the ALPN protocol \"postgresql\"");
     }
     if (opening instanceof Opening.Startup startup) {
       start(startup);
     } else if (opening instanceof Opening.Cancel cancel) {
       cancelling = true;
-      guest.proxy().cancels.receive(cancel.key(), guest.listener).whenCompleteAsync((done, failure) -> guest.hangUp(), guest.listener);
+      guest
+          .proxy()
+          .cancels
+          .receive(cancel.key(), guest.listener)
+          .whenCompleteAsync((done, failure) -> guest.hangUp(), guest.listener);
     } else {
       negotiate(opening instanceof Opening.TlsRequest, in);
     }
@@ -81,19 +87,23 @@ final class Reception implements Phase {
     ClientTls offered = guest.remote() == null ? null : guest.proxy().setup().clientTls();
     tls = offered;
     if (offered != null) {
-      duplex.encrypt(offered.newHandler(duplex.channel.alloc(), guest.proxy().derivation))
-          .addListener(handshake -> {
-            if (!handshake.isSuccess()) {
-              guest.dismiss("TLS handshake error: " + Journal.cause(handshake.cause()), null);
-            }
-          });
+      duplex
+          .encrypt(offered.newHandler(duplex.channel.alloc(), guest.proxy().derivation))
+          .addListener(
+              handshake -> {
+                if (!handshake.isSuccess()) {
+                  guest.dismiss("TLS handshake error: " + Journal.cause(handshake.cause()), null);
+                }
+              });
     }
     return offered != null;
   }
 
   private void start(Opening.Startup startup) {
     Setup setup = guest.proxy().setup();
-    if (tls == null && guest.remote() != null && setup.config().get(Settings.CLIENT_TLS_SSLMODE).required()) {
+    if (tls == null
+        && guest.remote() != null
+        && setup.config().get(Settings.CLIENT_TLS_SSLMODE).required()) {
       throw new ProtocolException("SSL required");
     }
     Greeting greeting = Greeting.read(startup, setup.config(), guest.address());
@@ -101,9 +111,13 @@ final class Reception implements Phase {
     guest.user = greeting.user();
     guest.replication = greeting.replication();
     if (startup.version() > Opening.PROTOCOL_3_2 || !greeting.extensions().isEmpty()) {
-      Backend.negotiateVersion(duplex.buffer(), Math.min(startup.version(), Opening.PROTOCOL_3_2), greeting.extensions());
+      Backend.negotiateVersion(
+          duplex.buffer(),
+          Math.min(startup.version(), Opening.PROTOCOL_3_2),
+          greeting.extensions());
     }
-    ClientLogin login = new ClientLogin(guest, setup, greeting, tls == null ? null : tls.certificate());
+    ClientLogin login =
+        new ClientLogin(guest, setup, greeting, tls == null ? null : tls.certificate());
     guest.enter(login);
     login.begin();
   }

@@ -1,31 +1,32 @@
 package io.pgfleet.proxy;
 
+import static java.util.Objects.requireNonNull;
+
 import io.netty.buffer.ByteBuf;
-import java.nio.ByteBuffer;
 import io.netty.channel.Channel;
-import java.util.concurrent.CompletionStage;
-import java.util.function.Consumer;
+import io.pgfleet.config.PoolMode;
+import io.pgfleet.config.Settings;
+import io.pgfleet.pool.Pool;
+import io.pgfleet.pool.Rules;
+import io.pgfleet.pool.Slot;
 import io.pgfleet.session.Conversation;
 import io.pgfleet.session.Errand;
-import java.net.InetAddress;
-import java.net.InetSocketAddress;
 import io.pgfleet.session.LinkTerms;
-import java.util.LinkedHashMap;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
-import io.pgfleet.wire.Outbox;
 import io.pgfleet.session.Pace;
 import io.pgfleet.session.Parameters;
-import io.pgfleet.pool.Pool;
-import io.pgfleet.config.PoolMode;
-import io.pgfleet.wire.Report;
-import io.pgfleet.pool.Rules;
 import io.pgfleet.session.ServerParameters;
 import io.pgfleet.session.Session;
-import io.pgfleet.config.Settings;
-import io.pgfleet.pool.Slot;
 import io.pgfleet.session.Timing;
-import static java.util.Objects.requireNonNull;
+import io.pgfleet.wire.Outbox;
+import io.pgfleet.wire.Report;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import java.util.LinkedHashMap;
+import java.util.Objects;
+import java.util.concurrent.CompletionStage;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** A server connection: opened, lent to one client or errand at a time, and closed. */
 final class Server extends Slot implements Duplex.Party {
@@ -62,7 +63,8 @@ final class Server extends Slot implements Duplex.Party {
   private int cancels;
 
   /** An errand under way, and who takes it when it has ended; null if the connection ends first. */
-  private record Chore(Errand errand, Consumer<@Nullable Errand> then, java.util.concurrent.Future<?> timeout) {}
+  private record Chore(
+      Errand errand, Consumer<@Nullable Errand> then, java.util.concurrent.Future<?> timeout) {}
 
   Server(Proxy proxy, Order order) {
     super(order);
@@ -118,21 +120,25 @@ final class Server extends Slot implements Duplex.Party {
       next.run();
       return;
     }
-    run(talk().ask(query), errand -> {
-      Report error = errand == null ? null : errand.error();
-      if (error != null) {
-        Journal.LOG.warn("{} connect_query failed: {}", label(), error.message());
-      }
-      if (errand != null) {
-        next.run();
-      }
-    });
+    run(
+        talk().ask(query),
+        errand -> {
+          Report error = errand == null ? null : errand.error();
+          if (error != null) {
+            Journal.LOG.warn("{} connect_query failed: {}", label(), error.message());
+          }
+          if (errand != null) {
+            next.run();
+          }
+        });
   }
 
   private void admit() {
     defaults = talk().parameters().tracked();
     if (order.owner() == null && closeReason() == null) {
-      Upstream.of(lane().pool()).welcomed(new Upstream.Welcome(new LinkedHashMap<>(talk().parameters().reported()), defaults));
+      Upstream.of(lane().pool())
+          .welcomed(
+              new Upstream.Welcome(new LinkedHashMap<>(talk().parameters().reported()), defaults));
     }
     admitted = true;
     state = State.FREE;
@@ -144,7 +150,8 @@ final class Server extends Slot implements Duplex.Party {
     duplex = socket;
     state = State.CLOSING;
     if (!report.code().equals(Report.PROTOCOL_VIOLATION)) {
-      Journal.LOG.warn("{} server login failed: {} {}", label(), report.severity(), report.message());
+      Journal.LOG.warn(
+          "{} server login failed: {} {}", label(), report.severity(), report.message());
     }
     Journal.closing(proxy.config(), this::label, report.message(), connectedAtMillis);
     failed(report, refused);
@@ -167,13 +174,15 @@ final class Server extends Slot implements Duplex.Party {
       return;
     }
     String query = rules.config().get(Settings.SERVER_CHECK_QUERY);
-    run(talk().ask(query.equals("<empty>") ? "\n" : query), errand -> {
-      if (errand != null && errand.error() != null) {
-        close("test query failed");
-      } else if (errand != null) {
-        align(its, System.nanoTime());
-      }
-    });
+    run(
+        talk().ask(query.equals("<empty>") ? "\n" : query),
+        errand -> {
+          if (errand != null && errand.error() != null) {
+            close("test query failed");
+          } else if (errand != null) {
+            align(its, System.nanoTime());
+          }
+        });
   }
 
   private void align(Session its, long now) {
@@ -183,21 +192,24 @@ final class Server extends Slot implements Duplex.Party {
       return;
     }
     pristine = false;
-    run(talk().align(its), errand -> {
-      Report error = errand == null ? null : errand.error();
-      if (error != null && client != null) {
-        // The query is one transaction, so the server is as it was, and only the client is at fault.
-        Client faulty = client;
-        client = null;
-        faulty.unlinked(System.nanoTime());
-        faulty.guest().dismiss(error.message(), error);
-      } else if (errand != null && error == null) {
-        talk().aligned(its, client == null ? null : client.corrections());
-      }
-      if (errand != null) {
-        prepared(asked, System.nanoTime());
-      }
-    });
+    run(
+        talk().align(its),
+        errand -> {
+          Report error = errand == null ? null : errand.error();
+          if (error != null && client != null) {
+            // The query is one transaction, so the server is as it was, and only the client is at
+            // fault.
+            Client faulty = client;
+            client = null;
+            faulty.unlinked(System.nanoTime());
+            faulty.guest().dismiss(error.message(), error);
+          } else if (errand != null && error == null) {
+            talk().aligned(its, client == null ? null : client.corrections());
+          }
+          if (errand != null) {
+            prepared(asked, System.nanoTime());
+          }
+        });
   }
 
   private void prepared(Parameters asked, long now) {
@@ -219,30 +231,43 @@ final class Server extends Slot implements Duplex.Party {
 
   /** Runs {@code auth_query}, and goes back to the pool. */
   void lookUp(String query, String user, Consumer<@Nullable Errand> result) {
-    Runnable ask = () -> run(talk().ask(query, user), errand -> {
-      if (errand != null) {
-        free(System.nanoTime());
-      }
-      result.accept(errand);
-    });
+    Runnable ask =
+        () ->
+            run(
+                talk().ask(query, user),
+                errand -> {
+                  if (errand != null) {
+                    free(System.nanoTime());
+                  }
+                  result.accept(errand);
+                });
     if (pristine) {
       ask.run();
       return;
     }
-    run(talk().ask("DISCARD ALL"), errand -> {
-      if (errand == null || errand.error() != null) {
-        close("cleaning for auth_query failed");
-        result.accept(null);
-      } else {
-        pristine = true;
-        runConnectQuery(ask);
-      }
-    });
+    run(
+        talk().ask("DISCARD ALL"),
+        errand -> {
+          if (errand == null || errand.error() != null) {
+            close("cleaning for auth_query failed");
+            result.accept(null);
+          } else {
+            pristine = true;
+            runConnectQuery(ask);
+          }
+        });
   }
 
   private void run(Errand errand, Consumer<@Nullable Errand> then) {
     state = State.ERRAND;
-    chore = new Chore(errand, then, listener().after(proxy.config().get(Settings.SERVER_CONNECT_TIMEOUT), () -> close("server_connect_timeout passed in a query of the pooler's own")));
+    chore =
+        new Chore(
+            errand,
+            then,
+            listener()
+                .after(
+                    proxy.config().get(Settings.SERVER_CONNECT_TIMEOUT),
+                    () -> close("server_connect_timeout passed in a query of the pooler's own")));
     duplex().flush();
   }
 
@@ -255,7 +280,9 @@ final class Server extends Slot implements Duplex.Party {
     }
   }
 
-  /** Passes on what the client has sent; {@code hadItsTurn} lets the pool have the server back soon. */
+  /**
+   * Passes on what the client has sent; {@code hadItsTurn} lets the pool have the server back soon.
+   */
   Pace fromClient(ByteBuf in, boolean hadItsTurn, long now) {
     try {
       return talk().fromClient(in, hadItsTurn && mode != PoolMode.SESSION && isWantedBack(), now);
@@ -340,7 +367,10 @@ final class Server extends Slot implements Duplex.Party {
       state = State.CANCELLING;
       return;
     }
-    String reset = needsReset && closeReason() == null ? lane().pool().rules().config().get(Settings.SERVER_RESET_QUERY) : "";
+    String reset =
+        needsReset && closeReason() == null
+            ? lane().pool().rules().config().get(Settings.SERVER_RESET_QUERY)
+            : "";
     needsReset = false;
     if (reset.isEmpty()) {
       proven = true;
@@ -348,27 +378,31 @@ final class Server extends Slot implements Duplex.Party {
       lane().release(this, now);
       return;
     }
-    run(talk().ask(reset), errand -> {
-      if (errand != null && errand.error() != null) {
-        close("reset query failed");
-      } else if (errand != null) {
-        free(System.nanoTime());
-      }
-    });
+    run(
+        talk().ask(reset),
+        errand -> {
+          if (errand != null && errand.error() != null) {
+            close("reset query failed");
+          } else if (errand != null) {
+            free(System.nanoTime());
+          }
+        });
   }
 
   /** Cancels the running query. Until that has landed, the connection goes to no other client. */
   CompletionStage<Void> cancel() {
     cancels++;
-    return CancelCall.send(listener(), address(), key).thenAccept(landed -> {
-      cancels--;
-      if (!landed) {
-        closeAtRelease("a cancel request for it may still arrive");
-      }
-      if (state == State.CANCELLING) {
-        free(System.nanoTime());
-      }
-    });
+    return CancelCall.send(listener(), address(), key)
+        .thenAccept(
+            landed -> {
+              cancels--;
+              if (!landed) {
+                closeAtRelease("a cancel request for it may still arrive");
+              }
+              if (state == State.CANCELLING) {
+                free(System.nanoTime());
+              }
+            });
   }
 
   /** What to do about a timeout of the linked client's; null if none has passed. */
@@ -382,16 +416,20 @@ final class Server extends Slot implements Duplex.Party {
       reason = "idle transaction timeout";
     } else if (timing.transaction(now) > timeouts.transaction()) {
       reason = "transaction timeout";
-    } else if (marked != null && (order.owner() != null || (talk().isSettled() && proxy.config().get(Settings.SERVER_FAST_CLOSE)))) {
+    } else if (marked != null
+        && (order.owner() != null
+            || (talk().isSettled() && proxy.config().get(Settings.SERVER_FAST_CLOSE)))) {
       reason = marked;
     }
     String due = reason;
     Client linked = client;
-    return due == null ? null : () -> {
-      if (Objects.equals(client, linked)) {
-        close(due);
-      }
-    };
+    return due == null
+        ? null
+        : () -> {
+          if (Objects.equals(client, linked)) {
+            close(due);
+          }
+        };
   }
 
   @Override
@@ -399,12 +437,25 @@ final class Server extends Slot implements Duplex.Party {
     Channel channel = duplex().channel;
     Listener to = proxy.listeners().get(loop);
     // A task of its own, since the read that freed the connection is still on the stack.
-    channel.eventLoop().execute(() -> channel.deregister().addListener(left -> to.loop().register(channel).addListener(joined -> to.execute(() -> {
-      if (!joined.isSuccess()) {
-        closed(null);
-      }
-      arrived.run();
-    }))));
+    channel
+        .eventLoop()
+        .execute(
+            () ->
+                channel
+                    .deregister()
+                    .addListener(
+                        left ->
+                            to.loop()
+                                .register(channel)
+                                .addListener(
+                                    joined ->
+                                        to.execute(
+                                            () -> {
+                                              if (!joined.isSuccess()) {
+                                                closed(null);
+                                              }
+                                              arrived.run();
+                                            }))));
   }
 
   @Override
@@ -442,7 +493,11 @@ final class Server extends Slot implements Duplex.Party {
     talk().unlink();
     endChore(false);
     if (talk().isWorking() && talk().farewell() == null) {
-      Parting.working(duplex(), listener(), talk().canTellServer(), cancel ? () -> CancelCall.send(listener(), address(), key) : null);
+      Parting.working(
+          duplex(),
+          listener(),
+          talk().canTellServer(),
+          cancel ? () -> CancelCall.send(listener(), address(), key) : null);
     } else {
       Parting.idle(duplex(), listener(), talk().canTellServer());
     }
@@ -468,7 +523,12 @@ final class Server extends Slot implements Duplex.Party {
 
   String label() {
     Pool.Key pool = lane().pool().key();
-    return Journal.label('S', id, pool.database(), pool.user(), address().ip() == null ? "unix:" + address().port() : address().toString());
+    return Journal.label(
+        'S',
+        id,
+        pool.database(),
+        pool.user(),
+        address().ip() == null ? "unix:" + address().port() : address().toString());
   }
 
   SocketView view() {
@@ -487,6 +547,25 @@ final class Server extends Slot implements Duplex.Party {
           case CANCELLING -> "being_canceled";
           case CLOSING -> "closing";
         };
-    return new SocketView(true, id, pool.key().user(), pool.key().database(), order.owner() instanceof Client owner ? owner.guest().replication : "none", name, ip == null ? null : new InetSocketAddress(ip, address().port()), socket == null ? null : socket.local(), address().port(), connectedAtMillis, SocketView.epochMillis(state == State.FREE ? idleSince() : now), 0, closeReason() != null, linked == null ? 0 : linked.guest().id, pid(), SocketView.tls(socket), conversation == null ? "" : SocketView.application(conversation.parameters().tracked()), conversation == null ? 0 : conversation.statementCount(), 0);
+    return new SocketView(
+        true,
+        id,
+        pool.key().user(),
+        pool.key().database(),
+        order.owner() instanceof Client owner ? owner.guest().replication : "none",
+        name,
+        ip == null ? null : new InetSocketAddress(ip, address().port()),
+        socket == null ? null : socket.local(),
+        address().port(),
+        connectedAtMillis,
+        SocketView.epochMillis(state == State.FREE ? idleSince() : now),
+        0,
+        closeReason() != null,
+        linked == null ? 0 : linked.guest().id,
+        pid(),
+        SocketView.tls(socket),
+        conversation == null ? "" : SocketView.application(conversation.parameters().tracked()),
+        conversation == null ? 0 : conversation.statementCount(),
+        0);
   }
 }

@@ -1,25 +1,25 @@
 package io.pgfleet.proxy;
 
-import io.pgfleet.wire.Backend;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
-import java.util.concurrent.CompletableFuture;
+import io.pgfleet.auth.Responder;
 import io.pgfleet.config.Database;
+import io.pgfleet.config.Setting;
+import io.pgfleet.config.Settings;
+import io.pgfleet.endpoint.HealthConnection;
+import io.pgfleet.session.ServerParameters;
+import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
-import io.pgfleet.endpoint.HealthConnection;
-import java.util.LinkedHashMap;
-import java.util.List;
-import java.util.Map;
 import io.pgfleet.wire.Message;
-import org.jspecify.annotations.Nullable;
 import io.pgfleet.wire.Opening;
 import io.pgfleet.wire.ProtocolException;
 import io.pgfleet.wire.Report;
-import io.pgfleet.auth.Responder;
-import io.pgfleet.session.ServerParameters;
-import io.pgfleet.config.Setting;
-import io.pgfleet.config.Settings;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 
 /** Logs a connected socket in to PostgreSQL. Exactly one of the outcome's methods is called. */
 final class ServerLogin implements Duplex.Party {
@@ -42,7 +42,12 @@ final class ServerLogin implements Duplex.Party {
   private boolean deriving;
   private boolean over;
 
-  ServerLogin(Listener listener, Duplex duplex, Responder responder, ServerParameters parameters, Outcome outcome) {
+  ServerLogin(
+      Listener listener,
+      Duplex duplex,
+      Responder responder,
+      ServerParameters parameters,
+      Outcome outcome) {
     this.listener = listener;
     this.duplex = duplex;
     this.responder = responder;
@@ -51,11 +56,17 @@ final class ServerLogin implements Duplex.Party {
   }
 
   /** The parameters of a startup message, as raw strings. */
-  static Map<String, String> startup(Database database, String user, @Nullable Greeting replica, boolean watchful) {
+  static Map<String, String> startup(
+      Database database, String user, @Nullable Greeting replica, boolean watchful) {
     Map<String, String> startup = new LinkedHashMap<>();
     startup.put("user", Frames.raw(user));
     startup.put("database", Frames.raw(database.serverName()));
-    for (Setting<String> setting : List.of(Settings.CLIENT_ENCODING, Settings.DATESTYLE, Settings.TIMEZONE, Settings.APPLICATION_NAME)) {
+    for (Setting<String> setting :
+        List.of(
+            Settings.CLIENT_ENCODING,
+            Settings.DATESTYLE,
+            Settings.TIMEZONE,
+            Settings.APPLICATION_NAME)) {
       if (!database.values().get(setting).isEmpty()) {
         startup.put(setting.name(), Frames.raw(database.values().get(setting)));
       }
@@ -96,7 +107,9 @@ final class ServerLogin implements Duplex.Party {
       fail(report, !report.code().equals("57P03"));
     } else if (type == Backend.AUTHENTICATION && !accepted) {
       authenticate(body.readInt(), ByteBufUtil.getBytes(body));
-    } else if (type == Backend.PARAMETER_STATUS && accepted && parameters.reported().size() < 1000) {
+    } else if (type == Backend.PARAMETER_STATUS
+        && accepted
+        && parameters.reported().size() < 1000) {
       parameters.report(Frames.readRaw(body), Frames.readRaw(body));
     } else if (type == Backend.KEY_DATA && accepted && body.readableBytes() >= 8) {
       key = ByteBufUtil.getBytes(body);
@@ -138,7 +151,12 @@ final class ServerLogin implements Duplex.Party {
 
   @Override
   public void closed(@Nullable Throwable cause) {
-    fail(Report.fatal(cause == null ? "server conn crashed?" : "server conn crashed? " + Journal.cause(cause)), false);
+    fail(
+        Report.fatal(
+            cause == null
+                ? "server conn crashed?"
+                : "server conn crashed? " + Journal.cause(cause)),
+        false);
   }
 
   @Override

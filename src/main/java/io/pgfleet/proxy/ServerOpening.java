@@ -1,21 +1,25 @@
 package io.pgfleet.proxy;
 
-import java.util.function.Consumer;
-import io.pgfleet.tls.Handshake;
-import java.net.InetSocketAddress;
-import org.jspecify.annotations.Nullable;
-import io.pgfleet.wire.Report;
-import io.pgfleet.auth.Responder;
-import io.pgfleet.session.ServerParameters;
-import java.util.Set;
-import io.pgfleet.config.Settings;
-import io.pgfleet.pool.Slot;
 import static java.util.Objects.requireNonNull;
 
-/** Takes a new server connection from nothing to logged in, within {@code server_connect_timeout}. */
+import io.pgfleet.auth.Responder;
+import io.pgfleet.config.Settings;
+import io.pgfleet.pool.Slot;
+import io.pgfleet.session.ServerParameters;
+import io.pgfleet.tls.Handshake;
+import io.pgfleet.wire.Report;
+import java.net.InetSocketAddress;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Takes a new server connection from nothing to logged in, within {@code server_connect_timeout}.
+ */
 final class ServerOpening implements ServerLogin.Outcome {
   /** What a server, or a proxy before it, says to a startup parameter that it does not have. */
-  private static final Set<String> UNKNOWN_PARAMETER = Set.of("42704", "22023", Report.PROTOCOL_VIOLATION);
+  private static final Set<String> UNKNOWN_PARAMETER =
+      Set.of("42704", "22023", Report.PROTOCOL_VIOLATION);
 
   private final Server server;
   private final Slot.Order order;
@@ -36,12 +40,24 @@ final class ServerOpening implements ServerLogin.Outcome {
     replica = order.owner() instanceof Client client ? client.greeting() : null;
     watchful = budgeted && !upstream.refusesKeepalives;
     parameters = new ServerParameters(order.rules().config());
-    timeout = listener.after(listener.proxy.config().get(Settings.SERVER_CONNECT_TIMEOUT), () -> abort("connect timeout"));
+    timeout =
+        listener.after(
+            listener.proxy.config().get(Settings.SERVER_CONNECT_TIMEOUT),
+            () -> abort("connect timeout"));
   }
 
   void start() {
     duplex = null;
-    Dial dial = new Dial(listener, order.address(), listener.proxy.setup().serverTls(), this::logIn, reason -> loginFailed(Report.fatal(reason), !reason.startsWith("connect") && !reason.startsWith("server conn")));
+    Dial dial =
+        new Dial(
+            listener,
+            order.address(),
+            listener.proxy.setup().serverTls(),
+            this::logIn,
+            reason ->
+                loginFailed(
+                    Report.fatal(reason),
+                    !reason.startsWith("connect") && !reason.startsWith("server conn")));
     abort = dial::broke;
     dial.start();
   }
@@ -55,14 +71,21 @@ final class ServerOpening implements ServerLogin.Outcome {
     Setup setup = listener.proxy.setup();
     InetSocketAddress local = socket.local();
     if (setup.config().get(Settings.LOG_CONNECTIONS)) {
-      Journal.LOG.info("{} new connection to server{}", server.label(), local == null ? "" : " (from " + Journal.address(local) + ")");
+      Journal.LOG.info(
+          "{} new connection to server{}",
+          server.label(),
+          local == null ? "" : " (from " + Journal.address(local) + ")");
       if (socket.handshake() != null) {
         Journal.LOG.info("{} SSL established: {}", server.label(), SocketView.tls(socket));
       }
     }
     Handshake handshake = socket.handshake();
     String user = order.lane().pool().key().user();
-    Responder responder = new Responder(user, upstream.secret(order.rules(), setup.access()), handshake == null ? null : handshake.peerCertificate());
+    Responder responder =
+        new Responder(
+            user,
+            upstream.secret(order.rules(), setup.access()),
+            handshake == null ? null : handshake.peerCertificate());
     parameters = new ServerParameters(order.rules().config());
     ServerLogin login = new ServerLogin(listener, socket, responder, parameters, this);
     abort = reason -> login.fail(Report.fatal(reason), false);
@@ -77,7 +100,10 @@ final class ServerOpening implements ServerLogin.Outcome {
 
   @Override
   public void loginFailed(Report report, boolean refused) {
-    if (watchful && refused && UNKNOWN_PARAMETER.contains(report.code()) && report.message().matches(".*(tcp_keepalives|client_connection_check).*")) {
+    if (watchful
+        && refused
+        && UNKNOWN_PARAMETER.contains(report.code())
+        && report.message().matches(".*(tcp_keepalives|client_connection_check).*")) {
       watchful = false;
       upstream.refusesKeepalives = true;
       requireNonNull(duplex).close();

@@ -1,13 +1,14 @@
 package io.pgfleet.proxy;
 
 import io.pgfleet.auth.Access;
-import io.pgfleet.tls.ClientTls;
 import io.pgfleet.config.Config;
-import org.jspecify.annotations.Nullable;
+import io.pgfleet.tls.ClientTls;
 import io.pgfleet.tls.ServerTls;
+import org.jspecify.annotations.Nullable;
 
 /** A configuration with the files that it names, all read and checked. A reload makes a new one. */
-public record Setup(Config config, Access access, @Nullable ClientTls clientTls, ServerTls serverTls) {
+public record Setup(
+    Config config, Access access, @Nullable ClientTls clientTls, ServerTls serverTls) {
   /** Throws {@link ConfigException} if any file cannot be used. */
   public static Setup of(Config config) {
     return new Setup(config, new Access(config), ClientTls.of(config), new ServerTls(config));

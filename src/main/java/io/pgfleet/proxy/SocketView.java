@@ -1,12 +1,13 @@
 package io.pgfleet.proxy;
 
-import io.pgfleet.wire.Frames;
-import io.pgfleet.tls.Handshake;
-import java.net.InetSocketAddress;
-import org.jspecify.annotations.Nullable;
-import io.pgfleet.session.Parameters;
-import java.util.concurrent.TimeUnit;
 import static java.util.Objects.requireNonNullElse;
+
+import io.pgfleet.session.Parameters;
+import io.pgfleet.tls.Handshake;
+import io.pgfleet.wire.Frames;
+import java.net.InetSocketAddress;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A client or server connection at one moment, for the console. Times are epoch milliseconds.

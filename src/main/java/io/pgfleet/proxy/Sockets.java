@@ -1,35 +1,36 @@
 package io.pgfleet.proxy;
 
+import io.netty.buffer.PooledByteBufAllocator;
 import io.netty.channel.AdaptiveRecvByteBufAllocator;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelException;
 import io.netty.channel.ChannelOption;
-import io.pgfleet.config.Config;
-import io.vertx.core.Context;
 import io.netty.channel.EventLoop;
-import java.nio.file.FileSystems;
-import java.io.IOException;
-import java.net.InetSocketAddress;
-import io.vertx.core.net.NetSocket;
-import org.jspecify.annotations.Nullable;
-import io.netty.buffer.PooledByteBufAllocator;
 import io.netty.channel.RecvByteBufAllocator;
-import io.pgfleet.config.Settings;
-import java.nio.file.attribute.UserPrincipalLookupService;
 import io.netty.channel.WriteBufferWaterMark;
-
 import io.netty.channel.epoll.EpollChannelOption;
 import io.netty.channel.epoll.EpollDomainSocketChannel;
 import io.netty.channel.epoll.EpollSocketChannel;
 import io.netty.channel.kqueue.KQueueDomainSocketChannel;
 import io.netty.channel.unix.PeerCredentials;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Settings;
+import io.vertx.core.Context;
 import io.vertx.core.internal.ContextInternal;
 import io.vertx.core.internal.net.NetSocketInternal;
+import io.vertx.core.net.NetSocket;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.nio.file.FileSystems;
+import java.nio.file.attribute.UserPrincipalLookupService;
+import org.jspecify.annotations.Nullable;
 
 /** Takes connections over from Vert.x, whose own handler would copy every read to the heap. */
 final class Sockets {
-  private static final WriteBufferWaterMark WRITE_LIMITS = new WriteBufferWaterMark(64 << 10, 192 << 10);
-  private static final RecvByteBufAllocator READS = new AdaptiveRecvByteBufAllocator(1024, 2048, 128 << 10).maxMessagesPerRead(4);
+  private static final WriteBufferWaterMark WRITE_LIMITS =
+      new WriteBufferWaterMark(64 << 10, 192 << 10);
+  private static final RecvByteBufAllocator READS =
+      new AdaptiveRecvByteBufAllocator(1024, 2048, 128 << 10).maxMessagesPerRead(4);
 
   private Sockets() {}
 
@@ -39,7 +40,11 @@ final class Sockets {
 
   static Duplex take(NetSocket socket, Config config) {
     Channel channel = ((NetSocketInternal) socket).channelHandlerContext().channel();
-    channel.config().setAllocator(PooledByteBufAllocator.DEFAULT).setRecvByteBufAllocator(READS).setWriteBufferWaterMark(WRITE_LIMITS);
+    channel
+        .config()
+        .setAllocator(PooledByteBufAllocator.DEFAULT)
+        .setRecvByteBufAllocator(READS)
+        .setWriteBufferWaterMark(WRITE_LIMITS);
     if (channel.isActive()) {
       tune(channel, config);
     }
@@ -89,7 +94,11 @@ final class Sockets {
     PeerCredentials peer = peer(channel);
     UserPrincipalLookupService users = FileSystems.getDefault().getUserPrincipalLookupService();
     try {
-      return peer != null && !name.matches("\\d+") && users.lookupPrincipalByName(name).equals(users.lookupPrincipalByName(Integer.toString(peer.uid())));
+      return peer != null
+          && !name.matches("\\d+")
+          && users
+              .lookupPrincipalByName(name)
+              .equals(users.lookupPrincipalByName(Integer.toString(peer.uid())));
     } catch (IOException e) {
       return false;
     }

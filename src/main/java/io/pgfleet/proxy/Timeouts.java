@@ -1,13 +1,20 @@
 package io.pgfleet.proxy;
 
 import io.pgfleet.config.Config;
-import java.time.Duration;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
+import java.time.Duration;
 import java.util.function.ToLongFunction;
 
 /** One user's timeouts, in nanoseconds. One that is off is too long ever to pass. */
-record Timeouts(long login, long waiting, long notice, long query, long transaction, long idleInTransaction, long idle) {
+record Timeouts(
+    long login,
+    long waiting,
+    long notice,
+    long query,
+    long transaction,
+    long idleInTransaction,
+    long idle) {
   /** Saves working them out for every client in a sweep. */
   static final class Cache {
     private final Config config;
@@ -24,7 +31,11 @@ record Timeouts(long login, long waiting, long notice, long query, long transact
   }
 
   private static Timeouts of(Config config, String user) {
-    ToLongFunction<Setting<Duration>> nanos = setting -> config.get(setting, user).isZero() ? Long.MAX_VALUE : config.get(setting, user).toNanos();
+    ToLongFunction<Setting<Duration>> nanos =
+        setting ->
+            config.get(setting, user).isZero()
+                ? Long.MAX_VALUE
+                : config.get(setting, user).toNanos();
     return new Timeouts(
         nanos.applyAsLong(Settings.CLIENT_LOGIN_TIMEOUT),
         nanos.applyAsLong(Settings.QUERY_WAIT_TIMEOUT),

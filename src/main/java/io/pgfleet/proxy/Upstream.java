@@ -1,19 +1,19 @@
 package io.pgfleet.proxy;
 
 import io.pgfleet.auth.Access;
-import java.util.concurrent.ConcurrentHashMap;
 import io.pgfleet.auth.Credentials;
+import io.pgfleet.auth.Secret;
 import io.pgfleet.config.Database;
+import io.pgfleet.config.Settings;
 import io.pgfleet.pool.Dialer;
-import io.pgfleet.session.LinkTerms;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import io.pgfleet.session.Parameters;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Rules;
-import io.pgfleet.auth.Secret;
-import io.pgfleet.config.Settings;
 import io.pgfleet.pool.Slot;
+import io.pgfleet.session.LinkTerms;
+import io.pgfleet.session.Parameters;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
 
 /** What is known of one pool's servers: how to log in, and what they tell a new session. */
 final class Upstream implements Dialer {
@@ -59,11 +59,15 @@ final class Upstream implements Dialer {
   /** The best secret at hand for logging in under these rules. */
   @Nullable Secret secret(Rules rules, Access access) {
     Database database = rules.database();
-    Secret inline = key.user().equals(database.forcedUser()) ? Secret.parse(database.values().get(Settings.PASSWORD)) : null;
+    Secret inline =
+        key.user().equals(database.forcedUser())
+            ? Secret.parse(database.values().get(Settings.PASSWORD))
+            : null;
     return credentials.best(inline != null ? inline : access.secret(key.user()));
   }
 
-  @SuppressWarnings("ReferenceEquality") // On the query path; equal rules are rarely another object.
+  @SuppressWarnings(
+      "ReferenceEquality") // On the query path; equal rules are rarely another object.
   LinkTerms terms(Rules rules) {
     Cached known = cached;
     if (known == null || known.rules != rules) {

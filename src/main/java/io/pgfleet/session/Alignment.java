@@ -3,11 +3,11 @@ package io.pgfleet.session;
 import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
 import java.util.Set;
-import java.util.stream.Stream;
 import java.util.TreeSet;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Writes the query that takes a server from its parameters to a client's. */
 final class Alignment {
@@ -24,7 +24,9 @@ final class Alignment {
     names.removeIf(name -> Objects.equals(from.get(name), to.get(name)));
     Alignment alignment = new Alignment();
     // The login role may set the most, so another is dropped first and taken on last.
-    boolean identity = Stream.of(AUTHORIZATION, ROLE).anyMatch(name -> from.get(name) != null || to.get(name) != null);
+    boolean identity =
+        Stream.of(AUTHORIZATION, ROLE)
+            .anyMatch(name -> from.get(name) != null || to.get(name) != null);
     names.removeAll(Set.of(AUTHORIZATION, ROLE));
     if (identity) {
       alignment.set(AUTHORIZATION, null);
@@ -35,12 +37,19 @@ final class Alignment {
       alignment.set("datestyle", null);
     }
     names.forEach(name -> alignment.set(name, to.get(name)));
-    Stream.of(AUTHORIZATION, ROLE).filter(name -> to.get(name) != null).forEach(name -> alignment.set(name, to.get(name)));
+    Stream.of(AUTHORIZATION, ROLE)
+        .filter(name -> to.get(name) != null)
+        .forEach(name -> alignment.set(name, to.get(name)));
     return "SELECT " + String.join(", ", alignment.calls);
   }
 
   private void set(String name, @Nullable String value) {
-    calls.add("pg_catalog.set_config(" + literal(name) + ", " + (value == null ? "NULL" : literal(value)) + ", false) IS NULL");
+    calls.add(
+        "pg_catalog.set_config("
+            + literal(name)
+            + ", "
+            + (value == null ? "NULL" : literal(value))
+            + ", false) IS NULL");
   }
 
   /** Plain ASCII, so that it reads the same under any encoding and any rule for backslashes. */

@@ -92,7 +92,9 @@ final class Catalog {
   }
 
   private void show(Entry entry, @Nullable Statement value) {
-    bytes += (value == null ? 0 : value.plan.text.length) - (entry.current == null ? 0 : entry.current.plan.text.length);
+    bytes +=
+        (value == null ? 0 : value.plan.text.length)
+            - (entry.current == null ? 0 : entry.current.plan.text.length);
     entry.current = value;
   }
 }

@@ -1,15 +1,15 @@
 package io.pgfleet.session;
 
-import io.pgfleet.wire.Backend;
 import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
 import io.pgfleet.stats.Counters;
+import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
-import org.jspecify.annotations.Nullable;
 import io.pgfleet.wire.Outbox;
 import io.pgfleet.wire.Report;
 import java.util.function.Supplier;
-import io.netty.buffer.Unpooled;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One server connection's side of the protocol, from its login to its close: what it holds, what it
@@ -112,7 +112,12 @@ public final class Conversation {
 
   /** Whether nothing is owed or half sent, in either direction. */
   public boolean isQuiet() {
-    return ledger.isEmpty() && !open && !skipping && requests.atBoundary() && replies.atBoundary() && !replies.isProbing();
+    return ledger.isEmpty()
+        && !open
+        && !skipping
+        && requests.atBoundary()
+        && replies.atBoundary()
+        && !replies.isProbing();
   }
 
   /** Whether another client could take over now. */
@@ -224,8 +229,8 @@ public final class Conversation {
   }
 
   /**
-   * Gives the client an error of ours in its turn. A request that must fail takes its place, so that
-   * the server aborts the transaction and skips to the Sync, as for any error.
+   * Gives the client an error of ours in its turn. A request that must fail takes its place, so
+   * that the server aborts the transaction and skips to the Sync, as for any error.
    */
   void sendFailure(Supplier<Report> error) {
     sendDescribe(

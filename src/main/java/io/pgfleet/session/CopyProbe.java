@@ -1,16 +1,16 @@
 package io.pgfleet.session;
 
-import io.pgfleet.wire.Backend;
 import io.netty.buffer.ByteBuf;
+import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 
 /**
  * Finds out how many Syncs a failed COPY left to be answered.
  *
- * <p>A server ignores the Syncs that it reads during a COPY and answers those that it reads after the
- * error, and nothing says which were which. So we send Sync, Close, Sync: every ReadyForQuery before
- * the CloseComplete but the last is the client's.
+ * <p>A server ignores the Syncs that it reads during a COPY and answers those that it reads after
+ * the error, and nothing says which were which. So we send Sync, Close, Sync: every ReadyForQuery
+ * before the CloseComplete but the last is the client's.
  */
 final class CopyProbe {
   private final Conversation talk;

@@ -1,10 +1,10 @@
 package io.pgfleet.session;
 
-import io.pgfleet.wire.Backend;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
-import io.pgfleet.wire.Frames;
 import io.netty.buffer.Unpooled;
+import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.Frames;
 
 /** Reads the server's answer to a Describe of a statement. */
 abstract class Description implements Witness {

@@ -1,12 +1,12 @@
 package io.pgfleet.session;
 
-import java.util.ArrayList;
-import io.pgfleet.wire.Backend;
 import io.netty.buffer.ByteBuf;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
+import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.ProtocolException;
 import io.pgfleet.wire.Report;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** A query of our own, whose replies no client sees. */
 public final class Errand implements Witness {
@@ -35,7 +35,8 @@ public final class Errand implements Witness {
   public void saw(byte type, ByteBuf in, int index, int length) {
     if (type == Backend.DATA_ROW) {
       if (rows.size() == MOST_ROWS) {
-        throw new ProtocolException("a query of the pooler's own gave more than " + MOST_ROWS + " rows");
+        throw new ProtocolException(
+            "a query of the pooler's own gave more than " + MOST_ROWS + " rows");
       }
       rows.add(Backend.readRow(in.slice(index, length)));
     }

@@ -14,11 +14,18 @@ import java.util.Set;
  * @param settingParameters the numbers of the bound values that are such names
  * @param hidesSettings whether it may change a setting whose name the scan could not see
  */
-record Findings(List<Command> commands, boolean dropsAll, Set<Hazard> suspects, Set<String> settings, Set<Integer> settingParameters, boolean hidesSettings) {
+record Findings(
+    List<Command> commands,
+    boolean dropsAll,
+    Set<Hazard> suspects,
+    Set<String> settings,
+    Set<Integer> settingParameters,
+    boolean hidesSettings) {
   static final Findings NONE = new Findings(List.of(), false, Set.of(), Set.of(), Set.of(), false);
 
   /** For text too long to scan. */
-  static final Findings UNREAD = new Findings(List.of(), true, EnumSet.allOf(Hazard.class), Set.of(), Set.of(), true);
+  static final Findings UNREAD =
+      new Findings(List.of(), true, EnumSet.allOf(Hazard.class), Set.of(), Set.of(), true);
 
   enum Verb {
     PREPARE,
@@ -30,7 +37,9 @@ record Findings(List<Command> commands, boolean dropsAll, Set<Hazard> suspects, 
   record Command(Verb verb, Name name, String text) {}
 
   boolean changesStatements() {
-    return dropsAll || (!commands.isEmpty() && commands.stream().anyMatch(command -> command.verb != Verb.EXECUTE));
+    return dropsAll
+        || (!commands.isEmpty()
+            && commands.stream().anyMatch(command -> command.verb != Verb.EXECUTE));
   }
 
   Findings withoutCommands() {

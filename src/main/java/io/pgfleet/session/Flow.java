@@ -1,8 +1,8 @@
 package io.pgfleet.session;
 
 import io.netty.buffer.ByteBuf;
-import org.jspecify.annotations.Nullable;
 import io.pgfleet.wire.Outbox;
+import org.jspecify.annotations.Nullable;
 
 /** Streams the rest of one message from a buffer to an outbox, or to nowhere. */
 final class Flow {

@@ -1,8 +1,8 @@
 package io.pgfleet.session;
 
+import java.lang.ref.WeakReference;
 import java.util.Map;
 import java.util.WeakHashMap;
-import java.lang.ref.WeakReference;
 
 /** Makes equal values one object, for as long as anyone holds it. Any thread may use it. */
 final class Interner<T> {

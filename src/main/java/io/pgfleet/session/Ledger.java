@@ -1,8 +1,8 @@
 package io.pgfleet.session;
 
 import io.pgfleet.wire.Frontend;
-import org.jspecify.annotations.Nullable;
 import io.pgfleet.wire.ProtocolException;
+import org.jspecify.annotations.Nullable;
 
 /** The replies that a server owes, in order: for each request, its type and who gets the reply. */
 final class Ledger {

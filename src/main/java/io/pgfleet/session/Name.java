@@ -1,8 +1,9 @@
 package io.pgfleet.session;
 
-import java.util.Arrays;
-import io.netty.buffer.ByteBuf;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import io.netty.buffer.ByteBuf;
+import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** A statement's name, of which PostgreSQL compares the first 63 bytes. */
@@ -36,7 +37,8 @@ final class Name {
 
   @Override
   public boolean equals(@Nullable Object other) {
-    return other instanceof Name that && Arrays.equals(bytes, 0, length, that.bytes, 0, that.length);
+    return other instanceof Name that
+        && Arrays.equals(bytes, 0, length, that.bytes, 0, that.length);
   }
 
   @Override

@@ -2,8 +2,8 @@ package io.pgfleet.session;
 
 import java.util.HashMap;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Values of run-time parameters, as raw strings by lower-case name. Equal sets are one object, so
@@ -14,7 +14,19 @@ public final class Parameters {
   public static final Parameters NONE = of(Map.of());
 
   /** Those that change what the text of a statement means. */
-  private static final Set<String> DIALECT = Set.of("client_encoding", "datestyle", "timezone", "intervalstyle", "standard_conforming_strings", "search_path", "array_nulls", "transform_null_equals", "lc_monetary", "xmloption", "timezone_abbreviations");
+  private static final Set<String> DIALECT =
+      Set.of(
+          "client_encoding",
+          "datestyle",
+          "timezone",
+          "intervalstyle",
+          "standard_conforming_strings",
+          "search_path",
+          "array_nulls",
+          "transform_null_equals",
+          "lc_monetary",
+          "xmloption",
+          "timezone_abbreviations");
 
   private final Map<String, String> values;
   private final int hash;
@@ -57,7 +69,8 @@ public final class Parameters {
 
   @Override
   public boolean equals(@Nullable Object other) {
-    return this == other || (other instanceof Parameters that && hash == that.hash && values.equals(that.values));
+    return this == other
+        || (other instanceof Parameters that && hash == that.hash && values.equals(that.values));
   }
 
   @Override

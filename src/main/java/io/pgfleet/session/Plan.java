@@ -1,12 +1,12 @@
 package io.pgfleet.session;
 
-import java.util.Arrays;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
-import org.jspecify.annotations.Nullable;
+import java.util.Arrays;
 import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What makes two prepared statements interchangeable: the text, the parameter types, the columns of
@@ -34,10 +34,15 @@ final class Plan {
     this.types = types;
     this.columns = columns;
     this.dialect = dialect;
-    hash = dialect == null ? System.identityHashCode(this) : Objects.hash(Arrays.hashCode(text), Arrays.hashCode(types), Arrays.hashCode(columns), dialect);
+    hash =
+        dialect == null
+            ? System.identityHashCode(this)
+            : Objects.hash(
+                Arrays.hashCode(text), Arrays.hashCode(types), Arrays.hashCode(columns), dialect);
   }
 
-  static Plan of(byte[] text, byte[] types, byte @Nullable [] columns, @Nullable Parameters dialect) {
+  static Plan of(
+      byte[] text, byte[] types, byte @Nullable [] columns, @Nullable Parameters dialect) {
     Plan plan = new Plan(text, types, columns, dialect);
     return dialect == null ? plan : SHARED.intern(plan);
   }
@@ -45,7 +50,11 @@ final class Plan {
   /** Reads what follows the name in a Parse message. */
   static Plan parsed(ByteBuf in, int from, int to) {
     int end = Frames.terminator(in, from, to);
-    return of(ByteBufUtil.getBytes(in, from, end - from), ByteBufUtil.getBytes(in, end + 1, to - end - 1), null, null);
+    return of(
+        ByteBufUtil.getBytes(in, from, end - from),
+        ByteBufUtil.getBytes(in, end + 1, to - end - 1),
+        null,
+        null);
   }
 
   void writeParse(ByteBuf out, String rawName) {
@@ -66,7 +75,13 @@ final class Plan {
   @Override
   public boolean equals(@Nullable Object other) {
     return this == other
-        || (other instanceof Plan that && dialect != null && hash == that.hash && dialect.equals(that.dialect) && Arrays.equals(text, that.text) && Arrays.equals(types, that.types) && Arrays.equals(columns, that.columns));
+        || (other instanceof Plan that
+            && dialect != null
+            && hash == that.hash
+            && dialect.equals(that.dialect)
+            && Arrays.equals(text, that.text)
+            && Arrays.equals(types, that.types)
+            && Arrays.equals(columns, that.columns));
   }
 
   @Override

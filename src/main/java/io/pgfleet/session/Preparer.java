@@ -1,21 +1,21 @@
 package io.pgfleet.session;
 
+import io.pgfleet.stats.Stat;
+import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.Report;
 import java.util.ArrayDeque;
 import java.util.Arrays;
-import io.pgfleet.wire.Backend;
-import java.util.function.Consumer;
-import io.pgfleet.wire.Frontend;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
-import io.pgfleet.wire.Report;
-import io.pgfleet.stats.Stat;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Prepares clients' statements on the linked server, under names of ours.
  *
- * <p>A client's Parse always reaches the server, so that it sees the schema as it is now. A statement
- * that must be prepared again is described first: if its columns have changed, the client gets the
- * error that PostgreSQL gives for a cached plan, never rows that it would decode wrongly.
+ * <p>A client's Parse always reaches the server, so that it sees the schema as it is now. A
+ * statement that must be prepared again is described first: if its columns have changed, the client
+ * gets the error that PostgreSQL gives for a cached plan, never rows that it would decode wrongly.
  */
 final class Preparer {
   /** What became of the message that needs a statement. */
@@ -37,7 +37,11 @@ final class Preparer {
   static Report overLimit(boolean tooLong) {
     return tooLong
         ? Report.error("54000", "a named prepared statement may be at most 8 MiB long")
-        : Report.error("54000", "too many prepared statements: a client may keep " + Catalog.MOST_STATEMENTS + ", with 32 MiB of text; close some");
+        : Report.error(
+            "54000",
+            "too many prepared statements: a client may keep "
+                + Catalog.MOST_STATEMENTS
+                + ", with 32 MiB of text; close some");
   }
 
   void prepare(Name name, Statement statement) {
@@ -46,7 +50,8 @@ final class Preparer {
     statement.pendingName = ours;
     talk.counters.add(Stat.CLIENT_PARSES, 1);
     talk.counters.add(Stat.SERVER_PARSES, 1);
-    talk.sendParse(draft, ours, Audience.CLIENT, talk.session.catalog.change(name, statement, talk.group));
+    talk.sendParse(
+        draft, ours, Audience.CLIENT, talk.session.catalog.change(name, statement, talk.group));
     talk.sendDescribe(
         ours,
         Audience.ERRORS,
@@ -75,7 +80,10 @@ final class Preparer {
         found -> {
           if (found != null) {
             // Read under other parameters than at first, it may not stand in for anyone else's.
-            statement.plan = Objects.equals(talk.dialect(), plan.dialect) ? plan : Plan.of(plan.text, plan.types, plan.columns, null);
+            statement.plan =
+                Objects.equals(talk.dialect(), plan.dialect)
+                    ? plan
+                    : Plan.of(plan.text, plan.types, plan.columns, null);
             talk.cache.put(statement.plan, ours);
           } else {
             talk.cache.discard(ours);
@@ -95,7 +103,13 @@ final class Preparer {
     }
     if (plan.equals(outdated)) {
       outdated = null;
-      talk.sendFailure(() -> beforeError(plan, type, Report.error("0A000", "cached plan must not change result type").withRoutine("RevalidateCachedQuery")));
+      talk.sendFailure(
+          () ->
+              beforeError(
+                  plan,
+                  type,
+                  Report.error("0A000", "cached plan must not change result type")
+                      .withRoutine("RevalidateCachedQuery")));
       return Readiness.ANSWERED;
     }
     talk.barriers++;
@@ -117,7 +131,9 @@ final class Preparer {
           @Override
           public void ended(Outcome outcome) {
             talk.barriers--;
-            boolean same = outcome == Outcome.DONE && (plan.columns == null || Arrays.equals(columns, plan.columns));
+            boolean same =
+                outcome == Outcome.DONE
+                    && (plan.columns == null || Arrays.equals(columns, plan.columns));
             outdated = outcome == Outcome.DONE && !same ? plan : null;
             result.accept(same ? plan : null);
           }
@@ -128,7 +144,11 @@ final class Preparer {
   /** PostgreSQL describes a statement's parameters before it finds that the rest has gone bad. */
   private Report beforeError(Plan plan, byte type, Report error) {
     if (type == Frontend.DESCRIBE && plan.columns != null) {
-      talk.toClient.buffer().writeByte(Backend.PARAMETER_DESCRIPTION).writeInt(4 + plan.types.length).writeBytes(plan.types);
+      talk.toClient
+          .buffer()
+          .writeByte(Backend.PARAMETER_DESCRIPTION)
+          .writeInt(4 + plan.types.length)
+          .writeBytes(plan.types);
     }
     return error;
   }
@@ -149,8 +169,11 @@ final class Preparer {
         // Something that we cannot see, such as a function, has deallocated it.
         talk.cache.clear(false);
       }
-      boolean aboutStatement = error.code().equals("26000") || error.code().equals(Report.PROTOCOL_VIOLATION);
-      return aboutStatement ? error.replacing(StatementCache.OUR_NAME, names.element().toString()) : error;
+      boolean aboutStatement =
+          error.code().equals("26000") || error.code().equals(Report.PROTOCOL_VIOLATION);
+      return aboutStatement
+          ? error.replacing(StatementCache.OUR_NAME, names.element().toString())
+          : error;
     }
 
     @Override

@@ -1,21 +1,22 @@
 package io.pgfleet.session;
 
-import io.pgfleet.wire.Backend;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.util.Objects.requireNonNull;
+
 import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
+import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.ProtocolException;
+import io.pgfleet.wire.Report;
 import java.util.HashMap;
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import io.pgfleet.wire.ProtocolException;
-import io.pgfleet.wire.Report;
 import java.util.Set;
-import io.netty.buffer.Unpooled;
-import static java.util.Objects.requireNonNull;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Puts a client's statements on the server under the client's own names, for the requests that we
@@ -59,7 +60,8 @@ final class RealNames {
     talk.suspicion.raise(findings, in);
     if (findings.changesStatements() || !portals.isEmpty()) {
       int from = in.readerIndex() + Frames.HEADER;
-      Name name = new Name(portal.fill(in, from, Frames.terminator(in, from, in.writerIndex())).toString());
+      Name name =
+          new Name(portal.fill(in, from, Frames.terminator(in, from, in.writerIndex())).toString());
       if (findings.changesStatements()) {
         portals.put(name, findings);
       } else {
@@ -69,7 +71,9 @@ final class RealNames {
   }
 
   Findings ofPortal(ByteBuf in, int from, int to) {
-    return portals.isEmpty() ? Findings.NONE : portals.getOrDefault(portal.fill(in, from, to), Findings.NONE);
+    return portals.isEmpty()
+        ? Findings.NONE
+        : portals.getOrDefault(portal.fill(in, from, to), Findings.NONE);
   }
 
   /** Says whether every statement that the SQL names is in place; if not, sends for them. */
@@ -82,15 +86,22 @@ final class RealNames {
 
   /** As {@link #place}, for the statements that must be there for the SQL to be described. */
   boolean placeExecuted(Findings findings) {
-    return findings.commands().isEmpty() || place(findings.commands().stream().filter(command -> command.verb() == Findings.Verb.EXECUTE).toList(), false);
+    return findings.commands().isEmpty()
+        || place(
+            findings.commands().stream()
+                .filter(command -> command.verb() == Findings.Verb.EXECUTE)
+                .toList(),
+            false);
   }
 
   boolean placeWhole(Name name) {
-    return place(List.of(new Findings.Command(Findings.Verb.EXECUTE, new Name(name.toString()), "")), false);
+    return place(
+        List.of(new Findings.Command(Findings.Verb.EXECUTE, new Name(name.toString()), "")), false);
   }
 
   boolean placeHollow(Name name) {
-    return place(List.of(new Findings.Command(Findings.Verb.PREPARE, new Name(name.toString()), "")), false);
+    return place(
+        List.of(new Findings.Command(Findings.Verb.PREPARE, new Name(name.toString()), "")), false);
   }
 
   private boolean place(List<Findings.Command> commands, boolean forQuery) {
@@ -102,7 +113,9 @@ final class RealNames {
       }
       boolean hollow = command.verb() != Findings.Verb.EXECUTE;
       Placed present = missing.getOrDefault(command.name(), placed.get(command.name()));
-      if (entry != null && entry.current != null && (present == null || (present.hollow && !hollow))) {
+      if (entry != null
+          && entry.current != null
+          && (present == null || (present.hollow && !hollow))) {
         missing.put(command.name(), new Placed(entry.current, hollow));
       }
     }
@@ -190,12 +203,18 @@ final class RealNames {
     if (!findings.changesStatements()) {
       return inner;
     }
-    Iterator<Findings.Command> commands = findings.commands().stream().filter(command -> command.verb() != Findings.Verb.EXECUTE).iterator();
+    Iterator<Findings.Command> commands =
+        findings.commands().stream()
+            .filter(command -> command.verb() != Findings.Verb.EXECUTE)
+            .iterator();
     talk.barriers++;
     return new Witness() {
       @Override
       public void saw(byte type, ByteBuf in, int index, int length) {
-        if (type == Backend.COMMAND_COMPLETE && commands.hasNext() && Set.of("PREPARE", "DEALLOCATE").contains(in.toString(index, length - 1, ISO_8859_1))) {
+        if (type == Backend.COMMAND_COMPLETE
+            && commands.hasNext()
+            && Set.of("PREPARE", "DEALLOCATE")
+                .contains(in.toString(index, length - 1, ISO_8859_1))) {
           apply(commands.next());
         }
       }
@@ -220,7 +239,10 @@ final class RealNames {
         throw new ProtocolException(Preparer.overLimit(false).message());
       }
       byte[] text = command.text().getBytes(ISO_8859_1);
-      Findings findings = new SqlScan().scan(Unpooled.wrappedBuffer(text), 0, text.length, talk.backslashEscapes()).withoutCommands();
+      Findings findings =
+          new SqlScan()
+              .scan(Unpooled.wrappedBuffer(text), 0, text.length, talk.backslashEscapes())
+              .withoutCommands();
       Statement statement = new Statement(Plan.of(text, new byte[2], null, null), findings, true);
       catalog.put(command.name(), statement);
       placed.put(command.name(), new Placed(statement, false));

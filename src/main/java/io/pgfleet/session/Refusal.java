@@ -1,7 +1,7 @@
 package io.pgfleet.session;
 
-import io.pgfleet.wire.Backend;
 import io.netty.buffer.ByteBuf;
+import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.Outbox;
@@ -9,7 +9,8 @@ import io.pgfleet.wire.Report;
 
 /** Answers, with no server, the requests that a client had sent when it cancelled in the queue. */
 public final class Refusal {
-  private static final Report CANCELED = Report.error("57014", "canceling statement due to user request");
+  private static final Report CANCELED =
+      Report.error("57014", "canceling statement due to user request");
 
   private final Flow flow = new Flow();
   private long doomed;

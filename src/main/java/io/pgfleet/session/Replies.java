@@ -1,21 +1,26 @@
 package io.pgfleet.session;
 
-import io.pgfleet.wire.Backend;
 import io.netty.buffer.ByteBuf;
+import io.pgfleet.config.PoolMode;
+import io.pgfleet.stats.Stat;
+import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
-import org.jspecify.annotations.Nullable;
-import io.pgfleet.config.PoolMode;
 import io.pgfleet.wire.ProtocolException;
 import io.pgfleet.wire.Report;
-import io.pgfleet.stats.Stat;
+import org.jspecify.annotations.Nullable;
 
-/** Reads a server's messages, strikes them off the ledger, and passes on those that are the client's. */
+/**
+ * Reads a server's messages, strikes them off the ledger, and passes on those that are the
+ * client's.
+ */
 final class Replies {
   /** The longest message that is gathered to be understood. A longer error is passed on unread. */
   private static final int MOST_GATHERED = 1 << 20;
 
-  private static final String[] UNSETTLING_TAGS = {"SET", "RESET", "DISCARD", "COMMIT", "ROLLBACK", "DO", "CALL"};
+  private static final String[] UNSETTLING_TAGS = {
+    "SET", "RESET", "DISCARD", "COMMIT", "ROLLBACK", "DO", "CALL"
+  };
 
   private final Conversation talk;
   private final Ledger ledger;
@@ -78,11 +83,13 @@ final class Replies {
         switch (type) {
           case Backend.READY, Backend.COMMAND_COMPLETE, Backend.PARAMETER_STATUS -> true;
           case Backend.ERROR -> length <= MOST_GATHERED;
-          case Backend.DATA_ROW, Backend.ROW_DESCRIPTION, Backend.PARAMETER_DESCRIPTION -> witness != null && witness.reads();
+          case Backend.DATA_ROW, Backend.ROW_DESCRIPTION, Backend.PARAMETER_DESCRIPTION ->
+              witness != null && witness.reads();
           default -> false;
         };
     if (needed && length > MOST_GATHERED) {
-      throw new ProtocolException("the server sent a message of type " + (char) type + " longer than 1 MiB");
+      throw new ProtocolException(
+          "the server sent a message of type " + (char) type + " longer than 1 MiB");
     }
     return needed;
   }
@@ -91,7 +98,13 @@ final class Replies {
   private boolean reply(byte type, ByteBuf in, int body, int length, long now) {
     boolean clients = ledger.audience() == Audience.CLIENT;
     switch (type) {
-      case Backend.DATA_ROW, Backend.COPY_DATA, Backend.COPY_DONE, Backend.COPY_OUT, Backend.FUNCTION_RESULT, Backend.PARAMETER_DESCRIPTION -> expect(!ledger.isEmpty(), type);
+      case Backend.DATA_ROW,
+          Backend.COPY_DATA,
+          Backend.COPY_DONE,
+          Backend.COPY_OUT,
+          Backend.FUNCTION_RESULT,
+          Backend.PARAMETER_DESCRIPTION ->
+          expect(!ledger.isEmpty(), type);
       case Backend.NOTICE -> {}
       case Backend.NOTIFICATION -> clients = true;
       case Backend.PARAMETER_STATUS -> clients = parameter(in.slice(body, length));
@@ -105,7 +118,8 @@ final class Replies {
         expect(clients && !ledger.isEmpty(), type);
         copyingIn = true;
       }
-      case Backend.ERROR -> clients = error(length <= MOST_GATHERED ? Report.read(in.slice(body, length)) : null);
+      case Backend.ERROR ->
+          clients = error(length <= MOST_GATHERED ? Report.read(in.slice(body, length)) : null);
       case Backend.READY -> clients = ready(length == 1 ? in.getByte(body) : 0, now);
       default -> expect(false, type);
     }
@@ -172,7 +186,11 @@ final class Replies {
     }
     expect(!ledger.isEmpty(), Backend.ERROR);
     byte failed = ledger.type();
-    boolean extended = failed != Frontend.QUERY && failed != Frontend.FUNCTION_CALL && failed != Frontend.SYNC && failed != Ledger.PROBE;
+    boolean extended =
+        failed != Frontend.QUERY
+            && failed != Frontend.FUNCTION_CALL
+            && failed != Frontend.SYNC
+            && failed != Ledger.PROBE;
     if (copyingIn && ledger.hasSyncInCopy()) {
       probe.start(extended);
     } else if (extended) {
@@ -185,7 +203,13 @@ final class Replies {
 
   private boolean ready(byte status, long now) {
     byte type = ledger.type();
-    expect(status != 0 && (type == Frontend.QUERY || type == Frontend.SYNC || type == Frontend.FUNCTION_CALL || type == Ledger.PROBE), Backend.READY);
+    expect(
+        status != 0
+            && (type == Frontend.QUERY
+                || type == Frontend.SYNC
+                || type == Frontend.FUNCTION_CALL
+                || type == Ledger.PROBE),
+        Backend.READY);
     boolean clients = ledger.audience() == Audience.CLIENT;
     if (status != Backend.IDLE && talk.terms.mode() == PoolMode.STATEMENT) {
       throw new ProtocolException("transaction blocks not allowed in statement pooling mode");
@@ -217,7 +241,8 @@ final class Replies {
 
   private static void expect(boolean owed, byte reply) {
     if (!owed) {
-      throw new ProtocolException("the server sent a message that it did not owe, of type " + (reply & 0xFF));
+      throw new ProtocolException(
+          "the server sent a message that it did not owe, of type " + (reply & 0xFF));
     }
   }
 }

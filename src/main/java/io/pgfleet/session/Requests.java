@@ -1,12 +1,11 @@
 package io.pgfleet.session;
 
-import io.pgfleet.wire.Backend;
-
 import io.netty.buffer.ByteBuf;
+import io.pgfleet.stats.Stat;
+import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.ProtocolException;
-import io.pgfleet.stats.Stat;
 
 /** Reads a client's messages, enters each in the ledger, and passes it to the server. */
 final class Requests {
@@ -53,7 +52,14 @@ final class Requests {
       case Frontend.COPY_DATA, Frontend.COPY_DONE, Frontend.COPY_FAIL -> copy(type, length);
       case Frontend.FLUSH -> flow(length, !talk.ledger.isEmpty());
       case Frontend.SYNC -> sync(length, now);
-      case Frontend.QUERY, Frontend.FUNCTION_CALL, Frontend.PARSE, Frontend.BIND, Frontend.DESCRIBE, Frontend.EXECUTE, Frontend.CLOSE -> turn(type, in, length, now);
+      case Frontend.QUERY,
+          Frontend.FUNCTION_CALL,
+          Frontend.PARSE,
+          Frontend.BIND,
+          Frontend.DESCRIBE,
+          Frontend.EXECUTE,
+          Frontend.CLOSE ->
+          turn(type, in, length, now);
       default -> throw Frontend.unknown(type);
     };
   }
@@ -85,7 +91,13 @@ final class Requests {
   }
 
   private Pace turn(byte type, ByteBuf in, int length, long now) {
-    if (talk.yielding && !begun && talk.answered && talk.status == Backend.IDLE && !talk.open && !talk.skipping && !talk.unnamed.isPinned()) {
+    if (talk.yielding
+        && !begun
+        && talk.answered
+        && talk.status == Backend.IDLE
+        && !talk.open
+        && !talk.skipping
+        && !talk.unnamed.isPinned()) {
       return talk.hold();
     }
     Pace pace = request(type, in, length, now);
@@ -94,7 +106,10 @@ final class Requests {
   }
 
   private Pace request(byte type, ByteBuf in, int length, long now) {
-    if (replies.isProbing() || talk.ledger.hasCopyEnd() || talk.ledger.isFull() || talk.barriers > 0) {
+    if (replies.isProbing()
+        || talk.ledger.hasCopyEnd()
+        || talk.ledger.isFull()
+        || talk.barriers > 0) {
       return talk.hold();
     }
     if (type == Frontend.QUERY && talk.realNames.forgetFailure()) {
@@ -130,7 +145,8 @@ final class Requests {
     if (!talk.realNames.place(findings, true)) {
       return talk.hold();
     }
-    talk.sent(Frontend.QUERY, Audience.CLIENT, talk.realNames.follow(findings, talk.unnamed.drop()));
+    talk.sent(
+        Frontend.QUERY, Audience.CLIENT, talk.realNames.follow(findings, talk.unnamed.drop()));
     return flow(length, true);
   }
 

@@ -1,21 +1,27 @@
 package io.pgfleet.session;
 
-import io.pgfleet.wire.Backend;
 import io.netty.buffer.ByteBuf;
-import java.util.Collections;
-import java.util.stream.Collectors;
 import io.pgfleet.config.Config;
+import io.pgfleet.config.Settings;
+import io.pgfleet.wire.Backend;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
-import io.pgfleet.config.Settings;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** What a server connection has reported, and the values of the parameters that follow clients. */
 public final class ServerParameters {
-  private static final Set<String> ALWAYS = Set.of("client_encoding", "datestyle", "timezone", "standard_conforming_strings", "application_name");
+  private static final Set<String> ALWAYS =
+      Set.of(
+          "client_encoding",
+          "datestyle",
+          "timezone",
+          "standard_conforming_strings",
+          "application_name");
 
   private final Set<String> followed;
   private final Map<String, String> reported = new LinkedHashMap<>();
@@ -27,7 +33,11 @@ public final class ServerParameters {
 
   /** The lower-case names of the parameters that follow a client in every mode. */
   public static Set<String> followed(Config config) {
-    return Stream.concat(ALWAYS.stream(), config.get(Settings.TRACK_EXTRA_PARAMETERS).stream().map(name -> name.toLowerCase(Locale.ROOT))).collect(Collectors.toUnmodifiableSet());
+    return Stream.concat(
+            ALWAYS.stream(),
+            config.get(Settings.TRACK_EXTRA_PARAMETERS).stream()
+                .map(name -> name.toLowerCase(Locale.ROOT)))
+        .collect(Collectors.toUnmodifiableSet());
   }
 
   /** Takes a ParameterStatus, and says whether the parameter follows clients. */

@@ -1,7 +1,8 @@
 package io.pgfleet.session;
 
-import java.util.Arrays;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import java.util.Arrays;
 
 /** Splits SQL into tokens as PostgreSQL's lexer does, without making garbage. */
 final class SqlLexer {
@@ -114,7 +115,8 @@ final class SqlLexer {
     token = Token.STRING;
     quote = after + 1 - start;
     end = after + 1;
-    while (end + quote <= limit && !(sql[end] == '$' && Arrays.equals(sql, start, start + quote, sql, end, end + quote))) {
+    while (end + quote <= limit
+        && !(sql[end] == '$' && Arrays.equals(sql, start, start + quote, sql, end, end + quote))) {
       end++;
     }
     end = Math.min(limit, end + quote);

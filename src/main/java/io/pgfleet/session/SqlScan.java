@@ -1,17 +1,18 @@
 package io.pgfleet.session;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
-import io.netty.buffer.ByteBuf;
 import java.util.Collection;
 import java.util.EnumSet;
 import java.util.HashSet;
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
 import java.util.Set;
 import java.util.stream.Stream;
-import io.netty.buffer.Unpooled;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Looks through SQL for what may outlive its transaction. It only raises suspicions, so it may err
@@ -70,7 +71,14 @@ final class SqlScan {
     if (commands.isEmpty() && suspects.isEmpty() && !dropsAll) {
       return Findings.NONE;
     }
-    Findings findings = new Findings(List.copyOf(commands), dropsAll, Set.copyOf(suspects), Set.copyOf(settings), Set.copyOf(settingParameters), hidesSettings);
+    Findings findings =
+        new Findings(
+            List.copyOf(commands),
+            dropsAll,
+            Set.copyOf(suspects),
+            Set.copyOf(settings),
+            Set.copyOf(settingParameters),
+            hidesSettings);
     Stream.of(commands, suspects, settings, settingParameters).forEach(Collection::clear);
     dropsAll = false;
     hidesSettings = false;
@@ -103,7 +111,8 @@ final class SqlScan {
       anywhere();
     }
     if (prepared != null) {
-      commands.add(new Findings.Command(Findings.Verb.PREPARE, prepared, lexer.text(from, lexer.start)));
+      commands.add(
+          new Findings.Command(Findings.Verb.PREPARE, prepared, lexer.text(from, lexer.start)));
       suspects.add(Hazard.PREPARE);
     }
   }
@@ -122,7 +131,9 @@ final class SqlScan {
     if (lexer.is("all")) {
       dropsAll = true;
     } else if (lexer.isName() || keyword) {
-      commands.add(new Findings.Command(Findings.Verb.DEALLOCATE, new Name(lexer.isName() ? lexer.value() : "prepare"), ""));
+      commands.add(
+          new Findings.Command(
+              Findings.Verb.DEALLOCATE, new Name(lexer.isName() ? lexer.value() : "prepare"), ""));
     }
   }
 
@@ -140,7 +151,9 @@ final class SqlScan {
       }
     }
     suspects.add(Hazard.SET);
-    for (boolean wantsName = name.isEmpty(); wantsName ? lexer.isName() : lexer.is('.'); wantsName = !wantsName) {
+    for (boolean wantsName = name.isEmpty();
+        wantsName ? lexer.isName() : lexer.is('.');
+        wantsName = !wantsName) {
       name.append(lexer.value());
       lexer.next();
     }
@@ -159,8 +172,12 @@ final class SqlScan {
     if (depth == MOST_DEPTH) {
       return;
     }
-    byte[] text = body.replaceAll("(?i)\\b(begin|then|else|loop)\\b", ";").replaceAll("(?i)\\bexecute\\b", ";do ").getBytes(ISO_8859_1);
-    Findings inner = new SqlScan(depth + 1).scan(Unpooled.wrappedBuffer(text), 0, text.length, backslashEscapes);
+    byte[] text =
+        body.replaceAll("(?i)\\b(begin|then|else|loop)\\b", ";")
+            .replaceAll("(?i)\\bexecute\\b", ";do ")
+            .getBytes(ISO_8859_1);
+    Findings inner =
+        new SqlScan(depth + 1).scan(Unpooled.wrappedBuffer(text), 0, text.length, backslashEscapes);
     suspects.addAll(inner.suspects());
     settings.addAll(inner.settings());
     hidesSettings |= inner.hidesSettings() || !inner.settingParameters().isEmpty();
@@ -208,7 +225,11 @@ final class SqlScan {
     boolean setConfig = lexer.startsWith("set_config");
     if (lexer.startsWith("pg_")) {
       suspectIf(lexer.startsWith("pg_temp"), Hazard.TEMP_TABLE);
-      suspectIf(lexer.startsWith("pg_advisory_lock") || lexer.startsWith("pg_try_advisory_lock") || lexer.startsWith("pg_advisory_unlock"), Hazard.ADVISORY_LOCK);
+      suspectIf(
+          lexer.startsWith("pg_advisory_lock")
+              || lexer.startsWith("pg_try_advisory_lock")
+              || lexer.startsWith("pg_advisory_unlock"),
+          Hazard.ADVISORY_LOCK);
     }
     lexer.next();
     if (setConfig && lexer.is('(')) {
@@ -232,10 +253,20 @@ final class SqlScan {
       call.parameter = cast || call.argument != 0 ? call.parameter : 0;
       call.local &= cast;
     } else if (call.argument == 0) {
-      call.name = lexer.token == SqlLexer.Token.STRING && lexer.value().indexOf('\\') < 0 ? lexer.value() : null;
-      call.parameter = lexer.token == SqlLexer.Token.PARAMETER && lexer.value().matches("\\$\\d{1,5}") ? Integer.parseInt(lexer.value().substring(1)) : 0;
+      call.name =
+          lexer.token == SqlLexer.Token.STRING && lexer.value().indexOf('\\') < 0
+              ? lexer.value()
+              : null;
+      call.parameter =
+          lexer.token == SqlLexer.Token.PARAMETER && lexer.value().matches("\\$\\d{1,5}")
+              ? Integer.parseInt(lexer.value().substring(1))
+              : 0;
     } else {
-      call.local = call.argument == 2 && (lexer.is("true") || (lexer.token == SqlLexer.Token.STRING && TRUE.contains(SqlLexer.fold(lexer.value()))));
+      call.local =
+          call.argument == 2
+              && (lexer.is("true")
+                  || (lexer.token == SqlLexer.Token.STRING
+                      && TRUE.contains(SqlLexer.fold(lexer.value()))));
     }
   }
 

@@ -4,10 +4,12 @@ import java.util.ArrayDeque;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 
-/** The statements that one server connection holds under names of ours, least recently used first. */
+/**
+ * The statements that one server connection holds under names of ours, least recently used first.
+ */
 final class StatementCache {
   /** Matches those names. */
   static final Pattern OUR_NAME = Pattern.compile("pgfleet_\\d+");
@@ -45,7 +47,8 @@ final class StatementCache {
       bytes += plan.text.length;
     }
     Iterator<Map.Entry<Plan, String>> oldest = names.entrySet().iterator();
-    while (names.size() > 1 && (names.size() > conversation.terms.mostStatements() || bytes > MOST_BYTES)) {
+    while (names.size() > 1
+        && (names.size() > conversation.terms.mostStatements() || bytes > MOST_BYTES)) {
       Map.Entry<Plan, String> evicted = oldest.next();
       discard(evicted.getValue());
       bytes -= evicted.getKey().text.length;

@@ -1,11 +1,11 @@
 package io.pgfleet.session;
 
 import io.netty.buffer.ByteBuf;
-import java.util.EnumSet;
 import io.pgfleet.wire.Frontend;
+import java.util.EnumSet;
 import java.util.HashSet;
-import org.jspecify.annotations.Nullable;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** What the linked client's SQL may have left behind, since the server was last asked. */
 final class Suspicion {
@@ -24,7 +24,8 @@ final class Suspicion {
 
   /** Notes SQL that is about to run; {@code bind} is at the Bind message that gives it values. */
   void raise(Findings findings, @Nullable ByteBuf bind) {
-    if (!talk.terms.followsSql() || (findings.suspects().isEmpty() && findings.commands().isEmpty())) {
+    if (!talk.terms.followsSql()
+        || (findings.suspects().isEmpty() && findings.commands().isEmpty())) {
       return;
     }
     note(findings);
@@ -36,7 +37,10 @@ final class Suspicion {
       }
     }
     for (Findings.Command command : findings.commands()) {
-      Statement executed = command.verb() == Findings.Verb.EXECUTE ? talk.session.catalog.current(command.name()) : null;
+      Statement executed =
+          command.verb() == Findings.Verb.EXECUTE
+              ? talk.session.catalog.current(command.name())
+              : null;
       if (executed != null) {
         note(executed.findings);
         hidesSettings |= !executed.findings.settingParameters().isEmpty();

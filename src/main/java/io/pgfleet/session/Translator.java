@@ -1,13 +1,14 @@
 package io.pgfleet.session;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.util.Objects.requireNonNull;
+
 import io.netty.buffer.ByteBuf;
+import io.pgfleet.stats.Stat;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
-import org.jspecify.annotations.Nullable;
 import io.pgfleet.wire.ProtocolException;
-import io.pgfleet.stats.Stat;
-import static java.util.Objects.requireNonNull;
+import org.jspecify.annotations.Nullable;
 
 /** Turns a client's extended messages into those that mean the same on a shared server. */
 final class Translator {
@@ -39,7 +40,8 @@ final class Translator {
     int body = in.readerIndex() + Frames.HEADER;
     boolean about = type == Frontend.DESCRIBE || type == Frontend.CLOSE;
     int first = endOfName(in, about ? body + 1 : body, length);
-    int second = type == Frontend.BIND && first != INCOMPLETE ? endOfName(in, first + 1, length) : first;
+    int second =
+        type == Frontend.BIND && first != INCOMPLETE ? endOfName(in, first + 1, length) : first;
     if (second == INCOMPLETE) {
       return Pace.HUNGRY;
     }
@@ -50,7 +52,9 @@ final class Translator {
       return pass(type, length, null);
     }
     int from = type == Frontend.PARSE ? body : (about ? body : first) + 1;
-    return from == second ? unnamed(type, in, second, length) : named(type, in, from, second, length);
+    return from == second
+        ? unnamed(type, in, second, length)
+        : named(type, in, from, second, length);
   }
 
   private static int endOfName(ByteBuf in, int from, int length) {
@@ -83,7 +87,10 @@ final class Translator {
     return switch (talk.unnamed.restore(preparer, type)) {
       case READY -> {
         used(type, in, findings);
-        yield pass(type, length, type == Frontend.DESCRIBE ? talk.unnamed.describe() : talk.unnamed.bind());
+        yield pass(
+            type,
+            length,
+            type == Frontend.DESCRIBE ? talk.unnamed.describe() : talk.unnamed.bind());
       }
       case WAITING -> talk.hold();
       case ANSWERED -> drop(length);
@@ -122,16 +129,21 @@ final class Translator {
     if (needsWhole(type, statement.findings, in, length)) {
       return Pace.HUNGRY;
     }
-    if (statement.fromSql ? !talk.realNames.placeWhole(name) : !talk.realNames.placeExecuted(statement.findings)) {
+    if (statement.fromSql
+        ? !talk.realNames.placeWhole(name)
+        : !talk.realNames.placeExecuted(statement.findings)) {
       return talk.hold();
     }
     if (statement.fromSql) {
       used(type, in, statement.findings);
       return pass(type, length, null);
     }
-    String ours = statement.pendingName != null ? statement.pendingName : talk.cache.nameOf(statement.plan);
+    String ours =
+        statement.pendingName != null ? statement.pendingName : talk.cache.nameOf(statement.plan);
     if (ours == null) {
-      return preparer.revive(statement, type) == Preparer.Readiness.WAITING ? talk.hold() : drop(length);
+      return preparer.revive(statement, type) == Preparer.Readiness.WAITING
+          ? talk.hold()
+          : drop(length);
     }
     used(type, in, statement.findings);
     talk.counters.add(Stat.BINDS, type == Frontend.BIND ? 1 : 0);
@@ -139,7 +151,8 @@ final class Translator {
   }
 
   private Pace parse(ByteBuf in, int from, int length, @Nullable Statement existing) {
-    if (length > MOST_STATEMENT_BYTES || (existing == null && !talk.session.catalog.hasRoomFor(length))) {
+    if (length > MOST_STATEMENT_BYTES
+        || (existing == null && !talk.session.catalog.hasRoomFor(length))) {
       talk.sendFailure(() -> Preparer.overLimit(length > MOST_STATEMENT_BYTES));
       return drop(length);
     }
@@ -162,7 +175,10 @@ final class Translator {
 
   /** The name of a setting may be one of the values bound. */
   private static boolean needsWhole(byte type, Findings findings, ByteBuf in, int length) {
-    return type == Frontend.BIND && !findings.settingParameters().isEmpty() && length <= Unnamed.MOST_BYTES && in.readableBytes() < Frames.HEADER + length;
+    return type == Frontend.BIND
+        && !findings.settingParameters().isEmpty()
+        && length <= Unnamed.MOST_BYTES
+        && in.readableBytes() < Frames.HEADER + length;
   }
 
   private void used(byte type, ByteBuf in, Findings findings) {
@@ -180,10 +196,13 @@ final class Translator {
   }
 
   /** Passes the message on with our name for the statement in place of the client's. */
-  private Pace rename(byte type, ByteBuf in, int from, int to, int length, String ours, Name theirs) {
+  private Pace rename(
+      byte type, ByteBuf in, int from, int to, int length, String ours, Name theirs) {
     int body = in.readerIndex() + Frames.HEADER;
     ByteBuf out = talk.toServer.buffer();
-    out.writeByte(type).writeInt(4 + length - (to - from) + ours.length()).writeBytes(in, body, from - body);
+    out.writeByte(type)
+        .writeInt(4 + length - (to - from) + ours.length())
+        .writeBytes(in, body, from - body);
     out.writeCharSequence(ours, ISO_8859_1);
     talk.sent(type, Audience.CLIENT, preparer.speakingOf(theirs));
     in.readerIndex(to);

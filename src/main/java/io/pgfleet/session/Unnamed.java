@@ -1,8 +1,8 @@
 package io.pgfleet.session;
 
 import io.netty.buffer.ByteBuf;
-import org.jspecify.annotations.Nullable;
 import io.netty.buffer.Unpooled;
+import org.jspecify.annotations.Nullable;
 
 /** A client's unnamed statement, as last confirmed. The array is reused, to make no garbage. */
 final class Unnamed {

@@ -1,9 +1,9 @@
 package io.pgfleet.session;
 
-import java.util.ArrayDeque;
 import io.netty.buffer.ByteBuf;
-import org.jspecify.annotations.Nullable;
 import io.netty.buffer.Unpooled;
+import java.util.ArrayDeque;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps a server's unnamed statement its client's. While a client stays on one server nothing needs

@@ -8,7 +8,9 @@ public record Traffic(Totals total, Totals recent, long periodNanos) {
 
   public Traffic plus(Traffic other) {
     return new Traffic(
-        total.plus(other.total), recent.plus(other.recent), Math.max(periodNanos, other.periodNanos));
+        total.plus(other.total),
+        recent.plus(other.recent),
+        Math.max(periodNanos, other.periodNanos));
   }
 
   /** The total as the console shows it: a count, or microseconds. */

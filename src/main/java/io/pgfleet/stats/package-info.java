@@ -1,4 +1,6 @@
-/** Counters that one event loop writes, and snapshots of them that any thread can take and merge. */
+/**
+ * Counters that one event loop writes, and snapshots of them that any thread can take and merge.
+ */
 @NullMarked
 package io.pgfleet.stats;
 

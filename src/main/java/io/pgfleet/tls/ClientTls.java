@@ -1,21 +1,21 @@
 package io.pgfleet.tls;
 
-import io.netty.handler.ssl.ApplicationProtocolConfig;
-import io.pgfleet.config.AuthType;
 import io.netty.buffer.ByteBufAllocator;
+import io.netty.handler.ssl.ApplicationProtocolConfig;
 import io.netty.handler.ssl.ClientAuth;
-import io.pgfleet.config.Config;
-import java.util.concurrent.Executor;
-import org.jspecify.annotations.Nullable;
 import io.netty.handler.ssl.OpenSslContextOption;
 import io.netty.handler.ssl.OpenSslSessionContext;
-import javax.net.ssl.SSLException;
-import io.pgfleet.config.Settings;
 import io.netty.handler.ssl.SslContext;
 import io.netty.handler.ssl.SslContextBuilder;
 import io.netty.handler.ssl.SslHandler;
+import io.pgfleet.config.AuthType;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Settings;
 import io.pgfleet.config.TlsMode;
 import java.security.cert.X509Certificate;
+import java.util.concurrent.Executor;
+import javax.net.ssl.SSLException;
+import org.jspecify.annotations.Nullable;
 
 /** TLS towards clients. */
 public final class ClientTls {
@@ -34,18 +34,26 @@ public final class ClientTls {
   public static @Nullable ClientTls of(Config config) {
     TlsMode mode = config.get(Settings.CLIENT_TLS_SSLMODE);
     if (config.get(Settings.AUTH_TYPE) == AuthType.CERT && !mode.verifies()) {
-      throw config.error(Settings.AUTH_TYPE, "auth_type = cert needs client_tls_sslmode = verify-full");
+      throw config.error(
+          Settings.AUTH_TYPE, "auth_type = cert needs client_tls_sslmode = verify-full");
     }
     if (mode == TlsMode.DISABLE) {
       return null;
     }
     X509Certificate[] chain = new Pem(config, Settings.CLIENT_TLS_CERT_FILE).certificates();
-    SslContextBuilder builder = SslContextBuilder.forServer(new Pem(config, Settings.CLIENT_TLS_KEY_FILE).keyOf(chain[0]), chain);
+    SslContextBuilder builder =
+        SslContextBuilder.forServer(
+            new Pem(config, Settings.CLIENT_TLS_KEY_FILE).keyOf(chain[0]), chain);
     if (mode.verifies() || !config.get(Settings.CLIENT_TLS_CA_FILE).isEmpty()) {
       builder.trustManager(new Pem(config, Settings.CLIENT_TLS_CA_FILE).certificates());
       builder.clientAuth(mode.verifies() ? ClientAuth.REQUIRE : ClientAuth.OPTIONAL);
     }
-    Suites.apply(builder, config, Settings.CLIENT_TLS_PROTOCOLS, Settings.CLIENT_TLS_CIPHERS, Settings.CLIENT_TLS13_CIPHERS);
+    Suites.apply(
+        builder,
+        config,
+        Settings.CLIENT_TLS_PROTOCOLS,
+        Settings.CLIENT_TLS_CIPHERS,
+        Settings.CLIENT_TLS13_CIPHERS);
     String curve = config.get(Settings.CLIENT_TLS_ECDHCURVE);
     if (!curve.equalsIgnoreCase("auto") && !curve.equalsIgnoreCase("none")) {
       builder.option(OpenSslContextOption.GROUPS, new String[] {curve});
@@ -64,7 +72,8 @@ public final class ClientTls {
       }
       return new ClientTls(context, chain[0]);
     } catch (SSLException | IllegalArgumentException | IllegalStateException e) {
-      throw config.error(Settings.CLIENT_TLS_SSLMODE, "the client_tls settings cannot be used: " + e.getMessage());
+      throw config.error(
+          Settings.CLIENT_TLS_SSLMODE, "the client_tls settings cannot be used: " + e.getMessage());
     }
   }
 

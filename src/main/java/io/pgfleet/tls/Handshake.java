@@ -1,18 +1,18 @@
 package io.pgfleet.tls;
 
-import java.security.cert.CertificateParsingException;
-import java.util.HashSet;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import javax.net.ssl.SSLPeerUnverifiedException;
-import javax.net.ssl.SSLSession;
-import java.util.Set;
-import java.security.cert.X509Certificate;
 import static java.util.Objects.requireNonNullElse;
 
+import java.security.cert.CertificateParsingException;
+import java.security.cert.X509Certificate;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
 import javax.naming.InvalidNameException;
 import javax.naming.ldap.LdapName;
 import javax.naming.ldap.Rdn;
+import javax.net.ssl.SSLPeerUnverifiedException;
+import javax.net.ssl.SSLSession;
+import org.jspecify.annotations.Nullable;
 
 /** What a finished handshake says about a connection. */
 public record Handshake(SSLSession session) {
@@ -44,7 +44,8 @@ public record Handshake(SSLSession session) {
           names.add(name);
         }
       }
-      for (List<?> other : requireNonNullElse(certificate.getSubjectAlternativeNames(), List.<List<?>>of())) {
+      for (List<?> other :
+          requireNonNullElse(certificate.getSubjectAlternativeNames(), List.<List<?>>of())) {
         if (other.get(0).equals(DNS_NAME)) {
           names.add((String) other.get(1));
         }

@@ -1,28 +1,28 @@
 package io.pgfleet.tls;
 
-import java.util.ArrayList;
-import java.security.cert.CertificateException;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
-import java.security.GeneralSecurityException;
-import java.io.IOException;
 import io.pgfleet.config.Line;
-import java.util.List;
+import io.pgfleet.config.Setting;
+import java.io.IOException;
+import java.io.StringReader;
+import java.security.GeneralSecurityException;
 import java.security.PrivateKey;
 import java.security.PublicKey;
-import io.pgfleet.config.Setting;
 import java.security.Signature;
-import java.io.StringReader;
-import static java.nio.charset.StandardCharsets.UTF_8;
+import java.security.cert.CertificateException;
 import java.security.cert.X509Certificate;
-
+import java.util.ArrayList;
+import java.util.List;
 import org.bouncycastle.asn1.pkcs.PrivateKeyInfo;
 import org.bouncycastle.asn1.x9.X9ObjectIdentifiers;
+import org.bouncycastle.cert.X509CertificateHolder;
+import org.bouncycastle.cert.jcajce.JcaX509CertificateConverter;
 import org.bouncycastle.openssl.PEMEncryptedKeyPair;
 import org.bouncycastle.openssl.PEMKeyPair;
 import org.bouncycastle.openssl.PEMParser;
-import org.bouncycastle.cert.X509CertificateHolder;
-import org.bouncycastle.cert.jcajce.JcaX509CertificateConverter;
 import org.bouncycastle.openssl.jcajce.JcaPEMKeyConverter;
 import org.bouncycastle.pkcs.PKCS8EncryptedPrivateKeyInfo;
 
@@ -68,7 +68,10 @@ final class Pem {
   /** The file's private key, which must be the one that the certificate was made for. */
   PrivateKey keyOf(X509Certificate certificate) {
     try {
-      PrivateKey key = new JcaPEMKeyConverter().setAlgorithmMapping(X9ObjectIdentifiers.id_ecPublicKey, "EC").getPrivateKey(keyBlock());
+      PrivateKey key =
+          new JcaPEMKeyConverter()
+              .setAlgorithmMapping(X9ObjectIdentifiers.id_ecPublicKey, "EC")
+              .getPrivateKey(keyBlock());
       if (!belongTogether(key, certificate.getPublicKey())) {
         throw error("is not the key of the certificate");
       }
@@ -84,15 +87,19 @@ final class Pem {
         return pair.getPrivateKeyInfo();
       } else if (block instanceof PrivateKeyInfo info) {
         return info;
-      } else if (block instanceof PEMEncryptedKeyPair || block instanceof PKCS8EncryptedPrivateKeyInfo) {
+      } else if (block instanceof PEMEncryptedKeyPair
+          || block instanceof PKCS8EncryptedPrivateKeyInfo) {
         throw error("has a passphrase; remove it with openssl pkey");
       }
     }
     throw error("holds no PEM private key");
   }
 
-  private static boolean belongTogether(PrivateKey key, PublicKey publicKey) throws GeneralSecurityException {
-    Signature signature = Signature.getInstance(key.getAlgorithm().equals("EC") ? "SHA256withECDSA" : "SHA256withRSA");
+  private static boolean belongTogether(PrivateKey key, PublicKey publicKey)
+      throws GeneralSecurityException {
+    Signature signature =
+        Signature.getInstance(
+            key.getAlgorithm().equals("EC") ? "SHA256withECDSA" : "SHA256withRSA");
     signature.initSign(key);
     byte[] signed = signature.sign();
     signature.initVerify(publicKey);

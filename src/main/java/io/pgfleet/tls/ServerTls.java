@@ -1,31 +1,36 @@
 package io.pgfleet.tls;
 
-import java.util.ArrayList;
 import io.netty.buffer.ByteBufAllocator;
-import java.nio.ByteBuffer;
-import io.vertx.core.net.ClientSSLOptions;
-import io.pgfleet.config.Config;
-import io.pgfleet.config.Line;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import io.vertx.core.net.PemKeyCertOptions;
-import io.vertx.core.net.PemTrustOptions;
-import javax.net.ssl.SSLException;
-import io.pgfleet.config.Setting;
-import io.pgfleet.config.Settings;
 import io.netty.handler.ssl.SslContext;
 import io.netty.handler.ssl.SslContextBuilder;
 import io.netty.handler.ssl.SslHandler;
-import java.util.stream.Stream;
-import io.pgfleet.config.TlsMode;
-import java.security.cert.X509Certificate;
-
 import io.netty.handler.ssl.util.InsecureTrustManagerFactory;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Line;
+import io.pgfleet.config.Setting;
+import io.pgfleet.config.Settings;
+import io.pgfleet.config.TlsMode;
+import io.vertx.core.net.ClientSSLOptions;
+import io.vertx.core.net.PemKeyCertOptions;
+import io.vertx.core.net.PemTrustOptions;
+import java.nio.ByteBuffer;
+import java.security.cert.X509Certificate;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+import javax.net.ssl.SSLException;
+import org.jspecify.annotations.Nullable;
 
 /** TLS towards PostgreSQL. */
 public final class ServerTls {
-  private static final List<Setting<String>> FILES = List.of(Settings.SERVER_TLS_CA_FILE, Settings.SERVER_TLS_CERT_FILE, Settings.SERVER_TLS_KEY_FILE);
-  private static final List<Setting<String>> CHOICES = List.of(Settings.SERVER_TLS_PROTOCOLS, Settings.SERVER_TLS_CIPHERS, Settings.SERVER_TLS13_CIPHERS);
+  private static final List<Setting<String>> FILES =
+      List.of(
+          Settings.SERVER_TLS_CA_FILE, Settings.SERVER_TLS_CERT_FILE, Settings.SERVER_TLS_KEY_FILE);
+  private static final List<Setting<String>> CHOICES =
+      List.of(
+          Settings.SERVER_TLS_PROTOCOLS,
+          Settings.SERVER_TLS_CIPHERS,
+          Settings.SERVER_TLS13_CIPHERS);
 
   private final Config config;
   private final List<Object> content = new ArrayList<>();
@@ -43,7 +48,8 @@ public final class ServerTls {
       String name = config.get(file);
       content.add(name.isEmpty() ? name : ByteBuffer.wrap(Line.bytes(name, config.place(file))));
     }
-    if (mode().required() || Stream.concat(FILES.stream(), CHOICES.stream()).anyMatch(config::isSet)) {
+    if (mode().required()
+        || Stream.concat(FILES.stream(), CHOICES.stream()).anyMatch(config::isSet)) {
       context = build();
     }
   }
@@ -73,12 +79,19 @@ public final class ServerTls {
   /** The same files and checks, for Vert.x's own PostgreSQL client. */
   public static ClientSSLOptions forHealth(Config config) {
     TlsMode mode = config.get(Settings.SERVER_TLS_SSLMODE);
-    ClientSSLOptions options = new ClientSSLOptions().setTrustAll(!mode.verifies()).setHostnameVerificationAlgorithm(mode == TlsMode.VERIFY_FULL ? "HTTPS" : "");
+    ClientSSLOptions options =
+        new ClientSSLOptions()
+            .setTrustAll(!mode.verifies())
+            .setHostnameVerificationAlgorithm(mode == TlsMode.VERIFY_FULL ? "HTTPS" : "");
     if (mode.verifies() && !config.get(Settings.SERVER_TLS_CA_FILE).isEmpty()) {
-      options.setTrustOptions(new PemTrustOptions().addCertPath(config.get(Settings.SERVER_TLS_CA_FILE)));
+      options.setTrustOptions(
+          new PemTrustOptions().addCertPath(config.get(Settings.SERVER_TLS_CA_FILE)));
     }
     if (!config.get(Settings.SERVER_TLS_CERT_FILE).isEmpty()) {
-      options.setKeyCertOptions(new PemKeyCertOptions().setCertPath(config.get(Settings.SERVER_TLS_CERT_FILE)).setKeyPath(config.get(Settings.SERVER_TLS_KEY_FILE)));
+      options.setKeyCertOptions(
+          new PemKeyCertOptions()
+              .setCertPath(config.get(Settings.SERVER_TLS_CERT_FILE))
+              .setKeyPath(config.get(Settings.SERVER_TLS_KEY_FILE)));
     }
     return options;
   }
@@ -91,15 +104,22 @@ public final class ServerTls {
     } else if (!config.get(Settings.SERVER_TLS_CA_FILE).isEmpty()) {
       builder.trustManager(new Pem(config, Settings.SERVER_TLS_CA_FILE).certificates());
     }
-    if (!config.get(Settings.SERVER_TLS_CERT_FILE).isEmpty() || !config.get(Settings.SERVER_TLS_KEY_FILE).isEmpty()) {
+    if (!config.get(Settings.SERVER_TLS_CERT_FILE).isEmpty()
+        || !config.get(Settings.SERVER_TLS_KEY_FILE).isEmpty()) {
       X509Certificate[] chain = new Pem(config, Settings.SERVER_TLS_CERT_FILE).certificates();
       builder.keyManager(new Pem(config, Settings.SERVER_TLS_KEY_FILE).keyOf(chain[0]), chain);
     }
-    Suites.apply(builder, config, Settings.SERVER_TLS_PROTOCOLS, Settings.SERVER_TLS_CIPHERS, Settings.SERVER_TLS13_CIPHERS);
+    Suites.apply(
+        builder,
+        config,
+        Settings.SERVER_TLS_PROTOCOLS,
+        Settings.SERVER_TLS_CIPHERS,
+        Settings.SERVER_TLS13_CIPHERS);
     try {
       return builder.build();
     } catch (SSLException | IllegalArgumentException | IllegalStateException e) {
-      throw config.error(Settings.SERVER_TLS_SSLMODE, "the server_tls settings cannot be used: " + e.getMessage());
+      throw config.error(
+          Settings.SERVER_TLS_SSLMODE, "the server_tls settings cannot be used: " + e.getMessage());
     }
   }
 }

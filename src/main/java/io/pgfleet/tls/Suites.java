@@ -1,42 +1,52 @@
 package io.pgfleet.tls;
 
-import java.util.ArrayList;
 import io.netty.handler.ssl.CipherSuiteConverter;
+import io.netty.handler.ssl.OpenSsl;
+import io.netty.handler.ssl.SslContextBuilder;
+import io.netty.handler.ssl.SslProvider;
+import io.netty.handler.ssl.SupportedCipherSuiteFilter;
+import io.netty.internal.tcnative.SSL;
+import io.netty.internal.tcnative.SSLContext;
 import io.pgfleet.config.Config;
+import io.pgfleet.config.Setting;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
-import io.netty.handler.ssl.OpenSsl;
 import java.util.Set;
-import io.pgfleet.config.Setting;
-import io.netty.handler.ssl.SslContextBuilder;
-import io.netty.handler.ssl.SslProvider;
-import java.util.stream.Stream;
-import io.netty.handler.ssl.SupportedCipherSuiteFilter;
 import java.util.TreeSet;
-
-import io.netty.internal.tcnative.SSL;
-import io.netty.internal.tcnative.SSLContext;
+import java.util.stream.Stream;
 
 /** Turns PgBouncer's protocol and cipher settings into an engine and its lists. */
 final class Suites {
-  private static final Set<String> NAMED_LISTS = Set.of("default", "secure", "fast", "normal", "compat", "legacy", "insecure", "all");
-  private static final List<String> TLS13 = List.of("TLS_AES_128_GCM_SHA256", "TLS_AES_256_GCM_SHA384", "TLS_CHACHA20_POLY1305_SHA256");
+  private static final Set<String> NAMED_LISTS =
+      Set.of("default", "secure", "fast", "normal", "compat", "legacy", "insecure", "all");
+  private static final List<String> TLS13 =
+      List.of("TLS_AES_128_GCM_SHA256", "TLS_AES_256_GCM_SHA384", "TLS_CHACHA20_POLY1305_SHA256");
 
   private Suites() {}
 
-  static void apply(SslContextBuilder builder, Config config, Setting<String> protocols, Setting<String> ciphers, Setting<String> ciphers13) {
+  static void apply(
+      SslContextBuilder builder,
+      Config config,
+      Setting<String> protocols,
+      Setting<String> ciphers,
+      Setting<String> ciphers13) {
     builder.protocols(protocols(config, protocols));
     List<String> chosen13 = words(config.get(ciphers13).toUpperCase(Locale.ROOT));
     if (!TLS13.containsAll(chosen13)) {
-      throw config.error(ciphers13, "failed to set the TLSv1.3 cipher suites; they are " + String.join(":", TLS13));
+      throw config.error(
+          ciphers13,
+          "failed to set the TLSv1.3 cipher suites; they are " + String.join(":", TLS13));
     }
     // BoringSSL's TLS 1.3 suites are fixed, so a choice among them needs the JDK's engine.
-    builder.sslProvider(chosen13.isEmpty() && OpenSsl.isAvailable() ? SslProvider.OPENSSL : SslProvider.JDK);
+    builder.sslProvider(
+        chosen13.isEmpty() && OpenSsl.isAvailable() ? SslProvider.OPENSSL : SslProvider.JDK);
     boolean named = NAMED_LISTS.contains(config.get(ciphers).toLowerCase(Locale.ROOT));
     if (!named || !chosen13.isEmpty()) {
       List<String> suites = new ArrayList<>(chosen13.isEmpty() ? TLS13 : chosen13);
-      suites.addAll(expand(config, ciphers, named ? "ECDHE+AESGCM:ECDHE+CHACHA20" : config.get(ciphers)));
+      suites.addAll(
+          expand(config, ciphers, named ? "ECDHE+AESGCM:ECDHE+CHACHA20" : config.get(ciphers)));
       builder.ciphers(suites, SupportedCipherSuiteFilter.INSTANCE);
     }
   }
@@ -77,7 +87,10 @@ final class Suites {
       long session = SSL.newSSL(context, true);
       String[] names = SSL.getCiphers(session);
       SSL.freeSSL(session);
-      return Stream.of(names).map(name -> CipherSuiteConverter.toJava(name, "TLS")).filter(Objects::nonNull).toList();
+      return Stream.of(names)
+          .map(name -> CipherSuiteConverter.toJava(name, "TLS"))
+          .filter(Objects::nonNull)
+          .toList();
     } catch (Exception e) {
       throw config.error(setting, setting + " matches no cipher");
     } finally {

@@ -1,11 +1,12 @@
 package io.pgfleet.wire;
 
-import java.util.ArrayList;
-import io.netty.buffer.ByteBuf;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.netty.buffer.ByteBuf;
+import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /** The messages that a server sends: their types, and writers for those that we send ourselves. */
 public final class Backend {

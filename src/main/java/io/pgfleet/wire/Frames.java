@@ -1,9 +1,10 @@
 package io.pgfleet.wire;
 
-import io.netty.buffer.ByteBuf;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
-import org.jspecify.annotations.Nullable;
 import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.netty.buffer.ByteBuf;
+import org.jspecify.annotations.Nullable;
 
 /** The frame around every message: a type byte, then a length that counts itself and the body. */
 public final class Frames {

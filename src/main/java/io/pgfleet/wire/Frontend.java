@@ -1,10 +1,10 @@
 package io.pgfleet.wire;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
-import org.jspecify.annotations.Nullable;
+import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.netty.buffer.ByteBuf;
-import static java.nio.charset.StandardCharsets.UTF_8;
+import org.jspecify.annotations.Nullable;
 
 /** The messages that a client sends: their types, and writers for those that we send ourselves. */
 public final class Frontend {
@@ -60,7 +60,11 @@ public final class Frontend {
 
   /** The value of a parameter in the Bind at the reader index; null if it is not there to read. */
   public static @Nullable String boundValue(ByteBuf in, int number) {
-    ByteBuf body = in.slice(in.readerIndex(), (int) Math.min(in.readableBytes(), 1L + in.getInt(in.readerIndex() + 1))).skipBytes(Frames.HEADER);
+    ByteBuf body =
+        in.slice(
+                in.readerIndex(),
+                (int) Math.min(in.readableBytes(), 1L + in.getInt(in.readerIndex() + 1)))
+            .skipBytes(Frames.HEADER);
     try {
       Frames.readRaw(body);
       Frames.readRaw(body);
@@ -71,7 +75,9 @@ public final class Frontend {
         body.skipBytes(Math.max(0, body.readInt()));
       }
       int length = body.readInt();
-      return length < 0 || length > body.readableBytes() ? null : body.readCharSequence(length, ISO_8859_1).toString();
+      return length < 0 || length > body.readableBytes()
+          ? null
+          : body.readCharSequence(length, ISO_8859_1).toString();
     } catch (IndexOutOfBoundsException e) {
       return null;
     }

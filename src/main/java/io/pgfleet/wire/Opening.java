@@ -63,7 +63,8 @@ public sealed interface Opening {
       parameters.put(Frames.readRaw(body), Frames.readRaw(body));
     }
     if (body.readableBytes() != 1 || body.readByte() != 0) {
-      throw new ProtocolException("invalid startup packet layout: expected terminator as last byte");
+      throw new ProtocolException(
+          "invalid startup packet layout: expected terminator as last byte");
     }
     return new Startup(version, parameters);
   }

@@ -1,22 +1,24 @@
 package io.pgfleet.config;
 
-import org.junit.jupiter.params.provider.CsvSource;
-import java.time.Duration;
-import java.nio.file.Files;
-import java.io.IOException;
-import java.util.List;
-import java.util.Map;
-import org.junit.jupiter.params.provider.MethodSource;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.nio.file.Path;
-import io.pgfleet.fixture.Scratch;
-import java.util.stream.Stream;
-import org.junit.jupiter.api.Test;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.pgfleet.fixture.Scratch;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.MethodSource;
+
 class ConfigTest {
-  private static final String CLEAN = """
+  private static final String CLEAN =
+      """
       [databases]
       shop = host=127.0.0.1 port=5433 dbname='my shop' password='it''s' pool_size=5
       "büro" = host=127.0.0.1
@@ -40,7 +42,16 @@ class ConfigTest {
   }
 
   static Stream<String> asPeopleSaveIt() {
-    return Stream.of(CLEAN, CLEAN.replace("\n", "\r\n"), "\uFEFF" + CLEAN, CLEAN.strip(), CLEAN.replace(" = ", "\t=\t"), CLEAN.replace("\n", "  \n\n  "), CLEAN.replace("pool_mode = transaction", "POOL_MODE=Transaction").replace("[pgbouncer]", "[PgBouncer]"));
+    return Stream.of(
+        CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        "\uFEFF" + CLEAN,
+        CLEAN.strip(),
+        CLEAN.replace(" = ", "\t=\t"),
+        CLEAN.replace("\n", "  \n\n  "),
+        CLEAN
+            .replace("pool_mode = transaction", "POOL_MODE=Transaction")
+            .replace("[pgbouncer]", "[PgBouncer]"));
   }
 
   @ParameterizedTest
@@ -60,7 +71,10 @@ class ConfigTest {
   }
 
   @ParameterizedTest
-  @CsvSource(delimiter = '|', textBlock = """
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
       [pgbouncer] | pool_mod = session | the nearest is "pool_mode"
       [pgbouncer] | pool_mode = sesion | expected session, transaction, statement
       [pgbouncer] | listen_port = 70000 | from 1 to 65535
@@ -80,31 +94,53 @@ class ConfigTest {
       [users] | a = pool_size=many | expected a whole number
       """)
   void refusesWithFileLineAndCause(String section, String line, String cause) {
-    assertThatThrownBy(() -> read(section + "\n\n" + line + "\n")).isInstanceOf(ConfigException.class).hasMessageContaining("/file:3: ").hasMessageContaining(cause);
+    assertThatThrownBy(() -> read(section + "\n\n" + line + "\n"))
+        .isInstanceOf(ConfigException.class)
+        .hasMessageContaining("/file:3: ")
+        .hasMessageContaining(cause);
   }
 
   @Test
   void anIncludedFileContinuesTheSectionAndLaterLinesWin() {
-    Config config = read("[pgbouncer]\nlisten_port = 1\n%include " + Scratch.file("listen_port = 2\nverbose = 2\n") + "\nverbose = 3\n");
-    assertThat(List.of(config.get(Settings.LISTEN_PORT), config.get(Settings.VERBOSE))).containsExactly(2, 3);
+    Config config =
+        read(
+            "[pgbouncer]\nlisten_port = 1\n%include "
+                + Scratch.file("listen_port = 2\nverbose = 2\n")
+                + "\nverbose = 3\n");
+    assertThat(List.of(config.get(Settings.LISTEN_PORT), config.get(Settings.VERBOSE)))
+        .containsExactly(2, 3);
   }
 
   @Test
   void aFileThatIncludesItselfIsRefused() throws IOException {
     Path file = Scratch.file("");
     Files.writeString(file, "[pgbouncer]\n%include " + file);
-    assertThatThrownBy(() -> IniFile.read(file.toString())).hasMessageContaining("nested more than 10 deep");
+    assertThatThrownBy(() -> IniFile.read(file.toString()))
+        .hasMessageContaining("nested more than 10 deep");
   }
 
   @Test
   void aFileInAnotherEncodingIsNamedAsSuch() throws IOException {
-    Path file = Files.write(Scratch.file(""), CLEAN.getBytes(java.nio.charset.StandardCharsets.UTF_16));
-    assertThatThrownBy(() -> IniFile.read(file.toString())).hasMessageContaining("save the file as UTF-8");
+    Path file =
+        Files.write(Scratch.file(""), CLEAN.getBytes(java.nio.charset.StandardCharsets.UTF_16));
+    assertThatThrownBy(() -> IniFile.read(file.toString()))
+        .hasMessageContaining("save the file as UTF-8");
   }
 
   @Test
   void theEnvironmentOverridesSettingsAndNothingElse() {
-    Config config = Config.of("file", Config.overrides(Map.of("PGFLEET_LISTEN_PORT", "7000", "PGFLEET_THREADS", "3", "PGFLEET_SERVICE_HOST", "10.0.0.1")));
-    assertThat(List.of(config.get(Settings.LISTEN_PORT), config.get(Settings.THREADS))).containsExactly(7000, 3);
+    Config config =
+        Config.of(
+            "file",
+            Config.overrides(
+                Map.of(
+                    "PGFLEET_LISTEN_PORT",
+                    "7000",
+                    "PGFLEET_THREADS",
+                    "3",
+                    "PGFLEET_SERVICE_HOST",
+                    "10.0.0.1")));
+    assertThat(List.of(config.get(Settings.LISTEN_PORT), config.get(Settings.THREADS)))
+        .containsExactly(7000, 3);
   }
 }

@@ -1,23 +1,27 @@
 package io.pgfleet.proxy;
 
-import java.io.IOException;
-import java.net.InetAddress;
-import io.pgfleet.fixture.Pooler;
-import io.pgfleet.fixture.Postgres;
-import io.pgfleet.fixture.Scratch;
-import io.pgfleet.fixture.Script;
-import java.net.ServerSocket;
-import io.pgfleet.fixture.Sql;
-import org.junit.jupiter.api.Test;
-import io.pgfleet.fixture.Wire;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
+import io.pgfleet.fixture.Pooler;
+import io.pgfleet.fixture.Postgres;
+import io.pgfleet.fixture.Scratch;
+import io.pgfleet.fixture.Script;
+import io.pgfleet.fixture.Sql;
+import io.pgfleet.fixture.Wire;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import org.junit.jupiter.api.Test;
+
 class OutageIT {
   @Test
   void clientsLearnWhyTheServerIsAwayAndThePoolRecoversByItself() {
-    try (Postgres server = Postgres.create().start(); Pooler node = Pooler.start("[databases]\napp = " + server.entry("postgres")); Wire idle = Wire.open(node, "app"); Wire busy = Wire.open(node, "app")) {
+    try (Postgres server = Postgres.create().start();
+        Pooler node = Pooler.start("[databases]\napp = " + server.entry("postgres"));
+        Wire idle = Wire.open(node, "app");
+        Wire busy = Wire.open(node, "app")) {
       busy.query("begin");
       server.stop();
       assertThat(busy.untilClosed()).containsExactly("E 57P01", "closed");
@@ -25,14 +29,20 @@ class OutageIT {
       node.console("SET server_login_retry = 600");
       idle.send(new Script().query("select 1"));
       node.awaitLog("connect failed");
-      await().untilAsserted(() -> assertThatThrownBy(() -> Sql.value(node.app("socketTimeout", "2"), "select 1")).hasMessageContaining("server login has been failing").hasMessageContaining("Connection refused"));
+      await()
+          .untilAsserted(
+              () ->
+                  assertThatThrownBy(() -> Sql.value(node.app("socketTimeout", "2"), "select 1"))
+                      .hasMessageContaining("server login has been failing")
+                      .hasMessageContaining("Connection refused"));
 
       node.console("SET server_login_retry = 0.1");
       server.start();
       assertThat(idle.until("Z", 1)).contains("D 1");
 
       server.admin("postgres", "alter role bob nologin");
-      assertThatThrownBy(() -> node.ask("select 1", "bob")).hasMessageContaining("role \"bob\" is not permitted to log in");
+      assertThatThrownBy(() -> node.ask("select 1", "bob"))
+          .hasMessageContaining("role \"bob\" is not permitted to log in");
       server.admin("postgres", "alter role bob login");
       await().ignoreExceptions().until(() -> node.ask("select 1", "bob").equals("1"));
     }
@@ -40,8 +50,14 @@ class OutageIT {
 
   @Test
   void aServerThatNeverAnswersIsGivenUpOn() throws IOException {
-    try (ServerSocket silent = new ServerSocket(Scratch.port(), 50, InetAddress.getLoopbackAddress()); Pooler node = Pooler.start("server_connect_timeout = 0.3\nquery_wait_timeout = 2\n[databases]\napp = host=127.0.0.1 port=" + silent.getLocalPort())) {
-      assertThatThrownBy(() -> node.ask("select 1", "alice")).hasMessageContaining("connect timeout");
+    try (ServerSocket silent =
+            new ServerSocket(Scratch.port(), 50, InetAddress.getLoopbackAddress());
+        Pooler node =
+            Pooler.start(
+                "server_connect_timeout = 0.3\nquery_wait_timeout = 2\n[databases]\napp = host=127.0.0.1 port="
+                    + silent.getLocalPort())) {
+      assertThatThrownBy(() -> node.ask("select 1", "alice"))
+          .hasMessageContaining("connect timeout");
     }
   }
 }

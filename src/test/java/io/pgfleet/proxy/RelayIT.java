@@ -1,27 +1,27 @@
 package io.pgfleet.proxy;
 
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
-import java.util.stream.Collectors;
-import java.sql.Connection;
-import java.util.HexFormat;
-import java.util.stream.IntStream;
-import org.junit.jupiter.params.ParameterizedTest;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
+
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Script;
 import io.pgfleet.fixture.Shell;
 import io.pgfleet.fixture.Sql;
-import java.sql.Statement;
+import io.pgfleet.fixture.Wire;
 import java.io.StringReader;
 import java.io.StringWriter;
+import java.sql.Connection;
+import java.sql.Statement;
+import java.util.HexFormat;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
-import io.pgfleet.fixture.Wire;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.awaitility.Awaitility.await;
-
 import org.postgresql.PGConnection;
 
 class RelayIT {
@@ -31,7 +31,9 @@ class RelayIT {
 
   @BeforeAll
   static void start() {
-    node = Pooler.start("""
+    node =
+        Pooler.start(
+            """
         default_pool_size = 1
         [databases]
         app = %1$s
@@ -41,7 +43,8 @@ class RelayIT {
         wide = %1$s pool_size=10
         connected = %1$s connect_query='set work_mem = 77'
         * = host=%2$s port=%3$d
-        """.formatted(SERVER.entry(DATABASE), SERVER.folder(), SERVER.port()));
+        """
+                .formatted(SERVER.entry(DATABASE), SERVER.folder(), SERVER.port()));
   }
 
   @AfterAll
@@ -51,7 +54,8 @@ class RelayIT {
 
   @Test
   void transactionModeSharesAServerBetweenTransactions() {
-    try (Wire first = Wire.open(node, "app"); Wire second = Wire.open(node, "app")) {
+    try (Wire first = Wire.open(node, "app");
+        Wire second = Wire.open(node, "app")) {
       String pid = first.value("begin; select pg_backend_pid()");
       second.send(new Script().query("select pg_backend_pid()"));
       node.awaitPools("cl_waiting", 1);
@@ -68,7 +72,10 @@ class RelayIT {
       pid = first.value("select pg_backend_pid() from (select count(*) from mine) t");
     }
     try (Wire second = Wire.open(node, "session")) {
-      assertThat(second.value("select pg_backend_pid(), to_regclass('mine'), current_setting('work_mem')")).isEqualTo(pid + "|null|4MB");
+      assertThat(
+              second.value(
+                  "select pg_backend_pid(), to_regclass('mine'), current_setting('work_mem')"))
+          .isEqualTo(pid + "|null|4MB");
     }
   }
 
@@ -77,7 +84,8 @@ class RelayIT {
     try (Wire client = Wire.open(node, "statement")) {
       assertThat(client.query("begin; select 1; commit")).endsWith("Z I");
       assertThat(client.query("begin")).endsWith("E 08P01", "closed");
-      assertThat(client.lastError()).contains("transaction blocks not allowed in statement pooling mode");
+      assertThat(client.lastError())
+          .contains("transaction blocks not allowed in statement pooling mode");
     }
   }
 
@@ -93,7 +101,8 @@ class RelayIT {
   @Test
   void workSentJustBeforeTerminateStillRuns() {
     node.ask("create table parting (n int)", "alice");
-    try (Wire holder = Wire.open(node, "app"); Wire client = Wire.open(node, "app")) {
+    try (Wire holder = Wire.open(node, "app");
+        Wire client = Wire.open(node, "app")) {
       holder.query("begin");
       client.send(new Script().query("insert into parting values (1)").message('X')).close();
       node.awaitPools("cl_waiting", 1);
@@ -104,8 +113,11 @@ class RelayIT {
 
   @Test
   void startupParametersFollowTheirClients() {
-    String show = "select current_setting('application_name'), current_setting('timezone'), current_setting('datestyle')";
-    try (Wire first = Wire.open(node, "app", "application_name", "it's \\ one", "TimeZone", "asia/tokyo"); Wire second = Wire.open(node, "app", "options", "-c datestyle=german")) {
+    String show =
+        "select current_setting('application_name'), current_setting('timezone'), current_setting('datestyle')";
+    try (Wire first =
+            Wire.open(node, "app", "application_name", "it's \\ one", "TimeZone", "asia/tokyo");
+        Wire second = Wire.open(node, "app", "options", "-c datestyle=german")) {
       for (int round = 0; round < 2; round++) {
         assertThat(first.value(show)).isEqualTo("it's \\ one|Asia/Tokyo|ISO, MDY");
         assertThat(second.value(show)).isEqualTo("|UTC|German, DMY");
@@ -117,21 +129,31 @@ class RelayIT {
   void entriesChooseTheUserTheDatabaseAndTheFirstQuery() {
     assertThat(node.value("forced", "alice", "select current_user")).isEqualTo("bob");
     assertThat(node.value("connected", "alice", "show work_mem")).isEqualTo("77kB");
-    assertThat(node.value(DATABASE, "alice", "select current_database() || (inet_client_addr() is null)")).isEqualTo(DATABASE + "true");
-    assertThatThrownBy(() -> node.value("missing", "alice", "select 1")).hasMessageContaining("database \"missing\" does not exist");
+    assertThat(
+            node.value(
+                DATABASE, "alice", "select current_database() || (inet_client_addr() is null)"))
+        .isEqualTo(DATABASE + "true");
+    assertThatThrownBy(() -> node.value("missing", "alice", "select 1"))
+        .hasMessageContaining("database \"missing\" does not exist");
   }
 
   @Test
   void jdbcCopiesBothWaysAndCancels() throws Exception {
-    try (Connection client = node.app(); Statement sleep = client.createStatement()) {
-      String lines = IntStream.range(0, 50_000).mapToObj(n -> n + "\n").collect(Collectors.joining());
+    try (Connection client = node.app();
+        Statement sleep = client.createStatement()) {
+      String lines =
+          IntStream.range(0, 50_000).mapToObj(n -> n + "\n").collect(Collectors.joining());
       StringWriter back = new StringWriter();
       Sql.rows(client, "create table copied (n int)");
-      client.unwrap(PGConnection.class).getCopyAPI().copyIn("copy copied from stdin", new StringReader(lines));
+      client
+          .unwrap(PGConnection.class)
+          .getCopyAPI()
+          .copyIn("copy copied from stdin", new StringReader(lines));
       client.unwrap(PGConnection.class).getCopyAPI().copyOut("copy copied to stdout", back);
       assertThat(back.toString()).isEqualTo(lines);
       sleep.setQueryTimeout(1);
-      assertThatThrownBy(() -> sleep.execute("select pg_sleep(60)")).hasMessageContaining("user request");
+      assertThatThrownBy(() -> sleep.execute("select pg_sleep(60)"))
+          .hasMessageContaining("user request");
       assertThat(Sql.value(client, "select 1")).isEqualTo("1");
     }
   }
@@ -139,7 +161,17 @@ class RelayIT {
   @Test
   void psqlComesInThroughTheUnixSocket() {
     Shell.require("psql");
-    assertThat(Shell.run(node.libpq("app", "alice"), "", "psql", "-XAth", node.folder(), "-c", "select 6 * 7").ok()).isEqualTo("42");
+    assertThat(
+            Shell.run(
+                    node.libpq("app", "alice"),
+                    "",
+                    "psql",
+                    "-XAth",
+                    node.folder(),
+                    "-c",
+                    "select 6 * 7")
+                .ok())
+        .isEqualTo("42");
   }
 
   @ParameterizedTest
@@ -147,24 +179,49 @@ class RelayIT {
   void pgbenchKeepsItsBooksBalanced(String protocol) {
     Shell.require("pgbench");
     Shell.run(node.libpq("wide", "alice"), "", "pgbench", "-iq").ok();
-    assertThat(Shell.run(node.libpq("wide", "alice"), "", "pgbench", "-c20", "-j20", "-t25", "-M", protocol).ok()).contains("500/500");
-    assertThat(node.ask("select count(*) = 500 and sum(delta) = (select sum(abalance) from pgbench_accounts) from pgbench_history", "alice")).isEqualTo("t");
+    assertThat(
+            Shell.run(
+                    node.libpq("wide", "alice"),
+                    "",
+                    "pgbench",
+                    "-c20",
+                    "-j20",
+                    "-t25",
+                    "-M",
+                    protocol)
+                .ok())
+        .contains("500/500");
+    assertThat(
+            node.ask(
+                "select count(*) = 500 and sum(delta) = (select sum(abalance) from pgbench_accounts) from pgbench_history",
+                "alice"))
+        .isEqualTo("t");
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"5100000000", "51ffffffff", "7a00000004", "4200000006ffff", "500000000561"})
+  @ValueSource(
+      strings = {"5100000000", "51ffffffff", "7a00000004", "4200000006ffff", "500000000561"})
   void aMalformedMessageClosesOnlyItsConnection(String hex) {
-    try (Wire good = Wire.open(node, "app"); Wire bad = Wire.open(node, "app")) {
-      assertThat(bad.write(HexFormat.of().parseHex(hex)).untilClosed()).containsExactly("E 08P01", "closed");
+    try (Wire good = Wire.open(node, "app");
+        Wire bad = Wire.open(node, "app")) {
+      assertThat(bad.write(HexFormat.of().parseHex(hex)).untilClosed())
+          .containsExactly("E 08P01", "closed");
       assertThat(good.value("select 1")).isEqualTo("1");
     }
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"474554202f20485454502f312e310d0a", "0000000800020000", "7fffffff00030000", "0000000b00030000616200"})
+  @ValueSource(
+      strings = {
+        "474554202f20485454502f312e310d0a",
+        "0000000800020000",
+        "7fffffff00030000",
+        "0000000b00030000616200"
+      })
   void aMalformedStartupGetsAnError(String hex) {
     try (Wire bad = new Wire(node)) {
-      assertThat(bad.write(HexFormat.of().parseHex(hex)).untilClosed()).containsExactly("E 08P01", "closed");
+      assertThat(bad.write(HexFormat.of().parseHex(hex)).untilClosed())
+          .containsExactly("E 08P01", "closed");
     }
   }
 }
