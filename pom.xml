@@ -256,6 +256,13 @@
   </build>
 
   <profiles>
+    <!-- Tests with drivers outside the JVM; they need npm, and Debian's psycopg and asyncpg. -->
+    <profile>
+      <id>drivers</id>
+      <properties>
+        <excluded.tags>nothing</excluded.tags>
+      </properties>
+    </profile>
     <!-- Format and Checkstyle on all code; Error Prone and NullAway on the source. -->
     <profile>
       <id>lint</id>

@@ -36,6 +36,7 @@ final class Catalog {
 
   private final Map<Name, Entry> entries = new HashMap<>();
   private long bytes;
+private int named;
 
   @Nullable Entry find(Name name) {
     return entries.get(name);
@@ -47,11 +48,11 @@ final class Catalog {
   }
 
   int size() {
-    return entries.size();
+    return named;
   }
 
   boolean hasRoomFor(int length) {
-    return entries.size() < MOST_STATEMENTS && bytes + length <= MOST_BYTES;
+    return named < MOST_STATEMENTS && bytes + length <= MOST_BYTES;
   }
 
   /** Makes the name stand for the statement, or for nothing, if the witnessed request succeeds. */
@@ -95,6 +96,7 @@ final class Catalog {
     bytes +=
         (value == null ? 0 : value.plan.text.length)
             - (entry.current == null ? 0 : entry.current.plan.text.length);
-    entry.current = value;
+    named += (value == null ? 0 : 1) - (entry.current == null ? 0 : 1);
+entry.current = value;
   }
 }

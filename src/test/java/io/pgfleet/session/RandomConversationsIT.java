@@ -1,0 +1,37 @@
+package io.pgfleet.session;
+
+import org.junit.jupiter.api.Timeout;
+
+import java.util.List;
+import io.pgfleet.fixture.Pooler;
+import io.pgfleet.fixture.Postgres;
+import org.junit.jupiter.api.Test;
+import java.util.concurrent.TimeUnit;
+import io.pgfleet.fixture.Wire;
+
+/**
+ * Random conversations get the same replies through a small pool as directly. The properties
+ * {@code seed} and {@code minutes} choose the first seed and a longer run.
+ */
+class RandomConversationsIT {
+  private static final Postgres SERVER = Postgres.shared();
+  private static final int SEEDS = 60;
+
+  @Test
+  @Timeout(value = 1, unit = TimeUnit.DAYS)
+  void repliesMatchThoseOfDirectConnections() {
+    String direct = SERVER.newDatabase();
+    String entry = SERVER.entry(SERVER.newDatabase());
+    long first = Long.getLong("seed", 0);
+    long until = System.nanoTime() + TimeUnit.MINUTES.toNanos(Integer.getInteger("minutes", 0));
+    try (Pooler node = Pooler.start("max_prepared_statements = 2\nlog_connections = 0\nlog_disconnections = 0\n[databases]\none = %1$s pool_size=1\ntwo = %1$s pool_size=2\nbrief = %1$s pool_size=2 server_lifetime=0.05".formatted(entry))) {
+      long seed = first;
+      for (; seed < first + SEEDS || System.nanoTime() < until; seed++) {
+        String pool = List.of("one", "two", "brief").get((int) (seed / 2 % 3));
+        new Transcript(seed, () -> Wire.open(SERVER, direct), (client, inTurns) -> List.of()).replay(() -> Wire.open(node, pool));
+      }
+      System.out.println("NOTE: seeds " + first + " to " + (seed - 1) + " matched");
+      node.awaitPools("sv_active", 0);
+    }
+  }
+}
