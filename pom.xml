@@ -172,6 +172,12 @@
       <version>7.1.0</version>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>dnsjava</groupId>
+      <artifactId>dnsjava</artifactId>
+      <version>3.7.1</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>

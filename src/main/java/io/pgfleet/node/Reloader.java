@@ -72,6 +72,7 @@ final class Reloader {
       pools.reconnect(null);
     }
     checked.warnings.forEach(LOG::warn);
+LOG.info("the configuration is reloaded");
     return checked.warnings;
   }
 }

@@ -111,10 +111,10 @@ final class Server extends Slot implements Duplex.Party {
     key = cancelKey;
     talk = new Conversation(socket, Upstream.of(lane().pool()).terms(order.rules()), parameters);
     socket.handTo(this);
-    runConnectQuery(this::admit);
+    runConnectQuery(this::admit, () -> {});
   }
 
-  private void runConnectQuery(Runnable next) {
+  private void runConnectQuery(Runnable next, Runnable lost) {
     String query = order.rules().database().values().get(Settings.CONNECT_QUERY);
     if (query.isEmpty() || order.owner() != null) {
       next.run();
@@ -127,9 +127,7 @@ final class Server extends Slot implements Duplex.Party {
           if (error != null) {
             Journal.LOG.warn("{} connect_query failed: {}", label(), error.message());
           }
-          if (errand != null) {
-            next.run();
-          }
+          (errand == null ? lost : next).run();
         });
   }
 
@@ -253,7 +251,7 @@ final class Server extends Slot implements Duplex.Party {
             result.accept(null);
           } else {
             pristine = true;
-            runConnectQuery(ask);
+            runConnectQuery(ask, () -> result.accept(null));
           }
         });
   }

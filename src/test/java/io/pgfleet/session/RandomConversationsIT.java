@@ -1,5 +1,8 @@
 package io.pgfleet.session;
 
+import java.util.concurrent.CompletionException;
+import org.apache.commons.lang3.exception.ExceptionUtils;
+
 import org.junit.jupiter.api.Timeout;
 
 import java.util.List;
@@ -24,11 +27,16 @@ class RandomConversationsIT {
     String entry = SERVER.entry(SERVER.newDatabase());
     long first = Long.getLong("seed", 0);
     long until = System.nanoTime() + TimeUnit.MINUTES.toNanos(Integer.getInteger("minutes", 0));
-    try (Pooler node = Pooler.start("max_prepared_statements = 2\nlog_connections = 0\nlog_disconnections = 0\n[databases]\none = %1$s pool_size=1\ntwo = %1$s pool_size=2\nbrief = %1$s pool_size=2 server_lifetime=0.05".formatted(entry))) {
+    try (Pooler node = Pooler.start("max_prepared_statements = 2\nlog_connections = 0\n[databases]\none = %1$s pool_size=1\ntwo = %1$s pool_size=2\nbrief = %1$s pool_size=2 server_lifetime=0.05".formatted(entry))) {
       long seed = first;
       for (; seed < first + SEEDS || System.nanoTime() < until; seed++) {
         String pool = List.of("one", "two", "brief").get((int) (seed / 2 % 3));
-        new Transcript(seed, () -> Wire.open(SERVER, direct), (client, inTurns) -> List.of()).replay(() -> Wire.open(node, pool));
+        Transcript transcript = new Transcript(seed, () -> Wire.open(SERVER, direct), (client, inTurns) -> List.of());
+try {
+  transcript.replay(() -> Wire.open(node, pool));
+} catch (AssertionError | CompletionException e) {
+  throw new AssertionError(ExceptionUtils.getRootCause(e).getMessage() + "\nThe node's log ends: " + org.apache.commons.lang3.StringUtils.right(node.log(), 1500), e);
+}
       }
       System.out.println("NOTE: seeds " + first + " to " + (seed - 1) + " matched");
       node.awaitPools("sv_active", 0);
