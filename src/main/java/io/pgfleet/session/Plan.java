@@ -1,5 +1,7 @@
 package io.pgfleet.session;
 
+import java.nio.ByteBuffer;
+
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.pgfleet.wire.Frames;
@@ -63,7 +65,17 @@ final class Plan {
     Frames.end(out.writeBytes(text).writeByte(0).writeBytes(types), mark);
   }
 
-  boolean hasNoResult() {
+  /** As the server counted them; if it has not described the plan, as the text suggests. */
+int parameterCount() {
+  int count = Short.toUnsignedInt(ByteBuffer.wrap(types).getShort());
+  SqlLexer lexer = new SqlLexer();
+  for (lexer.reset(text, 0, text.length, false); columns == null && lexer.token != SqlLexer.Token.END; lexer.next()) {
+    count = Math.max(count, lexer.parameter());
+  }
+  return count;
+}
+
+boolean hasNoResult() {
     return columns != null && columns.length == 0;
   }
 

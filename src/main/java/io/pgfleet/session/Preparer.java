@@ -1,5 +1,7 @@
 package io.pgfleet.session;
 
+import io.pgfleet.wire.Frames;
+
 import io.pgfleet.stats.Stat;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frontend;
@@ -26,7 +28,10 @@ final class Preparer {
     ANSWERED
   }
 
-  private final Conversation talk;
+  /** A Describe, or a Bind with so many values, of the statement that the client knows by this raw name. */
+record Use(byte type, String name, int values) {}
+
+private final Conversation talk;
   private final Renamer renamer = new Renamer();
   private @Nullable Plan outdated;
 
@@ -70,13 +75,11 @@ final class Preparer {
   }
 
   /** For a Bind or a Describe of a statement that this server lacks. */
-  Readiness revive(Statement statement, byte type) {
+  Readiness revive(Statement statement, Use use) {
     Plan plan = statement.plan;
     String ours = talk.cache.newName();
     return revive(
-        plan,
-        type,
-        ours,
+        plan, use, ours,
         found -> {
           if (found != null) {
             // Read under other parameters than at first, it may not stand in for anyone else's.
@@ -92,8 +95,8 @@ final class Preparer {
   }
 
   /** Prepares the plan under a name, then passes it on, or null if it cannot be used there. */
-  Readiness revive(Plan plan, byte type, String rawName, Consumer<@Nullable Plan> result) {
-    if (type == Frontend.DESCRIBE && plan.hasNoResult()) {
+  Readiness revive(Plan plan, Use use, String rawName, Consumer<@Nullable Plan> result) {
+    if (use.type == Frontend.DESCRIBE && plan.hasNoResult()) {
       // PostgreSQL describes such a statement without looking at it, even in a failed transaction.
       String hollow = talk.cache.newName();
       talk.sendParse(plan.hollow(), hollow, Audience.ERRORS, null);
@@ -105,10 +108,7 @@ final class Preparer {
       outdated = null;
       talk.sendFailure(
           () ->
-              beforeError(
-                  plan,
-                  type,
-                  Report.error("0A000", "cached plan must not change result type")
+              beforeError(plan, use, Report.error("0A000", "cached plan must not change result type")
                       .withRoutine("RevalidateCachedQuery")));
       return Readiness.ANSWERED;
     }
@@ -121,7 +121,7 @@ final class Preparer {
         new Witness() {
           @Override
           public Report explain(Report error) {
-            return error.code().equals("25P02") ? error : beforeError(plan, type, error);
+            return beforeError(plan, use, error);
           }
         });
     talk.sendDescribe(
@@ -141,9 +141,12 @@ final class Preparer {
     return Readiness.WAITING;
   }
 
-  /** PostgreSQL describes a statement's parameters before it finds that the rest has gone bad. */
-  private Report beforeError(Plan plan, byte type, Report error) {
-    if (type == Frontend.DESCRIBE && plan.columns != null) {
+  /** PostgreSQL counts a Bind's values, and describes parameters, before it finds that the rest has gone bad. */
+private Report beforeError(Plan plan, Use use, Report error) {
+  if (use.type == Frontend.BIND && use.values != plan.parameterCount()) {
+    return Report.error(Report.PROTOCOL_VIOLATION, "bind message supplies %d parameters, but prepared statement \"%s\" requires %d".formatted(use.values, Frames.text(use.name), plan.parameterCount()));
+  }
+  if (use.type == Frontend.DESCRIBE && plan.columns != null && !error.code().equals("25P02")) {
       talk.toClient
           .buffer()
           .writeByte(Backend.PARAMETER_DESCRIPTION)

@@ -147,7 +147,12 @@ final class SqlLexer {
     return token == Token.SYMBOL && at(start) == symbol;
   }
 
-  boolean isName() {
+  /** The number of the parameter that the token is; 0 for any other token. */
+int parameter() {
+  return token == Token.PARAMETER && value().matches("\\$\\d{1,5}") ? Integer.parseInt(value().substring(1)) : 0;
+}
+
+boolean isName() {
     return token == Token.WORD || token == Token.QUOTED_WORD;
   }
 

@@ -257,10 +257,7 @@ final class SqlScan {
           lexer.token == SqlLexer.Token.STRING && lexer.value().indexOf('\\') < 0
               ? lexer.value()
               : null;
-      call.parameter =
-          lexer.token == SqlLexer.Token.PARAMETER && lexer.value().matches("\\$\\d{1,5}")
-              ? Integer.parseInt(lexer.value().substring(1))
-              : 0;
+      call.parameter = lexer.parameter();
     } else {
       call.local =
           call.argument == 2

@@ -84,7 +84,15 @@ final class Translator {
     if (!talk.realNames.placeExecuted(findings)) {
       return talk.hold();
     }
-    return switch (talk.unnamed.restore(preparer, type)) {
+    Preparer.Readiness readiness = Preparer.Readiness.READY;
+if (!talk.unnamed.isInPlace()) {
+  Preparer.Use use = use(type, in, nameEnd, "");
+  if (use == null) {
+    return Pace.HUNGRY;
+  }
+  readiness = talk.unnamed.restore(preparer, use);
+}
+return switch (readiness) {
       case READY -> {
         used(type, in, findings);
         yield pass(
@@ -141,7 +149,11 @@ final class Translator {
     String ours =
         statement.pendingName != null ? statement.pendingName : talk.cache.nameOf(statement.plan);
     if (ours == null) {
-      return preparer.revive(statement, type) == Preparer.Readiness.WAITING
+      Preparer.Use use = use(type, in, to, name.toString());
+if (use == null) {
+  return Pace.HUNGRY;
+}
+return preparer.revive(statement, use) == Preparer.Readiness.WAITING
           ? talk.hold()
           : drop(length);
     }
@@ -150,7 +162,13 @@ final class Translator {
     return rename(type, in, from, to, length, ours, requireNonNull(entry).name);
   }
 
-  private Pace parse(ByteBuf in, int from, int length, @Nullable Statement existing) {
+  /** Null until enough of the message has arrived. */
+private static Preparer.@Nullable Use use(byte type, ByteBuf in, int namesEnd, String rawName) {
+  int values = type == Frontend.BIND ? Frontend.boundCount(in, namesEnd) : 0;
+  return values < 0 ? null : new Preparer.Use(type, rawName, values);
+}
+
+private Pace parse(ByteBuf in, int from, int length, @Nullable Statement existing) {
     if (length > MOST_STATEMENT_BYTES
         || (existing == null && !talk.session.catalog.hasRoomFor(length))) {
       talk.sendFailure(() -> Preparer.overLimit(length > MOST_STATEMENT_BYTES));

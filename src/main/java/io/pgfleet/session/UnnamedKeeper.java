@@ -95,14 +95,17 @@ final class UnnamedKeeper {
     return inFlight > 0 ? latest : talk.session.unnamed.findings;
   }
 
-  /** Makes the server's unnamed statement the client's, for a Bind or a Describe. */
-  Preparer.Readiness restore(Preparer preparer, byte type) {
-    Session session = talk.session;
-    long wanted = session.unnamed.version;
-    if (inFlight > 0 || (wanted == version && (wanted == 0 || owner == session.id))) {
-      return Preparer.Readiness.READY;
-    }
-    Plan plan = session.unnamed.plan();
+  /** Whether the server's unnamed statement is the client's, or will be. */
+boolean isInPlace() {
+  long wanted = talk.session.unnamed.version;
+  return inFlight > 0 || (wanted == version && (wanted == 0 || owner == talk.session.id));
+}
+
+/** Makes it so, for a Bind or a Describe. */
+  Preparer.Readiness restore(Preparer preparer, Preparer.Use use) {
+Session session = talk.session;
+long wanted = session.unnamed.version;
+Plan plan = session.unnamed.plan();
     if (plan == null) {
       // The client has none, so the server must say so too.
       talk.sendClose("", drop());
@@ -111,9 +114,7 @@ final class UnnamedKeeper {
     owner = -1;
     version = -1;
     return preparer.revive(
-        plan,
-        type,
-        "",
+        plan, use, "",
         found -> {
           if (found != null) {
             owner = session.id;

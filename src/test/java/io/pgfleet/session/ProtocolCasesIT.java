@@ -184,6 +184,18 @@ class ProtocolCasesIT {
   }
 
   @Test
+void valuesAreCountedBeforeAFailedTransactionIsNoticed() {
+  assertThat(both((a, b, replies) -> {
+    a.ask(script().parse("s", "select $1::int").sync());
+    evict(b);
+    a.query("begin; select 1 / 0");
+    replies.addAll(a.ask(script().run("s").sync()));
+    replies.addAll(a.ask(script().run("s", "1").sync()));
+    a.query("rollback");
+  })).containsExactly("E 08P01", "Z E", "E 25P02", "Z E");
+}
+
+@Test
   void statementsAreSharedAndCounted() {
     try (Pooler own = Pooler.serving(DIRECT, "default_pool_size = 1"); Wire a = Wire.open(own, "app"); Wire b = Wire.open(own, "app")) {
       a.ask(script().parse("x", "select $1::text", 25).parse("y", "select $1::text", 23).sync());

@@ -35,7 +35,7 @@ class RandomConversationsIT {
 try {
   transcript.replay(() -> Wire.open(node, pool));
 } catch (AssertionError | CompletionException e) {
-  throw new AssertionError(ExceptionUtils.getRootCause(e).getMessage() + "\nThe node's log ends: " + org.apache.commons.lang3.StringUtils.right(node.log(), 1500), e);
+  throw new AssertionError(transcript.failure().orElse(e).getMessage() + "\nThe node's log ends: " + org.apache.commons.lang3.StringUtils.right(node.log(), 1500), e);
 }
       }
       System.out.println("NOTE: seeds " + first + " to " + (seed - 1) + " matched");

@@ -1,5 +1,8 @@
 package io.pgfleet.session;
 
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.Optional;
+
 import java.util.ArrayList;
 import java.util.function.BiFunction;
 import java.util.concurrent.CompletableFuture;
@@ -24,6 +27,7 @@ final class Transcript {
   private record Exchange(int client, Script script, List<String> replies) {}
 
   private final long seed;
+private final AtomicReference<AssertionError> failure = new AtomicReference<>();
   private final List<Exchange> exchanges = new ArrayList<>();
 
   /** With an even seed the clients take turns; with an odd one they all talk at once. */
@@ -99,8 +103,7 @@ final class Transcript {
       if (inTurns()) {
         play(exchanges, wires, heard);
       } else {
-        IntStream.range(0, CLIENTS).mapToObj(client -> Unchecked.async(() -> play(of(client), wires, heard))).toList().forEach(CompletableFuture::join);
-      }
+        IntStream.range(0, CLIENTS).mapToObj(client -> Unchecked.async(() -> play(of(client), wires, heard))).toList().forEach(CompletableFuture::join); }
       // A notification may come later than it would directly, but in the same order.
       for (int client = 0; client < CLIENTS; client++) {
         List<String> expected = of(client).stream().flatMap(exchange -> exchange.replies.stream()).filter(Transcript::isNotification).toList();
@@ -113,7 +116,12 @@ final class Transcript {
     }
   }
 
-  private List<Exchange> of(int client) {
+  /** The first difference; others follow from it. */
+Optional<Throwable> failure() {
+  return Optional.ofNullable(failure.get());
+}
+
+private List<Exchange> of(int client) {
     return exchanges.stream().filter(exchange -> exchange.client == client).toList();
   }
 
@@ -131,8 +139,9 @@ final class Transcript {
       for (String expected : exchange.replies.stream().filter(reply -> !isNotification(reply)).toList()) {
         String reply = nextOf(wire, heard.get(exchange.client));
         if (!reply.equals(expected)) {
-          wires.forEach(Wire::close);
-          throw new AssertionError("seed %d:%s\nexpected <%.60s> and got <%.60s> %s".formatted(seed, story, expected, reply, reply.matches("E.*|closed") ? wire.lastError().replace('\n', ' ') : ""));
+          failure.compareAndSet(null, new AssertionError("seed %d:%s\nexpected <%.60s> and got <%.60s> %s".formatted(seed, story, expected, reply, reply.matches("E.*|closed") ? wire.lastError().replace('\n', ' ') : "")));
+wires.forEach(Wire::close);
+throw failure.get();
         }
         story.append("%.30s, ".formatted(reply));
       }
