@@ -34,6 +34,7 @@ public final class Console implements Desk {
     }
     commands.addAll(new PoolCommands(parts).all());
     commands.addAll(new NodeCommands(parts.host()).all());
+commands.addAll(new FleetCommands(parts).all());
   }
 
   private void show(String name, Supplier<Future<Sheet>> sheet) {

@@ -1,5 +1,7 @@
 package io.pgfleet.session;
 
+import java.util.stream.Stream;
+
 import java.nio.ByteBuffer;
 
 import io.netty.buffer.ByteBuf;
@@ -75,9 +77,22 @@ int parameterCount() {
   return count;
 }
 
+/** Without a description, true only where the text leaves no doubt and there is no parameter. */
 boolean hasNoResult() {
-    return columns != null && columns.length == 0;
+  if (columns != null) {
+    return columns.length == 0;
   }
+  SqlLexer lexer = new SqlLexer();
+  lexer.reset(text, 0, text.length, false);
+  while (lexer.is(';')) {
+    lexer.next();
+  }
+  boolean rows = lexer.is('(') || Stream.of("select", "values", "table", "with", "show", "explain", "fetch", "execute", "call").anyMatch(lexer::is);
+  for (; lexer.token != SqlLexer.Token.END; lexer.next()) {
+    rows |= lexer.is("returning");
+  }
+  return !rows && parameterCount() == 0;
+}
 
   /** An empty statement with the same parameters, which any server prepares in any state. */
   Plan hollow() {

@@ -196,6 +196,16 @@ void valuesAreCountedBeforeAFailedTransactionIsNoticed() {
 }
 
 @Test
+void anUnnamedStatementWithoutRowsIsDescribedInAFailedTransaction() {
+  assertThat(both((a, b, replies) -> {
+    a.ask(script().parse("begin", "begin").parse("", "rollback").sync());
+    b.query("select 1");
+    a.ask(script().run("begin").run("unknown").sync());
+    replies.addAll(a.ask(script().describe('S', "").run("").sync()));
+  })).containsExactly("t 0000", "n", "2", "C ROLLBACK", "Z I");
+}
+
+@Test
   void statementsAreSharedAndCounted() {
     try (Pooler own = Pooler.serving(DIRECT, "default_pool_size = 1"); Wire a = Wire.open(own, "app"); Wire b = Wire.open(own, "app")) {
       a.ask(script().parse("x", "select $1::text", 25).parse("y", "select $1::text", 23).sync());
