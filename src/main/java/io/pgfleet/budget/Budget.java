@@ -41,7 +41,7 @@ public final class Budget {
   private List<Claim> posted = List.of();
 
   /** The tag is this process's random number, above zero. */
-  public Budget(int tag, Timing timing, Function<Address, HealthConnection> health) {
+  public Budget(int tag, Timing timing, Function<Address, HealthConnection.Lease> health) {
     this(
         tag,
         timing,

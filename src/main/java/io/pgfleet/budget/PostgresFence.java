@@ -27,9 +27,9 @@ final class PostgresFence implements Fence {
       coalesce(current_setting('reserved_connections', true)::int, 0)"""
           .formatted(Ticket.BACKEND, Ticket.DEMAND);
 
-  private final HealthConnection connection;
+  private final HealthConnection.Lease connection;
 
-  PostgresFence(HealthConnection connection) {
+  PostgresFence(HealthConnection.Lease connection) {
     this.connection = connection;
   }
 

@@ -41,7 +41,10 @@ final class Consistency {
       if (config.get(Settings.AUTH_DBNAME, database).equals(Database.CONSOLE)) {
         throw error(config, database, Settings.AUTH_DBNAME, reservedAuthDatabase());
       }
-      if (config.get(Settings.CONNECTION_BUDGET, database) == ValueType.AUTO
+      if (config.get(Settings.TARGET_SESSION_ATTRS, database) != Target.ANY && config.healthUser().isEmpty()) {
+throw error(config, database, Settings.TARGET_SESSION_ATTRS, "target_session_attrs needs health_check_user, to ask servers for their role");
+}
+if (config.get(Settings.CONNECTION_BUDGET, database) == ValueType.AUTO
           && (config.healthUser().isEmpty() || !config.get(Settings.BUDGET_FENCE))) {
         throw error(
             config,

@@ -484,7 +484,10 @@ public final class Settings {
   public static final Setting<String> CLUSTER_SECRET_FILE =
       fleet("cluster_secret_file", TEXT, "", "A file that holds the secret instead.")
           .with(FIXED, NODE);
-  public static final Setting<Duration> DRAIN_TIMEOUT =
+  public static final Setting<String> STATE_DIR = fleet("state_dir", TEXT, "", "Where pushed generations and timelines are kept; without it they live in memory.").with(FIXED, NODE);
+public static final Setting<Target> TARGET_SESSION_ATTRS = fleet("target_session_attrs", choice(Target.class), "any", "The role that a server must have to be used; needs `health_check_user`.").alsoIn(DATABASES);
+public static final Setting<Duration> SWITCH_TIMEOUT = fleet("switch_timeout", SECONDS, "10", "How long a push or FLEET PAUSE waits for transactions to end; 0 is not at all.");
+public static final Setting<Duration> DRAIN_TIMEOUT =
       fleet("drain_timeout", SECONDS, "25", "The time over which DRAIN closes clients.");
   public static final Setting<Integer> CONNECTION_BUDGET =
       fleet(
@@ -527,7 +530,7 @@ public final class Settings {
               "Its database: the same on all nodes, and not one that applications use.")
           .with(FIXED);
   public static final Setting<Duration> HEALTH_CHECK_INTERVAL =
-      fleet("health_check_interval", SECONDS, "1", "How often it takes the census.");
+      fleet("health_check_interval", SECONDS, "1", "How often it takes the census and asks for the server's role.");
 
   // Only in [databases]
   public static final Setting<String> DBNAME =

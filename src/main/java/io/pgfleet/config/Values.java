@@ -1,5 +1,7 @@
 package io.pgfleet.config;
 
+import java.util.Collections;
+
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -73,7 +75,11 @@ public final class Values {
     return places.get(setting);
   }
 
-  /** These values, but for the chosen settings, which are as in {@code other}. */
+  Map<Setting<?>, Object> asMap() {
+  return Collections.unmodifiableMap(values);
+}
+
+/** These values, but for the chosen settings, which are as in {@code other}. */
   Values taking(Predicate<Setting<?>> chosen, Values other) {
     Map<Setting<?>, Object> merged = new LinkedHashMap<>(values);
     Map<Setting<?>, String> mergedPlaces = new HashMap<>(places);

@@ -1,5 +1,8 @@
 package io.pgfleet.console;
 
+import io.pgfleet.fleet.Generation;
+import io.pgfleet.fleet.Rollouts;
+
 import io.pgfleet.config.Setting;
 import io.pgfleet.stats.Traffic;
 import io.vertx.core.Future;
@@ -23,7 +26,15 @@ public interface Host {
   /** Changes one setting on this node, until the next reload. Fails as {@link #reload} does. */
   Future<?> set(Setting<?> setting, String value);
 
-  void stop(Stop how);
+  Rollouts rollouts();
+
+/** What a push of these settings would change, with secrets masked. */
+List<String> changesTo(Generation.Content content);
+
+/** The source of each entry that does not have its default, by key. */
+Map<String, String> origins();
+
+void stop(Stop how);
 
   /** Null while it runs on. */
   @Nullable Stop stopping();

@@ -1,5 +1,7 @@
 package io.pgfleet.console;
 
+import io.pgfleet.config.ConfigException;
+
 import io.pgfleet.budget.Budget;
 import io.pgfleet.config.Config;
 import io.pgfleet.endpoint.DnsCache;
@@ -37,7 +39,7 @@ public record Parts(
     return pools.all().stream().flatMap(pool -> proxy.servers(pool).stream()).toList();
   }
 
-  <T> Future<T> here(CompletionStage<T> stage) {
+  public <T> Future<T> here(CompletionStage<T> stage) {
     return Future.fromCompletionStage(stage, control);
   }
 
@@ -54,7 +56,7 @@ public record Parts(
                 if (condition.getAsBoolean()) {
                   met.complete();
                 }
-              } catch (CommandException e) {
+              } catch (CommandException | ConfigException e) {
                 met.fail(e);
               }
               if (met.future().isComplete()) {

@@ -1,5 +1,7 @@
 package io.pgfleet.console;
 
+import java.util.Comparator;
+
 import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.budget.Budget;
@@ -34,7 +36,9 @@ public final class Tables {
 
   private static final Set<String> LISTED = Set.of("CLIENTS", "SERVERS", "DNS_HOSTS", "DATABASES");
 
-  private final Parts parts;
+  private static final Set<String> NODE_SECOND = Set.of("BUDGET", "ENDPOINTS", "CONFIG", "HISTORY");
+
+private final Parts parts;
   private final Map<String, Table> local =
       byName(
           Stream.of(PoolTables.all(), SocketTables.all(), SettingTables.all(), ProcessTables.all())
@@ -91,7 +95,7 @@ public final class Tables {
     List<Column> columns = new ArrayList<>(requireNonNull(fleet.get(name)).columns());
     List<String> keys = byNode ? null : MERGED.get(name);
     if (keys == null) {
-      columns.add(Set.of("BUDGET", "ENDPOINTS").contains(name) ? 1 : 0, NODE);
+      columns.add(NODE_SECOND.contains(name) ? 1 : 0, NODE);
     }
     return parts
         .fleet()
@@ -107,8 +111,12 @@ public final class Tables {
                           Documents.objects(answer.getJsonArray("rows"))
                               .forEach(row -> rows.add(row.put(NODE.name(), member.name()))));
               rows.addAll(absent(name, answers));
-              return new Sheet(
-                  columns, keys == null ? rows : Merge.by(keys, rows), answers.complaints());
+              List<JsonObject> shown = switch (name) {
+  case "CONFIG" -> Merge.settings(rows, answers.given().size());
+  case "HISTORY" -> Merge.alike(rows, answers.given().size(), Comparator.comparing(row -> row.getLong("generation")));
+  default -> keys == null ? rows : Merge.by(keys, rows);
+};
+return new Sheet(columns, shown, Stream.concat(answers.complaints().stream(), parts.host().rollouts().divergence().stream()).toList());
             });
   }
 
@@ -128,8 +136,7 @@ public final class Tables {
                   JsonObject.of(
                       "server",
                       node.server(),
-                      "node",
-                      nameOf(parts.fleet(), node.tag()),
+                      "node", Member.nameOf(parts.fleet().members(), node.tag()),
                       "used",
                       node.used(),
                       "fenced",
@@ -139,18 +146,11 @@ public final class Tables {
     Stream<String> names =
         Stream.concat(
             answers.failed().keySet().stream().map(Member::name),
-            fenced.stream().map(node -> nameOf(parts.fleet(), node.tag())));
+            fenced.stream().map(node -> Member.nameOf(parts.fleet().members(), node.tag())));
     return table.equals("NODES")
         ? names.distinct().map(name -> JsonObject.of("node", name, "state", "unreachable")).toList()
         : List.of();
   }
 
-  /** A node that only the fence shows goes by its tag. */
-  static String nameOf(Fleet fleet, int tag) {
-    return fleet.members().stream()
-        .filter(member -> member.tag() == tag)
-        .map(Member::name)
-        .findFirst()
-        .orElse("unknown-" + Integer.toHexString(tag));
-  }
+  
 }

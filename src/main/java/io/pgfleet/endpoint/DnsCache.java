@@ -1,5 +1,7 @@
 package io.pgfleet.endpoint;
 
+import java.util.function.Consumer;
+
 import static java.util.Objects.requireNonNull;
 
 import io.netty.util.NetUtil;
@@ -43,11 +45,11 @@ public final class DnsCache {
   private final Map<String, Entry> entries = new TreeMap<>();
   private final Function<String, Future<List<InetAddress>>> resolver;
   private final LongSupplier clock;
-  private final Runnable changed;
+  private final Consumer<Boolean> changed;
 
-  /** The resolver must answer on the control loop, where {@code changed} then runs. */
+  /** The resolver must answer on the control loop, where {@code changed} is then told whether an earlier answer is overturned. */
   public DnsCache(
-      Function<String, Future<List<InetAddress>>> resolver, LongSupplier clock, Runnable changed) {
+      Function<String, Future<List<InetAddress>>> resolver, LongSupplier clock, Consumer<Boolean> changed) {
     this.resolver = resolver;
     this.clock = clock;
     this.changed = changed;
@@ -138,8 +140,8 @@ public final class DnsCache {
               }
               entry.expiresAt = clock.getAsLong() + Math.max(LEAST_TTL, ttl);
               if (differs || !entry.answered) {
-                entry.answered = true;
-                changed.run();
+                changed.accept(entry.answered);
+entry.answered = true;
               }
             });
   }

@@ -1,10 +1,14 @@
 package io.pgfleet.fleet;
 
+import java.util.stream.Collectors;
+import java.util.Map;
+import java.util.TreeMap;
+
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.util.List;
 
-/** Typed views of JSON arrays. */
+/** Typed views of JSON arrays and objects. */
 public final class Documents {
   private Documents() {}
 
@@ -15,4 +19,8 @@ public final class Documents {
   public static List<String> strings(JsonArray array) {
     return array.stream().map(String.class::cast).toList();
   }
+
+public static Map<String, Long> numbers(JsonObject object) {
+  return object.fieldNames().stream().collect(Collectors.toMap(name -> name, object::getLong, (one, same) -> one, TreeMap::new));
+}
 }

@@ -1,5 +1,7 @@
 package io.pgfleet.fleet;
 
+import java.util.function.Function;
+
 import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.budget.Board;
@@ -24,7 +26,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** This node's view of the fleet. Without cluster settings it is a fleet of one. */
-public final class Fleet implements Board {
+public final class Fleet implements Board, Peers {
   private static final Logger LOG = LoggerFactory.getLogger(Fleet.class);
   private static final long BEAT_MILLIS = 1000;
 
@@ -75,6 +77,7 @@ public final class Fleet implements Board {
         .compose(
             started -> {
               cluster = started;
+roster.lost().forEach(this::probe);
               LOG.info("cluster listening on {} as node {}", address, name);
               return postThenRead(claims).otherwiseEmpty();
             })
@@ -90,7 +93,8 @@ public final class Fleet implements Board {
         : Future.fromCompletionStage(last.leave(notice(true)), control);
   }
 
-  public int tag() {
+  @Override
+public int tag() {
     return tag;
   }
 
@@ -102,22 +106,33 @@ public final class Fleet implements Board {
     return requests;
   }
 
-  /** Every known node, this one included, in order of name. */
+  @Override
   public List<Member> members() {
     return Stream.concat(
-            Stream.of(new Member(tag, name, Member.Presence.HEARD, facts)),
+            Stream.of(new Member(tag, name, Member.Presence.HEARD, facts.copy())),
             roster.members().stream())
         .sorted(Comparator.comparing(Member::name))
         .toList();
   }
 
-  /** Stops counting a silent node. */
+  @Override
+public Future<JsonObject> ask(int node, String topic, JsonObject body, Duration timeout) {
+  return requests.ask(node, topic, body, timeout);
+}
+
+@Override
+public void answer(String topic, Function<JsonObject, Future<JsonObject>> handler) {
+  requests.answer(topic, handler);
+}
+
+/** Stops counting a silent node. */
   public void forget(int node) {
     roster.forget(node);
   }
 
   /** Makes a value part of this node's notices. */
-  public void share(String topic, Object value) {
+  @Override
+public void share(String topic, Object value) {
     if (!value.equals(facts.getValue(topic))) {
       facts.put(topic, value);
       postSoon();

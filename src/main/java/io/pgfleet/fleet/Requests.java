@@ -63,29 +63,7 @@ public final class Requests {
 
   public Future<Answers> ask(
       List<Member> members, String topic, JsonObject body, Duration timeout) {
-    List<Future<JsonObject>> asked =
-        members.stream()
-            .map(
-                member ->
-                    member.isHeard()
-                        ? ask(member.tag(), topic, body, timeout)
-                        : Future.<JsonObject>failedFuture(Answers.SILENT))
-            .toList();
-    return Future.join(asked)
-        .transform(
-            all -> {
-              Answers answers = new Answers(new LinkedHashMap<>(), new LinkedHashMap<>());
-              for (int i = 0; i < members.size(); i++) {
-                if (asked.get(i).succeeded()) {
-                  answers.given().put(members.get(i), asked.get(i).result());
-                } else {
-                  answers
-                      .failed()
-                      .put(members.get(i), String.valueOf(asked.get(i).cause().getMessage()));
-                }
-              }
-              return Future.succeededFuture(answers);
-            });
+    return Answers.of(members, member -> ask(member.tag(), topic, body, timeout));
   }
 
   /** The reply to another node's request. */

@@ -1,5 +1,8 @@
 package io.pgfleet.node;
 
+import java.util.Map;
+import io.pgfleet.fleet.StateDir;
+
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.pgfleet.endpoint.Resolver;
@@ -12,16 +15,18 @@ import org.jspecify.annotations.Nullable;
  *
  * @param joining null for a node without cluster settings
  */
-public record Checked(Sources sources, Setup setup, Resolver resolver, @Nullable Joining joining) {
+public record Checked(Sources sources, Setup setup, Resolver resolver, @Nullable Joining joining, Map<String, Long> timelines) {
   /** Throws {@link ConfigException} with the place and the cause of the first fault. */
-  public static Checked of(Sources sources) {
-    Config config = sources.config();
+  public static Checked of(Sources read) {
+StateDir state = new StateDir(read.config());
+Sources sources = read.with(state.history());
+Config config = sources.config();
     Resolver resolver = new Resolver(config);
     return new Checked(
         sources,
         Setup.of(config),
         resolver,
-        config.get(Settings.CLUSTER_LISTEN).isEmpty() ? null : new Joining(config, resolver));
+        config.get(Settings.CLUSTER_LISTEN).isEmpty() ? null : new Joining(config, resolver), state.timelines());
   }
 
   public Config config() {

@@ -1,5 +1,12 @@
 package io.pgfleet.node;
 
+import io.pgfleet.pool.Endpoints;
+import io.pgfleet.fleet.Generation;
+import io.pgfleet.endpoint.Health;
+import io.pgfleet.fleet.Member;
+import io.pgfleet.fleet.Rollouts;
+import io.pgfleet.fleet.StateDir;
+
 import io.pgfleet.budget.Budget;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
@@ -49,6 +56,10 @@ public final class Node implements Host {
   private final Parts parts;
   private final Reloader reloader;
   private final Ports ports;
+private final Health health;
+private final Lookout lookout;
+private final Rollouts rollouts;
+private int ticks;
   private final Shutdown shutdown;
   private final TrafficLog trafficLog;
 
@@ -64,22 +75,17 @@ public final class Node implements Host {
       CompletableFuture<Integer> exit) {
     Context control = loop.context();
     Config config = checked.config();
-    Budget budget =
-        new Budget(
-            tag,
-            loop,
-            address ->
-                new HealthConnection(control.owner(), address, () -> healthLogin(proxy.setup())));
-    DnsCache dns =
-        new DnsCache(
-            name -> Future.fromCompletionStage(checked.resolver().lookUp(name), control),
-            System::nanoTime,
-            () -> control.runOnContext(now -> tick()));
-    Pools pools = new Pools(config, loop, budget, dns, proxy::dialer);
     Fleet fleet = new Fleet(control, tag, name(config));
+StateDir state = new StateDir(config);
+lookout = new Lookout(control, fleet, state, checked.timelines(), this::recheck);
+health = new Health(address -> new HealthConnection(control.owner(), address, () -> healthLogin(proxy.setup())), System::nanoTime, this::endpointChanged);
+Budget budget = new Budget(tag, loop, health::lease);
+DnsCache dns = new DnsCache(name -> Future.fromCompletionStage(checked.resolver().lookUp(name), control), System::nanoTime, this::endpointChanged);
+Pools pools = new Pools(config, loop, budget, new Endpoints(dns, health, lookout), proxy::dialer);
     parts = new Parts(control, proxy, pools, budget, dns, fleet, this);
     reloader = new Reloader(control, proxy, pools, checked.sources(), flags.quiet());
-    ports = new Ports(config, proxy.listeners(), control);
+    rollouts = new Rollouts(fleet, new NodeSite(parts, reloader, state));
+ports = new Ports(config, proxy.listeners(), control);
     shutdown = new Shutdown(parts, ports, exit);
     trafficLog = new TrafficLog(pools);
     loop.serve(proxy.listeners(), pools::wake);
@@ -159,21 +165,14 @@ public final class Node implements Host {
     Future<?> joined = Future.succeededFuture();
     if (joining != null) {
       joining.checkPorts();
-      joined =
-          parts
-              .fleet()
-              .join(joining)
-              .timeout(JOIN_SECONDS, TimeUnit.SECONDS)
-              .onFailure(
-                  late -> LOG.warn("the cluster has not answered; serving alone until it does"))
-              .otherwiseEmpty();
+      joined = parts.fleet().join(joining).compose(member -> peersHeard()).timeout(JOIN_SECONDS, TimeUnit.SECONDS).onFailure(late -> LOG.warn("the cluster has not answered; serving alone until it does")).otherwiseEmpty();
     }
     return joined
         .compose(
             ready -> {
               parts.control().owner().setPeriodic(1, TICK_MILLIS, timer -> tick());
-              return ports.open(checked.resolver());
-            })
+              return parts.until(rollouts::isCurrent);
+}).compose(current -> ports.open(checked.resolver()))
         .map(
             open -> {
               pidFile.write();
@@ -181,7 +180,29 @@ public final class Node implements Host {
             });
   }
 
-  private void tick() {
+  /** Completes when every member that was named is heard or found dead, or some time after one is heard. */
+private Future<Void> peersHeard() {
+  long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(3);
+  return parts.until(() -> parts.fleet().members().stream().noneMatch(member -> member.presence() == Member.Presence.LOST) || (System.nanoTime() > deadline && parts.fleet().missing() == 0));
+}
+
+private void endpointChanged(boolean overturned) {
+  parts.control().runOnContext(now -> parts.pools().tick());
+  if (overturned) {
+    lookout.tell();
+  }
+}
+
+private void recheck() {
+  parts.dns().expire();
+  health.expire();
+  parts.pools().tick();
+}
+
+private void tick() {
+if (ticks++ % 3 == 0) {
+  rollouts.tick();
+}
     parts.pools().tick();
     trafficLog.tick(parts.proxy().config());
   }
@@ -204,7 +225,7 @@ public final class Node implements Host {
 
   @Override
   public Future<List<String>> reload() {
-    return reloader.change(Sources::reread);
+    return reloader.change(Sources::reread).onSuccess(reloaded -> rollouts.retry());
   }
 
   @Override
@@ -226,4 +247,19 @@ public final class Node implements Host {
   public Map<String, Traffic> traffic() {
     return trafficLog.traffic();
   }
+
+@Override
+public Rollouts rollouts() {
+  return rollouts;
+}
+
+@Override
+public List<String> changesTo(Generation.Content content) {
+  return reloader.sources().changesTo(content);
+}
+
+@Override
+public Map<String, String> origins() {
+  return reloader.sources().origins();
+}
 }

@@ -1,5 +1,9 @@
 package io.pgfleet.node;
 
+import io.pgfleet.config.ConfigException;
+import io.pgfleet.fleet.History;
+import java.util.stream.Stream;
+
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
@@ -25,7 +29,7 @@ final class Reloader {
   private Future<?> last = Future.succeededFuture();
 
   /** Sources that have been read and checked. */
-  private record Staged(Sources sources, Setup setup, List<String> warnings) {}
+  record Staged(Sources sources, Setup setup, List<String> warnings) {}
 
   Reloader(Context control, Proxy proxy, Pools pools, Sources sources, boolean quiet) {
     this.control = control;
@@ -35,11 +39,29 @@ final class Reloader {
     this.quiet = quiet;
   }
 
-  /** Gives warnings about what was read and does not take effect. */
+  Sources sources() {
+  return sources;
+}
+
+/** Applies a staged generation. If a reload or a SET came between, it is laid over that instead. */
+Future<?> commit(Staged staged) {
+  History history = staged.sources.history();
+  Future<?> done = last.transform(before -> sources.with(history).equals(staged.sources) ? Future.succeededFuture(staged) : control.executeBlocking(() -> check(sources.with(history))).otherwise(staged)).map(this::apply).onSuccess(applied -> relog());
+  last = done;
+  return done;
+}
+
+/** Gives warnings about what was read and does not take effect. */
   Future<List<String>> change(UnaryOperator<Sources> edit) {
     Future<List<String>> done =
         last.transform(before -> control.executeBlocking(() -> check(edit.apply(sources))))
-            .map(this::apply)
+.map(staged -> {
+  Logs.apply(staged.setup.config(), quiet);
+  List<String> warnings = Stream.concat(apply(staged).stream(), staged.sources.local().isEmpty() ? staged.sources.shadowed().stream() : Stream.empty()).toList();
+  warnings.forEach(LOG::warn);
+  LOG.info("the configuration is reloaded");
+  return warnings;
+})
             .onFailure(
                 failure ->
                     LOG.error("the configuration stays as it was: {}", failure.getMessage()));
@@ -48,7 +70,7 @@ final class Reloader {
   }
 
   /** Reads files, so not for an event loop. */
-  private Staged check(Sources next) {
+  Staged check(Sources next) {
     Config asked = next.config();
     Config running = proxy.config();
     List<String> warnings =
@@ -59,20 +81,28 @@ final class Reloader {
                         && !asked.get(setting).equals(running.get(setting)))
             .map(setting -> setting + " changes only with a restart")
             .toList();
-    return new Staged(next, Setup.of(asked.keepingFixed(running)), warnings);
+    return new Staged(next, Setup.of(asked.keepingFixed(running)), Stream.concat(warnings.stream(), next.overriding().stream()).toList());
   }
 
   private List<String> apply(Staged checked) {
     Setup before = proxy.setup();
-    Logs.apply(checked.setup.config(), quiet);
+    
     sources = checked.sources;
     proxy.configure(checked.setup);
     pools.configure(checked.setup.config());
     if (!checked.setup.serverTls().sameAs(before.serverTls())) {
       pools.reconnect(null);
     }
-    checked.warnings.forEach(LOG::warn);
-LOG.info("the configuration is reloaded");
+    
     return checked.warnings;
   }
+
+/** A commit cannot fail, so a log that cannot be opened stays as it was. */
+private void relog() {
+  try {
+    Logs.apply(proxy.config(), quiet);
+  } catch (ConfigException e) {
+    LOG.error("the log stays as it was: {}", e.getMessage());
+  }
+}
 }

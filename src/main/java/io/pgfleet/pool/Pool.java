@@ -39,7 +39,10 @@ public final class Pool {
   /** While it is set, nobody is given a connection. */
   volatile boolean held;
 
-  /** Whether a new waiter is worth waking the scheduler for. */
+  /** Whether a rollout holds it, which also stops the clients that keep their server. */
+volatile boolean switching;
+
+/** Whether a new waiter is worth waking the scheduler for. */
   volatile boolean mayGrow = true;
 
   volatile @Nullable Failure failure;
@@ -58,7 +61,9 @@ public final class Pool {
     retiredAt = new AtomicLong(now() - rules.lifetime());
     lanes = new Lane[pools.loops().size()];
     Arrays.setAll(lanes, i -> new Lane(this, i, pools.loops().get(i)));
-    scheduler = new Scheduler(this, pools);
+    switching = pools.switches().isHeld(key.database());
+held = switching;
+scheduler = new Scheduler(this, pools);
     dialer = pools.dialerFor(key);
   }
 
@@ -74,7 +79,11 @@ public final class Pool {
     return lanes[loop];
   }
 
-  public Dialer dialer() {
+  public boolean isSwitching() {
+  return switching;
+}
+
+public Dialer dialer() {
     return dialer;
   }
 

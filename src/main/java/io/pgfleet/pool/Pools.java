@@ -1,5 +1,8 @@
 package io.pgfleet.pool;
 
+import io.pgfleet.endpoint.Selection;
+import io.pgfleet.budget.Terms;
+
 import static java.util.Objects.requireNonNullElse;
 
 import io.pgfleet.budget.Budget;
@@ -49,14 +52,14 @@ public final class Pools {
 
   private final Runtime runtime;
   private final Budget budget;
-  private final DnsCache dns;
+  private final Endpoints endpoints;
   private final Function<Pool.Key, Dialer> dialers;
   private final Switches switches = new Switches();
   private final Map<Pool.Key, Pool> pools = new ConcurrentHashMap<>();
   private final Map<String, Ceiling> byDatabase = new HashMap<>();
   private final Map<String, Ceiling> byUser = new HashMap<>();
   private final Map<String, Totals> pastTotals = new HashMap<>();
-  private final Map<Values, Optional<List<Address>>> addresses = new IdentityHashMap<>();
+  
   private final Queue<Scheduler> due = new ConcurrentLinkedQueue<>();
   private final AtomicBoolean planning = new AtomicBoolean();
   private volatile Config config;
@@ -65,12 +68,12 @@ public final class Pools {
       Config config,
       Runtime runtime,
       Budget budget,
-      DnsCache dns,
+      Endpoints endpoints,
       Function<Pool.Key, Dialer> dialers) {
     this.config = config;
     this.runtime = runtime;
     this.budget = budget;
-    this.dns = dns;
+    this.endpoints = endpoints;
     this.dialers = dialers;
   }
 
@@ -165,9 +168,9 @@ public final class Pools {
   /** Plans every pool. It is called ten times a second, and after any change of settings. */
   public void tick() {
     long now = now();
-    addresses.clear();
-    dns.refresh(config);
-    budget.limit(BudgetTerms.of(config, this::addresses, this::isPaused));
+    Map<Address, Terms> terms = BudgetTerms.of(config, database -> endpoints.resolve(config, database), this::isPaused);
+budget.limit(terms);
+endpoints.refresh(config, this::isPaused, terms.entrySet().stream().filter(server -> server.getValue().fenced() && !server.getValue().paused()).map(Map.Entry::getKey).toList());
     for (Database database : config.databases()) {
       String user = database.forcedUser();
       if (user != null
@@ -179,7 +182,8 @@ public final class Pools {
     List<Scheduler> schedulers = new ArrayList<>();
     pools.values().forEach(pool -> schedulers.add(pool.scheduler));
     plan(schedulers, now);
-    schedulers.stream()
+endpoints.track(config, pools.values(), now);
+schedulers.stream()
         .filter(scheduler -> isExpired(scheduler, now) && scheduler.pool().drop())
         .forEach(this::forget);
   }
@@ -297,13 +301,13 @@ public final class Pools {
     return ceilings.computeIfAbsent(name, absent -> new Ceiling());
   }
 
-  /** A database's addresses; null while they are being looked up. */
-  @Nullable List<Address> addresses(Database database) {
-    return addresses
-        .computeIfAbsent(
-            database.values(), entry -> Optional.ofNullable(dns.addresses(config, entry)))
-        .orElse(null);
-  }
+  Selection select(Database database) {
+  return endpoints.select(config, database);
+}
+
+public List<Endpoints.Row> endpoints() {
+  return endpoints.rows(config, all());
+}
 
   boolean isPaused(String database) {
     return switches.allPaused() || switches.isPaused(database);

@@ -1,5 +1,7 @@
 package io.pgfleet.pool;
 
+import io.pgfleet.config.Target;
+
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.PoolMode;
@@ -39,9 +41,13 @@ public record Rules(
         config.get(Settings.SERVER_RESET_QUERY_ALWAYS));
   }
 
-  /** Whether a connection made under the other rules is to the same place, in the same state. */
+  public Target target() {
+  return config.get(Settings.TARGET_SESSION_ATTRS, database);
+}
+
+/** Whether a connection made under the other rules is to the same place, in the same state. */
   public boolean sameLogin(Rules other) {
-    return Stream.of(
+    return target() == other.target() && Stream.of(
             Settings.HOST,
             Settings.SERVER_PORT,
             Settings.DBNAME,

@@ -1,5 +1,8 @@
 package io.pgfleet.pool;
 
+import io.pgfleet.endpoint.Selection;
+import io.pgfleet.config.Target;
+
 import io.pgfleet.budget.Permit;
 import io.pgfleet.budget.Want;
 import io.pgfleet.config.Settings;
@@ -81,7 +84,8 @@ final class Scheduler {
     awake.set(false);
     Rules rules = pool.rules();
     boolean paused = pools.isPaused(pool.key().database());
-    hold(paused);
+    pool.switching = pools.switches().isHeld(pool.key().database());
+hold(paused || pool.switching);
     followAddresses(now);
     int limit = rules.size() + (reserveIsDue(now) ? rules.reserve() : 0);
     int room = Math.min(limit - slots.size(), pools.room(pool));
@@ -121,7 +125,11 @@ final class Scheduler {
   }
 
   private void followAddresses(long now) {
-    List<Address> addresses = pools.addresses(pool.rules().database());
+    Selection selection = pools.select(pool.rules().database());
+List<Address> addresses = selection.usable();
+if (!selection.unfit().isEmpty()) {
+  slots.keySet().stream().filter(slot -> slot.closeReason() == null && selection.unfit().contains(slot.address.toString())).forEach(slot -> slot.closeAtRelease("the server has another role now"));
+}
     if (addresses == null) {
       route.follow(List.of(), now);
       return;
@@ -131,8 +139,12 @@ final class Scheduler {
           .filter(slot -> !route.leadsTo(slot.berth) && slot.closeReason() == null)
           .forEach(slot -> slot.closeAtRelease("database configuration changed"));
       pool.failure = null;
-      sweep();
-    }
+sweep();
+}
+if (selection.severs()) {
+  // The old primary may be frozen, and would neither answer its clients nor close.
+  slots.keySet().stream().filter(slot -> !route.leadsTo(slot.berth) && pool.rules().sameLogin(slot.rules)).forEach(slot -> slot.severSoon("another server is the primary now"));
+}
     if (addresses.isEmpty() && pool.waiting() > 0 && pool.failure(now) == null && !pool.held) {
       LOG.warn(
           "{}/{} closing because: server DNS lookup failed",
@@ -277,9 +289,11 @@ final class Scheduler {
           });
     } else if (slot.closeReason() == null) {
       slot.berth.failing = true;
-      slot.berth.retryAt = now + retryNanos();
+      // While no server has the wanted role, clients wait for one.
+boolean waits = !refused && pool.rules().target() != Target.ANY;
+slot.berth.retryAt = now + (waits ? YIELD_NANOS : retryNanos());
       long retryAt = route.retryAt(now);
-      if (retryAt != now) {
+      if (retryAt != now && !waits) {
         fail(report.message(), retryAt);
         if (refused && live() == 0 && opening.isEmpty()) {
           refuseAll(report);

@@ -23,10 +23,10 @@ public abstract class Slot {
 
   final Berth berth;
   final Address address;
-  final long bornAt;
+  final Rules rules;
+final long bornAt;
   final @Nullable Waiter owner;
-  Lane lane;
-  long idleSince;
+  volatile Lane lane; long idleSince;
 
   /** Whether it has yet to serve anyone; until it has, no limit takes it away. */
   boolean fresh = true;
@@ -40,6 +40,7 @@ public abstract class Slot {
     berth = order.berth();
     address = order.address();
     owner = order.owner();
+rules = order.rules();
     bornAt = lane.pool.now();
   }
 
@@ -49,7 +50,10 @@ public abstract class Slot {
   /** Starts closing; {@link #ended} follows. A client that is linked to it is disconnected. */
   protected abstract void close(String reason);
 
-  /** Takes the socket to another loop, and runs {@code arrived} there, even if it has closed. */
+  /** Closes without waiting for the server. */
+protected abstract void sever(String reason);
+
+/** Takes the socket to another loop, and runs {@code arrived} there, even if it has closed. */
   protected abstract void moveTo(int loop, Runnable arrived);
 
   public final Lane lane() {
@@ -79,7 +83,18 @@ public abstract class Slot {
     closeReason = reason;
   }
 
-  /** Whether the server has a budget, and so must notice quickly when this node is gone. */
+  /** For the control loop, which asks again while the connection is there. */
+final void severSoon(String reason) {
+  Lane last = lane;
+  closeAtRelease(reason);
+  last.execute(() -> {
+    if (lane.equals(last) && standing != Standing.MOVING) {
+      sever(reason);
+    }
+  });
+}
+
+/** Whether the server has a budget, and so must notice quickly when this node is gone. */
   protected final boolean isBudgeted() {
     return berth.budgeted;
   }

@@ -1,5 +1,7 @@
 package io.pgfleet.pool;
 
+import java.util.function.Predicate;
+
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Collectors;
@@ -11,7 +13,8 @@ import java.util.stream.Stream;
 public final class Switches {
   private final Set<String> paused = ConcurrentHashMap.newKeySet();
   private final Set<String> disabled = ConcurrentHashMap.newKeySet();
-  private volatile boolean allPaused;
+  private final Set<Predicate<String>> holds = ConcurrentHashMap.newKeySet();
+private volatile boolean allPaused;
 
   /** Whether the whole node is paused. */
   public boolean allPaused() {
@@ -31,7 +34,16 @@ public final class Switches {
     set(paused, database, on);
   }
 
-  public boolean isDisabled(String database) {
+  /** Whether a rollout keeps new transactions from starting. */
+boolean isHeld(String database) {
+  return !holds.isEmpty() && holds.stream().anyMatch(hold -> hold.test(database));
+}
+
+public void hold(Predicate<String> databases, boolean on) {
+  set(holds, databases, on);
+}
+
+public boolean isDisabled(String database) {
     return disabled.contains(database);
   }
 
@@ -44,11 +56,7 @@ public final class Switches {
     return Stream.concat(paused.stream(), disabled.stream()).collect(Collectors.toSet());
   }
 
-  private static void set(Set<String> set, String database, boolean on) {
-    if (on) {
-      set.add(database);
-    } else {
-      set.remove(database);
-    }
+  private static <T> void set(Set<T> set, T item, boolean on) {
+if (on) { set.add(item); } else { set.remove(item); }
   }
 }

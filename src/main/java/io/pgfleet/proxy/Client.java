@@ -210,7 +210,12 @@ final class Client extends Waiter implements Phase {
     resume(System.nanoTime());
   }
 
-  boolean isRetiring() {
+  /** Whether it is in a transaction, or about to be. A stream of replication never ends, and so does not count. */
+boolean isWorking() {
+  return server != null && !replicates && (state != State.LINKED || !server.talk().isBetweenTransactions());
+}
+
+boolean isRetiring() {
     return retirement != null;
   }
 

@@ -137,19 +137,18 @@ public final class Listener extends VerticleBase implements Executor {
 
   /** Those that are already on their way out count first. */
   void retire(AtomicInteger left, Report why) {
-    List<Client> clients =
-        guests.stream()
-            .map(Guest::phase)
-            .filter(Client.class::isInstance)
-            .map(Client.class::cast)
-            .sorted(Comparator.comparing(client -> !client.isRetiring()))
+    List<Client> clients = clients(database -> true).stream().sorted(Comparator.comparing(client -> !client.isRetiring()))
             .toList();
     for (int i = 0; i < clients.size() && left.getAndDecrement() > 0; i++) {
       clients.get(i).retire(why);
     }
   }
 
-  EventLoop loop() {
+  List<Client> clients(Predicate<String> databases) {
+  return guests.stream().filter(guest -> guest.phase() instanceof Client && databases.test(guest.database)).map(guest -> (Client) guest.phase()).toList();
+}
+
+EventLoop loop() {
     return requireNonNull(loop);
   }
 

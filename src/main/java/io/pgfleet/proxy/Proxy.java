@@ -117,7 +117,22 @@ public final class Proxy {
     return pool.slots().stream().mapToLong(slot -> ((Server) slot).cancelsInFlight()).sum();
   }
 
-  /** Has this many clients closed, each when it is next between transactions. */
+  /** The clients of some databases that are in a transaction. */
+public CompletableFuture<List<SocketView>> working(Predicate<String> databases) {
+  return onEveryLoop(listener -> listener.clients(databases).stream().filter(Client::isWorking).map(Client::view).toList());
+}
+
+/** Whether a server of theirs still runs what a client sent before it left. For the control loop. */
+public boolean isFinishingFor(Predicate<String> databases) {
+  return pools().all().stream().filter(pool -> databases.test(pool.key().database())).flatMap(pool -> pool.slots().stream()).anyMatch(slot -> ((Server) slot).isFinishing());
+}
+
+/** Has their clients go on after a hold. */
+public void resume(Predicate<String> databases) {
+  listeners.forEach(listener -> listener.execute(() -> listener.clients(databases).forEach(client -> client.resume(System.nanoTime()))));
+}
+
+/** Has this many clients closed, each when it is next between transactions. */
   public void retire(int count, Report why) {
     AtomicInteger left = new AtomicInteger(count);
     listeners.forEach(listener -> listener.execute(() -> listener.retire(left, why)));

@@ -1,5 +1,8 @@
 package io.pgfleet.proxy;
 
+import java.util.Map;
+import io.pgfleet.config.Target;
+
 import static java.util.Objects.requireNonNull;
 
 import io.netty.buffer.ByteBuf;
@@ -132,6 +135,13 @@ final class Server extends Slot implements Duplex.Party {
   }
 
   private void admit() {
+Map<String, String> reported = talk().parameters().reported();
+Target target = order.rules().target();
+// The last health check may be from before a restart in another role.
+if (target.writes() && !target.fits("on".equals(reported.get("in_hot_standby")), "on".equals(reported.get("default_transaction_read_only")))) {
+  close("the server is read-only");
+  return;
+}
     defaults = talk().parameters().tracked();
     if (order.owner() == null && closeReason() == null) {
       Upstream.of(lane().pool())
@@ -283,7 +293,7 @@ final class Server extends Slot implements Duplex.Party {
    */
   Pace fromClient(ByteBuf in, boolean hadItsTurn, long now) {
     try {
-      return talk().fromClient(in, hadItsTurn && mode != PoolMode.SESSION && isWantedBack(), now);
+      return talk().fromClient(in, lane().pool().isSwitching() || (hadItsTurn && mode != PoolMode.SESSION && isWantedBack()), now);
     } finally {
       duplex().flush();
     }
@@ -465,6 +475,19 @@ final class Server extends Slot implements Duplex.Party {
   public void broke(String reason) {
     close(reason);
   }
+
+@Override
+protected void sever(String reason) {
+  end(reason, Report.of("FATAL", "57P01", "terminating connection because " + reason), false);
+  if (duplex != null) {
+    duplex.channel.close();
+  }
+}
+
+/** Whether it is still doing the work of a client that has left. */
+boolean isFinishing() {
+  return state == State.CLOSING && talk != null && talk.isWorking();
+}
 
   /** The one way out. With {@code cancel}, a running query is stopped; otherwise it may finish. */
   private void end(String reason, @Nullable Report report, boolean cancel) {

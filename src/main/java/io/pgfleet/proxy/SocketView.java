@@ -1,5 +1,8 @@
 package io.pgfleet.proxy;
 
+import java.util.stream.Collectors;
+import java.util.List;
+
 import static java.util.Objects.requireNonNullElse;
 
 import io.pgfleet.session.Parameters;
@@ -36,7 +39,13 @@ public record SocketView(
     String application,
     int statements,
     int buffered) {
-  static long epochMillis(long nanoTime) {
+  /** Why a pause or a push gave up. */
+public static String blocking(List<SocketView> clients) {
+  return "switch_timeout passed, waiting for " + (clients.isEmpty() ? "server connections to close" : clients.size() + " clients: "
+      + clients.stream().limit(10).map(client -> "id %d (%s/%s@%s \"%s\")".formatted(client.id, client.database, client.user, client.remote == null ? "unix" : Journal.address(client.remote), client.application)).collect(Collectors.joining(", ")));
+}
+
+static long epochMillis(long nanoTime) {
     return System.currentTimeMillis() - TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - nanoTime);
   }
 

@@ -127,10 +127,15 @@ public final class Conversation {
 
   /** Whether the client has had its answers, and has no more need of this very server. */
   public boolean isOver() {
-    return answered && isSettled() && !unnamed.isPinned();
+    return isBetweenTransactions() && !unnamed.isPinned();
   }
 
-  /** Whether the server may be working for the client. */
+  /** Whether the client has been answered, and has begun nothing since. */
+public boolean isBetweenTransactions() {
+  return answered && isSettled();
+}
+
+/** Whether the server may be working for the client. */
   public boolean isWorking() {
     return !ledger.isEmpty();
   }

@@ -1,5 +1,7 @@
 package io.pgfleet.session;
 
+import static org.awaitility.Awaitility.await;
+
 import java.util.concurrent.CompletionException;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 
@@ -31,7 +33,10 @@ class RandomConversationsIT {
       long seed = first;
       for (; seed < first + SEEDS || System.nanoTime() < until; seed++) {
         String pool = List.of("one", "two", "brief").get((int) (seed / 2 % 3));
-        Transcript transcript = new Transcript(seed, () -> Wire.open(SERVER, direct), (client, inTurns) -> List.of());
+        Transcript transcript = recorded(seed, direct);
+if (transcript == null) {
+  continue;
+}
 try {
   transcript.replay(() -> Wire.open(node, pool));
 } catch (AssertionError | CompletionException e) {
@@ -42,4 +47,16 @@ try {
       node.awaitPools("sv_active", 0);
     }
   }
+
+/** Null if the conversation crashed PostgreSQL itself, which then has no answer to compare with. */
+private static Transcript recorded(long seed, String database) {
+  int logged = SERVER.log().length();
+  try {
+    return new Transcript(seed, () -> Wire.open(SERVER, database), (client, inTurns) -> List.of());
+  } catch (AssertionError e) {
+    await().alias(e.getMessage()).until(() -> SERVER.log().substring(logged).matches("(?s).*terminated by signal.*ready to accept connections.*"));
+    System.out.println("NOTE: seed " + seed + " crashes PostgreSQL directly");
+    return null;
+  }
+}
 }

@@ -77,7 +77,7 @@ private final AtomicReference<AssertionError> failure = new AtomicReference<>();
     List<String> replies = new ArrayList<>();
     while (true) {
       String reply = wire.next();
-      assertThat(reply).as("seed %d, directly: %s", seed, move.script()).isNotEqualTo("closed");
+      assertThat(reply).as("seed %d, directly: %s gave %s %s", seed, move.script(), replies, wire.lastError()).isNotEqualTo("closed");
       if (reply.equals(MARK)) {
         replies.remove(replies.lastIndexOf("1"));
         wire.until(move.synced() ? "Z" : "3", 1).stream().filter(Transcript::isNotification).forEach(replies::add);

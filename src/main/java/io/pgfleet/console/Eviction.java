@@ -8,16 +8,15 @@ import io.pgfleet.fleet.Member;
 import java.util.stream.Stream;
 import static java.util.Objects.requireNonNullElse;
 
-/** The commands that act on every node. */
-final class FleetCommands {
+/** {@code FLEET EVICT}. */
+final class Eviction {
   private final Parts parts;
 
-  FleetCommands(Parts parts) {
+  Eviction(Parts parts) {
     this.parts = parts;
   }
 
-  List<Command> all() {
-    return List.of(Command.admin("FLEET EVICT", "<node>", call -> evict(requireNonNullElse(call.first(), ""))));
+  Command command() { return Command.admin("FLEET EVICT", "<node>", call -> evict(requireNonNullElse(call.first(), "")));
   }
 
   /** Ends a silent node's backends, and stops counting it as a member. */
@@ -27,7 +26,7 @@ final class FleetCommands {
       throw new CommandException("node " + name + " is answering; DRAIN it instead");
     }
     int tag = Stream.concat(fleet.members().stream().map(Member::tag), parts.budget().unreachable().stream().map(Budget.Unreachable::tag))
-        .filter(each -> Tables.nameOf(fleet, each).equals(name)).findFirst()
+        .filter(each -> Member.nameOf(fleet.members(), each).equals(name)).findFirst()
         .orElseThrow(() -> new CommandException("no such node: " + name + "; see SHOW FLEET NODES"));
     return parts.budget().evict(tag).map(count -> {
       fleet.forget(tag);

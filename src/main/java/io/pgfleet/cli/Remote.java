@@ -1,0 +1,98 @@
+package io.pgfleet.cli;
+
+import java.util.ArrayList;
+import io.pgfleet.config.ConfigException;
+import io.pgfleet.config.Database;
+import io.vertx.core.json.JsonObject;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.regex.Matcher;
+import org.jspecify.annotations.Nullable;
+import java.util.Optional;
+import java.util.regex.Pattern;
+import java.util.Properties;
+import java.net.URL;
+import java.net.URLDecoder;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.SQLWarning;
+import java.sql.Statement;
+import picocli.CommandLine;
+import picocli.CommandLine.Option;
+
+/** A node's console, reached as libpq would reach it. */
+final class Remote {
+  /** The driver warns of the console's version, and the JDK forgets a logger that nothing holds. */
+  private static final java.util.logging.Logger DRIVER_LOG = java.util.logging.Logger.getLogger("org.postgresql");
+
+  private static final Pattern URL = Pattern.compile("postgres(?:ql)?://(?:([^:@/]*)(?::([^@/]*))?@)?([^/?]*?)(?::(\\d+))?(?:/([^?]*))?(?:\\?(.*))?");
+
+  /** What a command gave: its rows, and its notices and warnings. */
+  record Answer(List<JsonObject> rows, List<String> notices, List<String> warnings) {}
+
+  @Option(names = "--to", required = true, paramLabel = "URL", description = "Any node's console, such as postgresql://admin@host:6432/pgbouncer.")
+  private String url = "";
+
+  private @Nullable Connection connection;
+
+  Answer ask(String command) {
+    try {
+      if (connection == null) {
+        connection = connect();
+      }
+      try (Statement statement = connection.createStatement()) {
+        statement.setEscapeProcessing(false);
+        Answer answer = new Answer(rows(statement.executeQuery(command)), new ArrayList<>(), new ArrayList<>());
+        for (SQLWarning note = statement.getWarnings(); note != null; note = note.getNextWarning()) {
+          ("00000".equals(note.getSQLState()) ? answer.notices : answer.warnings).add(String.valueOf(note.getMessage()));
+        }
+        return answer;
+      }
+    } catch (SQLException e) {
+      connection = null;
+      throw new ConfigException(String.valueOf(e.getMessage()).replaceFirst("^ERROR: ", ""));
+    }
+  }
+
+  private static List<JsonObject> rows(ResultSet result) throws SQLException {
+    List<JsonObject> rows = new ArrayList<>();
+    while (result.next()) {
+      JsonObject row = new JsonObject();
+      for (int i = 1; i <= result.getMetaData().getColumnCount(); i++) {
+        row.put(result.getMetaData().getColumnName(i), result.getObject(i) instanceof Number number ? (Object) number.longValue() : result.getString(i));
+      }
+      rows.add(row);
+    }
+    return rows;
+  }
+
+  private Connection connect() throws SQLException {
+    DRIVER_LOG.setLevel(java.util.logging.Level.OFF);
+    Matcher parts = URL.matcher(url);
+    if (!parts.matches()) {
+      throw new CommandLine.ParameterException(new CommandLine(new Push()), "--to takes a URL such as postgresql://admin@host:6432/pgbouncer");
+    }
+    Properties properties = new Properties();
+    properties.putAll(Map.of("preferQueryMode", "simple", "ApplicationName", "pgfleet", "connectTimeout", "10", "loginTimeout", "20", "socketTimeout", "600"));
+    for (String name : List.of("user", "password", "sslmode", "sslrootcert", "sslcert", "sslkey")) {
+      Optional.ofNullable(System.getenv("PG" + name.toUpperCase(Locale.ROOT))).ifPresent(value -> properties.put(name, value));
+    }
+    Optional.ofNullable(parts.group(1)).ifPresent(user -> properties.put("user", decode(user)));
+    Optional.ofNullable(parts.group(2)).ifPresent(password -> properties.put("password", decode(password)));
+    properties.putIfAbsent("user", System.getProperty("user.name"));
+    return DriverManager.getConnection("jdbc:postgresql://%s:%s/%s?%s".formatted(or(parts.group(3), "localhost"), or(parts.group(4), "6432"), or(parts.group(5), Database.CONSOLE), or(parts.group(6), "")), properties);
+  }
+
+  private static String or(@Nullable String given, String usual) {
+    return given == null || given.isEmpty() ? usual : given;
+  }
+
+  private static String decode(String escaped) {
+    return URLDecoder.decode(escaped.replace("+", "%2B"), UTF_8);
+  }
+}

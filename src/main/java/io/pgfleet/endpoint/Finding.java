@@ -1,0 +1,28 @@
+package io.pgfleet.endpoint;
+
+/** What a health check found at one address. */
+public record Finding(State state, boolean standby, boolean readOnly, String system, long timeline) {
+  static final Finding NONE = new Finding(State.UNASKED, false, false, "", 0);
+
+  /** How the last check ended. */
+  public enum State {
+    UNASKED,
+    UP,
+    /** The server answered and refused our login, so what it said last still stands. */
+    REFUSING,
+    DOWN
+  }
+
+  Finding in(State other) {
+    return new Finding(other, standby, readOnly, system, timeline);
+  }
+
+  /** Whether it is running, and its role is known. */
+  public boolean isHealthy() {
+    return (state == State.UP || state == State.REFUSING) && !system.isEmpty();
+  }
+
+  public String role() {
+    return system.isEmpty() ? "unknown" : standby ? "standby" : "primary";
+  }
+}

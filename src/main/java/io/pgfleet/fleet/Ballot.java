@@ -1,0 +1,20 @@
+package io.pgfleet.fleet;
+
+import io.vertx.core.json.JsonObject;
+import java.util.Map;
+import java.util.TreeMap;
+
+/** One attempt to move the fleet to a history; the voters are tags by name. */
+record Ballot(History history, int coordinator, Map<String, Long> voters, boolean force) {
+  String id() {
+    return history.hash();
+  }
+
+  JsonObject json() {
+    return JsonObject.of("history", history.json(), "coordinator", coordinator, "voters", new JsonObject(new TreeMap<>(voters)), "force", force);
+  }
+
+  static Ballot of(JsonObject json) {
+    return new Ballot(History.of(json.getJsonArray("history")), json.getInteger("coordinator"), Documents.numbers(json.getJsonObject("voters")), json.getBoolean("force"));
+  }
+}

@@ -1,0 +1,60 @@
+package io.pgfleet.fleet;
+
+import java.util.stream.IntStream;
+import io.vertx.core.json.JsonArray;
+import io.vertx.core.json.JsonObject;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** The recent generations, oldest first. */
+public final class History {
+  public static final int KEPT = 20;
+  public static final History NONE = new History(List.of());
+
+  private final List<Generation> generations;
+  private final List<String> hashes;
+
+  private History(List<Generation> generations) {
+    this.generations = generations;
+    hashes = generations.stream().map(Generation::hash).toList();
+  }
+
+  public List<Generation> generations() {
+    return generations;
+  }
+
+  public Generation head() {
+    return generations.isEmpty() ? Generation.ZERO : generations.get(generations.size() - 1);
+  }
+
+  String hash() {
+    return hashes.isEmpty() ? "" : hashes.get(hashes.size() - 1);
+  }
+
+  boolean has(String hash) {
+    return hashes.contains(hash);
+  }
+
+  History then(Generation next) {
+    return new History(Stream.concat(generations.stream().skip(Math.max(0, generations.size() + 1 - KEPT)), Stream.of(next)).toList());
+  }
+
+  /** Whether it goes on from a generation, or has moved on too far to tell. */
+  boolean follows(long number, String hash) {
+    return head().number() > number && (number == 0 || has(hash) || generations.get(0).parent().equals(hash) || (generations.size() == KEPT && generations.get(0).number() > number + 1));
+  }
+
+  JsonArray json() {
+    return new JsonArray(IntStream.range(0, hashes.size()).mapToObj(i -> generations.get(i).json().put("hash", hashes.get(i))).toList());
+  }
+
+  /** Throws if a generation is not what its hash says. */
+  static History of(JsonArray json) {
+    List<JsonObject> stored = Documents.objects(json);
+    History history = new History(stored.stream().map(Generation::of).toList());
+    if (!history.hashes.equals(stored.stream().map(each -> each.getString("hash")).toList())) {
+      throw new IllegalArgumentException("a generation does not match its hash");
+    }
+    return history;
+  }
+}

@@ -1,0 +1,22 @@
+package io.pgfleet.fleet;
+
+import java.time.Duration;
+import java.util.function.Function;
+import io.vertx.core.Future;
+import io.vertx.core.json.JsonObject;
+import java.util.List;
+
+/** The other nodes and the clock, as rollouts need them. A simulation has its own. */
+interface Peers {
+  int tag();
+
+  /** Every known node, this one included, in order of name. */
+  List<Member> members();
+
+  /** Fails with {@link Answers#SILENT} if no answer comes in time. */
+  Future<JsonObject> ask(int node, String topic, JsonObject body, Duration timeout);
+
+  void answer(String topic, Function<JsonObject, Future<JsonObject>> handler);
+
+  void share(String topic, Object value);
+}

@@ -1,0 +1,151 @@
+package io.pgfleet.fleet;
+
+import java.util.Comparator;
+import io.pgfleet.config.ConfigException;
+import io.vertx.core.Future;
+import java.util.HashMap;
+import java.util.HashSet;
+import io.vertx.core.json.JsonObject;
+import java.util.List;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
+
+/** Pushes generations, and keeps this node up with those that were pushed without it. */
+public final class Rollouts {
+  private static final Logger LOG = LoggerFactory.getLogger(Rollouts.class);
+  private static final String NUMBER = "generation";
+  private static final String HASH = "generation.hash";
+  private static final String HISTORY = "rollout.history";
+
+  /** Far above a file with ten thousand databases; every node stores twenty of them. */
+  private static final int MOST_BYTES = 2 << 20;
+
+  /** How a push is made. */
+  public enum Manner { PLAIN, FORCE, DRY_RUN }
+
+  /** What a push did; the results are by node. */
+  public record Outcome(Generation generation, Map<String, String> results, List<String> warnings) {}
+
+  private final Peers peers;
+  private final Site site;
+  private final Voter voter;
+  private final Set<String> running = new HashSet<>();
+
+  /** The fleet's generations that this node could not take on, by hash, with the reason. */
+  private final Map<String, String> obstacles = new HashMap<>();
+
+  private boolean fetching;
+
+  public Rollouts(Fleet fleet, Site site) {
+    this((Peers) fleet, site);
+  }
+
+  Rollouts(Peers peers, Site site) {
+    this.peers = peers;
+    this.site = site;
+    voter = new Voter(peers, site, running::contains);
+    peers.answer(HISTORY, request -> Future.succeededFuture(JsonObject.of("history", site.history().json())));
+    announce();
+  }
+
+  public History history() {
+    return site.history();
+  }
+
+  /** Fails with the nodes that refused, and why. */
+  public Future<Outcome> push(Generation.Content content, List<String> change, String author, long time, Manner manner) {
+    if (content.json().encode().length() > MOST_BYTES) {
+      return Future.failedFuture("nothing was changed: a pushed configuration may be at most 2 MiB");
+    }
+    long highest = peers.members().stream().mapToLong(Rollouts::number).reduce(Math.max(history().head().number(), voter.pending()), Math::max);
+    History next = history().then(new Generation(highest + 1, history().hash(), author, time, change, content));
+    Coordinator coordinator = new Coordinator(peers, site, voter, next, manner == Manner.FORCE);
+    if (manner == Manner.DRY_RUN) {
+      return coordinator.rehearse();
+    }
+    running.add(next.hash());
+    return coordinator.run().andThen(over -> {
+      running.remove(next.hash());
+      announce();
+    });
+  }
+
+  private static long number(Member member) {
+    return member.facts().getLong(NUMBER, 0L);
+  }
+
+  private static String hash(Member member) {
+    return member.facts().getString(HASH, "");
+  }
+
+  private void announce() {
+    peers.share(NUMBER, history().head().number());
+    peers.share(HASH, history().hash());
+  }
+
+  private Stream<Member> others() {
+    return peers.members().stream().filter(member -> member.isHeard() && member.tag() != peers.tag());
+  }
+
+  private Stream<Member> ahead() {
+    return others().filter(member -> number(member) > history().head().number());
+  }
+
+  /** To be called a few times a second. */
+  public void tick() {
+    announce();
+    voter.tick();
+    obstacles.keySet().retainAll(ahead().map(Rollouts::hash).toList());
+    if (!fetching) {
+      ahead().filter(member -> !obstacles.containsKey(hash(member))).max(Comparator.comparingLong(Rollouts::number)).ifPresent(this::catchUp);
+    }
+  }
+
+  private void catchUp(Member source) {
+    fetching = true;
+    String hash = hash(source);
+    peers.ask(source.tag(), HISTORY, new JsonObject(), Voter.PATIENCE).map(answer -> History.of(answer.getJsonArray("history"))).compose(theirs -> {
+      Generation own = history().head();
+      if (theirs.head().number() <= own.number()) {
+        return Future.<Void>succeededFuture();
+      }
+      return theirs.follows(own.number(), history().hash()) ? voter.adopt(theirs) : Future.<Void>failedFuture(new Diverged());
+    }).onFailure(failure -> {
+      if (failure instanceof ConfigException || failure instanceof Diverged) {
+        LOG.error("cannot take generation {} from node {}: {}", number(source), source.name(), failure.getMessage());
+        obstacles.put(hash, failure instanceof Diverged ? "" : String.valueOf(failure.getMessage()));
+      }
+    }).onComplete(over -> fetching = false);
+  }
+
+  /** Two pushes were made on the two sides of a split. */
+  private static final class Diverged extends Exception {
+    private static final long serialVersionUID = 1;
+
+    Diverged() {
+      super("the generations have diverged; the next push settles them", null, false, false);
+    }
+  }
+
+  /** Tries again what failed before, since a reload may have cured it. */
+  public void retry() {
+    obstacles.values().removeIf(cause -> !cause.isEmpty());
+  }
+
+  /** Whether this node may begin to serve. Throws {@link ConfigException} if it never can. */
+  public boolean isCurrent() {
+    obstacles.values().stream().filter(cause -> !cause.isEmpty()).findAny().ifPresent(cause -> {
+      throw new ConfigException("this node cannot use the fleet's generation", cause);
+    });
+    return !voter.isBusy() && ahead().allMatch(member -> obstacles.containsKey(hash(member))) && others().noneMatch(member -> member.facts().getBoolean(Voter.BUSY, false));
+  }
+
+  /** One line for each node whose generation neither leads to ours nor follows from it. */
+  public List<String> divergence() {
+    return others().filter(member -> number(member) > history().head().number() ? "".equals(obstacles.get(hash(member))) : !hash(member).equals(history().hash()) && !history().follows(number(member), hash(member)))
+        .map(member -> "node " + member.name() + ": its generation " + number(member) + " has diverged from this node's; the next push settles them").toList();
+  }
+}

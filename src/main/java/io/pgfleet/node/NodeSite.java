@@ -1,0 +1,50 @@
+package io.pgfleet.node;
+
+import io.pgfleet.budget.Budget;
+import java.util.stream.Collectors;
+import java.time.Duration;
+import io.vertx.core.Future;
+import io.pgfleet.fleet.History;
+import io.pgfleet.console.Parts;
+import java.util.Set;
+import io.pgfleet.config.Settings;
+import io.pgfleet.fleet.Site;
+import io.pgfleet.fleet.StateDir;
+
+/** This node, as a rollout sees it. */
+final class NodeSite implements Site {
+  private final Parts parts;
+  private final Reloader reloader;
+  private final StateDir state;
+
+  NodeSite(Parts parts, Reloader reloader, StateDir state) {
+    this.parts = parts;
+    this.reloader = reloader;
+    this.state = state;
+  }
+
+  @Override
+  public History history() {
+    return reloader.sources().history();
+  }
+
+  @Override
+  public Future<Change> stage(History history) {
+    Sources sources = reloader.sources();
+    return parts.control().executeBlocking(() -> {
+      Reloader.Staged staged = reloader.check(sources.with(history));
+      state.stage(history);
+      return new Switchover(parts, reloader, state, history, staged);
+    });
+  }
+
+  @Override
+  public Duration switchTimeout() {
+    return parts.proxy().config().get(Settings.SWITCH_TIMEOUT);
+  }
+
+  @Override
+  public Set<Integer> fenced() {
+    return parts.budget().unreachable().stream().map(Budget.Unreachable::tag).collect(Collectors.toSet());
+  }
+}

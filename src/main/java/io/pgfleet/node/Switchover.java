@@ -1,0 +1,102 @@
+package io.pgfleet.node;
+
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Database;
+import io.vertx.core.Future;
+import io.pgfleet.fleet.History;
+import java.util.List;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import io.pgfleet.console.Parts;
+import java.util.function.Predicate;
+import io.pgfleet.wire.Report;
+import io.pgfleet.config.Settings;
+import io.pgfleet.fleet.Site;
+import io.pgfleet.proxy.SocketView;
+import io.pgfleet.fleet.StateDir;
+import java.util.stream.Stream;
+
+/** One generation on its way into this node: validated, held for, then committed or aborted. */
+final class Switchover implements Site.Change {
+  private static final Logger LOG = LoggerFactory.getLogger(Switchover.class);
+  private static final Report MOVED = Report.of("FATAL", "57P01", "terminating connection because the database has moved to another server");
+
+  private final Parts parts;
+  private final Reloader reloader;
+  private final StateDir state;
+  private final History history;
+  private final Reloader.Staged staged;
+  private final Predicate<String> moves;
+  private boolean over;
+
+  Switchover(Parts parts, Reloader reloader, StateDir state, History history, Reloader.Staged staged) {
+    this.parts = parts;
+    this.reloader = reloader;
+    this.state = state;
+    this.history = history;
+    this.staged = staged;
+    Config before = parts.proxy().config();
+    moves = database -> !endpoint(before, database).equals(endpoint(staged.setup().config(), database));
+  }
+
+  private static List<Object> endpoint(Config config, String name) {
+    Database database = config.database(name);
+    return database == null ? List.of() : List.of(database.values().get(Settings.HOST), database.values().get(Settings.SERVER_PORT), database.serverName(), config.get(Settings.TARGET_SESSION_ATTRS, database));
+  }
+
+  @Override
+  public List<String> warnings() {
+    return state.isSet() ? staged.warnings() : Stream.concat(staged.warnings().stream(), Stream.of("state_dir is not set, so a restart of every node loses the push")).toList();
+  }
+
+  @Override
+  public Future<?> hold(boolean force) {
+    parts.pools().switches().hold(moves, true);
+    parts.pools().tick();
+    return drained(force, System.nanoTime() + parts.proxy().config().get(Settings.SWITCH_TIMEOUT).toNanos());
+  }
+
+  private Future<?> drained(boolean force, long deadline) {
+    return parts.here(parts.proxy().working(moves)).compose(blockers -> {
+      boolean late = System.nanoTime() - deadline > 0;
+      if (over || (blockers.isEmpty() && !parts.proxy().isFinishingFor(moves)) || (late && force)) {
+        return Future.succeededFuture();
+      }
+      return late ? Future.failedFuture(SocketView.blocking(blockers)) : parts.control().owner().timer(2).compose(later -> drained(force, deadline));
+    });
+  }
+
+  @Override
+  public Future<?> commit() {
+    over = true;
+    parts.pools().switches().hold(moves, true);
+    parts.pools().tick();
+    return parts.control().executeBlocking(() -> {
+          state.commit(history);
+          return true;
+        })
+        .onFailure(failure -> LOG.error("generation {} is in memory only: {}", history.head().number(), failure.getMessage()))
+        .transform(stored -> reloader.commit(staged))
+        .compose(applied -> parts.here(parts.proxy().disconnect(client -> client.link() != 0 && moves.test(client.database()), MOVED)))
+        .andThen(done -> {
+          release();
+          LOG.info("generation {} by {} is in effect", history.head().number(), history.head().author());
+        });
+  }
+
+  @Override
+  public void abort() {
+    over = true;
+    release();
+    parts.control().executeBlocking(() -> {
+      state.discard(history);
+      return true;
+    });
+  }
+
+  private void release() {
+    parts.pools().switches().hold(moves, false);
+    parts.pools().tick();
+    parts.proxy().resume(moves);
+  }
+}
