@@ -55,7 +55,7 @@ public final class Requests {
   }
 
   /**
-   * Asks every known node at once. One that is not heard counts as silent without being waited for.
+   * Asks every known node at once. 
    */
   public Future<Answers> askAll(String topic, JsonObject body, Duration timeout) {
     return ask(fleet.members(), topic, body, timeout);
