@@ -173,7 +173,7 @@ public final class Settings {
           "ignore_startup_parameters",
           LIST,
           "",
-          "Startup parameters that are dropped instead of refused.");
+          "Startup parameters that are dropped. Others follow their client, or with `session_state = off` are refused.");
   public static final Setting<Boolean> APPLICATION_NAME_ADD_HOST =
       bouncer(
           "application_name_add_host",
@@ -487,6 +487,7 @@ public final class Settings {
   public static final Setting<String> STATE_DIR = fleet("state_dir", TEXT, "", "Where pushed generations and timelines are kept; without it they live in memory.").with(FIXED, NODE);
 public static final Setting<Target> TARGET_SESSION_ATTRS = fleet("target_session_attrs", choice(Target.class), "any", "The role that a server must have to be used; needs `health_check_user`.").alsoIn(DATABASES);
 public static final Setting<Duration> SWITCH_TIMEOUT = fleet("switch_timeout", SECONDS, "10", "How long a push or FLEET PAUSE waits for transactions to end; 0 is not at all.");
+public static final Setting<SessionState> SESSION_STATE = fleet("session_state", choice(SessionState.class), "track", "What becomes of state that outlives a transaction, outside session mode.").alsoIn(DATABASES);
 public static final Setting<Duration> DRAIN_TIMEOUT =
       fleet("drain_timeout", SECONDS, "25", "The time over which DRAIN closes clients.");
   public static final Setting<Integer> CONNECTION_BUDGET =

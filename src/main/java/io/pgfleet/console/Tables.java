@@ -32,7 +32,7 @@ public final class Tables {
 
   /** The tables whose fleet form has one row for each value of these columns. */
   private static final Map<String, List<String>> MERGED =
-      Map.of("POOLS", List.of("database", "user"), "STATS", List.of("database"));
+      Map.of("POOLS", List.of("database", "user"), "STATS", List.of("database"), "HAZARDS", List.of("database", "user", "application_name", "kind"));
 
   private static final Set<String> LISTED = Set.of("CLIENTS", "SERVERS", "DNS_HOSTS", "DATABASES");
 

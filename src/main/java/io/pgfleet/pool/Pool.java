@@ -51,6 +51,7 @@ volatile boolean switching;
   private final LongSupplier clock;
   private final AtomicInteger clients = new AtomicInteger();
   private final AtomicInteger lookups = new AtomicInteger();
+private final AtomicInteger aside = new AtomicInteger();
   private final AtomicLong retiredAt;
   private volatile Rules rules;
 
@@ -97,7 +98,18 @@ public Dialer dialer() {
     lookups.addAndGet(change);
   }
 
-  /** Its counts, for the error of a client that has waited in vain. */
+  /** Counts the connections that serve no transactions, and so come on top of {@code pool_size}. */
+public void setAside(int change) {
+  aside.addAndGet(change);
+  scheduler.wake();
+}
+
+/** How many connections it may have, with the reserve or without. */
+int limit(boolean reserve) {
+  return (int) Math.min(Integer.MAX_VALUE, (long) rules.size() + aside.get() + (reserve ? rules.reserve() : 0));
+}
+
+/** Its counts, for the error of a client that has waited in vain. */
   public String describe() {
     Failure last = failure;
     String size = rules.size() == Integer.MAX_VALUE ? "no limit" : "pool_size " + rules.size();

@@ -1,5 +1,7 @@
 package io.pgfleet.pool;
 
+import io.pgfleet.config.SessionState;
+
 import io.pgfleet.config.Target;
 
 import io.pgfleet.config.Config;
@@ -41,13 +43,17 @@ public record Rules(
         config.get(Settings.SERVER_RESET_QUERY_ALWAYS));
   }
 
-  public Target target() {
+  public SessionState sessionState() {
+  return config.get(Settings.SESSION_STATE, database);
+}
+
+public Target target() {
   return config.get(Settings.TARGET_SESSION_ATTRS, database);
 }
 
 /** Whether a connection made under the other rules is to the same place, in the same state. */
   public boolean sameLogin(Rules other) {
-    return target() == other.target() && Stream.of(
+    return target() == other.target() && sessionState() == other.sessionState() && Stream.of(
             Settings.HOST,
             Settings.SERVER_PORT,
             Settings.DBNAME,

@@ -87,7 +87,7 @@ final class Scheduler {
     pool.switching = pools.switches().isHeld(pool.key().database());
 hold(paused || pool.switching);
     followAddresses(now);
-    int limit = rules.size() + (reserveIsDue(now) ? rules.reserve() : 0);
+    int limit = pool.limit(reserveIsDue(now));
     int room = Math.min(limit - slots.size(), pools.room(pool));
     ceiling = limit;
     // Set before the waiters are counted, so that one who comes later wakes us.
@@ -197,7 +197,6 @@ if (selection.severs()) {
   }
 
   private void keep(boolean paused, long now) {
-    Rules rules = pool.rules();
     if (now - evictingSince > YIELD_NANOS * 10 || live() <= evictingTo) {
       evictingTo = Integer.MAX_VALUE;
     }
@@ -209,7 +208,7 @@ if (selection.severs()) {
     } else {
       pool.quota.keep(
           Math.min(
-              rules.size() + rules.reserve(), overCeiling > 0 ? live() - 1 : Integer.MAX_VALUE),
+              pool.limit(true), overCeiling > 0 ? live() - 1 : Integer.MAX_VALUE),
           "too many servers in the pool");
     }
     if (pool.quota.isOver() || now - sweptAt >= SWEEP_NANOS) {
@@ -232,7 +231,7 @@ if (selection.severs()) {
       permit.release();
       return;
     }
-    if (slots.size() >= pool.rules().size()) {
+    if (slots.size() >= pool.limit(false)) {
       LOG.warn(
           "{}/{} taking connection from reserve_pool", pool.key().database(), pool.key().user());
     }

@@ -99,7 +99,12 @@ final void severSoon(String reason) {
     return berth.budgeted;
   }
 
-  /** Whether the pool would take it from its client now, if it could. */
+  /** Whether one that is never released must close. */
+public final boolean mustGo() {
+  return closeReason != null || (lane.pool.held && !lane.pool.switching);
+}
+
+/** Whether the pool would take it from its client now, if it could. */
   protected final boolean isWantedBack() {
     Pool pool = lane.pool;
     return closeReason != null

@@ -1,5 +1,10 @@
 package io.pgfleet.proxy;
 
+import io.pgfleet.session.Inquest;
+import java.util.List;
+import io.pgfleet.config.SessionState;
+import java.util.Set;
+
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
@@ -47,7 +52,7 @@ final class Client extends Waiter implements Phase {
   private final Upstream upstream;
   private final byte[] key;
   private final boolean replicates;
-  private Session session = new Session(Parameters.NONE);
+  private Session session = new Session(Parameters.NONE, Parameters.NONE);
   private State state = State.IDLE;
   private @Nullable Server server;
 
@@ -55,6 +60,8 @@ final class Client extends Waiter implements Phase {
   private @Nullable Greeting greeting;
 
   private @Nullable Refusal refusal;
+private @Nullable Subscription subscription;
+private List<Hazards.Key> pins = List.of();
 
   /** Set once it is to be closed between transactions. */
   private @Nullable Report retirement;
@@ -90,7 +97,7 @@ final class Client extends Waiter implements Phase {
       state = State.WAITING;
       lane.acquire(this, System.nanoTime());
     } else {
-      session = new Session(requireNonNullElse(spelled, asked));
+      session = new Session(requireNonNullElse(spelled, asked), Parameters.of(greeting().parameters()));
       welcome(welcome.reported());
       duplex.deliver();
     }
@@ -138,6 +145,15 @@ final class Client extends Waiter implements Phase {
   }
 
   private void advance(long now) {
+if (subscription != null && state != State.CLOSED) {
+  if (subscription.pendingFor(now) >= 0) {
+    readAhead();
+    return;
+  }
+  if (state != State.LINKED || requireNonNull(server).talk().isAtRest()) {
+    subscription.deliver(requireNonNullElse(session.parameters().get("client_encoding"), "UTF8"));
+  }
+}
     switch (state) {
       case IDLE -> awaitRequest(now);
       case LINKED -> relay(requireNonNull(server), now);
@@ -198,8 +214,7 @@ final class Client extends Waiter implements Phase {
     linked.releaseIfOver(now);
     if (retirement != null
         && state == State.LINKED
-        && linked.talk().isSettled()
-        && !duplex.inbox().isReadable()) {
+        && linked.talk().isAtRest() && !duplex.inbox().isReadable()) {
       guest.dismiss(retirement.message(), retirement);
     }
   }
@@ -212,7 +227,7 @@ final class Client extends Waiter implements Phase {
 
   /** Whether it is in a transaction, or about to be. A stream of replication never ends, and so does not count. */
 boolean isWorking() {
-  return server != null && !replicates && (state != State.LINKED || !server.talk().isBetweenTransactions());
+  return server != null && !replicates && (state != State.LINKED || !server.talk().isAtRest());
 }
 
 boolean isRetiring() {
@@ -239,7 +254,7 @@ boolean isRetiring() {
           new Session(
               replicates
                   ? given.talk().parameters().tracked()
-                  : given.defaults().with(greeting.parameters()));
+                  : given.defaults().with(greeting.parameters()), Parameters.of(greeting.parameters()));
     } else {
       lane.counters().add(Stat.WAIT_NANOS, now - waitingSince());
     }
@@ -270,8 +285,7 @@ boolean isRetiring() {
     given.link(
         duplex,
         replicates
-            ? LinkTerms.of(lane.pool().rules().config(), PoolMode.SESSION)
-            : upstream.terms(lane.pool().rules()));
+            ? LinkTerms.of(lane.pool().rules().config(), PoolMode.SESSION, SessionState.OFF) : upstream.terms(lane.pool().rules()));
     resume(now);
   }
 
@@ -280,7 +294,39 @@ boolean isRetiring() {
     return greeting == null ? duplex : null;
   }
 
-  /** The server has gone back to the pool. Call {@link #resume} once others have had their turn. */
+  /** Its last transaction has been looked into. It hears of the end once its channels are listened to. */
+void inquired(Inquest.Verdict verdict) {
+  pin(session.pins().stream().map(kind -> guest.proxy().hazards().key(guest, session, kind)).toList());
+  if (!verdict.refused().isEmpty()) {
+    Aftermath.refusal(verdict.refused()).write(duplex.buffer());
+  }
+  Runnable ready = () -> {
+    if (verdict.owesReady()) {
+      Backend.ready(duplex.buffer(), Backend.IDLE);
+    }
+    duplex.flush();
+  };
+  Set<String> channels = verdict.channels();
+  if (channels == null) {
+    ready.run();
+    return;
+  }
+  if (subscription == null) {
+    subscription = new Subscription(this, upstream.hub(lane.pool(), guest.listener));
+  }
+  subscription.change(channels, () -> {
+    ready.run();
+    resume(System.nanoTime());
+  });
+}
+
+private void pin(List<Hazards.Key> reasons) {
+  guest.proxy().hazards().pin(reasons, 1);
+  guest.proxy().hazards().pin(pins, -1);
+  pins = reasons;
+}
+
+/** The server has gone back to the pool. Call {@link #resume} once others have had their turn. */
   void unlinked(long now) {
     server = null;
     state = State.IDLE;
@@ -348,10 +394,14 @@ boolean isRetiring() {
     State was = state;
     state = State.CLOSED;
     guest.proxy().cancels.withdraw(key);
+pin(List.of());
+if (subscription != null) {
+  subscription.end();
+}
     if (was == State.WAITING) {
       lane.abandon(this);
     } else if (server != null) {
-      server.clientLeft(terminated);
+      server.clientLeft(guest, terminated);
     }
     server = null;
     lane.pool().leave();
@@ -360,6 +410,9 @@ boolean isRetiring() {
   @Override
   public @Nullable Runnable overdue(Timeouts.Cache cache, long now) {
     Timeouts timeouts = cache.of(guest.user);
+if (subscription != null && subscription.pendingFor(now) >= 0) {
+  return subscription.pendingFor(now) > timeouts.waiting() ? () -> giveUp("query_wait_timeout") : null;
+}
     if (state == State.LINKED && duplex.channel.isActive()) {
       return requireNonNull(server).overdue(timeouts, now);
     } else if (state == State.LINKED) {

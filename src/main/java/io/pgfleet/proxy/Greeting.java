@@ -1,5 +1,9 @@
 package io.pgfleet.proxy;
 
+import java.util.function.BiConsumer;
+import io.pgfleet.config.Database;
+import io.pgfleet.config.SessionState;
+
 import static java.util.Objects.requireNonNullElse;
 
 import io.pgfleet.config.Config;
@@ -51,11 +55,13 @@ record Greeting(
         given.keySet().stream().filter(name -> name.startsWith("_pq_.")).toList();
     extensions.forEach(given::remove);
     Map<String, String> parameters = new HashMap<>();
-    if (replication.equals("none")) {
-      readOptions(options, config, parameters);
-    }
-    given.forEach((name, value) -> take(name, value, false, config, parameters));
-    if (config.get(Settings.APPLICATION_NAME_ADD_HOST)) {
+Database entry = config.database(database.isEmpty() ? user : database);
+boolean any = entry == null || config.get(Settings.SESSION_STATE, entry) != SessionState.OFF;
+if (replication.equals("none")) {
+  readOptions(options, (name, value) -> take(name, value, true, any, config, parameters));
+}
+given.forEach((name, value) -> take(name, value, false, any, config, parameters));
+if (config.get(Settings.APPLICATION_NAME_ADD_HOST)) {
       parameters.put(
           "application_name", parameters.getOrDefault("application_name", "app") + " - " + address);
     }
@@ -93,16 +99,11 @@ record Greeting(
     };
   }
 
-  private static void readOptions(String options, Config config, Map<String, String> parameters) {
+  private static void readOptions(String options, BiConsumer<String, String> take) {
     Matcher option = OPTION.matcher(options);
     int end = 0;
     while (option.find()) {
-      take(
-          unescape(option.group(1)).replace('-', '_'),
-          unescape(option.group(2)),
-          true,
-          config,
-          parameters);
+      take.accept(unescape(option.group(1)).replace('-', '_'), unescape(option.group(2)));
       end = option.end();
     }
     if (!options.substring(end).isBlank()) {
@@ -118,8 +119,7 @@ record Greeting(
   private static void take(
       String rawName,
       String value,
-      boolean inOptions,
-      Config config,
+      boolean inOptions, boolean any, Config config,
       Map<String, String> parameters) {
     String name = rawName.toLowerCase(Locale.ROOT);
     boolean ignored =
@@ -128,8 +128,7 @@ record Greeting(
                 listed ->
                     listed.equalsIgnoreCase(name)
                         || (inOptions && listed.equalsIgnoreCase("options")));
-    if (ServerParameters.followed(config).contains(name)) {
-      parameters.put(name, value);
+    if (ServerParameters.followed(config).contains(name) || (any && !ignored)) { parameters.put(name, value);
     } else if (!ignored) {
       throw new ProtocolException(
           "unsupported startup parameter"

@@ -36,6 +36,7 @@ public final class Proxy {
 
   private final List<Listener> listeners;
   private final Headcount headcount = new Headcount();
+private final Hazards hazards = new Hazards();
   private volatile Setup setup;
   private volatile @Nullable Pools pools;
   private volatile @Nullable Desk desk;
@@ -94,7 +95,11 @@ public final class Proxy {
     return headcount;
   }
 
-  public Cancels cancels() {
+  public Hazards hazards() {
+  return hazards;
+}
+
+public Cancels cancels() {
     return cancels;
   }
 

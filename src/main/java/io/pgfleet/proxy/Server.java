@@ -1,5 +1,9 @@
 package io.pgfleet.proxy;
 
+import java.util.concurrent.CompletableFuture;
+import io.pgfleet.session.Inquest;
+import io.pgfleet.config.SessionState;
+
 import java.util.Map;
 import io.pgfleet.config.Target;
 
@@ -56,6 +60,9 @@ final class Server extends Slot implements Duplex.Party {
   private @Nullable Client client;
   private @Nullable Session session;
   private @Nullable Chore chore;
+
+/** Told of the close, while this is its pool's listening connection. */
+private @Nullable Runnable deafened;
   private Parameters defaults = Parameters.NONE;
   private PoolMode mode = PoolMode.SESSION;
   private byte[] key = new byte[8];
@@ -63,6 +70,9 @@ final class Server extends Slot implements Duplex.Party {
   private boolean proven;
   private boolean pristine = true;
   private boolean needsReset;
+
+/** Whether a pinned client has left its state on it. */
+private boolean dirty;
   private int cancels;
 
   /** An errand under way, and who takes it when it has ended; null if the connection ends first. */
@@ -130,9 +140,21 @@ final class Server extends Slot implements Duplex.Party {
           if (error != null) {
             Journal.LOG.warn("{} connect_query failed: {}", label(), error.message());
           }
-          (errand == null ? lost : next).run();
-        });
-  }
+          if (errand == null) {
+  lost.run();
+} else if (order.rules().sessionState() == SessionState.OFF) {
+  next.run();
+} else {
+  // What it set is the default of every client, and is set again after another's RESET.
+  Inquest inquest = talk().inquireAfter(query);
+  run(requireNonNull(inquest.errand()), asked -> {
+    if (asked != null && asked.error() == null) {
+      inquest.conclude();
+    }
+    (asked == null ? lost : next).run();
+  });
+}
+}); }
 
   private void admit() {
 Map<String, String> reported = talk().parameters().reported();
@@ -200,11 +222,17 @@ if (target.writes() && !target.fits("on".equals(reported.get("in_hot_standby")),
       return;
     }
     pristine = false;
-    run(
-        talk().align(its),
-        errand -> {
-          Report error = errand == null ? null : errand.error();
-          if (error != null && client != null) {
+if (client.corrections() != null && talk().differsOnlyInName(its)) {
+  talk().align(its);
+  prepared(asked, now);
+  return;
+}
+run(talk().align(its), errand -> { Report error = errand == null ? null : errand.error();
+if (error != null && proven && (error.code().equals("57014") || error.message().contains("temp_buffers"))) {
+  close("another client's settings cannot be undone");
+  return;
+}
+if (error != null && client != null) {
             // The query is one transaction, so the server is as it was, and only the client is at
             // fault.
             Client faulty = client;
@@ -212,7 +240,7 @@ if (target.writes() && !target.fits("on".equals(reported.get("in_hot_standby")),
             faulty.unlinked(System.nanoTime());
             faulty.guest().dismiss(error.message(), error);
           } else if (errand != null && error == null) {
-            talk().aligned(its, client == null ? null : client.corrections());
+            talk().aligned(its, asked, client == null ? null : client.corrections());
           }
           if (errand != null) {
             prepared(asked, System.nanoTime());
@@ -221,10 +249,7 @@ if (target.writes() && !target.fits("on".equals(reported.get("in_hot_standby")),
   }
 
   private void prepared(Parameters asked, long now) {
-    if (client == null) {
-      free(now);
-    } else {
-      client.prepared(this, asked, now);
+    if (client == null) { free(now); } else { client.prepared(this, asked, now);
     }
   }
 
@@ -249,22 +274,53 @@ if (target.writes() && !target.fits("on".equals(reported.get("in_hot_standby")),
                   }
                   result.accept(errand);
                 });
-    if (pristine) {
-      ask.run();
-      return;
-    }
-    run(
-        talk().ask("DISCARD ALL"),
-        errand -> {
-          if (errand == null || errand.error() != null) {
-            close("cleaning for auth_query failed");
-            result.accept(null);
-          } else {
-            pristine = true;
-            runConnectQuery(ask, () -> result.accept(null));
-          }
-        });
+    cleanse(ask, () -> result.accept(null));
+}
+
+/** Makes it as it was after its login. */
+private void cleanse(Runnable next, Runnable lost) {
+  if (pristine) {
+    next.run();
+    return;
   }
+  run(talk().ask("DISCARD ALL"), errand -> {
+    if (errand == null || errand.error() != null) {
+      close("cleaning failed");
+      lost.run();
+    } else {
+      pristine = true;
+      runConnectQuery(next, lost);
+    }
+  });
+}
+
+/** Becomes its pool's listening connection, which hears everything in UTF-8. */
+void listenFor(Consumer<ByteBuf> notifications, Runnable lost, Runnable ready) {
+  deafened = lost;
+  cleanse(() -> {
+    pristine = false;
+    talk().listen(notifications);
+    runOrClose(talk().ask("SET client_encoding = 'UTF8'"), "LISTEN failed", ready);
+  }, () -> {});
+}
+
+void stopListening() {
+  deafened = null;
+  talk().listen(null);
+  free(System.nanoTime());
+}
+
+/** Runs an errand without which the connection is of no use. */
+void runOrClose(Errand errand, String failure, Runnable next) {
+  run(errand, ended -> {
+    Report error = errand.error();
+    if (error != null) {
+      close(failure + ": " + error.message());
+    } else if (ended != null) {
+      next.run();
+    }
+  });
+}
 
   private void run(Errand errand, Consumer<@Nullable Errand> then) {
     state = State.ERRAND;
@@ -293,7 +349,7 @@ if (target.writes() && !target.fits("on".equals(reported.get("in_hot_standby")),
    */
   Pace fromClient(ByteBuf in, boolean hadItsTurn, long now) {
     try {
-      return talk().fromClient(in, lane().pool().isSwitching() || (hadItsTurn && mode != PoolMode.SESSION && isWantedBack()), now);
+      return talk().fromClient(in, lane().pool().isSwitching() || (hadItsTurn && !isKept() && isWantedBack()), now);
     } finally {
       duplex().flush();
     }
@@ -337,11 +393,43 @@ if (target.writes() && !target.fits("on".equals(reported.get("in_hot_standby")),
     }
   }
 
-  void releaseIfOver(long now) {
-    if (state == State.LINKED && mode != PoolMode.SESSION && talk().isOver()) {
+  /** Whether its client keeps it between transactions. */
+private boolean isKept() {
+  return mode == PoolMode.SESSION || !requireNonNull(session).pins().isEmpty();
+}
+
+void releaseIfOver(long now) {
+  if (state != State.LINKED || mode == PoolMode.SESSION || !talk().isOver()) {
+    return;
+  }
+  if (talk().isSuspect()) {
+    // A cancel request that is still on its way could hit our question.
+    if (cancels == 0) {
+      inquire(requireNonNull(client).guest());
+    }
+  } else if (!isKept()) {
+    releaseUnused(now);
+  }
+}
+
+private void inquire(Guest guest) {
+  new Aftermath(this, guest, requireNonNull(session), verdict -> {
+    long now = System.nanoTime();
+    Client linked = client;
+    state = State.LINKED;
+    talk().endInquest();
+    if (linked == null) {
+      free(now);
+      return;
+    }
+    linked.inquired(verdict);
+    if (isKept()) {
+      linked.resume(now);
+    } else {
       releaseUnused(now);
     }
-  }
+  }).begin();
+}
 
   /** Goes back to the pool, after which the client goes on without a server. */
   void releaseUnused(long now) {
@@ -353,14 +441,16 @@ if (target.writes() && !target.fits("on".equals(reported.get("in_hot_standby")),
   }
 
   /** The client is gone; {@code terminated} says that it took its leave first. */
-  void clientLeft(boolean terminated) {
+  void clientLeft(Guest guest, boolean terminated) {
     client = null;
     if (state == State.CLOSING || state == State.ERRAND) {
       return;
     }
     if (order.owner() != null) {
       end("replication client was closed", null, true);
-    } else if (talk().isSettled()) {
+    } else if (talk().isSettled() && talk().isSuspect()) {
+inquire(guest);
+} else if (talk().isSettled()) {
       free(System.nanoTime());
     } else {
       end("client disconnect while server was not ready", null, !terminated);
@@ -368,14 +458,24 @@ if (target.writes() && !target.fits("on".equals(reported.get("in_hot_standby")),
   }
 
   private void free(long now) {
-    talk().unlink();
+    dirty |= session != null && !session.pins().isEmpty();
+talk().unlink();
     session = null;
     duplex().read(true);
     if (cancels > 0) {
       state = State.CANCELLING;
       return;
     }
-    String reset =
+    if (dirty) {
+  dirty = false;
+  cleanse(() -> free(System.nanoTime()), () -> {});
+  return;
+}
+if (talk().takeListens()) {
+  runOrClose(talk().ask("UNLISTEN *"), "UNLISTEN failed", () -> free(System.nanoTime()));
+  return;
+}
+String reset =
         needsReset && closeReason() == null
             ? lane().pool().rules().config().get(Settings.SERVER_RESET_QUERY)
             : "";
@@ -386,19 +486,14 @@ if (target.writes() && !target.fits("on".equals(reported.get("in_hot_standby")),
       lane().release(this, now);
       return;
     }
-    run(
-        talk().ask(reset),
-        errand -> {
-          if (errand != null && errand.error() != null) {
-            close("reset query failed");
-          } else if (errand != null) {
-            free(System.nanoTime());
-          }
-        });
-  }
+    runOrClose(talk().ask(reset), "reset query failed", () -> free(System.nanoTime()));
+}
 
-  /** Cancels the running query. Until that has landed, the connection goes to no other client. */
+/** Cancels the running query. Until that has landed, the connection goes to no other client. */
   CompletionStage<Void> cancel() {
+if (state != State.LINKED) {
+  return CompletableFuture.completedFuture(null);
+}
     cancels++;
     return CancelCall.send(listener(), address(), key)
         .thenAccept(
@@ -409,7 +504,9 @@ if (target.writes() && !target.fits("on".equals(reported.get("in_hot_standby")),
               }
               if (state == State.CANCELLING) {
                 free(System.nanoTime());
-              }
+              } else if (state == State.LINKED) {
+  requireNonNull(client).resume(System.nanoTime());
+}
             });
   }
 
@@ -426,7 +523,7 @@ if (target.writes() && !target.fits("on".equals(reported.get("in_hot_standby")),
       reason = "transaction timeout";
     } else if (marked != null
         && (order.owner() != null
-            || (talk().isSettled() && proxy.config().get(Settings.SERVER_FAST_CLOSE)))) {
+            || (talk().isAtRest() && proxy.config().get(Settings.SERVER_FAST_CLOSE)))) {
       reason = marked;
     }
     String due = reason;
@@ -513,6 +610,9 @@ boolean isFinishing() {
     }
     talk().unlink();
     endChore(false);
+if (deafened != null) {
+  deafened.run();
+}
     if (talk().isWorking() && talk().farewell() == null) {
       Parting.working(
           duplex(),
@@ -563,7 +663,7 @@ boolean isFinishing() {
         switch (state) {
           case OPENING -> "new";
           case FREE -> now - idleSince() > pool.rules().checkDelay() ? "used" : "idle";
-          case ERRAND -> admitted ? (linked == null ? "tested" : "active") : "new";
+          case ERRAND -> admitted ? (linked == null && deafened == null ? "tested" : "active") : "new";
           case LINKED -> "active";
           case CANCELLING -> "being_canceled";
           case CLOSING -> "closing";

@@ -34,6 +34,7 @@ final class Upstream implements Dialer {
   private final Map<Parameters, Parameters> spellings = new ConcurrentHashMap<>();
   private volatile @Nullable Welcome welcome;
   private volatile @Nullable Cached cached;
+private @Nullable Hub hub;
 
   Upstream(Proxy proxy, Pool.Key key) {
     this.proxy = proxy;
@@ -71,13 +72,20 @@ final class Upstream implements Dialer {
   LinkTerms terms(Rules rules) {
     Cached known = cached;
     if (known == null || known.rules != rules) {
-      known = new Cached(rules, LinkTerms.of(rules.config(), rules.mode()));
+      known = new Cached(rules, LinkTerms.of(rules.config(), rules.mode(), rules.sessionState()));
       cached = known;
     }
     return known.terms;
   }
 
-  @Nullable Welcome welcome() {
+  synchronized Hub hub(Pool pool, Listener first) {
+  if (hub == null) {
+    hub = new Hub(pool, first);
+  }
+  return hub;
+}
+
+@Nullable Welcome welcome() {
     return welcome;
   }
 

@@ -11,8 +11,11 @@ import org.jspecify.annotations.Nullable;
 
 /** Writes the query that takes a server from its parameters to a client's. */
 final class Alignment {
-  private static final String AUTHORIZATION = "session_authorization";
-  private static final String ROLE = "role";
+  /** Stands among a server's parameters for some whose names are unknown. */
+static final String UNKNOWN = "";
+
+static final String AUTHORIZATION = "session_authorization";
+  static final String ROLE = "role";
 
   private final List<String> calls = new ArrayList<>();
 
@@ -21,7 +24,8 @@ final class Alignment {
   static String query(Parameters from, Parameters to) {
     Set<String> names = new TreeSet<>(from.values().keySet());
     names.addAll(to.values().keySet());
-    names.removeIf(name -> Objects.equals(from.get(name), to.get(name)));
+    boolean anew = from.get(UNKNOWN) != null;
+names.removeIf(name -> anew ? to.get(name) == null : Objects.equals(from.get(name), to.get(name)));
     Alignment alignment = new Alignment();
     // The login role may set the most, so another is dropped first and taken on last.
     boolean identity =
@@ -40,7 +44,7 @@ final class Alignment {
     Stream.of(AUTHORIZATION, ROLE)
         .filter(name -> to.get(name) != null)
         .forEach(name -> alignment.set(name, to.get(name)));
-    return "SELECT " + String.join(", ", alignment.calls);
+    return (anew ? "RESET ALL; SELECT " : "SELECT ") + String.join(", ", alignment.calls);
   }
 
   private void set(String name, @Nullable String value) {

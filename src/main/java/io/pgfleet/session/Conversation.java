@@ -1,5 +1,10 @@
 package io.pgfleet.session;
 
+import java.util.function.Consumer;
+import java.util.Map;
+import io.pgfleet.wire.ProtocolException;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.pgfleet.stats.Counters;
@@ -62,7 +67,21 @@ public final class Conversation {
   /** Whether a client that keeps its pipeline full must pause between transactions. */
   boolean yielding;
 
-  private final Session nobody = new Session(Parameters.NONE);
+  /** Whether the client's ReadyForQuery is kept back for an inquest, and whether that has begun. */
+boolean owesReady;
+
+boolean inquiring;
+
+/** Whether the server may have settings whose names are unknown. */
+boolean tainted;
+
+/** Whether it listens to a client's channels. */
+boolean listens;
+
+/** Takes the notifications, if this is a pool's listening connection. */
+@Nullable Consumer<ByteBuf> ear;
+
+private final Session nobody = new Session(Parameters.NONE, Parameters.NONE);
   private final Replies replies = new Replies(this);
   private final Requests requests = new Requests(this, replies);
 
@@ -84,6 +103,18 @@ public final class Conversation {
     timing.reset();
     suspicion.clear();
     realNames.keepOnlyThoseOf(client);
+if (!client.channels.isEmpty()) {
+  // Only a server that has the client's channels can say what an UNLISTEN did to them.
+  listens = true;
+  Frontend.query(toServer.buffer(), Inquest.commands("LISTEN", client.channels));
+  sent(Frontend.QUERY, Audience.NOBODY, new Witness() {
+    @Override
+    public Report explain(Report error) {
+      throw new ProtocolException("cannot LISTEN for the client: " + error.message());
+    }
+  });
+  unnamed.lostOnServer();
+}
   }
 
   /** From here on, what the server says reaches nobody. */
@@ -91,7 +122,12 @@ public final class Conversation {
     if (!terms.shared()) {
       parameters.doubt();
     }
-    session = nobody;
+    if (tainted) {
+  tainted = false;
+  parameters.assume(parameters.tracked().with(Map.of(Alignment.UNKNOWN, "")));
+}
+endInquest();
+session = nobody;
     toClient = NOWHERE;
   }
 
@@ -102,7 +138,7 @@ public final class Conversation {
    */
   public Pace fromClient(ByteBuf in, boolean wanted, long now) {
     yielding = wanted;
-    return requests.take(in, now);
+    return owesReady && requests.atBoundary() || inquiring ? Pace.HELD : requests.take(in, now);
   }
 
   /** Takes as much as it can of what the server has sent. */
@@ -133,6 +169,47 @@ public final class Conversation {
   /** Whether the client has been answered, and has begun nothing since. */
 public boolean isBetweenTransactions() {
   return answered && isSettled();
+}
+
+/** As {@link #isBetweenTransactions}, and nothing is being asked about the last one. */
+public boolean isAtRest() {
+  return isBetweenTransactions() && !owesReady && !inquiring;
+}
+
+/** Whether the last transactions may have left state behind. */
+public boolean isSuspect() {
+  return suspicion.isRaised();
+}
+
+/** Asks what they left. The client's requests wait until {@link #endInquest}. */
+public Inquest inquire() {
+  inquiring = true;
+  return new Inquest(this);
+}
+
+public void endInquest() {
+  inquiring = false;
+  owesReady = false;
+}
+
+/** Gives the settings that some SQL of ours, which has run, has left on this unlinked server. */
+public Inquest inquireAfter(String sql) {
+  byte[] text = sql.getBytes(UTF_8);
+  suspicion.suspects.add(Hazard.SET);
+  suspicion.settings.addAll(new SqlScan().scan(Unpooled.wrappedBuffer(text), 0, text.length, false).settings());
+  return new Inquest(this);
+}
+
+/** Says once that the server still listens for a client that it has served. */
+public boolean takeListens() {
+  boolean did = listens;
+  listens = false;
+  return did;
+}
+
+/** Gives the body of each notification to the ear; null stops that. */
+public void listen(@Nullable Consumer<ByteBuf> notifications) {
+  ear = notifications;
 }
 
 /** Whether the server may be working for the client. */
@@ -196,13 +273,19 @@ public boolean isBetweenTransactions() {
     return ask(Alignment.query(parameters.tracked(), client.parameters));
   }
 
-  /** Tells the client of each value that the server spells otherwise than it was told. */
-  public void aligned(Session client, @Nullable Outbox outbox) {
-    parameters.assume(client.parameters);
-    if (outbox != null) {
-      parameters.correct(client.parameters, outbox.buffer());
-    }
-    client.parameters = parameters.tracked();
+  /** Whether aligning can go with the client's first message: a failure would change no result. */
+public boolean differsOnlyInName(Session client) {
+  String name = client.parameters.get("application_name");
+  return name != null && client.parameters.equals(parameters.tracked().with(Map.of("application_name", name)));
+}
+
+/** Tells the client of each value that the server spells otherwise than it was told. */
+  public void aligned(Session client, Parameters asked, @Nullable Outbox outbox) {
+parameters.assume(asked);
+if (outbox != null) {
+  parameters.correct(asked, outbox.buffer());
+}
+client.parameters = parameters.tracked();
   }
 
   /** Enters a request that has been, or is about to be, written. */
@@ -260,7 +343,7 @@ public boolean isBetweenTransactions() {
 
   /** The parameters under which the server reads a statement now; null if they may be changing. */
   @Nullable Parameters dialect() {
-    return replies.parametersMayDiffer() ? null : parameters.tracked().dialect();
+    return replies.parametersMayDiffer() || suspicion.suspects.contains(Hazard.SET) || tainted ? null : parameters.tracked().dialect();
   }
 
   /** Whether backslashes escape in ordinary string literals. */

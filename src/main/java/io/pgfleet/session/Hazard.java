@@ -1,5 +1,7 @@
 package io.pgfleet.session;
 
+import java.util.Locale;
+
 /** A kind of state that outlives a transaction. */
 public enum Hazard {
   SET,
@@ -7,5 +9,15 @@ public enum Hazard {
   LISTEN,
   ADVISORY_LOCK,
   TEMP_TABLE,
-  HELD_CURSOR
+  HELD_CURSOR;
+
+/** Whether it lives in one backend, and cannot follow its client to another. */
+public boolean needsPin() {
+  return this == ADVISORY_LOCK || this == TEMP_TABLE || this == HELD_CURSOR;
+}
+
+@Override
+public String toString() {
+  return name().toLowerCase(Locale.ROOT);
+}
 }

@@ -59,6 +59,6 @@ public final class Refusal {
 
   /** For a message that needs no server and no answer, such as late COPY data. */
   public static Refusal ofStray() {
-    return new Refusal(new Session(Parameters.NONE), 1);
+    return new Refusal(new Session(Parameters.NONE, Parameters.NONE), 1);
   }
 }

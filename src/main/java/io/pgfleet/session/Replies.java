@@ -81,7 +81,7 @@ final class Replies {
   private static boolean isGathered(byte type, int length, @Nullable Witness witness) {
     boolean needed =
         switch (type) {
-          case Backend.READY, Backend.COMMAND_COMPLETE, Backend.PARAMETER_STATUS -> true;
+          case Backend.READY, Backend.COMMAND_COMPLETE, Backend.PARAMETER_STATUS, Backend.NOTIFICATION -> true;
           case Backend.ERROR -> length <= MOST_GATHERED;
           case Backend.DATA_ROW, Backend.ROW_DESCRIPTION, Backend.PARAMETER_DESCRIPTION ->
               witness != null && witness.reads();
@@ -106,7 +106,7 @@ final class Replies {
           Backend.PARAMETER_DESCRIPTION ->
           expect(!ledger.isEmpty(), type);
       case Backend.NOTICE -> {}
-      case Backend.NOTIFICATION -> clients = true;
+      case Backend.NOTIFICATION -> clients = notification(in.slice(body, length));
       case Backend.PARAMETER_STATUS -> clients = parameter(in.slice(body, length));
       case Backend.PARSE_COMPLETE -> end(Frontend.PARSE, type);
       case Backend.BIND_COMPLETE -> end(Frontend.BIND, type);
@@ -128,10 +128,17 @@ final class Replies {
 
   private boolean parameter(ByteBuf body) {
     if (talk.parameters.report(Frames.readRaw(body), Frames.readRaw(body))) {
-      talk.session.parameters = talk.parameters.tracked();
-    }
-    return true;
+      talk.session.parameters = talk.parameters.tracked(); }
+return ledger.audience() != Audience.NOBODY || talk.inquiring; }
+
+/** The pool's listening connection brings those of the channels that the client already has. */
+private boolean notification(ByteBuf body) {
+  if (talk.ear != null) {
+    talk.ear.accept(body);
+    return false;
   }
+  return !talk.inquiring && !talk.session.channels.contains(Frames.readText(body.skipBytes(4)));
+}
 
   private void closed() {
     if (ledger.type() == Ledger.PROBE) {
@@ -224,8 +231,8 @@ final class Replies {
     if (clients) {
       talk.answered = true;
       talk.timing.ready(status == Backend.IDLE, !ledger.isEmpty() || talk.open, talk.counters, now);
-    }
-    return clients;
+talk.owesReady = talk.suspicion.isRaised() && status == Backend.IDLE && ledger.isEmpty() && !talk.open && !talk.unnamed.isPinned();
+} return clients && !talk.owesReady;
   }
 
   private void endUnlessQuery(byte request, byte reply) {

@@ -80,10 +80,7 @@ final class Requests {
   }
 
   private Pace sync(int length, long now) {
-    if (replies.isProbing() || talk.ledger.isFull()) {
-      return talk.hold();
-    }
-    talk.skipping = false;
+    if (replies.isProbing() || talk.ledger.isFull() || talk.owesReady) { return talk.hold(); } talk.skipping = false;
     talk.realNames.forgetFailure();
     talk.timing.request(now);
     talk.sent(Frontend.SYNC, Audience.CLIENT, null);
@@ -91,7 +88,10 @@ final class Requests {
   }
 
   private Pace turn(byte type, ByteBuf in, int length, long now) {
-    if (talk.yielding
+    if (talk.owesReady || (!talk.open && !talk.skipping && !talk.ledger.isEmpty() && talk.suspicion.barsPipelining())) {
+  return talk.hold();
+}
+if (talk.yielding
         && !begun
         && talk.answered
         && talk.status == Backend.IDLE
@@ -126,7 +126,8 @@ final class Requests {
       throw new ProtocolException("PQexec disallowed");
     }
     talk.timing.request(now);
-    talk.cache.closeStale();
+    talk.suspicion.recheckPins();
+talk.cache.closeStale();
     if (!talk.terms.shared() || type == Frontend.FUNCTION_CALL) {
       talk.sent(type, Audience.CLIENT, null);
       return flow(length, true);

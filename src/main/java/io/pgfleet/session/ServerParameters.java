@@ -26,6 +26,7 @@ public final class ServerParameters {
   private final Set<String> followed;
   private final Map<String, String> reported = new LinkedHashMap<>();
   private Parameters tracked = Parameters.NONE;
+private String loginUser = "";
 
   public ServerParameters(Config config) {
     followed = followed(config);
@@ -43,7 +44,8 @@ public final class ServerParameters {
   /** Takes a ParameterStatus, and says whether the parameter follows clients. */
   public boolean report(String rawName, String rawValue) {
     reported.put(rawName, rawValue);
-    String name = rawName.toLowerCase(Locale.ROOT);
+    loginUser = loginUser.isEmpty() && rawName.equals(Alignment.AUTHORIZATION) ? rawValue : loginUser;
+String name = rawName.toLowerCase(Locale.ROOT);
     if (followed.contains(name)) {
       tracked = tracked.with(Map.of(name, rawValue));
     }
@@ -59,8 +61,12 @@ public final class ServerParameters {
     return tracked;
   }
 
-  /** The server has been given these values; of those that it reports, its own spelling counts. */
-  void assume(Parameters given) {
+  String loginUser() {
+  return loginUser;
+}
+
+/** The server has been given these values; of those that it reports, its own spelling counts. */
+  public void assume(Parameters given) {
     Map<String, String> values = new HashMap<>(given.values());
     reported.forEach(
         (rawName, value) -> {

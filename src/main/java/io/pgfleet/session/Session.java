@@ -1,5 +1,7 @@
 package io.pgfleet.session;
 
+import java.util.Set;
+
 import java.util.concurrent.atomic.AtomicLong;
 
 /** What a client carries from one server connection to the next. */
@@ -9,9 +11,17 @@ public final class Session {
   final long id = SERIAL.incrementAndGet();
   final Catalog catalog = new Catalog();
   final Unnamed unnamed = new Unnamed();
-  Parameters parameters;
+  /** What it asked for at startup, to which RESET returns. */
+final Parameters startup;
 
-  public Session(Parameters parameters) {
+Parameters parameters;
+Set<String> channels = Set.of();
+
+/** Why it must keep its server. */
+Set<Hazard> pins = Set.of();
+
+public Session(Parameters parameters, Parameters startup) {
+this.startup = startup;
     this.parameters = parameters;
   }
 
@@ -22,4 +32,8 @@ public final class Session {
   public int statementCount() {
     return catalog.size();
   }
+
+public Set<Hazard> pins() {
+  return pins;
+}
 }

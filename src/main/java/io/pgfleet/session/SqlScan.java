@@ -27,7 +27,8 @@ final class SqlScan {
   private final List<Findings.Command> commands = new ArrayList<>();
   private final Set<Hazard> suspects = EnumSet.noneOf(Hazard.class);
   private final Set<String> settings = new HashSet<>();
-  private final Set<Integer> settingParameters = new HashSet<>();
+  private final Set<String> resets = new HashSet<>();
+private final Set<Integer> settingParameters = new HashSet<>();
   private final int depth;
   private byte[] reused = {};
   private boolean dropsAll;
@@ -76,10 +77,10 @@ final class SqlScan {
             List.copyOf(commands),
             dropsAll,
             Set.copyOf(suspects),
-            Set.copyOf(settings),
+            Set.copyOf(settings), Set.copyOf(resets),
             Set.copyOf(settingParameters),
             hidesSettings);
-    Stream.of(commands, suspects, settings, settingParameters).forEach(Collection::clear);
+    Stream.of(commands, suspects, settings, resets, settingParameters).forEach(Collection::clear);
     dropsAll = false;
     hidesSettings = false;
     return findings;
@@ -95,9 +96,14 @@ final class SqlScan {
       deallocate();
     } else if (lexer.take("discard")) {
       dropsAll = true;
-      suspects.addAll(EnumSet.complementOf(EnumSet.of(Hazard.PREPARE)));
-    } else if (lexer.take("set") || lexer.take("reset")) {
-      set();
+      if (lexer.is("all")) {
+  resets.add(Findings.ALL);
+}
+suspects.addAll(EnumSet.complementOf(EnumSet.of(Hazard.PREPARE)));
+    } else if (lexer.take("set")) {
+set(false);
+} else if (lexer.take("reset")) {
+set(true);
     } else if (lexer.take("listen") || lexer.take("unlisten")) {
       suspects.add(Hazard.LISTEN);
     } else {
@@ -137,7 +143,7 @@ final class SqlScan {
     }
   }
 
-  private void set() {
+  private void set(boolean reset) {
     StringBuilder name = new StringBuilder();
     boolean local = lexer.is("local") || lexer.is("transaction") || lexer.is("constraints");
     if (local || lexer.is("session")) {
@@ -158,6 +164,14 @@ final class SqlScan {
       lexer.next();
     }
     noteSetting(name.toString());
+if (lexer.take("zone")) {
+  name.append("zone");
+} else if (lexer.is("to") || lexer.is('=')) {
+  lexer.next();
+}
+if (reset || lexer.is("default")) {
+  resets.add(SqlLexer.fold(name.toString()));
+}
   }
 
   /** The server lists the others itself; a name with a dot is one that it may not. */
@@ -180,6 +194,7 @@ final class SqlScan {
         new SqlScan(depth + 1).scan(Unpooled.wrappedBuffer(text), 0, text.length, backslashEscapes);
     suspects.addAll(inner.suspects());
     settings.addAll(inner.settings());
+resets.addAll(inner.resets());
     hidesSettings |= inner.hidesSettings() || !inner.settingParameters().isEmpty();
   }
 

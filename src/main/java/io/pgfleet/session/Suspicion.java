@@ -1,5 +1,7 @@
 package io.pgfleet.session;
 
+import io.pgfleet.config.SessionState;
+
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.wire.Frontend;
 import java.util.EnumSet;
@@ -14,7 +16,14 @@ final class Suspicion {
 
   final Set<Hazard> suspects = EnumSet.noneOf(Hazard.class);
   final Set<String> settings = new HashSet<>();
-  boolean hidesSettings;
+  final Set<String> resets = new HashSet<>();
+boolean hidesSettings;
+
+/** Whether some of it was too long to scan. */
+boolean unread;
+
+/** The client's parameters when the first suspicion was raised. */
+Parameters before = Parameters.NONE;
 
   private final Conversation talk;
 
@@ -48,17 +57,40 @@ final class Suspicion {
     }
   }
 
-  private void note(Findings findings) {
+  /** What pins a client may end in any transaction, in ways that no scan sees. */
+void recheckPins() {
+  if (!talk.session.pins.isEmpty()) {
+    talk.session.pins.stream().filter(Hazard::needsPin).forEach(suspects::add);
+  }
+}
+
+boolean isRaised() {
+  return !suspects.isEmpty();
+}
+
+/** Whether the client's next transaction must wait for the inquest into this one. */
+boolean barsPipelining() {
+  return isRaised() && (suspects.contains(Hazard.LISTEN) || !resets.isEmpty() || talk.terms.state() == SessionState.REJECT);
+}
+
+@SuppressWarnings("ReferenceEquality") // The constant stands for any text that was not read.
+private void note(Findings findings) {
+before = suspects.contains(Hazard.SET) ? before : talk.session.parameters;
+unread |= findings == Findings.UNREAD;
     suspects.addAll(findings.suspects());
-    hidesSettings |= findings.hidesSettings() || settings.size() >= MOST_NAMES;
-    if (settings.size() < MOST_NAMES) {
+    boolean full = settings.size() + resets.size() + before.values().size() >= MOST_NAMES;
+hidesSettings |= findings.hidesSettings() || (full && !findings.settings().isEmpty());
+if (!full) {
       settings.addAll(findings.settings());
+resets.addAll(findings.resets());
     }
   }
 
   void clear() {
     suspects.clear();
     settings.clear();
+resets.clear();
+unread = false;
     hidesSettings = false;
   }
 }

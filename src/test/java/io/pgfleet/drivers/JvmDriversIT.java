@@ -33,7 +33,7 @@ class JvmDriversIT {
 
   @BeforeAll
   static void start() {
-    node = Pooler.serving(Postgres.shared().newDatabase(), "default_pool_size = 2\nmax_prepared_statements = 3\nignore_startup_parameters = extra_float_digits");
+    node = Pooler.serving(Postgres.shared().newDatabase(), "default_pool_size = 2\nmax_prepared_statements = 3");
   }
 
   @AfterAll

@@ -1,0 +1,72 @@
+package io.pgfleet.proxy;
+
+import java.util.stream.Collectors;
+import java.util.function.Consumer;
+import io.pgfleet.session.Errand;
+import io.pgfleet.session.Hazard;
+import io.pgfleet.session.Inquest;
+import org.jspecify.annotations.Nullable;
+import io.pgfleet.session.Parameters;
+import io.pgfleet.wire.Report;
+import io.pgfleet.session.Session;
+import io.pgfleet.config.SessionState;
+import java.util.Set;
+
+/** What follows a suspect transaction before its client hears that it has ended. */
+final class Aftermath {
+  private final Server server;
+  private final Guest guest;
+  private final Session session;
+  private final Consumer<Inquest.Verdict> done;
+
+  /** If the server is lost, or cannot say what it holds, it closes and {@code done} is never called. */
+  Aftermath(Server server, Guest guest, Session session, Consumer<Inquest.Verdict> done) {
+    this.server = server;
+    this.guest = guest;
+    this.session = session;
+    this.done = done;
+  }
+
+  void begin() {
+    Inquest inquest = server.talk().inquire();
+    step(inquest.errand(), () -> {
+      Inquest.Verdict verdict = inquest.conclude();
+      verdict.used().forEach(this::count);
+      step(verdict.refused().isEmpty() ? null : server.talk().ask(Inquest.CLEANING), () -> realign(verdict));
+    });
+  }
+
+  /** After a RESET the client is owed its startup values. */
+  private void realign(Inquest.Verdict verdict) {
+    if (server.has(session.parameters())) {
+      done.accept(verdict);
+      return;
+    }
+    Parameters wanted = session.parameters();
+    step(server.talk().align(session), () -> {
+      server.talk().aligned(session, wanted, null);
+      done.accept(verdict);
+    });
+  }
+
+  private void step(@Nullable Errand errand, Runnable next) {
+    if (errand == null) {
+      next.run();
+    } else {
+      server.runOrClose(errand, "cannot find out the session's state", next);
+    }
+  }
+
+  private void count(Hazard kind) {
+    Hazards hazards = guest.proxy().hazards();
+    Hazards.Key key = hazards.key(guest, session, kind);
+    if (hazards.count(key) && kind.needsPin() && server.lane().pool().rules().sessionState() == SessionState.TRACK) {
+      Journal.LOG.warn("{} application \"{}\" left {} on a shared server; see SHOW HAZARDS and session_state = preserve", guest.label(), key.application(), kind);
+    }
+  }
+
+  static Report refusal(Set<Hazard> hazards) {
+    return Report.error("0A000", "session_state = reject does not allow: " + hazards.stream().map(Hazard::toString).sorted().collect(Collectors.joining(", ")))
+        .withDetail("The transaction has ended and its other work stands. Its session locks, temporary objects and held cursors are gone.");
+  }
+}

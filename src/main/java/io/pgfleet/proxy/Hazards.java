@@ -1,0 +1,44 @@
+package io.pgfleet.proxy;
+
+import java.util.Comparator;
+import java.util.concurrent.ConcurrentHashMap;
+import io.pgfleet.session.Hazard;
+import java.util.List;
+import java.util.Map;
+import io.pgfleet.session.Session;
+
+/** Which application leaves what behind its transactions, and who is pinned. For any thread. */
+public final class Hazards {
+  /** Clients choose their application's name; past this many rows, new names share one. */
+  private static final int MOST_ROWS = 2000;
+
+  /** Names one row. */
+  public record Key(String database, String user, String application, Hazard kind) {}
+
+  /** How many transactions, and how many clients are pinned now. */
+  public record Tally(long count, long pinned) {
+    Tally plus(Tally other) {
+      return new Tally(count + other.count, pinned + other.pinned);
+    }
+  }
+
+  private final Map<Key, Tally> tallies = new ConcurrentHashMap<>();
+
+  Key key(Guest guest, Session session, Hazard kind) {
+    Key key = new Key(guest.database, guest.user, SocketView.application(session.parameters()), kind);
+    return tallies.size() < MOST_ROWS || tallies.containsKey(key) ? key : new Key("(other)", "(other)", "(other)", kind);
+  }
+
+  /** Says whether this was the first time. */
+  boolean count(Key key) {
+    return tallies.merge(key, new Tally(1, 0), Tally::plus).count == 1;
+  }
+
+  void pin(List<Key> keys, int change) {
+    keys.forEach(key -> tallies.merge(key, new Tally(0, change), Tally::plus));
+  }
+
+  public List<Map.Entry<Key, Tally>> rows() {
+    return Map.copyOf(tallies).entrySet().stream().sorted(Comparator.comparing(row -> row.getKey().toString())).toList();
+  }
+}
