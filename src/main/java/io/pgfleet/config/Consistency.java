@@ -35,12 +35,10 @@ final class Consistency {
     checkAuthType(config);
     checkCluster(config);
     if (config.get(Settings.AUTH_DBNAME).equals(Database.CONSOLE)) {
-      throw config.error(Settings.AUTH_DBNAME, reservedAuthDatabase());
+      throw config.error(Settings.AUTH_DBNAME, "cannot use the reserved \"pgbouncer\" database as an auth_dbname");
     }
     for (Database database : config.databases()) {
-      if (config.get(Settings.AUTH_DBNAME, database).equals(Database.CONSOLE)) {
-        throw error(config, database, Settings.AUTH_DBNAME, reservedAuthDatabase());
-      }
+      
       if (config.get(Settings.TARGET_SESSION_ATTRS, database) != Target.ANY && config.healthUser().isEmpty()) {
 throw error(config, database, Settings.TARGET_SESSION_ATTRS, "target_session_attrs needs health_check_user, to ask servers for their role");
 }
@@ -59,9 +57,7 @@ if (config.get(Settings.CONNECTION_BUDGET, database) == ValueType.AUTO
     }
   }
 
-  private static String reservedAuthDatabase() {
-    return "cannot use the reserved \"pgbouncer\" database as an auth_dbname";
-  }
+  
 
   private static void checkAuthType(Config config) {
     AuthType type = config.get(Settings.AUTH_TYPE);

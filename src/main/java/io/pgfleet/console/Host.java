@@ -24,7 +24,7 @@ public interface Host {
   Future<List<String>> reload();
 
   /** Changes one setting on this node, until the next reload. Fails as {@link #reload} does. */
-  Future<?> set(Setting<?> setting, String value);
+  Future<List<String>> set(Setting<?> setting, String value);
 
   Rollouts rollouts();
 

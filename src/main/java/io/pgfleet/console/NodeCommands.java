@@ -108,7 +108,7 @@ final class NodeCommands {
       throw new CommandException("admin access needed");
     }
     return host.set(changeable(key), call.arguments().get(2))
-        .map(Reply.done("SET"))
+        .map(warnings -> new Reply().warnings(warnings).complete("SET"))
         .recover(failure -> Future.failedFuture(failed(String.valueOf(failure.getMessage()))));
   }
 

@@ -14,8 +14,8 @@ import java.util.TreeSet;
 
 /** Takes one push through its steps: every node validates, every node holds, and then it decides. */
 final class Coordinator {
-  /** Validating reads files and may look names up. */
-  private static final Duration VALIDATION = Duration.ofSeconds(10);
+  /** Validating reads files, and writes one. */
+  private static final Duration VALIDATION = Duration.ofSeconds(5);
 
   private final Peers peers;
   private final Site site;

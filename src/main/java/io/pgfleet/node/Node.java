@@ -87,7 +87,7 @@ Pools pools = new Pools(config, loop, budget, new Endpoints(dns, health, lookout
     rollouts = new Rollouts(fleet, new NodeSite(parts, reloader, state));
 ports = new Ports(config, proxy.listeners(), control);
     shutdown = new Shutdown(parts, ports, exit);
-    trafficLog = new TrafficLog(pools);
+    trafficLog = new TrafficLog(pools, proxy);
     loop.serve(proxy.listeners(), pools::wake);
     budget.use(fleet);
     fleet.watch(pools::wake);
@@ -225,12 +225,11 @@ if (ticks++ % 3 == 0) {
 
   @Override
   public Future<List<String>> reload() {
-    return reloader.change(Sources::reread).onSuccess(reloaded -> rollouts.retry());
+    return reloader.reload().onSuccess(reloaded -> rollouts.retry());
   }
 
   @Override
-  public Future<?> set(Setting<?> setting, String value) {
-    return reloader.change(sources -> sources.with(setting, value));
+  public Future<List<String>> set(Setting<?> setting, String value) { return reloader.set(setting, value);
   }
 
   @Override

@@ -1,5 +1,9 @@
 package io.pgfleet.node;
 
+import java.util.concurrent.Callable;
+import java.nio.file.Files;
+import java.nio.file.Path;
+
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.fleet.History;
 import java.util.stream.Stream;
@@ -52,9 +56,28 @@ Future<?> commit(Staged staged) {
 }
 
 /** Gives warnings about what was read and does not take effect. */
-  Future<List<String>> change(UnaryOperator<Sources> edit) {
+Future<List<String>> reload() {
+  return change(() -> check(sources.reread()));
+}
+
+/** A key and its certificate take two commands, between which they do not match. */
+Future<List<String>> set(Setting<?> setting, String value) {
+  return change(() -> {
+    Sources next = sources.with(setting, value);
+    try {
+      return check(next);
+    } catch (ConfigException e) {
+      if (!setting.name().matches(".*_tls_(key|cert)_file") || !Files.isReadable(Path.of(value))) {
+        throw e;
+      }
+      return new Staged(next, proxy.setup(), List.of("TLS stays as it was until the key and the certificate match: " + e.getMessage()));
+    }
+  });
+}
+
+private Future<List<String>> change(Callable<Staged> read) {
     Future<List<String>> done =
-        last.transform(before -> control.executeBlocking(() -> check(edit.apply(sources))))
+        last.transform(before -> control.executeBlocking(read))
 .map(staged -> {
   Logs.apply(staged.setup.config(), quiet);
   List<String> warnings = Stream.concat(apply(staged).stream(), staged.sources.local().isEmpty() ? staged.sources.shadowed().stream() : Stream.empty()).toList();

@@ -1,5 +1,7 @@
 package io.pgfleet.node;
 
+import io.vertx.core.Promise;
+
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.vertx.core.Future;
@@ -53,18 +55,23 @@ final class Switchover implements Site.Change {
   public Future<?> hold(boolean force) {
     parts.pools().switches().hold(moves, true);
     parts.pools().tick();
-    return drained(force, System.nanoTime() + parts.proxy().config().get(Settings.SWITCH_TIMEOUT).toNanos());
-  }
+    Promise<Void> drained = Promise.promise();
+look(force, System.nanoTime() + parts.proxy().config().get(Settings.SWITCH_TIMEOUT).toNanos(), drained);
+return drained.future();
+}
 
-  private Future<?> drained(boolean force, long deadline) {
-    return parts.here(parts.proxy().working(moves)).compose(blockers -> {
-      boolean late = System.nanoTime() - deadline > 0;
-      if (over || (blockers.isEmpty() && !parts.proxy().isFinishingFor(moves)) || (late && force)) {
-        return Future.succeededFuture();
-      }
-      return late ? Future.failedFuture(SocketView.blocking(blockers)) : parts.control().owner().timer(2).compose(later -> drained(force, deadline));
-    });
-  }
+private void look(boolean force, long deadline, Promise<Void> drained) {
+  parts.here(parts.proxy().working(moves)).onSuccess(blockers -> {
+    boolean late = System.nanoTime() - deadline > 0;
+    if (over || (blockers.isEmpty() && !parts.proxy().isFinishingFor(moves)) || (late && force)) {
+      drained.complete();
+    } else if (late) {
+      drained.fail(SocketView.blocking(blockers));
+    } else {
+      parts.control().owner().setTimer(3, later -> look(force, deadline, drained));
+    }
+  });
+}
 
   @Override
   public Future<?> commit() {

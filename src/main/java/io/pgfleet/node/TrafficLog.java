@@ -1,5 +1,7 @@
 package io.pgfleet.node;
 
+import io.pgfleet.proxy.Proxy;
+
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
@@ -31,16 +33,21 @@ final class TrafficLog {
           Stat.WAIT_NANOS);
 
   private final Pools pools;
+private final Proxy proxy;
   private final Periods periods = new Periods(System.nanoTime());
 
-  TrafficLog(Pools pools) {
+  TrafficLog(Pools pools, Proxy proxy) { this.proxy = proxy;
     this.pools = pools;
   }
 
-  Map<String, Traffic> traffic() {
-    Map<String, Totals> totals = pools.totals();
-    totals.put(Database.CONSOLE, Totals.ZERO);
-    return periods.traffic(totals, System.nanoTime());
+  private Map<String, Totals> totals() {
+Map<String, Totals> totals = pools.totals();
+totals.put(Database.CONSOLE, proxy.consoleTotals());
+return totals;
+}
+
+Map<String, Traffic> traffic() {
+return periods.traffic(totals(), System.nanoTime());
   }
 
   void tick(Config config) {
@@ -48,7 +55,7 @@ final class TrafficLog {
     if (now - periods.startedAt() < TimeUnit.SECONDS.toNanos(config.get(Settings.STATS_PERIOD))) {
       return;
     }
-    periods.end(pools.totals(), now);
+    periods.end(totals(), now);
     if (config.get(Settings.LOG_STATS)) {
       Traffic all = traffic().values().stream().reduce(Traffic.NONE, Traffic::plus);
       LOG.info(

@@ -57,7 +57,11 @@ public final class Endpoints {
     return dns.addresses(config, database.values());
   }
 
-  Selection select(Config config, Database database) {
+  boolean isUnknown(String host) {
+  return dns.cached().stream().anyMatch(name -> name.name().equals(host) && name.addresses().isEmpty());
+}
+
+Selection select(Config config, Database database) {
     return selections.computeIfAbsent(database.values(), entry -> Selection.of(config, database, resolve(config, database), health::finding, timelines));
   }
 

@@ -301,7 +301,11 @@ schedulers.stream()
     return ceilings.computeIfAbsent(name, absent -> new Ceiling());
   }
 
-  Selection select(Database database) {
+  boolean isUnknownHost(String host) {
+  return endpoints.isUnknown(host);
+}
+
+Selection select(Database database) {
   return endpoints.select(config, database);
 }
 

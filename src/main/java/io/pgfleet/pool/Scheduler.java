@@ -138,18 +138,14 @@ if (!selection.unfit().isEmpty()) {
       slots.keySet().stream()
           .filter(slot -> !route.leadsTo(slot.berth) && slot.closeReason() == null)
           .forEach(slot -> slot.closeAtRelease("database configuration changed"));
-      pool.failure = null;
-sweep();
-}
-if (selection.severs()) {
+      pool.failure = null; sweep();
+pool.rules().database().values().get(Settings.HOST).stream().filter(pools::isUnknownHost).forEach(host -> LOG.warn("{}/{}@{} closing because: server DNS lookup failed", pool.key().database(), pool.key().user(), host));
+} if (selection.severs()) {
   // The old primary may be frozen, and would neither answer its clients nor close.
   slots.keySet().stream().filter(slot -> !route.leadsTo(slot.berth) && pool.rules().sameLogin(slot.rules)).forEach(slot -> slot.severSoon("another server is the primary now"));
 }
     if (addresses.isEmpty() && pool.waiting() > 0 && pool.failure(now) == null && !pool.held) {
-      LOG.warn(
-          "{}/{} closing because: server DNS lookup failed",
-          pool.key().database(),
-          pool.key().user());
+      
       fail("server DNS lookup failed", now + retryNanos());
     }
   }
@@ -294,7 +290,7 @@ slot.berth.retryAt = now + (waits ? YIELD_NANOS : retryNanos());
       long retryAt = route.retryAt(now);
       if (retryAt != now && !waits) {
         fail(report.message(), retryAt);
-        if (refused && live() == 0 && opening.isEmpty()) {
+        if (refused && opening.isEmpty() && slots.keySet().stream().allMatch(other -> other.equals(slot) || other.closeReason() != null || other.standing() == Slot.Standing.CLOSING)) {
           refuseAll(report);
         }
       }

@@ -94,6 +94,11 @@ final void severSoon(String reason) {
   });
 }
 
+/** A login only borrowed it, which does not use up a {@code server_lifetime} of 0. */
+protected final void unused() {
+  fresh = rules.lifetime() == 0;
+}
+
 /** Whether the server has a budget, and so must notice quickly when this node is gone. */
   protected final boolean isBudgeted() {
     return berth.budgeted;

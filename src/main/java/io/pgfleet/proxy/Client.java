@@ -270,8 +270,7 @@ boolean isRetiring() {
         upstream.spelled(asked, session.parameters());
       }
       welcome(given.talk().parameters().reported());
-      if (!replicates) {
-        given.releaseUnused(now);
+      if (!replicates) { given.releaseAfterLogin(now);
         return;
       }
     }
@@ -350,7 +349,11 @@ private void pin(List<Hazards.Key> reasons) {
   @Override
   protected void refuse(Report report) {
     state = State.IDLE;
-    guest.dismiss(report.message(), report);
+if (replicates) {
+  guest.dismiss("login failed", Report.of("FATAL", report.code(), "server login failed: " + report.message()));
+} else {
+  guest.dismiss(report.message(), report);
+}
   }
 
   /** Cancels what the client is waiting for, and completes when nothing more can come of that. */

@@ -84,10 +84,7 @@ final class ClientLogin implements Phase {
     String objection =
         guest.proxy().headcount().objection(config, database, guest.database, guest.user);
     Method method = setup.access().method(caller);
-    if (objection != null) {
-      guest.dismiss(objection);
-    } else if (isOwnUser()) {
-      admit(null);
+    if (isOwnUser()) { admit(null); } else if (objection != null) { guest.dismiss(objection);
     } else if (method == null) {
       guest.dismiss("no authentication method is found");
     } else if (method.type() == AuthType.ANY && database != null && database.forcedUser() == null) {
@@ -129,10 +126,15 @@ final class ClientLogin implements Phase {
     if (secret != null) {
       setup.access().found(secret);
     }
-    challenge(method, exists, secret);
-  }
+    if (!exists && method.type() == AuthType.TRUST) {
+  // With no password to get wrong, there is nothing to look like.
+  guest.dismiss("no such user");
+} else {
+  challenge(method, exists, secret);
+}
+}
 
-  private void challenge(Method method, boolean exists, @Nullable Secret secret) {
+private void challenge(Method method, boolean exists, @Nullable Secret secret) {
     if (!exists && method.needsKnownUser()) {
       Journal.LOG.info("{} no such user: {}", guest.label(), guest.user);
     }
@@ -202,7 +204,7 @@ final class ClientLogin implements Phase {
       guest.dismiss("database \"" + entry.name() + "\" is disabled");
     } else if (proxy.isClosing()) {
       guest.dismiss("pooler is shutting down");
-    } else if (guest.takeSeat(entry)) {
+    } else if (guest.takeSeat(entry, false)) {
       Pool pool = proxy.pools().enter(entry, requireNonNullElse(entry.forcedUser(), guest.user));
       if (pool == null) {
         guest.dismiss("too many pools: the limit is " + Pools.MOST_POOLS);

@@ -55,7 +55,7 @@ final class ConsoleClient implements Phase {
       guest.dismiss("not allowed");
     } else if (guest.proxy().headcount().ofDatabase(Database.CONSOLE) >= MOST_CLIENTS && !ownUser) {
       guest.dismiss("too many console clients: the limit is " + MOST_CLIENTS);
-    } else if (guest.takeSeat(null)) {
+    } else if (guest.takeSeat(null, ownUser)) {
       guest.enter(client);
       ByteBuf out = guest.duplex.buffer();
       Backend.authentication(out, Backend.AUTH_OK, new byte[0]);
@@ -94,6 +94,7 @@ final class ConsoleClient implements Phase {
       guest.dismiss("not allowed");
     } else {
       answering = true;
+guest.proxy().consoleQueries.increment();
       requestAt = System.nanoTime();
       guest
           .proxy()

@@ -40,7 +40,7 @@ record Greeting(
   private static final int MOST_NAME_BYTES = 127;
   private static final Pattern OPTION =
       Pattern.compile(
-          "(?s)\\G\\s*(?:-c\\s*|--)((?:\\\\.?|[^\\s\\\\=])++)=((?:\\\\.?|[^\\s\\\\])*+)\\s*");
+          "(?s)\\G\\s*(?:-c\\s*|--)((?:\\\\[^=]|[^\\s\\\\=])++)\\\\?=((?:\\\\.?|[^\\s\\\\])*+)\\s*");
 
   static Greeting read(Opening.Startup startup, Config config, String address) {
     Map<String, String> given = new LinkedHashMap<>(startup.parameters());

@@ -62,9 +62,8 @@ final class Guest implements Duplex.Party {
   }
 
   /** Counts the client as logged in; if it is one too many, dismisses it and gives false. */
-  boolean takeSeat(@Nullable Database entry) {
-    String objection = proxy().headcount().enter(proxy().config(), entry, database, user);
-    counted = objection == null;
+  boolean takeSeat(@Nullable Database entry, boolean exempt) {
+    String objection = proxy().headcount().enter(proxy().config(), entry, database, user, exempt); counted = objection == null;
     if (objection != null) {
       dismiss(objection);
     }

@@ -1,5 +1,10 @@
 package io.pgfleet.proxy;
 
+import io.pgfleet.stats.Counters;
+import java.util.concurrent.atomic.LongAdder;
+import io.pgfleet.stats.Stat;
+import io.pgfleet.stats.Totals;
+
 import static java.util.Objects.requireNonNull;
 
 import io.netty.util.concurrent.DefaultThreadFactory;
@@ -30,7 +35,8 @@ public final class Proxy {
   private static final int LDAP_THREADS = 16;
 
   final AtomicLong serial = new AtomicLong();
-  final Cancels cancels;
+  final LongAdder consoleQueries = new LongAdder();
+final Cancels cancels;
   final Executor derivation;
   final Executor directory = workers("ldap", LDAP_THREADS);
 
@@ -97,6 +103,14 @@ private final Hazards hazards = new Hazards();
 
   public Hazards hazards() {
   return hazards;
+}
+
+/** The console's own traffic, in which each command is a query and a transaction. */
+public Totals consoleTotals() {
+  Counters counters = new Counters();
+  counters.add(Stat.QUERIES, consoleQueries.sum());
+  counters.add(Stat.TRANSACTIONS, consoleQueries.sum());
+  return counters.snapshot();
 }
 
 public Cancels cancels() {

@@ -183,7 +183,7 @@ if (target.writes() && !target.fits("on".equals(reported.get("in_hot_standby")),
       Journal.LOG.warn(
           "{} server login failed: {} {}", label(), report.severity(), report.message());
     }
-    Journal.closing(proxy.config(), this::label, report.message(), connectedAtMillis);
+    Journal.closing(proxy.config(), this::label, order.owner() != null && refused ? "login failed" : report.message(), connectedAtMillis);
     failed(report, refused);
     withdraw();
     if (socket == null || !socket.channel.isActive()) {
@@ -431,7 +431,12 @@ private void inquire(Guest guest) {
   }).begin();
 }
 
-  /** Goes back to the pool, after which the client goes on without a server. */
+  void releaseAfterLogin(long now) {
+  unused();
+  releaseUnused(now);
+}
+
+/** Goes back to the pool, after which the client goes on without a server. */
   void releaseUnused(long now) {
     Client last = requireNonNull(client);
     client = null;

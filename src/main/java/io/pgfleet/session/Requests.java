@@ -141,7 +141,7 @@ talk.cache.closeStale();
       if (in.readableBytes() < Frames.HEADER + length) {
         return Pace.HUNGRY;
       }
-      findings = translator.scan(in, in.readerIndex() + Frames.HEADER, length);
+      findings = translator.scan(in, in.readerIndex() + Frames.HEADER, Math.max(0, length - 1));
     }
     if (!talk.realNames.place(findings, true)) {
       return talk.hold();

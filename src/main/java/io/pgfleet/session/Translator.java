@@ -1,5 +1,8 @@
 package io.pgfleet.session;
 
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.Objects.requireNonNull;
 
@@ -18,7 +21,8 @@ final class Translator {
   /** The longest that the names at the start of a message may be. */
   private static final int MOST_NAME_BYTES = 64 << 10;
 
-  private static final int INCOMPLETE = -1;
+  private static final Logger LOG = LoggerFactory.getLogger(Translator.class);
+private static final int INCOMPLETE = -1;
 
   private final Conversation talk;
   private final Flow flow;
@@ -179,7 +183,11 @@ private Pace parse(ByteBuf in, int from, int length, @Nullable Statement existin
     }
     if (existing != null) {
       // The server refuses the duplicate itself, after any fault in the text, as it would directly.
-      return talk.realNames.placeHollow(name) ? pass(Frontend.PARSE, length, null) : talk.hold();
+      if (!talk.realNames.placeHollow(name)) {
+  return talk.hold();
+}
+LOG.info("prepared statement '{}' was already prepared", Frames.text(name.toString()));
+return pass(Frontend.PARSE, length, null);
     }
     Plan plan = Plan.parsed(in, from, in.readerIndex() + Frames.HEADER + length);
     Findings findings = scan(in, from, plan.text.length);

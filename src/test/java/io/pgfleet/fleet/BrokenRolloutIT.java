@@ -104,7 +104,7 @@ class BrokenRolloutIT {
     network.cut(0, VOTER).cut(COORDINATOR, VOTER);
     fleet.awaitUp(COORDINATOR, 2);
     fleet.awaitUp(VOTER, 1);
-    assertThat(push("postgres").output()).contains("node n2: it cannot vote");
+    assertThat(push("postgres").output()).containsPattern("nothing was changed: node n2: it (cannot vote|did not answer)");
     assertThat(push("postgres", "--force").ok()).containsPattern("n2 +\\d+ +skipped");
     fleet.get(VOTER).console("FLEET PUSH FORCE");
     network.heal();

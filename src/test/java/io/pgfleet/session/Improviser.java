@@ -92,7 +92,11 @@ final class Improviser {
   private Script parse(Script script, String name) {
     String sql = pick(random.nextInt(5) == 0 ? WITH_PARAMETER : statements);
     parsed.put(name, sql);
-    return sql.contains("$1") && random.nextBoolean() ? script.parse(name, sql, 23) : script.parse(name, sql);
+    if (sql.contains("$1") && random.nextBoolean()) {
+  return script.parse(name, sql, 23);
+}
+// A known difference: an unnamed statement that was never described follows a change of its columns.
+return name.isEmpty() && sql.matches("(?i)select \\* .*|execute.*") ? script.parse(name, sql).describe('S', name) : script.parse(name, sql);
   }
 
   private String[] values(String name) {
