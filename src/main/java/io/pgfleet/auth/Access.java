@@ -66,7 +66,12 @@ public final class Access {
     return users.getOrDefault(user, Optional.empty()).orElse(null);
   }
 
-  /** Null if no line of the HBA file matches. */
+  /** Whether this is the password of a user of {@code auth_file}. It may derive a key. */
+public boolean accepts(String user, byte[] password) {
+  return checkPassword(user, secret(user), password) instanceof Step.Admit;
+}
+
+/** Null if no line of the HBA file matches. */
   public @Nullable Method method(Caller caller) {
     if (global.type() != AuthType.HBA) {
       return global;

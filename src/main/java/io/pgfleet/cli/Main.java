@@ -23,7 +23,7 @@ import picocli.CommandLine.Parameters;
 @Command(
     name = "pgfleet",
     description = "A PostgreSQL connection pooler that runs as a fleet.",
-    subcommands = {Check.class, Push.class},
+    subcommands = {Check.class, Plan.class, Push.class, Status.class, Gate.class},
     sortOptions = false)
 public final class Main implements Callable<Integer> {
   @Parameters(paramLabel = "FILE.ini", arity = "0..1", description = "The configuration.")

@@ -34,6 +34,9 @@ final class Consistency {
   static void check(Config config) {
     checkAuthType(config);
     checkCluster(config);
+if (config.get(Settings.HTTP_LISTEN).size() > 1) {
+  throw config.error(Settings.HTTP_LISTEN, "http_listen takes one host:port");
+}
     if (config.get(Settings.AUTH_DBNAME).equals(Database.CONSOLE)) {
       throw config.error(Settings.AUTH_DBNAME, "cannot use the reserved \"pgbouncer\" database as an auth_dbname");
     }

@@ -488,6 +488,9 @@ public final class Settings {
 public static final Setting<Target> TARGET_SESSION_ATTRS = fleet("target_session_attrs", choice(Target.class), "any", "The role that a server must have to be used; needs `health_check_user`.").alsoIn(DATABASES);
 public static final Setting<Duration> SWITCH_TIMEOUT = fleet("switch_timeout", SECONDS, "10", "How long a push or FLEET PAUSE waits for transactions to end; 0 is not at all.");
 public static final Setting<SessionState> SESSION_STATE = fleet("session_state", choice(SessionState.class), "track", "What becomes of state that outlives a transaction, outside session mode.").alsoIn(DATABASES);
+public static final Setting<List<HostPort>> HTTP_LISTEN = fleet("http_listen", ADDRESSES, "", "Where the dashboard, metrics, probes and API are served.").with(FIXED, NODE);
+public static final Setting<String> HTTP_TLS_CERT_FILE = fleet("http_tls_cert_file", TEXT, "", "Makes it HTTPS, with this certificate and chain. RELOAD reads the file again.").with(FIXED, NODE);
+public static final Setting<String> HTTP_TLS_KEY_FILE = fleet("http_tls_key_file", TEXT, "", "Its private key.").with(FIXED, NODE);
 public static final Setting<Duration> DRAIN_TIMEOUT =
       fleet("drain_timeout", SECONDS, "25", "The time over which DRAIN closes clients.");
   public static final Setting<Integer> CONNECTION_BUDGET =

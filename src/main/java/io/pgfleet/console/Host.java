@@ -26,7 +26,10 @@ public interface Host {
   /** Changes one setting on this node, until the next reload. Fails as {@link #reload} does. */
   Future<List<String>> set(Setting<?> setting, String value);
 
-  Rollouts rollouts();
+  /** Whether it takes new clients. */
+boolean isReady();
+
+Rollouts rollouts();
 
 /** What a push of these settings would change, with secrets masked. */
 List<String> changesTo(Generation.Content content);

@@ -1,5 +1,8 @@
 package io.pgfleet.console;
 
+import io.pgfleet.fleet.Member;
+import java.util.stream.Stream;
+
 import io.pgfleet.budget.Budget;
 import io.pgfleet.config.Database;
 import io.pgfleet.pool.Endpoints;
@@ -26,7 +29,9 @@ final class NodeTables {
         .text("version", parts -> Version.NUMBER)
         .number("generation", Column.Type.INT8, NodeTables::generation)
         .int4("clients", parts -> parts.proxy().headcount().total() - parts.proxy().headcount().ofDatabase(Database.CONSOLE))
-        .int4("servers", parts -> parts.pools().all().stream().mapToInt(pool -> pool.slots().size()).sum());
+        .int4("servers", parts -> parts.pools().all().stream().mapToInt(pool -> pool.slots().size()).sum())
+.unseen("members", parts -> parts.fleet().members().stream().filter(Member::isHeard).count())
+.unseen("unreachable", parts -> Stream.concat(parts.fleet().members().stream().filter(member -> !member.isHeard()).map(Member::tag), parts.budget().unreachable().stream().map(Budget.Unreachable::tag)).distinct().count());
     Layout<Budget.Standing> budget = new Layout<Budget.Standing>()
         .text("server", standing -> standing.claim().address())
         .int4("budget", Budget.Standing::budget)

@@ -1,5 +1,8 @@
 package io.pgfleet.console;
 
+import java.util.stream.IntStream;
+import io.pgfleet.stats.Span;
+
 import io.pgfleet.config.Database;
 import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.ValueType;
@@ -83,7 +86,10 @@ final class PoolTables {
         stats.unseen(WEIGHT + "avg_" + names.average, row -> row.getValue().recent().get(per));
       }
     }
-    Function<Parts, Collection<? extends Map.Entry<String, Traffic>>> traffic =
+    for (Span span : Span.values()) {
+  IntStream.range(0, Span.BUCKETS).forEach(bucket -> totals.unseen(span.name() + bucket, row -> row.getValue().total().get(span, bucket)));
+}
+Function<Parts, Collection<? extends Map.Entry<String, Traffic>>> traffic =
         parts -> parts.host().traffic().entrySet();
     return List.of(
         Table.of("POOLS", pools(), PoolTables::rows),

@@ -26,7 +26,7 @@ public final class Tables {
   private static final String TOPIC = "table";
 
   /** A node that has not answered by then is named instead of waited for. */
-  private static final Duration PATIENCE = Duration.ofMillis(900);
+  public static final Duration PATIENCE = Duration.ofMillis(900);
 
   private static final Column NODE = new Column("node", Column.Type.TEXT);
 
@@ -34,14 +34,14 @@ public final class Tables {
   private static final Map<String, List<String>> MERGED =
       Map.of("POOLS", List.of("database", "user"), "STATS", List.of("database"), "HAZARDS", List.of("database", "user", "application_name", "kind"));
 
-  private static final Set<String> LISTED = Set.of("CLIENTS", "SERVERS", "DNS_HOSTS", "DATABASES");
+  private static final Set<String> LISTED = Set.of("CLIENTS", "SERVERS", "DNS_HOSTS", "DATABASES", "VITALS", "DISCONNECTS");
 
   private static final Set<String> NODE_SECOND = Set.of("BUDGET", "ENDPOINTS", "CONFIG", "HISTORY");
 
 private final Parts parts;
   private final Map<String, Table> local =
       byName(
-          Stream.of(PoolTables.all(), SocketTables.all(), SettingTables.all(), ProcessTables.all())
+          Stream.of(PoolTables.all(), SocketTables.all(), SettingTables.all(), ProcessTables.all(), VitalTables.all())
               .flatMap(List::stream));
   private final Map<String, Table> fleet =
       byName(
@@ -87,8 +87,8 @@ private final Parts parts;
     return MERGED.containsKey(name);
   }
 
-  public Future<Sheet> local(String name) {
-    return requireNonNull(local.get(name)).reader().apply(parts);
+  /** This node's rows, also of a table that the console shows only for the fleet. */
+public Future<Sheet> local(String name) { return requireNonNull(local.getOrDefault(name, fleet.get(name))).reader().apply(parts);
   }
 
   public Future<Sheet> fleet(String name, boolean byNode) {

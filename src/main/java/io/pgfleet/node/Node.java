@@ -1,5 +1,9 @@
 package io.pgfleet.node;
 
+import java.net.InetSocketAddress;
+import io.pgfleet.web.Metrics;
+import io.pgfleet.web.Web;
+
 import io.pgfleet.pool.Endpoints;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.endpoint.Health;
@@ -59,6 +63,8 @@ public final class Node implements Host {
 private final Health health;
 private final Lookout lookout;
 private final Rollouts rollouts;
+private final Tables tables;
+private boolean serving;
 private int ticks;
   private final Shutdown shutdown;
   private final TrafficLog trafficLog;
@@ -91,7 +97,9 @@ ports = new Ports(config, proxy.listeners(), control);
     loop.serve(proxy.listeners(), pools::wake);
     budget.use(fleet);
     fleet.watch(pools::wake);
-    proxy.serve(pools, new Console(parts, new Tables(parts)));
+    tables = new Tables(parts);
+proxy.serve(pools, new Console(parts, tables));
+Web.answerPeers(parts, tables);
     CancelRoutes.connect(parts);
   }
 
@@ -105,9 +113,7 @@ ports = new Ports(config, proxy.listeners(), control);
             ? config.get(Settings.THREADS)
             : Runtime.getRuntime().availableProcessors();
     int tag = 1 + new SecureRandom().nextInt(Integer.MAX_VALUE);
-    Vertx vertx =
-        Vertx.vertx(
-            new VertxOptions()
+    VertxOptions options = new VertxOptions()
                 .setEventLoopPoolSize(threads + 1)
                 .setWorkerPoolSize(4)
                 .setPreferNativeTransport(true)
@@ -115,7 +121,9 @@ ports = new Ports(config, proxy.listeners(), control);
                 .setFileSystemOptions(
                     new io.vertx.core.file.FileSystemOptions()
                         .setClassPathResolvingEnabled(false)
-                        .setFileCachingEnabled(false)));
+                        .setFileCachingEnabled(false));
+Metrics metrics = config.get(Settings.HTTP_LISTEN).isEmpty() ? null : new Metrics();
+Vertx vertx = metrics == null ? Vertx.vertx(options) : metrics.vertx(options);
     Proxy proxy = new Proxy(checked.setup(), threads, tag);
     ControlLoop loop = new ControlLoop();
     // Deployed in one call, the verticles get one loop each.
@@ -133,7 +141,7 @@ ports = new Ports(config, proxy.listeners(), control);
         .execute(
             () ->
                 Future.succeededFuture()
-                    .compose(now -> node.start(checked, flags, pidFile))
+                    .compose(now -> node.listenForHttp(checked, metrics)).compose(listening -> node.start(checked, flags, pidFile))
                     .onSuccess(
                         up ->
                             LOG.info(
@@ -158,7 +166,18 @@ ports = new Ports(config, proxy.listeners(), control);
     }
   }
 
-  private Future<?> start(Checked checked, Flags flags, PidFile pidFile) {
+  /** Before the node joins, so that probes are answered meanwhile. */
+private Future<?> listenForHttp(Checked checked, @Nullable Metrics metrics) {
+  if (metrics == null) {
+    return Future.succeededFuture();
+  }
+  HostPort place = checked.config().get(Settings.HTTP_LISTEN).get(0);
+  return ports.addresses(place.host(), checked.resolver())
+      .recover(failure -> Future.failedFuture(checked.config().error(Settings.HTTP_LISTEN, "http_listen: \"" + place.host() + "\" has no address")))
+      .compose(found -> new Web(parts, tables, metrics).listen(new InetSocketAddress(found.get(0), place.port())));
+}
+
+private Future<?> start(Checked checked, Flags flags, PidFile pidFile) {
     pidFile.check();
     new SignalActions(parts, flags.drainOnTerm()).install();
     Joining joining = checked.joining();
@@ -176,6 +195,7 @@ ports = new Ports(config, proxy.listeners(), control);
         .map(
             open -> {
               pidFile.write();
+serving = true;
               return true;
             });
   }
@@ -260,5 +280,10 @@ public List<String> changesTo(Generation.Content content) {
 @Override
 public Map<String, String> origins() {
   return reloader.sources().origins();
+}
+
+@Override
+public boolean isReady() {
+  return serving && stopping() == null;
 }
 }

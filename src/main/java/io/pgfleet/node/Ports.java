@@ -62,7 +62,7 @@ final class Ports {
             });
   }
 
-  private Future<List<InetAddress>> addresses(String host, Resolver resolver) {
+  Future<List<InetAddress>> addresses(String host, Resolver resolver) {
     // Java's wildcard takes both families where the machine has both.
     InetAddress literal =
         NetUtil.createInetAddressFromIpAddressString(host.equals("*") ? "0.0.0.0" : host);

@@ -1,5 +1,7 @@
 package io.pgfleet.pool;
 
+import io.pgfleet.stats.Span;
+
 import io.pgfleet.stats.Totals;
 import io.pgfleet.wire.Report;
 import java.util.Arrays;
@@ -148,7 +150,21 @@ int limit(boolean reserve) {
     return longest;
   }
 
-  public Totals totals() {
+  /** Its connections that are in use. */
+public int busy() {
+  return Stream.of(lanes).mapToInt(lane -> lane.busy).sum();
+}
+
+public long recentPeak(Span span, long now) {
+  return Stream.of(lanes).mapToLong(lane -> lane.counters().recentPeak(span, now)).max().orElse(0);
+}
+
+/** What keeps it from opening a connection for a waiting client. For the control loop only. */
+public String bottleneck() {
+  return scheduler.bottleneck();
+}
+
+public Totals totals() {
     return Stream.of(lanes)
         .map(lane -> lane.counters().snapshot())
         .reduce(Totals.ZERO, Totals::plus);

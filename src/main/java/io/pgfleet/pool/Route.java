@@ -54,7 +54,12 @@ final class Route {
     berths.values().forEach(Route::leave);
   }
 
-  boolean leadsTo(Berth berth) {
+  /** Whether a working address has fewer connections than are asked of the fleet. */
+boolean isRationed() {
+  return current.stream().anyMatch(berth -> !berth.failing && (berth.account.isLimited() || berth.want().cap() > 0));
+}
+
+boolean leadsTo(Berth berth) {
     return current.contains(berth);
   }
 

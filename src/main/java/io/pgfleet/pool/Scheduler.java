@@ -352,7 +352,16 @@ slot.berth.retryAt = now + (waits ? YIELD_NANOS : retryNanos());
             || (slots.isEmpty() && wait > other.pool.longestWait(now)));
   }
 
-  boolean isShrinking() {
+  String bottleneck() {
+  if (pool.held) {
+    return "pause";
+  } else if (slots.size() >= ceiling || pools.room(pool) <= 0) {
+    return "pool";
+  }
+  return opening.isEmpty() && route.isRationed() ? "budget" : "postgres";
+}
+
+boolean isShrinking() {
     return evictingTo != Integer.MAX_VALUE;
   }
 

@@ -1,5 +1,7 @@
 package io.pgfleet.proxy;
 
+import io.pgfleet.stats.Span;
+
 import io.pgfleet.session.Inquest;
 import java.util.List;
 import io.pgfleet.config.SessionState;
@@ -257,6 +259,7 @@ boolean isRetiring() {
                   : given.defaults().with(greeting.parameters()), Parameters.of(greeting.parameters()));
     } else {
       lane.counters().add(Stat.WAIT_NANOS, now - waitingSince());
+lane.counters().observe(Span.WAIT, now - waitingSince(), now);
     }
     given.prepareFor(this, session, now);
   }

@@ -116,7 +116,8 @@ final class Guest implements Duplex.Party {
     gone = true;
     Config config = proxy().config();
     Journal.closing(config, this::label, reason, connectedAtMillis);
-    if (report != null && phase().canTell()) {
+    proxy().incidents().count("client", reason, !counted, report != null);
+if (report != null && phase().canTell()) {
       report.withSeverity("FATAL").write(duplex.buffer());
       if (config.get(Settings.LOG_POOLER_ERRORS)) {
         Journal.LOG.warn("{} pooler error: {}", label(), report.message());

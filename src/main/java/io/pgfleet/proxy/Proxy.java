@@ -43,6 +43,7 @@ final Cancels cancels;
   private final List<Listener> listeners;
   private final Headcount headcount = new Headcount();
 private final Hazards hazards = new Hazards();
+private final Incidents incidents = new Incidents();
   private volatile Setup setup;
   private volatile @Nullable Pools pools;
   private volatile @Nullable Desk desk;
@@ -111,6 +112,16 @@ public Totals consoleTotals() {
   counters.add(Stat.QUERIES, consoleQueries.sum());
   counters.add(Stat.TRANSACTIONS, consoleQueries.sum());
   return counters.snapshot();
+}
+
+public Incidents incidents() {
+  return incidents;
+}
+
+/** The age of a pool's oldest running transaction. For the control loop. */
+public long longestTransaction(Pool pool) {
+  long now = System.nanoTime();
+  return pool.slots().stream().mapToLong(slot -> ((Server) slot).transactionNanos(now)).max().orElse(0);
 }
 
 public Cancels cancels() {

@@ -184,7 +184,8 @@ if (target.writes() && !target.fits("on".equals(reported.get("in_hot_standby")),
           "{} server login failed: {} {}", label(), report.severity(), report.message());
     }
     Journal.closing(proxy.config(), this::label, order.owner() != null && refused ? "login failed" : report.message(), connectedAtMillis);
-    failed(report, refused);
+    proxy.incidents().count("server", report.message(), true, false);
+failed(report, refused);
     withdraw();
     if (socket == null || !socket.channel.isActive()) {
       ended();
@@ -604,7 +605,8 @@ boolean isFinishing() {
     boolean retry = state == State.ERRAND && proven;
     state = State.CLOSING;
     Journal.closing(proxy.config(), this::label, reason, connectedAtMillis);
-    if (!admitted) {
+    proxy.incidents().count("server", reason, !admitted, false);
+if (!admitted) {
       failed(Report.fatal(reason), false);
     }
     withdraw();
@@ -639,7 +641,12 @@ if (deafened != null) {
     ended();
   }
 
-  int cancelsInFlight() {
+  /** How long its client's transaction has run. Another thread may be a moment behind. */
+long transactionNanos(long now) {
+  return state == State.LINKED ? talk().timing().transaction(now) : 0;
+}
+
+int cancelsInFlight() {
     return cancels;
   }
 

@@ -183,7 +183,10 @@ private boolean notification(ByteBuf body) {
     boolean fatal = report != null && (report.isFatal() || ledger.isEmpty());
     boolean clients = fatal || ledger.audience() != Audience.NOBODY;
     Report shown = report == null || witness == null || fatal ? report : witness.explain(report);
-    if (clients && shown != null && !shown.equals(report)) {
+    if (clients && shown != null && shown.isAboutPlan()) {
+  talk.counters.add(Stat.PLAN_ERRORS, 1);
+}
+if (clients && shown != null && !shown.equals(report)) {
       shown.write(talk.toClient.buffer());
       clients = false;
     }

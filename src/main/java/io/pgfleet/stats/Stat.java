@@ -12,5 +12,5 @@ public enum Stat {
   WAIT_NANOS,
   CLIENT_PARSES,
   SERVER_PARSES,
-  BINDS
+  BINDS, PLAN_ERRORS
 }

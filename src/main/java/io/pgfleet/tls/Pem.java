@@ -1,5 +1,9 @@
 package io.pgfleet.tls;
 
+import io.vertx.core.net.KeyCertOptions;
+import javax.net.ssl.KeyManagerFactory;
+import java.security.KeyStore;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.pgfleet.config.Config;
@@ -48,7 +52,22 @@ final class Pem {
     }
   }
 
-  X509Certificate[] certificates() {
+  /** A certificate and its key, as Vert.x takes them. */
+static KeyCertOptions keyPair(Config config, Setting<String> certificateFile, Setting<String> keyFile) {
+  X509Certificate[] chain = new Pem(config, certificateFile).certificates();
+  try {
+    KeyStore store = KeyStore.getInstance("JKS");
+    store.load(null, null);
+    store.setKeyEntry("key", new Pem(config, keyFile).keyOf(chain[0]), new char[0], chain);
+    KeyManagerFactory keys = KeyManagerFactory.getInstance(KeyManagerFactory.getDefaultAlgorithm());
+    keys.init(store, new char[0]);
+    return KeyCertOptions.wrap(keys);
+  } catch (GeneralSecurityException | IOException e) {
+    throw config.error(certificateFile, certificateFile + " cannot be used: " + e.getMessage());
+  }
+}
+
+X509Certificate[] certificates() {
     List<X509Certificate> found = new ArrayList<>();
     try {
       for (Object block : blocks) {

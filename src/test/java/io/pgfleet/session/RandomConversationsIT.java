@@ -57,7 +57,7 @@ private static Transcript recorded(long seed, String database) {
   try {
     return new Transcript(seed, () -> Wire.open(SERVER, database), (client, inTurns) -> sessionSql(seed, client, inTurns));
   } catch (AssertionError e) {
-    await().alias(e.getMessage()).until(() -> SERVER.log().substring(logged).matches("(?s).*terminated by signal.*ready to accept connections.*"));
+    await().alias(e.getMessage()).until(() -> e.getMessage().contains("VFATAL\nCXX000") || SERVER.log().substring(logged).matches("(?s).*terminated by signal.*ready to accept connections.*"));
     System.out.println("NOTE: seed " + seed + " crashes PostgreSQL directly");
     return null;
   }

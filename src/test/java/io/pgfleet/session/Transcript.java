@@ -27,6 +27,7 @@ final class Transcript {
   private record Exchange(int client, Script script, List<String> replies) {}
 
   private final long seed;
+private final List<Wire> direct;
 private final AtomicReference<AssertionError> failure = new AtomicReference<>();
   private final List<Exchange> exchanges = new ArrayList<>();
 
@@ -36,10 +37,11 @@ private final AtomicReference<AssertionError> failure = new AtomicReference<>();
   }
 
   /** The function gives more statements for a client to use, by its number and whether turns are taken. */
-  Transcript(long seed, Supplier<Wire> direct, BiFunction<Integer, Boolean, List<String>> more) {
+  Transcript(long seed, Supplier<Wire> connect, BiFunction<Integer, Boolean, List<String>> more) {
     this.seed = seed;
     Random random = new Random(seed * 0x9E3779B97F4A7C15L);
-    List<Wire> wires = open(direct);
+    List<Wire> wires = open(connect);
+direct = wires;
     List<Improviser> authors = IntStream.range(0, CLIENTS).mapToObj(client -> new Improviser(random, client, inTurns(), more.apply(client, inTurns()))).toList();
     for (int turn = 0; turn < TURNS; turn++) {
       int client = random.nextInt(CLIENTS);
@@ -77,7 +79,10 @@ private final AtomicReference<AssertionError> failure = new AtomicReference<>();
     List<String> replies = new ArrayList<>();
     while (true) {
       String reply = wire.next();
-      assertThat(reply).as("seed %d, directly: %s gave %s %s", seed, move.script(), replies, wire.lastError()).isNotEqualTo("closed");
+      if (reply.equals("closed")) {
+  direct.forEach(Wire::close);
+}
+assertThat(reply).as("seed %d, directly: %s gave %s %s", seed, move.script(), replies, wire.lastError()).isNotEqualTo("closed");
       if (reply.equals(MARK)) {
         replies.remove(replies.lastIndexOf("1"));
         wire.until(move.synced() ? "Z" : "3", 1).stream().filter(Transcript::isNotification).forEach(replies::add);

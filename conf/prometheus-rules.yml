@@ -1,0 +1,47 @@
+# Alerts for /metrics, scraped from every node. With several fleets in one Prometheus, give each its own job.
+groups:
+  - name: pgfleet
+    rules:
+      - alert: PgfleetClientsWait
+        expr: pgbouncer_pools_client_maxwait_seconds > 1
+        for: 2m
+        annotations:
+          summary: "Clients of {{ $labels.database }} wait over a second. SHOW FLEET VITALS says for what."
+      - alert: PgfleetBudgetExhausted
+        expr: sum by (job, server) (pgfleet_budget_demand_connections) > max by (job, server) (pgfleet_budget_connections > 0)
+        for: 10m
+        annotations:
+          summary: "The fleet wants more connections to {{ $labels.server }} than its budget."
+      - alert: PgfleetNotFenced
+        expr: pgfleet_budget_fenced == 0 and pgfleet_budget_used_connections > 0
+        for: 2m
+        annotations:
+          summary: "PostgreSQL does not enforce the budget of {{ $labels.server }}. Check the health login."
+      - alert: PgfleetNodeUnreachable
+        expr: pgfleet_members_unreachable > 0
+        for: 1m
+        annotations:
+          summary: "{{ $labels.instance }} does not hear every node. See SHOW FLEET NODES."
+      - alert: PgfleetGenerationsDiffer
+        expr: max by (job) (pgfleet_generation) != min by (job) (pgfleet_generation)
+        for: 2m
+        annotations:
+          summary: "Nodes run different configurations. See SHOW FLEET HISTORY."
+      - alert: PgfleetEndpointFailing
+        expr: pgfleet_endpoint_healthy == 0
+        for: 1m
+        annotations:
+          summary: "The health check of {{ $labels.addr }} fails."
+      - alert: PgfleetTimeouts
+        expr: increase(pgfleet_timeouts_total[5m]) > 5
+        annotations:
+          summary: "Timeouts close connections on {{ $labels.instance }}. See SHOW DISCONNECTS."
+      - alert: PgfleetLoginsFail
+        expr: rate(pgfleet_login_failures_total[5m]) > 1
+        for: 5m
+        annotations:
+          summary: "{{ $labels.instance }} turns away more than one login a second."
+      - alert: PgfleetPlanErrors
+        expr: increase(pgfleet_prepared_plan_errors_total[5m]) > 10
+        annotations:
+          summary: "Prepared statements of {{ $labels.database }} fail, as after a schema change."
