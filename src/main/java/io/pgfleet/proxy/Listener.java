@@ -1,5 +1,8 @@
 package io.pgfleet.proxy;
 
+import java.util.HashMap;
+import java.util.Map;
+
 import static java.util.Objects.requireNonNull;
 
 import io.netty.channel.EventLoop;
@@ -45,8 +48,8 @@ public final class Listener extends VerticleBase implements Executor {
   private final List<NetServer> tcpServers = new ArrayList<>();
   private volatile @Nullable EventLoop loop;
 
-  /** In a field, since Vert.x closes a client that nothing refers to. */
-  private @Nullable NetClient dialer;
+  /** By {@code tcp_socket_buffer}. In a field, since Vert.x closes a client that nothing refers to. */
+private final Map<Integer, NetClient> dialers = new HashMap<>();
 
   Listener(Proxy proxy, int index) {
     this.proxy = proxy;
@@ -56,7 +59,7 @@ public final class Listener extends VerticleBase implements Executor {
   @Override
   public Future<?> start() {
     loop = Sockets.loopOf(context);
-    dialer = vertx.createNetClient(new NetClientOptions().setConnectTimeout(0));
+    
     vertx.setPeriodic(SWEEP_MILLIS, timer -> sweep());
     return Future.succeededFuture();
   }
@@ -71,7 +74,10 @@ public final class Listener extends VerticleBase implements Executor {
               new NetServerOptions()
                   .setAcceptBacklog(config.get(Settings.LISTEN_BACKLOG))
                   .setReusePort(address.isInetSocket() && config.get(Settings.SO_REUSEPORT));
-          NetServer server = vertx.createNetServer(options).connectHandler(this::accept);
+          if (config.get(Settings.TCP_SOCKET_BUFFER) > 0) {
+  options.setReceiveBufferSize(config.get(Settings.TCP_SOCKET_BUFFER));
+}
+NetServer server = vertx.createNetServer(options).connectHandler(this::accept);
           if (address.isInetSocket()) {
             tcpServers.add(server);
           }
@@ -107,12 +113,17 @@ public final class Listener extends VerticleBase implements Executor {
     context.runOnContext(
         now ->
             Future.<Void>succeededFuture()
-                .compose(start -> requireNonNull(dialer).connect(address.socket()))
+                .compose(start -> dialer().connect(address.socket()))
                 .onSuccess(socket -> connected.accept(Sockets.take(socket, proxy.config())))
                 .onFailure(failed::accept));
   }
 
-  private void sweep() {
+  /** A receive buffer that shrinks after the handshake stalls the stream, so it is set before. */
+private NetClient dialer() {
+  return dialers.computeIfAbsent(proxy.config().get(Settings.TCP_SOCKET_BUFFER), bytes -> vertx.createNetClient(new NetClientOptions().setConnectTimeout(0).setReceiveBufferSize(bytes > 0 ? bytes : -1)));
+}
+
+private void sweep() {
     long now = System.nanoTime();
     Timeouts.Cache timeouts = new Timeouts.Cache(proxy.config());
     List<Runnable> due = new ArrayList<>(0);
