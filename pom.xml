@@ -9,6 +9,9 @@
   <version>0.1.0</version>
   <name>pgfleet</name>
   <description>A PostgreSQL connection pooler that runs as a fleet</description>
+  <licenses>
+    <license><name>Apache-2.0</name></license>
+  </licenses>
 
   <properties>
     <maven.compiler.release>17</maven.compiler.release>
@@ -17,7 +20,6 @@
     <!-- Hazelcast 5.7 has the security fixes that the BOM's 5.6 lacks. -->
     <hazelcast.version>5.7.0</hazelcast.version>
     <scram.version>3.4</scram.version>
-    <postgres.binaries.version>15.13.0</postgres.binaries.version>
     <!-- JUnit tags that a plain build leaves out; profiles bring them back. -->
     <excluded.tags>drivers</excluded.tags>
   </properties>
@@ -206,6 +208,24 @@
       <version>13.13.0</version>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>org.testcontainers</groupId>
+      <artifactId>testcontainers</artifactId>
+      <version>2.0.5</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.yaml</groupId>
+      <artifactId>snakeyaml</artifactId>
+      <version>2.7</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.code-intelligence</groupId>
+      <artifactId>jazzer</artifactId>
+      <version>0.30.0</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>
@@ -239,20 +259,69 @@
       <plugin>
         <artifactId>maven-assembly-plugin</artifactId>
         <version>3.8.0</version>
+        <configuration>
+          <appendAssemblyId>false</appendAssemblyId>
+          <attach>false</attach>
+          <overrideUid>0</overrideUid>
+          <overrideGid>0</overrideGid>
+        </configuration>
         <executions>
           <execution>
             <id>folder</id>
             <phase>package</phase>
             <goals><goal>single</goal></goals>
             <configuration>
-              <descriptors><descriptor>src/assembly/pgfleet.xml</descriptor></descriptors>
-              <formats><format>dir</format></formats>
+              <descriptors><descriptor>src/assembly/folder.xml</descriptor></descriptors>
               <finalName>pgfleet</finalName>
-              <appendAssemblyId>false</appendAssemblyId>
-              <attach>false</attach>
+            </configuration>
+          </execution>
+          <execution>
+            <id>archive</id>
+            <phase>package</phase>
+            <goals><goal>single</goal></goals>
+            <configuration>
+              <descriptors><descriptor>src/assembly/archive.xml</descriptor></descriptors>
             </configuration>
           </execution>
         </executions>
+      </plugin>
+      <!-- The image starts through the launcher, which picks the JVM's flags. -->
+      <plugin>
+        <groupId>com.google.cloud.tools</groupId>
+        <artifactId>jib-maven-plugin</artifactId>
+        <version>3.5.2</version>
+        <configuration>
+          <from><image>eclipse-temurin:17-jre</image></from>
+          <to><image>pgfleet:${project.version}</image></to>
+          <containerizingMode>packaged</containerizingMode>
+          <extraDirectories>
+            <paths>
+              <path>
+                <from>src/main/sh</from>
+                <into>/usr/local/bin</into>
+                <includes>pgfleet</includes>
+              </path>
+            </paths>
+            <permissions>
+              <permission>
+                <file>/usr/local/bin/pgfleet</file>
+                <mode>755</mode>
+              </permission>
+            </permissions>
+          </extraDirectories>
+          <container>
+            <user>65532:65532</user>
+            <entrypoint><arg>/usr/local/bin/pgfleet</arg></entrypoint>
+            <args>
+              <arg>--drain-on-sigterm</arg>
+              <arg>/etc/pgfleet/pgbouncer.ini</arg>
+            </args>
+            <environment>
+              <PGFLEET_CLASSPATH>/app/classpath/*:/app/libs/*</PGFLEET_CLASSPATH>
+            </environment>
+            <ports><port>6432</port></ports>
+          </container>
+        </configuration>
       </plugin>
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
@@ -301,6 +370,25 @@
       <properties>
         <excluded.tags>nothing</excluded.tags>
       </properties>
+    </profile>
+    <!-- The server that the tests share runs in a container: -Pcontainer -Dpostgres.version=18. -->
+    <profile>
+      <id>container</id>
+      <properties>
+        <postgres.version>17</postgres.version>
+      </properties>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-failsafe-plugin</artifactId>
+            <configuration>
+              <systemPropertyVariables>
+                <postgres.image>postgres:${postgres.version}</postgres.image>
+              </systemPropertyVariables>
+            </configuration>
+          </plugin>
+        </plugins>
+      </build>
     </profile>
     <!-- Format and Checkstyle on all code; Error Prone and NullAway on the source. -->
     <profile>

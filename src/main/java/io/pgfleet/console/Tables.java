@@ -130,18 +130,9 @@ return new Sheet(columns, shown, Stream.concat(answers.complaints().stream(), pa
                         .noneMatch(member -> member.tag() == node.tag()))
             .toList();
     if (table.equals("BUDGET")) {
-      return fenced.stream()
-          .map(
-              node ->
-                  JsonObject.of(
-                      "server",
-                      node.server(),
-                      "node", Member.nameOf(parts.fleet().members(), node.tag()),
-                      "used",
-                      node.used(),
-                      "fenced",
-                      1))
-          .toList();
+      // One that has only just gone silent still has its last claim.
+Stream<Budget.Unreachable> silent = parts.fleet().others().stream().filter(claim -> answers.failed().keySet().stream().anyMatch(member -> member.tag() == claim.tag()) && fenced.stream().noneMatch(node -> node.tag() == claim.tag())).map(claim -> new Budget.Unreachable(claim.address(), claim.tag(), claim.demand() > 0, claim.used()));
+return Stream.concat(fenced.stream(), silent).map(node -> JsonObject.of("server", node.server(), "node", Member.nameOf(parts.fleet().members(), node.tag()), "used", node.used(), "fenced", parts.budget().claims().stream().anyMatch(own -> own.address().equals(node.server()) && own.fenced()) ? 1 : 0)).toList();
     }
     Stream<String> names =
         Stream.concat(

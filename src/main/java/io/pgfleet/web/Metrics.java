@@ -1,5 +1,6 @@
 package io.pgfleet.web;
 
+import java.util.Set;
 import io.pgfleet.fleet.Answers;
 import java.util.ArrayList;
 import java.io.ByteArrayOutputStream;
@@ -43,7 +44,9 @@ public final class Metrics {
 
   /** Builds a Vert.x that reports here, with nothing counted for a socket. */
   public Vertx vertx(VertxOptions options) {
-    MicrometerMetricsOptions metrics = new MicrometerMetricsOptions().setEnabled(true).setJvmMetricsEnabled(true);
+    // These three break Prometheus's rules for names.
+registry.config().meterFilter(io.micrometer.core.instrument.config.MeterFilter.deny(id -> Set.of("jvm.compilation.time", "process.cpu.time", "system.cpu.count").contains(id.getName())));
+MicrometerMetricsOptions metrics = new MicrometerMetricsOptions().setEnabled(true).setJvmMetricsEnabled(true);
     Stream.of(MetricsDomain.values()).filter(domain -> domain != MetricsDomain.NAMED_POOLS).forEach(metrics::addDisabledMetricsCategory);
     return Vertx.builder().with(options.setMetricsOptions(metrics)).withMetrics(new MicrometerMetricsFactory(registry)).build();
   }

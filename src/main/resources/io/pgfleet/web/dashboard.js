@@ -73,7 +73,7 @@ function newChart(box) {
   const fromZero = (least) => ({ range: (chart, low, high) => [0, Math.max(least, high * 1.15)] });
   return new uPlot({
     width: 300, height: 150, legend: { show: false }, cursor: { show: false },
-    scales: { x: { time: false, range: (chart, first, last) => [Math.min(first, last - 30), last] }, y: fromZero(4), wait: fromZero(100) },
+    scales: { x: { time: false, range: (chart) => [Math.min(chart.data[0][0] ?? Infinity, Date.now() / 1000 - 30), Date.now() / 1000] }, y: fromZero(4), wait: fromZero(100) },
     series: [{}, line("--c0", { fill: () => `${colour("--c0").trim()}22` }), line("--good"), line("--warn", { scale: "wait", width: 1.5, dash: [4, 3] })],
     axes: [
       { ...axis, size: 24, space: 90, grid: { show: false }, values: (chart, ticks) => ticks.map((tick) => new Date(tick * 1000).toTimeString().slice(0, 8)) },

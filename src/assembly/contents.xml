@@ -1,7 +1,4 @@
-<assembly xmlns="http://maven.apache.org/ASSEMBLY/2.2.0">
-  <id>distribution</id>
-  <formats><format>dir</format></formats>
-  <includeBaseDirectory>false</includeBaseDirectory>
+<component xmlns="http://maven.apache.org/ASSEMBLY-COMPONENT/2.2.0">
   <fileSets>
     <fileSet>
       <directory>src/main/sh</directory>
@@ -11,6 +8,16 @@
     <fileSet>
       <directory>conf</directory>
       <outputDirectory>conf</outputDirectory>
+      <fileMode>0644</fileMode>
+    </fileSet>
+    <fileSet>
+      <directory>.</directory>
+      <outputDirectory>.</outputDirectory>
+      <includes>
+        <include>LICENSE</include>
+        <include>README.md</include>
+        <include>docs/**</include>
+      </includes>
     </fileSet>
   </fileSets>
   <dependencySets>
@@ -20,4 +27,4 @@
       <fileMode>0644</fileMode>
     </dependencySet>
   </dependencySets>
-</assembly>
+</component>

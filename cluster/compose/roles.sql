@@ -1,0 +1,3 @@
+create role shop login password 'demo';
+create role health login password 'demo';
+create database demo owner shop;

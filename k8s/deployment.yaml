@@ -1,0 +1,86 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: pgfleet
+  labels: {app.kubernetes.io/name: pgfleet}
+spec:
+  replicas: 3
+  # A new pod takes the fleet's generation from the old ones before any of them goes.
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels: {app.kubernetes.io/name: pgfleet}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: pgfleet}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      # The preStop pause, drain_timeout, and time to leave the fleet.
+      terminationGracePeriodSeconds: 40
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: pgfleet}
+      containers:
+        - name: pgfleet
+          image: pgfleet
+          args: [--drain-on-sigterm, /etc/pgfleet/config/pgbouncer.ini]
+          env:
+            - name: PGFLEET_NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            # The brackets suit IPv4 and IPv6 alike.
+            - name: PGFLEET_CLUSTER_LISTEN
+              value: "[$(POD_IP)]:5701"
+          ports:
+            - {name: postgres, containerPort: 6432}
+            - {name: http, containerPort: 9127}
+            - {name: cluster, containerPort: 5701}
+            - {name: bus, containerPort: 5702}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 1
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          lifecycle:
+            # Lets the Service stop sending new clients before the port closes.
+            preStop:
+              sleep: {seconds: 5}
+          resources:
+            requests: {cpu: "1", memory: 512Mi}
+            limits: {memory: 512Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/pgfleet/config, readOnly: true}
+            - {name: secret, mountPath: /etc/pgfleet/secret, readOnly: true}
+            - {name: state, mountPath: /var/lib/pgfleet}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - name: config
+          configMap: {name: pgfleet}
+        # Holds userlist.txt and cluster.secret; docs/kubernetes.md makes it.
+        - name: secret
+          secret: {secretName: pgfleet, defaultMode: 0440}
+        - name: state
+          emptyDir: {sizeLimit: 256Mi}
+        - name: tmp
+          emptyDir: {sizeLimit: 64Mi}

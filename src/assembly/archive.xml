@@ -1,0 +1,5 @@
+<assembly xmlns="http://maven.apache.org/ASSEMBLY/2.2.0">
+  <id>archive</id>
+  <formats><format>tar.gz</format></formats>
+  <componentDescriptors><componentDescriptor>src/assembly/contents.xml</componentDescriptor></componentDescriptors>
+</assembly>
