@@ -3,4 +3,6 @@ kind: Component
 resources: [autoscaler.yaml]
 patches:
   - target: {kind: Deployment, name: pgfleet}
-    patch: "[{op: remove, path: /spec/replicas}]"
+    patch: |
+      - op: remove
+        path: /spec/replicas

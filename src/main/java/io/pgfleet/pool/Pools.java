@@ -1,5 +1,7 @@
 package io.pgfleet.pool;
 
+import io.pgfleet.stats.Stat;
+import java.util.concurrent.TimeUnit;
 import io.pgfleet.endpoint.Selection;
 import io.pgfleet.budget.Terms;
 
@@ -37,6 +39,7 @@ public final class Pools {
   /** Far above real use; it bounds what a flood of names for the {@code *} entry can cost. */
   public static final int MOST_POOLS = 20_000;
 
+  private static final long STILLBORN_NANOS = TimeUnit.SECONDS.toNanos(2);
   private static final Logger LOG = LoggerFactory.getLogger(Pools.class);
 
   /** The threads and the time that pools run on. */
@@ -194,7 +197,9 @@ schedulers.stream()
     if (isGone(pool) || (pools.size() > MOST_POOLS / 2 && pool.failure != null)) {
       return scheduler.unusedFor(now) >= 0;
     }
-    return pool.rules().database().automatic() && timeout > 0 && scheduler.unusedFor(now) > timeout;
+    long unused = pool.rules().database().automatic() ? scheduler.unusedFor(now) : -1;
+    // A name that never led anywhere is most likely a mistake, or one of a flood.
+    return (timeout > 0 && unused > timeout) || (unused > STILLBORN_NANOS && pool.failure != null && pool.totals().get(Stat.SERVER_ASSIGNMENTS) == 0);
   }
 
   private void forget(Scheduler scheduler) {

@@ -53,7 +53,7 @@ final class Aftermath {
     if (errand == null) {
       next.run();
     } else {
-      server.runOrClose(errand, "cannot find out the session's state", next);
+      server.chores.runOrClose(errand, "cannot find out the session's state", next);
     }
   }
 

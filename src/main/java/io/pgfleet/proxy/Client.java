@@ -409,7 +409,7 @@ if (subscription != null) {
     } else if (server != null) {
       server.clientLeft(guest, terminated);
     }
-    server = null;
+    session.end(); server = null;
     lane.pool().leave();
   }
 

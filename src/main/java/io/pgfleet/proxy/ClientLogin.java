@@ -204,6 +204,7 @@ private void challenge(Method method, boolean exists, @Nullable Secret secret) {
       guest.dismiss("database \"" + entry.name() + "\" is disabled");
     } else if (proxy.isClosing()) {
       guest.dismiss("pooler is shutting down");
+    } else if (Capacity.isFull()) { guest.dismiss(Capacity.NO_SOCKETS);
     } else if (guest.takeSeat(entry, false)) {
       Pool pool = proxy.pools().enter(entry, requireNonNullElse(entry.forcedUser(), guest.user));
       if (pool == null) {

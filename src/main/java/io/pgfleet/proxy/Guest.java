@@ -73,11 +73,11 @@ final class Guest implements Duplex.Party {
 
   @Override
   public void readable() {
-    if (gone) {
-      duplex.inbox().skipBytes(duplex.inbox().readableBytes());
-    } else {
-      phase().readable();
+    if (!gone) { phase().readable(); }
+    if (duplex.isHoarding()) {
+      dismiss("out of memory for messages: all clients may have a quarter of the heap's size unread");
     }
+    if (gone) { duplex.inbox().skipBytes(duplex.inbox().readableBytes()); }
   }
 
   @Override

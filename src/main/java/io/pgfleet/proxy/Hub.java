@@ -83,12 +83,12 @@ final class Hub extends Waiter {
     applying = asked;
     asked = new HashMap<>();
     Set<String> added = applying.values().stream().flatMap(Set::stream).filter(channel -> !audiences.containsKey(channel)).collect(Collectors.toSet());
-    own.runOrClose(own.talk().ask(Inquest.commands("LISTEN", added)), "LISTEN failed", () -> {
+    own.chores.runOrClose(own.talk().ask(Inquest.commands("LISTEN", added)), "LISTEN failed", () -> {
       Set<String> unwanted = new HashSet<>();
       applying.forEach((client, channels) -> apply(client, channels, unwanted));
       applying = Map.of();
       unwanted.removeAll(audiences.keySet());
-      own.runOrClose(own.talk().ask(Inquest.commands("UNLISTEN", unwanted)), "UNLISTEN failed", () -> rest(own));
+      own.chores.runOrClose(own.talk().ask(Inquest.commands("UNLISTEN", unwanted)), "UNLISTEN failed", () -> rest(own));
     });
   }
 

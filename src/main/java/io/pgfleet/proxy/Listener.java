@@ -38,6 +38,7 @@ public final class Listener extends VerticleBase implements Executor {
   /** Connections that may be logging in on one loop; past that the oldest is closed. */
   static final int MOST_LOGGING_IN = 4096;
 
+  private static final int FEW_LOGGING_IN = 8;
   private static final long SWEEP_MILLIS = 200;
 
   final Proxy proxy;
@@ -101,11 +102,14 @@ NetServer server = vertx.createNetServer(options).connectHandler(this::accept);
   private void accept(NetSocket socket) {
     if (loggingIn.size() >= MOST_LOGGING_IN) {
       loggingIn.iterator().next().dismiss("too many connections are logging in");
+    } else if (Capacity.isShortOfSockets()) {
+      // Those that are slowest to log in make way, so that silent ones cannot lock the rest out.
+      loggingIn.stream().limit(Math.min(2, Math.max(0, loggingIn.size() - FEW_LOGGING_IN))).toList().forEach(slow -> slow.dismiss(Capacity.NO_SOCKETS));
     }
     Guest guest = new Guest(this, Sockets.take(socket, proxy.config()));
     guests.add(guest);
     loggingIn.add(guest);
-    guest.enter(new Reception(guest));
+    guest.enter(new Reception(guest)); if (Capacity.isOutOfSockets()) { guest.dismiss(Capacity.NO_SOCKETS); }
   }
 
   /** Connects, and calls back on this loop before anything can be read. */

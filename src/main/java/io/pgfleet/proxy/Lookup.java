@@ -75,7 +75,7 @@ final class Lookup extends Waiter {
 
   @Override
   protected boolean prefers(Slot slot) {
-    return ((Server) slot).isPristine();
+    return ((Server) slot).chores.isPristine();
   }
 
   @Override

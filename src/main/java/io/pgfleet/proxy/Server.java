@@ -49,6 +49,7 @@ final class Server extends Slot implements Duplex.Party {
   }
 
   final long id;
+  final Chores chores;
 
   private final Proxy proxy;
   private final Order order;
@@ -59,7 +60,7 @@ final class Server extends Slot implements Duplex.Party {
   private @Nullable Conversation talk;
   private @Nullable Client client;
   private @Nullable Session session;
-  private @Nullable Chore chore;
+  
 
 /** Told of the close, while this is its pool's listening connection. */
 private @Nullable Runnable deafened;
@@ -68,25 +69,23 @@ private @Nullable Runnable deafened;
   private byte[] key = new byte[8];
   private boolean admitted;
   private boolean proven;
-  private boolean pristine = true;
+  
   private boolean needsReset;
 
 /** Whether a pinned client has left its state on it. */
 private boolean dirty;
   private int cancels;
 
-  /** An errand under way, and who takes it when it has ended; null if the connection ends first. */
-  private record Chore(
-      Errand errand, Consumer<@Nullable Errand> then, java.util.concurrent.Future<?> timeout) {}
+  
 
   Server(Proxy proxy, Order order) {
     super(order);
     this.proxy = proxy;
     this.order = order;
-    id = proxy.serial.incrementAndGet();
+    id = proxy.serial.incrementAndGet(); chores = new Chores(this, order);
   }
 
-  private Listener listener() {
+  Listener listener() {
     return proxy.listeners().get(lane().index());
   }
 
@@ -107,10 +106,7 @@ private boolean dirty;
     return talk().parameters().tracked().equals(parameters);
   }
 
-  /** Whether no client has had it since its login or its last cleaning. */
-  boolean isPristine() {
-    return pristine;
-  }
+  
 
   @Override
   protected void connect() {
@@ -124,37 +120,7 @@ private boolean dirty;
     key = cancelKey;
     talk = new Conversation(socket, Upstream.of(lane().pool()).terms(order.rules()), parameters);
     socket.handTo(this);
-    runConnectQuery(this::admit, () -> {});
-  }
-
-  private void runConnectQuery(Runnable next, Runnable lost) {
-    String query = order.rules().database().values().get(Settings.CONNECT_QUERY);
-    if (query.isEmpty() || order.owner() != null) {
-      next.run();
-      return;
-    }
-    run(
-        talk().ask(query),
-        errand -> {
-          Report error = errand == null ? null : errand.error();
-          if (error != null) {
-            Journal.LOG.warn("{} connect_query failed: {}", label(), error.message());
-          }
-          if (errand == null) {
-  lost.run();
-} else if (order.rules().sessionState() == SessionState.OFF) {
-  next.run();
-} else {
-  // What it set is the default of every client, and is set again after another's RESET.
-  Inquest inquest = talk().inquireAfter(query);
-  run(requireNonNull(inquest.errand()), asked -> {
-    if (asked != null && asked.error() == null) {
-      inquest.conclude();
-    }
-    (asked == null ? lost : next).run();
-  });
-}
-}); }
+    chores.runConnectQuery(this::admit, () -> {}); }
 
   private void admit() {
 Map<String, String> reported = talk().parameters().reported();
@@ -205,7 +171,7 @@ failed(report, refused);
       return;
     }
     String query = rules.config().get(Settings.SERVER_CHECK_QUERY);
-    run(
+    chores.run(
         talk().ask(query.equals("<empty>") ? "\n" : query),
         errand -> {
           if (errand != null && errand.error() != null) {
@@ -222,13 +188,13 @@ failed(report, refused);
       prepared(asked, now);
       return;
     }
-    pristine = false;
+    chores.soil();
 if (client.corrections() != null && talk().differsOnlyInName(its)) {
   talk().align(its);
   prepared(asked, now);
   return;
 }
-run(talk().align(its), errand -> { Report error = errand == null ? null : errand.error();
+chores.run(talk().align(its), errand -> { Report error = errand == null ? null : errand.error();
 if (error != null && proven && (error.code().equals("57014") || error.message().contains("temp_buffers"))) {
   close("another client's settings cannot be undone");
   return;
@@ -257,7 +223,7 @@ if (error != null && client != null) {
   void link(Outbox toClient, LinkTerms terms) {
     state = State.LINKED;
     mode = terms.mode();
-    pristine = false;
+    chores.soil();
     needsReset = mode == PoolMode.SESSION || lane().pool().rules().alwaysResets();
     talk().link(requireNonNull(session), toClient, terms, lane().counters());
     requireNonNull(client).guest().duplex.flush();
@@ -267,7 +233,7 @@ if (error != null && client != null) {
   void lookUp(String query, String user, Consumer<@Nullable Errand> result) {
     Runnable ask =
         () ->
-            run(
+            chores.run(
                 talk().ask(query, user),
                 errand -> {
                   if (errand != null) {
@@ -275,33 +241,16 @@ if (error != null && client != null) {
                   }
                   result.accept(errand);
                 });
-    cleanse(ask, () -> result.accept(null));
-}
-
-/** Makes it as it was after its login. */
-private void cleanse(Runnable next, Runnable lost) {
-  if (pristine) {
-    next.run();
-    return;
-  }
-  run(talk().ask("DISCARD ALL"), errand -> {
-    if (errand == null || errand.error() != null) {
-      close("cleaning failed");
-      lost.run();
-    } else {
-      pristine = true;
-      runConnectQuery(next, lost);
-    }
-  });
+    chores.cleanse(ask, () -> result.accept(null));
 }
 
 /** Becomes its pool's listening connection, which hears everything in UTF-8. */
 void listenFor(Consumer<ByteBuf> notifications, Runnable lost, Runnable ready) {
   deafened = lost;
-  cleanse(() -> {
-    pristine = false;
+  chores.cleanse(() -> {
+    chores.soil();
     talk().listen(notifications);
-    runOrClose(talk().ask("SET client_encoding = 'UTF8'"), "LISTEN failed", ready);
+    chores.runOrClose(talk().ask("SET client_encoding = 'UTF8'"), "LISTEN failed", ready);
   }, () -> {});
 }
 
@@ -311,42 +260,9 @@ void stopListening() {
   free(System.nanoTime());
 }
 
-/** Runs an errand without which the connection is of no use. */
-void runOrClose(Errand errand, String failure, Runnable next) {
-  run(errand, ended -> {
-    Report error = errand.error();
-    if (error != null) {
-      close(failure + ": " + error.message());
-    } else if (ended != null) {
-      next.run();
-    }
-  });
-}
+void beginErrand() { state = State.ERRAND; duplex().flush(); }
 
-  private void run(Errand errand, Consumer<@Nullable Errand> then) {
-    state = State.ERRAND;
-    chore =
-        new Chore(
-            errand,
-            then,
-            listener()
-                .after(
-                    proxy.config().get(Settings.SERVER_CONNECT_TIMEOUT),
-                    () -> close("server_connect_timeout passed in a query of the pooler's own")));
-    duplex().flush();
-  }
-
-  private void endChore(boolean finished) {
-    Chore ended = chore;
-    chore = null;
-    if (ended != null) {
-      ended.timeout.cancel(false);
-      ended.then.accept(finished ? ended.errand : null);
-    }
-  }
-
-  /**
-   * Passes on what the client has sent; {@code hadItsTurn} lets the pool have the server back soon.
+  /** Passes on what the client has sent; {@code hadItsTurn} lets the pool have the server back soon.
    */
   Pace fromClient(ByteBuf in, boolean hadItsTurn, long now) {
     try {
@@ -380,7 +296,7 @@ void runOrClose(Errand errand, String failure, Runnable next) {
       linked.resume(now);
     } else if (state == State.ERRAND && talk().isQuiet()) {
       if (talk().isSettled()) {
-        endChore(true);
+        chores.end(true);
       } else {
         close("a query of the pooler's own left a transaction open");
       }
@@ -474,11 +390,11 @@ talk().unlink();
     }
     if (dirty) {
   dirty = false;
-  cleanse(() -> free(System.nanoTime()), () -> {});
+  chores.cleanse(() -> free(System.nanoTime()), () -> {});
   return;
 }
 if (talk().takeListens()) {
-  runOrClose(talk().ask("UNLISTEN *"), "UNLISTEN failed", () -> free(System.nanoTime()));
+  chores.runOrClose(talk().ask("UNLISTEN *"), "UNLISTEN failed", () -> free(System.nanoTime()));
   return;
 }
 String reset =
@@ -492,7 +408,7 @@ String reset =
       lane().release(this, now);
       return;
     }
-    runOrClose(talk().ask(reset), "reset query failed", () -> free(System.nanoTime()));
+    chores.runOrClose(talk().ask(reset), "reset query failed", () -> free(System.nanoTime()));
 }
 
 /** Cancels the running query. Until that has landed, the connection goes to no other client. */
@@ -616,7 +532,7 @@ if (!admitted) {
       last.serverLost(reason, report, retry);
     }
     talk().unlink();
-    endChore(false);
+    chores.end(false);
 if (deafened != null) {
   deafened.run();
 }

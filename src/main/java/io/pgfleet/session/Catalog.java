@@ -36,7 +36,7 @@ final class Catalog {
 
   private final Map<Name, Entry> entries = new HashMap<>();
   private long bytes;
-private int named;
+private int named; private boolean closed;
 
   @Nullable Entry find(Name name) {
     return entries.get(name);
@@ -52,7 +52,7 @@ private int named;
   }
 
   boolean hasRoomFor(int length) {
-    return named < MOST_STATEMENTS && bytes + length <= MOST_BYTES;
+    return named < MOST_STATEMENTS && bytes + length <= MOST_BYTES && Text.hasRoomFor(length);
   }
 
   /** Makes the name stand for the statement, or for nothing, if the witnessed request succeeds. */
@@ -83,6 +83,9 @@ private int named;
     }
   }
 
+  /** The client is gone, and replies that are still to come change nothing. */
+  void close() { entries.values().forEach(entry -> show(entry, null)); closed = true; }
+
   private void settle(Entry entry) {
     if (entry.unconfirmed == 0) {
       show(entry, entry.confirmed);
@@ -93,10 +96,9 @@ private int named;
   }
 
   private void show(Entry entry, @Nullable Statement value) {
-    bytes +=
-        (value == null ? 0 : value.plan.text.length)
-            - (entry.current == null ? 0 : entry.current.plan.text.length);
-    named += (value == null ? 0 : 1) - (entry.current == null ? 0 : 1);
-entry.current = value;
+    if (closed) { return; }
+    if (value != null) { value.plan.shared.hold(); bytes += value.plan.text.length; named++; }
+    if (entry.current != null) { entry.current.plan.shared.release(); bytes -= entry.current.plan.text.length; named--; }
+    entry.current = value;
   }
 }

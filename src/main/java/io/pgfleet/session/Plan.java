@@ -31,10 +31,14 @@ final class Plan {
   /** Null for a plan that is one client's alone. */
   final @Nullable Parameters dialect;
 
+  /** The one copy of the text, which clients' catalogs count. */
+  final Text shared;
+
   private final int hash;
 
   private Plan(byte[] text, byte[] types, byte @Nullable [] columns, @Nullable Parameters dialect) {
-    this.text = text;
+    shared = Text.of(text);
+    this.text = shared.bytes;
     this.types = types;
     this.columns = columns;
     this.dialect = dialect;
@@ -42,7 +46,7 @@ final class Plan {
         dialect == null
             ? System.identityHashCode(this)
             : Objects.hash(
-                Arrays.hashCode(text), Arrays.hashCode(types), Arrays.hashCode(columns), dialect);
+                shared, Arrays.hashCode(types), Arrays.hashCode(columns), dialect);
   }
 
   static Plan of(

@@ -46,7 +46,7 @@ private final Conversation talk;
             "54000",
             "too many prepared statements: a client may keep "
                 + Catalog.MOST_STATEMENTS
-                + ", with 32 MiB of text; close some");
+                + ", with 32 MiB of text, and all clients a quarter of the heap; close some");
   }
 
   void prepare(Name name, Statement statement) {

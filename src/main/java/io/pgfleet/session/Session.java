@@ -36,4 +36,7 @@ this.startup = startup;
 public Set<Hazard> pins() {
   return pins;
 }
+
+  /** Gives back what its statements took of the node's memory. */
+  public void end() { catalog.close(); }
 }

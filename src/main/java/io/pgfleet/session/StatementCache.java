@@ -17,6 +17,9 @@ final class StatementCache {
   /** Beside the count that the settings give, a bound on the text that one connection keeps. */
   private static final int MOST_BYTES = 32 << 20;
 
+  /** Past this much text, a connection keeps only what some client can still use. */
+  private static final int SPARE_BYTES = 1 << 20;
+
   private final Conversation conversation;
   private final LinkedHashMap<Plan, String> names = new LinkedHashMap<>(16, 0.75f, true);
   private final ArrayDeque<String> stale = new ArrayDeque<>(2);
@@ -47,13 +50,18 @@ final class StatementCache {
       bytes += plan.text.length;
     }
     Iterator<Map.Entry<Plan, String>> oldest = names.entrySet().iterator();
-    while (names.size() > 1
-        && (names.size() > conversation.terms.mostStatements() || bytes > MOST_BYTES)) {
-      Map.Entry<Plan, String> evicted = oldest.next();
-      discard(evicted.getValue());
-      bytes -= evicted.getKey().text.length;
-      oldest.remove();
+    for (int left = names.size(); left > 1 && (isOverfull() || bytes > SPARE_BYTES); left--) {
+      Map.Entry<Plan, String> next = oldest.next();
+      if (isOverfull() || !next.getKey().shared.isHeld()) {
+        discard(next.getValue());
+        bytes -= next.getKey().text.length;
+        oldest.remove();
+      }
     }
+  }
+
+  private boolean isOverfull() {
+    return names.size() > conversation.terms.mostStatements() || bytes > MOST_BYTES;
   }
 
   /** Has a statement closed before the next request, so that closing costs no round trip. */

@@ -1,5 +1,6 @@
 package io.pgfleet.auth;
 
+import java.nio.charset.StandardCharsets;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.ProtocolException;
 import java.util.Set;

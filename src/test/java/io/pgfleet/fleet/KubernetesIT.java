@@ -1,5 +1,6 @@
 package io.pgfleet.fleet;
 
+import java.net.HttpURLConnection;
 import io.pgfleet.fixture.Endpoint;
 import io.pgfleet.fixture.Load;
 import io.pgfleet.fixture.NameServer;

@@ -15,7 +15,7 @@ Roster roster = new Roster();
 roster.hear(notice, 0);
 roster.age(Roster.SILENCE_NANOS + 1);
 roster.lost().forEach(HostPort::parse);
-notice.claims().forEach(claim -> assertThat(Shares.of(claim, notice.claims(), 30, true).values().stream().mapToLong(share -> share).sum()).isBetween(0L, 30L));
+assertThat(notice.claims()).allSatisfy(claim -> assertThat(claim.wants()).allMatch(want -> want.demand() >= 0 && want.held() >= 0));
 }
 }
 }
