@@ -67,11 +67,11 @@ public final class Access {
   }
 
   /** Whether this is the password of a user of {@code auth_file}. It may derive a key. */
-public boolean accepts(String user, byte[] password) {
-  return checkPassword(user, secret(user), password) instanceof Step.Admit;
-}
+  public boolean accepts(String user, byte[] password) {
+    return checkPassword(user, secret(user), password) instanceof Step.Admit;
+  }
 
-/** Null if no line of the HBA file matches. */
+  /** Null if no line of the HBA file matches. */
   public @Nullable Method method(Caller caller) {
     if (global.type() != AuthType.HBA) {
       return global;

@@ -22,7 +22,8 @@ import org.jspecify.annotations.Nullable;
 public final class Responder {
   private static final SecureRandom RANDOM = new SecureRandom();
   private static final Pattern CHALLENGE =
-      Pattern.compile("r=([^,]+),s=((?=[^,])(?:[A-Za-z0-9+/]{4}){0,256}(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?),i=([1-9]\\d{0,6}|10000000)(,.*)?");
+      Pattern.compile(
+          "r=([^,]+),s=((?=[^,])(?:[A-Za-z0-9+/]{4}){0,256}(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?),i=([1-9]\\d{0,6}|10000000)(,.*)?");
 
   private final String user;
   private final @Nullable Secret secret;

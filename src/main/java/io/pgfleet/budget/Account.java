@@ -34,11 +34,12 @@ public final class Account {
   private int slots;
   private int asking;
 
-/** The slots that this round asks for on behalf of pools with a {@code fleet_pool_size}. */
-private Map<Borrower, Integer> askingCapped = Map.of();
+  /** The slots that this round asks for on behalf of pools with a {@code fleet_pool_size}. */
+  private Map<Borrower, Integer> askingCapped = Map.of();
 
-/** The claims as read after ours was posted in this round; null if they were not. */
-private @Nullable List<Claim> confirmed;
+  /** The claims as read after ours was posted in this round; null if they were not. */
+  private @Nullable List<Claim> confirmed;
+
   private int lastWholeShare;
   private int serial;
   private boolean inRound;
@@ -81,7 +82,9 @@ private @Nullable List<Claim> confirmed;
   /** Null if the fleet has no say over this server. */
   @Nullable Claim claim() {
     List<Want> wants =
-        borrowers.stream().map(borrower -> borrower.want().holding(askingCapped.getOrDefault(borrower, 0))).filter(want -> want.demand() + want.held() + want.minimum() > 0)
+        borrowers.stream()
+            .map(borrower -> borrower.want().holding(askingCapped.getOrDefault(borrower, 0)))
+            .filter(want -> want.demand() + want.held() + want.minimum() > 0)
             .toList();
     if (!terms.limited() && wants.stream().allMatch(want -> want.cap() == 0)) {
       return null;
@@ -203,16 +206,24 @@ private @Nullable List<Claim> confirmed;
   }
 
   /** A capped pool opens only what the other nodes' claims leave it. */
-private boolean mayOpen(Borrower borrower) {
-  Want want = borrower.want();
-  if (want.cap() == 0 || confirmed == null) {
-    return want.cap() == 0 && room(borrower) > 0;
+  private boolean mayOpen(Borrower borrower) {
+    Want want = borrower.want();
+    if (want.cap() == 0 || confirmed == null) {
+      return want.cap() == 0 && room(borrower) > 0;
+    }
+    int elsewhere =
+        confirmed.stream()
+            .filter(claim -> claim.tag() != budget.tag() || !claim.address().equals(address))
+            .flatMap(claim -> claim.wants().stream())
+            .filter(other -> other.pool().equals(want.pool()))
+            .mapToInt(Want::held)
+            .sum();
+    return room(borrower) > 0
+        && askingCapped.containsKey(borrower)
+        && elsewhere + want.held() < want.cap();
   }
-  int elsewhere = confirmed.stream().filter(claim -> claim.tag() != budget.tag() || !claim.address().equals(address)).flatMap(claim -> claim.wants().stream()).filter(other -> other.pool().equals(want.pool())).mapToInt(Want::held).sum();
-  return room(borrower) > 0 && askingCapped.containsKey(borrower) && elsewhere + want.held() < want.cap();
-}
 
-private boolean usesFence() {
+  private boolean usesFence() {
     return terms.limited() && terms.fenced() && !(terms.paused() && permits.isEmpty() && !inRound);
   }
 
@@ -233,12 +244,18 @@ private boolean usesFence() {
     wanted.addAll(fresh);
     inRound = true;
     asking = room;
-askingCapped = room == 0 ? Map.of() : borrowers.stream().filter(borrower -> borrower.want().cap() > 0 && room(borrower) > 0).collect(Collectors.toMap(borrower -> borrower, this::room));
-confirmed = null;
+    askingCapped =
+        room == 0
+            ? Map.of()
+            : borrowers.stream()
+                .filter(borrower -> borrower.want().cap() > 0 && room(borrower) > 0)
+                .collect(Collectors.toMap(borrower -> borrower, this::room));
+    confirmed = null;
     Future<Integer> byFence =
         fencing.works() || censusDue ? askFence(wanted, claims) : Future.succeededFuture(room);
     byFence
-        .compose(fits -> fits > 0 && asking > 0 ? confirm(fits, claims) : Future.succeededFuture(fits))
+        .compose(
+            fits -> fits > 0 && asking > 0 ? confirm(fits, claims) : Future.succeededFuture(fits))
         .onComplete(fits -> endRound(fresh, fits.succeeded() ? fits.result() : 0));
   }
 
@@ -278,16 +295,23 @@ confirmed = null;
   }
 
   /** The fence knows nothing of pools, or of the backends that an unfenced node is opening. */
-private Future<Integer> confirm(int fits, List<Claim> claims) {
-  if (slots != UNLIMITED && (!fencing.works() || claims.stream().anyMatch(claim -> !claim.fenced() && claim.tag() != budget.tag()))) {
-    return askBoard().map(more -> Math.min(fits, more));
+  private Future<Integer> confirm(int fits, List<Claim> claims) {
+    if (slots != UNLIMITED
+        && (!fencing.works()
+            || claims.stream().anyMatch(claim -> !claim.fenced() && claim.tag() != budget.tag()))) {
+      return askBoard().map(more -> Math.min(fits, more));
+    }
+    return askingCapped.isEmpty()
+        ? Future.succeededFuture(fits)
+        : askBoard().map(fits).otherwise(fits);
   }
-  return askingCapped.isEmpty() ? Future.succeededFuture(fits) : askBoard().map(fits).otherwise(fits);
-}
 
   /** Posts the larger claim, reads the others, and backs off by as much as they are over. */
   private Future<Integer> askBoard() {
-    return budget.postThenRead().andThen(read -> confirmed = read.result()).map(
+    return budget
+        .postThenRead()
+        .andThen(read -> confirmed = read.result())
+        .map(
             everyone ->
                 slots
                     - sameServer(requireNonNull(claim()), everyone).stream()
@@ -300,20 +324,22 @@ private Future<Integer> confirm(int fits, List<Claim> claims) {
     inRound = false;
     asking = 0;
     int before = permits.size();
-// The neediest first, one slot at a time.
+    // The neediest first, one slot at a time.
     for (Ticket ticket : fresh.subList(0, Math.max(0, Math.min(fits, fresh.size())))) {
       borrowers.stream()
-          .filter(this::mayOpen).min(
+          .filter(this::mayOpen)
+          .min(
               Comparator.comparing(
                   Borrower::want,
                   Comparator.comparingInt(Want::held).thenComparingLong(Want::starvedSince)))
           .ifPresent(borrower -> borrower.open(new Permit(permits, ticket)));
     }
-    if (fits < fresh.size() || (!askingCapped.isEmpty() && permits.size() - before < fresh.size())) {
-  askAt = budget.now() + RETRY_NANOS / 2 + budget.jitter(RETRY_NANOS * 2);
-}
-askingCapped = Map.of();
-budget.wakeIn(0);
+    if (fits < fresh.size()
+        || (!askingCapped.isEmpty() && permits.size() - before < fresh.size())) {
+      askAt = budget.now() + RETRY_NANOS / 2 + budget.jitter(RETRY_NANOS * 2);
+    }
+    askingCapped = Map.of();
+    budget.wakeIn(0);
   }
 
   private Ticket nextTicket() {

@@ -1,13 +1,13 @@
 package io.pgfleet.budget;
 
-import java.util.ArrayList;
-import java.util.stream.Collectors;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.function.ToIntFunction;
 import java.util.TreeMap;
+import java.util.function.ToIntFunction;
+import java.util.stream.Collectors;
 
 /**
  * Whether some pools fit a server.
@@ -16,41 +16,96 @@ import java.util.TreeMap;
  * @param budget the {@code connection_budget}; 0 for none
  * @param demand clients that want a connection at the same moment
  */
-public record Sizing(int instances, List<Size> pools, int maxConnections, int reserved, int direct, int budget, int demand) {
+public record Sizing(
+    int instances,
+    List<Size> pools,
+    int maxConnections,
+    int reserved,
+    int direct,
+    int budget,
+    int demand) {
   /** So many pools of one size. */
   public record Size(int count, int poolSize, int reserve) {}
 
   /** The sums by name, and the same in sentences under {@code lines}. */
   public JsonObject report() {
     long count = instances * pools.stream().mapToLong(Size::count).sum();
-    long base = instances * pools.stream().mapToLong(size -> (long) size.count * size.poolSize).sum();
-    long reserve = instances * pools.stream().mapToLong(size -> (long) size.count * size.reserve).sum();
+    long base =
+        instances * pools.stream().mapToLong(size -> (long) size.count * size.poolSize).sum();
+    long reserve =
+        instances * pools.stream().mapToLong(size -> (long) size.count * size.reserve).sum();
     long safe = (long) maxConnections - reserved - direct;
     long pooled = budget > 0 ? Math.min(budget, base + reserve) : base + reserve;
     long peak = pooled + (budget > 0 ? instances : 0);
     long queue = Math.max(0, demand - Math.max(0, Math.min(pooled, safe)));
     List<String> lines = new ArrayList<>();
-    lines.add("Safe budget  %d = %d max_connections - %d reserved - %d direct".formatted(safe, maxConnections, reserved, direct));
+    lines.add(
+        "Safe budget  %d = %d max_connections - %d reserved - %d direct"
+            .formatted(safe, maxConnections, reserved, direct));
     lines.add("Base         %d = %s".formatted(base, product(Size::poolSize, "pool_size")));
-    lines.add("Reserve      %d = %s".formatted(reserve, product(Size::reserve, "reserve_pool_size")));
-    lines.add("Peak         " + peak + (budget > 0 ? " = %d under connection_budget + %d health connections".formatted(pooled, instances) : ""));
-    lines.add(peak <= safe ? "It fits, with " + (safe - peak) + " to spare." : "It does not fit: " + (peak - safe) + " too many.");
+    lines.add(
+        "Reserve      %d = %s".formatted(reserve, product(Size::reserve, "reserve_pool_size")));
+    lines.add(
+        "Peak         "
+            + peak
+            + (budget > 0
+                ? " = %d under connection_budget + %d health connections"
+                    .formatted(pooled, instances)
+                : ""));
+    lines.add(
+        peak <= safe
+            ? "It fits, with " + (safe - peak) + " to spare."
+            : "It does not fit: " + (peak - safe) + " too many.");
     if (demand > 0) {
-      lines.add("At a demand of %d, %d are served and %d wait.".formatted(demand, demand - queue, queue));
+      lines.add(
+          "At a demand of %d, %d are served and %d wait.".formatted(demand, demand - queue, queue));
     }
     long fittingSize = count == 0 ? 0 : Math.max(0, safe / count);
     long fittingBudget = Math.max(0, safe - instances);
     if (peak > safe && fittingSize > 0) {
-      lines.add("This would fit: pool_size = " + fittingSize + (reserve > 0 ? " and reserve_pool_size = 0" : ""));
+      lines.add(
+          "This would fit: pool_size = "
+              + fittingSize
+              + (reserve > 0 ? " and reserve_pool_size = 0" : ""));
     }
     if (peak > safe) {
-      lines.add(fittingBudget > 0 ? "This would fit: connection_budget = " + fittingBudget + ", with the pools as they are" : "No budget fits; raise max_connections.");
+      lines.add(
+          fittingBudget > 0
+              ? "This would fit: connection_budget = "
+                  + fittingBudget
+                  + ", with the pools as they are"
+              : "No budget fits; raise max_connections.");
     }
-    return JsonObject.of("safe_budget", safe, "base", base, "reserve", reserve, "peak", peak, "fits", peak <= safe, "queue", queue, "fitting_pool_size", fittingSize, "fitting_budget", fittingBudget, "lines", new JsonArray(lines));
+    return JsonObject.of(
+        "safe_budget",
+        safe,
+        "base",
+        base,
+        "reserve",
+        reserve,
+        "peak",
+        peak,
+        "fits",
+        peak <= safe,
+        "queue",
+        queue,
+        "fitting_pool_size",
+        fittingSize,
+        "fitting_budget",
+        fittingBudget,
+        "lines",
+        new JsonArray(lines));
   }
 
   private String product(ToIntFunction<Size> each, String name) {
-    Map<Integer, Integer> counts = pools.stream().collect(Collectors.toMap(each::applyAsInt, Size::count, Integer::sum, TreeMap::new));
-    return counts.entrySet().stream().map(size -> "%d instances x %d pools x %d %s".formatted(instances, size.getValue(), size.getKey(), name)).collect(Collectors.joining(" + "));
+    Map<Integer, Integer> counts =
+        pools.stream()
+            .collect(Collectors.toMap(each::applyAsInt, Size::count, Integer::sum, TreeMap::new));
+    return counts.entrySet().stream()
+        .map(
+            size ->
+                "%d instances x %d pools x %d %s"
+                    .formatted(instances, size.getValue(), size.getKey(), name))
+        .collect(Collectors.joining(" + "));
   }
 }

@@ -13,7 +13,7 @@ package io.pgfleet.budget;
 public record Want(String pool, int demand, int held, int minimum, int cap, long starvedSince) {
   public static final long FED = Long.MAX_VALUE;
 
-Want holding(int more) {
-  return more == 0 ? this : new Want(pool, demand, held + more, minimum, cap, starvedSince);
-}
+  Want holding(int more) {
+    return more == 0 ? this : new Want(pool, demand, held + more, minimum, cap, starvedSince);
+  }
 }

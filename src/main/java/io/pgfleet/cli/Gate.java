@@ -1,60 +1,92 @@
 package io.pgfleet.cli;
 
-import java.util.ArrayList;
-import java.util.concurrent.Callable;
-import java.time.temporal.ChronoUnit;
-import java.util.stream.Collectors;
-import java.util.function.Function;
-import java.util.HashMap;
-import java.time.Instant;
+import static java.util.Objects.requireNonNullElse;
+
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.concurrent.TimeUnit;
-import static java.util.Objects.requireNonNullElse;
-
+import java.util.stream.Collectors;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 /** Watches the fleet for a time, and fails at the first limit that is passed. */
-@Command(name = "gate", sortOptions = false, description = "Watches the fleet, and exits 1 past a limit or if a node does not answer. A TIME is like 250ms, 30s, 5m or 1h.")
+@Command(
+    name = "gate",
+    sortOptions = false,
+    description =
+        "Watches the fleet, and exits 1 past a limit or if a node does not answer. A TIME is like 250ms, 30s, 5m or 1h.")
 final class Gate implements Callable<Integer> {
   private static final long POLL_MILLIS = 250;
   private static final long NONE = Long.MAX_VALUE;
 
   @Mixin private Remote remote = new Remote();
 
-  @Option(names = "--for", paramLabel = "TIME", converter = Millis.class, description = "How long to watch (60s).")
+  @Option(
+      names = "--for",
+      paramLabel = "TIME",
+      converter = Millis.class,
+      description = "How long to watch (60s).")
   private long duration = 60_000;
 
-  @Option(names = "--max-wait", paramLabel = "TIME", converter = Millis.class, description = "For any client's wait.")
+  @Option(
+      names = "--max-wait",
+      paramLabel = "TIME",
+      converter = Millis.class,
+      description = "For any client's wait.")
   private long maxWait = NONE;
 
-  @Option(names = "--max-waiting", paramLabel = "N", description = "For one pool's waiting clients, on all nodes.")
+  @Option(
+      names = "--max-waiting",
+      paramLabel = "N",
+      description = "For one pool's waiting clients, on all nodes.")
   private long maxWaiting = NONE;
 
-  @Option(names = "--max-xact-time", paramLabel = "TIME", converter = Millis.class, description = "For any transaction.")
+  @Option(
+      names = "--max-xact-time",
+      paramLabel = "TIME",
+      converter = Millis.class,
+      description = "For any transaction.")
   private long maxTransaction = NONE;
 
-  @Option(names = "--max-errors", paramLabel = "N", description = "For clients that the pooler disconnects with an error.")
+  @Option(
+      names = "--max-errors",
+      paramLabel = "N",
+      description = "For clients that the pooler disconnects with an error.")
   private long maxErrors = NONE;
 
-  @Option(names = "--max-plan-errors", paramLabel = "N", description = "For errors about prepared statements.")
+  @Option(
+      names = "--max-plan-errors",
+      paramLabel = "N",
+      description = "For errors about prepared statements.")
   private long maxPlanErrors = NONE;
 
-  @Option(names = "--max-budget-use", paramLabel = "SHARE", converter = Percent.class, description = "For a server's budget, like 90%% or 0.9.")
+  @Option(
+      names = "--max-budget-use",
+      paramLabel = "SHARE",
+      converter = Percent.class,
+      description = "For a server's budget, like 90%% or 0.9.")
   private long maxBudgetUse = NONE;
 
   @Option(names = "--json", description = "Print JSON.")
   private boolean json;
 
-  /** For each counter, its last value and how much it has grown, so that a restarted node still counts right. */
+  /**
+   * For each counter, its last value and how much it has grown, so that a restarted node still
+   * counts right.
+   */
   private final Map<List<String>, long[]> counters = new HashMap<>();
 
   private final List<JsonObject> breaches = new ArrayList<>();
@@ -63,11 +95,14 @@ final class Gate implements Callable<Integer> {
   static final class Millis implements CommandLine.ITypeConverter<Long> {
     @Override
     public Long convert(String text) {
-      Matcher time = Pattern.compile("(\\d+(?:\\.\\d+)?) ?(ms|s|m|h|)").matcher(text.toLowerCase(Locale.ROOT));
+      Matcher time =
+          Pattern.compile("(\\d+(?:\\.\\d+)?) ?(ms|s|m|h|)").matcher(text.toLowerCase(Locale.ROOT));
       if (!time.matches()) {
         throw new CommandLine.TypeConversionException("expected a time like 250ms, 30s, 5m or 1h");
       }
-      return Math.round(Double.parseDouble(time.group(1)) * Map.of("ms", 1, "m", 60_000, "h", 3_600_000).getOrDefault(time.group(2), 1000));
+      return Math.round(
+          Double.parseDouble(time.group(1))
+              * Map.of("ms", 1, "m", 60_000, "h", 3_600_000).getOrDefault(time.group(2), 1000));
     }
   }
 
@@ -94,9 +129,14 @@ final class Gate implements Callable<Integer> {
       look();
     }
     if (json) {
-      System.out.println(JsonObject.of("passed", breaches.isEmpty(), "breaches", new JsonArray(breaches)).encodePrettily());
+      System.out.println(
+          JsonObject.of("passed", breaches.isEmpty(), "breaches", new JsonArray(breaches))
+              .encodePrettily());
     } else {
-      System.out.print(breaches.isEmpty() ? "Passed.\n" : "Failed.\n" + Grid.of(breaches, "limit", "allowed", "seen", "where", "when"));
+      System.out.print(
+          breaches.isEmpty()
+              ? "Passed.\n"
+              : "Failed.\n" + Grid.of(breaches, "limit", "allowed", "seen", "where", "when"));
     }
     return breaches.isEmpty() ? 0 : 1;
   }
@@ -109,15 +149,31 @@ final class Gate implements Callable<Integer> {
       check("--max-xact-time", maxTransaction, pool.getLong("peak_xact_ms"), "ms", place(pool));
       grow("--max-plan-errors", place(pool), pool.getLong("plan_errors"));
     }
-    sums(vitals.rows(), Gate::pool, "waiting").forEach((pool, waiting) -> check("--max-waiting", maxWaiting, waiting, "", pool));
-    List<JsonObject> errors = remote.ask("SHOW FLEET DISCONNECTS").rows().stream().filter(row -> row.getLong("error") == 1).toList();
-    sums(errors, row -> row.getString("reason") + " on " + row.getString("node"), "count").forEach((where, count) -> grow("--max-errors", where, count));
+    sums(vitals.rows(), Gate::pool, "waiting")
+        .forEach((pool, waiting) -> check("--max-waiting", maxWaiting, waiting, "", pool));
+    List<JsonObject> errors =
+        remote.ask("SHOW FLEET DISCONNECTS").rows().stream()
+            .filter(row -> row.getLong("error") == 1)
+            .toList();
+    sums(errors, row -> row.getString("reason") + " on " + row.getString("node"), "count")
+        .forEach((where, count) -> grow("--max-errors", where, count));
     checkGrowth("--max-errors", maxErrors);
     checkGrowth("--max-plan-errors", maxPlanErrors);
     List<JsonObject> claims = remote.ask("SHOW FLEET BUDGET").rows();
     Map<String, Long> used = sums(claims, row -> row.getString("server"), "used");
-    claims.stream().filter(row -> requireNonNullElse(row.getLong("budget"), 0L) > 0).collect(Collectors.toMap(row -> row.getString("server"), row -> row.getLong("budget"), Math::min))
-        .forEach((server, budget) -> check("--max-budget-use", maxBudgetUse, used.getOrDefault(server, 0L) * 100 / budget, "%", server));
+    claims.stream()
+        .filter(row -> requireNonNullElse(row.getLong("budget"), 0L) > 0)
+        .collect(
+            Collectors.toMap(
+                row -> row.getString("server"), row -> row.getLong("budget"), Math::min))
+        .forEach(
+            (server, budget) ->
+                check(
+                    "--max-budget-use",
+                    maxBudgetUse,
+                    used.getOrDefault(server, 0L) * 100 / budget,
+                    "%",
+                    server));
     first = false;
   }
 
@@ -129,24 +185,48 @@ final class Gate implements Callable<Integer> {
     return pool(row) + " on " + row.getString("node");
   }
 
-  private static Map<String, Long> sums(List<JsonObject> rows, Function<JsonObject, String> key, String column) {
+  private static Map<String, Long> sums(
+      List<JsonObject> rows, Function<JsonObject, String> key, String column) {
     return rows.stream().collect(Collectors.toMap(key, row -> row.getLong(column), Long::sum));
   }
 
   private void grow(String limit, String where, long value) {
-    long[] counter = counters.computeIfAbsent(List.of(limit, where), key -> new long[] {first ? value : 0, 0});
+    long[] counter =
+        counters.computeIfAbsent(List.of(limit, where), key -> new long[] {first ? value : 0, 0});
     counter[1] += value >= counter[0] ? value - counter[0] : value;
     counter[0] = value;
   }
 
   private void checkGrowth(String limit, long allowed) {
-    List<Map.Entry<List<String>, long[]>> grown = counters.entrySet().stream().filter(counter -> counter.getKey().get(0).equals(limit) && counter.getValue()[1] > 0).toList();
-    check(limit, allowed, grown.stream().mapToLong(counter -> counter.getValue()[1]).sum(), "", grown.stream().map(counter -> counter.getKey().get(1)).sorted().collect(Collectors.joining(", ")));
+    List<Map.Entry<List<String>, long[]>> grown =
+        counters.entrySet().stream()
+            .filter(counter -> counter.getKey().get(0).equals(limit) && counter.getValue()[1] > 0)
+            .toList();
+    check(
+        limit,
+        allowed,
+        grown.stream().mapToLong(counter -> counter.getValue()[1]).sum(),
+        "",
+        grown.stream()
+            .map(counter -> counter.getKey().get(1))
+            .sorted()
+            .collect(Collectors.joining(", ")));
   }
 
   private void check(String limit, long allowed, long seen, String unit, String where) {
     if (seen > allowed) {
-      breaches.add(JsonObject.of("limit", limit, "allowed", allowed + unit, "seen", seen + unit, "where", where, "when", Instant.now().truncatedTo(ChronoUnit.MILLIS).toString()));
+      breaches.add(
+          JsonObject.of(
+              "limit",
+              limit,
+              "allowed",
+              allowed + unit,
+              "seen",
+              seen + unit,
+              "where",
+              where,
+              "when",
+              Instant.now().truncatedTo(ChronoUnit.MILLIS).toString()));
     }
   }
 }

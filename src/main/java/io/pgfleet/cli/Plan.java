@@ -1,54 +1,70 @@
 package io.pgfleet.cli;
 
-import io.pgfleet.endpoint.Address;
-import java.util.concurrent.Callable;
-import io.pgfleet.node.Checked;
-import java.util.stream.Collectors;
-import io.pgfleet.config.Config;
-import io.pgfleet.config.ConfigException;
-import io.pgfleet.config.Database;
-import io.pgfleet.fleet.Documents;
-import io.pgfleet.config.HostPort;
-import io.vertx.core.json.JsonObject;
-import java.util.List;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-import io.pgfleet.auth.PlainSecret;
-import java.util.Properties;
-import io.pgfleet.auth.Secret;
-import io.pgfleet.config.Settings;
-import io.pgfleet.proxy.Setup;
-import io.pgfleet.budget.Sizing;
-import io.pgfleet.node.Sources;
-import java.util.TreeMap;
-import java.net.URLEncoder;
-import io.pgfleet.config.ValueType;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
+import io.pgfleet.auth.PlainSecret;
+import io.pgfleet.auth.Secret;
+import io.pgfleet.budget.Sizing;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.ConfigException;
+import io.pgfleet.config.Database;
+import io.pgfleet.config.HostPort;
+import io.pgfleet.config.Settings;
+import io.pgfleet.config.ValueType;
+import io.pgfleet.endpoint.Address;
+import io.pgfleet.fleet.Documents;
+import io.pgfleet.node.Checked;
+import io.pgfleet.node.Sources;
+import io.pgfleet.proxy.Setup;
+import io.vertx.core.json.JsonObject;
+import java.net.URLEncoder;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Properties;
+import java.util.TreeMap;
+import java.util.concurrent.Callable;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-/** Works out whether pools fit their server, from flags, or from a file and the servers that it names. */
-@Command(name = "plan", sortOptions = false, description = "Works out whether the pools fit the server. Exits 1 if not.")
+/**
+ * Works out whether pools fit their server, from flags, or from a file and the servers that it
+ * names.
+ */
+@Command(
+    name = "plan",
+    sortOptions = false,
+    description = "Works out whether the pools fit the server. Exits 1 if not.")
 final class Plan implements Callable<Integer> {
-  private static final String LIMITS = "SELECT current_setting('max_connections')::int, current_setting('superuser_reserved_connections')::int + coalesce(current_setting('reserved_connections', true)::int, 0)";
+  private static final String LIMITS =
+      "SELECT current_setting('max_connections')::int, current_setting('superuser_reserved_connections')::int + coalesce(current_setting('reserved_connections', true)::int, 0)";
 
-  @Parameters(paramLabel = "FILE.ini", arity = "0..1", description = "Gives the pools, and the servers to ask for their limits. Flags come first.")
+  @Parameters(
+      paramLabel = "FILE.ini",
+      arity = "0..1",
+      description = "Gives the pools, and the servers to ask for their limits. Flags come first.")
   private String file = "";
 
-  @Option(names = "--instances", converter = Count.class, description = "Nodes (1, or the file's cluster_members).")
+  @Option(
+      names = "--instances",
+      converter = Count.class,
+      description = "Nodes (1, or the file's cluster_members).")
   private @Nullable Integer instances;
 
-  @Option(names = "--pools", converter = Count.class, description = "Pairs of database and user on each node (1).")
+  @Option(
+      names = "--pools",
+      converter = Count.class,
+      description = "Pairs of database and user on each node (1).")
   private @Nullable Integer pools;
 
   @Option(names = "--pool-size", converter = Count.class, description = "(20)")
@@ -60,13 +76,22 @@ final class Plan implements Callable<Integer> {
   @Option(names = "--max-connections", converter = Count.class, description = "The server's (100).")
   private @Nullable Integer maxConnections;
 
-  @Option(names = "--reserved", converter = Count.class, description = "The server's reserved slots (3).")
+  @Option(
+      names = "--reserved",
+      converter = Count.class,
+      description = "The server's reserved slots (3).")
   private @Nullable Integer reserved;
 
-  @Option(names = "--direct", converter = Count.class, description = "Left for people and tools (10).")
+  @Option(
+      names = "--direct",
+      converter = Count.class,
+      description = "Left for people and tools (10).")
   private @Nullable Integer direct;
 
-  @Option(names = "--demand", converter = Count.class, description = "Clients that want a connection at once.")
+  @Option(
+      names = "--demand",
+      converter = Count.class,
+      description = "Clients that want a connection at once.")
   private int demand;
 
   @Option(names = "--json", description = "Print JSON.")
@@ -86,64 +111,174 @@ final class Plan implements Callable<Integer> {
   public Integer call() {
     Map<String, JsonObject> reports = new TreeMap<>();
     if (file.isEmpty()) {
-      reports.put("", new Sizing(requireNonNullElse(instances, 1), List.of(size(1, 20, 0)), requireNonNullElse(maxConnections, 100), requireNonNullElse(reserved, 3), requireNonNullElse(direct, 10), 0, demand).report());
+      reports.put(
+          "",
+          new Sizing(
+                  requireNonNullElse(instances, 1),
+                  List.of(size(1, 20, 0)),
+                  requireNonNullElse(maxConnections, 100),
+                  requireNonNullElse(reserved, 3),
+                  requireNonNullElse(direct, 10),
+                  0,
+                  demand)
+              .report());
     } else {
       Setup setup = Checked.of(Sources.read(file, Config.overrides(System.getenv()))).setup();
-      setup.config().databases().stream().collect(Collectors.groupingBy(Plan::server)).forEach((server, databases) -> reports.put(server, ofServer(setup, server, databases).report()));
+      setup.config().databases().stream()
+          .collect(Collectors.groupingBy(Plan::server))
+          .forEach(
+              (server, databases) ->
+                  reports.put(server, ofServer(setup, server, databases).report()));
     }
     if (json) {
-      System.out.println((file.isEmpty() ? reports.values().iterator().next() : new JsonObject(new TreeMap<>(reports))).encodePrettily());
+      System.out.println(
+          (file.isEmpty()
+                  ? reports.values().iterator().next()
+                  : new JsonObject(new TreeMap<>(reports)))
+              .encodePrettily());
     } else {
-      reports.forEach((server, report) -> System.out.println((server.isEmpty() ? "" : "Server " + server + "\n") + String.join("\n", Documents.strings(report.getJsonArray("lines")))));
+      reports.forEach(
+          (server, report) ->
+              System.out.println(
+                  (server.isEmpty() ? "" : "Server " + server + "\n")
+                      + String.join("\n", Documents.strings(report.getJsonArray("lines")))));
     }
     return reports.values().stream().allMatch(report -> report.getBoolean("fits")) ? 0 : 1;
   }
 
   private Sizing.Size size(int count, int usualSize, int usualReserve) {
-    return new Sizing.Size(requireNonNullElse(pools, count), requireNonNullElse(poolSize, usualSize), requireNonNullElse(reserve, usualReserve));
+    return new Sizing.Size(
+        requireNonNullElse(pools, count),
+        requireNonNullElse(poolSize, usualSize),
+        requireNonNullElse(reserve, usualReserve));
   }
 
   /** A socket's server is asked on loopback, since the driver has no Unix sockets. */
   private static String server(Database database) {
     List<String> hosts = database.values().get(Settings.HOST);
-    return (hosts.isEmpty() ? List.of("/") : hosts).stream().map(host -> new HostPort(Address.isSocket(host) ? "localhost" : host, database.values().get(Settings.SERVER_PORT)).toString()).collect(Collectors.joining(","));
+    return (hosts.isEmpty() ? List.of("/") : hosts)
+        .stream()
+            .map(
+                host ->
+                    new HostPort(
+                            Address.isSocket(host) ? "localhost" : host,
+                            database.values().get(Settings.SERVER_PORT))
+                        .toString())
+            .collect(Collectors.joining(","));
   }
 
   private Sizing ofServer(Setup setup, String server, List<Database> databases) {
     Config config = setup.config();
-    List<String> users = setup.access().users().stream().filter(user -> !user.equals(config.healthUser()) && !config.get(Settings.ADMIN_USERS).contains(user) && !config.get(Settings.STATS_USERS).contains(user)).toList();
-    if (pools == null && databases.stream().anyMatch(database -> database.automatic() || (database.forcedUser() == null && !config.get(Settings.AUTH_USER, database).isEmpty()))) {
-      System.err.println("warning: a * entry counts as one database, and users of auth_query are not counted; give --pools");
+    List<String> users =
+        setup.access().users().stream()
+            .filter(
+                user ->
+                    !user.equals(config.healthUser())
+                        && !config.get(Settings.ADMIN_USERS).contains(user)
+                        && !config.get(Settings.STATS_USERS).contains(user))
+            .toList();
+    if (pools == null
+        && databases.stream()
+            .anyMatch(
+                database ->
+                    database.automatic()
+                        || (database.forcedUser() == null
+                            && !config.get(Settings.AUTH_USER, database).isEmpty()))) {
+      System.err.println(
+          "warning: a * entry counts as one database, and users of auth_query are not counted; give --pools");
     }
-    List<Sizing.Size> sizes = databases.stream().flatMap(database -> Optional.ofNullable(database.forcedUser()).map(List::of).orElse(users.isEmpty() ? List.of("") : users).stream().map(user -> {
-      int own = config.get(Settings.DEFAULT_POOL_SIZE, database, user);
-      return size(1, own == 0 ? config.get(Settings.MAX_CLIENT_CONN) : own, config.get(Settings.RESERVE_POOL_SIZE, database, user));
-    })).limit(pools == null ? Long.MAX_VALUE : 1).toList();
-    int[] limits = maxConnections == null ? ask(setup, server, databases.get(0), users) : new int[] {maxConnections, 3};
-    int nodes = requireNonNullElse(instances, Math.max(1, config.get(Settings.CLUSTER_MEMBERS).size()));
+    List<Sizing.Size> sizes =
+        databases.stream()
+            .flatMap(
+                database ->
+                    Optional.ofNullable(database.forcedUser())
+                        .map(List::of)
+                        .orElse(users.isEmpty() ? List.of("") : users)
+                        .stream()
+                        .map(
+                            user -> {
+                              int own = config.get(Settings.DEFAULT_POOL_SIZE, database, user);
+                              return size(
+                                  1,
+                                  own == 0 ? config.get(Settings.MAX_CLIENT_CONN) : own,
+                                  config.get(Settings.RESERVE_POOL_SIZE, database, user));
+                            }))
+            .limit(pools == null ? Long.MAX_VALUE : 1)
+            .toList();
+    int[] limits =
+        maxConnections == null
+            ? ask(setup, server, databases.get(0), users)
+            : new int[] {maxConnections, 3};
+    int nodes =
+        requireNonNullElse(instances, Math.max(1, config.get(Settings.CLUSTER_MEMBERS).size()));
     int kept = requireNonNullElse(reserved, limits[1]);
     int spare = requireNonNullElse(direct, config.get(Settings.DIRECT_CONNECTIONS));
-    int budget = databases.stream().mapToInt(database -> config.get(Settings.CONNECTION_BUDGET, database)).map(each -> each == ValueType.AUTO ? Math.max(1, limits[0] - kept - spare - nodes) : each).filter(each -> each > 0).min().orElse(0);
+    int budget =
+        databases.stream()
+            .mapToInt(database -> config.get(Settings.CONNECTION_BUDGET, database))
+            .map(
+                each ->
+                    each == ValueType.AUTO ? Math.max(1, limits[0] - kept - spare - nodes) : each)
+            .filter(each -> each > 0)
+            .min()
+            .orElse(0);
     return new Sizing(nodes, sizes, limits[0], kept, spare, budget, demand);
   }
 
   private static int[] ask(Setup setup, String server, Database database, List<String> users) {
     Config config = setup.config();
     boolean health = !config.healthUser().isEmpty();
-    String user = health ? config.healthUser() : requireNonNullElse(database.forcedUser(), users.stream().sorted().findFirst().orElse("postgres"));
-    String name = health || database.automatic() ? config.get(Settings.HEALTH_CHECK_DBNAME) : database.serverName();
+    String user =
+        health
+            ? config.healthUser()
+            : requireNonNullElse(
+                database.forcedUser(), users.stream().sorted().findFirst().orElse("postgres"));
+    String name =
+        health || database.automatic()
+            ? config.get(Settings.HEALTH_CHECK_DBNAME)
+            : database.serverName();
     Properties login = new Properties();
-    login.putAll(Map.of("user", user, "loginTimeout", "10", "sslmode", ValueType.spell(config.get(Settings.SERVER_TLS_SSLMODE))));
-    Secret inline = user.equals(database.forcedUser()) ? Secret.parse(database.values().get(Settings.PASSWORD)) : null;
+    login.putAll(
+        Map.of(
+            "user",
+            user,
+            "loginTimeout",
+            "10",
+            "sslmode",
+            ValueType.spell(config.get(Settings.SERVER_TLS_SSLMODE))));
+    Secret inline =
+        user.equals(database.forcedUser())
+            ? Secret.parse(database.values().get(Settings.PASSWORD))
+            : null;
     if ((inline != null ? inline : setup.access().secret(user)) instanceof PlainSecret plain) {
       login.put("password", plain.password());
     }
-    Map.of("sslrootcert", Settings.SERVER_TLS_CA_FILE, "sslcert", Settings.SERVER_TLS_CERT_FILE, "sslkey", Settings.SERVER_TLS_KEY_FILE).forEach((option, setting) -> login.compute(option, (key, none) -> config.isSet(setting) ? config.get(setting) : null));
-    try (Connection connection = DriverManager.getConnection("jdbc:postgresql://" + server + "/" + URLEncoder.encode(name, UTF_8), login); Statement statement = connection.createStatement(); ResultSet row = statement.executeQuery(LIMITS)) {
+    Map.of(
+            "sslrootcert",
+            Settings.SERVER_TLS_CA_FILE,
+            "sslcert",
+            Settings.SERVER_TLS_CERT_FILE,
+            "sslkey",
+            Settings.SERVER_TLS_KEY_FILE)
+        .forEach(
+            (option, setting) ->
+                login.compute(
+                    option, (key, none) -> config.isSet(setting) ? config.get(setting) : null));
+    try (Connection connection =
+            DriverManager.getConnection(
+                "jdbc:postgresql://" + server + "/" + URLEncoder.encode(name, UTF_8), login);
+        Statement statement = connection.createStatement();
+        ResultSet row = statement.executeQuery(LIMITS)) {
       row.next();
       return new int[] {row.getInt(1), row.getInt(2)};
     } catch (SQLException e) {
-      throw new ConfigException(server, "cannot ask for max_connections as " + user + ": " + e.getMessage() + "; give --max-connections instead");
+      throw new ConfigException(
+          server,
+          "cannot ask for max_connections as "
+              + user
+              + ": "
+              + e.getMessage()
+              + "; give --max-connections instead");
     }
   }
 }

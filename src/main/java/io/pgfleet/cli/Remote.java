@@ -1,41 +1,48 @@
 package io.pgfleet.cli;
 
-import java.util.ArrayList;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Database;
 import io.vertx.core.json.JsonObject;
-import java.util.List;
-import java.util.Locale;
-import java.util.Map;
-import java.util.regex.Matcher;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-import java.util.regex.Pattern;
-import java.util.Properties;
 import java.net.URL;
 import java.net.URLDecoder;
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.SQLWarning;
 import java.sql.Statement;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Properties;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 import picocli.CommandLine.Option;
 
 /** A node's console, reached as libpq would reach it. */
 final class Remote {
   /** The driver warns of the console's version, and the JDK forgets a logger that nothing holds. */
-  private static final java.util.logging.Logger DRIVER_LOG = java.util.logging.Logger.getLogger("org.postgresql");
+  private static final java.util.logging.Logger DRIVER_LOG =
+      java.util.logging.Logger.getLogger("org.postgresql");
 
-  private static final Pattern URL = Pattern.compile("postgres(?:ql)?://(?:([^:@/]*)(?::([^@/]*))?@)?([^/?]*?)(?::(\\d+))?(?:/([^?]*))?(?:\\?(.*))?");
+  private static final Pattern URL =
+      Pattern.compile(
+          "postgres(?:ql)?://(?:([^:@/]*)(?::([^@/]*))?@)?([^/?]*?)(?::(\\d+))?(?:/([^?]*))?(?:\\?(.*))?");
 
   /** What a command gave: its rows, and its notices and warnings. */
   record Answer(List<JsonObject> rows, List<String> notices, List<String> warnings) {}
 
-  @Option(names = "--to", required = true, paramLabel = "URL", description = "Any node's console, such as postgresql://admin@host:6432/pgbouncer.")
+  @Option(
+      names = "--to",
+      required = true,
+      paramLabel = "URL",
+      description = "Any node's console, such as postgresql://admin@host:6432/pgbouncer.")
   private String url = "";
 
   private @Nullable Connection connection;
@@ -47,9 +54,13 @@ final class Remote {
       }
       try (Statement statement = connection.createStatement()) {
         statement.setEscapeProcessing(false);
-        Answer answer = new Answer(rows(statement.executeQuery(command)), new ArrayList<>(), new ArrayList<>());
-        for (SQLWarning note = statement.getWarnings(); note != null; note = note.getNextWarning()) {
-          ("00000".equals(note.getSQLState()) ? answer.notices : answer.warnings).add(String.valueOf(note.getMessage()));
+        Answer answer =
+            new Answer(rows(statement.executeQuery(command)), new ArrayList<>(), new ArrayList<>());
+        for (SQLWarning note = statement.getWarnings();
+            note != null;
+            note = note.getNextWarning()) {
+          ("00000".equals(note.getSQLState()) ? answer.notices : answer.warnings)
+              .add(String.valueOf(note.getMessage()));
         }
         return answer;
       }
@@ -64,7 +75,11 @@ final class Remote {
     while (result.next()) {
       JsonObject row = new JsonObject();
       for (int i = 1; i <= result.getMetaData().getColumnCount(); i++) {
-        row.put(result.getMetaData().getColumnName(i), result.getObject(i) instanceof Number number ? (Object) number.longValue() : result.getString(i));
+        row.put(
+            result.getMetaData().getColumnName(i),
+            result.getObject(i) instanceof Number number
+                ? (Object) number.longValue()
+                : result.getString(i));
       }
       rows.add(row);
     }
@@ -75,17 +90,39 @@ final class Remote {
     DRIVER_LOG.setLevel(java.util.logging.Level.OFF);
     Matcher parts = URL.matcher(url);
     if (!parts.matches()) {
-      throw new CommandLine.ParameterException(new CommandLine(new Push()), "--to takes a URL such as postgresql://admin@host:6432/pgbouncer");
+      throw new CommandLine.ParameterException(
+          new CommandLine(new Push()),
+          "--to takes a URL such as postgresql://admin@host:6432/pgbouncer");
     }
     Properties properties = new Properties();
-    properties.putAll(Map.of("preferQueryMode", "simple", "ApplicationName", "pgfleet", "connectTimeout", "10", "loginTimeout", "20", "socketTimeout", "600"));
+    properties.putAll(
+        Map.of(
+            "preferQueryMode",
+            "simple",
+            "ApplicationName",
+            "pgfleet",
+            "connectTimeout",
+            "10",
+            "loginTimeout",
+            "20",
+            "socketTimeout",
+            "600"));
     for (String name : List.of("user", "password", "sslmode", "sslrootcert", "sslcert", "sslkey")) {
-      Optional.ofNullable(System.getenv("PG" + name.toUpperCase(Locale.ROOT))).ifPresent(value -> properties.put(name, value));
+      Optional.ofNullable(System.getenv("PG" + name.toUpperCase(Locale.ROOT)))
+          .ifPresent(value -> properties.put(name, value));
     }
     Optional.ofNullable(parts.group(1)).ifPresent(user -> properties.put("user", decode(user)));
-    Optional.ofNullable(parts.group(2)).ifPresent(password -> properties.put("password", decode(password)));
+    Optional.ofNullable(parts.group(2))
+        .ifPresent(password -> properties.put("password", decode(password)));
     properties.putIfAbsent("user", System.getProperty("user.name"));
-    return DriverManager.getConnection("jdbc:postgresql://%s:%s/%s?%s".formatted(or(parts.group(3), "localhost"), or(parts.group(4), "6432"), or(parts.group(5), Database.CONSOLE), or(parts.group(6), "")), properties);
+    return DriverManager.getConnection(
+        "jdbc:postgresql://%s:%s/%s?%s"
+            .formatted(
+                or(parts.group(3), "localhost"),
+                or(parts.group(4), "6432"),
+                or(parts.group(5), Database.CONSOLE),
+                or(parts.group(6), "")),
+        properties);
   }
 
   private static String or(@Nullable String given, String usual) {

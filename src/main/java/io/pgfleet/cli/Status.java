@@ -1,18 +1,17 @@
 package io.pgfleet.cli;
 
-import java.util.concurrent.Callable;
-import java.util.stream.Collectors;
-import java.util.Comparator;
 import io.pgfleet.config.ConfigException;
-import java.util.function.Function;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
-import java.util.function.ToLongFunction;
 import java.util.TreeSet;
-
+import java.util.concurrent.Callable;
+import java.util.function.Function;
+import java.util.function.ToLongFunction;
+import java.util.stream.Collectors;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
@@ -49,22 +48,72 @@ final class Status implements Callable<Integer> {
   private String screen() {
     Set<String> warnings = new TreeSet<>();
     JsonObject all = new JsonObject();
-    Function<String, List<JsonObject>> table = name -> {
-      Remote.Answer answer = remote.ask("SHOW FLEET " + name);
-      warnings.addAll(answer.warnings());
-      all.put(name, new JsonArray(answer.rows()));
-      return answer.rows();
-    };
-    String text = String.join("\n",
-        Grid.of(table.apply("nodes"), "node", "state", "version", "generation", "clients", "servers"),
-        Grid.of(table.apply("budget"), "server", "node", "budget", "demand", "granted", "used", "fenced"),
-        worst(table.apply("vitals"), row -> row.getLong("oldest_wait_ms") * 1000 + row.getLong("demand"), "database", "user", "node", "demand", "supply", "waiting", "oldest_wait_ms", "limited_by"),
-        worst(table.apply("endpoints"), row -> row.getLong("stale_connections") + (Objects.equals(row.getLong("healthy"), 0L) ? 1000 : 0), "database", "node", "addr", "role", "healthy", "stale_connections"));
+    Function<String, List<JsonObject>> table =
+        name -> {
+          Remote.Answer answer = remote.ask("SHOW FLEET " + name);
+          warnings.addAll(answer.warnings());
+          all.put(name, new JsonArray(answer.rows()));
+          return answer.rows();
+        };
+    String text =
+        String.join(
+            "\n",
+            Grid.of(
+                table.apply("nodes"),
+                "node",
+                "state",
+                "version",
+                "generation",
+                "clients",
+                "servers"),
+            Grid.of(
+                table.apply("budget"),
+                "server",
+                "node",
+                "budget",
+                "demand",
+                "granted",
+                "used",
+                "fenced"),
+            worst(
+                table.apply("vitals"),
+                row -> row.getLong("oldest_wait_ms") * 1000 + row.getLong("demand"),
+                "database",
+                "user",
+                "node",
+                "demand",
+                "supply",
+                "waiting",
+                "oldest_wait_ms",
+                "limited_by"),
+            worst(
+                table.apply("endpoints"),
+                row ->
+                    row.getLong("stale_connections")
+                        + (Objects.equals(row.getLong("healthy"), 0L) ? 1000 : 0),
+                "database",
+                "node",
+                "addr",
+                "role",
+                "healthy",
+                "stale_connections"));
     all.put("warnings", new JsonArray(List.copyOf(warnings)));
-    return json ? (watch ? all.encode() : all.encodePrettily()) + "\n" : text + warnings.stream().map(warning -> "warning: " + warning + "\n").collect(Collectors.joining());
+    return json
+        ? (watch ? all.encode() : all.encodePrettily()) + "\n"
+        : text
+            + warnings.stream()
+                .map(warning -> "warning: " + warning + "\n")
+                .collect(Collectors.joining());
   }
 
-  private static String worst(List<JsonObject> rows, ToLongFunction<JsonObject> trouble, String... columns) {
-    return Grid.of(rows.stream().sorted(Comparator.comparingLong(trouble).reversed()).limit(MOST_ROWS).toList(), columns) + (rows.size() > MOST_ROWS ? "and " + (rows.size() - MOST_ROWS) + " calmer ones\n" : "");
+  private static String worst(
+      List<JsonObject> rows, ToLongFunction<JsonObject> trouble, String... columns) {
+    return Grid.of(
+            rows.stream()
+                .sorted(Comparator.comparingLong(trouble).reversed())
+                .limit(MOST_ROWS)
+                .toList(),
+            columns)
+        + (rows.size() > MOST_ROWS ? "and " + (rows.size() - MOST_ROWS) + " calmer ones\n" : "");
   }
 }

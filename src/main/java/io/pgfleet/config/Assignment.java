@@ -3,19 +3,20 @@ package io.pgfleet.config;
 /** One {@code key = value}, and the place that it came from: a file and line, or a variable. */
 public record Assignment(Section section, String key, String value, String place) {
   boolean isGlobal() {
-  return section == Section.PGBOUNCER || section == Section.PGFLEET;
-}
+    return section == Section.PGBOUNCER || section == Section.PGFLEET;
+  }
 
-/** Whether a push carries it. An unknown key is carried, to be refused. */
-public boolean isShared() {
-  return !isGlobal() || Settings.global(key).filter(setting -> setting.is(Setting.Trait.NODE)).isEmpty();
-}
+  /** Whether a push carries it. An unknown key is carried, to be refused. */
+  public boolean isShared() {
+    return !isGlobal()
+        || Settings.global(key).filter(setting -> setting.is(Setting.Trait.NODE)).isEmpty();
+  }
 
-public boolean sameKey(Assignment other) {
-  return Entry.keyOf(this).equals(Entry.keyOf(other));
-}
+  public boolean sameKey(Assignment other) {
+    return Entry.keyOf(this).equals(Entry.keyOf(other));
+  }
 
-ConfigException error(String cause) {
+  ConfigException error(String cause) {
     return new ConfigException(place, cause);
   }
 

@@ -34,18 +34,24 @@ final class Consistency {
   static void check(Config config) {
     checkAuthType(config);
     checkCluster(config);
-if (config.get(Settings.HTTP_LISTEN).size() > 1) {
-  throw config.error(Settings.HTTP_LISTEN, "http_listen takes one host:port");
-}
+    if (config.get(Settings.HTTP_LISTEN).size() > 1) {
+      throw config.error(Settings.HTTP_LISTEN, "http_listen takes one host:port");
+    }
     if (config.get(Settings.AUTH_DBNAME).equals(Database.CONSOLE)) {
-      throw config.error(Settings.AUTH_DBNAME, "cannot use the reserved \"pgbouncer\" database as an auth_dbname");
+      throw config.error(
+          Settings.AUTH_DBNAME, "cannot use the reserved \"pgbouncer\" database as an auth_dbname");
     }
     for (Database database : config.databases()) {
-      
-      if (config.get(Settings.TARGET_SESSION_ATTRS, database) != Target.ANY && config.healthUser().isEmpty()) {
-throw error(config, database, Settings.TARGET_SESSION_ATTRS, "target_session_attrs needs health_check_user, to ask servers for their role");
-}
-if (config.get(Settings.CONNECTION_BUDGET, database) == ValueType.AUTO
+
+      if (config.get(Settings.TARGET_SESSION_ATTRS, database) != Target.ANY
+          && config.healthUser().isEmpty()) {
+        throw error(
+            config,
+            database,
+            Settings.TARGET_SESSION_ATTRS,
+            "target_session_attrs needs health_check_user, to ask servers for their role");
+      }
+      if (config.get(Settings.CONNECTION_BUDGET, database) == ValueType.AUTO
           && (config.healthUser().isEmpty() || !config.get(Settings.BUDGET_FENCE))) {
         throw error(
             config,
@@ -59,8 +65,6 @@ if (config.get(Settings.CONNECTION_BUDGET, database) == ValueType.AUTO
           Settings.HEALTH_CHECK_INTERVAL, "health_check_interval must be at least 0.01");
     }
   }
-
-  
 
   private static void checkAuthType(Config config) {
     AuthType type = config.get(Settings.AUTH_TYPE);

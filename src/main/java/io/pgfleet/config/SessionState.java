@@ -1,4 +1,9 @@
 package io.pgfleet.config;
 
 /** The values of {@code session_state}. */
-public enum SessionState { TRACK, PRESERVE, REJECT, OFF }
+public enum SessionState {
+  TRACK,
+  PRESERVE,
+  REJECT,
+  OFF
+}

@@ -484,14 +484,50 @@ public final class Settings {
   public static final Setting<String> CLUSTER_SECRET_FILE =
       fleet("cluster_secret_file", TEXT, "", "A file that holds the secret instead.")
           .with(FIXED, NODE);
-  public static final Setting<String> STATE_DIR = fleet("state_dir", TEXT, "", "Where pushed generations and timelines are kept; without it they live in memory.").with(FIXED, NODE);
-public static final Setting<Target> TARGET_SESSION_ATTRS = fleet("target_session_attrs", choice(Target.class), "any", "The role that a server must have to be used; needs `health_check_user`.").alsoIn(DATABASES);
-public static final Setting<Duration> SWITCH_TIMEOUT = fleet("switch_timeout", SECONDS, "10", "How long a push or FLEET PAUSE waits for transactions to end; 0 is not at all.");
-public static final Setting<SessionState> SESSION_STATE = fleet("session_state", choice(SessionState.class), "track", "What becomes of state that outlives a transaction, outside session mode.").alsoIn(DATABASES);
-public static final Setting<List<HostPort>> HTTP_LISTEN = fleet("http_listen", ADDRESSES, "", "Where the dashboard, metrics, probes and API are served.").with(FIXED, NODE);
-public static final Setting<String> HTTP_TLS_CERT_FILE = fleet("http_tls_cert_file", TEXT, "", "Makes it HTTPS, with this certificate and chain. RELOAD reads the file again.").with(FIXED, NODE);
-public static final Setting<String> HTTP_TLS_KEY_FILE = fleet("http_tls_key_file", TEXT, "", "Its private key.").with(FIXED, NODE);
-public static final Setting<Duration> DRAIN_TIMEOUT =
+  public static final Setting<String> STATE_DIR =
+      fleet(
+              "state_dir",
+              TEXT,
+              "",
+              "Where pushed generations and timelines are kept; without it they live in memory.")
+          .with(FIXED, NODE);
+  public static final Setting<Target> TARGET_SESSION_ATTRS =
+      fleet(
+              "target_session_attrs",
+              choice(Target.class),
+              "any",
+              "The role that a server must have to be used; needs `health_check_user`.")
+          .alsoIn(DATABASES);
+  public static final Setting<Duration> SWITCH_TIMEOUT =
+      fleet(
+          "switch_timeout",
+          SECONDS,
+          "10",
+          "How long a push or FLEET PAUSE waits for transactions to end; 0 is not at all.");
+  public static final Setting<SessionState> SESSION_STATE =
+      fleet(
+              "session_state",
+              choice(SessionState.class),
+              "track",
+              "What becomes of state that outlives a transaction, outside session mode.")
+          .alsoIn(DATABASES);
+  public static final Setting<List<HostPort>> HTTP_LISTEN =
+      fleet(
+              "http_listen",
+              ADDRESSES,
+              "",
+              "Where the dashboard, metrics, probes and API are served.")
+          .with(FIXED, NODE);
+  public static final Setting<String> HTTP_TLS_CERT_FILE =
+      fleet(
+              "http_tls_cert_file",
+              TEXT,
+              "",
+              "Makes it HTTPS, with this certificate and chain. RELOAD reads the file again.")
+          .with(FIXED, NODE);
+  public static final Setting<String> HTTP_TLS_KEY_FILE =
+      fleet("http_tls_key_file", TEXT, "", "Its private key.").with(FIXED, NODE);
+  public static final Setting<Duration> DRAIN_TIMEOUT =
       fleet("drain_timeout", SECONDS, "25", "The time over which DRAIN closes clients.");
   public static final Setting<Integer> CONNECTION_BUDGET =
       fleet(
@@ -534,7 +570,11 @@ public static final Setting<Duration> DRAIN_TIMEOUT =
               "Its database: the same on all nodes, and not one that applications use.")
           .with(FIXED);
   public static final Setting<Duration> HEALTH_CHECK_INTERVAL =
-      fleet("health_check_interval", SECONDS, "1", "How often it takes the census and asks for the server's role.");
+      fleet(
+          "health_check_interval",
+          SECONDS,
+          "1",
+          "How often it takes the census and asks for the server's role.");
 
   // Only in [databases]
   public static final Setting<String> DBNAME =

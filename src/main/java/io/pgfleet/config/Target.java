@@ -2,7 +2,12 @@ package io.pgfleet.config;
 
 /** The values of {@code target_session_attrs}, which are libpq's. */
 public enum Target {
-  ANY, READ_WRITE, READ_ONLY, PRIMARY, STANDBY, PREFER_STANDBY;
+  ANY,
+  READ_WRITE,
+  READ_ONLY,
+  PRIMARY,
+  STANDBY,
+  PREFER_STANDBY;
 
   /** Whether a server of this kind is the first choice. */
   public boolean fits(boolean standby, boolean readOnly) {

@@ -1,8 +1,7 @@
 package io.pgfleet.config;
 
-import java.util.Collections;
-
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -76,10 +75,10 @@ public final class Values {
   }
 
   Map<Setting<?>, Object> asMap() {
-  return Collections.unmodifiableMap(values);
-}
+    return Collections.unmodifiableMap(values);
+  }
 
-/** These values, but for the chosen settings, which are as in {@code other}. */
+  /** These values, but for the chosen settings, which are as in {@code other}. */
   Values taking(Predicate<Setting<?>> chosen, Values other) {
     Map<Setting<?>, Object> merged = new LinkedHashMap<>(values);
     Map<Setting<?>, String> mergedPlaces = new HashMap<>(places);

@@ -34,9 +34,9 @@ public final class Console implements Desk {
     }
     commands.addAll(new PoolCommands(parts).all());
     commands.addAll(new NodeCommands(parts.host()).all());
-commands.addAll(new FleetSwitches(parts).all());
-commands.addAll(new PushCommands(parts).all());
-commands.add(new Eviction(parts).command());
+    commands.addAll(new FleetSwitches(parts).all());
+    commands.addAll(new PushCommands(parts).all());
+    commands.add(new Eviction(parts).command());
   }
 
   private void show(String name, Supplier<Future<Sheet>> sheet) {

@@ -1,12 +1,12 @@
 package io.pgfleet.console;
 
+import static java.util.Objects.requireNonNullElse;
+
 import io.pgfleet.budget.Budget;
 import io.pgfleet.fleet.Fleet;
-import io.vertx.core.Future;
-import java.util.List;
 import io.pgfleet.fleet.Member;
+import io.vertx.core.Future;
 import java.util.stream.Stream;
-import static java.util.Objects.requireNonNullElse;
 
 /** {@code FLEET EVICT}. */
 final class Eviction {
@@ -16,21 +16,35 @@ final class Eviction {
     this.parts = parts;
   }
 
-  Command command() { return Command.admin("FLEET EVICT", "<node>", call -> evict(requireNonNullElse(call.first(), "")));
+  Command command() {
+    return Command.admin(
+        "FLEET EVICT", "<node>", call -> evict(requireNonNullElse(call.first(), "")));
   }
 
   /** Ends a silent node's backends, and stops counting it as a member. */
   private Future<Reply> evict(String name) {
     Fleet fleet = parts.fleet();
-    if (fleet.members().stream().anyMatch(member -> member.isHeard() && member.name().equals(name))) {
+    if (fleet.members().stream()
+        .anyMatch(member -> member.isHeard() && member.name().equals(name))) {
       throw new CommandException("node " + name + " is answering; DRAIN it instead");
     }
-    int tag = Stream.concat(fleet.members().stream().map(Member::tag), parts.budget().unreachable().stream().map(Budget.Unreachable::tag))
-        .filter(each -> Member.nameOf(fleet.members(), each).equals(name)).findFirst()
-        .orElseThrow(() -> new CommandException("no such node: " + name + "; see SHOW FLEET NODES"));
-    return parts.budget().evict(tag).map(count -> {
-      fleet.forget(tag);
-      return new Reply().notice("ended " + count + " backends of node " + name).complete("FLEET EVICT");
-    });
+    int tag =
+        Stream.concat(
+                fleet.members().stream().map(Member::tag),
+                parts.budget().unreachable().stream().map(Budget.Unreachable::tag))
+            .filter(each -> Member.nameOf(fleet.members(), each).equals(name))
+            .findFirst()
+            .orElseThrow(
+                () -> new CommandException("no such node: " + name + "; see SHOW FLEET NODES"));
+    return parts
+        .budget()
+        .evict(tag)
+        .map(
+            count -> {
+              fleet.forget(tag);
+              return new Reply()
+                  .notice("ended " + count + " backends of node " + name)
+                  .complete("FLEET EVICT");
+            });
   }
 }

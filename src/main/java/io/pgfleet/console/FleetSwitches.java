@@ -1,23 +1,24 @@
 package io.pgfleet.console;
 
-import io.pgfleet.fleet.Answers;
-import java.util.ArrayList;
+import static java.util.Objects.requireNonNullElse;
+
 import io.pgfleet.budget.Budget;
+import io.pgfleet.config.Settings;
+import io.pgfleet.fleet.Answers;
 import io.pgfleet.fleet.Documents;
-import java.time.Duration;
-import java.util.function.Function;
+import io.pgfleet.fleet.Member;
+import io.pgfleet.fleet.Ratchets;
+import io.pgfleet.proxy.SocketView;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
+import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
-import io.pgfleet.fleet.Member;
-import org.jspecify.annotations.Nullable;
-import io.pgfleet.fleet.Ratchets;
-import io.pgfleet.config.Settings;
-import io.pgfleet.proxy.SocketView;
 import java.util.concurrent.TimeUnit;
-import static java.util.Objects.requireNonNullElse;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /** PAUSE, DISABLE and their like on every node, also on those that join later. */
 final class FleetSwitches {
@@ -29,40 +30,71 @@ final class FleetSwitches {
   private final Parts parts;
   private final PoolCommands pools;
 
-  /** By the switch, a colon and the database. Each change raises the number, which is odd for on. */
+  /**
+   * By the switch, a colon and the database. Each change raises the number, which is odd for on.
+   */
   private final Ratchets switches;
 
   FleetSwitches(Parts parts) {
     this.parts = parts;
     pools = new PoolCommands(parts);
     switches = new Ratchets(parts.fleet(), TOPIC, this::obey);
-    parts.fleet().requests().answer(TOPIC, request -> {
-      switches.merge(request.getJsonObject(TOPIC));
-      return act(request.getString("verb"), request.getString("database")).map(warnings -> JsonObject.of("warnings", new JsonArray(warnings)));
-    });
+    parts
+        .fleet()
+        .requests()
+        .answer(
+            TOPIC,
+            request -> {
+              switches.merge(request.getJsonObject(TOPIC));
+              return act(request.getString("verb"), request.getString("database"))
+                  .map(warnings -> JsonObject.of("warnings", new JsonArray(warnings)));
+            });
   }
 
   List<Command> all() {
     return List.of(
         command("PAUSE", "[<db>]", this::pause),
-        command("RESUME", "[<db>]", database -> set(PAUSE, database, false).everywhere("", database, false)),
-        command("DISABLE", "<db>", database -> set(DISABLE, database, true).everywhere("", database, false)),
-        command("ENABLE", "<db>", database -> set(DISABLE, database, false).everywhere("", database, false)),
+        command(
+            "RESUME",
+            "[<db>]",
+            database -> set(PAUSE, database, false).everywhere("", database, false)),
+        command(
+            "DISABLE",
+            "<db>",
+            database -> set(DISABLE, database, true).everywhere("", database, false)),
+        command(
+            "ENABLE",
+            "<db>",
+            database -> set(DISABLE, database, false).everywhere("", database, false)),
         command("RECONNECT", "[<db>]", database -> everywhere("RECONNECT", database, true)),
-        command("KILL", "[<db>]", database -> set(PAUSE, database, true).everywhere("KILL", database, true)),
+        command(
+            "KILL",
+            "[<db>]",
+            database -> set(PAUSE, database, true).everywhere("KILL", database, true)),
         command("WAIT_CLOSE", "[<db>]", database -> everywhere("WAIT_CLOSE", database, true)),
         command("RELOAD", "", database -> everywhere("RELOAD", null, true)));
   }
 
-  private Command command(String verb, String usage, Function<@Nullable String, Future<List<String>>> action) {
+  private Command command(
+      String verb, String usage, Function<@Nullable String, Future<List<String>>> action) {
     String word = verb.toLowerCase(Locale.ROOT);
-    return Command.admin("FLEET " + verb, usage, call -> action.apply(usage.startsWith("<") ? pools.required(word, call) : pools.database(word, call.first())).map(warnings -> new Reply().warnings(warnings).complete("FLEET " + verb)));
+    return Command.admin(
+        "FLEET " + verb,
+        usage,
+        call ->
+            action
+                .apply(
+                    usage.startsWith("<")
+                        ? pools.required(word, call)
+                        : pools.database(word, call.first()))
+                .map(warnings -> new Reply().warnings(warnings).complete("FLEET " + verb)));
   }
 
   /** The clock orders two changes that were made on the two sides of a split. */
   private FleetSwitches set(String which, @Nullable String database, boolean on) {
     String name = which + ":" + requireNonNullElse(database, "");
-    switches.raise(name, 2 * Math.max(switches.get(name) / 2 + 1, System.currentTimeMillis()) + (on ? 1 : 0));
+    switches.raise(
+        name, 2 * Math.max(switches.get(name) / 2 + 1, System.currentTimeMillis()) + (on ? 1 : 0));
     return this;
   }
 
@@ -77,39 +109,99 @@ final class FleetSwitches {
   }
 
   private Future<List<String>> pause(@Nullable String database) {
-    return set(PAUSE, database, true).everywhere("PAUSE", database, true)
-        .recover(failure -> set(PAUSE, database, false).everywhere("", database, false).transform(resumed -> Future.failedFuture(new CommandException("the fleet has resumed: " + failure.getMessage()))));
+    return set(PAUSE, database, true)
+        .everywhere("PAUSE", database, true)
+        .recover(
+            failure ->
+                set(PAUSE, database, false)
+                    .everywhere("", database, false)
+                    .transform(
+                        resumed ->
+                            Future.failedFuture(
+                                new CommandException(
+                                    "the fleet has resumed: " + failure.getMessage()))));
   }
 
-  /** Unless all are {@code needed}, a silent node is only warned of, as it obeys when it is next heard. */
+  /**
+   * Unless all are {@code needed}, a silent node is only warned of, as it obeys when it is next
+   * heard.
+   */
   private Future<List<String>> everywhere(String verb, @Nullable String database, boolean needed) {
-    List<Member> members = parts.fleet().members().stream().filter(member -> member.presence() != Member.Presence.DEAD).toList();
-    Duration timeout = verb.isEmpty() ? PATIENCE : parts.config().get(Settings.SWITCH_TIMEOUT).plus(PATIENCE);
-    return parts.fleet().requests().ask(members, TOPIC, JsonObject.of("verb", verb, "database", database, TOPIC, switches.json()), timeout).map(answers -> {
-      List<String> complaints = new ArrayList<>(answers.complaints());
-      parts.budget().unreachable().stream().map(Budget.Unreachable::tag).distinct().filter(tag -> members.stream().noneMatch(member -> member.tag() == tag))
-          .forEach(tag -> complaints.add("node " + Member.nameOf(parts.fleet().members(), tag) + ": " + Answers.SILENT));
-      if (needed && !complaints.isEmpty()) {
-        throw new CommandException(String.join("\n", complaints));
-      }
-      answers.given().forEach((member, answer) -> Documents.strings(answer.getJsonArray("warnings")).forEach(warning -> complaints.add("node " + member.name() + ": " + warning)));
-      return complaints;
-    });
+    List<Member> members =
+        parts.fleet().members().stream()
+            .filter(member -> member.presence() != Member.Presence.DEAD)
+            .toList();
+    Duration timeout =
+        verb.isEmpty() ? PATIENCE : parts.config().get(Settings.SWITCH_TIMEOUT).plus(PATIENCE);
+    return parts
+        .fleet()
+        .requests()
+        .ask(
+            members,
+            TOPIC,
+            JsonObject.of("verb", verb, "database", database, TOPIC, switches.json()),
+            timeout)
+        .map(
+            answers -> {
+              List<String> complaints = new ArrayList<>(answers.complaints());
+              parts.budget().unreachable().stream()
+                  .map(Budget.Unreachable::tag)
+                  .distinct()
+                  .filter(tag -> members.stream().noneMatch(member -> member.tag() == tag))
+                  .forEach(
+                      tag ->
+                          complaints.add(
+                              "node "
+                                  + Member.nameOf(parts.fleet().members(), tag)
+                                  + ": "
+                                  + Answers.SILENT));
+              if (needed && !complaints.isEmpty()) {
+                throw new CommandException(String.join("\n", complaints));
+              }
+              answers
+                  .given()
+                  .forEach(
+                      (member, answer) ->
+                          Documents.strings(answer.getJsonArray("warnings"))
+                              .forEach(
+                                  warning ->
+                                      complaints.add("node " + member.name() + ": " + warning)));
+              return complaints;
+            });
   }
 
   private Future<List<String>> act(String verb, @Nullable String database) {
-    Future<?> done = switch (verb) {
-      case "PAUSE" -> inTime(pools.emptied(database), database);
-      case "WAIT_CLOSE" -> inTime(pools.closed(database), database);
-      case "KILL" -> pools.drop(database);
-      case "RECONNECT" -> Future.succeededFuture().onSuccess(now -> parts.pools().reconnect(database));
-      default -> Future.succeededFuture();
-    };
+    Future<?> done =
+        switch (verb) {
+          case "PAUSE" -> inTime(pools.emptied(database), database);
+          case "WAIT_CLOSE" -> inTime(pools.closed(database), database);
+          case "KILL" -> pools.drop(database);
+          case "RECONNECT" ->
+              Future.succeededFuture().onSuccess(now -> parts.pools().reconnect(database));
+          default -> Future.succeededFuture();
+        };
     return verb.equals("RELOAD") ? parts.host().reload() : done.map(List.of());
   }
 
   private Future<?> inTime(Future<Void> wait, @Nullable String database) {
-    return wait.timeout(parts.config().get(Settings.SWITCH_TIMEOUT).toMillis(), TimeUnit.MILLISECONDS).recover(failure -> failure instanceof CommandException ? Future.failedFuture(failure)
-        : parts.clients().compose(clients -> Future.failedFuture(SocketView.blocking(clients.stream().filter(client -> client.link() != 0 && (database == null || client.database().equals(database))).toList()))));
+    return wait.timeout(
+            parts.config().get(Settings.SWITCH_TIMEOUT).toMillis(), TimeUnit.MILLISECONDS)
+        .recover(
+            failure ->
+                failure instanceof CommandException
+                    ? Future.failedFuture(failure)
+                    : parts
+                        .clients()
+                        .compose(
+                            clients ->
+                                Future.failedFuture(
+                                    SocketView.blocking(
+                                        clients.stream()
+                                            .filter(
+                                                client ->
+                                                    client.link() != 0
+                                                        && (database == null
+                                                            || client.database().equals(database)))
+                                            .toList()))));
   }
 }

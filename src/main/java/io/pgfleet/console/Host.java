@@ -1,9 +1,8 @@
 package io.pgfleet.console;
 
+import io.pgfleet.config.Setting;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.Rollouts;
-
-import io.pgfleet.config.Setting;
 import io.pgfleet.stats.Traffic;
 import io.vertx.core.Future;
 import java.util.List;
@@ -27,17 +26,17 @@ public interface Host {
   Future<List<String>> set(Setting<?> setting, String value);
 
   /** Whether it takes new clients. */
-boolean isReady();
+  boolean isReady();
 
-Rollouts rollouts();
+  Rollouts rollouts();
 
-/** What a push of these settings would change, with secrets masked. */
-List<String> changesTo(Generation.Content content);
+  /** What a push of these settings would change, with secrets masked. */
+  List<String> changesTo(Generation.Content content);
 
-/** The source of each entry that does not have its default, by key. */
-Map<String, String> origins();
+  /** The source of each entry that does not have its default, by key. */
+  Map<String, String> origins();
 
-void stop(Stop how);
+  void stop(Stop how);
 
   /** Null while it runs on. */
   @Nullable Stop stopping();

@@ -1,9 +1,8 @@
 package io.pgfleet.console;
 
+import io.vertx.core.json.JsonObject;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
-
-import io.vertx.core.json.JsonObject;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -25,20 +24,50 @@ final class Merge {
     return groups.values().stream().map(Merge::one).toList();
   }
 
-  /** Rows that differ only in their node become one, whose node is a list of them, or {@code all}. */
-static List<JsonObject> alike(List<JsonObject> rows, int nodes, Comparator<JsonObject> order) {
-  Map<String, List<JsonObject>> groups = rows.stream().collect(Collectors.groupingBy(row -> row.copy().putNull("node").encode(), LinkedHashMap::new, Collectors.toList()));
-  return groups.values().stream().map(same -> same.get(0).put("node", same.size() == nodes ? "all" : same.stream().map(row -> row.getString("node")).collect(Collectors.joining(",")))).sorted(order).toList();
-}
+  /**
+   * Rows that differ only in their node become one, whose node is a list of them, or {@code all}.
+   */
+  static List<JsonObject> alike(List<JsonObject> rows, int nodes, Comparator<JsonObject> order) {
+    Map<String, List<JsonObject>> groups =
+        rows.stream()
+            .collect(
+                Collectors.groupingBy(
+                    row -> row.copy().putNull("node").encode(),
+                    LinkedHashMap::new,
+                    Collectors.toList()));
+    return groups.values().stream()
+        .map(
+            same ->
+                same.get(0)
+                    .put(
+                        "node",
+                        same.size() == nodes
+                            ? "all"
+                            : same.stream()
+                                .map(row -> row.getString("node"))
+                                .collect(Collectors.joining(","))))
+        .sorted(order)
+        .toList();
+  }
 
-/** A shared setting drifts if some node has another value for it, or none. */
-static List<JsonObject> settings(List<JsonObject> rows, int nodes) {
-  Map<List<String>, Long> agreeing = rows.stream().collect(Collectors.groupingBy(row -> List.of(row.getString("key"), row.getString("value")), Collectors.counting()));
-  rows.stream().filter(row -> agreeing.getOrDefault(List.of(row.getString("key"), row.getString("value")), 0L) == nodes).forEach(row -> row.put("drift", 0));
-  return alike(rows, nodes, Comparator.comparing(row -> row.getString("key")));
-}
+  /** A shared setting drifts if some node has another value for it, or none. */
+  static List<JsonObject> settings(List<JsonObject> rows, int nodes) {
+    Map<List<String>, Long> agreeing =
+        rows.stream()
+            .collect(
+                Collectors.groupingBy(
+                    row -> List.of(row.getString("key"), row.getString("value")),
+                    Collectors.counting()));
+    rows.stream()
+        .filter(
+            row ->
+                agreeing.getOrDefault(List.of(row.getString("key"), row.getString("value")), 0L)
+                    == nodes)
+        .forEach(row -> row.put("drift", 0));
+    return alike(rows, nodes, Comparator.comparing(row -> row.getString("key")));
+  }
 
-private static JsonObject one(List<JsonObject> rows) {
+  private static JsonObject one(List<JsonObject> rows) {
     JsonObject merged = rows.get(0).copy();
     merged.remove("node");
     for (String column : List.copyOf(merged.fieldNames())) {

@@ -1,17 +1,16 @@
 package io.pgfleet.console;
 
-import io.pgfleet.fleet.Member;
-import java.util.stream.Stream;
-
 import io.pgfleet.budget.Budget;
 import io.pgfleet.config.Database;
-import io.pgfleet.pool.Endpoints;
 import io.pgfleet.config.Entry;
-import io.pgfleet.fleet.Generation;
-import java.util.List;
-import java.util.Map;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
+import io.pgfleet.fleet.Generation;
+import io.pgfleet.fleet.Member;
+import io.pgfleet.pool.Endpoints;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
 
 /** A node's own rows of the tables that exist only in a fleet form. */
 final class NodeTables {
@@ -24,22 +23,46 @@ final class NodeTables {
   private NodeTables() {}
 
   static List<Table> all() {
-    Layout<Parts> node = new Layout<Parts>()
-        .text("state", parts -> parts.host().stopping() == null ? "up" : "draining")
-        .text("version", parts -> Version.NUMBER)
-        .number("generation", Column.Type.INT8, NodeTables::generation)
-        .int4("clients", parts -> parts.proxy().headcount().total() - parts.proxy().headcount().ofDatabase(Database.CONSOLE))
-        .int4("servers", parts -> parts.pools().all().stream().mapToInt(pool -> pool.slots().size()).sum())
-.unseen("members", parts -> parts.fleet().members().stream().filter(Member::isHeard).count())
-.unseen("unreachable", parts -> Stream.concat(parts.fleet().members().stream().filter(member -> !member.isHeard()).map(Member::tag), parts.budget().unreachable().stream().map(Budget.Unreachable::tag)).distinct().count());
-    Layout<Budget.Standing> budget = new Layout<Budget.Standing>()
-        .text("server", standing -> standing.claim().address())
-        .int4("budget", Budget.Standing::budget)
-        .int4("demand", standing -> standing.claim().demand())
-        .int4("granted", standing -> standing.claim().granted())
-        .int4("used", Budget.Standing::used)
-        .flag("fenced", standing -> standing.claim().fenced());
-    return List.of(Table.of("NODES", node, List::of), Table.of("BUDGET", budget, parts -> parts.budget().standings()), endpoints(), config(), history());
+    Layout<Parts> node =
+        new Layout<Parts>()
+            .text("state", parts -> parts.host().stopping() == null ? "up" : "draining")
+            .text("version", parts -> Version.NUMBER)
+            .number("generation", Column.Type.INT8, NodeTables::generation)
+            .int4(
+                "clients",
+                parts ->
+                    parts.proxy().headcount().total()
+                        - parts.proxy().headcount().ofDatabase(Database.CONSOLE))
+            .int4(
+                "servers",
+                parts -> parts.pools().all().stream().mapToInt(pool -> pool.slots().size()).sum())
+            .unseen(
+                "members",
+                parts -> parts.fleet().members().stream().filter(Member::isHeard).count())
+            .unseen(
+                "unreachable",
+                parts ->
+                    Stream.concat(
+                            parts.fleet().members().stream()
+                                .filter(member -> !member.isHeard())
+                                .map(Member::tag),
+                            parts.budget().unreachable().stream().map(Budget.Unreachable::tag))
+                        .distinct()
+                        .count());
+    Layout<Budget.Standing> budget =
+        new Layout<Budget.Standing>()
+            .text("server", standing -> standing.claim().address())
+            .int4("budget", Budget.Standing::budget)
+            .int4("demand", standing -> standing.claim().demand())
+            .int4("granted", standing -> standing.claim().granted())
+            .int4("used", Budget.Standing::used)
+            .flag("fenced", standing -> standing.claim().fenced());
+    return List.of(
+        Table.of("NODES", node, List::of),
+        Table.of("BUDGET", budget, parts -> parts.budget().standings()),
+        endpoints(),
+        config(),
+        history());
   }
 
   private static long generation(Parts parts) {
@@ -47,43 +70,72 @@ final class NodeTables {
   }
 
   private static Table endpoints() {
-    Layout<Place> layout = new Layout<Place>()
-        .text("database", place -> place.row.database())
-        .text("addr", place -> place.row.address())
-        .text("role", place -> place.row.finding().role())
-        .number("healthy", Column.Type.INT4, place -> switch (place.row.finding().state()) {
-          case UNASKED -> null;
-          case UP -> 1L;
-          case REFUSING, DOWN -> 0L;
-        })
-        .number("generation", Column.Type.INT8, Place::generation)
-        .int4("stale_connections", place -> place.row.stale())
-        .number("converged_ms", Column.Type.INT8, place -> place.row.convergedMillis())
-        .flag("in_use", place -> place.row.inUse());
-    return Table.of("ENDPOINTS", layout, parts -> parts.pools().endpoints().stream().map(row -> new Place(row, generation(parts))).toList());
+    Layout<Place> layout =
+        new Layout<Place>()
+            .text("database", place -> place.row.database())
+            .text("addr", place -> place.row.address())
+            .text("role", place -> place.row.finding().role())
+            .number(
+                "healthy",
+                Column.Type.INT4,
+                place ->
+                    switch (place.row.finding().state()) {
+                      case UNASKED -> null;
+                      case UP -> 1L;
+                      case REFUSING, DOWN -> 0L;
+                    })
+            .number("generation", Column.Type.INT8, Place::generation)
+            .int4("stale_connections", place -> place.row.stale())
+            .number("converged_ms", Column.Type.INT8, place -> place.row.convergedMillis())
+            .flag("in_use", place -> place.row.inUse());
+    return Table.of(
+        "ENDPOINTS",
+        layout,
+        parts ->
+            parts.pools().endpoints().stream()
+                .map(row -> new Place(row, generation(parts)))
+                .toList());
   }
 
   private static Table config() {
-    Layout<Sourced> layout = new Layout<Sourced>()
-        .text("key", setting -> setting.entry.key())
-        .text("value", setting -> setting.entry.shown())
-        .text("source", Sourced::source)
-        // Until the rows are merged, it says whether a difference would be drift.
-        .flag("drift", setting -> Settings.global(setting.entry.key()).filter(known -> known.is(Setting.Trait.NODE)).isEmpty());
-    return Table.of("CONFIG", layout, parts -> {
-      Map<String, String> origins = parts.host().origins();
-      return Entry.all(parts.config()).values().stream().map(entry -> new Sourced(entry, origins.getOrDefault(entry.key(), "default"))).toList();
-    });
+    Layout<Sourced> layout =
+        new Layout<Sourced>()
+            .text("key", setting -> setting.entry.key())
+            .text("value", setting -> setting.entry.shown())
+            .text("source", Sourced::source)
+            // Until the rows are merged, it says whether a difference would be drift.
+            .flag(
+                "drift",
+                setting ->
+                    Settings.global(setting.entry.key())
+                        .filter(known -> known.is(Setting.Trait.NODE))
+                        .isEmpty());
+    return Table.of(
+        "CONFIG",
+        layout,
+        parts -> {
+          Map<String, String> origins = parts.host().origins();
+          return Entry.all(parts.config()).values().stream()
+              .map(entry -> new Sourced(entry, origins.getOrDefault(entry.key(), "default")))
+              .toList();
+        });
   }
 
   private static Table history() {
-    Layout<Past> layout = new Layout<Past>()
-        .number("generation", Column.Type.INT8, past -> past.generation.number())
-        .text("hash", past -> past.generation.hash().substring(0, 12))
-        .text("author", past -> past.generation.author())
-        .text("time", past -> SocketTables.time(past.generation.time()))
-        .text("change", past -> String.join("\n", past.generation.change()))
-        .flag("current", Past::current);
-    return Table.of("HISTORY", layout, parts -> parts.host().rollouts().history().generations().stream().map(each -> new Past(each, each.number() == generation(parts))).toList());
+    Layout<Past> layout =
+        new Layout<Past>()
+            .number("generation", Column.Type.INT8, past -> past.generation.number())
+            .text("hash", past -> past.generation.hash().substring(0, 12))
+            .text("author", past -> past.generation.author())
+            .text("time", past -> SocketTables.time(past.generation.time()))
+            .text("change", past -> String.join("\n", past.generation.change()))
+            .flag("current", Past::current);
+    return Table.of(
+        "HISTORY",
+        layout,
+        parts ->
+            parts.host().rollouts().history().generations().stream()
+                .map(each -> new Past(each, each.number() == generation(parts)))
+                .toList());
   }
 }

@@ -1,9 +1,8 @@
 package io.pgfleet.console;
 
-import io.pgfleet.config.ConfigException;
-
 import io.pgfleet.budget.Budget;
 import io.pgfleet.config.Config;
+import io.pgfleet.config.ConfigException;
 import io.pgfleet.endpoint.DnsCache;
 import io.pgfleet.fleet.Fleet;
 import io.pgfleet.pool.Pools;

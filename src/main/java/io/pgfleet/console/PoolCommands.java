@@ -83,7 +83,8 @@ public final class PoolCommands {
   }
 
   public void resume(@Nullable String database) {
-    if (parts.host().stopping() == Host.Stop.WAIT_FOR_SERVERS || (parts.host().stopping() != null && !isPaused(database))) {
+    if (parts.host().stopping() == Host.Stop.WAIT_FOR_SERVERS
+        || (parts.host().stopping() != null && !isPaused(database))) {
       throw new CommandException("pooler is shutting down");
     }
     if (!isPaused(database)) {

@@ -1,13 +1,11 @@
 package io.pgfleet.console;
 
-import java.util.stream.IntStream;
-import io.pgfleet.stats.Span;
-
 import io.pgfleet.config.Database;
 import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.ValueType;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.proxy.SocketView;
+import io.pgfleet.stats.Span;
 import io.pgfleet.stats.Stat;
 import io.pgfleet.stats.Traffic;
 import java.util.ArrayList;
@@ -18,6 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -87,9 +86,13 @@ final class PoolTables {
       }
     }
     for (Span span : Span.values()) {
-  IntStream.range(0, Span.BUCKETS).forEach(bucket -> totals.unseen(span.name() + bucket, row -> row.getValue().total().get(span, bucket)));
-}
-Function<Parts, Collection<? extends Map.Entry<String, Traffic>>> traffic =
+      IntStream.range(0, Span.BUCKETS)
+          .forEach(
+              bucket ->
+                  totals.unseen(
+                      span.name() + bucket, row -> row.getValue().total().get(span, bucket)));
+    }
+    Function<Parts, Collection<? extends Map.Entry<String, Traffic>>> traffic =
         parts -> parts.host().traffic().entrySet();
     return List.of(
         Table.of("POOLS", pools(), PoolTables::rows),

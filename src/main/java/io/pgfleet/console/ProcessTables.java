@@ -1,10 +1,9 @@
 package io.pgfleet.console;
 
-import io.pgfleet.proxy.Hazards;
-
 import io.netty.buffer.PooledByteBufAllocator;
 import io.netty.util.NetUtil;
 import io.pgfleet.endpoint.DnsCache;
+import io.pgfleet.proxy.Hazards;
 import io.pgfleet.proxy.SocketView;
 import java.util.List;
 import java.util.Map;
@@ -61,7 +60,7 @@ final class ProcessTables {
                 .int4("items", Map.Entry::getValue),
             parts -> parts.clients().map(clients -> lists(parts, clients))),
         Table.of("HAZARDS", hazards(), parts -> parts.proxy().hazards().rows()),
-Table.of("MEM", memory, parts -> memory()),
+        Table.of("MEM", memory, parts -> memory()),
         Table.of("PEER_POOLS", peerPools, parts -> parts.proxy().cancels().forwarding().entrySet()),
         Table.of("DNS_HOSTS", hosts, parts -> parts.dns().cached()),
         Table.of(
@@ -74,16 +73,16 @@ Table.of("MEM", memory, parts -> memory()),
   }
 
   private static Layout<Map.Entry<Hazards.Key, Hazards.Tally>> hazards() {
-  return new Layout<Map.Entry<Hazards.Key, Hazards.Tally>>()
-      .text("database", row -> row.getKey().database())
-      .text("user", row -> row.getKey().user())
-      .text("application_name", row -> row.getKey().application())
-      .text("kind", row -> row.getKey().kind().toString())
-      .number("count", Column.Type.INT8, row -> row.getValue().count())
-      .int4("pinned", row -> row.getValue().pinned());
-}
+    return new Layout<Map.Entry<Hazards.Key, Hazards.Tally>>()
+        .text("database", row -> row.getKey().database())
+        .text("user", row -> row.getKey().user())
+        .text("application_name", row -> row.getKey().application())
+        .text("kind", row -> row.getKey().kind().toString())
+        .number("count", Column.Type.INT8, row -> row.getValue().count())
+        .int4("pinned", row -> row.getValue().pinned());
+  }
 
-private static List<Map.Entry<String, Boolean>> state(Parts parts) {
+  private static List<Map.Entry<String, Boolean>> state(Parts parts) {
     boolean paused = parts.pools().switches().allPaused();
     return List.of(
         Map.entry("active", !paused), Map.entry("paused", paused), Map.entry("suspended", false));

@@ -2,25 +2,29 @@ package io.pgfleet.console;
 
 import io.pgfleet.config.Assignment;
 import io.pgfleet.config.ConfigException;
-import io.vertx.core.Future;
+import io.pgfleet.config.IniFile;
+import io.pgfleet.config.Setting;
+import io.pgfleet.config.Settings;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.History;
-import io.pgfleet.config.IniFile;
+import io.pgfleet.fleet.Rollouts;
+import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import io.pgfleet.fleet.Rollouts;
-import io.pgfleet.config.Setting;
-import io.pgfleet.config.Settings;
 import java.util.stream.Stream;
 
-/** The commands that make a new generation. Each gives its changes as notices, and a row for each node. */
+/**
+ * The commands that make a new generation. Each gives its changes as notices, and a row for each
+ * node.
+ */
 final class PushCommands {
-  private static final Layout<Map.Entry<Rollouts.Outcome, String>> RESULTS = new Layout<Map.Entry<Rollouts.Outcome, String>>()
-      .text("node", Map.Entry::getValue)
-      .number("generation", Column.Type.INT8, row -> row.getKey().generation().number())
-      .text("result", row -> row.getKey().results().get(row.getValue()));
+  private static final Layout<Map.Entry<Rollouts.Outcome, String>> RESULTS =
+      new Layout<Map.Entry<Rollouts.Outcome, String>>()
+          .text("node", Map.Entry::getValue)
+          .number("generation", Column.Type.INT8, row -> row.getKey().generation().number())
+          .text("result", row -> row.getKey().results().get(row.getValue()));
 
   private final Parts parts;
 
@@ -48,7 +52,15 @@ final class PushCommands {
         throw new CommandException("invalid command: expected FLEET PUSH [FORCE], use SHOW HELP;");
       }
     }
-    Future<Generation.Content> content = given != null ? Future.succeededFuture(sent(given)) : parts.control().executeBlocking(() -> Generation.Content.ofFile(IniFile.read(parts.config().get(Settings.CONFFILE))));
+    Future<Generation.Content> content =
+        given != null
+            ? Future.succeededFuture(sent(given))
+            : parts
+                .control()
+                .executeBlocking(
+                    () ->
+                        Generation.Content.ofFile(
+                            IniFile.read(parts.config().get(Settings.CONFFILE))));
     return roll(content, call, manner, "FLEET PUSH");
   }
 
@@ -65,26 +77,66 @@ final class PushCommands {
     if (setting.is(Setting.Trait.NODE)) {
       throw new CommandException(setting + " describes one node, and is never pushed; use SET");
     }
-    Assignment line = new Assignment(setting.section(), setting.name(), call.arguments().get(2), "FLEET SET");
-    return roll(Future.succeededFuture(parts.host().rollouts().history().head().content().with(line)), call, Rollouts.Manner.PLAIN, "FLEET SET");
+    Assignment line =
+        new Assignment(setting.section(), setting.name(), call.arguments().get(2), "FLEET SET");
+    return roll(
+        Future.succeededFuture(parts.host().rollouts().history().head().content().with(line)),
+        call,
+        Rollouts.Manner.PLAIN,
+        "FLEET SET");
   }
 
   private Future<Reply> rollback(Command.Call call) {
     History history = parts.host().rollouts().history();
-    Generation earlier = Stream.concat(Stream.of(Generation.ZERO), history.generations().stream())
-        .filter(each -> call.first() == null ? history.head().number() > 0 && each.hash().equals(history.head().parent()) : String.valueOf(each.number()).equals(call.first()))
-        .findAny().orElseThrow(() -> new CommandException("there is no such generation; see SHOW FLEET HISTORY"));
-    return roll(Future.succeededFuture(earlier.content()), call, Rollouts.Manner.PLAIN, "FLEET ROLLBACK");
+    Generation earlier =
+        Stream.concat(Stream.of(Generation.ZERO), history.generations().stream())
+            .filter(
+                each ->
+                    call.first() == null
+                        ? history.head().number() > 0 && each.hash().equals(history.head().parent())
+                        : String.valueOf(each.number()).equals(call.first()))
+            .findAny()
+            .orElseThrow(
+                () -> new CommandException("there is no such generation; see SHOW FLEET HISTORY"));
+    return roll(
+        Future.succeededFuture(earlier.content()), call, Rollouts.Manner.PLAIN, "FLEET ROLLBACK");
   }
 
-  private Future<Reply> roll(Future<Generation.Content> content, Command.Call call, Rollouts.Manner manner, String tag) {
+  private Future<Reply> roll(
+      Future<Generation.Content> content, Command.Call call, Rollouts.Manner manner, String tag) {
     String node = parts.fleet().name();
-    return content.compose(settings -> parts.host().rollouts().push(settings, parts.host().changesTo(settings), call.user() + "@" + node, System.currentTimeMillis(), manner))
-        .recover(failure -> Future.failedFuture(new CommandException((failure instanceof ConfigException ? "nothing was changed: node " + node + ": " : "") + failure.getMessage())))
-        .map(outcome -> {
-          Reply reply = new Reply();
-          outcome.generation().change().forEach(reply::notice);
-          return reply.warnings(outcome.warnings()).sheet(RESULTS.fill(outcome.results().keySet().stream().map(name -> Map.entry(outcome, name)).toList())).complete(tag);
-        });
+    return content
+        .compose(
+            settings ->
+                parts
+                    .host()
+                    .rollouts()
+                    .push(
+                        settings,
+                        parts.host().changesTo(settings),
+                        call.user() + "@" + node,
+                        System.currentTimeMillis(),
+                        manner))
+        .recover(
+            failure ->
+                Future.failedFuture(
+                    new CommandException(
+                        (failure instanceof ConfigException
+                                ? "nothing was changed: node " + node + ": "
+                                : "")
+                            + failure.getMessage())))
+        .map(
+            outcome -> {
+              Reply reply = new Reply();
+              outcome.generation().change().forEach(reply::notice);
+              return reply
+                  .warnings(outcome.warnings())
+                  .sheet(
+                      RESULTS.fill(
+                          outcome.results().keySet().stream()
+                              .map(name -> Map.entry(outcome, name))
+                              .toList()))
+                  .complete(tag);
+            });
   }
 }

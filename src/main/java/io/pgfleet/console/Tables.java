@@ -1,19 +1,17 @@
 package io.pgfleet.console;
 
-import java.util.Comparator;
-
 import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.budget.Budget;
 import io.pgfleet.fleet.Answers;
 import io.pgfleet.fleet.Documents;
-import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Member;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -32,16 +30,28 @@ public final class Tables {
 
   /** The tables whose fleet form has one row for each value of these columns. */
   private static final Map<String, List<String>> MERGED =
-      Map.of("POOLS", List.of("database", "user"), "STATS", List.of("database"), "HAZARDS", List.of("database", "user", "application_name", "kind"));
+      Map.of(
+          "POOLS",
+          List.of("database", "user"),
+          "STATS",
+          List.of("database"),
+          "HAZARDS",
+          List.of("database", "user", "application_name", "kind"));
 
-  private static final Set<String> LISTED = Set.of("CLIENTS", "SERVERS", "DNS_HOSTS", "DATABASES", "VITALS", "DISCONNECTS");
+  private static final Set<String> LISTED =
+      Set.of("CLIENTS", "SERVERS", "DNS_HOSTS", "DATABASES", "VITALS", "DISCONNECTS");
 
   private static final Set<String> NODE_SECOND = Set.of("BUDGET", "ENDPOINTS", "CONFIG", "HISTORY");
 
-private final Parts parts;
+  private final Parts parts;
   private final Map<String, Table> local =
       byName(
-          Stream.of(PoolTables.all(), SocketTables.all(), SettingTables.all(), ProcessTables.all(), VitalTables.all())
+          Stream.of(
+                  PoolTables.all(),
+                  SocketTables.all(),
+                  SettingTables.all(),
+                  ProcessTables.all(),
+                  VitalTables.all())
               .flatMap(List::stream));
   private final Map<String, Table> fleet =
       byName(
@@ -88,7 +98,8 @@ private final Parts parts;
   }
 
   /** This node's rows, also of a table that the console shows only for the fleet. */
-public Future<Sheet> local(String name) { return requireNonNull(local.getOrDefault(name, fleet.get(name))).reader().apply(parts);
+  public Future<Sheet> local(String name) {
+    return requireNonNull(local.getOrDefault(name, fleet.get(name))).reader().apply(parts);
   }
 
   public Future<Sheet> fleet(String name, boolean byNode) {
@@ -111,12 +122,23 @@ public Future<Sheet> local(String name) { return requireNonNull(local.getOrDefau
                           Documents.objects(answer.getJsonArray("rows"))
                               .forEach(row -> rows.add(row.put(NODE.name(), member.name()))));
               rows.addAll(absent(name, answers));
-              List<JsonObject> shown = switch (name) {
-  case "CONFIG" -> Merge.settings(rows, answers.given().size());
-  case "HISTORY" -> Merge.alike(rows, answers.given().size(), Comparator.comparing(row -> row.getLong("generation")));
-  default -> keys == null ? rows : Merge.by(keys, rows);
-};
-return new Sheet(columns, shown, Stream.concat(answers.complaints().stream(), parts.host().rollouts().divergence().stream()).toList());
+              List<JsonObject> shown =
+                  switch (name) {
+                    case "CONFIG" -> Merge.settings(rows, answers.given().size());
+                    case "HISTORY" ->
+                        Merge.alike(
+                            rows,
+                            answers.given().size(),
+                            Comparator.comparing(row -> row.getLong("generation")));
+                    default -> keys == null ? rows : Merge.by(keys, rows);
+                  };
+              return new Sheet(
+                  columns,
+                  shown,
+                  Stream.concat(
+                          answers.complaints().stream(),
+                          parts.host().rollouts().divergence().stream())
+                      .toList());
             });
   }
 
@@ -131,8 +153,33 @@ return new Sheet(columns, shown, Stream.concat(answers.complaints().stream(), pa
             .toList();
     if (table.equals("BUDGET")) {
       // One that has only just gone silent still has its last claim.
-Stream<Budget.Unreachable> silent = parts.fleet().others().stream().filter(claim -> answers.failed().keySet().stream().anyMatch(member -> member.tag() == claim.tag()) && fenced.stream().noneMatch(node -> node.tag() == claim.tag())).map(claim -> new Budget.Unreachable(claim.address(), claim.tag(), claim.demand() > 0, claim.used()));
-return Stream.concat(fenced.stream(), silent).map(node -> JsonObject.of("server", node.server(), "node", Member.nameOf(parts.fleet().members(), node.tag()), "used", node.used(), "fenced", parts.budget().claims().stream().anyMatch(own -> own.address().equals(node.server()) && own.fenced()) ? 1 : 0)).toList();
+      Stream<Budget.Unreachable> silent =
+          parts.fleet().others().stream()
+              .filter(
+                  claim ->
+                      answers.failed().keySet().stream()
+                              .anyMatch(member -> member.tag() == claim.tag())
+                          && fenced.stream().noneMatch(node -> node.tag() == claim.tag()))
+              .map(
+                  claim ->
+                      new Budget.Unreachable(
+                          claim.address(), claim.tag(), claim.demand() > 0, claim.used()));
+      return Stream.concat(fenced.stream(), silent)
+          .map(
+              node ->
+                  JsonObject.of(
+                      "server",
+                      node.server(),
+                      "node",
+                      Member.nameOf(parts.fleet().members(), node.tag()),
+                      "used",
+                      node.used(),
+                      "fenced",
+                      parts.budget().claims().stream()
+                              .anyMatch(own -> own.address().equals(node.server()) && own.fenced())
+                          ? 1
+                          : 0))
+          .toList();
     }
     Stream<String> names =
         Stream.concat(
@@ -142,6 +189,4 @@ return Stream.concat(fenced.stream(), silent).map(node -> JsonObject.of("server"
         ? names.distinct().map(name -> JsonObject.of("node", name, "state", "unreachable")).toList()
         : List.of();
   }
-
-  
 }

@@ -1,7 +1,5 @@
 package io.pgfleet.endpoint;
 
-import java.util.function.Consumer;
-
 import static java.util.Objects.requireNonNull;
 
 import io.netty.util.NetUtil;
@@ -19,6 +17,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.LongSupplier;
 import java.util.stream.Stream;
@@ -47,9 +46,14 @@ public final class DnsCache {
   private final LongSupplier clock;
   private final Consumer<Boolean> changed;
 
-  /** The resolver must answer on the control loop, where {@code changed} is then told whether an earlier answer is overturned. */
+  /**
+   * The resolver must answer on the control loop, where {@code changed} is then told whether an
+   * earlier answer is overturned.
+   */
   public DnsCache(
-      Function<String, Future<List<InetAddress>>> resolver, LongSupplier clock, Consumer<Boolean> changed) {
+      Function<String, Future<List<InetAddress>>> resolver,
+      LongSupplier clock,
+      Consumer<Boolean> changed) {
     this.resolver = resolver;
     this.clock = clock;
     this.changed = changed;
@@ -141,7 +145,7 @@ public final class DnsCache {
               entry.expiresAt = clock.getAsLong() + Math.max(LEAST_TTL, ttl);
               if (differs || !entry.answered) {
                 changed.accept(entry.answered);
-entry.answered = true;
+                entry.answered = true;
               }
             });
   }

@@ -1,7 +1,8 @@
 package io.pgfleet.endpoint;
 
 /** What a health check found at one address. */
-public record Finding(State state, boolean standby, boolean readOnly, String system, long timeline) {
+public record Finding(
+    State state, boolean standby, boolean readOnly, String system, long timeline) {
   static final Finding NONE = new Finding(State.UNASKED, false, false, "", 0);
 
   /** How the last check ended. */

@@ -1,23 +1,23 @@
 package io.pgfleet.endpoint;
 
 import io.vertx.core.AsyncResult;
-import java.util.Collection;
-import java.util.stream.Collectors;
-import java.util.function.Consumer;
-import java.time.Duration;
-import java.util.function.Function;
 import io.vertx.core.Future;
-import java.util.HashMap;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import java.util.function.LongSupplier;
-import java.util.Map;
 import io.vertx.pgclient.PgException;
 import io.vertx.sqlclient.Row;
 import io.vertx.sqlclient.RowSet;
+import java.time.Duration;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.function.LongSupplier;
+import java.util.stream.Collectors;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** The health connections, one for each server, and the role that each has reported. */
 public final class Health {
@@ -26,8 +26,12 @@ public final class Health {
   /** While clients wait for a role, servers are asked this often. */
   private static final long EAGER_NANOS = TimeUnit.MILLISECONDS.toNanos(150);
 
-  /** The WAL file's name has the timeline at once, which the control file has only after a checkpoint. */
-  private static final String QUERY = """
+  /**
+   * The WAL file's name has the timeline at once, which the control file has only after a
+   * checkpoint.
+   */
+  private static final String QUERY =
+      """
       SELECT pg_is_in_recovery(), current_setting('transaction_read_only')::bool, \
       (SELECT system_identifier::text FROM pg_control_system()), \
       CASE WHEN pg_is_in_recovery() THEN '0' ELSE left(pg_walfile_name(pg_current_wal_lsn()), 8) END""";
@@ -51,7 +55,8 @@ public final class Health {
   private final Map<String, Check> checks = new HashMap<>();
 
   /** {@code changed} is told of each new finding, and whether it overturns an earlier one. */
-  public Health(Function<Address, HealthConnection> connect, LongSupplier clock, Consumer<Boolean> changed) {
+  public Health(
+      Function<Address, HealthConnection> connect, LongSupplier clock, Consumer<Boolean> changed) {
     this.connect = connect;
     this.clock = clock;
     this.changed = changed;
@@ -70,17 +75,30 @@ public final class Health {
   /** Checks those of these servers that are due, and forgets all others. */
   public void watch(Collection<Address> servers, Duration interval, boolean eager) {
     Set<String> names = servers.stream().map(Address::toString).collect(Collectors.toSet());
-    checks.entrySet().stream().filter(entry -> !names.contains(entry.getKey())).forEach(entry -> entry.getValue().lease.close());
+    checks.entrySet().stream()
+        .filter(entry -> !names.contains(entry.getKey()))
+        .forEach(entry -> entry.getValue().lease.close());
     checks.keySet().retainAll(names);
     long now = clock.getAsLong();
     for (Address address : servers) {
       Check check = checks.computeIfAbsent(address.toString(), key -> new Check(lease(address)));
-      if (!check.asking && (check.due || now - check.askedAt >= Math.min(interval.toNanos(), eager ? EAGER_NANOS : Long.MAX_VALUE))) {
+      if (!check.asking
+          && (check.due
+              || now - check.askedAt
+                  >= Math.min(interval.toNanos(), eager ? EAGER_NANOS : Long.MAX_VALUE))) {
         check.asking = true;
         check.due = false;
         check.askedAt = now;
         // A session that was ended on its own says nothing about the server.
-        check.lease.query(QUERY).recover(failure -> check.finding.state() == Finding.State.UP && !(failure instanceof TimeoutException) ? check.lease.query(QUERY) : Future.failedFuture(failure))
+        check
+            .lease
+            .query(QUERY)
+            .recover(
+                failure ->
+                    check.finding.state() == Finding.State.UP
+                            && !(failure instanceof TimeoutException)
+                        ? check.lease.query(QUERY)
+                        : Future.failedFuture(failure))
             .onComplete(answer -> found(address, check, answer));
       }
     }
@@ -96,13 +114,27 @@ public final class Health {
     check.asking = false;
     if (answer.succeeded()) {
       Row row = answer.result().iterator().next();
-      check.finding = new Finding(Finding.State.UP, row.getBoolean(0), row.getBoolean(1), row.getString(2), Long.parseLong(row.getString(3), 16));
+      check.finding =
+          new Finding(
+              Finding.State.UP,
+              row.getBoolean(0),
+              row.getBoolean(1),
+              row.getString(2),
+              Long.parseLong(row.getString(3), 16));
     } else {
-      check.finding = before.in(answer.cause() instanceof PgException error && !error.getSqlState().startsWith("57P") ? Finding.State.REFUSING : Finding.State.DOWN);
+      check.finding =
+          before.in(
+              answer.cause() instanceof PgException error && !error.getSqlState().startsWith("57P")
+                  ? Finding.State.REFUSING
+                  : Finding.State.DOWN);
     }
     if (!check.finding.equals(before)) {
       if (answer.succeeded()) {
-        LOG.info("server {} is a {}{}", address, check.finding.role(), check.finding.standby() ? "" : " on timeline " + check.finding.timeline());
+        LOG.info(
+            "server {} is a {}{}",
+            address,
+            check.finding.role(),
+            check.finding.standby() ? "" : " on timeline " + check.finding.timeline());
       } else {
         LOG.warn("the health check of {} failed: {}", address, answer.cause().getMessage());
       }

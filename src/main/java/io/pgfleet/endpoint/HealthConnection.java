@@ -53,40 +53,45 @@ public final class HealthConnection {
   }
 
   /** One user's share of the connection. */
-public final class Lease {
-  private boolean used;
+  public final class Lease {
+    private boolean used;
 
-  /** Runs statements in one round trip. */
-  public Future<RowSet<Row>> query(String sql) {
-    used = true;
-    return run(sql);
-  }
+    /** Runs statements in one round trip. */
+    public Future<RowSet<Row>> query(String sql) {
+      used = true;
+      return run(sql);
+    }
 
-  /** Ends the session, and with it the locks that this user took. Another user opens a new one. */
-  public void close() {
-    if (used) {
-      used = false;
-      end();
+    /**
+     * Ends the session, and with it the locks that this user took. Another user opens a new one.
+     */
+    public void close() {
+      if (used) {
+        used = false;
+        end();
+      }
     }
   }
-}
 
-Lease lease() {
-  return new Lease();
-}
+  Lease lease() {
+    return new Lease();
+  }
 
-private Future<RowSet<Row>> run(String sql) {
+  private Future<RowSet<Row>> run(String sql) {
     Future<PgConnection> used = connection == null ? open() : connection;
     connection = used;
     return used.compose(session -> session.query(sql).execute())
         .timeout(TIMEOUT_MILLIS, TimeUnit.MILLISECONDS)
         .onFailure(
             failure -> {
-              if (used.equals(connection)) { end(); }
+              if (used.equals(connection)) {
+                end();
+              }
             });
   }
 
-  private void end() { if (connection != null) {
+  private void end() {
+    if (connection != null) {
       connection.onSuccess(PgConnection::close);
       connection = null;
     }

@@ -1,17 +1,17 @@
 package io.pgfleet.endpoint;
 
-import java.util.Collections;
-import java.util.stream.Collectors;
-import java.util.Comparator;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
-import java.util.function.Function;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import java.util.Set;
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.Target;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Set;
 import java.util.TreeSet;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Which of a database's addresses may be used now.
@@ -28,30 +28,76 @@ public record Selection(@Nullable List<Address> usable, Set<String> unfit, boole
     void raise(String name, long timeline);
   }
 
-  /** Chooses as {@code target_session_attrs} says; {@code resolved} is null during a first lookup. */
-  public static Selection of(Config config, Database database, @Nullable List<Address> resolved, Function<Address, Finding> findings, Timelines timelines) {
+  /**
+   * Chooses as {@code target_session_attrs} says; {@code resolved} is null during a first lookup.
+   */
+  public static Selection of(
+      Config config,
+      Database database,
+      @Nullable List<Address> resolved,
+      Function<Address, Finding> findings,
+      Timelines timelines) {
     Target target = config.get(Settings.TARGET_SESSION_ATTRS, database);
     if (target == Target.ANY || resolved == null) {
-      List<Address> up = resolved == null ? List.of() : resolved.stream().filter(address -> findings.apply(address).state() != Finding.State.DOWN).toList();
+      List<Address> up =
+          resolved == null
+              ? List.of()
+              : resolved.stream()
+                  .filter(address -> findings.apply(address).state() != Finding.State.DOWN)
+                  .toList();
       return new Selection(up.isEmpty() ? resolved : up, Set.of(), false);
     }
     // By the hosts too, since a clone under another name has the same system identifier.
-    String servers = String.join(",", new TreeSet<>(database.values().get(Settings.HOST))) + ":" + database.values().get(Settings.SERVER_PORT) + "/";
-    List<Address> healthy = resolved.stream().filter(address -> findings.apply(address).isHealthy()).toList();
-    healthy.stream().map(findings).forEach(finding -> timelines.raise(servers + finding.system(), finding.timeline()));
-    List<Address> living = healthy.stream().filter(address -> findings.apply(address).standby() || findings.apply(address).timeline() >= timelines.get(servers + findings.apply(address).system())).toList();
-    List<Address> fitting = living.stream().filter(address -> target.fits(findings.apply(address).standby(), findings.apply(address).readOnly())).toList();
+    String servers =
+        String.join(",", new TreeSet<>(database.values().get(Settings.HOST)))
+            + ":"
+            + database.values().get(Settings.SERVER_PORT)
+            + "/";
+    List<Address> healthy =
+        resolved.stream().filter(address -> findings.apply(address).isHealthy()).toList();
+    healthy.stream()
+        .map(findings)
+        .forEach(finding -> timelines.raise(servers + finding.system(), finding.timeline()));
+    List<Address> living =
+        healthy.stream()
+            .filter(
+                address ->
+                    findings.apply(address).standby()
+                        || findings.apply(address).timeline()
+                            >= timelines.get(servers + findings.apply(address).system()))
+            .toList();
+    List<Address> fitting =
+        living.stream()
+            .filter(
+                address ->
+                    target.fits(
+                        findings.apply(address).standby(), findings.apply(address).readOnly()))
+            .toList();
     List<Address> allowed = fitting.isEmpty() && target == Target.PREFER_STANDBY ? living : fitting;
-    Set<String> unfit = healthy.stream().filter(address -> !allowed.contains(address)).map(Address::toString).collect(Collectors.toSet());
+    Set<String> unfit =
+        healthy.stream()
+            .filter(address -> !allowed.contains(address))
+            .map(Address::toString)
+            .collect(Collectors.toSet());
     // One that has yet to answer may be on a higher timeline.
-    if (allowed.isEmpty() || (target.writes() && resolved.stream().anyMatch(address -> findings.apply(address).state() == Finding.State.UNASKED))) {
+    if (allowed.isEmpty()
+        || (target.writes()
+            && resolved.stream()
+                .anyMatch(address -> findings.apply(address).state() == Finding.State.UNASKED))) {
       return new Selection(null, unfit, false);
     }
-    return target.writes() ? new Selection(List.of(first(allowed, database)), unfit, true) : new Selection(allowed, unfit, false);
+    return target.writes()
+        ? new Selection(List.of(first(allowed, database)), unfit, true)
+        : new Selection(allowed, unfit, false);
   }
 
   /** The same on every node, in whatever order DNS gave a name's addresses. */
   private static Address first(List<Address> addresses, Database database) {
-    return Collections.min(addresses, Comparator.<Address>comparingInt(address -> database.values().get(Settings.HOST).indexOf(address.host())).thenComparing(Address::fallback).thenComparing(Address::toString));
+    return Collections.min(
+        addresses,
+        Comparator.<Address>comparingInt(
+                address -> database.values().get(Settings.HOST).indexOf(address.host()))
+            .thenComparing(Address::fallback)
+            .thenComparing(Address::toString));
   }
 }

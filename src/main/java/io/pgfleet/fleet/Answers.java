@@ -1,12 +1,11 @@
 package io.pgfleet.fleet;
 
-import java.util.function.Function;
 import io.vertx.core.Future;
-import java.util.LinkedHashMap;
-
 import io.vertx.core.json.JsonObject;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 
 /**
  * What the fleet said to one request.
@@ -19,22 +18,30 @@ public record Answers(Map<Member, JsonObject> given, Map<Member, String> failed)
   public static final String SILENT = "it did not answer";
 
   /** Asks them all at once. One that is not heard counts as silent without being waited for. */
-static Future<Answers> of(List<Member> members, Function<Member, Future<JsonObject>> ask) {
-  List<Future<JsonObject>> asked = members.stream().map(member -> member.isHeard() ? ask.apply(member) : Future.<JsonObject>failedFuture(SILENT)).toList();
-  return Future.join(asked).transform(all -> {
-    Answers answers = new Answers(new LinkedHashMap<>(), new LinkedHashMap<>());
-    for (int i = 0; i < members.size(); i++) {
-      if (asked.get(i).succeeded()) {
-        answers.given.put(members.get(i), asked.get(i).result());
-      } else {
-        answers.failed.put(members.get(i), String.valueOf(asked.get(i).cause().getMessage()));
-      }
-    }
-    return Future.succeededFuture(answers);
-  });
-}
+  static Future<Answers> of(List<Member> members, Function<Member, Future<JsonObject>> ask) {
+    List<Future<JsonObject>> asked =
+        members.stream()
+            .map(
+                member ->
+                    member.isHeard() ? ask.apply(member) : Future.<JsonObject>failedFuture(SILENT))
+            .toList();
+    return Future.join(asked)
+        .transform(
+            all -> {
+              Answers answers = new Answers(new LinkedHashMap<>(), new LinkedHashMap<>());
+              for (int i = 0; i < members.size(); i++) {
+                if (asked.get(i).succeeded()) {
+                  answers.given.put(members.get(i), asked.get(i).result());
+                } else {
+                  answers.failed.put(
+                      members.get(i), String.valueOf(asked.get(i).cause().getMessage()));
+                }
+              }
+              return Future.succeededFuture(answers);
+            });
+  }
 
-/** One line for each node without an answer. */
+  /** One line for each node without an answer. */
   public List<String> complaints() {
     return failed.entrySet().stream()
         .map(entry -> "node " + entry.getKey().name() + ": " + entry.getValue())

@@ -11,10 +11,22 @@ record Ballot(History history, int coordinator, Map<String, Long> voters, boolea
   }
 
   JsonObject json() {
-    return JsonObject.of("history", history.json(), "coordinator", coordinator, "voters", new JsonObject(new TreeMap<>(voters)), "force", force);
+    return JsonObject.of(
+        "history",
+        history.json(),
+        "coordinator",
+        coordinator,
+        "voters",
+        new JsonObject(new TreeMap<>(voters)),
+        "force",
+        force);
   }
 
   static Ballot of(JsonObject json) {
-    return new Ballot(History.of(json.getJsonArray("history")), json.getInteger("coordinator"), Documents.numbers(json.getJsonObject("voters")), json.getBoolean("force"));
+    return new Ballot(
+        History.of(json.getJsonArray("history")),
+        json.getInteger("coordinator"),
+        Documents.numbers(json.getJsonObject("voters")),
+        json.getBoolean("force"));
   }
 }

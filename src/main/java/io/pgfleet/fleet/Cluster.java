@@ -86,8 +86,8 @@ final class Cluster {
               .buildClustered()
               .await();
       // The bus fails a write twice when a connection is cut. The request times out all the same.
-vertx.exceptionHandler(failure -> LOG.debug("the event bus failed: {}", failure.toString()));
-vertx
+      vertx.exceptionHandler(failure -> LOG.debug("the event bus failed: {}", failure.toString()));
+      vertx
           .eventBus()
           .<String>consumer(
               address(tag), message -> inbox.request(message.body()).thenAccept(message::reply))

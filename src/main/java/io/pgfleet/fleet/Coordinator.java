@@ -1,18 +1,20 @@
 package io.pgfleet.fleet;
 
-import java.util.ArrayList;
-import java.util.stream.Collectors;
-import java.time.Duration;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
+import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
-/** Takes one push through its steps: every node validates, every node holds, and then it decides. */
+/**
+ * Takes one push through its steps: every node validates, every node holds, and then it decides.
+ */
 final class Coordinator {
   /** Validating reads files, and writes one. */
   private static final Duration VALIDATION = Duration.ofSeconds(5);
@@ -31,16 +33,27 @@ final class Coordinator {
     this.site = site;
     this.voter = voter;
     voters = new ArrayList<>(peers.members().stream().filter(Member::isHeard).toList());
-    ballot = new Ballot(history, peers.tag(), voters.stream().collect(Collectors.toMap(Member::name, member -> (long) member.tag(), (first, twin) -> first)), force);
+    ballot =
+        new Ballot(
+            history,
+            peers.tag(),
+            voters.stream()
+                .collect(
+                    Collectors.toMap(
+                        Member::name, member -> (long) member.tag(), (first, twin) -> first)),
+            force);
     id = JsonObject.of("id", ballot.id());
     peers.members().forEach(member -> results.put(member.name(), "skipped: " + Answers.SILENT));
   }
 
   Future<Rollouts.Outcome> rehearse() {
-    return everyoneIsHere().compose(here -> validate(voters, true)).map(valid -> {
-      voters.forEach(member -> results.put(member.name(), "valid"));
-      return outcome();
-    });
+    return everyoneIsHere()
+        .compose(here -> validate(voters, true))
+        .map(
+            valid -> {
+              voters.forEach(member -> results.put(member.name(), "valid"));
+              return outcome();
+            });
   }
 
   /** The first node is asked alone, so that of two pushes at once exactly one gets past it. */
@@ -49,52 +62,104 @@ final class Coordinator {
     return everyoneIsHere()
         .compose(here -> validate(asked.subList(0, 1), false))
         .compose(first -> validate(asked.subList(1, asked.size()), false))
-        .compose(valid -> ask(List.copyOf(voters), Voter.HOLD, id, site.switchTimeout().plus(Voter.PATIENCE)))
+        .compose(
+            valid ->
+                ask(List.copyOf(voters), Voter.HOLD, id, site.switchTimeout().plus(Voter.PATIENCE)))
         .compose(voted -> everyoneIsHere())
-        .transform(votes -> votes.succeeded() ? decide() : abort(asked, votes.cause().getMessage()));
+        .transform(
+            votes -> votes.succeeded() ? decide() : abort(asked, votes.cause().getMessage()));
   }
 
   private Future<?> everyoneIsHere() {
     Set<Integer> missing = new TreeSet<>(site.fenced());
-    peers.members().stream().filter(member -> member.presence() != Member.Presence.DEAD).forEach(member -> missing.add(member.tag()));
+    peers.members().stream()
+        .filter(member -> member.presence() != Member.Presence.DEAD)
+        .forEach(member -> missing.add(member.tag()));
     voters.forEach(member -> missing.remove(member.tag()));
     if (ballot.voters().size() < voters.size()) {
       return Future.failedFuture("two nodes have the same node_name");
     }
-    return missing.isEmpty() || ballot.force() ? Future.succeededFuture()
-        : Future.failedFuture(missing.stream().map(tag -> Member.nameOf(peers.members(), tag)).collect(Collectors.joining(", ", "node ", ": it cannot vote; try again, FLEET EVICT it, or use FORCE")));
+    return missing.isEmpty() || ballot.force()
+        ? Future.succeededFuture()
+        : Future.failedFuture(
+            missing.stream()
+                .map(tag -> Member.nameOf(peers.members(), tag))
+                .collect(
+                    Collectors.joining(
+                        ", ",
+                        "node ",
+                        ": it cannot vote; try again, FLEET EVICT it, or use FORCE")));
   }
 
   private Future<?> validate(List<Member> members, boolean dry) {
     return ask(members, Voter.VALIDATE, ballot.json().put("dry", dry), VALIDATION)
-        .onSuccess(answers -> answers.given().forEach((member, answer) -> Documents.strings(answer.getJsonArray("warnings")).forEach(warning -> warnings.add("node " + member.name() + ": " + warning))));
+        .onSuccess(
+            answers ->
+                answers
+                    .given()
+                    .forEach(
+                        (member, answer) ->
+                            Documents.strings(answer.getJsonArray("warnings"))
+                                .forEach(
+                                    warning ->
+                                        warnings.add("node " + member.name() + ": " + warning))));
   }
 
   /** Fails unless all say yes. FORCE goes on without those that say nothing. */
-  private Future<Answers> ask(List<Member> members, String topic, JsonObject body, Duration timeout) {
-    return Answers.of(members, member -> peers.ask(member.tag(), topic, body, timeout)).compose(answers -> {
-      if (ballot.force()) {
-        answers.failed().entrySet().removeIf(failure -> failure.getValue().equals(Answers.SILENT) && voters.remove(failure.getKey()));
-      }
-      return answers.failed().isEmpty() ? Future.succeededFuture(answers) : Future.failedFuture(String.join("\n", answers.complaints()));
-    });
+  private Future<Answers> ask(
+      List<Member> members, String topic, JsonObject body, Duration timeout) {
+    return Answers.of(members, member -> peers.ask(member.tag(), topic, body, timeout))
+        .compose(
+            answers -> {
+              if (ballot.force()) {
+                answers
+                    .failed()
+                    .entrySet()
+                    .removeIf(
+                        failure ->
+                            failure.getValue().equals(Answers.SILENT)
+                                && voters.remove(failure.getKey()));
+              }
+              return answers.failed().isEmpty()
+                  ? Future.succeededFuture(answers)
+                  : Future.failedFuture(String.join("\n", answers.complaints()));
+            });
   }
 
   private Future<Rollouts.Outcome> abort(List<Member> asked, @Nullable String cause) {
-    return Answers.of(asked, member -> peers.ask(member.tag(), Voter.ABORT, id, Voter.PATIENCE)).compose(told -> Future.failedFuture("nothing was changed: " + cause));
+    return Answers.of(asked, member -> peers.ask(member.tag(), Voter.ABORT, id, Voter.PATIENCE))
+        .compose(told -> Future.failedFuture("nothing was changed: " + cause));
   }
 
   /** From here on it never says abort, since a commit that it thinks lost may have arrived. */
   private Future<Rollouts.Outcome> decide() {
     List<Member> others = voters.stream().filter(member -> member.tag() != peers.tag()).toList();
-    return Answers.of(others, member -> peers.ask(member.tag(), Voter.COMMIT, id, Voter.PATIENCE).onSuccess(applied -> voter.commit(ballot.id()))).compose(answers -> {
-      if (answers.given().isEmpty() && !others.isEmpty() && !ballot.force()) {
-        return Future.failedFuture("no node confirmed the commit; the nodes hold until they agree, so see SHOW FLEET HISTORY");
-      }
-      answers.failed().forEach((member, why) -> results.put(member.name(), "not confirmed (" + why + "); it holds until it learns of the commit"));
-      voters.stream().filter(member -> !answers.failed().containsKey(member)).forEach(member -> results.put(member.name(), "applied"));
-      return voter.commit(ballot.id()).map(applied -> outcome());
-    });
+    return Answers.of(
+            others,
+            member ->
+                peers
+                    .ask(member.tag(), Voter.COMMIT, id, Voter.PATIENCE)
+                    .onSuccess(applied -> voter.commit(ballot.id())))
+        .compose(
+            answers -> {
+              if (answers.given().isEmpty() && !others.isEmpty() && !ballot.force()) {
+                return Future.failedFuture(
+                    "no node confirmed the commit; the nodes hold until they agree, so see SHOW FLEET HISTORY");
+              }
+              answers
+                  .failed()
+                  .forEach(
+                      (member, why) ->
+                          results.put(
+                              member.name(),
+                              "not confirmed ("
+                                  + why
+                                  + "); it holds until it learns of the commit"));
+              voters.stream()
+                  .filter(member -> !answers.failed().containsKey(member))
+                  .forEach(member -> results.put(member.name(), "applied"));
+              return voter.commit(ballot.id()).map(applied -> outcome());
+            });
   }
 
   private Rollouts.Outcome outcome() {

@@ -1,12 +1,11 @@
 package io.pgfleet.fleet;
 
-import java.util.stream.Collectors;
-import java.util.Map;
-import java.util.TreeMap;
-
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
 
 /** Typed views of JSON arrays and objects. */
 public final class Documents {
@@ -20,7 +19,8 @@ public final class Documents {
     return array.stream().map(String.class::cast).toList();
   }
 
-public static Map<String, Long> numbers(JsonObject object) {
-  return object.fieldNames().stream().collect(Collectors.toMap(name -> name, object::getLong, (one, same) -> one, TreeMap::new));
-}
+  public static Map<String, Long> numbers(JsonObject object) {
+    return object.fieldNames().stream()
+        .collect(Collectors.toMap(name -> name, object::getLong, (one, same) -> one, TreeMap::new));
+  }
 }

@@ -1,7 +1,5 @@
 package io.pgfleet.fleet;
 
-import java.util.function.Function;
-
 import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.budget.Board;
@@ -20,6 +18,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -77,7 +76,7 @@ public final class Fleet implements Board, Peers {
         .compose(
             started -> {
               cluster = started;
-roster.lost().forEach(this::probe);
+              roster.lost().forEach(this::probe);
               LOG.info("cluster listening on {} as node {}", address, name);
               return postThenRead(claims).otherwiseEmpty();
             })
@@ -94,7 +93,7 @@ roster.lost().forEach(this::probe);
   }
 
   @Override
-public int tag() {
+  public int tag() {
     return tag;
   }
 
@@ -116,23 +115,23 @@ public int tag() {
   }
 
   @Override
-public Future<JsonObject> ask(int node, String topic, JsonObject body, Duration timeout) {
-  return requests.ask(node, topic, body, timeout);
-}
+  public Future<JsonObject> ask(int node, String topic, JsonObject body, Duration timeout) {
+    return requests.ask(node, topic, body, timeout);
+  }
 
-@Override
-public void answer(String topic, Function<JsonObject, Future<JsonObject>> handler) {
-  requests.answer(topic, handler);
-}
+  @Override
+  public void answer(String topic, Function<JsonObject, Future<JsonObject>> handler) {
+    requests.answer(topic, handler);
+  }
 
-/** Stops counting a silent node. */
+  /** Stops counting a silent node. */
   public void forget(int node) {
     roster.forget(node);
   }
 
   /** Makes a value part of this node's notices. */
   @Override
-public void share(String topic, Object value) {
+  public void share(String topic, Object value) {
     if (!value.equals(facts.getValue(topic))) {
       facts.put(topic, value);
       postSoon();

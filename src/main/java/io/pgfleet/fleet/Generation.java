@@ -1,15 +1,16 @@
 package io.pgfleet.fleet;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.pgfleet.config.Assignment;
-import java.util.HexFormat;
+import io.pgfleet.config.Section;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
-import java.util.List;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
-import io.pgfleet.config.Section;
+import java.util.HexFormat;
+import java.util.List;
 import java.util.stream.Stream;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /**
  * One pushed configuration. Its hash covers everything else, and so names it.
@@ -17,14 +18,17 @@ import static java.nio.charset.StandardCharsets.UTF_8;
  * @param parent the hash of the one before; empty for the first
  * @param change what it changed, for people, with secrets masked
  */
-public record Generation(long number, String parent, String author, long time, List<String> change, Content content) {
+public record Generation(
+    long number, String parent, String author, long time, List<String> change, Content content) {
   /** Stands for the nodes' own files, before any push. */
-  public static final Generation ZERO = new Generation(0, "", "", 0, List.of(), new Content(false, List.of()));
+  public static final Generation ZERO =
+      new Generation(0, "", "", 0, List.of(), new Content(false, List.of()));
 
   /**
    * The settings that the fleet shares.
    *
-   * @param whole whether they stand in for all that a node's file shares, and not only for their own keys
+   * @param whole whether they stand in for all that a node's file shares, and not only for their
+   *     own keys
    */
   public record Content(boolean whole, List<Assignment> assignments) {
     /** A file's settings, less those of one node. */
@@ -33,31 +37,76 @@ public record Generation(long number, String parent, String author, long time, L
     }
 
     public Content with(Assignment one) {
-      return new Content(whole, Stream.concat(assignments.stream().filter(other -> !other.sameKey(one)), Stream.of(one)).toList());
+      return new Content(
+          whole,
+          Stream.concat(assignments.stream().filter(other -> !other.sameKey(one)), Stream.of(one))
+              .toList());
     }
 
     public JsonObject json() {
-      return JsonObject.of("whole", whole, "assignments", new JsonArray(assignments.stream().map(each -> JsonArray.of(each.section().name(), each.key(), each.value(), each.place())).toList()));
+      return JsonObject.of(
+          "whole",
+          whole,
+          "assignments",
+          new JsonArray(
+              assignments.stream()
+                  .map(
+                      each ->
+                          JsonArray.of(
+                              each.section().name(), each.key(), each.value(), each.place()))
+                  .toList()));
     }
 
     public static Content of(JsonObject json) {
-      return new Content(json.getBoolean("whole"), json.getJsonArray("assignments").stream().map(JsonArray.class::cast).map(Documents::strings).map(each -> new Assignment(Section.valueOf(each.get(0)), each.get(1), each.get(2), each.get(3))).filter(Assignment::isShared).toList());
+      return new Content(
+          json.getBoolean("whole"),
+          json.getJsonArray("assignments").stream()
+              .map(JsonArray.class::cast)
+              .map(Documents::strings)
+              .map(
+                  each ->
+                      new Assignment(
+                          Section.valueOf(each.get(0)), each.get(1), each.get(2), each.get(3)))
+              .filter(Assignment::isShared)
+              .toList());
     }
   }
 
   public String hash() {
     try {
-      return number == 0 ? "" : HexFormat.of().formatHex(MessageDigest.getInstance("SHA-256").digest(json().encode().getBytes(UTF_8)));
+      return number == 0
+          ? ""
+          : HexFormat.of()
+              .formatHex(
+                  MessageDigest.getInstance("SHA-256").digest(json().encode().getBytes(UTF_8)));
     } catch (NoSuchAlgorithmException e) {
       throw new IllegalStateException(e);
     }
   }
 
   JsonObject json() {
-    return JsonObject.of("number", number, "parent", parent, "author", author, "time", time, "change", new JsonArray(change), "content", content.json());
+    return JsonObject.of(
+        "number",
+        number,
+        "parent",
+        parent,
+        "author",
+        author,
+        "time",
+        time,
+        "change",
+        new JsonArray(change),
+        "content",
+        content.json());
   }
 
   static Generation of(JsonObject json) {
-    return new Generation(json.getLong("number"), json.getString("parent"), json.getString("author"), json.getLong("time"), Documents.strings(json.getJsonArray("change")), Content.of(json.getJsonObject("content")));
+    return new Generation(
+        json.getLong("number"),
+        json.getString("parent"),
+        json.getString("author"),
+        json.getLong("time"),
+        Documents.strings(json.getJsonArray("change")),
+        Content.of(json.getJsonObject("content")));
   }
 }

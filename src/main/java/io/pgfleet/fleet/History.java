@@ -1,9 +1,9 @@
 package io.pgfleet.fleet;
 
-import java.util.stream.IntStream;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.util.List;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** The recent generations, oldest first. */
@@ -36,16 +36,27 @@ public final class History {
   }
 
   History then(Generation next) {
-    return new History(Stream.concat(generations.stream().skip(Math.max(0, generations.size() + 1 - KEPT)), Stream.of(next)).toList());
+    return new History(
+        Stream.concat(
+                generations.stream().skip(Math.max(0, generations.size() + 1 - KEPT)),
+                Stream.of(next))
+            .toList());
   }
 
   /** Whether it goes on from a generation, or has moved on too far to tell. */
   boolean follows(long number, String hash) {
-    return head().number() > number && (number == 0 || has(hash) || generations.get(0).parent().equals(hash) || (generations.size() == KEPT && generations.get(0).number() > number + 1));
+    return head().number() > number
+        && (number == 0
+            || has(hash)
+            || generations.get(0).parent().equals(hash)
+            || (generations.size() == KEPT && generations.get(0).number() > number + 1));
   }
 
   JsonArray json() {
-    return new JsonArray(IntStream.range(0, hashes.size()).mapToObj(i -> generations.get(i).json().put("hash", hashes.get(i))).toList());
+    return new JsonArray(
+        IntStream.range(0, hashes.size())
+            .mapToObj(i -> generations.get(i).json().put("hash", hashes.get(i)))
+            .toList());
   }
 
   /** Throws if a generation is not what its hash says. */

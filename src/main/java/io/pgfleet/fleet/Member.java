@@ -1,8 +1,7 @@
 package io.pgfleet.fleet;
 
-import java.util.List;
-
 import io.vertx.core.json.JsonObject;
+import java.util.List;
 
 /**
  * A node as this one knows it.
@@ -24,8 +23,12 @@ public record Member(int tag, String name, Presence presence, JsonObject facts) 
     return presence == Presence.HEARD;
   }
 
-/** A node that only a fence shows goes by its tag. */
-public static String nameOf(List<Member> members, int tag) {
-  return members.stream().filter(member -> member.tag == tag).map(Member::name).findFirst().orElse("unknown-" + Integer.toHexString(tag));
-}
+  /** A node that only a fence shows goes by its tag. */
+  public static String nameOf(List<Member> members, int tag) {
+    return members.stream()
+        .filter(member -> member.tag == tag)
+        .map(Member::name)
+        .findFirst()
+        .orElse("unknown-" + Integer.toHexString(tag));
+  }
 }

@@ -1,10 +1,10 @@
 package io.pgfleet.fleet;
 
-import java.time.Duration;
-import java.util.function.Function;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
+import java.time.Duration;
 import java.util.List;
+import java.util.function.Function;
 
 /** The other nodes and the clock, as rollouts need them. A simulation has its own. */
 interface Peers {

@@ -1,9 +1,9 @@
 package io.pgfleet.fleet;
 
-import java.util.function.BiConsumer;
 import io.vertx.core.json.JsonObject;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.function.BiConsumer;
 
 /**
  * Numbers by name that only ever grow, and that every node comes to agree on. None is deleted, so
@@ -19,7 +19,11 @@ public final class Ratchets {
     this.fleet = fleet;
     this.topic = topic;
     this.raised = raised;
-    fleet.watch(() -> fleet.members().forEach(member -> merge(member.facts().getJsonObject(topic, JsonObject.of()))));
+    fleet.watch(
+        () ->
+            fleet
+                .members()
+                .forEach(member -> merge(member.facts().getJsonObject(topic, JsonObject.of()))));
   }
 
   public long get(String name) {

@@ -5,7 +5,6 @@ import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.time.Duration;
 import java.util.HashMap;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
@@ -54,9 +53,7 @@ public final class Requests {
                     : Future.succeededFuture(reply.getJsonObject("body")));
   }
 
-  /**
-   * Asks every known node at once. 
-   */
+  /** Asks every known node at once. */
   public Future<Answers> askAll(String topic, JsonObject body, Duration timeout) {
     return ask(fleet.members(), topic, body, timeout);
   }

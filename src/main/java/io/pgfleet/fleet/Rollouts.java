@@ -1,17 +1,17 @@
 package io.pgfleet.fleet;
 
-import java.util.Comparator;
 import io.pgfleet.config.ConfigException;
 import io.vertx.core.Future;
+import io.vertx.core.json.JsonObject;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
-import io.vertx.core.json.JsonObject;
 import java.util.List;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Pushes generations, and keeps this node up with those that were pushed without it. */
 public final class Rollouts {
@@ -24,10 +24,15 @@ public final class Rollouts {
   private static final int MOST_BYTES = 2 << 20;
 
   /** How a push is made. */
-  public enum Manner { PLAIN, FORCE, DRY_RUN }
+  public enum Manner {
+    PLAIN,
+    FORCE,
+    DRY_RUN
+  }
 
   /** What a push did; the results are by node. */
-  public record Outcome(Generation generation, Map<String, String> results, List<String> warnings) {}
+  public record Outcome(
+      Generation generation, Map<String, String> results, List<String> warnings) {}
 
   private final Peers peers;
   private final Site site;
@@ -47,7 +52,9 @@ public final class Rollouts {
     this.peers = peers;
     this.site = site;
     voter = new Voter(peers, site, running::contains);
-    peers.answer(HISTORY, request -> Future.succeededFuture(JsonObject.of("history", site.history().json())));
+    peers.answer(
+        HISTORY,
+        request -> Future.succeededFuture(JsonObject.of("history", site.history().json())));
     announce();
   }
 
@@ -56,21 +63,31 @@ public final class Rollouts {
   }
 
   /** Fails with the nodes that refused, and why. */
-  public Future<Outcome> push(Generation.Content content, List<String> change, String author, long time, Manner manner) {
+  public Future<Outcome> push(
+      Generation.Content content, List<String> change, String author, long time, Manner manner) {
     if (content.json().encode().length() > MOST_BYTES) {
-      return Future.failedFuture("nothing was changed: a pushed configuration may be at most 2 MiB");
+      return Future.failedFuture(
+          "nothing was changed: a pushed configuration may be at most 2 MiB");
     }
-    long highest = peers.members().stream().mapToLong(Rollouts::number).reduce(Math.max(history().head().number(), voter.pending()), Math::max);
-    History next = history().then(new Generation(highest + 1, history().hash(), author, time, change, content));
+    long highest =
+        peers.members().stream()
+            .mapToLong(Rollouts::number)
+            .reduce(Math.max(history().head().number(), voter.pending()), Math::max);
+    History next =
+        history()
+            .then(new Generation(highest + 1, history().hash(), author, time, change, content));
     Coordinator coordinator = new Coordinator(peers, site, voter, next, manner == Manner.FORCE);
     if (manner == Manner.DRY_RUN) {
       return coordinator.rehearse();
     }
     running.add(next.hash());
-    return coordinator.run().andThen(over -> {
-      running.remove(next.hash());
-      announce();
-    });
+    return coordinator
+        .run()
+        .andThen(
+            over -> {
+              running.remove(next.hash());
+              announce();
+            });
   }
 
   private static long number(Member member) {
@@ -87,7 +104,8 @@ public final class Rollouts {
   }
 
   private Stream<Member> others() {
-    return peers.members().stream().filter(member -> member.isHeard() && member.tag() != peers.tag());
+    return peers.members().stream()
+        .filter(member -> member.isHeard() && member.tag() != peers.tag());
   }
 
   private Stream<Member> ahead() {
@@ -100,25 +118,42 @@ public final class Rollouts {
     voter.tick();
     obstacles.keySet().retainAll(ahead().map(Rollouts::hash).toList());
     if (!fetching) {
-      ahead().filter(member -> !obstacles.containsKey(hash(member))).max(Comparator.comparingLong(Rollouts::number)).ifPresent(this::catchUp);
+      ahead()
+          .filter(member -> !obstacles.containsKey(hash(member)))
+          .max(Comparator.comparingLong(Rollouts::number))
+          .ifPresent(this::catchUp);
     }
   }
 
   private void catchUp(Member source) {
     fetching = true;
     String hash = hash(source);
-    peers.ask(source.tag(), HISTORY, new JsonObject(), Voter.PATIENCE).map(answer -> History.of(answer.getJsonArray("history"))).compose(theirs -> {
-      Generation own = history().head();
-      if (theirs.head().number() <= own.number()) {
-        return Future.<Void>succeededFuture();
-      }
-      return theirs.follows(own.number(), history().hash()) ? voter.adopt(theirs) : Future.<Void>failedFuture(new Diverged());
-    }).onFailure(failure -> {
-      if (failure instanceof ConfigException || failure instanceof Diverged) {
-        LOG.error("cannot take generation {} from node {}: {}", number(source), source.name(), failure.getMessage());
-        obstacles.put(hash, failure instanceof Diverged ? "" : String.valueOf(failure.getMessage()));
-      }
-    }).onComplete(over -> fetching = false);
+    peers
+        .ask(source.tag(), HISTORY, new JsonObject(), Voter.PATIENCE)
+        .map(answer -> History.of(answer.getJsonArray("history")))
+        .compose(
+            theirs -> {
+              Generation own = history().head();
+              if (theirs.head().number() <= own.number()) {
+                return Future.<Void>succeededFuture();
+              }
+              return theirs.follows(own.number(), history().hash())
+                  ? voter.adopt(theirs)
+                  : Future.<Void>failedFuture(new Diverged());
+            })
+        .onFailure(
+            failure -> {
+              if (failure instanceof ConfigException || failure instanceof Diverged) {
+                LOG.error(
+                    "cannot take generation {} from node {}: {}",
+                    number(source),
+                    source.name(),
+                    failure.getMessage());
+                obstacles.put(
+                    hash, failure instanceof Diverged ? "" : String.valueOf(failure.getMessage()));
+              }
+            })
+        .onComplete(over -> fetching = false);
   }
 
   /** Two pushes were made on the two sides of a split. */
@@ -137,15 +172,34 @@ public final class Rollouts {
 
   /** Whether this node may begin to serve. Throws {@link ConfigException} if it never can. */
   public boolean isCurrent() {
-    obstacles.values().stream().filter(cause -> !cause.isEmpty()).findAny().ifPresent(cause -> {
-      throw new ConfigException("this node cannot use the fleet's generation", cause);
-    });
-    return !voter.isBusy() && ahead().allMatch(member -> obstacles.containsKey(hash(member))) && others().noneMatch(member -> member.facts().getBoolean(Voter.BUSY, false));
+    obstacles.values().stream()
+        .filter(cause -> !cause.isEmpty())
+        .findAny()
+        .ifPresent(
+            cause -> {
+              throw new ConfigException("this node cannot use the fleet's generation", cause);
+            });
+    return !voter.isBusy()
+        && ahead().allMatch(member -> obstacles.containsKey(hash(member)))
+        && others().noneMatch(member -> member.facts().getBoolean(Voter.BUSY, false));
   }
 
   /** One line for each node whose generation neither leads to ours nor follows from it. */
   public List<String> divergence() {
-    return others().filter(member -> number(member) > history().head().number() ? "".equals(obstacles.get(hash(member))) : !hash(member).equals(history().hash()) && !history().follows(number(member), hash(member)))
-        .map(member -> "node " + member.name() + ": its generation " + number(member) + " has diverged from this node's; the next push settles them").toList();
+    return others()
+        .filter(
+            member ->
+                number(member) > history().head().number()
+                    ? "".equals(obstacles.get(hash(member)))
+                    : !hash(member).equals(history().hash())
+                        && !history().follows(number(member), hash(member)))
+        .map(
+            member ->
+                "node "
+                    + member.name()
+                    + ": its generation "
+                    + number(member)
+                    + " has diverged from this node's; the next push settles them")
+        .toList();
   }
 }

@@ -1,7 +1,7 @@
 package io.pgfleet.fleet;
 
-import java.time.Duration;
 import io.vertx.core.Future;
+import java.time.Duration;
 import java.util.List;
 import java.util.Set;
 
@@ -12,7 +12,10 @@ public interface Site {
     /** What will not take effect here, or not last. */
     List<String> warnings();
 
-    /** Holds new transactions where the endpoint changes. Completes when the others have ended, or fails and names them. */
+    /**
+     * Holds new transactions where the endpoint changes. Completes when the others have ended, or
+     * fails and names them.
+     */
     Future<?> hold(boolean force);
 
     /** Stores the history, then serves by it. */

@@ -1,17 +1,18 @@
 package io.pgfleet.fleet;
 
-import java.time.Duration;
+import static java.util.Objects.requireNonNull;
+
 import io.vertx.core.Future;
+import io.vertx.core.Promise;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
+import java.time.Duration;
 import java.util.List;
+import java.util.Map;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import java.util.function.Predicate;
-import io.vertx.core.Promise;
-import static java.util.Objects.requireNonNull;
 
 /**
  * One node's part in a rollout.
@@ -31,7 +32,12 @@ final class Voter {
   static final Duration PATIENCE = Duration.ofSeconds(2);
   private static final Logger LOG = LoggerFactory.getLogger(Voter.class);
 
-  private enum Stage { STAGED, VOTED, PROMISED, APPLYING }
+  private enum Stage {
+    STAGED,
+    VOTED,
+    PROMISED,
+    APPLYING
+  }
 
   /** The ballot that this node has accepted. */
   private static final class Seat {
@@ -57,11 +63,26 @@ final class Voter {
     this.peers = peers;
     this.site = site;
     this.coordinating = coordinating;
-    peers.answer(VALIDATE, request -> validate(Ballot.of(request), request.getBoolean("dry", false)).map(warnings -> JsonObject.of("warnings", new JsonArray(warnings))));
+    peers.answer(
+        VALIDATE,
+        request ->
+            validate(Ballot.of(request), request.getBoolean("dry", false))
+                .map(warnings -> JsonObject.of("warnings", new JsonArray(warnings))));
     peers.answer(HOLD, request -> hold(request.getString("id")).map(new JsonObject()));
     peers.answer(COMMIT, request -> obey(request.getString("id")).map(new JsonObject()));
-    peers.answer(ABORT, request -> Future.succeededFuture(request.getString("id")).map(this::seatOf).onSuccess(this::abort).map(new JsonObject()));
-    peers.answer(STATUS, request -> Future.succeededFuture(JsonObject.of("status", status(request.getString("id"), request.getBoolean("promise")))));
+    peers.answer(
+        ABORT,
+        request ->
+            Future.succeededFuture(request.getString("id"))
+                .map(this::seatOf)
+                .onSuccess(this::abort)
+                .map(new JsonObject()));
+    peers.answer(
+        STATUS,
+        request ->
+            Future.succeededFuture(
+                JsonObject.of(
+                    "status", status(request.getString("id"), request.getBoolean("promise")))));
   }
 
   boolean isBusy() {
@@ -82,28 +103,44 @@ final class Voter {
     if (dry) {
       return site.stage(ballot.history()).onSuccess(Site.Change::abort).map(Site.Change::warnings);
     }
-    if (validating || (seat != null && (!ballot.force() || seat.stage == Stage.APPLYING || coordinating.test(seat.ballot.id())))) {
-      return Future.failedFuture("another push is under way" + (seat == null ? "" : ", by " + seat.ballot.history().head().author()) + "; try again");
+    if (validating
+        || (seat != null
+            && (!ballot.force()
+                || seat.stage == Stage.APPLYING
+                || coordinating.test(seat.ballot.id())))) {
+      return Future.failedFuture(
+          "another push is under way"
+              + (seat == null ? "" : ", by " + seat.ballot.history().head().author())
+              + "; try again");
     }
     History own = site.history();
-    if (own.head().number() >= next.number() || (!own.hash().equals(next.parent()) && own.head().number() > 0 && (next.parent().isEmpty() || own.has(next.parent())) && !ballot.history().has(own.hash()))) {
-      return Future.failedFuture("another push has made generation " + own.head().number() + " meanwhile; try again");
+    if (own.head().number() >= next.number()
+        || (!own.hash().equals(next.parent())
+            && own.head().number() > 0
+            && (next.parent().isEmpty() || own.has(next.parent()))
+            && !ballot.history().has(own.hash()))) {
+      return Future.failedFuture(
+          "another push has made generation " + own.head().number() + " meanwhile; try again");
     }
     validating = true;
-    return site.stage(ballot.history()).andThen(staged -> validating = false).compose(change -> {
-      if (site.history().head().number() >= next.number() || (seat != null && seat.stage == Stage.APPLYING)) {
-        change.abort();
-        return Future.failedFuture("another push was quicker; try again");
-      }
-      Seat earlier = seat;
-      sit(new Seat(ballot, change));
-      if (earlier != null && ballot.voters().isEmpty()) {
-        requireNonNull(seat).applied.future().onComplete(done -> earlier.change.abort());
-      } else if (earlier != null) {
-        earlier.change.abort();
-      }
-      return Future.succeededFuture(change.warnings());
-    });
+    return site.stage(ballot.history())
+        .andThen(staged -> validating = false)
+        .compose(
+            change -> {
+              if (site.history().head().number() >= next.number()
+                  || (seat != null && seat.stage == Stage.APPLYING)) {
+                change.abort();
+                return Future.failedFuture("another push was quicker; try again");
+              }
+              Seat earlier = seat;
+              sit(new Seat(ballot, change));
+              if (earlier != null && ballot.voters().isEmpty()) {
+                requireNonNull(seat).applied.future().onComplete(done -> earlier.change.abort());
+              } else if (earlier != null) {
+                earlier.change.abort();
+              }
+              return Future.succeededFuture(change.warnings());
+            });
   }
 
   private void sit(@Nullable Seat next) {
@@ -113,13 +150,18 @@ final class Voter {
 
   private Future<?> hold(String id) {
     Seat own = seatOf(id);
-    return own == null ? givenUp() : own.change.hold(own.ballot.force()).compose(drained -> {
-      if (!own.equals(seat)) {
-        return givenUp();
-      }
-      own.stage = Stage.VOTED;
-      return Future.succeededFuture();
-    });
+    return own == null
+        ? givenUp()
+        : own.change
+            .hold(own.ballot.force())
+            .compose(
+                drained -> {
+                  if (!own.equals(seat)) {
+                    return givenUp();
+                  }
+                  own.stage = Stage.VOTED;
+                  return Future.succeededFuture();
+                });
   }
 
   private static Future<Void> givenUp() {
@@ -129,7 +171,9 @@ final class Voter {
   /** The coordinator's commit, which a promise forbids. */
   private Future<Void> obey(String id) {
     Seat own = seatOf(id);
-    return own != null && own.stage != Stage.PROMISED ? commit(id) : site.history().has(id) ? Future.succeededFuture() : givenUp();
+    return own != null && own.stage != Stage.PROMISED
+        ? commit(id)
+        : site.history().has(id) ? Future.succeededFuture() : givenUp();
   }
 
   /** For a ballot that is known to be decided. */
@@ -148,7 +192,9 @@ final class Voter {
   /** Takes on a history that the fleet has decided without this node. */
   Future<Void> adopt(History history) {
     Ballot decided = new Ballot(history, peers.tag(), Map.of(), true);
-    return seatOf(decided.id()) != null ? commit(decided.id()) : validate(decided, false).compose(valid -> commit(decided.id()));
+    return seatOf(decided.id()) != null
+        ? commit(decided.id())
+        : validate(decided, false).compose(valid -> commit(decided.id()));
   }
 
   private void abort(@Nullable Seat own) {
@@ -176,7 +222,9 @@ final class Voter {
     if (own.stage == Stage.STAGED || own.ballot.force()) {
       abort(own);
     } else if (own.stage == Stage.VOTED) {
-      LOG.warn("the push of generation {} has lost its coordinator; holding until every voter has answered, or until FLEET PUSH FORCE", pending());
+      LOG.warn(
+          "the push of generation {} has lost its coordinator; holding until every voter has answered, or until FLEET PUSH FORCE",
+          pending());
       own.stage = Stage.PROMISED;
     }
   }
@@ -188,11 +236,15 @@ final class Voter {
       return;
     }
     own.asking = true;
-    statusAt(own.ballot.coordinator(), own, false).compose(status -> switch (status) {
-      case "running" -> Future.<Void>succeededFuture();
-      case "committed" -> commit(own.ballot.id());
-      default -> conclude(own);
-    }).onComplete(asked -> own.asking = false);
+    statusAt(own.ballot.coordinator(), own, false)
+        .compose(
+            status ->
+                switch (status) {
+                  case "running" -> Future.<Void>succeededFuture();
+                  case "committed" -> commit(own.ballot.id());
+                  default -> conclude(own);
+                })
+        .onComplete(asked -> own.asking = false);
   }
 
   private Future<Void> conclude(Seat own) {
@@ -200,27 +252,41 @@ final class Voter {
     if (!own.equals(seat)) {
       return Future.succeededFuture();
     }
-    List<Future<String>> answers = own.ballot.voters().entrySet().stream()
-        .filter(voter -> voter.getValue() != own.ballot.coordinator() && voter.getValue() != peers.tag())
-        .map(voter -> statusAt(presentTag(voter.getKey(), voter.getValue().intValue()), own, true)).toList();
-    return Future.all(answers).compose(all -> {
-      if (answers.stream().anyMatch(answer -> answer.result().equals("committed"))) {
-        return commit(own.ballot.id());
-      }
-      if (answers.stream().allMatch(answer -> answer.result().equals("refused"))) {
-        abort(own);
-      }
-      return Future.succeededFuture();
-    });
+    List<Future<String>> answers =
+        own.ballot.voters().entrySet().stream()
+            .filter(
+                voter ->
+                    voter.getValue() != own.ballot.coordinator() && voter.getValue() != peers.tag())
+            .map(
+                voter ->
+                    statusAt(presentTag(voter.getKey(), voter.getValue().intValue()), own, true))
+            .toList();
+    return Future.all(answers)
+        .compose(
+            all -> {
+              if (answers.stream().anyMatch(answer -> answer.result().equals("committed"))) {
+                return commit(own.ballot.id());
+              }
+              if (answers.stream().allMatch(answer -> answer.result().equals("refused"))) {
+                abort(own);
+              }
+              return Future.succeededFuture();
+            });
   }
 
   /** A voter that has restarted answers from what it stored. */
   private int presentTag(String name, int tag) {
-    List<Member> heard = peers.members().stream().filter(member -> member.isHeard() && member.name().equals(name)).toList();
+    List<Member> heard =
+        peers.members().stream()
+            .filter(member -> member.isHeard() && member.name().equals(name))
+            .toList();
     return heard.size() == 1 ? heard.get(0).tag() : tag;
   }
 
   private Future<String> statusAt(int node, Seat own, boolean promise) {
-    return peers.ask(node, STATUS, JsonObject.of("id", own.ballot.id(), "promise", promise), PATIENCE).map(answer -> answer.getString("status")).otherwise("silent");
+    return peers
+        .ask(node, STATUS, JsonObject.of("id", own.ballot.id(), "promise", promise), PATIENCE)
+        .map(answer -> answer.getString("status"))
+        .otherwise("silent");
   }
 }

@@ -1,19 +1,22 @@
 package io.pgfleet.node;
 
-import io.vertx.core.Context;
+import io.pgfleet.endpoint.Selection;
 import io.pgfleet.fleet.Documents;
-import java.time.Duration;
 import io.pgfleet.fleet.Fleet;
+import io.pgfleet.fleet.Ratchets;
+import io.pgfleet.fleet.StateDir;
+import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
+import java.time.Duration;
+import java.util.Map;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import java.util.Map;
-import io.pgfleet.fleet.Ratchets;
-import io.pgfleet.endpoint.Selection;
-import io.pgfleet.fleet.StateDir;
 
-/** Remembers timelines for the fleet, and has every node look at once when one sees an endpoint change. */
+/**
+ * Remembers timelines for the fleet, and has every node look at once when one sees an endpoint
+ * change.
+ */
 final class Lookout implements Selection.Timelines {
   private static final Logger LOG = LoggerFactory.getLogger(Lookout.class);
   private static final String TOPIC = "recheck";
@@ -24,36 +27,53 @@ final class Lookout implements Selection.Timelines {
   private final Ratchets timelines;
   private long toldAt = System.nanoTime() - QUIET.toNanos();
 
-  Lookout(Context control, Fleet fleet, StateDir state, Map<String, Long> stored, Runnable recheck) {
+  Lookout(
+      Context control, Fleet fleet, StateDir state, Map<String, Long> stored, Runnable recheck) {
     this.control = control;
     this.fleet = fleet;
-    timelines = new Ratchets(fleet, "timelines", (name, timeline) -> {
-      if (timeline > stored.getOrDefault(name, 0L)) {
-        control.runOnContext(now -> keep(state, recheck));
-      }
-    });
+    timelines =
+        new Ratchets(
+            fleet,
+            "timelines",
+            (name, timeline) -> {
+              if (timeline > stored.getOrDefault(name, 0L)) {
+                control.runOnContext(now -> keep(state, recheck));
+              }
+            });
     stored.forEach(timelines::raise);
-    fleet.requests().answer(TOPIC, request -> {
-      toldAt = System.nanoTime();
-      timelines.merge(request.getJsonObject("timelines"));
-      recheck.run();
-      return Future.succeededFuture(new JsonObject());
-    });
+    fleet
+        .requests()
+        .answer(
+            TOPIC,
+            request -> {
+              toldAt = System.nanoTime();
+              timelines.merge(request.getJsonObject("timelines"));
+              recheck.run();
+              return Future.succeededFuture(new JsonObject());
+            });
   }
 
   private void keep(StateDir state, Runnable recheck) {
     Map<String, Long> now = Documents.numbers(timelines.json());
     recheck.run();
-    control.executeBlocking(() -> {
-      state.keep(now);
-      return true;
-    }).onFailure(failure -> LOG.error("timelines are in memory only: {}", failure.getMessage()));
+    control
+        .executeBlocking(
+            () -> {
+              state.keep(now);
+              return true;
+            })
+        .onFailure(failure -> LOG.error("timelines are in memory only: {}", failure.getMessage()));
   }
 
-  /** A change found because another node spoke is not told back, or a name whose answers vary would never rest. */
+  /**
+   * A change found because another node spoke is not told back, or a name whose answers vary would
+   * never rest.
+   */
   void tell() {
     if (System.nanoTime() - toldAt > QUIET.toNanos()) {
-      control.runOnContext(now -> fleet.requests().askAll(TOPIC, JsonObject.of("timelines", timelines.json()), QUIET));
+      control.runOnContext(
+          now ->
+              fleet.requests().askAll(TOPIC, JsonObject.of("timelines", timelines.json()), QUIET));
     }
   }
 

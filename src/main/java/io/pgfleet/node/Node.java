@@ -1,16 +1,5 @@
 package io.pgfleet.node;
 
-import java.net.InetSocketAddress;
-import io.pgfleet.web.Metrics;
-import io.pgfleet.web.Web;
-
-import io.pgfleet.pool.Endpoints;
-import io.pgfleet.fleet.Generation;
-import io.pgfleet.endpoint.Health;
-import io.pgfleet.fleet.Member;
-import io.pgfleet.fleet.Rollouts;
-import io.pgfleet.fleet.StateDir;
-
 import io.pgfleet.budget.Budget;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
@@ -23,19 +12,28 @@ import io.pgfleet.console.Parts;
 import io.pgfleet.console.Tables;
 import io.pgfleet.console.Version;
 import io.pgfleet.endpoint.DnsCache;
+import io.pgfleet.endpoint.Health;
 import io.pgfleet.endpoint.HealthConnection;
 import io.pgfleet.fleet.Fleet;
+import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.Joining;
+import io.pgfleet.fleet.Member;
+import io.pgfleet.fleet.Rollouts;
+import io.pgfleet.fleet.StateDir;
+import io.pgfleet.pool.Endpoints;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.Proxy;
 import io.pgfleet.proxy.Setup;
 import io.pgfleet.stats.Traffic;
+import io.pgfleet.web.Metrics;
+import io.pgfleet.web.Web;
 import io.vertx.core.Context;
 import io.vertx.core.Deployable;
 import io.vertx.core.DeploymentOptions;
 import io.vertx.core.Future;
 import io.vertx.core.Vertx;
 import io.vertx.core.VertxOptions;
+import java.net.InetSocketAddress;
 import java.security.SecureRandom;
 import java.util.Iterator;
 import java.util.List;
@@ -60,12 +58,12 @@ public final class Node implements Host {
   private final Parts parts;
   private final Reloader reloader;
   private final Ports ports;
-private final Health health;
-private final Lookout lookout;
-private final Rollouts rollouts;
-private final Tables tables;
-private boolean serving;
-private int ticks;
+  private final Health health;
+  private final Lookout lookout;
+  private final Rollouts rollouts;
+  private final Tables tables;
+  private boolean serving;
+  private int ticks;
   private final Shutdown shutdown;
   private final TrafficLog trafficLog;
 
@@ -82,24 +80,34 @@ private int ticks;
     Context control = loop.context();
     Config config = checked.config();
     Fleet fleet = new Fleet(control, tag, name(config));
-StateDir state = new StateDir(config);
-lookout = new Lookout(control, fleet, state, checked.timelines(), this::recheck);
-health = new Health(address -> new HealthConnection(control.owner(), address, () -> healthLogin(proxy.setup())), System::nanoTime, this::endpointChanged);
-Budget budget = new Budget(tag, loop, health::lease);
-DnsCache dns = new DnsCache(name -> Future.fromCompletionStage(checked.resolver().lookUp(name), control), System::nanoTime, this::endpointChanged);
-Pools pools = new Pools(config, loop, budget, new Endpoints(dns, health, lookout), proxy::dialer);
+    StateDir state = new StateDir(config);
+    lookout = new Lookout(control, fleet, state, checked.timelines(), this::recheck);
+    health =
+        new Health(
+            address ->
+                new HealthConnection(control.owner(), address, () -> healthLogin(proxy.setup())),
+            System::nanoTime,
+            this::endpointChanged);
+    Budget budget = new Budget(tag, loop, health::lease);
+    DnsCache dns =
+        new DnsCache(
+            name -> Future.fromCompletionStage(checked.resolver().lookUp(name), control),
+            System::nanoTime,
+            this::endpointChanged);
+    Pools pools =
+        new Pools(config, loop, budget, new Endpoints(dns, health, lookout), proxy::dialer);
     parts = new Parts(control, proxy, pools, budget, dns, fleet, this);
     reloader = new Reloader(control, proxy, pools, checked.sources(), flags.quiet());
     rollouts = new Rollouts(fleet, new NodeSite(parts, reloader, state));
-ports = new Ports(config, proxy.listeners(), control);
+    ports = new Ports(config, proxy.listeners(), control);
     shutdown = new Shutdown(parts, ports, exit);
     trafficLog = new TrafficLog(pools, proxy);
     loop.serve(proxy.listeners(), pools::wake);
     budget.use(fleet);
     fleet.watch(pools::wake);
     tables = new Tables(parts);
-proxy.serve(pools, new Console(parts, tables));
-Web.answerPeers(parts, tables);
+    proxy.serve(pools, new Console(parts, tables));
+    Web.answerPeers(parts, tables);
     CancelRoutes.connect(parts);
   }
 
@@ -113,17 +121,18 @@ Web.answerPeers(parts, tables);
             ? config.get(Settings.THREADS)
             : Runtime.getRuntime().availableProcessors();
     int tag = 1 + new SecureRandom().nextInt(Integer.MAX_VALUE);
-    VertxOptions options = new VertxOptions()
-                .setEventLoopPoolSize(threads + 1)
-                .setWorkerPoolSize(4)
-                .setPreferNativeTransport(true)
-                .setBlockedThreadCheckInterval(60_000)
-                .setFileSystemOptions(
-                    new io.vertx.core.file.FileSystemOptions()
-                        .setClassPathResolvingEnabled(false)
-                        .setFileCachingEnabled(false));
-Metrics metrics = config.get(Settings.HTTP_LISTEN).isEmpty() ? null : new Metrics();
-Vertx vertx = metrics == null ? Vertx.vertx(options) : metrics.vertx(options);
+    VertxOptions options =
+        new VertxOptions()
+            .setEventLoopPoolSize(threads + 1)
+            .setWorkerPoolSize(4)
+            .setPreferNativeTransport(true)
+            .setBlockedThreadCheckInterval(60_000)
+            .setFileSystemOptions(
+                new io.vertx.core.file.FileSystemOptions()
+                    .setClassPathResolvingEnabled(false)
+                    .setFileCachingEnabled(false));
+    Metrics metrics = config.get(Settings.HTTP_LISTEN).isEmpty() ? null : new Metrics();
+    Vertx vertx = metrics == null ? Vertx.vertx(options) : metrics.vertx(options);
     Proxy proxy = new Proxy(checked.setup(), threads, tag);
     ControlLoop loop = new ControlLoop();
     // Deployed in one call, the verticles get one loop each.
@@ -141,7 +150,8 @@ Vertx vertx = metrics == null ? Vertx.vertx(options) : metrics.vertx(options);
         .execute(
             () ->
                 Future.succeededFuture()
-                    .compose(now -> node.listenForHttp(checked, metrics)).compose(listening -> node.start(checked, flags, pidFile))
+                    .compose(now -> node.listenForHttp(checked, metrics))
+                    .compose(listening -> node.start(checked, flags, pidFile))
                     .onSuccess(
                         up ->
                             LOG.info(
@@ -167,62 +177,89 @@ Vertx vertx = metrics == null ? Vertx.vertx(options) : metrics.vertx(options);
   }
 
   /** Before the node joins, so that probes are answered meanwhile. */
-private Future<?> listenForHttp(Checked checked, @Nullable Metrics metrics) {
-  if (metrics == null) {
-    return Future.succeededFuture();
+  private Future<?> listenForHttp(Checked checked, @Nullable Metrics metrics) {
+    if (metrics == null) {
+      return Future.succeededFuture();
+    }
+    HostPort place = checked.config().get(Settings.HTTP_LISTEN).get(0);
+    return ports
+        .addresses(place.host(), checked.resolver())
+        .recover(
+            failure ->
+                Future.failedFuture(
+                    checked
+                        .config()
+                        .error(
+                            Settings.HTTP_LISTEN,
+                            "http_listen: \"" + place.host() + "\" has no address")))
+        .compose(
+            found ->
+                new Web(parts, tables, metrics)
+                    .listen(new InetSocketAddress(found.get(0), place.port())));
   }
-  HostPort place = checked.config().get(Settings.HTTP_LISTEN).get(0);
-  return ports.addresses(place.host(), checked.resolver())
-      .recover(failure -> Future.failedFuture(checked.config().error(Settings.HTTP_LISTEN, "http_listen: \"" + place.host() + "\" has no address")))
-      .compose(found -> new Web(parts, tables, metrics).listen(new InetSocketAddress(found.get(0), place.port())));
-}
 
-private Future<?> start(Checked checked, Flags flags, PidFile pidFile) {
+  private Future<?> start(Checked checked, Flags flags, PidFile pidFile) {
     pidFile.check();
     new SignalActions(parts, flags.drainOnTerm()).install();
     Joining joining = checked.joining();
     Future<?> joined = Future.succeededFuture();
     if (joining != null) {
       joining.checkPorts();
-      joined = parts.fleet().join(joining).compose(member -> peersHeard()).timeout(JOIN_SECONDS, TimeUnit.SECONDS).onFailure(late -> LOG.warn("the cluster has not answered; serving alone until it does")).otherwiseEmpty();
+      joined =
+          parts
+              .fleet()
+              .join(joining)
+              .compose(member -> peersHeard())
+              .timeout(JOIN_SECONDS, TimeUnit.SECONDS)
+              .onFailure(
+                  late -> LOG.warn("the cluster has not answered; serving alone until it does"))
+              .otherwiseEmpty();
     }
     return joined
         .compose(
             ready -> {
               parts.control().owner().setPeriodic(1, TICK_MILLIS, timer -> tick());
               return parts.until(rollouts::isCurrent);
-}).compose(current -> ports.open(checked.resolver()))
+            })
+        .compose(current -> ports.open(checked.resolver()))
         .map(
             open -> {
               pidFile.write();
-serving = true;
+              serving = true;
               return true;
             });
   }
 
-  /** Completes when every member that was named is heard or found dead, or some time after one is heard. */
-private Future<Void> peersHeard() {
-  long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(3);
-  return parts.until(() -> parts.fleet().members().stream().noneMatch(member -> member.presence() == Member.Presence.LOST) || (System.nanoTime() > deadline && parts.fleet().missing() == 0));
-}
-
-private void endpointChanged(boolean overturned) {
-  parts.control().runOnContext(now -> parts.pools().tick());
-  if (overturned) {
-    lookout.tell();
+  /**
+   * Completes when every member that was named is heard or found dead, or some time after one is
+   * heard.
+   */
+  private Future<Void> peersHeard() {
+    long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(3);
+    return parts.until(
+        () ->
+            parts.fleet().members().stream()
+                    .noneMatch(member -> member.presence() == Member.Presence.LOST)
+                || (System.nanoTime() > deadline && parts.fleet().missing() == 0));
   }
-}
 
-private void recheck() {
-  parts.dns().expire();
-  health.expire();
-  parts.pools().tick();
-}
+  private void endpointChanged(boolean overturned) {
+    parts.control().runOnContext(now -> parts.pools().tick());
+    if (overturned) {
+      lookout.tell();
+    }
+  }
 
-private void tick() {
-if (ticks++ % 3 == 0) {
-  rollouts.tick();
-}
+  private void recheck() {
+    parts.dns().expire();
+    health.expire();
+    parts.pools().tick();
+  }
+
+  private void tick() {
+    if (ticks++ % 3 == 0) {
+      rollouts.tick();
+    }
     parts.pools().tick();
     trafficLog.tick(parts.proxy().config());
   }
@@ -249,7 +286,8 @@ if (ticks++ % 3 == 0) {
   }
 
   @Override
-  public Future<List<String>> set(Setting<?> setting, String value) { return reloader.set(setting, value);
+  public Future<List<String>> set(Setting<?> setting, String value) {
+    return reloader.set(setting, value);
   }
 
   @Override
@@ -267,23 +305,23 @@ if (ticks++ % 3 == 0) {
     return trafficLog.traffic();
   }
 
-@Override
-public Rollouts rollouts() {
-  return rollouts;
-}
+  @Override
+  public Rollouts rollouts() {
+    return rollouts;
+  }
 
-@Override
-public List<String> changesTo(Generation.Content content) {
-  return reloader.sources().changesTo(content);
-}
+  @Override
+  public List<String> changesTo(Generation.Content content) {
+    return reloader.sources().changesTo(content);
+  }
 
-@Override
-public Map<String, String> origins() {
-  return reloader.sources().origins();
-}
+  @Override
+  public Map<String, String> origins() {
+    return reloader.sources().origins();
+  }
 
-@Override
-public boolean isReady() {
-  return serving && stopping() == null;
-}
+  @Override
+  public boolean isReady() {
+    return serving && stopping() == null;
+  }
 }

@@ -1,15 +1,15 @@
 package io.pgfleet.node;
 
 import io.pgfleet.budget.Budget;
-import java.util.stream.Collectors;
-import java.time.Duration;
-import io.vertx.core.Future;
-import io.pgfleet.fleet.History;
-import io.pgfleet.console.Parts;
-import java.util.Set;
 import io.pgfleet.config.Settings;
+import io.pgfleet.console.Parts;
+import io.pgfleet.fleet.History;
 import io.pgfleet.fleet.Site;
 import io.pgfleet.fleet.StateDir;
+import io.vertx.core.Future;
+import java.time.Duration;
+import java.util.Set;
+import java.util.stream.Collectors;
 
 /** This node, as a rollout sees it. */
 final class NodeSite implements Site {
@@ -31,11 +31,14 @@ final class NodeSite implements Site {
   @Override
   public Future<Change> stage(History history) {
     Sources sources = reloader.sources();
-    return parts.control().executeBlocking(() -> {
-      Reloader.Staged staged = reloader.check(sources.with(history));
-      state.stage(history);
-      return new Switchover(parts, reloader, state, history, staged);
-    });
+    return parts
+        .control()
+        .executeBlocking(
+            () -> {
+              Reloader.Staged staged = reloader.check(sources.with(history));
+              state.stage(history);
+              return new Switchover(parts, reloader, state, history, staged);
+            });
   }
 
   @Override
@@ -45,6 +48,8 @@ final class NodeSite implements Site {
 
   @Override
   public Set<Integer> fenced() {
-    return parts.budget().unreachable().stream().map(Budget.Unreachable::tag).collect(Collectors.toSet());
+    return parts.budget().unreachable().stream()
+        .map(Budget.Unreachable::tag)
+        .collect(Collectors.toSet());
   }
 }

@@ -1,23 +1,20 @@
 package io.pgfleet.node;
 
-import java.util.concurrent.Callable;
-import java.nio.file.Files;
-import java.nio.file.Path;
-
-import io.pgfleet.config.ConfigException;
-import io.pgfleet.fleet.History;
-import java.util.stream.Stream;
-
 import io.pgfleet.config.Config;
+import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
+import io.pgfleet.fleet.History;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.Proxy;
 import io.pgfleet.proxy.Setup;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
-import java.util.function.UnaryOperator;
+import java.util.concurrent.Callable;
+import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -44,47 +41,72 @@ final class Reloader {
   }
 
   Sources sources() {
-  return sources;
-}
+    return sources;
+  }
 
-/** Applies a staged generation. If a reload or a SET came between, it is laid over that instead. */
-Future<?> commit(Staged staged) {
-  History history = staged.sources.history();
-  Future<?> done = last.transform(before -> sources.with(history).equals(staged.sources) ? Future.succeededFuture(staged) : control.executeBlocking(() -> check(sources.with(history))).otherwise(staged)).map(this::apply).onSuccess(applied -> relog());
-  last = done;
-  return done;
-}
+  /**
+   * Applies a staged generation. If a reload or a SET came between, it is laid over that instead.
+   */
+  Future<?> commit(Staged staged) {
+    History history = staged.sources.history();
+    Future<?> done =
+        last.transform(
+                before ->
+                    sources.with(history).equals(staged.sources)
+                        ? Future.succeededFuture(staged)
+                        : control
+                            .executeBlocking(() -> check(sources.with(history)))
+                            .otherwise(staged))
+            .map(this::apply)
+            .onSuccess(applied -> relog());
+    last = done;
+    return done;
+  }
 
-/** Gives warnings about what was read and does not take effect. */
-Future<List<String>> reload() {
-  return change(() -> check(sources.reread()));
-}
+  /** Gives warnings about what was read and does not take effect. */
+  Future<List<String>> reload() {
+    return change(() -> check(sources.reread()));
+  }
 
-/** A key and its certificate take two commands, between which they do not match. */
-Future<List<String>> set(Setting<?> setting, String value) {
-  return change(() -> {
-    Sources next = sources.with(setting, value);
-    try {
-      return check(next);
-    } catch (ConfigException e) {
-      if (!setting.name().matches(".*_tls_(key|cert)_file") || !Files.isReadable(Path.of(value))) {
-        throw e;
-      }
-      return new Staged(next, proxy.setup(), List.of("TLS stays as it was until the key and the certificate match: " + e.getMessage()));
-    }
-  });
-}
+  /** A key and its certificate take two commands, between which they do not match. */
+  Future<List<String>> set(Setting<?> setting, String value) {
+    return change(
+        () -> {
+          Sources next = sources.with(setting, value);
+          try {
+            return check(next);
+          } catch (ConfigException e) {
+            if (!setting.name().matches(".*_tls_(key|cert)_file")
+                || !Files.isReadable(Path.of(value))) {
+              throw e;
+            }
+            return new Staged(
+                next,
+                proxy.setup(),
+                List.of(
+                    "TLS stays as it was until the key and the certificate match: "
+                        + e.getMessage()));
+          }
+        });
+  }
 
-private Future<List<String>> change(Callable<Staged> read) {
+  private Future<List<String>> change(Callable<Staged> read) {
     Future<List<String>> done =
         last.transform(before -> control.executeBlocking(read))
-.map(staged -> {
-  Logs.apply(staged.setup.config(), quiet);
-  List<String> warnings = Stream.concat(apply(staged).stream(), staged.sources.local().isEmpty() ? staged.sources.shadowed().stream() : Stream.empty()).toList();
-  warnings.forEach(LOG::warn);
-  LOG.info("the configuration is reloaded");
-  return warnings;
-})
+            .map(
+                staged -> {
+                  Logs.apply(staged.setup.config(), quiet);
+                  List<String> warnings =
+                      Stream.concat(
+                              apply(staged).stream(),
+                              staged.sources.local().isEmpty()
+                                  ? staged.sources.shadowed().stream()
+                                  : Stream.empty())
+                          .toList();
+                  warnings.forEach(LOG::warn);
+                  LOG.info("the configuration is reloaded");
+                  return warnings;
+                })
             .onFailure(
                 failure ->
                     LOG.error("the configuration stays as it was: {}", failure.getMessage()));
@@ -104,28 +126,31 @@ private Future<List<String>> change(Callable<Staged> read) {
                         && !asked.get(setting).equals(running.get(setting)))
             .map(setting -> setting + " changes only with a restart")
             .toList();
-    return new Staged(next, Setup.of(asked.keepingFixed(running)), Stream.concat(warnings.stream(), next.overriding().stream()).toList());
+    return new Staged(
+        next,
+        Setup.of(asked.keepingFixed(running)),
+        Stream.concat(warnings.stream(), next.overriding().stream()).toList());
   }
 
   private List<String> apply(Staged checked) {
     Setup before = proxy.setup();
-    
+
     sources = checked.sources;
     proxy.configure(checked.setup);
     pools.configure(checked.setup.config());
     if (!checked.setup.serverTls().sameAs(before.serverTls())) {
       pools.reconnect(null);
     }
-    
+
     return checked.warnings;
   }
 
-/** A commit cannot fail, so a log that cannot be opened stays as it was. */
-private void relog() {
-  try {
-    Logs.apply(proxy.config(), quiet);
-  } catch (ConfigException e) {
-    LOG.error("the log stays as it was: {}", e.getMessage());
+  /** A commit cannot fail, so a log that cannot be opened stays as it was. */
+  private void relog() {
+    try {
+      Logs.apply(proxy.config(), quiet);
+    } catch (ConfigException e) {
+      LOG.error("the log stays as it was: {}", e.getMessage());
+    }
   }
-}
 }

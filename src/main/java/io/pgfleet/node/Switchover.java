@@ -1,27 +1,30 @@
 package io.pgfleet.node;
 
-import io.vertx.core.Promise;
-
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
-import io.vertx.core.Future;
+import io.pgfleet.config.Settings;
+import io.pgfleet.console.Parts;
 import io.pgfleet.fleet.History;
+import io.pgfleet.fleet.Site;
+import io.pgfleet.fleet.StateDir;
+import io.pgfleet.proxy.SocketView;
+import io.pgfleet.wire.Report;
+import io.vertx.core.Future;
+import io.vertx.core.Promise;
 import java.util.List;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import io.pgfleet.console.Parts;
-import java.util.function.Predicate;
-import io.pgfleet.wire.Report;
-import io.pgfleet.config.Settings;
-import io.pgfleet.fleet.Site;
-import io.pgfleet.proxy.SocketView;
-import io.pgfleet.fleet.StateDir;
-import java.util.stream.Stream;
 
 /** One generation on its way into this node: validated, held for, then committed or aborted. */
 final class Switchover implements Site.Change {
   private static final Logger LOG = LoggerFactory.getLogger(Switchover.class);
-  private static final Report MOVED = Report.of("FATAL", "57P01", "terminating connection because the database has moved to another server");
+  private static final Report MOVED =
+      Report.of(
+          "FATAL",
+          "57P01",
+          "terminating connection because the database has moved to another server");
 
   private final Parts parts;
   private final Reloader reloader;
@@ -31,24 +34,37 @@ final class Switchover implements Site.Change {
   private final Predicate<String> moves;
   private boolean over;
 
-  Switchover(Parts parts, Reloader reloader, StateDir state, History history, Reloader.Staged staged) {
+  Switchover(
+      Parts parts, Reloader reloader, StateDir state, History history, Reloader.Staged staged) {
     this.parts = parts;
     this.reloader = reloader;
     this.state = state;
     this.history = history;
     this.staged = staged;
     Config before = parts.proxy().config();
-    moves = database -> !endpoint(before, database).equals(endpoint(staged.setup().config(), database));
+    moves =
+        database -> !endpoint(before, database).equals(endpoint(staged.setup().config(), database));
   }
 
   private static List<Object> endpoint(Config config, String name) {
     Database database = config.database(name);
-    return database == null ? List.of() : List.of(database.values().get(Settings.HOST), database.values().get(Settings.SERVER_PORT), database.serverName(), config.get(Settings.TARGET_SESSION_ATTRS, database));
+    return database == null
+        ? List.of()
+        : List.of(
+            database.values().get(Settings.HOST),
+            database.values().get(Settings.SERVER_PORT),
+            database.serverName(),
+            config.get(Settings.TARGET_SESSION_ATTRS, database));
   }
 
   @Override
   public List<String> warnings() {
-    return state.isSet() ? staged.warnings() : Stream.concat(staged.warnings().stream(), Stream.of("state_dir is not set, so a restart of every node loses the push")).toList();
+    return state.isSet()
+        ? staged.warnings()
+        : Stream.concat(
+                staged.warnings().stream(),
+                Stream.of("state_dir is not set, so a restart of every node loses the push"))
+            .toList();
   }
 
   @Override
@@ -56,49 +72,78 @@ final class Switchover implements Site.Change {
     parts.pools().switches().hold(moves, true);
     parts.pools().tick();
     Promise<Void> drained = Promise.promise();
-look(force, System.nanoTime() + parts.proxy().config().get(Settings.SWITCH_TIMEOUT).toNanos(), drained);
-return drained.future();
-}
+    look(
+        force,
+        System.nanoTime() + parts.proxy().config().get(Settings.SWITCH_TIMEOUT).toNanos(),
+        drained);
+    return drained.future();
+  }
 
-private void look(boolean force, long deadline, Promise<Void> drained) {
-  parts.here(parts.proxy().working(moves)).onSuccess(blockers -> {
-    boolean late = System.nanoTime() - deadline > 0;
-    if (over || (blockers.isEmpty() && !parts.proxy().isFinishingFor(moves)) || (late && force)) {
-      drained.complete();
-    } else if (late) {
-      drained.fail(SocketView.blocking(blockers));
-    } else {
-      parts.control().owner().setTimer(3, later -> look(force, deadline, drained));
-    }
-  });
-}
+  private void look(boolean force, long deadline, Promise<Void> drained) {
+    parts
+        .here(parts.proxy().working(moves))
+        .onSuccess(
+            blockers -> {
+              boolean late = System.nanoTime() - deadline > 0;
+              if (over
+                  || (blockers.isEmpty() && !parts.proxy().isFinishingFor(moves))
+                  || (late && force)) {
+                drained.complete();
+              } else if (late) {
+                drained.fail(SocketView.blocking(blockers));
+              } else {
+                parts.control().owner().setTimer(3, later -> look(force, deadline, drained));
+              }
+            });
+  }
 
   @Override
   public Future<?> commit() {
     over = true;
     parts.pools().switches().hold(moves, true);
     parts.pools().tick();
-    return parts.control().executeBlocking(() -> {
-          state.commit(history);
-          return true;
-        })
-        .onFailure(failure -> LOG.error("generation {} is in memory only: {}", history.head().number(), failure.getMessage()))
+    return parts
+        .control()
+        .executeBlocking(
+            () -> {
+              state.commit(history);
+              return true;
+            })
+        .onFailure(
+            failure ->
+                LOG.error(
+                    "generation {} is in memory only: {}",
+                    history.head().number(),
+                    failure.getMessage()))
         .transform(stored -> reloader.commit(staged))
-        .compose(applied -> parts.here(parts.proxy().disconnect(client -> client.link() != 0 && moves.test(client.database()), MOVED)))
-        .andThen(done -> {
-          release();
-          LOG.info("generation {} by {} is in effect", history.head().number(), history.head().author());
-        });
+        .compose(
+            applied ->
+                parts.here(
+                    parts
+                        .proxy()
+                        .disconnect(
+                            client -> client.link() != 0 && moves.test(client.database()), MOVED)))
+        .andThen(
+            done -> {
+              release();
+              LOG.info(
+                  "generation {} by {} is in effect",
+                  history.head().number(),
+                  history.head().author());
+            });
   }
 
   @Override
   public void abort() {
     over = true;
     release();
-    parts.control().executeBlocking(() -> {
-      state.discard(history);
-      return true;
-    });
+    parts
+        .control()
+        .executeBlocking(
+            () -> {
+              state.discard(history);
+              return true;
+            });
   }
 
   private void release() {

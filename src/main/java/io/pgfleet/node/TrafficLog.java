@@ -1,11 +1,10 @@
 package io.pgfleet.node;
 
-import io.pgfleet.proxy.Proxy;
-
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
 import io.pgfleet.pool.Pools;
+import io.pgfleet.proxy.Proxy;
 import io.pgfleet.stats.Periods;
 import io.pgfleet.stats.Stat;
 import io.pgfleet.stats.Totals;
@@ -33,21 +32,22 @@ final class TrafficLog {
           Stat.WAIT_NANOS);
 
   private final Pools pools;
-private final Proxy proxy;
+  private final Proxy proxy;
   private final Periods periods = new Periods(System.nanoTime());
 
-  TrafficLog(Pools pools, Proxy proxy) { this.proxy = proxy;
+  TrafficLog(Pools pools, Proxy proxy) {
+    this.proxy = proxy;
     this.pools = pools;
   }
 
   private Map<String, Totals> totals() {
-Map<String, Totals> totals = pools.totals();
-totals.put(Database.CONSOLE, proxy.consoleTotals());
-return totals;
-}
+    Map<String, Totals> totals = pools.totals();
+    totals.put(Database.CONSOLE, proxy.consoleTotals());
+    return totals;
+  }
 
-Map<String, Traffic> traffic() {
-return periods.traffic(totals(), System.nanoTime());
+  Map<String, Traffic> traffic() {
+    return periods.traffic(totals(), System.nanoTime());
   }
 
   void tick(Config config) {

@@ -1,38 +1,49 @@
 package io.pgfleet.pool;
 
-import io.pgfleet.endpoint.Address;
-import java.util.ArrayList;
-import java.util.Collection;
-import java.util.stream.Collectors;
+import static java.util.Objects.requireNonNullElse;
+
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
+import io.pgfleet.config.Settings;
+import io.pgfleet.config.Target;
+import io.pgfleet.config.Values;
+import io.pgfleet.endpoint.Address;
 import io.pgfleet.endpoint.DnsCache;
 import io.pgfleet.endpoint.Finding;
-import java.util.HashMap;
 import io.pgfleet.endpoint.Health;
+import io.pgfleet.endpoint.Selection;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import java.util.function.Predicate;
-import io.pgfleet.endpoint.Selection;
-import io.pgfleet.config.Settings;
-import java.util.stream.Stream;
-import io.pgfleet.config.Target;
-import java.util.concurrent.TimeUnit;
 import java.util.TreeMap;
-import io.pgfleet.config.Values;
-import static java.util.Objects.requireNonNullElse;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
-/** Where each database's connections go now, and how long they took to get there. For the control loop. */
+/**
+ * Where each database's connections go now, and how long they took to get there. For the control
+ * loop.
+ */
 public final class Endpoints {
   /**
    * One address of a database.
    *
    * @param stale its connections that no longer belong there
-   * @param convergedMillis from the database's last change until none was stale; null while some are
+   * @param convergedMillis from the database's last change until none was stale; null while some
+   *     are
    */
-  public record Row(String database, String address, Finding finding, boolean inUse, int stale, @Nullable Long convergedMillis) {}
+  public record Row(
+      String database,
+      String address,
+      Finding finding,
+      boolean inUse,
+      int stale,
+      @Nullable Long convergedMillis) {}
 
   private static final class Progress {
     String target = "";
@@ -58,41 +69,66 @@ public final class Endpoints {
   }
 
   boolean isUnknown(String host) {
-  return dns.cached().stream().anyMatch(name -> name.name().equals(host) && name.addresses().isEmpty());
-}
-
-Selection select(Config config, Database database) {
-    return selections.computeIfAbsent(database.values(), entry -> Selection.of(config, database, resolve(config, database), health::finding, timelines));
+    return dns.cached().stream()
+        .anyMatch(name -> name.name().equals(host) && name.addresses().isEmpty());
   }
 
-  /** Starts the lookups and checks that are due; {@code fenced} are the servers that have a fence. */
+  Selection select(Config config, Database database) {
+    return selections.computeIfAbsent(
+        database.values(),
+        entry ->
+            Selection.of(config, database, resolve(config, database), health::finding, timelines));
+  }
+
+  /**
+   * Starts the lookups and checks that are due; {@code fenced} are the servers that have a fence.
+   */
   void refresh(Config config, Predicate<String> paused, Collection<Address> fenced) {
     selections.clear();
     dns.refresh(config);
-    List<Database> following = config.databases().stream().filter(database -> config.get(Settings.TARGET_SESSION_ATTRS, database) != Target.ANY && !paused.test(database.name())).toList();
+    List<Database> following =
+        config.databases().stream()
+            .filter(
+                database ->
+                    config.get(Settings.TARGET_SESSION_ATTRS, database) != Target.ANY
+                        && !paused.test(database.name()))
+            .toList();
     List<Address> watched = new ArrayList<>(fenced);
-    following.forEach(database -> watched.addAll(requireNonNullElse(resolve(config, database), List.of())));
-    health.watch(watched, config.get(Settings.HEALTH_CHECK_INTERVAL), following.stream().anyMatch(database -> select(config, database).usable() == null));
+    following.forEach(
+        database -> watched.addAll(requireNonNullElse(resolve(config, database), List.of())));
+    health.watch(
+        watched,
+        config.get(Settings.HEALTH_CHECK_INTERVAL),
+        following.stream().anyMatch(database -> select(config, database).usable() == null));
   }
 
   /** Notes which databases have a new endpoint, and which have finished moving to it. */
   void track(Config config, Collection<Pool> pools, long now) {
-    Map<String, List<Pool>> byDatabase = pools.stream().collect(Collectors.groupingBy(pool -> pool.key().database()));
+    Map<String, List<Pool>> byDatabase =
+        pools.stream().collect(Collectors.groupingBy(pool -> pool.key().database()));
     progress.keySet().retainAll(byDatabase.keySet());
-    byDatabase.forEach((name, own) -> {
-      Database database = own.get(0).rules().database();
-      List<Address> usable = select(config, database).usable();
-      Progress state = progress.computeIfAbsent(name, absent -> new Progress());
-      String target = usable == null ? state.target : database.serverName() + usable.stream().map(Address::toString).sorted().toList();
-      if (!state.target.equals(target) && !state.target.isEmpty()) {
-        state.changedAt = now;
-        state.tookMillis = null;
-      }
-      state.target = target;
-      if (state.tookMillis == null && own.stream().flatMap(pool -> pool.slots().stream()).noneMatch(Endpoints::isStale)) {
-        state.tookMillis = TimeUnit.NANOSECONDS.toMillis(now - state.changedAt);
-      }
-    });
+    byDatabase.forEach(
+        (name, own) -> {
+          Database database = own.get(0).rules().database();
+          List<Address> usable = select(config, database).usable();
+          Progress state = progress.computeIfAbsent(name, absent -> new Progress());
+          String target =
+              usable == null
+                  ? state.target
+                  : database.serverName()
+                      + usable.stream().map(Address::toString).sorted().toList();
+          if (!state.target.equals(target) && !state.target.isEmpty()) {
+            state.changedAt = now;
+            state.tookMillis = null;
+          }
+          state.target = target;
+          if (state.tookMillis == null
+              && own.stream()
+                  .flatMap(pool -> pool.slots().stream())
+                  .noneMatch(Endpoints::isStale)) {
+            state.tookMillis = TimeUnit.NANOSECONDS.toMillis(now - state.changedAt);
+          }
+        });
   }
 
   private static boolean isStale(Slot slot) {
@@ -101,19 +137,42 @@ Selection select(Config config, Database database) {
 
   List<Row> rows(Config config, List<Pool> pools) {
     Map<String, List<Slot>> slots = new TreeMap<>();
-    config.databases().stream().filter(database -> !database.automatic()).forEach(database -> slots.put(database.name(), new ArrayList<>()));
-    pools.forEach(pool -> slots.computeIfAbsent(pool.key().database(), name -> new ArrayList<>()).addAll(pool.slots()));
+    config.databases().stream()
+        .filter(database -> !database.automatic())
+        .forEach(database -> slots.put(database.name(), new ArrayList<>()));
+    pools.forEach(
+        pool ->
+            slots
+                .computeIfAbsent(pool.key().database(), name -> new ArrayList<>())
+                .addAll(pool.slots()));
     List<Row> rows = new ArrayList<>();
-    slots.forEach((name, own) -> {
-      Database database = config.database(name);
-      if (database != null) {
-        Map<String, Address> addresses = new TreeMap<>();
-        Stream.concat(requireNonNullElse(resolve(config, database), List.<Address>of()).stream(), own.stream().map(Slot::address)).forEach(address -> addresses.putIfAbsent(address.toString(), address));
-        List<Address> usable = requireNonNullElse(select(config, database).usable(), List.of());
-        addresses.forEach((text, address) -> rows.add(new Row(name, text, health.finding(address), usable.contains(address),
-            (int) own.stream().filter(slot -> isStale(slot) && slot.address().toString().equals(text)).count(), progress.getOrDefault(name, new Progress()).tookMillis)));
-      }
-    });
+    slots.forEach(
+        (name, own) -> {
+          Database database = config.database(name);
+          if (database != null) {
+            Map<String, Address> addresses = new TreeMap<>();
+            Stream.concat(
+                    requireNonNullElse(resolve(config, database), List.<Address>of()).stream(),
+                    own.stream().map(Slot::address))
+                .forEach(address -> addresses.putIfAbsent(address.toString(), address));
+            List<Address> usable = requireNonNullElse(select(config, database).usable(), List.of());
+            addresses.forEach(
+                (text, address) ->
+                    rows.add(
+                        new Row(
+                            name,
+                            text,
+                            health.finding(address),
+                            usable.contains(address),
+                            (int)
+                                own.stream()
+                                    .filter(
+                                        slot ->
+                                            isStale(slot) && slot.address().toString().equals(text))
+                                    .count(),
+                            progress.getOrDefault(name, new Progress()).tookMillis)));
+          }
+        });
     return rows;
   }
 }

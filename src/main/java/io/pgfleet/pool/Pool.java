@@ -1,7 +1,6 @@
 package io.pgfleet.pool;
 
 import io.pgfleet.stats.Span;
-
 import io.pgfleet.stats.Totals;
 import io.pgfleet.wire.Report;
 import java.util.Arrays;
@@ -42,9 +41,9 @@ public final class Pool {
   volatile boolean held;
 
   /** Whether a rollout holds it, which also stops the clients that keep their server. */
-volatile boolean switching;
+  volatile boolean switching;
 
-/** Whether a new waiter is worth waking the scheduler for. */
+  /** Whether a new waiter is worth waking the scheduler for. */
   volatile boolean mayGrow = true;
 
   volatile @Nullable Failure failure;
@@ -53,7 +52,7 @@ volatile boolean switching;
   private final LongSupplier clock;
   private final AtomicInteger clients = new AtomicInteger();
   private final AtomicInteger lookups = new AtomicInteger();
-private final AtomicInteger aside = new AtomicInteger();
+  private final AtomicInteger aside = new AtomicInteger();
   private final AtomicLong retiredAt;
   private volatile Rules rules;
 
@@ -65,8 +64,8 @@ private final AtomicInteger aside = new AtomicInteger();
     lanes = new Lane[pools.loops().size()];
     Arrays.setAll(lanes, i -> new Lane(this, i, pools.loops().get(i)));
     switching = pools.switches().isHeld(key.database());
-held = switching;
-scheduler = new Scheduler(this, pools);
+    held = switching;
+    scheduler = new Scheduler(this, pools);
     dialer = pools.dialerFor(key);
   }
 
@@ -83,10 +82,10 @@ scheduler = new Scheduler(this, pools);
   }
 
   public boolean isSwitching() {
-  return switching;
-}
+    return switching;
+  }
 
-public Dialer dialer() {
+  public Dialer dialer() {
     return dialer;
   }
 
@@ -101,17 +100,19 @@ public Dialer dialer() {
   }
 
   /** Counts the connections that serve no transactions, and so come on top of {@code pool_size}. */
-public void setAside(int change) {
-  aside.addAndGet(change);
-  scheduler.wake();
-}
+  public void setAside(int change) {
+    aside.addAndGet(change);
+    scheduler.wake();
+  }
 
-/** How many connections it may have, with the reserve or without. */
-int limit(boolean reserve) {
-  return (int) Math.min(Integer.MAX_VALUE, (long) rules.size() + aside.get() + (reserve ? rules.reserve() : 0));
-}
+  /** How many connections it may have, with the reserve or without. */
+  int limit(boolean reserve) {
+    return (int)
+        Math.min(
+            Integer.MAX_VALUE, (long) rules.size() + aside.get() + (reserve ? rules.reserve() : 0));
+  }
 
-/** Its counts, for the error of a client that has waited in vain. */
+  /** Its counts, for the error of a client that has waited in vain. */
   public String describe() {
     Failure last = failure;
     String size = rules.size() == Integer.MAX_VALUE ? "no limit" : "pool_size " + rules.size();
@@ -151,20 +152,23 @@ int limit(boolean reserve) {
   }
 
   /** Its connections that are in use. */
-public int busy() {
-  return Stream.of(lanes).mapToInt(lane -> lane.busy).sum();
-}
+  public int busy() {
+    return Stream.of(lanes).mapToInt(lane -> lane.busy).sum();
+  }
 
-public long recentPeak(Span span, long now) {
-  return Stream.of(lanes).mapToLong(lane -> lane.counters().recentPeak(span, now)).max().orElse(0);
-}
+  public long recentPeak(Span span, long now) {
+    return Stream.of(lanes)
+        .mapToLong(lane -> lane.counters().recentPeak(span, now))
+        .max()
+        .orElse(0);
+  }
 
-/** What keeps it from opening a connection for a waiting client. For the control loop only. */
-public String bottleneck() {
-  return scheduler.bottleneck();
-}
+  /** What keeps it from opening a connection for a waiting client. For the control loop only. */
+  public String bottleneck() {
+    return scheduler.bottleneck();
+  }
 
-public Totals totals() {
+  public Totals totals() {
     return Stream.of(lanes)
         .map(lane -> lane.counters().snapshot())
         .reduce(Totals.ZERO, Totals::plus);

@@ -1,25 +1,20 @@
 package io.pgfleet.pool;
 
-import io.pgfleet.stats.Stat;
-import java.util.concurrent.TimeUnit;
-import io.pgfleet.endpoint.Selection;
-import io.pgfleet.budget.Terms;
-
 import static java.util.Objects.requireNonNullElse;
 
 import io.pgfleet.budget.Budget;
+import io.pgfleet.budget.Terms;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
-import io.pgfleet.config.Values;
 import io.pgfleet.endpoint.Address;
-import io.pgfleet.endpoint.DnsCache;
+import io.pgfleet.endpoint.Selection;
+import io.pgfleet.stats.Stat;
 import io.pgfleet.stats.Totals;
 import io.pgfleet.wire.Report;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
-import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -28,6 +23,7 @@ import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Executor;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -62,7 +58,7 @@ public final class Pools {
   private final Map<String, Ceiling> byDatabase = new HashMap<>();
   private final Map<String, Ceiling> byUser = new HashMap<>();
   private final Map<String, Totals> pastTotals = new HashMap<>();
-  
+
   private final Queue<Scheduler> due = new ConcurrentLinkedQueue<>();
   private final AtomicBoolean planning = new AtomicBoolean();
   private volatile Config config;
@@ -171,9 +167,16 @@ public final class Pools {
   /** Plans every pool. It is called ten times a second, and after any change of settings. */
   public void tick() {
     long now = now();
-    Map<Address, Terms> terms = BudgetTerms.of(config, database -> endpoints.resolve(config, database), this::isPaused);
-budget.limit(terms);
-endpoints.refresh(config, this::isPaused, terms.entrySet().stream().filter(server -> server.getValue().fenced() && !server.getValue().paused()).map(Map.Entry::getKey).toList());
+    Map<Address, Terms> terms =
+        BudgetTerms.of(config, database -> endpoints.resolve(config, database), this::isPaused);
+    budget.limit(terms);
+    endpoints.refresh(
+        config,
+        this::isPaused,
+        terms.entrySet().stream()
+            .filter(server -> server.getValue().fenced() && !server.getValue().paused())
+            .map(Map.Entry::getKey)
+            .toList());
     for (Database database : config.databases()) {
       String user = database.forcedUser();
       if (user != null
@@ -185,8 +188,8 @@ endpoints.refresh(config, this::isPaused, terms.entrySet().stream().filter(serve
     List<Scheduler> schedulers = new ArrayList<>();
     pools.values().forEach(pool -> schedulers.add(pool.scheduler));
     plan(schedulers, now);
-endpoints.track(config, pools.values(), now);
-schedulers.stream()
+    endpoints.track(config, pools.values(), now);
+    schedulers.stream()
         .filter(scheduler -> isExpired(scheduler, now) && scheduler.pool().drop())
         .forEach(this::forget);
   }
@@ -199,7 +202,10 @@ schedulers.stream()
     }
     long unused = pool.rules().database().automatic() ? scheduler.unusedFor(now) : -1;
     // A name that never led anywhere is most likely a mistake, or one of a flood.
-    return (timeout > 0 && unused > timeout) || (unused > STILLBORN_NANOS && pool.failure != null && pool.totals().get(Stat.SERVER_ASSIGNMENTS) == 0);
+    return (timeout > 0 && unused > timeout)
+        || (unused > STILLBORN_NANOS
+            && pool.failure != null
+            && pool.totals().get(Stat.SERVER_ASSIGNMENTS) == 0);
   }
 
   private void forget(Scheduler scheduler) {
@@ -307,16 +313,16 @@ schedulers.stream()
   }
 
   boolean isUnknownHost(String host) {
-  return endpoints.isUnknown(host);
-}
+    return endpoints.isUnknown(host);
+  }
 
-Selection select(Database database) {
-  return endpoints.select(config, database);
-}
+  Selection select(Database database) {
+    return endpoints.select(config, database);
+  }
 
-public List<Endpoints.Row> endpoints() {
-  return endpoints.rows(config, all());
-}
+  public List<Endpoints.Row> endpoints() {
+    return endpoints.rows(config, all());
+  }
 
   boolean isPaused(String database) {
     return switches.allPaused() || switches.isPaused(database);

@@ -55,11 +55,12 @@ final class Route {
   }
 
   /** Whether a working address has fewer connections than are asked of the fleet. */
-boolean isRationed() {
-  return current.stream().anyMatch(berth -> !berth.failing && (berth.account.isLimited() || berth.want().cap() > 0));
-}
+  boolean isRationed() {
+    return current.stream()
+        .anyMatch(berth -> !berth.failing && (berth.account.isLimited() || berth.want().cap() > 0));
+  }
 
-boolean leadsTo(Berth berth) {
+  boolean leadsTo(Berth berth) {
     return current.contains(berth);
   }
 

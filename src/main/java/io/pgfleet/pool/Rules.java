@@ -1,13 +1,11 @@
 package io.pgfleet.pool;
 
-import io.pgfleet.config.SessionState;
-
-import io.pgfleet.config.Target;
-
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.PoolMode;
+import io.pgfleet.config.SessionState;
 import io.pgfleet.config.Settings;
+import io.pgfleet.config.Target;
 import java.util.stream.Stream;
 
 /** The settings of one pool, worked out once for each configuration. Times are in nanoseconds. */
@@ -44,26 +42,29 @@ public record Rules(
   }
 
   public SessionState sessionState() {
-  return config.get(Settings.SESSION_STATE, database);
-}
+    return config.get(Settings.SESSION_STATE, database);
+  }
 
-public Target target() {
-  return config.get(Settings.TARGET_SESSION_ATTRS, database);
-}
+  public Target target() {
+    return config.get(Settings.TARGET_SESSION_ATTRS, database);
+  }
 
-/** Whether a connection made under the other rules is to the same place, in the same state. */
+  /** Whether a connection made under the other rules is to the same place, in the same state. */
   public boolean sameLogin(Rules other) {
-    return target() == other.target() && sessionState() == other.sessionState() && Stream.of(
-            Settings.HOST,
-            Settings.SERVER_PORT,
-            Settings.DBNAME,
-            Settings.FORCED_USER,
-            Settings.CONNECT_QUERY,
-            Settings.CLIENT_ENCODING,
-            Settings.DATESTYLE,
-            Settings.TIMEZONE,
-            Settings.APPLICATION_NAME)
-        .allMatch(
-            setting -> database.values().get(setting).equals(other.database.values().get(setting)));
+    return target() == other.target()
+        && sessionState() == other.sessionState()
+        && Stream.of(
+                Settings.HOST,
+                Settings.SERVER_PORT,
+                Settings.DBNAME,
+                Settings.FORCED_USER,
+                Settings.CONNECT_QUERY,
+                Settings.CLIENT_ENCODING,
+                Settings.DATESTYLE,
+                Settings.TIMEZONE,
+                Settings.APPLICATION_NAME)
+            .allMatch(
+                setting ->
+                    database.values().get(setting).equals(other.database.values().get(setting)));
   }
 }

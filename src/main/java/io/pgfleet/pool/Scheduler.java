@@ -1,12 +1,11 @@
 package io.pgfleet.pool;
 
-import io.pgfleet.endpoint.Selection;
-import io.pgfleet.config.Target;
-
 import io.pgfleet.budget.Permit;
 import io.pgfleet.budget.Want;
 import io.pgfleet.config.Settings;
+import io.pgfleet.config.Target;
 import io.pgfleet.endpoint.Address;
+import io.pgfleet.endpoint.Selection;
 import io.pgfleet.wire.Report;
 import java.util.Collection;
 import java.util.Collections;
@@ -85,7 +84,7 @@ final class Scheduler {
     Rules rules = pool.rules();
     boolean paused = pools.isPaused(pool.key().database());
     pool.switching = pools.switches().isHeld(pool.key().database());
-hold(paused || pool.switching);
+    hold(paused || pool.switching);
     followAddresses(now);
     int limit = pool.limit(reserveIsDue(now));
     int room = Math.min(limit - slots.size(), pools.room(pool));
@@ -126,10 +125,14 @@ hold(paused || pool.switching);
 
   private void followAddresses(long now) {
     Selection selection = pools.select(pool.rules().database());
-List<Address> addresses = selection.usable();
-if (!selection.unfit().isEmpty()) {
-  slots.keySet().stream().filter(slot -> slot.closeReason() == null && selection.unfit().contains(slot.address.toString())).forEach(slot -> slot.closeAtRelease("the server has another role now"));
-}
+    List<Address> addresses = selection.usable();
+    if (!selection.unfit().isEmpty()) {
+      slots.keySet().stream()
+          .filter(
+              slot ->
+                  slot.closeReason() == null && selection.unfit().contains(slot.address.toString()))
+          .forEach(slot -> slot.closeAtRelease("the server has another role now"));
+    }
     if (addresses == null) {
       route.follow(List.of(), now);
       return;
@@ -138,14 +141,26 @@ if (!selection.unfit().isEmpty()) {
       slots.keySet().stream()
           .filter(slot -> !route.leadsTo(slot.berth) && slot.closeReason() == null)
           .forEach(slot -> slot.closeAtRelease("database configuration changed"));
-      pool.failure = null; sweep();
-pool.rules().database().values().get(Settings.HOST).stream().filter(pools::isUnknownHost).forEach(host -> LOG.warn("{}/{}@{} closing because: server DNS lookup failed", pool.key().database(), pool.key().user(), host));
-} if (selection.severs()) {
-  // The old primary may be frozen, and would neither answer its clients nor close.
-  slots.keySet().stream().filter(slot -> !route.leadsTo(slot.berth) && pool.rules().sameLogin(slot.rules)).forEach(slot -> slot.severSoon("another server is the primary now"));
-}
+      pool.failure = null;
+      sweep();
+      pool.rules().database().values().get(Settings.HOST).stream()
+          .filter(pools::isUnknownHost)
+          .forEach(
+              host ->
+                  LOG.warn(
+                      "{}/{}@{} closing because: server DNS lookup failed",
+                      pool.key().database(),
+                      pool.key().user(),
+                      host));
+    }
+    if (selection.severs()) {
+      // The old primary may be frozen, and would neither answer its clients nor close.
+      slots.keySet().stream()
+          .filter(slot -> !route.leadsTo(slot.berth) && pool.rules().sameLogin(slot.rules))
+          .forEach(slot -> slot.severSoon("another server is the primary now"));
+    }
     if (addresses.isEmpty() && pool.waiting() > 0 && pool.failure(now) == null && !pool.held) {
-      
+
       fail("server DNS lookup failed", now + retryNanos());
     }
   }
@@ -203,8 +218,7 @@ pool.rules().database().values().get(Settings.HOST).stream().filter(pools::isUnk
       pool.quota.keep(evictingTo, "evicted");
     } else {
       pool.quota.keep(
-          Math.min(
-              pool.limit(true), overCeiling > 0 ? live() - 1 : Integer.MAX_VALUE),
+          Math.min(pool.limit(true), overCeiling > 0 ? live() - 1 : Integer.MAX_VALUE),
           "too many servers in the pool");
     }
     if (pool.quota.isOver() || now - sweptAt >= SWEEP_NANOS) {
@@ -285,12 +299,19 @@ pool.rules().database().values().get(Settings.HOST).stream().filter(pools::isUnk
     } else if (slot.closeReason() == null) {
       slot.berth.failing = true;
       // While no server has the wanted role, clients wait for one.
-boolean waits = !refused && pool.rules().target() != Target.ANY;
-slot.berth.retryAt = now + (waits ? YIELD_NANOS : retryNanos());
+      boolean waits = !refused && pool.rules().target() != Target.ANY;
+      slot.berth.retryAt = now + (waits ? YIELD_NANOS : retryNanos());
       long retryAt = route.retryAt(now);
       if (retryAt != now && !waits) {
         fail(report.message(), retryAt);
-        if (refused && opening.isEmpty() && slots.keySet().stream().allMatch(other -> other.equals(slot) || other.closeReason() != null || other.standing() == Slot.Standing.CLOSING)) {
+        if (refused
+            && opening.isEmpty()
+            && slots.keySet().stream()
+                .allMatch(
+                    other ->
+                        other.equals(slot)
+                            || other.closeReason() != null
+                            || other.standing() == Slot.Standing.CLOSING)) {
           refuseAll(report);
         }
       }
@@ -353,15 +374,15 @@ slot.berth.retryAt = now + (waits ? YIELD_NANOS : retryNanos());
   }
 
   String bottleneck() {
-  if (pool.held) {
-    return "pause";
-  } else if (slots.size() >= ceiling || pools.room(pool) <= 0) {
-    return "pool";
+    if (pool.held) {
+      return "pause";
+    } else if (slots.size() >= ceiling || pools.room(pool) <= 0) {
+      return "pool";
+    }
+    return opening.isEmpty() && route.isRationed() ? "budget" : "postgres";
   }
-  return opening.isEmpty() && route.isRationed() ? "budget" : "postgres";
-}
 
-boolean isShrinking() {
+  boolean isShrinking() {
     return evictingTo != Integer.MAX_VALUE;
   }
 

@@ -24,9 +24,10 @@ public abstract class Slot {
   final Berth berth;
   final Address address;
   final Rules rules;
-final long bornAt;
+  final long bornAt;
   final @Nullable Waiter owner;
-  volatile Lane lane; long idleSince;
+  volatile Lane lane;
+  long idleSince;
 
   /** Whether it has yet to serve anyone; until it has, no limit takes it away. */
   boolean fresh = true;
@@ -40,7 +41,7 @@ final long bornAt;
     berth = order.berth();
     address = order.address();
     owner = order.owner();
-rules = order.rules();
+    rules = order.rules();
     bornAt = lane.pool.now();
   }
 
@@ -51,9 +52,9 @@ rules = order.rules();
   protected abstract void close(String reason);
 
   /** Closes without waiting for the server. */
-protected abstract void sever(String reason);
+  protected abstract void sever(String reason);
 
-/** Takes the socket to another loop, and runs {@code arrived} there, even if it has closed. */
+  /** Takes the socket to another loop, and runs {@code arrived} there, even if it has closed. */
   protected abstract void moveTo(int loop, Runnable arrived);
 
   public final Lane lane() {
@@ -84,32 +85,33 @@ protected abstract void sever(String reason);
   }
 
   /** For the control loop, which asks again while the connection is there. */
-final void severSoon(String reason) {
-  Lane last = lane;
-  closeAtRelease(reason);
-  last.execute(() -> {
-    if (lane.equals(last) && standing != Standing.MOVING) {
-      sever(reason);
-    }
-  });
-}
+  final void severSoon(String reason) {
+    Lane last = lane;
+    closeAtRelease(reason);
+    last.execute(
+        () -> {
+          if (lane.equals(last) && standing != Standing.MOVING) {
+            sever(reason);
+          }
+        });
+  }
 
-/** A login only borrowed it, which does not use up a {@code server_lifetime} of 0. */
-protected final void unused() {
-  fresh = rules.lifetime() == 0;
-}
+  /** A login only borrowed it, which does not use up a {@code server_lifetime} of 0. */
+  protected final void unused() {
+    fresh = rules.lifetime() == 0;
+  }
 
-/** Whether the server has a budget, and so must notice quickly when this node is gone. */
+  /** Whether the server has a budget, and so must notice quickly when this node is gone. */
   protected final boolean isBudgeted() {
     return berth.budgeted;
   }
 
   /** Whether one that is never released must close. */
-public final boolean mustGo() {
-  return closeReason != null || (lane.pool.held && !lane.pool.switching);
-}
+  public final boolean mustGo() {
+    return closeReason != null || (lane.pool.held && !lane.pool.switching);
+  }
 
-/** Whether the pool would take it from its client now, if it could. */
+  /** Whether the pool would take it from its client now, if it could. */
   protected final boolean isWantedBack() {
     Pool pool = lane.pool;
     return closeReason != null

@@ -1,9 +1,8 @@
 package io.pgfleet.pool;
 
-import java.util.function.Predicate;
-
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
@@ -14,7 +13,7 @@ public final class Switches {
   private final Set<String> paused = ConcurrentHashMap.newKeySet();
   private final Set<String> disabled = ConcurrentHashMap.newKeySet();
   private final Set<Predicate<String>> holds = ConcurrentHashMap.newKeySet();
-private volatile boolean allPaused;
+  private volatile boolean allPaused;
 
   /** Whether the whole node is paused. */
   public boolean allPaused() {
@@ -35,15 +34,15 @@ private volatile boolean allPaused;
   }
 
   /** Whether a rollout keeps new transactions from starting. */
-boolean isHeld(String database) {
-  return !holds.isEmpty() && holds.stream().anyMatch(hold -> hold.test(database));
-}
+  boolean isHeld(String database) {
+    return !holds.isEmpty() && holds.stream().anyMatch(hold -> hold.test(database));
+  }
 
-public void hold(Predicate<String> databases, boolean on) {
-  set(holds, databases, on);
-}
+  public void hold(Predicate<String> databases, boolean on) {
+    set(holds, databases, on);
+  }
 
-public boolean isDisabled(String database) {
+  public boolean isDisabled(String database) {
     return disabled.contains(database);
   }
 
@@ -57,6 +56,10 @@ public boolean isDisabled(String database) {
   }
 
   private static <T> void set(Set<T> set, T item, boolean on) {
-if (on) { set.add(item); } else { set.remove(item); }
+    if (on) {
+      set.add(item);
+    } else {
+      set.remove(item);
+    }
   }
 }

@@ -1,16 +1,16 @@
 package io.pgfleet.proxy;
 
-import java.util.stream.Collectors;
-import java.util.function.Consumer;
+import io.pgfleet.config.SessionState;
 import io.pgfleet.session.Errand;
 import io.pgfleet.session.Hazard;
 import io.pgfleet.session.Inquest;
-import org.jspecify.annotations.Nullable;
 import io.pgfleet.session.Parameters;
-import io.pgfleet.wire.Report;
 import io.pgfleet.session.Session;
-import io.pgfleet.config.SessionState;
+import io.pgfleet.wire.Report;
 import java.util.Set;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** What follows a suspect transaction before its client hears that it has ended. */
 final class Aftermath {
@@ -19,7 +19,9 @@ final class Aftermath {
   private final Session session;
   private final Consumer<Inquest.Verdict> done;
 
-  /** If the server is lost, or cannot say what it holds, it closes and {@code done} is never called. */
+  /**
+   * If the server is lost, or cannot say what it holds, it closes and {@code done} is never called.
+   */
   Aftermath(Server server, Guest guest, Session session, Consumer<Inquest.Verdict> done) {
     this.server = server;
     this.guest = guest;
@@ -29,11 +31,15 @@ final class Aftermath {
 
   void begin() {
     Inquest inquest = server.talk().inquire();
-    step(inquest.errand(), () -> {
-      Inquest.Verdict verdict = inquest.conclude();
-      verdict.used().forEach(this::count);
-      step(verdict.refused().isEmpty() ? null : server.talk().ask(Inquest.CLEANING), () -> realign(verdict));
-    });
+    step(
+        inquest.errand(),
+        () -> {
+          Inquest.Verdict verdict = inquest.conclude();
+          verdict.used().forEach(this::count);
+          step(
+              verdict.refused().isEmpty() ? null : server.talk().ask(Inquest.CLEANING),
+              () -> realign(verdict));
+        });
   }
 
   /** After a RESET the client is owed its startup values. */
@@ -43,10 +49,12 @@ final class Aftermath {
       return;
     }
     Parameters wanted = session.parameters();
-    step(server.talk().align(session), () -> {
-      server.talk().aligned(session, wanted, null);
-      done.accept(verdict);
-    });
+    step(
+        server.talk().align(session),
+        () -> {
+          server.talk().aligned(session, wanted, null);
+          done.accept(verdict);
+        });
   }
 
   private void step(@Nullable Errand errand, Runnable next) {
@@ -60,13 +68,23 @@ final class Aftermath {
   private void count(Hazard kind) {
     Hazards hazards = guest.proxy().hazards();
     Hazards.Key key = hazards.key(guest, session, kind);
-    if (hazards.count(key) && kind.needsPin() && server.lane().pool().rules().sessionState() == SessionState.TRACK) {
-      Journal.LOG.warn("{} application \"{}\" left {} on a shared server; see SHOW HAZARDS and session_state = preserve", guest.label(), key.application(), kind);
+    if (hazards.count(key)
+        && kind.needsPin()
+        && server.lane().pool().rules().sessionState() == SessionState.TRACK) {
+      Journal.LOG.warn(
+          "{} application \"{}\" left {} on a shared server; see SHOW HAZARDS and session_state = preserve",
+          guest.label(),
+          key.application(),
+          kind);
     }
   }
 
   static Report refusal(Set<Hazard> hazards) {
-    return Report.error("0A000", "session_state = reject does not allow: " + hazards.stream().map(Hazard::toString).sorted().collect(Collectors.joining(", ")))
-        .withDetail("The transaction has ended and its other work stands. Its session locks, temporary objects and held cursors are gone.");
+    return Report.error(
+            "0A000",
+            "session_state = reject does not allow: "
+                + hazards.stream().map(Hazard::toString).sorted().collect(Collectors.joining(", ")))
+        .withDetail(
+            "The transaction has ended and its other work stands. Its session locks, temporary objects and held cursors are gone.");
   }
 }

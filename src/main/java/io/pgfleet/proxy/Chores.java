@@ -1,5 +1,7 @@
 package io.pgfleet.proxy;
 
+import static java.util.Objects.requireNonNull;
+
 import io.pgfleet.config.SessionState;
 import io.pgfleet.config.Settings;
 import io.pgfleet.pool.Slot;
@@ -8,11 +10,12 @@ import io.pgfleet.session.Inquest;
 import io.pgfleet.wire.Report;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
+
 /** The queries that a server connection runs for the pooler itself, one at a time. */
 final class Chores {
   /** An errand under way, and who takes it when it has ended; null if the connection ends first. */
-  private record Chore(Errand errand, Consumer<@Nullable Errand> then, java.util.concurrent.Future<?> timeout) {}
+  private record Chore(
+      Errand errand, Consumer<@Nullable Errand> then, java.util.concurrent.Future<?> timeout) {}
 
   private final Server server;
   private final Slot.Order order;
@@ -35,21 +38,29 @@ final class Chores {
 
   void run(Errand errand, Consumer<@Nullable Errand> then) {
     Listener listener = server.listener();
-    chore = new Chore(errand, then, listener.after(listener.proxy.config().get(Settings.SERVER_CONNECT_TIMEOUT),
-        () -> server.close("server_connect_timeout passed in a query of the pooler's own")));
+    chore =
+        new Chore(
+            errand,
+            then,
+            listener.after(
+                listener.proxy.config().get(Settings.SERVER_CONNECT_TIMEOUT),
+                () ->
+                    server.close("server_connect_timeout passed in a query of the pooler's own")));
     server.beginErrand();
   }
 
   /** Runs an errand without which the connection is of no use. */
   void runOrClose(Errand errand, String failure, Runnable next) {
-    run(errand, ended -> {
-      Report error = errand.error();
-      if (error != null) {
-        server.close(failure + ": " + error.message());
-      } else if (ended != null) {
-        next.run();
-      }
-    });
+    run(
+        errand,
+        ended -> {
+          Report error = errand.error();
+          if (error != null) {
+            server.close(failure + ": " + error.message());
+          } else if (ended != null) {
+            next.run();
+          }
+        });
   }
 
   void end(boolean finished) {
@@ -67,15 +78,17 @@ final class Chores {
       next.run();
       return;
     }
-    run(server.talk().ask("DISCARD ALL"), errand -> {
-      if (errand == null || errand.error() != null) {
-        server.close("cleaning failed");
-        lost.run();
-      } else {
-        pristine = true;
-        runConnectQuery(next, lost);
-      }
-    });
+    run(
+        server.talk().ask("DISCARD ALL"),
+        errand -> {
+          if (errand == null || errand.error() != null) {
+            server.close("cleaning failed");
+            lost.run();
+          } else {
+            pristine = true;
+            runConnectQuery(next, lost);
+          }
+        });
   }
 
   void runConnectQuery(Runnable next, Runnable lost) {
@@ -84,28 +97,32 @@ final class Chores {
       next.run();
       return;
     }
-    run(server.talk().ask(query), errand -> {
-      Report error = errand == null ? null : errand.error();
-      if (error != null) {
-        Journal.LOG.warn("{} connect_query failed: {}", server.label(), error.message());
-      }
-      if (errand == null) {
-        lost.run();
-      } else if (order.rules().sessionState() == SessionState.OFF) {
-        next.run();
-      } else {
-        adoptSettings(server.talk().inquireAfter(query), next, lost);
-      }
-    });
+    run(
+        server.talk().ask(query),
+        errand -> {
+          Report error = errand == null ? null : errand.error();
+          if (error != null) {
+            Journal.LOG.warn("{} connect_query failed: {}", server.label(), error.message());
+          }
+          if (errand == null) {
+            lost.run();
+          } else if (order.rules().sessionState() == SessionState.OFF) {
+            next.run();
+          } else {
+            adoptSettings(server.talk().inquireAfter(query), next, lost);
+          }
+        });
   }
 
   /** What it set is the default of every client, and is set again after another's RESET. */
   private void adoptSettings(Inquest inquest, Runnable next, Runnable lost) {
-    run(requireNonNull(inquest.errand()), asked -> {
-      if (asked != null && asked.error() == null) {
-        inquest.conclude();
-      }
-      (asked == null ? lost : next).run();
-    });
+    run(
+        requireNonNull(inquest.errand()),
+        asked -> {
+          if (asked != null && asked.error() == null) {
+            inquest.conclude();
+          }
+          (asked == null ? lost : next).run();
+        });
   }
 }

@@ -1,34 +1,32 @@
 package io.pgfleet.proxy;
 
-import io.pgfleet.stats.Span;
-
-import io.pgfleet.session.Inquest;
-import java.util.List;
-import io.pgfleet.config.SessionState;
-import java.util.Set;
-
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.config.PoolMode;
+import io.pgfleet.config.SessionState;
 import io.pgfleet.pool.Lane;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Slot;
 import io.pgfleet.pool.Waiter;
+import io.pgfleet.session.Inquest;
 import io.pgfleet.session.LinkTerms;
 import io.pgfleet.session.Pace;
 import io.pgfleet.session.Parameters;
 import io.pgfleet.session.Refusal;
 import io.pgfleet.session.Session;
+import io.pgfleet.stats.Span;
 import io.pgfleet.stats.Stat;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.Outbox;
 import io.pgfleet.wire.Report;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.TimeUnit;
@@ -62,8 +60,8 @@ final class Client extends Waiter implements Phase {
   private @Nullable Greeting greeting;
 
   private @Nullable Refusal refusal;
-private @Nullable Subscription subscription;
-private List<Hazards.Key> pins = List.of();
+  private @Nullable Subscription subscription;
+  private List<Hazards.Key> pins = List.of();
 
   /** Set once it is to be closed between transactions. */
   private @Nullable Report retirement;
@@ -99,7 +97,8 @@ private List<Hazards.Key> pins = List.of();
       state = State.WAITING;
       lane.acquire(this, System.nanoTime());
     } else {
-      session = new Session(requireNonNullElse(spelled, asked), Parameters.of(greeting().parameters()));
+      session =
+          new Session(requireNonNullElse(spelled, asked), Parameters.of(greeting().parameters()));
       welcome(welcome.reported());
       duplex.deliver();
     }
@@ -147,15 +146,16 @@ private List<Hazards.Key> pins = List.of();
   }
 
   private void advance(long now) {
-if (subscription != null && state != State.CLOSED) {
-  if (subscription.pendingFor(now) >= 0) {
-    readAhead();
-    return;
-  }
-  if (state != State.LINKED || requireNonNull(server).talk().isAtRest()) {
-    subscription.deliver(requireNonNullElse(session.parameters().get("client_encoding"), "UTF8"));
-  }
-}
+    if (subscription != null && state != State.CLOSED) {
+      if (subscription.pendingFor(now) >= 0) {
+        readAhead();
+        return;
+      }
+      if (state != State.LINKED || requireNonNull(server).talk().isAtRest()) {
+        subscription.deliver(
+            requireNonNullElse(session.parameters().get("client_encoding"), "UTF8"));
+      }
+    }
     switch (state) {
       case IDLE -> awaitRequest(now);
       case LINKED -> relay(requireNonNull(server), now);
@@ -216,7 +216,8 @@ if (subscription != null && state != State.CLOSED) {
     linked.releaseIfOver(now);
     if (retirement != null
         && state == State.LINKED
-        && linked.talk().isAtRest() && !duplex.inbox().isReadable()) {
+        && linked.talk().isAtRest()
+        && !duplex.inbox().isReadable()) {
       guest.dismiss(retirement.message(), retirement);
     }
   }
@@ -227,12 +228,15 @@ if (subscription != null && state != State.CLOSED) {
     resume(System.nanoTime());
   }
 
-  /** Whether it is in a transaction, or about to be. A stream of replication never ends, and so does not count. */
-boolean isWorking() {
-  return server != null && !replicates && (state != State.LINKED || !server.talk().isAtRest());
-}
+  /**
+   * Whether it is in a transaction, or about to be. A stream of replication never ends, and so does
+   * not count.
+   */
+  boolean isWorking() {
+    return server != null && !replicates && (state != State.LINKED || !server.talk().isAtRest());
+  }
 
-boolean isRetiring() {
+  boolean isRetiring() {
     return retirement != null;
   }
 
@@ -256,10 +260,11 @@ boolean isRetiring() {
           new Session(
               replicates
                   ? given.talk().parameters().tracked()
-                  : given.defaults().with(greeting.parameters()), Parameters.of(greeting.parameters()));
+                  : given.defaults().with(greeting.parameters()),
+              Parameters.of(greeting.parameters()));
     } else {
       lane.counters().add(Stat.WAIT_NANOS, now - waitingSince());
-lane.counters().observe(Span.WAIT, now - waitingSince(), now);
+      lane.counters().observe(Span.WAIT, now - waitingSince(), now);
     }
     given.prepareFor(this, session, now);
   }
@@ -273,7 +278,8 @@ lane.counters().observe(Span.WAIT, now - waitingSince(), now);
         upstream.spelled(asked, session.parameters());
       }
       welcome(given.talk().parameters().reported());
-      if (!replicates) { given.releaseAfterLogin(now);
+      if (!replicates) {
+        given.releaseAfterLogin(now);
         return;
       }
     }
@@ -287,7 +293,8 @@ lane.counters().observe(Span.WAIT, now - waitingSince(), now);
     given.link(
         duplex,
         replicates
-            ? LinkTerms.of(lane.pool().rules().config(), PoolMode.SESSION, SessionState.OFF) : upstream.terms(lane.pool().rules()));
+            ? LinkTerms.of(lane.pool().rules().config(), PoolMode.SESSION, SessionState.OFF)
+            : upstream.terms(lane.pool().rules()));
     resume(now);
   }
 
@@ -296,39 +303,48 @@ lane.counters().observe(Span.WAIT, now - waitingSince(), now);
     return greeting == null ? duplex : null;
   }
 
-  /** Its last transaction has been looked into. It hears of the end once its channels are listened to. */
-void inquired(Inquest.Verdict verdict) {
-  pin(session.pins().stream().map(kind -> guest.proxy().hazards().key(guest, session, kind)).toList());
-  if (!verdict.refused().isEmpty()) {
-    Aftermath.refusal(verdict.refused()).write(duplex.buffer());
-  }
-  Runnable ready = () -> {
-    if (verdict.owesReady()) {
-      Backend.ready(duplex.buffer(), Backend.IDLE);
+  /**
+   * Its last transaction has been looked into. It hears of the end once its channels are listened
+   * to.
+   */
+  void inquired(Inquest.Verdict verdict) {
+    pin(
+        session.pins().stream()
+            .map(kind -> guest.proxy().hazards().key(guest, session, kind))
+            .toList());
+    if (!verdict.refused().isEmpty()) {
+      Aftermath.refusal(verdict.refused()).write(duplex.buffer());
     }
-    duplex.flush();
-  };
-  Set<String> channels = verdict.channels();
-  if (channels == null) {
-    ready.run();
-    return;
+    Runnable ready =
+        () -> {
+          if (verdict.owesReady()) {
+            Backend.ready(duplex.buffer(), Backend.IDLE);
+          }
+          duplex.flush();
+        };
+    Set<String> channels = verdict.channels();
+    if (channels == null) {
+      ready.run();
+      return;
+    }
+    if (subscription == null) {
+      subscription = new Subscription(this, upstream.hub(lane.pool(), guest.listener));
+    }
+    subscription.change(
+        channels,
+        () -> {
+          ready.run();
+          resume(System.nanoTime());
+        });
   }
-  if (subscription == null) {
-    subscription = new Subscription(this, upstream.hub(lane.pool(), guest.listener));
+
+  private void pin(List<Hazards.Key> reasons) {
+    guest.proxy().hazards().pin(reasons, 1);
+    guest.proxy().hazards().pin(pins, -1);
+    pins = reasons;
   }
-  subscription.change(channels, () -> {
-    ready.run();
-    resume(System.nanoTime());
-  });
-}
 
-private void pin(List<Hazards.Key> reasons) {
-  guest.proxy().hazards().pin(reasons, 1);
-  guest.proxy().hazards().pin(pins, -1);
-  pins = reasons;
-}
-
-/** The server has gone back to the pool. Call {@link #resume} once others have had their turn. */
+  /** The server has gone back to the pool. Call {@link #resume} once others have had their turn. */
   void unlinked(long now) {
     server = null;
     state = State.IDLE;
@@ -352,11 +368,13 @@ private void pin(List<Hazards.Key> reasons) {
   @Override
   protected void refuse(Report report) {
     state = State.IDLE;
-if (replicates) {
-  guest.dismiss("login failed", Report.of("FATAL", report.code(), "server login failed: " + report.message()));
-} else {
-  guest.dismiss(report.message(), report);
-}
+    if (replicates) {
+      guest.dismiss(
+          "login failed",
+          Report.of("FATAL", report.code(), "server login failed: " + report.message()));
+    } else {
+      guest.dismiss(report.message(), report);
+    }
   }
 
   /** Cancels what the client is waiting for, and completes when nothing more can come of that. */
@@ -400,25 +418,28 @@ if (replicates) {
     State was = state;
     state = State.CLOSED;
     guest.proxy().cancels.withdraw(key);
-pin(List.of());
-if (subscription != null) {
-  subscription.end();
-}
+    pin(List.of());
+    if (subscription != null) {
+      subscription.end();
+    }
     if (was == State.WAITING) {
       lane.abandon(this);
     } else if (server != null) {
       server.clientLeft(guest, terminated);
     }
-    session.end(); server = null;
+    session.end();
+    server = null;
     lane.pool().leave();
   }
 
   @Override
   public @Nullable Runnable overdue(Timeouts.Cache cache, long now) {
     Timeouts timeouts = cache.of(guest.user);
-if (subscription != null && subscription.pendingFor(now) >= 0) {
-  return subscription.pendingFor(now) > timeouts.waiting() ? () -> giveUp("query_wait_timeout") : null;
-}
+    if (subscription != null && subscription.pendingFor(now) >= 0) {
+      return subscription.pendingFor(now) > timeouts.waiting()
+          ? () -> giveUp("query_wait_timeout")
+          : null;
+    }
     if (state == State.LINKED && duplex.channel.isActive()) {
       return requireNonNull(server).overdue(timeouts, now);
     } else if (state == State.LINKED) {

@@ -84,7 +84,10 @@ final class ClientLogin implements Phase {
     String objection =
         guest.proxy().headcount().objection(config, database, guest.database, guest.user);
     Method method = setup.access().method(caller);
-    if (isOwnUser()) { admit(null); } else if (objection != null) { guest.dismiss(objection);
+    if (isOwnUser()) {
+      admit(null);
+    } else if (objection != null) {
+      guest.dismiss(objection);
     } else if (method == null) {
       guest.dismiss("no authentication method is found");
     } else if (method.type() == AuthType.ANY && database != null && database.forcedUser() == null) {
@@ -127,14 +130,14 @@ final class ClientLogin implements Phase {
       setup.access().found(secret);
     }
     if (!exists && method.type() == AuthType.TRUST) {
-  // With no password to get wrong, there is nothing to look like.
-  guest.dismiss("no such user");
-} else {
-  challenge(method, exists, secret);
-}
-}
+      // With no password to get wrong, there is nothing to look like.
+      guest.dismiss("no such user");
+    } else {
+      challenge(method, exists, secret);
+    }
+  }
 
-private void challenge(Method method, boolean exists, @Nullable Secret secret) {
+  private void challenge(Method method, boolean exists, @Nullable Secret secret) {
     if (!exists && method.needsKnownUser()) {
       Journal.LOG.info("{} no such user: {}", guest.label(), guest.user);
     }
@@ -204,7 +207,8 @@ private void challenge(Method method, boolean exists, @Nullable Secret secret) {
       guest.dismiss("database \"" + entry.name() + "\" is disabled");
     } else if (proxy.isClosing()) {
       guest.dismiss("pooler is shutting down");
-    } else if (Capacity.isFull()) { guest.dismiss(Capacity.NO_SOCKETS);
+    } else if (Capacity.isFull()) {
+      guest.dismiss(Capacity.NO_SOCKETS);
     } else if (guest.takeSeat(entry, false)) {
       Pool pool = proxy.pools().enter(entry, requireNonNullElse(entry.forcedUser(), guest.user));
       if (pool == null) {

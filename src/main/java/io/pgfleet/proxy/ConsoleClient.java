@@ -94,7 +94,7 @@ final class ConsoleClient implements Phase {
       guest.dismiss("not allowed");
     } else {
       answering = true;
-guest.proxy().consoleQueries.increment();
+      guest.proxy().consoleQueries.increment();
       requestAt = System.nanoTime();
       guest
           .proxy()

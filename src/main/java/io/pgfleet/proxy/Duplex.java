@@ -50,13 +50,16 @@ final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
   private @Nullable ByteBuf own;
   private @Nullable ByteBuf run;
   private int runStart;
-  private int runEnd; private int counted;
+  private int runEnd;
+  private int counted;
   private boolean written;
   private boolean reading = true;
   private @Nullable Throwable failure;
 
   Duplex(Channel channel) {
-    this.channel = channel; Capacity.countSocket(1); channel.closeFuture().addListener(closed -> Capacity.countSocket(-1));
+    this.channel = channel;
+    Capacity.countSocket(1);
+    channel.closeFuture().addListener(closed -> Capacity.countSocket(-1));
   }
 
   void handTo(Party next) {
@@ -92,17 +95,24 @@ final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
       inbox.release();
       inbox = Unpooled.EMPTY_BUFFER;
     } else if (inbox.refCnt() == 1) {
-      inbox.discardSomeReadBytes(); }
+      inbox.discardSomeReadBytes();
+    }
     count();
   }
 
   private void count() {
-    int unread = inbox.readableBytes() > MOST_UNCOUNTED && channel.isActive() ? inbox.readableBytes() : 0;
-    if (unread != counted) { Capacity.countUnread(unread - counted); counted = unread; }
+    int unread =
+        inbox.readableBytes() > MOST_UNCOUNTED && channel.isActive() ? inbox.readableBytes() : 0;
+    if (unread != counted) {
+      Capacity.countUnread(unread - counted);
+      counted = unread;
+    }
   }
 
   /** Whether it keeps much that it has not taken, while the node has no room for that. */
-  boolean isHoarding() { return inbox.readableBytes() > MOST_UNCOUNTED && Capacity.isOutOfMemory(); }
+  boolean isHoarding() {
+    return inbox.readableBytes() > MOST_UNCOUNTED && Capacity.isOutOfMemory();
+  }
 
   @Override
   public void channelWritabilityChanged(ChannelHandlerContext context) {
@@ -123,7 +133,8 @@ final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
   public void channelInactive(ChannelHandlerContext context) {
     ByteBuf pooled = inbox;
     inbox = Unpooled.wrappedBuffer(ByteBufUtil.getBytes(pooled));
-    pooled.release(); count();
+    pooled.release();
+    count();
     flush();
     if (party != null) {
       party.closed(failure);

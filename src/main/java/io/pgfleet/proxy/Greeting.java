@@ -1,12 +1,10 @@
 package io.pgfleet.proxy;
 
-import java.util.function.BiConsumer;
-import io.pgfleet.config.Database;
-import io.pgfleet.config.SessionState;
-
 import static java.util.Objects.requireNonNullElse;
 
 import io.pgfleet.config.Config;
+import io.pgfleet.config.Database;
+import io.pgfleet.config.SessionState;
 import io.pgfleet.config.Settings;
 import io.pgfleet.session.ServerParameters;
 import io.pgfleet.wire.Frames;
@@ -17,6 +15,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.function.BiConsumer;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -55,13 +54,13 @@ record Greeting(
         given.keySet().stream().filter(name -> name.startsWith("_pq_.")).toList();
     extensions.forEach(given::remove);
     Map<String, String> parameters = new HashMap<>();
-Database entry = config.database(database.isEmpty() ? user : database);
-boolean any = entry == null || config.get(Settings.SESSION_STATE, entry) != SessionState.OFF;
-if (replication.equals("none")) {
-  readOptions(options, (name, value) -> take(name, value, true, any, config, parameters));
-}
-given.forEach((name, value) -> take(name, value, false, any, config, parameters));
-if (config.get(Settings.APPLICATION_NAME_ADD_HOST)) {
+    Database entry = config.database(database.isEmpty() ? user : database);
+    boolean any = entry == null || config.get(Settings.SESSION_STATE, entry) != SessionState.OFF;
+    if (replication.equals("none")) {
+      readOptions(options, (name, value) -> take(name, value, true, any, config, parameters));
+    }
+    given.forEach((name, value) -> take(name, value, false, any, config, parameters));
+    if (config.get(Settings.APPLICATION_NAME_ADD_HOST)) {
       parameters.put(
           "application_name", parameters.getOrDefault("application_name", "app") + " - " + address);
     }
@@ -119,7 +118,9 @@ if (config.get(Settings.APPLICATION_NAME_ADD_HOST)) {
   private static void take(
       String rawName,
       String value,
-      boolean inOptions, boolean any, Config config,
+      boolean inOptions,
+      boolean any,
+      Config config,
       Map<String, String> parameters) {
     String name = rawName.toLowerCase(Locale.ROOT);
     boolean ignored =
@@ -128,7 +129,8 @@ if (config.get(Settings.APPLICATION_NAME_ADD_HOST)) {
                 listed ->
                     listed.equalsIgnoreCase(name)
                         || (inOptions && listed.equalsIgnoreCase("options")));
-    if (ServerParameters.followed(config).contains(name) || (any && !ignored)) { parameters.put(name, value);
+    if (ServerParameters.followed(config).contains(name) || (any && !ignored)) {
+      parameters.put(name, value);
     } else if (!ignored) {
       throw new ProtocolException(
           "unsupported startup parameter"

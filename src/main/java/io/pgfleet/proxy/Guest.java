@@ -63,7 +63,8 @@ final class Guest implements Duplex.Party {
 
   /** Counts the client as logged in; if it is one too many, dismisses it and gives false. */
   boolean takeSeat(@Nullable Database entry, boolean exempt) {
-    String objection = proxy().headcount().enter(proxy().config(), entry, database, user, exempt); counted = objection == null;
+    String objection = proxy().headcount().enter(proxy().config(), entry, database, user, exempt);
+    counted = objection == null;
     if (objection != null) {
       dismiss(objection);
     }
@@ -73,11 +74,16 @@ final class Guest implements Duplex.Party {
 
   @Override
   public void readable() {
-    if (!gone) { phase().readable(); }
-    if (duplex.isHoarding()) {
-      dismiss("out of memory for messages: all clients may have a quarter of the heap's size unread");
+    if (!gone) {
+      phase().readable();
     }
-    if (gone) { duplex.inbox().skipBytes(duplex.inbox().readableBytes()); }
+    if (duplex.isHoarding()) {
+      dismiss(
+          "out of memory for messages: all clients may have a quarter of the heap's size unread");
+    }
+    if (gone) {
+      duplex.inbox().skipBytes(duplex.inbox().readableBytes());
+    }
   }
 
   @Override
@@ -117,7 +123,7 @@ final class Guest implements Duplex.Party {
     Config config = proxy().config();
     Journal.closing(config, this::label, reason, connectedAtMillis);
     proxy().incidents().count("client", reason, !counted, report != null);
-if (report != null && phase().canTell()) {
+    if (report != null && phase().canTell()) {
       report.withSeverity("FATAL").write(duplex.buffer());
       if (config.get(Settings.LOG_POOLER_ERRORS)) {
         Journal.LOG.warn("{} pooler error: {}", label(), report.message());

@@ -1,11 +1,11 @@
 package io.pgfleet.proxy;
 
-import java.util.Comparator;
-import java.util.concurrent.ConcurrentHashMap;
 import io.pgfleet.session.Hazard;
+import io.pgfleet.session.Session;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
-import io.pgfleet.session.Session;
+import java.util.concurrent.ConcurrentHashMap;
 
 /** Which application leaves what behind its transactions, and who is pinned. For any thread. */
 public final class Hazards {
@@ -25,8 +25,11 @@ public final class Hazards {
   private final Map<Key, Tally> tallies = new ConcurrentHashMap<>();
 
   Key key(Guest guest, Session session, Hazard kind) {
-    Key key = new Key(guest.database, guest.user, SocketView.application(session.parameters()), kind);
-    return tallies.size() < MOST_ROWS || tallies.containsKey(key) ? key : new Key("(other)", "(other)", "(other)", kind);
+    Key key =
+        new Key(guest.database, guest.user, SocketView.application(session.parameters()), kind);
+    return tallies.size() < MOST_ROWS || tallies.containsKey(key)
+        ? key
+        : new Key("(other)", "(other)", "(other)", kind);
   }
 
   /** Says whether this was the first time. */
@@ -39,6 +42,8 @@ public final class Hazards {
   }
 
   public List<Map.Entry<Key, Tally>> rows() {
-    return Map.copyOf(tallies).entrySet().stream().sorted(Comparator.comparing(row -> row.getKey().toString())).toList();
+    return Map.copyOf(tallies).entrySet().stream()
+        .sorted(Comparator.comparing(row -> row.getKey().toString()))
+        .toList();
   }
 }

@@ -45,7 +45,8 @@ public final class Headcount {
 
   /** Counts a client in, or says why not. */
   synchronized @Nullable String enter(
-      Config config, @Nullable Database database, String name, String user, boolean exempt) { String objection = exempt ? null : objection(config, database, name, user);
+      Config config, @Nullable Database database, String name, String user, boolean exempt) {
+    String objection = exempt ? null : objection(config, database, name, user);
     if (objection == null) {
       count(name, user, 1);
     }

@@ -1,22 +1,23 @@
 package io.pgfleet.proxy;
 
+import static java.util.Objects.requireNonNullElse;
+
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
-import java.util.stream.Collectors;
-import java.time.Duration;
+import io.pgfleet.pool.Pool;
+import io.pgfleet.pool.Slot;
+import io.pgfleet.pool.Waiter;
+import io.pgfleet.session.Inquest;
 import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Report;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.HashSet;
-import io.pgfleet.session.Inquest;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import io.pgfleet.pool.Pool;
-import io.pgfleet.wire.Report;
 import java.util.Set;
-import io.pgfleet.pool.Slot;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import io.pgfleet.pool.Waiter;
-import static java.util.Objects.requireNonNullElse;
+import org.jspecify.annotations.Nullable;
 
 /** A pool's one listening connection, and the clients that it listens for. It lives on one loop. */
 final class Hub extends Waiter {
@@ -39,26 +40,35 @@ final class Hub extends Waiter {
 
   /** Sets a client's channels. Any thread may call it. */
   void set(Subscription client, Set<String> channels) {
-    home.execute(() -> {
-      asked.put(client, channels);
-      if (!started) {
-        started = true;
-        busy = true;
-        pool.setAside(1);
-        pool.lane(home.index).acquire(this, System.nanoTime());
-      }
-      proceed();
-    });
+    home.execute(
+        () -> {
+          asked.put(client, channels);
+          if (!started) {
+            started = true;
+            busy = true;
+            pool.setAside(1);
+            pool.lane(home.index).acquire(this, System.nanoTime());
+          }
+          proceed();
+        });
   }
 
   @Override
   protected void serve(Slot slot, long now) {
     Server own = (Server) slot;
     server = own;
-    own.listenFor(this::heard, () -> end(Report.of("FATAL", "08006", "the connection that listened for notifications was lost; connect and LISTEN again")), () -> {
-      busy = false;
-      proceed();
-    });
+    own.listenFor(
+        this::heard,
+        () ->
+            end(
+                Report.of(
+                    "FATAL",
+                    "08006",
+                    "the connection that listened for notifications was lost; connect and LISTEN again")),
+        () -> {
+          busy = false;
+          proceed();
+        });
     watch(own);
   }
 
@@ -72,7 +82,8 @@ final class Hub extends Waiter {
 
   /**
    * Every change takes a round trip, even one that needs no command. What was committed before it
-   * has then gone to the old audience, and what is committed after the client is told goes to the new.
+   * has then gone to the old audience, and what is committed after the client is told goes to the
+   * new.
    */
   private void proceed() {
     Server own = server;
@@ -82,22 +93,35 @@ final class Hub extends Waiter {
     busy = true;
     applying = asked;
     asked = new HashMap<>();
-    Set<String> added = applying.values().stream().flatMap(Set::stream).filter(channel -> !audiences.containsKey(channel)).collect(Collectors.toSet());
-    own.chores.runOrClose(own.talk().ask(Inquest.commands("LISTEN", added)), "LISTEN failed", () -> {
-      Set<String> unwanted = new HashSet<>();
-      applying.forEach((client, channels) -> apply(client, channels, unwanted));
-      applying = Map.of();
-      unwanted.removeAll(audiences.keySet());
-      own.chores.runOrClose(own.talk().ask(Inquest.commands("UNLISTEN", unwanted)), "UNLISTEN failed", () -> rest(own));
-    });
+    Set<String> added =
+        applying.values().stream()
+            .flatMap(Set::stream)
+            .filter(channel -> !audiences.containsKey(channel))
+            .collect(Collectors.toSet());
+    own.chores.runOrClose(
+        own.talk().ask(Inquest.commands("LISTEN", added)),
+        "LISTEN failed",
+        () -> {
+          Set<String> unwanted = new HashSet<>();
+          applying.forEach((client, channels) -> apply(client, channels, unwanted));
+          applying = Map.of();
+          unwanted.removeAll(audiences.keySet());
+          own.chores.runOrClose(
+              own.talk().ask(Inquest.commands("UNLISTEN", unwanted)),
+              "UNLISTEN failed",
+              () -> rest(own));
+        });
   }
 
   private void apply(Subscription client, Set<String> channels, Set<String> unwanted) {
     for (String channel : subscribed.getOrDefault(client, Set.of())) {
-      audiences.computeIfPresent(channel, (name, audience) -> audience.remove(client) && audience.isEmpty() ? null : audience);
+      audiences.computeIfPresent(
+          channel,
+          (name, audience) -> audience.remove(client) && audience.isEmpty() ? null : audience);
       unwanted.add(channel);
     }
-    channels.forEach(channel -> audiences.computeIfAbsent(channel, name -> new HashSet<>()).add(client));
+    channels.forEach(
+        channel -> audiences.computeIfAbsent(channel, name -> new HashSet<>()).add(client));
     subscribed.compute(client, (same, before) -> channels.isEmpty() ? null : channels);
     client.confirm();
   }
@@ -113,7 +137,9 @@ final class Hub extends Waiter {
 
   private void heard(ByteBuf body) {
     byte[] notification = ByteBufUtil.getBytes(body);
-    audiences.getOrDefault(Frames.readText(body.skipBytes(4)), Set.of()).forEach(client -> client.hear(notification));
+    audiences
+        .getOrDefault(Frames.readText(body.skipBytes(4)), Set.of())
+        .forEach(client -> client.hear(notification));
   }
 
   @Override
@@ -123,7 +149,8 @@ final class Hub extends Waiter {
 
   /** A client that would miss notifications is better off knowing. */
   private void end(Report why) {
-    Stream.of(subscribed, applying, asked).forEach(clients -> clients.keySet().forEach(client -> client.lose(why)));
+    Stream.of(subscribed, applying, asked)
+        .forEach(clients -> clients.keySet().forEach(client -> client.lose(why)));
     subscribed.clear();
     audiences.clear();
     applying = Map.of();

@@ -1,8 +1,5 @@
 package io.pgfleet.proxy;
 
-import java.util.HashMap;
-import java.util.Map;
-
 import static java.util.Objects.requireNonNull;
 
 import io.netty.channel.EventLoop;
@@ -21,9 +18,11 @@ import io.vertx.core.net.NetSocket;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
@@ -49,8 +48,10 @@ public final class Listener extends VerticleBase implements Executor {
   private final List<NetServer> tcpServers = new ArrayList<>();
   private volatile @Nullable EventLoop loop;
 
-  /** By {@code tcp_socket_buffer}. In a field, since Vert.x closes a client that nothing refers to. */
-private final Map<Integer, NetClient> dialers = new HashMap<>();
+  /**
+   * By {@code tcp_socket_buffer}. In a field, since Vert.x closes a client that nothing refers to.
+   */
+  private final Map<Integer, NetClient> dialers = new HashMap<>();
 
   Listener(Proxy proxy, int index) {
     this.proxy = proxy;
@@ -60,7 +61,7 @@ private final Map<Integer, NetClient> dialers = new HashMap<>();
   @Override
   public Future<?> start() {
     loop = Sockets.loopOf(context);
-    
+
     vertx.setPeriodic(SWEEP_MILLIS, timer -> sweep());
     return Future.succeededFuture();
   }
@@ -76,9 +77,9 @@ private final Map<Integer, NetClient> dialers = new HashMap<>();
                   .setAcceptBacklog(config.get(Settings.LISTEN_BACKLOG))
                   .setReusePort(address.isInetSocket() && config.get(Settings.SO_REUSEPORT));
           if (config.get(Settings.TCP_SOCKET_BUFFER) > 0) {
-  options.setReceiveBufferSize(config.get(Settings.TCP_SOCKET_BUFFER));
-}
-NetServer server = vertx.createNetServer(options).connectHandler(this::accept);
+            options.setReceiveBufferSize(config.get(Settings.TCP_SOCKET_BUFFER));
+          }
+          NetServer server = vertx.createNetServer(options).connectHandler(this::accept);
           if (address.isInetSocket()) {
             tcpServers.add(server);
           }
@@ -104,12 +105,18 @@ NetServer server = vertx.createNetServer(options).connectHandler(this::accept);
       loggingIn.iterator().next().dismiss("too many connections are logging in");
     } else if (Capacity.isShortOfSockets()) {
       // Those that are slowest to log in make way, so that silent ones cannot lock the rest out.
-      loggingIn.stream().limit(Math.min(2, Math.max(0, loggingIn.size() - FEW_LOGGING_IN))).toList().forEach(slow -> slow.dismiss(Capacity.NO_SOCKETS));
+      loggingIn.stream()
+          .limit(Math.min(2, Math.max(0, loggingIn.size() - FEW_LOGGING_IN)))
+          .toList()
+          .forEach(slow -> slow.dismiss(Capacity.NO_SOCKETS));
     }
     Guest guest = new Guest(this, Sockets.take(socket, proxy.config()));
     guests.add(guest);
     loggingIn.add(guest);
-    guest.enter(new Reception(guest)); if (Capacity.isOutOfSockets()) { guest.dismiss(Capacity.NO_SOCKETS); }
+    guest.enter(new Reception(guest));
+    if (Capacity.isOutOfSockets()) {
+      guest.dismiss(Capacity.NO_SOCKETS);
+    }
   }
 
   /** Connects, and calls back on this loop before anything can be read. */
@@ -123,11 +130,17 @@ NetServer server = vertx.createNetServer(options).connectHandler(this::accept);
   }
 
   /** A receive buffer that shrinks after the handshake stalls the stream, so it is set before. */
-private NetClient dialer() {
-  return dialers.computeIfAbsent(proxy.config().get(Settings.TCP_SOCKET_BUFFER), bytes -> vertx.createNetClient(new NetClientOptions().setConnectTimeout(0).setReceiveBufferSize(bytes > 0 ? bytes : -1)));
-}
+  private NetClient dialer() {
+    return dialers.computeIfAbsent(
+        proxy.config().get(Settings.TCP_SOCKET_BUFFER),
+        bytes ->
+            vertx.createNetClient(
+                new NetClientOptions()
+                    .setConnectTimeout(0)
+                    .setReceiveBufferSize(bytes > 0 ? bytes : -1)));
+  }
 
-private void sweep() {
+  private void sweep() {
     long now = System.nanoTime();
     Timeouts.Cache timeouts = new Timeouts.Cache(proxy.config());
     List<Runnable> due = new ArrayList<>(0);
@@ -152,7 +165,9 @@ private void sweep() {
 
   /** Those that are already on their way out count first. */
   void retire(AtomicInteger left, Report why) {
-    List<Client> clients = clients(database -> true).stream().sorted(Comparator.comparing(client -> !client.isRetiring()))
+    List<Client> clients =
+        clients(database -> true).stream()
+            .sorted(Comparator.comparing(client -> !client.isRetiring()))
             .toList();
     for (int i = 0; i < clients.size() && left.getAndDecrement() > 0; i++) {
       clients.get(i).retire(why);
@@ -160,10 +175,13 @@ private void sweep() {
   }
 
   List<Client> clients(Predicate<String> databases) {
-  return guests.stream().filter(guest -> guest.phase() instanceof Client && databases.test(guest.database)).map(guest -> (Client) guest.phase()).toList();
-}
+    return guests.stream()
+        .filter(guest -> guest.phase() instanceof Client && databases.test(guest.database))
+        .map(guest -> (Client) guest.phase())
+        .toList();
+  }
 
-EventLoop loop() {
+  EventLoop loop() {
     return requireNonNull(loop);
   }
 

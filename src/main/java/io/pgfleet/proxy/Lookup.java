@@ -53,7 +53,9 @@ final class Lookup extends Waiter {
     Database where = name.isEmpty() ? database : config.database(name);
     Pools pools = guest.proxy().pools();
     if (where == null) {
-      misconfigured(name.isEmpty() || name.equals(Database.CONSOLE) ? "cannot use the reserved \"pgbouncer\" database as an auth_dbname"
+      misconfigured(
+          name.isEmpty() || name.equals(Database.CONSOLE)
+              ? "cannot use the reserved \"pgbouncer\" database as an auth_dbname"
               : "authentication database \"" + name + "\" is not configured");
     } else if (!name.isEmpty() && pools.switches().isDisabled(name)) {
       guest.dismiss("authentication database \"" + name + "\" is disabled");

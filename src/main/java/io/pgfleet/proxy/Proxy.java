@@ -1,10 +1,5 @@
 package io.pgfleet.proxy;
 
-import io.pgfleet.stats.Counters;
-import java.util.concurrent.atomic.LongAdder;
-import io.pgfleet.stats.Stat;
-import io.pgfleet.stats.Totals;
-
 import static java.util.Objects.requireNonNull;
 
 import io.netty.util.concurrent.DefaultThreadFactory;
@@ -12,6 +7,9 @@ import io.pgfleet.config.Config;
 import io.pgfleet.pool.Dialer;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Pools;
+import io.pgfleet.stats.Counters;
+import io.pgfleet.stats.Stat;
+import io.pgfleet.stats.Totals;
 import io.pgfleet.wire.Report;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -21,6 +19,7 @@ import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
@@ -36,14 +35,14 @@ public final class Proxy {
 
   final AtomicLong serial = new AtomicLong();
   final LongAdder consoleQueries = new LongAdder();
-final Cancels cancels;
+  final Cancels cancels;
   final Executor derivation;
   final Executor directory = workers("ldap", LDAP_THREADS);
 
   private final List<Listener> listeners;
   private final Headcount headcount = new Headcount();
-private final Hazards hazards = new Hazards();
-private final Incidents incidents = new Incidents();
+  private final Hazards hazards = new Hazards();
+  private final Incidents incidents = new Incidents();
   private volatile Setup setup;
   private volatile @Nullable Pools pools;
   private volatile @Nullable Desk desk;
@@ -103,28 +102,31 @@ private final Incidents incidents = new Incidents();
   }
 
   public Hazards hazards() {
-  return hazards;
-}
+    return hazards;
+  }
 
-/** The console's own traffic, in which each command is a query and a transaction. */
-public Totals consoleTotals() {
-  Counters counters = new Counters();
-  counters.add(Stat.QUERIES, consoleQueries.sum());
-  counters.add(Stat.TRANSACTIONS, consoleQueries.sum());
-  return counters.snapshot();
-}
+  /** The console's own traffic, in which each command is a query and a transaction. */
+  public Totals consoleTotals() {
+    Counters counters = new Counters();
+    counters.add(Stat.QUERIES, consoleQueries.sum());
+    counters.add(Stat.TRANSACTIONS, consoleQueries.sum());
+    return counters.snapshot();
+  }
 
-public Incidents incidents() {
-  return incidents;
-}
+  public Incidents incidents() {
+    return incidents;
+  }
 
-/** The age of a pool's oldest running transaction. For the control loop. */
-public long longestTransaction(Pool pool) {
-  long now = System.nanoTime();
-  return pool.slots().stream().mapToLong(slot -> ((Server) slot).transactionNanos(now)).max().orElse(0);
-}
+  /** The age of a pool's oldest running transaction. For the control loop. */
+  public long longestTransaction(Pool pool) {
+    long now = System.nanoTime();
+    return pool.slots().stream()
+        .mapToLong(slot -> ((Server) slot).transactionNanos(now))
+        .max()
+        .orElse(0);
+  }
 
-public Cancels cancels() {
+  public Cancels cancels() {
     return cancels;
   }
 
@@ -148,21 +150,37 @@ public Cancels cancels() {
   }
 
   /** The clients of some databases that are in a transaction. */
-public CompletableFuture<List<SocketView>> working(Predicate<String> databases) {
-  return onEveryLoop(listener -> listener.clients(databases).stream().filter(Client::isWorking).map(Client::view).toList());
-}
+  public CompletableFuture<List<SocketView>> working(Predicate<String> databases) {
+    return onEveryLoop(
+        listener ->
+            listener.clients(databases).stream()
+                .filter(Client::isWorking)
+                .map(Client::view)
+                .toList());
+  }
 
-/** Whether a server of theirs still runs what a client sent before it left. For the control loop. */
-public boolean isFinishingFor(Predicate<String> databases) {
-  return pools().all().stream().filter(pool -> databases.test(pool.key().database())).flatMap(pool -> pool.slots().stream()).anyMatch(slot -> ((Server) slot).isFinishing());
-}
+  /**
+   * Whether a server of theirs still runs what a client sent before it left. For the control loop.
+   */
+  public boolean isFinishingFor(Predicate<String> databases) {
+    return pools().all().stream()
+        .filter(pool -> databases.test(pool.key().database()))
+        .flatMap(pool -> pool.slots().stream())
+        .anyMatch(slot -> ((Server) slot).isFinishing());
+  }
 
-/** Has their clients go on after a hold. */
-public void resume(Predicate<String> databases) {
-  listeners.forEach(listener -> listener.execute(() -> listener.clients(databases).forEach(client -> client.resume(System.nanoTime()))));
-}
+  /** Has their clients go on after a hold. */
+  public void resume(Predicate<String> databases) {
+    listeners.forEach(
+        listener ->
+            listener.execute(
+                () ->
+                    listener
+                        .clients(databases)
+                        .forEach(client -> client.resume(System.nanoTime()))));
+  }
 
-/** Has this many clients closed, each when it is next between transactions. */
+  /** Has this many clients closed, each when it is next between transactions. */
   public void retire(int count, Report why) {
     AtomicInteger left = new AtomicInteger(count);
     listeners.forEach(listener -> listener.execute(() -> listener.retire(left, why)));

@@ -1,18 +1,12 @@
 package io.pgfleet.proxy;
 
-import java.util.concurrent.CompletableFuture;
-import io.pgfleet.session.Inquest;
-import io.pgfleet.config.SessionState;
-
-import java.util.Map;
-import io.pgfleet.config.Target;
-
 import static java.util.Objects.requireNonNull;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
 import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.Settings;
+import io.pgfleet.config.Target;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Rules;
 import io.pgfleet.pool.Slot;
@@ -30,7 +24,9 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.util.LinkedHashMap;
+import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -60,29 +56,29 @@ final class Server extends Slot implements Duplex.Party {
   private @Nullable Conversation talk;
   private @Nullable Client client;
   private @Nullable Session session;
-  
 
-/** Told of the close, while this is its pool's listening connection. */
-private @Nullable Runnable deafened;
+  /** Told of the close, while this is its pool's listening connection. */
+  private @Nullable Runnable deafened;
+
   private Parameters defaults = Parameters.NONE;
   private PoolMode mode = PoolMode.SESSION;
   private byte[] key = new byte[8];
   private boolean admitted;
   private boolean proven;
-  
+
   private boolean needsReset;
 
-/** Whether a pinned client has left its state on it. */
-private boolean dirty;
-  private int cancels;
+  /** Whether a pinned client has left its state on it. */
+  private boolean dirty;
 
-  
+  private int cancels;
 
   Server(Proxy proxy, Order order) {
     super(order);
     this.proxy = proxy;
     this.order = order;
-    id = proxy.serial.incrementAndGet(); chores = new Chores(this, order);
+    id = proxy.serial.incrementAndGet();
+    chores = new Chores(this, order);
   }
 
   Listener listener() {
@@ -106,8 +102,6 @@ private boolean dirty;
     return talk().parameters().tracked().equals(parameters);
   }
 
-  
-
   @Override
   protected void connect() {
     opening = new ServerOpening(this, order, listener(), isBudgeted());
@@ -120,16 +114,20 @@ private boolean dirty;
     key = cancelKey;
     talk = new Conversation(socket, Upstream.of(lane().pool()).terms(order.rules()), parameters);
     socket.handTo(this);
-    chores.runConnectQuery(this::admit, () -> {}); }
+    chores.runConnectQuery(this::admit, () -> {});
+  }
 
   private void admit() {
-Map<String, String> reported = talk().parameters().reported();
-Target target = order.rules().target();
-// The last health check may be from before a restart in another role.
-if (target.writes() && !target.fits("on".equals(reported.get("in_hot_standby")), "on".equals(reported.get("default_transaction_read_only")))) {
-  close("the server is read-only");
-  return;
-}
+    Map<String, String> reported = talk().parameters().reported();
+    Target target = order.rules().target();
+    // The last health check may be from before a restart in another role.
+    if (target.writes()
+        && !target.fits(
+            "on".equals(reported.get("in_hot_standby")),
+            "on".equals(reported.get("default_transaction_read_only")))) {
+      close("the server is read-only");
+      return;
+    }
     defaults = talk().parameters().tracked();
     if (order.owner() == null && closeReason() == null) {
       Upstream.of(lane().pool())
@@ -149,9 +147,13 @@ if (target.writes() && !target.fits("on".equals(reported.get("in_hot_standby")),
       Journal.LOG.warn(
           "{} server login failed: {} {}", label(), report.severity(), report.message());
     }
-    Journal.closing(proxy.config(), this::label, order.owner() != null && refused ? "login failed" : report.message(), connectedAtMillis);
+    Journal.closing(
+        proxy.config(),
+        this::label,
+        order.owner() != null && refused ? "login failed" : report.message(),
+        connectedAtMillis);
     proxy.incidents().count("server", report.message(), true, false);
-failed(report, refused);
+    failed(report, refused);
     withdraw();
     if (socket == null || !socket.channel.isActive()) {
       ended();
@@ -189,17 +191,22 @@ failed(report, refused);
       return;
     }
     chores.soil();
-if (client.corrections() != null && talk().differsOnlyInName(its)) {
-  talk().align(its);
-  prepared(asked, now);
-  return;
-}
-chores.run(talk().align(its), errand -> { Report error = errand == null ? null : errand.error();
-if (error != null && proven && (error.code().equals("57014") || error.message().contains("temp_buffers"))) {
-  close("another client's settings cannot be undone");
-  return;
-}
-if (error != null && client != null) {
+    if (client.corrections() != null && talk().differsOnlyInName(its)) {
+      talk().align(its);
+      prepared(asked, now);
+      return;
+    }
+    chores.run(
+        talk().align(its),
+        errand -> {
+          Report error = errand == null ? null : errand.error();
+          if (error != null
+              && proven
+              && (error.code().equals("57014") || error.message().contains("temp_buffers"))) {
+            close("another client's settings cannot be undone");
+            return;
+          }
+          if (error != null && client != null) {
             // The query is one transaction, so the server is as it was, and only the client is at
             // fault.
             Client faulty = client;
@@ -216,7 +223,10 @@ if (error != null && client != null) {
   }
 
   private void prepared(Parameters asked, long now) {
-    if (client == null) { free(now); } else { client.prepared(this, asked, now);
+    if (client == null) {
+      free(now);
+    } else {
+      client.prepared(this, asked, now);
     }
   }
 
@@ -242,31 +252,39 @@ if (error != null && client != null) {
                   result.accept(errand);
                 });
     chores.cleanse(ask, () -> result.accept(null));
-}
+  }
 
-/** Becomes its pool's listening connection, which hears everything in UTF-8. */
-void listenFor(Consumer<ByteBuf> notifications, Runnable lost, Runnable ready) {
-  deafened = lost;
-  chores.cleanse(() -> {
-    chores.soil();
-    talk().listen(notifications);
-    chores.runOrClose(talk().ask("SET client_encoding = 'UTF8'"), "LISTEN failed", ready);
-  }, () -> {});
-}
+  /** Becomes its pool's listening connection, which hears everything in UTF-8. */
+  void listenFor(Consumer<ByteBuf> notifications, Runnable lost, Runnable ready) {
+    deafened = lost;
+    chores.cleanse(
+        () -> {
+          chores.soil();
+          talk().listen(notifications);
+          chores.runOrClose(talk().ask("SET client_encoding = 'UTF8'"), "LISTEN failed", ready);
+        },
+        () -> {});
+  }
 
-void stopListening() {
-  deafened = null;
-  talk().listen(null);
-  free(System.nanoTime());
-}
+  void stopListening() {
+    deafened = null;
+    talk().listen(null);
+    free(System.nanoTime());
+  }
 
-void beginErrand() { state = State.ERRAND; duplex().flush(); }
+  void beginErrand() {
+    state = State.ERRAND;
+    duplex().flush();
+  }
 
-  /** Passes on what the client has sent; {@code hadItsTurn} lets the pool have the server back soon.
+  /**
+   * Passes on what the client has sent; {@code hadItsTurn} lets the pool have the server back soon.
    */
   Pace fromClient(ByteBuf in, boolean hadItsTurn, long now) {
     try {
-      return talk().fromClient(in, lane().pool().isSwitching() || (hadItsTurn && !isKept() && isWantedBack()), now);
+      return talk()
+          .fromClient(
+              in, lane().pool().isSwitching() || (hadItsTurn && !isKept() && isWantedBack()), now);
     } finally {
       duplex().flush();
     }
@@ -311,49 +329,54 @@ void beginErrand() { state = State.ERRAND; duplex().flush(); }
   }
 
   /** Whether its client keeps it between transactions. */
-private boolean isKept() {
-  return mode == PoolMode.SESSION || !requireNonNull(session).pins().isEmpty();
-}
-
-void releaseIfOver(long now) {
-  if (state != State.LINKED || mode == PoolMode.SESSION || !talk().isOver()) {
-    return;
+  private boolean isKept() {
+    return mode == PoolMode.SESSION || !requireNonNull(session).pins().isEmpty();
   }
-  if (talk().isSuspect()) {
-    // A cancel request that is still on its way could hit our question.
-    if (cancels == 0) {
-      inquire(requireNonNull(client).guest());
-    }
-  } else if (!isKept()) {
-    releaseUnused(now);
-  }
-}
 
-private void inquire(Guest guest) {
-  new Aftermath(this, guest, requireNonNull(session), verdict -> {
-    long now = System.nanoTime();
-    Client linked = client;
-    state = State.LINKED;
-    talk().endInquest();
-    if (linked == null) {
-      free(now);
+  void releaseIfOver(long now) {
+    if (state != State.LINKED || mode == PoolMode.SESSION || !talk().isOver()) {
       return;
     }
-    linked.inquired(verdict);
-    if (isKept()) {
-      linked.resume(now);
-    } else {
+    if (talk().isSuspect()) {
+      // A cancel request that is still on its way could hit our question.
+      if (cancels == 0) {
+        inquire(requireNonNull(client).guest());
+      }
+    } else if (!isKept()) {
       releaseUnused(now);
     }
-  }).begin();
-}
+  }
+
+  private void inquire(Guest guest) {
+    new Aftermath(
+            this,
+            guest,
+            requireNonNull(session),
+            verdict -> {
+              long now = System.nanoTime();
+              Client linked = client;
+              state = State.LINKED;
+              talk().endInquest();
+              if (linked == null) {
+                free(now);
+                return;
+              }
+              linked.inquired(verdict);
+              if (isKept()) {
+                linked.resume(now);
+              } else {
+                releaseUnused(now);
+              }
+            })
+        .begin();
+  }
 
   void releaseAfterLogin(long now) {
-  unused();
-  releaseUnused(now);
-}
+    unused();
+    releaseUnused(now);
+  }
 
-/** Goes back to the pool, after which the client goes on without a server. */
+  /** Goes back to the pool, after which the client goes on without a server. */
   void releaseUnused(long now) {
     Client last = requireNonNull(client);
     client = null;
@@ -371,8 +394,8 @@ private void inquire(Guest guest) {
     if (order.owner() != null) {
       end("replication client was closed", null, true);
     } else if (talk().isSettled() && talk().isSuspect()) {
-inquire(guest);
-} else if (talk().isSettled()) {
+      inquire(guest);
+    } else if (talk().isSettled()) {
       free(System.nanoTime());
     } else {
       end("client disconnect while server was not ready", null, !terminated);
@@ -381,7 +404,7 @@ inquire(guest);
 
   private void free(long now) {
     dirty |= session != null && !session.pins().isEmpty();
-talk().unlink();
+    talk().unlink();
     session = null;
     duplex().read(true);
     if (cancels > 0) {
@@ -389,15 +412,15 @@ talk().unlink();
       return;
     }
     if (dirty) {
-  dirty = false;
-  chores.cleanse(() -> free(System.nanoTime()), () -> {});
-  return;
-}
-if (talk().takeListens()) {
-  chores.runOrClose(talk().ask("UNLISTEN *"), "UNLISTEN failed", () -> free(System.nanoTime()));
-  return;
-}
-String reset =
+      dirty = false;
+      chores.cleanse(() -> free(System.nanoTime()), () -> {});
+      return;
+    }
+    if (talk().takeListens()) {
+      chores.runOrClose(talk().ask("UNLISTEN *"), "UNLISTEN failed", () -> free(System.nanoTime()));
+      return;
+    }
+    String reset =
         needsReset && closeReason() == null
             ? lane().pool().rules().config().get(Settings.SERVER_RESET_QUERY)
             : "";
@@ -409,13 +432,13 @@ String reset =
       return;
     }
     chores.runOrClose(talk().ask(reset), "reset query failed", () -> free(System.nanoTime()));
-}
+  }
 
-/** Cancels the running query. Until that has landed, the connection goes to no other client. */
+  /** Cancels the running query. Until that has landed, the connection goes to no other client. */
   CompletionStage<Void> cancel() {
-if (state != State.LINKED) {
-  return CompletableFuture.completedFuture(null);
-}
+    if (state != State.LINKED) {
+      return CompletableFuture.completedFuture(null);
+    }
     cancels++;
     return CancelCall.send(listener(), address(), key)
         .thenAccept(
@@ -427,8 +450,8 @@ if (state != State.LINKED) {
               if (state == State.CANCELLING) {
                 free(System.nanoTime());
               } else if (state == State.LINKED) {
-  requireNonNull(client).resume(System.nanoTime());
-}
+                requireNonNull(client).resume(System.nanoTime());
+              }
             });
   }
 
@@ -495,18 +518,18 @@ if (state != State.LINKED) {
     close(reason);
   }
 
-@Override
-protected void sever(String reason) {
-  end(reason, Report.of("FATAL", "57P01", "terminating connection because " + reason), false);
-  if (duplex != null) {
-    duplex.channel.close();
+  @Override
+  protected void sever(String reason) {
+    end(reason, Report.of("FATAL", "57P01", "terminating connection because " + reason), false);
+    if (duplex != null) {
+      duplex.channel.close();
+    }
   }
-}
 
-/** Whether it is still doing the work of a client that has left. */
-boolean isFinishing() {
-  return state == State.CLOSING && talk != null && talk.isWorking();
-}
+  /** Whether it is still doing the work of a client that has left. */
+  boolean isFinishing() {
+    return state == State.CLOSING && talk != null && talk.isWorking();
+  }
 
   /** The one way out. With {@code cancel}, a running query is stopped; otherwise it may finish. */
   private void end(String reason, @Nullable Report report, boolean cancel) {
@@ -522,7 +545,7 @@ boolean isFinishing() {
     state = State.CLOSING;
     Journal.closing(proxy.config(), this::label, reason, connectedAtMillis);
     proxy.incidents().count("server", reason, !admitted, false);
-if (!admitted) {
+    if (!admitted) {
       failed(Report.fatal(reason), false);
     }
     withdraw();
@@ -533,9 +556,9 @@ if (!admitted) {
     }
     talk().unlink();
     chores.end(false);
-if (deafened != null) {
-  deafened.run();
-}
+    if (deafened != null) {
+      deafened.run();
+    }
     if (talk().isWorking() && talk().farewell() == null) {
       Parting.working(
           duplex(),
@@ -558,11 +581,11 @@ if (deafened != null) {
   }
 
   /** How long its client's transaction has run. Another thread may be a moment behind. */
-long transactionNanos(long now) {
-  return state == State.LINKED ? talk().timing().transaction(now) : 0;
-}
+  long transactionNanos(long now) {
+    return state == State.LINKED ? talk().timing().transaction(now) : 0;
+  }
 
-int cancelsInFlight() {
+  int cancelsInFlight() {
     return cancels;
   }
 
@@ -591,7 +614,8 @@ int cancelsInFlight() {
         switch (state) {
           case OPENING -> "new";
           case FREE -> now - idleSince() > pool.rules().checkDelay() ? "used" : "idle";
-          case ERRAND -> admitted ? (linked == null && deafened == null ? "tested" : "active") : "new";
+          case ERRAND ->
+              admitted ? (linked == null && deafened == null ? "tested" : "active") : "new";
           case LINKED -> "active";
           case CANCELLING -> "being_canceled";
           case CLOSING -> "closing";

@@ -1,15 +1,14 @@
 package io.pgfleet.proxy;
 
-import java.util.stream.Collectors;
-import java.util.List;
-
 import static java.util.Objects.requireNonNullElse;
 
 import io.pgfleet.session.Parameters;
 import io.pgfleet.tls.Handshake;
 import io.pgfleet.wire.Frames;
 import java.net.InetSocketAddress;
+import java.util.List;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -40,12 +39,27 @@ public record SocketView(
     int statements,
     int buffered) {
   /** Why a pause or a push gave up. */
-public static String blocking(List<SocketView> clients) {
-  return "switch_timeout passed, waiting for " + (clients.isEmpty() ? "server connections to close" : clients.size() + " clients: "
-      + clients.stream().limit(10).map(client -> "id %d (%s/%s@%s \"%s\")".formatted(client.id, client.database, client.user, client.remote == null ? "unix" : Journal.address(client.remote), client.application)).collect(Collectors.joining(", ")));
-}
+  public static String blocking(List<SocketView> clients) {
+    return "switch_timeout passed, waiting for "
+        + (clients.isEmpty()
+            ? "server connections to close"
+            : clients.size()
+                + " clients: "
+                + clients.stream()
+                    .limit(10)
+                    .map(
+                        client ->
+                            "id %d (%s/%s@%s \"%s\")"
+                                .formatted(
+                                    client.id,
+                                    client.database,
+                                    client.user,
+                                    client.remote == null ? "unix" : Journal.address(client.remote),
+                                    client.application))
+                    .collect(Collectors.joining(", ")));
+  }
 
-static long epochMillis(long nanoTime) {
+  static long epochMillis(long nanoTime) {
     return System.currentTimeMillis() - TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - nanoTime);
   }
 

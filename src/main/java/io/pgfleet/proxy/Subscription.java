@@ -1,18 +1,22 @@
 package io.pgfleet.proxy;
 
-import java.util.ArrayDeque;
-import java.util.Arrays;
-import io.pgfleet.wire.Backend;
-import io.netty.buffer.ByteBuf;
-import java.nio.charset.Charset;
-import io.pgfleet.wire.Frames;
-import org.jspecify.annotations.Nullable;
-import io.pgfleet.wire.ProtocolException;
-import io.pgfleet.wire.Report;
-import java.util.Set;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-/** One client's notifications, kept until it is between transactions. Only the hub calls from another loop. */
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.ProtocolException;
+import io.pgfleet.wire.Report;
+import java.nio.charset.Charset;
+import java.util.ArrayDeque;
+import java.util.Arrays;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One client's notifications, kept until it is between transactions. Only the hub calls from
+ * another loop.
+ */
 final class Subscription {
   private static final int MOST_BYTES = 4 << 20;
 
@@ -51,32 +55,35 @@ final class Subscription {
   }
 
   void confirm() {
-    guest.listener.execute(() -> {
-      Runnable then = confirmed;
-      confirmed = null;
-      if (then != null) {
-        then.run();
-      }
-    });
+    guest.listener.execute(
+        () -> {
+          Runnable then = confirmed;
+          confirmed = null;
+          if (then != null) {
+            then.run();
+          }
+        });
   }
 
   void lose(Report why) {
-    guest.listener.execute(() -> {
-      listening = false;
-      guest.dismiss(why.message(), why);
-    });
+    guest.listener.execute(
+        () -> {
+          listening = false;
+          guest.dismiss(why.message(), why);
+        });
   }
 
   /** Takes the body of a notification, in UTF-8. */
   void hear(byte[] body) {
-    guest.listener.execute(() -> {
-      backlog.add(body);
-      bytes += body.length;
-      if (bytes > MOST_BYTES) {
-        guest.dismiss("the client has fallen 4 MiB behind its notifications");
-      }
-      client.resume(System.nanoTime());
-    });
+    guest.listener.execute(
+        () -> {
+          backlog.add(body);
+          bytes += body.length;
+          if (bytes > MOST_BYTES) {
+            guest.dismiss("the client has fallen 4 MiB behind its notifications");
+          }
+          client.resume(System.nanoTime());
+        });
   }
 
   /** Writes what the socket will take. */

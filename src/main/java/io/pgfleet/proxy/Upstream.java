@@ -34,7 +34,7 @@ final class Upstream implements Dialer {
   private final Map<Parameters, Parameters> spellings = new ConcurrentHashMap<>();
   private volatile @Nullable Welcome welcome;
   private volatile @Nullable Cached cached;
-private @Nullable Hub hub;
+  private @Nullable Hub hub;
 
   Upstream(Proxy proxy, Pool.Key key) {
     this.proxy = proxy;
@@ -79,13 +79,13 @@ private @Nullable Hub hub;
   }
 
   synchronized Hub hub(Pool pool, Listener first) {
-  if (hub == null) {
-    hub = new Hub(pool, first);
+    if (hub == null) {
+      hub = new Hub(pool, first);
+    }
+    return hub;
   }
-  return hub;
-}
 
-@Nullable Welcome welcome() {
+  @Nullable Welcome welcome() {
     return welcome;
   }
 

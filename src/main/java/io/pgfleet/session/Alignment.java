@@ -12,9 +12,9 @@ import org.jspecify.annotations.Nullable;
 /** Writes the query that takes a server from its parameters to a client's. */
 final class Alignment {
   /** Stands among a server's parameters for some whose names are unknown. */
-static final String UNKNOWN = "";
+  static final String UNKNOWN = "";
 
-static final String AUTHORIZATION = "session_authorization";
+  static final String AUTHORIZATION = "session_authorization";
   static final String ROLE = "role";
 
   private final List<String> calls = new ArrayList<>();
@@ -25,7 +25,8 @@ static final String AUTHORIZATION = "session_authorization";
     Set<String> names = new TreeSet<>(from.values().keySet());
     names.addAll(to.values().keySet());
     boolean anew = from.get(UNKNOWN) != null;
-names.removeIf(name -> anew ? to.get(name) == null : Objects.equals(from.get(name), to.get(name)));
+    names.removeIf(
+        name -> anew ? to.get(name) == null : Objects.equals(from.get(name), to.get(name)));
     Alignment alignment = new Alignment();
     // The login role may set the most, so another is dropped first and taken on last.
     boolean identity =

@@ -36,7 +36,8 @@ final class Catalog {
 
   private final Map<Name, Entry> entries = new HashMap<>();
   private long bytes;
-private int named; private boolean closed;
+  private int named;
+  private boolean closed;
 
   @Nullable Entry find(Name name) {
     return entries.get(name);
@@ -84,7 +85,10 @@ private int named; private boolean closed;
   }
 
   /** The client is gone, and replies that are still to come change nothing. */
-  void close() { entries.values().forEach(entry -> show(entry, null)); closed = true; }
+  void close() {
+    entries.values().forEach(entry -> show(entry, null));
+    closed = true;
+  }
 
   private void settle(Entry entry) {
     if (entry.unconfirmed == 0) {
@@ -96,9 +100,19 @@ private int named; private boolean closed;
   }
 
   private void show(Entry entry, @Nullable Statement value) {
-    if (closed) { return; }
-    if (value != null) { value.plan.shared.hold(); bytes += value.plan.text.length; named++; }
-    if (entry.current != null) { entry.current.plan.shared.release(); bytes -= entry.current.plan.text.length; named--; }
+    if (closed) {
+      return;
+    }
+    if (value != null) {
+      value.plan.shared.hold();
+      bytes += value.plan.text.length;
+      named++;
+    }
+    if (entry.current != null) {
+      entry.current.plan.shared.release();
+      bytes -= entry.current.plan.text.length;
+      named--;
+    }
     entry.current = value;
   }
 }

@@ -1,8 +1,5 @@
 package io.pgfleet.session;
 
-import java.util.function.Consumer;
-import java.util.Map;
-import io.pgfleet.wire.ProtocolException;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.netty.buffer.ByteBuf;
@@ -12,7 +9,10 @@ import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.Outbox;
+import io.pgfleet.wire.ProtocolException;
 import io.pgfleet.wire.Report;
+import java.util.Map;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -68,20 +68,20 @@ public final class Conversation {
   boolean yielding;
 
   /** Whether the client's ReadyForQuery is kept back for an inquest, and whether that has begun. */
-boolean owesReady;
+  boolean owesReady;
 
-boolean inquiring;
+  boolean inquiring;
 
-/** Whether the server may have settings whose names are unknown. */
-boolean tainted;
+  /** Whether the server may have settings whose names are unknown. */
+  boolean tainted;
 
-/** Whether it listens to a client's channels. */
-boolean listens;
+  /** Whether it listens to a client's channels. */
+  boolean listens;
 
-/** Takes the notifications, if this is a pool's listening connection. */
-@Nullable Consumer<ByteBuf> ear;
+  /** Takes the notifications, if this is a pool's listening connection. */
+  @Nullable Consumer<ByteBuf> ear;
 
-private final Session nobody = new Session(Parameters.NONE, Parameters.NONE);
+  private final Session nobody = new Session(Parameters.NONE, Parameters.NONE);
   private final Replies replies = new Replies(this);
   private final Requests requests = new Requests(this, replies);
 
@@ -103,18 +103,21 @@ private final Session nobody = new Session(Parameters.NONE, Parameters.NONE);
     timing.reset();
     suspicion.clear();
     realNames.keepOnlyThoseOf(client);
-if (!client.channels.isEmpty()) {
-  // Only a server that has the client's channels can say what an UNLISTEN did to them.
-  listens = true;
-  Frontend.query(toServer.buffer(), Inquest.commands("LISTEN", client.channels));
-  sent(Frontend.QUERY, Audience.NOBODY, new Witness() {
-    @Override
-    public Report explain(Report error) {
-      throw new ProtocolException("cannot LISTEN for the client: " + error.message());
+    if (!client.channels.isEmpty()) {
+      // Only a server that has the client's channels can say what an UNLISTEN did to them.
+      listens = true;
+      Frontend.query(toServer.buffer(), Inquest.commands("LISTEN", client.channels));
+      sent(
+          Frontend.QUERY,
+          Audience.NOBODY,
+          new Witness() {
+            @Override
+            public Report explain(Report error) {
+              throw new ProtocolException("cannot LISTEN for the client: " + error.message());
+            }
+          });
+      unnamed.lostOnServer();
     }
-  });
-  unnamed.lostOnServer();
-}
   }
 
   /** From here on, what the server says reaches nobody. */
@@ -123,11 +126,11 @@ if (!client.channels.isEmpty()) {
       parameters.doubt();
     }
     if (tainted) {
-  tainted = false;
-  parameters.assume(parameters.tracked().with(Map.of(Alignment.UNKNOWN, "")));
-}
-endInquest();
-session = nobody;
+      tainted = false;
+      parameters.assume(parameters.tracked().with(Map.of(Alignment.UNKNOWN, "")));
+    }
+    endInquest();
+    session = nobody;
     toClient = NOWHERE;
   }
 
@@ -167,52 +170,53 @@ session = nobody;
   }
 
   /** Whether the client has been answered, and has begun nothing since. */
-public boolean isBetweenTransactions() {
-  return answered && isSettled();
-}
+  public boolean isBetweenTransactions() {
+    return answered && isSettled();
+  }
 
-/** As {@link #isBetweenTransactions}, and nothing is being asked about the last one. */
-public boolean isAtRest() {
-  return isBetweenTransactions() && !owesReady && !inquiring;
-}
+  /** As {@link #isBetweenTransactions}, and nothing is being asked about the last one. */
+  public boolean isAtRest() {
+    return isBetweenTransactions() && !owesReady && !inquiring;
+  }
 
-/** Whether the last transactions may have left state behind. */
-public boolean isSuspect() {
-  return suspicion.isRaised();
-}
+  /** Whether the last transactions may have left state behind. */
+  public boolean isSuspect() {
+    return suspicion.isRaised();
+  }
 
-/** Asks what they left. The client's requests wait until {@link #endInquest}. */
-public Inquest inquire() {
-  inquiring = true;
-  return new Inquest(this);
-}
+  /** Asks what they left. The client's requests wait until {@link #endInquest}. */
+  public Inquest inquire() {
+    inquiring = true;
+    return new Inquest(this);
+  }
 
-public void endInquest() {
-  inquiring = false;
-  owesReady = false;
-}
+  public void endInquest() {
+    inquiring = false;
+    owesReady = false;
+  }
 
-/** Gives the settings that some SQL of ours, which has run, has left on this unlinked server. */
-public Inquest inquireAfter(String sql) {
-  byte[] text = sql.getBytes(UTF_8);
-  suspicion.suspects.add(Hazard.SET);
-  suspicion.settings.addAll(new SqlScan().scan(Unpooled.wrappedBuffer(text), 0, text.length, false).settings());
-  return new Inquest(this);
-}
+  /** Gives the settings that some SQL of ours, which has run, has left on this unlinked server. */
+  public Inquest inquireAfter(String sql) {
+    byte[] text = sql.getBytes(UTF_8);
+    suspicion.suspects.add(Hazard.SET);
+    suspicion.settings.addAll(
+        new SqlScan().scan(Unpooled.wrappedBuffer(text), 0, text.length, false).settings());
+    return new Inquest(this);
+  }
 
-/** Says once that the server still listens for a client that it has served. */
-public boolean takeListens() {
-  boolean did = listens;
-  listens = false;
-  return did;
-}
+  /** Says once that the server still listens for a client that it has served. */
+  public boolean takeListens() {
+    boolean did = listens;
+    listens = false;
+    return did;
+  }
 
-/** Gives the body of each notification to the ear; null stops that. */
-public void listen(@Nullable Consumer<ByteBuf> notifications) {
-  ear = notifications;
-}
+  /** Gives the body of each notification to the ear; null stops that. */
+  public void listen(@Nullable Consumer<ByteBuf> notifications) {
+    ear = notifications;
+  }
 
-/** Whether the server may be working for the client. */
+  /** Whether the server may be working for the client. */
   public boolean isWorking() {
     return !ledger.isEmpty();
   }
@@ -274,18 +278,19 @@ public void listen(@Nullable Consumer<ByteBuf> notifications) {
   }
 
   /** Whether aligning can go with the client's first message: a failure would change no result. */
-public boolean differsOnlyInName(Session client) {
-  String name = client.parameters.get("application_name");
-  return name != null && client.parameters.equals(parameters.tracked().with(Map.of("application_name", name)));
-}
+  public boolean differsOnlyInName(Session client) {
+    String name = client.parameters.get("application_name");
+    return name != null
+        && client.parameters.equals(parameters.tracked().with(Map.of("application_name", name)));
+  }
 
-/** Tells the client of each value that the server spells otherwise than it was told. */
+  /** Tells the client of each value that the server spells otherwise than it was told. */
   public void aligned(Session client, Parameters asked, @Nullable Outbox outbox) {
-parameters.assume(asked);
-if (outbox != null) {
-  parameters.correct(asked, outbox.buffer());
-}
-client.parameters = parameters.tracked();
+    parameters.assume(asked);
+    if (outbox != null) {
+      parameters.correct(asked, outbox.buffer());
+    }
+    client.parameters = parameters.tracked();
   }
 
   /** Enters a request that has been, or is about to be, written. */
@@ -343,7 +348,9 @@ client.parameters = parameters.tracked();
 
   /** The parameters under which the server reads a statement now; null if they may be changing. */
   @Nullable Parameters dialect() {
-    return replies.parametersMayDiffer() || suspicion.suspects.contains(Hazard.SET) || tainted ? null : parameters.tracked().dialect();
+    return replies.parametersMayDiffer() || suspicion.suspects.contains(Hazard.SET) || tainted
+        ? null
+        : parameters.tracked().dialect();
   }
 
   /** Whether backslashes escape in ordinary string literals. */

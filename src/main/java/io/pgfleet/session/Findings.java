@@ -12,22 +12,25 @@ import java.util.Set;
  * @param suspects what it may leave behind in the session
  * @param settings the names of the settings that it may change
  * @param resets those that it may reset, or {@link #ALL}
-* @param settingParameters the numbers of the bound values that are such names
+ * @param settingParameters the numbers of the bound values that are such names
  * @param hidesSettings whether it may change a setting whose name the scan could not see
  */
 record Findings(
     List<Command> commands,
     boolean dropsAll,
     Set<Hazard> suspects,
-    Set<String> settings, Set<String> resets,
+    Set<String> settings,
+    Set<String> resets,
     Set<Integer> settingParameters,
     boolean hidesSettings) {
   static final String ALL = "all";
-static final Findings NONE = new Findings(List.of(), false, Set.of(), Set.of(), Set.of(), Set.of(), false);
+  static final Findings NONE =
+      new Findings(List.of(), false, Set.of(), Set.of(), Set.of(), Set.of(), false);
 
   /** For text too long to scan. */
   static final Findings UNREAD =
-      new Findings(List.of(), true, EnumSet.allOf(Hazard.class), Set.of(), Set.of(), Set.of(), false);
+      new Findings(
+          List.of(), true, EnumSet.allOf(Hazard.class), Set.of(), Set.of(), Set.of(), false);
 
   enum Verb {
     PREPARE,
@@ -45,6 +48,7 @@ static final Findings NONE = new Findings(List.of(), false, Set.of(), Set.of(), 
   }
 
   Findings withoutCommands() {
-    return new Findings(List.of(), false, suspects, settings, resets, settingParameters, hidesSettings);
+    return new Findings(
+        List.of(), false, suspects, settings, resets, settingParameters, hidesSettings);
   }
 }

@@ -11,13 +11,13 @@ public enum Hazard {
   TEMP_TABLE,
   HELD_CURSOR;
 
-/** Whether it lives in one backend, and cannot follow its client to another. */
-public boolean needsPin() {
-  return this == ADVISORY_LOCK || this == TEMP_TABLE || this == HELD_CURSOR;
-}
+  /** Whether it lives in one backend, and cannot follow its client to another. */
+  public boolean needsPin() {
+    return this == ADVISORY_LOCK || this == TEMP_TABLE || this == HELD_CURSOR;
+  }
 
-@Override
-public String toString() {
-  return name().toLowerCase(Locale.ROOT);
-}
+  @Override
+  public String toString() {
+    return name().toLowerCase(Locale.ROOT);
+  }
 }

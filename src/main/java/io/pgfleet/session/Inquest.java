@@ -1,28 +1,33 @@
 package io.pgfleet.session;
 
-import java.util.Collection;
-import java.util.stream.Collectors;
-import java.util.EnumSet;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.util.Objects.requireNonNull;
+
+import io.pgfleet.config.SessionState;
 import io.pgfleet.wire.Frames;
+import java.util.Collection;
+import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
-import io.pgfleet.config.SessionState;
 import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
-import static java.util.Objects.requireNonNull;
+import org.jspecify.annotations.Nullable;
 
-/** Asks a server what a suspect transaction left behind, and brings the client's session up to date. */
+/**
+ * Asks a server what a suspect transaction left behind, and brings the client's session up to date.
+ */
 public final class Inquest {
   /** Undoes every hazard that would need a pin. */
-  public static final String CLEANING = "SELECT pg_catalog.pg_advisory_unlock_all(); CLOSE ALL; DISCARD TEMP";
+  public static final String CLEANING =
+      "SELECT pg_catalog.pg_advisory_unlock_all(); CLOSE ALL; DISCARD TEMP";
 
   /** Values are in the server's encoding, in which {@link Alignment} writes them back. */
-  private static final String SETTINGS = """
+  private static final String SETTINGS =
+      """
       (WITH known AS (SELECT name, setting, source FROM pg_catalog.pg_settings) \
       SELECT kind, name, pg_catalog.encode(pg_catalog.convert_to(setting, pg_catalog.getdatabaseencoding()), 'hex') FROM (\
       SELECT 'set' AS kind, pg_catalog.lower(name) AS name, setting FROM known WHERE source = 'session' AND name NOT IN \
@@ -30,11 +35,16 @@ public final class Inquest {
       SELECT 'named', name, pg_catalog.current_setting(name, true) FROM pg_catalog.unnest(ARRAY[%s]) name \
       WHERE name NOT IN (SELECT pg_catalog.lower(name) FROM known)) found WHERE setting IS NOT NULL)""";
 
-  private static final Map<Hazard, String> QUESTIONS = Map.of(
-      Hazard.LISTEN, "SELECT 'LISTEN', '', pg_catalog.encode(pg_catalog.convert_to(channel, 'UTF8'), 'hex') FROM pg_catalog.pg_listening_channels() channel",
-      Hazard.ADVISORY_LOCK, "SELECT 'ADVISORY_LOCK', '', '' WHERE EXISTS (SELECT FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND pid = pg_catalog.pg_backend_pid())",
-      Hazard.TEMP_TABLE, "SELECT 'TEMP_TABLE', '', '' WHERE EXISTS (SELECT FROM pg_catalog.pg_depend WHERE refclassid = 'pg_catalog.pg_namespace'::pg_catalog.regclass AND refobjid = pg_catalog.pg_my_temp_schema())",
-      Hazard.HELD_CURSOR, "SELECT 'HELD_CURSOR', '', '' WHERE EXISTS (SELECT FROM pg_catalog.pg_cursors WHERE is_holdable)");
+  private static final Map<Hazard, String> QUESTIONS =
+      Map.of(
+          Hazard.LISTEN,
+              "SELECT 'LISTEN', '', pg_catalog.encode(pg_catalog.convert_to(channel, 'UTF8'), 'hex') FROM pg_catalog.pg_listening_channels() channel",
+          Hazard.ADVISORY_LOCK,
+              "SELECT 'ADVISORY_LOCK', '', '' WHERE EXISTS (SELECT FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND pid = pg_catalog.pg_backend_pid())",
+          Hazard.TEMP_TABLE,
+              "SELECT 'TEMP_TABLE', '', '' WHERE EXISTS (SELECT FROM pg_catalog.pg_depend WHERE refclassid = 'pg_catalog.pg_namespace'::pg_catalog.regclass AND refobjid = pg_catalog.pg_my_temp_schema())",
+          Hazard.HELD_CURSOR,
+              "SELECT 'HELD_CURSOR', '', '' WHERE EXISTS (SELECT FROM pg_catalog.pg_cursors WHERE is_holdable)");
 
   /**
    * What was found.
@@ -44,7 +54,8 @@ public final class Inquest {
    * @param channels what the client listens to, if that has changed
    * @param owesReady whether the client's ReadyForQuery was kept back
    */
-  public record Verdict(Set<Hazard> used, Set<Hazard> refused, @Nullable Set<String> channels, boolean owesReady) {}
+  public record Verdict(
+      Set<Hazard> used, Set<Hazard> refused, @Nullable Set<String> channels, boolean owesReady) {}
 
   private final Conversation talk;
   private final Suspicion suspicion;
@@ -55,14 +66,27 @@ public final class Inquest {
     this.talk = talk;
     suspicion = talk.suspicion;
     session = talk.session;
-    String sql = suspicion.suspects.stream().map(hazard -> hazard == Hazard.SET ? SETTINGS.formatted(names()) : QUESTIONS.get(hazard)).filter(Objects::nonNull).collect(Collectors.joining(" UNION ALL "));
+    String sql =
+        suspicion.suspects.stream()
+            .map(
+                hazard ->
+                    hazard == Hazard.SET ? SETTINGS.formatted(names()) : QUESTIONS.get(hazard))
+            .filter(Objects::nonNull)
+            .collect(Collectors.joining(" UNION ALL "));
     errand = sql.isEmpty() ? null : talk.ask(sql);
   }
 
-  /** The settings that the server does not list: the identity, and those that applications make up. */
+  /**
+   * The settings that the server does not list: the identity, and those that applications make up.
+   */
   private String names() {
-    Stream<String> custom = Stream.concat(session.parameters.values().keySet().stream(), suspicion.settings.stream()).filter(name -> name.contains("."));
-    return Stream.concat(Stream.of(Alignment.ROLE, Alignment.AUTHORIZATION), custom).distinct().map(Alignment::literal).collect(Collectors.joining(", "));
+    Stream<String> custom =
+        Stream.concat(session.parameters.values().keySet().stream(), suspicion.settings.stream())
+            .filter(name -> name.contains("."));
+    return Stream.concat(Stream.of(Alignment.ROLE, Alignment.AUTHORIZATION), custom)
+        .distinct()
+        .map(Alignment::literal)
+        .collect(Collectors.joining(", "));
   }
 
   /** Null if there is nothing to ask. */
@@ -73,33 +97,51 @@ public final class Inquest {
   /** To be called once the errand has succeeded. */
   public Verdict conclude() {
     Map<String, Map<String, String>> found = new HashMap<>();
-    for (List<@Nullable String> row : errand == null ? List.<List<@Nullable String>>of() : errand.rows()) {
+    for (List<@Nullable String> row :
+        errand == null ? List.<List<@Nullable String>>of() : errand.rows()) {
       String value = new String(HexFormat.of().parseHex(requireNonNull(row.get(2))), ISO_8859_1);
-      found.computeIfAbsent(requireNonNull(row.get(0)), kind -> new HashMap<>()).put("".equals(row.get(1)) ? value : requireNonNull(row.get(1)), value);
+      found
+          .computeIfAbsent(requireNonNull(row.get(0)), kind -> new HashMap<>())
+          .put("".equals(row.get(1)) ? value : requireNonNull(row.get(1)), value);
     }
     Set<Hazard> used = EnumSet.noneOf(Hazard.class);
     Set<Hazard> present = EnumSet.noneOf(Hazard.class);
-    Stream.of(Hazard.ADVISORY_LOCK, Hazard.TEMP_TABLE, Hazard.HELD_CURSOR).filter(hazard -> found.containsKey(hazard.name())).forEach(present::add);
-    if (suspicion.suspects.contains(Hazard.SET) && settings(found.getOrDefault("set", Map.of()), found.getOrDefault("named", Map.of()))) {
+    Stream.of(Hazard.ADVISORY_LOCK, Hazard.TEMP_TABLE, Hazard.HELD_CURSOR)
+        .filter(hazard -> found.containsKey(hazard.name()))
+        .forEach(present::add);
+    if (suspicion.suspects.contains(Hazard.SET)
+        && settings(found.getOrDefault("set", Map.of()), found.getOrDefault("named", Map.of()))) {
       used.add(Hazard.SET);
     }
-    if (suspicion.hidesSettings || (session.pins.contains(Hazard.SET) && !suspicion.resets.contains(Findings.ALL))) {
+    if (suspicion.hidesSettings
+        || (session.pins.contains(Hazard.SET) && !suspicion.resets.contains(Findings.ALL))) {
       present.add(Hazard.SET);
     }
     talk.tainted |= suspicion.hidesSettings || suspicion.unread;
     if (suspicion.suspects.contains(Hazard.PREPARE) && !suspicion.unread) {
       used.add(Hazard.PREPARE);
     }
-    Set<String> channels = suspicion.suspects.contains(Hazard.LISTEN) ? channels(found.getOrDefault(Hazard.LISTEN.name(), Map.of()).keySet(), used) : null;
+    Set<String> channels =
+        suspicion.suspects.contains(Hazard.LISTEN)
+            ? channels(found.getOrDefault(Hazard.LISTEN.name(), Map.of()).keySet(), used)
+            : null;
     present.stream().filter(hazard -> !session.pins.contains(hazard)).forEach(used::add);
     session.pins = talk.terms.state() == SessionState.PRESERVE ? Set.copyOf(present) : Set.of();
     present.remove(Hazard.SET);
-    Verdict verdict = new Verdict(used, talk.terms.state() == SessionState.REJECT ? present : Set.of(), channels, talk.owesReady);
+    Verdict verdict =
+        new Verdict(
+            used,
+            talk.terms.state() == SessionState.REJECT ? present : Set.of(),
+            channels,
+            talk.owesReady);
     suspicion.clear();
     return verdict;
   }
 
-  /** Says whether they have changed. RESET means the server's default there, and the startup value to the client. */
+  /**
+   * Says whether they have changed. RESET means the server's default there, and the startup value
+   * to the client.
+   */
   private boolean settings(Map<String, String> set, Map<String, String> named) {
     Map<String, String> values = new HashMap<>(named);
     values.remove(Alignment.ROLE, "none");
@@ -107,8 +149,15 @@ public final class Inquest {
     values.putAll(set);
     talk.parameters.assume(Parameters.of(values));
     Map<String, String> restored = new HashMap<>(session.startup.values());
-    restored.keySet().removeIf(name -> set.containsKey(name) || !named.getOrDefault(name, "").matches("|none")
-        || (talk.parameters.tracked().get(name) != null && !suspicion.resets.contains(name) && !suspicion.resets.contains(Findings.ALL)));
+    restored
+        .keySet()
+        .removeIf(
+            name ->
+                set.containsKey(name)
+                    || !named.getOrDefault(name, "").matches("|none")
+                    || (talk.parameters.tracked().get(name) != null
+                        && !suspicion.resets.contains(name)
+                        && !suspicion.resets.contains(Findings.ALL)));
     session.parameters = talk.parameters.tracked().with(restored);
     return !session.parameters.equals(suspicion.before);
   }
@@ -125,6 +174,17 @@ public final class Inquest {
 
   /** One command for each channel, in plain ASCII. */
   public static String commands(String verb, Collection<String> channels) {
-    return channels.stream().map(channel -> channel.codePoints().mapToObj(c -> c < 128 && Character.isLetterOrDigit(c) ? Character.toString(c) : "\\+%06X".formatted(c)).collect(Collectors.joining("", verb + " U&\"", "\";"))).collect(Collectors.joining());
+    return channels.stream()
+        .map(
+            channel ->
+                channel
+                    .codePoints()
+                    .mapToObj(
+                        c ->
+                            c < 128 && Character.isLetterOrDigit(c)
+                                ? Character.toString(c)
+                                : "\\+%06X".formatted(c))
+                    .collect(Collectors.joining("", verb + " U&\"", "\";")))
+        .collect(Collectors.joining());
   }
 }

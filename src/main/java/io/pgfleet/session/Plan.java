@@ -1,15 +1,13 @@
 package io.pgfleet.session;
 
-import java.util.stream.Stream;
-
-import java.nio.ByteBuffer;
-
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
+import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.Objects;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -45,8 +43,7 @@ final class Plan {
     hash =
         dialect == null
             ? System.identityHashCode(this)
-            : Objects.hash(
-                shared, Arrays.hashCode(types), Arrays.hashCode(columns), dialect);
+            : Objects.hash(shared, Arrays.hashCode(types), Arrays.hashCode(columns), dialect);
   }
 
   static Plan of(
@@ -72,31 +69,38 @@ final class Plan {
   }
 
   /** As the server counted them; if it has not described the plan, as the text suggests. */
-int parameterCount() {
-  int count = Short.toUnsignedInt(ByteBuffer.wrap(types).getShort());
-  SqlLexer lexer = new SqlLexer();
-  for (lexer.reset(text, 0, text.length, false); columns == null && lexer.token != SqlLexer.Token.END; lexer.next()) {
-    count = Math.max(count, lexer.parameter());
+  int parameterCount() {
+    int count = Short.toUnsignedInt(ByteBuffer.wrap(types).getShort());
+    SqlLexer lexer = new SqlLexer();
+    for (lexer.reset(text, 0, text.length, false);
+        columns == null && lexer.token != SqlLexer.Token.END;
+        lexer.next()) {
+      count = Math.max(count, lexer.parameter());
+    }
+    return count;
   }
-  return count;
-}
 
-/** Without a description, true only where the text leaves no doubt and there is no parameter. */
-boolean hasNoResult() {
-  if (columns != null) {
-    return columns.length == 0;
+  /** Without a description, true only where the text leaves no doubt and there is no parameter. */
+  boolean hasNoResult() {
+    if (columns != null) {
+      return columns.length == 0;
+    }
+    SqlLexer lexer = new SqlLexer();
+    lexer.reset(text, 0, text.length, false);
+    while (lexer.is(';')) {
+      lexer.next();
+    }
+    boolean rows =
+        lexer.is('(')
+            || Stream.of(
+                    "select", "values", "table", "with", "show", "explain", "fetch", "execute",
+                    "call")
+                .anyMatch(lexer::is);
+    for (; lexer.token != SqlLexer.Token.END; lexer.next()) {
+      rows |= lexer.is("returning");
+    }
+    return !rows && parameterCount() == 0;
   }
-  SqlLexer lexer = new SqlLexer();
-  lexer.reset(text, 0, text.length, false);
-  while (lexer.is(';')) {
-    lexer.next();
-  }
-  boolean rows = lexer.is('(') || Stream.of("select", "values", "table", "with", "show", "explain", "fetch", "execute", "call").anyMatch(lexer::is);
-  for (; lexer.token != SqlLexer.Token.END; lexer.next()) {
-    rows |= lexer.is("returning");
-  }
-  return !rows && parameterCount() == 0;
-}
 
   /** An empty statement with the same parameters, which any server prepares in any state. */
   Plan hollow() {

@@ -1,9 +1,8 @@
 package io.pgfleet.session;
 
-import io.pgfleet.wire.Frames;
-
 import io.pgfleet.stats.Stat;
 import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.Report;
 import java.util.ArrayDeque;
@@ -28,10 +27,13 @@ final class Preparer {
     ANSWERED
   }
 
-  /** A Describe, or a Bind with so many values, of the statement that the client knows by this raw name. */
-record Use(byte type, String name, int values) {}
+  /**
+   * A Describe, or a Bind with so many values, of the statement that the client knows by this raw
+   * name.
+   */
+  record Use(byte type, String name, int values) {}
 
-private final Conversation talk;
+  private final Conversation talk;
   private final Renamer renamer = new Renamer();
   private @Nullable Plan outdated;
 
@@ -79,7 +81,9 @@ private final Conversation talk;
     Plan plan = statement.plan;
     String ours = talk.cache.newName();
     return revive(
-        plan, use, ours,
+        plan,
+        use,
+        ours,
         found -> {
           if (found != null) {
             // Read under other parameters than at first, it may not stand in for anyone else's.
@@ -108,7 +112,10 @@ private final Conversation talk;
       outdated = null;
       talk.sendFailure(
           () ->
-              beforeError(plan, use, Report.error("0A000", "cached plan must not change result type")
+              beforeError(
+                  plan,
+                  use,
+                  Report.error("0A000", "cached plan must not change result type")
                       .withRoutine("RevalidateCachedQuery")));
       return Readiness.ANSWERED;
     }
@@ -141,12 +148,18 @@ private final Conversation talk;
     return Readiness.WAITING;
   }
 
-  /** PostgreSQL counts a Bind's values, and describes parameters, before it finds that the rest has gone bad. */
-private Report beforeError(Plan plan, Use use, Report error) {
-  if (use.type == Frontend.BIND && use.values != plan.parameterCount()) {
-    return Report.error(Report.PROTOCOL_VIOLATION, "bind message supplies %d parameters, but prepared statement \"%s\" requires %d".formatted(use.values, Frames.text(use.name), plan.parameterCount()));
-  }
-  if (use.type == Frontend.DESCRIBE && plan.columns != null && !error.code().equals("25P02")) {
+  /**
+   * PostgreSQL counts a Bind's values, and describes parameters, before it finds that the rest has
+   * gone bad.
+   */
+  private Report beforeError(Plan plan, Use use, Report error) {
+    if (use.type == Frontend.BIND && use.values != plan.parameterCount()) {
+      return Report.error(
+          Report.PROTOCOL_VIOLATION,
+          "bind message supplies %d parameters, but prepared statement \"%s\" requires %d"
+              .formatted(use.values, Frames.text(use.name), plan.parameterCount()));
+    }
+    if (use.type == Frontend.DESCRIBE && plan.columns != null && !error.code().equals("25P02")) {
       talk.toClient
           .buffer()
           .writeByte(Backend.PARAMETER_DESCRIPTION)

@@ -81,7 +81,11 @@ final class Replies {
   private static boolean isGathered(byte type, int length, @Nullable Witness witness) {
     boolean needed =
         switch (type) {
-          case Backend.READY, Backend.COMMAND_COMPLETE, Backend.PARAMETER_STATUS, Backend.NOTIFICATION -> true;
+          case Backend.READY,
+              Backend.COMMAND_COMPLETE,
+              Backend.PARAMETER_STATUS,
+              Backend.NOTIFICATION ->
+              true;
           case Backend.ERROR -> length <= MOST_GATHERED;
           case Backend.DATA_ROW, Backend.ROW_DESCRIPTION, Backend.PARAMETER_DESCRIPTION ->
               witness != null && witness.reads();
@@ -128,17 +132,19 @@ final class Replies {
 
   private boolean parameter(ByteBuf body) {
     if (talk.parameters.report(Frames.readRaw(body), Frames.readRaw(body))) {
-      talk.session.parameters = talk.parameters.tracked(); }
-return ledger.audience() != Audience.NOBODY || talk.inquiring; }
-
-/** The pool's listening connection brings those of the channels that the client already has. */
-private boolean notification(ByteBuf body) {
-  if (talk.ear != null) {
-    talk.ear.accept(body);
-    return false;
+      talk.session.parameters = talk.parameters.tracked();
+    }
+    return ledger.audience() != Audience.NOBODY || talk.inquiring;
   }
-  return !talk.inquiring && !talk.session.channels.contains(Frames.readText(body.skipBytes(4)));
-}
+
+  /** The pool's listening connection brings those of the channels that the client already has. */
+  private boolean notification(ByteBuf body) {
+    if (talk.ear != null) {
+      talk.ear.accept(body);
+      return false;
+    }
+    return !talk.inquiring && !talk.session.channels.contains(Frames.readText(body.skipBytes(4)));
+  }
 
   private void closed() {
     if (ledger.type() == Ledger.PROBE) {
@@ -184,9 +190,9 @@ private boolean notification(ByteBuf body) {
     boolean clients = fatal || ledger.audience() != Audience.NOBODY;
     Report shown = report == null || witness == null || fatal ? report : witness.explain(report);
     if (clients && shown != null && shown.isAboutPlan()) {
-  talk.counters.add(Stat.PLAN_ERRORS, 1);
-}
-if (clients && shown != null && !shown.equals(report)) {
+      talk.counters.add(Stat.PLAN_ERRORS, 1);
+    }
+    if (clients && shown != null && !shown.equals(report)) {
       shown.write(talk.toClient.buffer());
       clients = false;
     }
@@ -234,8 +240,14 @@ if (clients && shown != null && !shown.equals(report)) {
     if (clients) {
       talk.answered = true;
       talk.timing.ready(status == Backend.IDLE, !ledger.isEmpty() || talk.open, talk.counters, now);
-talk.owesReady = talk.suspicion.isRaised() && status == Backend.IDLE && ledger.isEmpty() && !talk.open && !talk.unnamed.isPinned();
-} return clients && !talk.owesReady;
+      talk.owesReady =
+          talk.suspicion.isRaised()
+              && status == Backend.IDLE
+              && ledger.isEmpty()
+              && !talk.open
+              && !talk.unnamed.isPinned();
+    }
+    return clients && !talk.owesReady;
   }
 
   private void endUnlessQuery(byte request, byte reply) {

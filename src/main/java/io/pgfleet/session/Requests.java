@@ -80,7 +80,10 @@ final class Requests {
   }
 
   private Pace sync(int length, long now) {
-    if (replies.isProbing() || talk.ledger.isFull() || talk.owesReady) { return talk.hold(); } talk.skipping = false;
+    if (replies.isProbing() || talk.ledger.isFull() || talk.owesReady) {
+      return talk.hold();
+    }
+    talk.skipping = false;
     talk.realNames.forgetFailure();
     talk.timing.request(now);
     talk.sent(Frontend.SYNC, Audience.CLIENT, null);
@@ -88,10 +91,14 @@ final class Requests {
   }
 
   private Pace turn(byte type, ByteBuf in, int length, long now) {
-    if (talk.owesReady || (!talk.open && !talk.skipping && !talk.ledger.isEmpty() && talk.suspicion.barsPipelining())) {
-  return talk.hold();
-}
-if (talk.yielding
+    if (talk.owesReady
+        || (!talk.open
+            && !talk.skipping
+            && !talk.ledger.isEmpty()
+            && talk.suspicion.barsPipelining())) {
+      return talk.hold();
+    }
+    if (talk.yielding
         && !begun
         && talk.answered
         && talk.status == Backend.IDLE
@@ -127,7 +134,7 @@ if (talk.yielding
     }
     talk.timing.request(now);
     talk.suspicion.recheckPins();
-talk.cache.closeStale();
+    talk.cache.closeStale();
     if (!talk.terms.shared() || type == Frontend.FUNCTION_CALL) {
       talk.sent(type, Audience.CLIENT, null);
       return flow(length, true);

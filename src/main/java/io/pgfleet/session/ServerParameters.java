@@ -26,7 +26,7 @@ public final class ServerParameters {
   private final Set<String> followed;
   private final Map<String, String> reported = new LinkedHashMap<>();
   private Parameters tracked = Parameters.NONE;
-private String loginUser = "";
+  private String loginUser = "";
 
   public ServerParameters(Config config) {
     followed = followed(config);
@@ -44,8 +44,9 @@ private String loginUser = "";
   /** Takes a ParameterStatus, and says whether the parameter follows clients. */
   public boolean report(String rawName, String rawValue) {
     reported.put(rawName, rawValue);
-    loginUser = loginUser.isEmpty() && rawName.equals(Alignment.AUTHORIZATION) ? rawValue : loginUser;
-String name = rawName.toLowerCase(Locale.ROOT);
+    loginUser =
+        loginUser.isEmpty() && rawName.equals(Alignment.AUTHORIZATION) ? rawValue : loginUser;
+    String name = rawName.toLowerCase(Locale.ROOT);
     if (followed.contains(name)) {
       tracked = tracked.with(Map.of(name, rawValue));
     }
@@ -62,10 +63,10 @@ String name = rawName.toLowerCase(Locale.ROOT);
   }
 
   String loginUser() {
-  return loginUser;
-}
+    return loginUser;
+  }
 
-/** The server has been given these values; of those that it reports, its own spelling counts. */
+  /** The server has been given these values; of those that it reports, its own spelling counts. */
   public void assume(Parameters given) {
     Map<String, String> values = new HashMap<>(given.values());
     reported.forEach(

@@ -1,7 +1,6 @@
 package io.pgfleet.session;
 
 import java.util.Set;
-
 import java.util.concurrent.atomic.AtomicLong;
 
 /** What a client carries from one server connection to the next. */
@@ -11,17 +10,18 @@ public final class Session {
   final long id = SERIAL.incrementAndGet();
   final Catalog catalog = new Catalog();
   final Unnamed unnamed = new Unnamed();
+
   /** What it asked for at startup, to which RESET returns. */
-final Parameters startup;
+  final Parameters startup;
 
-Parameters parameters;
-Set<String> channels = Set.of();
+  Parameters parameters;
+  Set<String> channels = Set.of();
 
-/** Why it must keep its server. */
-Set<Hazard> pins = Set.of();
+  /** Why it must keep its server. */
+  Set<Hazard> pins = Set.of();
 
-public Session(Parameters parameters, Parameters startup) {
-this.startup = startup;
+  public Session(Parameters parameters, Parameters startup) {
+    this.startup = startup;
     this.parameters = parameters;
   }
 
@@ -33,10 +33,12 @@ this.startup = startup;
     return catalog.size();
   }
 
-public Set<Hazard> pins() {
-  return pins;
-}
+  public Set<Hazard> pins() {
+    return pins;
+  }
 
   /** Gives back what its statements took of the node's memory. */
-  public void end() { catalog.close(); }
+  public void end() {
+    catalog.close();
+  }
 }

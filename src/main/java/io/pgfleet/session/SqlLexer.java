@@ -148,11 +148,13 @@ final class SqlLexer {
   }
 
   /** The number of the parameter that the token is; 0 for any other token. */
-int parameter() {
-  return token == Token.PARAMETER && value().matches("\\$\\d{1,5}") ? Integer.parseInt(value().substring(1)) : 0;
-}
+  int parameter() {
+    return token == Token.PARAMETER && value().matches("\\$\\d{1,5}")
+        ? Integer.parseInt(value().substring(1))
+        : 0;
+  }
 
-boolean isName() {
+  boolean isName() {
     return token == Token.WORD || token == Token.QUOTED_WORD;
   }
 

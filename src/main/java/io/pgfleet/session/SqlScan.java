@@ -28,7 +28,7 @@ final class SqlScan {
   private final Set<Hazard> suspects = EnumSet.noneOf(Hazard.class);
   private final Set<String> settings = new HashSet<>();
   private final Set<String> resets = new HashSet<>();
-private final Set<Integer> settingParameters = new HashSet<>();
+  private final Set<Integer> settingParameters = new HashSet<>();
   private final int depth;
   private byte[] reused = {};
   private boolean dropsAll;
@@ -77,7 +77,8 @@ private final Set<Integer> settingParameters = new HashSet<>();
             List.copyOf(commands),
             dropsAll,
             Set.copyOf(suspects),
-            Set.copyOf(settings), Set.copyOf(resets),
+            Set.copyOf(settings),
+            Set.copyOf(resets),
             Set.copyOf(settingParameters),
             hidesSettings);
     Stream.of(commands, suspects, settings, resets, settingParameters).forEach(Collection::clear);
@@ -97,13 +98,13 @@ private final Set<Integer> settingParameters = new HashSet<>();
     } else if (lexer.take("discard")) {
       dropsAll = true;
       if (lexer.is("all")) {
-  resets.add(Findings.ALL);
-}
-suspects.addAll(EnumSet.complementOf(EnumSet.of(Hazard.PREPARE)));
+        resets.add(Findings.ALL);
+      }
+      suspects.addAll(EnumSet.complementOf(EnumSet.of(Hazard.PREPARE)));
     } else if (lexer.take("set")) {
-set(false);
-} else if (lexer.take("reset")) {
-set(true);
+      set(false);
+    } else if (lexer.take("reset")) {
+      set(true);
     } else if (lexer.take("listen") || lexer.take("unlisten")) {
       suspects.add(Hazard.LISTEN);
     } else {
@@ -164,14 +165,14 @@ set(true);
       lexer.next();
     }
     noteSetting(name.toString());
-if (lexer.take("zone")) {
-  name.append("zone");
-} else if (lexer.is("to") || lexer.is('=')) {
-  lexer.next();
-}
-if (reset || lexer.is("default")) {
-  resets.add(SqlLexer.fold(name.toString()));
-}
+    if (lexer.take("zone")) {
+      name.append("zone");
+    } else if (lexer.is("to") || lexer.is('=')) {
+      lexer.next();
+    }
+    if (reset || lexer.is("default")) {
+      resets.add(SqlLexer.fold(name.toString()));
+    }
   }
 
   /** The server lists the others itself; a name with a dot is one that it may not. */
@@ -194,7 +195,7 @@ if (reset || lexer.is("default")) {
         new SqlScan(depth + 1).scan(Unpooled.wrappedBuffer(text), 0, text.length, backslashEscapes);
     suspects.addAll(inner.suspects());
     settings.addAll(inner.settings());
-resets.addAll(inner.resets());
+    resets.addAll(inner.resets());
     hidesSettings |= inner.hidesSettings() || !inner.settingParameters().isEmpty();
   }
 

@@ -1,8 +1,7 @@
 package io.pgfleet.session;
 
-import io.pgfleet.config.SessionState;
-
 import io.netty.buffer.ByteBuf;
+import io.pgfleet.config.SessionState;
 import io.pgfleet.wire.Frontend;
 import java.util.EnumSet;
 import java.util.HashSet;
@@ -17,13 +16,13 @@ final class Suspicion {
   final Set<Hazard> suspects = EnumSet.noneOf(Hazard.class);
   final Set<String> settings = new HashSet<>();
   final Set<String> resets = new HashSet<>();
-boolean hidesSettings;
+  boolean hidesSettings;
 
-/** Whether some of it was too long to scan. */
-boolean unread;
+  /** Whether some of it was too long to scan. */
+  boolean unread;
 
-/** The client's parameters when the first suspicion was raised. */
-Parameters before = Parameters.NONE;
+  /** The client's parameters when the first suspicion was raised. */
+  Parameters before = Parameters.NONE;
 
   private final Conversation talk;
 
@@ -58,39 +57,42 @@ Parameters before = Parameters.NONE;
   }
 
   /** What pins a client may end in any transaction, in ways that no scan sees. */
-void recheckPins() {
-  if (!talk.session.pins.isEmpty()) {
-    talk.session.pins.stream().filter(Hazard::needsPin).forEach(suspects::add);
+  void recheckPins() {
+    if (!talk.session.pins.isEmpty()) {
+      talk.session.pins.stream().filter(Hazard::needsPin).forEach(suspects::add);
+    }
   }
-}
 
-boolean isRaised() {
-  return !suspects.isEmpty();
-}
+  boolean isRaised() {
+    return !suspects.isEmpty();
+  }
 
-/** Whether the client's next transaction must wait for the inquest into this one. */
-boolean barsPipelining() {
-  return isRaised() && (suspects.contains(Hazard.LISTEN) || !resets.isEmpty() || talk.terms.state() == SessionState.REJECT);
-}
+  /** Whether the client's next transaction must wait for the inquest into this one. */
+  boolean barsPipelining() {
+    return isRaised()
+        && (suspects.contains(Hazard.LISTEN)
+            || !resets.isEmpty()
+            || talk.terms.state() == SessionState.REJECT);
+  }
 
-@SuppressWarnings("ReferenceEquality") // The constant stands for any text that was not read.
-private void note(Findings findings) {
-before = suspects.contains(Hazard.SET) ? before : talk.session.parameters;
-unread |= findings == Findings.UNREAD;
+  @SuppressWarnings("ReferenceEquality") // The constant stands for any text that was not read.
+  private void note(Findings findings) {
+    before = suspects.contains(Hazard.SET) ? before : talk.session.parameters;
+    unread |= findings == Findings.UNREAD;
     suspects.addAll(findings.suspects());
     boolean full = settings.size() + resets.size() + before.values().size() >= MOST_NAMES;
-hidesSettings |= findings.hidesSettings() || (full && !findings.settings().isEmpty());
-if (!full) {
+    hidesSettings |= findings.hidesSettings() || (full && !findings.settings().isEmpty());
+    if (!full) {
       settings.addAll(findings.settings());
-resets.addAll(findings.resets());
+      resets.addAll(findings.resets());
     }
   }
 
   void clear() {
     suspects.clear();
     settings.clear();
-resets.clear();
-unread = false;
+    resets.clear();
+    unread = false;
     hidesSettings = false;
   }
 }

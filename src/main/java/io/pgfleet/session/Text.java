@@ -4,9 +4,10 @@ import java.util.Arrays;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
+
 /**
- * A statement's text, kept once however many clients have prepared it, and counted against one limit
- * for the node. Any thread may use it.
+ * A statement's text, kept once however many clients have prepared it, and counted against one
+ * limit for the node. Any thread may use it.
  */
 final class Text {
   private static final long MOST_BYTES = Runtime.getRuntime().maxMemory() / 4;

@@ -1,8 +1,7 @@
 package io.pgfleet.session;
 
-import io.pgfleet.stats.Span;
-
 import io.pgfleet.stats.Counters;
+import io.pgfleet.stats.Span;
 import io.pgfleet.stats.Stat;
 
 /** When the linked client's query and transaction began, in {@code System.nanoTime}. */
@@ -37,7 +36,7 @@ public final class Timing {
     readyAt = now;
     if (idle) {
       counters.add(Stat.TRANSACTIONS, 1);
-counters.observe(Span.TRANSACTION, now - transactionAt, now);
+      counters.observe(Span.TRANSACTION, now - transactionAt, now);
       counters.add(Stat.TRANSACTION_NANOS, now - transactionAt);
       inTransaction = moreOwed;
       transactionAt = now;

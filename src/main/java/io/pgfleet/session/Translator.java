@@ -1,8 +1,5 @@
 package io.pgfleet.session;
 
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.Objects.requireNonNull;
 
@@ -12,6 +9,8 @@ import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.ProtocolException;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Turns a client's extended messages into those that mean the same on a shared server. */
 final class Translator {
@@ -22,7 +21,7 @@ final class Translator {
   private static final int MOST_NAME_BYTES = 64 << 10;
 
   private static final Logger LOG = LoggerFactory.getLogger(Translator.class);
-private static final int INCOMPLETE = -1;
+  private static final int INCOMPLETE = -1;
 
   private final Conversation talk;
   private final Flow flow;
@@ -89,14 +88,14 @@ private static final int INCOMPLETE = -1;
       return talk.hold();
     }
     Preparer.Readiness readiness = Preparer.Readiness.READY;
-if (!talk.unnamed.isInPlace()) {
-  Preparer.Use use = use(type, in, nameEnd, "");
-  if (use == null) {
-    return Pace.HUNGRY;
-  }
-  readiness = talk.unnamed.restore(preparer, use);
-}
-return switch (readiness) {
+    if (!talk.unnamed.isInPlace()) {
+      Preparer.Use use = use(type, in, nameEnd, "");
+      if (use == null) {
+        return Pace.HUNGRY;
+      }
+      readiness = talk.unnamed.restore(preparer, use);
+    }
+    return switch (readiness) {
       case READY -> {
         used(type, in, findings);
         yield pass(
@@ -154,10 +153,10 @@ return switch (readiness) {
         statement.pendingName != null ? statement.pendingName : talk.cache.nameOf(statement.plan);
     if (ours == null) {
       Preparer.Use use = use(type, in, to, name.toString());
-if (use == null) {
-  return Pace.HUNGRY;
-}
-return preparer.revive(statement, use) == Preparer.Readiness.WAITING
+      if (use == null) {
+        return Pace.HUNGRY;
+      }
+      return preparer.revive(statement, use) == Preparer.Readiness.WAITING
           ? talk.hold()
           : drop(length);
     }
@@ -167,12 +166,12 @@ return preparer.revive(statement, use) == Preparer.Readiness.WAITING
   }
 
   /** Null until enough of the message has arrived. */
-private static Preparer.@Nullable Use use(byte type, ByteBuf in, int namesEnd, String rawName) {
-  int values = type == Frontend.BIND ? Frontend.boundCount(in, namesEnd) : 0;
-  return values < 0 ? null : new Preparer.Use(type, rawName, values);
-}
+  private static Preparer.@Nullable Use use(byte type, ByteBuf in, int namesEnd, String rawName) {
+    int values = type == Frontend.BIND ? Frontend.boundCount(in, namesEnd) : 0;
+    return values < 0 ? null : new Preparer.Use(type, rawName, values);
+  }
 
-private Pace parse(ByteBuf in, int from, int length, @Nullable Statement existing) {
+  private Pace parse(ByteBuf in, int from, int length, @Nullable Statement existing) {
     if (length > MOST_STATEMENT_BYTES
         || (existing == null && !talk.session.catalog.hasRoomFor(length))) {
       talk.sendFailure(() -> Preparer.overLimit(length > MOST_STATEMENT_BYTES));
@@ -184,10 +183,10 @@ private Pace parse(ByteBuf in, int from, int length, @Nullable Statement existin
     if (existing != null) {
       // The server refuses the duplicate itself, after any fault in the text, as it would directly.
       if (!talk.realNames.placeHollow(name)) {
-  return talk.hold();
-}
-LOG.info("prepared statement '{}' was already prepared", Frames.text(name.toString()));
-return pass(Frontend.PARSE, length, null);
+        return talk.hold();
+      }
+      LOG.info("prepared statement '{}' was already prepared", Frames.text(name.toString()));
+      return pass(Frontend.PARSE, length, null);
     }
     Plan plan = Plan.parsed(in, from, in.readerIndex() + Frames.HEADER + length);
     Findings findings = scan(in, from, plan.text.length);

@@ -96,16 +96,16 @@ final class UnnamedKeeper {
   }
 
   /** Whether the server's unnamed statement is the client's, or will be. */
-boolean isInPlace() {
-  long wanted = talk.session.unnamed.version;
-  return inFlight > 0 || (wanted == version && (wanted == 0 || owner == talk.session.id));
-}
+  boolean isInPlace() {
+    long wanted = talk.session.unnamed.version;
+    return inFlight > 0 || (wanted == version && (wanted == 0 || owner == talk.session.id));
+  }
 
-/** Makes it so, for a Bind or a Describe. */
+  /** Makes it so, for a Bind or a Describe. */
   Preparer.Readiness restore(Preparer preparer, Preparer.Use use) {
-Session session = talk.session;
-long wanted = session.unnamed.version;
-Plan plan = session.unnamed.plan();
+    Session session = talk.session;
+    long wanted = session.unnamed.version;
+    Plan plan = session.unnamed.plan();
     if (plan == null) {
       // The client has none, so the server must say so too.
       talk.sendClose("", drop());
@@ -114,7 +114,9 @@ Plan plan = session.unnamed.plan();
     owner = -1;
     version = -1;
     return preparer.revive(
-        plan, use, "",
+        plan,
+        use,
+        "",
         found -> {
           if (found != null) {
             owner = session.id;

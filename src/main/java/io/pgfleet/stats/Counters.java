@@ -5,11 +5,11 @@ import java.util.concurrent.TimeUnit;
 /** One lane's counts. Only its event loop writes them, so the query path pays for no atomics. */
 public final class Counters {
   /** Long enough for one who looks every second to miss no peak. */
-private static final long PEAK_NANOS = TimeUnit.SECONDS.toNanos(2);
+  private static final long PEAK_NANOS = TimeUnit.SECONDS.toNanos(2);
 
-private final long[] counts = new long[Totals.SIZE];
-private final long[] peaks = new long[Span.values().length];
-private final long[] peakTimes = new long[Span.values().length];
+  private final long[] counts = new long[Totals.SIZE];
+  private final long[] peaks = new long[Span.values().length];
+  private final long[] peakTimes = new long[Span.values().length];
 
   @SuppressWarnings("EnumOrdinal") // The array is indexed by the enum and never leaves the process.
   public void add(Stat stat, long amount) {
@@ -17,21 +17,21 @@ private final long[] peakTimes = new long[Span.values().length];
   }
 
   /** Counts one thing that took this long, and ended now. */
-@SuppressWarnings("EnumOrdinal") // As above.
-public void observe(Span span, long nanos, long now) {
-  counts[span.index(Span.bucket(nanos))]++;
-  if (nanos >= recentPeak(span, now)) {
-    peaks[span.ordinal()] = nanos;
-    peakTimes[span.ordinal()] = now;
+  @SuppressWarnings("EnumOrdinal") // As above.
+  public void observe(Span span, long nanos, long now) {
+    counts[span.index(Span.bucket(nanos))]++;
+    if (nanos >= recentPeak(span, now)) {
+      peaks[span.ordinal()] = nanos;
+      peakTimes[span.ordinal()] = now;
+    }
   }
-}
 
-@SuppressWarnings("EnumOrdinal") // As above.
-public long recentPeak(Span span, long now) {
-  return now - peakTimes[span.ordinal()] < PEAK_NANOS ? peaks[span.ordinal()] : 0;
-}
+  @SuppressWarnings("EnumOrdinal") // As above.
+  public long recentPeak(Span span, long now) {
+    return now - peakTimes[span.ordinal()] < PEAK_NANOS ? peaks[span.ordinal()] : 0;
+  }
 
-/** The counts as another thread sees them, which may be a moment behind. */
+  /** The counts as another thread sees them, which may be a moment behind. */
   public Totals snapshot() {
     return new Totals(counts.clone());
   }

@@ -5,7 +5,7 @@ import java.util.Arrays;
 /** A snapshot of counters, which adds to and subtracts from others. */
 public final class Totals {
   static final int STATS = Stat.values().length;
-static final int SIZE = STATS + Span.values().length * Span.BUCKETS;
+  static final int SIZE = STATS + Span.values().length * Span.BUCKETS;
   public static final Totals ZERO = new Totals(new long[SIZE]);
 
   private final long[] counts;
@@ -20,10 +20,10 @@ static final int SIZE = STATS + Span.values().length * Span.BUCKETS;
   }
 
   public long get(Span span, int bucket) {
-  return counts[span.index(bucket)];
-}
+    return counts[span.index(bucket)];
+  }
 
-public Totals plus(Totals other) {
+  public Totals plus(Totals other) {
     long[] sum = new long[SIZE];
     Arrays.setAll(sum, i -> counts[i] + other.counts[i]);
     return new Totals(sum);

@@ -1,9 +1,9 @@
 package io.pgfleet.tls;
 
 import io.pgfleet.config.Config;
+import io.pgfleet.config.Settings;
 import io.vertx.core.net.KeyCertOptions;
 import org.jspecify.annotations.Nullable;
-import io.pgfleet.config.Settings;
 
 /** TLS for the HTTP server. */
 public final class HttpTls {
@@ -11,7 +11,8 @@ public final class HttpTls {
 
   /** Reads the files; null if there are none. */
   public static @Nullable KeyCertOptions of(Config config) {
-    if (config.get(Settings.HTTP_TLS_CERT_FILE).isEmpty() && config.get(Settings.HTTP_TLS_KEY_FILE).isEmpty()) {
+    if (config.get(Settings.HTTP_TLS_CERT_FILE).isEmpty()
+        && config.get(Settings.HTTP_TLS_KEY_FILE).isEmpty()) {
       return null;
     }
     return Pem.keyPair(config, Settings.HTTP_TLS_CERT_FILE, Settings.HTTP_TLS_KEY_FILE);

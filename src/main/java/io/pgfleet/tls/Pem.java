@@ -1,18 +1,16 @@
 package io.pgfleet.tls;
 
-import io.vertx.core.net.KeyCertOptions;
-import javax.net.ssl.KeyManagerFactory;
-import java.security.KeyStore;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Line;
 import io.pgfleet.config.Setting;
+import io.vertx.core.net.KeyCertOptions;
 import java.io.IOException;
 import java.io.StringReader;
 import java.security.GeneralSecurityException;
+import java.security.KeyStore;
 import java.security.PrivateKey;
 import java.security.PublicKey;
 import java.security.Signature;
@@ -20,6 +18,7 @@ import java.security.cert.CertificateException;
 import java.security.cert.X509Certificate;
 import java.util.ArrayList;
 import java.util.List;
+import javax.net.ssl.KeyManagerFactory;
 import org.bouncycastle.asn1.pkcs.PrivateKeyInfo;
 import org.bouncycastle.asn1.x9.X9ObjectIdentifiers;
 import org.bouncycastle.cert.X509CertificateHolder;
@@ -53,21 +52,23 @@ final class Pem {
   }
 
   /** A certificate and its key, as Vert.x takes them. */
-static KeyCertOptions keyPair(Config config, Setting<String> certificateFile, Setting<String> keyFile) {
-  X509Certificate[] chain = new Pem(config, certificateFile).certificates();
-  try {
-    KeyStore store = KeyStore.getInstance("JKS");
-    store.load(null, null);
-    store.setKeyEntry("key", new Pem(config, keyFile).keyOf(chain[0]), new char[0], chain);
-    KeyManagerFactory keys = KeyManagerFactory.getInstance(KeyManagerFactory.getDefaultAlgorithm());
-    keys.init(store, new char[0]);
-    return KeyCertOptions.wrap(keys);
-  } catch (GeneralSecurityException | IOException e) {
-    throw config.error(certificateFile, certificateFile + " cannot be used: " + e.getMessage());
+  static KeyCertOptions keyPair(
+      Config config, Setting<String> certificateFile, Setting<String> keyFile) {
+    X509Certificate[] chain = new Pem(config, certificateFile).certificates();
+    try {
+      KeyStore store = KeyStore.getInstance("JKS");
+      store.load(null, null);
+      store.setKeyEntry("key", new Pem(config, keyFile).keyOf(chain[0]), new char[0], chain);
+      KeyManagerFactory keys =
+          KeyManagerFactory.getInstance(KeyManagerFactory.getDefaultAlgorithm());
+      keys.init(store, new char[0]);
+      return KeyCertOptions.wrap(keys);
+    } catch (GeneralSecurityException | IOException e) {
+      throw config.error(certificateFile, certificateFile + " cannot be used: " + e.getMessage());
+    }
   }
-}
 
-X509Certificate[] certificates() {
+  X509Certificate[] certificates() {
     List<X509Certificate> found = new ArrayList<>();
     try {
       for (Object block : blocks) {

@@ -1,23 +1,24 @@
 package io.pgfleet.web;
 
+import io.pgfleet.budget.Sizing;
 import io.pgfleet.console.Column;
+import io.pgfleet.console.Sheet;
+import io.pgfleet.console.Tables;
 import io.vertx.core.Future;
-import java.util.stream.IntStream;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
-import java.util.List;
-import java.util.Locale;
 import io.vertx.ext.web.Router;
 import io.vertx.ext.web.RoutingContext;
+import java.util.List;
+import java.util.Locale;
 import java.util.Set;
-import io.pgfleet.console.Sheet;
-import io.pgfleet.budget.Sizing;
-import io.pgfleet.console.Tables;
 import java.util.function.ToIntBiFunction;
+import java.util.stream.IntStream;
 
 /** The read-only JSON API: the console's tables, and the planner. */
 final class Api {
-  private static final List<String> OVERVIEW = List.of("NODES", "BUDGET", "VITALS", "ENDPOINTS", "HAZARDS");
+  private static final List<String> OVERVIEW =
+      List.of("NODES", "BUDGET", "VITALS", "ENDPOINTS", "HAZARDS");
 
   private final Tables tables;
 
@@ -26,11 +27,36 @@ final class Api {
   }
 
   void mount(Router router) {
-    router.get("/api/v1").respond(request -> Future.succeededFuture(JsonObject.of("tables", names(tables.localNames()), "fleet", names(tables.fleetNames()))));
+    router
+        .get("/api/v1")
+        .respond(
+            request ->
+                Future.succeededFuture(
+                    JsonObject.of(
+                        "tables",
+                        names(tables.localNames()),
+                        "fleet",
+                        names(tables.fleetNames()))));
     router.get("/api/v1/overview").respond(request -> overview());
     router.get("/api/v1/plan").handler(Api::plan);
-    tables.localNames().forEach(name -> router.get("/api/v1/" + lower(name)).respond(request -> tables.local(name).map(Api::json)));
-    tables.fleetNames().forEach(name -> router.get("/api/v1/fleet/" + lower(name)).respond(request -> tables.fleet(name, request.queryParam("by").contains("node")).map(Api::json)));
+    tables
+        .localNames()
+        .forEach(
+            name ->
+                router
+                    .get("/api/v1/" + lower(name))
+                    .respond(request -> tables.local(name).map(Api::json)));
+    tables
+        .fleetNames()
+        .forEach(
+            name ->
+                router
+                    .get("/api/v1/fleet/" + lower(name))
+                    .respond(
+                        request ->
+                            tables
+                                .fleet(name, request.queryParam("by").contains("node"))
+                                .map(Api::json)));
   }
 
   private static String lower(String name) {
@@ -44,24 +70,62 @@ final class Api {
   private static JsonObject json(Sheet sheet) {
     List<String> shown = sheet.columns().stream().map(Column::name).toList();
     sheet.rows().forEach(row -> row.getMap().keySet().retainAll(shown));
-    return JsonObject.of("columns", new JsonArray(shown), "rows", new JsonArray(sheet.rows()), "warnings", new JsonArray(sheet.warnings()));
+    return JsonObject.of(
+        "columns",
+        new JsonArray(shown),
+        "rows",
+        new JsonArray(sheet.rows()),
+        "warnings",
+        new JsonArray(sheet.warnings()));
   }
 
   private Future<JsonObject> overview() {
-    return Future.all(OVERVIEW.stream().map(name -> tables.fleet(name, false)).toList()).map(sheets -> {
-      JsonObject all = new JsonObject();
-      IntStream.range(0, OVERVIEW.size()).forEach(i -> all.put(lower(OVERVIEW.get(i)), json(sheets.resultAt(i)).getJsonArray("rows")));
-      return all.put("warnings", new JsonArray(sheets.<Sheet>list().stream().flatMap(sheet -> sheet.warnings().stream()).distinct().toList()));
-    });
+    return Future.all(OVERVIEW.stream().map(name -> tables.fleet(name, false)).toList())
+        .map(
+            sheets -> {
+              JsonObject all = new JsonObject();
+              IntStream.range(0, OVERVIEW.size())
+                  .forEach(
+                      i ->
+                          all.put(
+                              lower(OVERVIEW.get(i)),
+                              json(sheets.resultAt(i)).getJsonArray("rows")));
+              return all.put(
+                  "warnings",
+                  new JsonArray(
+                      sheets.<Sheet>list().stream()
+                          .flatMap(sheet -> sheet.warnings().stream())
+                          .distinct()
+                          .toList()));
+            });
   }
 
   private static void plan(RoutingContext request) {
-    if (!request.queryParams().entries().stream().allMatch(entry -> entry.getValue().matches("\\d{1,6}"))) {
-      request.response().setStatusCode(400).end("each value must be a whole number below a million\n");
+    if (!request.queryParams().entries().stream()
+        .allMatch(entry -> entry.getValue().matches("\\d{1,6}"))) {
+      request
+          .response()
+          .setStatusCode(400)
+          .end("each value must be a whole number below a million\n");
       return;
     }
-    ToIntBiFunction<String, Integer> given = (name, usual) -> request.queryParam(name).stream().findFirst().map(Integer::valueOf).orElse(usual);
-    Sizing.Size pools = new Sizing.Size(given.applyAsInt("pools", 1), given.applyAsInt("pool_size", 20), given.applyAsInt("reserve_pool_size", 0));
-    request.json(new Sizing(given.applyAsInt("instances", 1), List.of(pools), given.applyAsInt("max_connections", 100), given.applyAsInt("reserved", 3), given.applyAsInt("direct", 10), given.applyAsInt("connection_budget", 0), given.applyAsInt("demand", 0)).report());
+    ToIntBiFunction<String, Integer> given =
+        (name, usual) ->
+            request.queryParam(name).stream().findFirst().map(Integer::valueOf).orElse(usual);
+    Sizing.Size pools =
+        new Sizing.Size(
+            given.applyAsInt("pools", 1),
+            given.applyAsInt("pool_size", 20),
+            given.applyAsInt("reserve_pool_size", 0));
+    request.json(
+        new Sizing(
+                given.applyAsInt("instances", 1),
+                List.of(pools),
+                given.applyAsInt("max_connections", 100),
+                given.applyAsInt("reserved", 3),
+                given.applyAsInt("direct", 10),
+                given.applyAsInt("connection_budget", 0),
+                given.applyAsInt("demand", 0))
+            .report());
   }
 }

@@ -1,26 +1,31 @@
 package io.pgfleet.web;
 
-import io.pgfleet.auth.Access;
-import java.util.Base64;
-import io.vertx.core.Handler;
-import java.util.HashMap;
-import io.vertx.core.net.HostAndPort;
-import java.util.Map;
-import java.util.regex.Matcher;
-import io.netty.util.NetUtil;
-import io.pgfleet.console.Parts;
-import java.util.regex.Pattern;
-import io.vertx.ext.web.RoutingContext;
-import io.pgfleet.config.Settings;
-import io.pgfleet.proxy.Setup;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
-/** Lets in the console's users, by their password in {@code auth_file}. On loopback it asks for none. */
+import io.netty.util.NetUtil;
+import io.pgfleet.auth.Access;
+import io.pgfleet.config.Settings;
+import io.pgfleet.console.Parts;
+import io.pgfleet.proxy.Setup;
+import io.vertx.core.Handler;
+import io.vertx.core.net.HostAndPort;
+import io.vertx.ext.web.RoutingContext;
+import java.util.Base64;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/**
+ * Lets in the console's users, by their password in {@code auth_file}. On loopback it asks for
+ * none.
+ */
 final class Doorman implements Handler<RoutingContext> {
   private static final int MOST_CHECKING = 8;
   private static final int MOST_REMEMBERED = 100;
-  private static final Pattern BASIC = Pattern.compile("(?i)Basic +((?:[A-Z0-9+/]{4})*+(?:[A-Z0-9+/]{2}==|[A-Z0-9+/]{3}=)?)");
+  private static final Pattern BASIC =
+      Pattern.compile("(?i)Basic +((?:[A-Z0-9+/]{4})*+(?:[A-Z0-9+/]{2}==|[A-Z0-9+/]{3}=)?)");
 
   private final Parts parts;
   private final boolean loopback;
@@ -48,33 +53,51 @@ final class Doorman implements Handler<RoutingContext> {
       request.response().setStatusCode(429).end("too many logins are waiting; try again\n");
     } else {
       checking++;
-      parts.control().executeBlocking(() -> knows(setup, new String(Base64.getDecoder().decode(basic.group(1)), UTF_8).split(":", 2)), false).otherwise(false).onSuccess(known -> {
-        checking--;
-        if (!known) {
-          challenge(request);
-          return;
-        }
-        if (admitted.size() >= MOST_REMEMBERED) {
-          admitted.clear();
-        }
-        admitted.put(header, setup.access());
-        request.next();
-      });
+      parts
+          .control()
+          .executeBlocking(
+              () ->
+                  knows(
+                      setup,
+                      new String(Base64.getDecoder().decode(basic.group(1)), UTF_8).split(":", 2)),
+              false)
+          .otherwise(false)
+          .onSuccess(
+              known -> {
+                checking--;
+                if (!known) {
+                  challenge(request);
+                  return;
+                }
+                if (admitted.size() >= MOST_REMEMBERED) {
+                  admitted.clear();
+                }
+                admitted.put(header, setup.access());
+                request.next();
+              });
     }
   }
 
   /** A page from elsewhere can point its own name at loopback, and must not be let in for that. */
   private static boolean isCalledLocally(RoutingContext request) {
     HostAndPort host = request.request().authority();
-    return host == null || host.host().equalsIgnoreCase("localhost") || NetUtil.createByteArrayFromIpAddressString(host.host()) != null;
+    return host == null
+        || host.host().equalsIgnoreCase("localhost")
+        || NetUtil.createByteArrayFromIpAddressString(host.host()) != null;
   }
 
   private static boolean knows(Setup setup, String[] login) {
-    return login.length == 2 && setup.access().accepts(login[0], login[1].getBytes(UTF_8))
-        && (setup.config().get(Settings.ADMIN_USERS).contains(login[0]) || setup.config().get(Settings.STATS_USERS).contains(login[0]));
+    return login.length == 2
+        && setup.access().accepts(login[0], login[1].getBytes(UTF_8))
+        && (setup.config().get(Settings.ADMIN_USERS).contains(login[0])
+            || setup.config().get(Settings.STATS_USERS).contains(login[0]));
   }
 
   private static void challenge(RoutingContext request) {
-    request.response().setStatusCode(401).putHeader("WWW-Authenticate", "Basic realm=\"pgfleet\", charset=\"UTF-8\"").end("log in as one of stats_users or admin_users\n");
+    request
+        .response()
+        .setStatusCode(401)
+        .putHeader("WWW-Authenticate", "Basic realm=\"pgfleet\", charset=\"UTF-8\"")
+        .end("log in as one of stats_users or admin_users\n");
   }
 }

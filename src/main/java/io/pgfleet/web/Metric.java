@@ -1,17 +1,24 @@
 package io.pgfleet.web;
 
-import java.util.ArrayList;
-import io.vertx.core.json.JsonObject;
-import java.util.List;
-import java.util.function.ToDoubleFunction;
 import static java.util.Objects.requireNonNullElse;
 
+import io.vertx.core.json.JsonObject;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.ToDoubleFunction;
+
 /**
- * One metric, as read from a column of a console table. A name that ends in {@code _total} is a counter.
+ * One metric, as read from a column of a console table. A name that ends in {@code _total} is a
+ * counter.
  *
  * @param labels the columns that label it; rows that agree in them are added up
  */
-record Metric(String name, String table, List<String> labels, ToDoubleFunction<JsonObject> value, String help) {
+record Metric(
+    String name,
+    String table,
+    List<String> labels,
+    ToDoubleFunction<JsonObject> value,
+    String help) {
   static final List<Metric> ALL = new Catalogue().exporters().ours().metrics;
 
   private static final class Catalogue {
@@ -34,39 +41,74 @@ record Metric(String name, String table, List<String> labels, ToDoubleFunction<J
 
     /** Times are in microseconds in the tables. */
     Catalogue add(String name, String column, String help) {
-      return add(name, row -> requireNonNullElse(row.getDouble(column), Double.NaN) / (name.contains("_seconds") ? 1e6 : 1), help);
+      return add(
+          name,
+          row ->
+              requireNonNullElse(row.getDouble(column), Double.NaN)
+                  / (name.contains("_seconds") ? 1e6 : 1),
+          help);
     }
 
     /** The names of pgbouncer_exporter, which existing dashboards use. */
     Catalogue exporters() {
       from("pgbouncer_", "NODES").add("up", row -> 1, "Whether the node answered.");
-      from("pgbouncer_", "VERSION", "version").add("version_info", row -> 1, "The version, as a label.");
+      from("pgbouncer_", "VERSION", "version")
+          .add("version_info", row -> 1, "The version, as a label.");
       from("pgbouncer_pools_", "POOLS", "database", "user")
           .add("client_active_connections", "cl_active", "Clients that are not waiting.")
           .add("client_waiting_connections", "cl_waiting", "Clients that wait for a server.")
-          .add("client_active_cancel_connections", "cl_active_cancel_req", "Cancel requests on their way.")
-          .add("client_waiting_cancel_connections", "cl_waiting_cancel_req", "Cancel requests that wait.")
+          .add(
+              "client_active_cancel_connections",
+              "cl_active_cancel_req",
+              "Cancel requests on their way.")
+          .add(
+              "client_waiting_cancel_connections",
+              "cl_waiting_cancel_req",
+              "Cancel requests that wait.")
           .add("server_active_connections", "sv_active", "Servers that a client has.")
-          .add("server_active_cancel_connections", "sv_active_cancel", "Connections that carry a cancel request.")
-          .add("server_being_canceled_connections", "sv_being_canceled", "Servers kept until a cancel request lands.")
+          .add(
+              "server_active_cancel_connections",
+              "sv_active_cancel",
+              "Connections that carry a cancel request.")
+          .add(
+              "server_being_canceled_connections",
+              "sv_being_canceled",
+              "Servers kept until a cancel request lands.")
           .add("server_idle_connections", "sv_idle", "Servers ready for use.")
           .add("server_used_connections", "sv_used", "Idle servers that are due for a check.")
           .add("server_testing_connections", "sv_tested", "Servers being checked or reset.")
           .add("server_login_connections", "sv_login", "Servers being opened.")
-          .add("client_maxwait_seconds", row -> row.getLong("maxwait") + row.getLong("maxwait_us") / 1e6, "The wait of the first in line.");
+          .add(
+              "client_maxwait_seconds",
+              row -> row.getLong("maxwait") + row.getLong("maxwait_us") / 1e6,
+              "The wait of the first in line.");
       from("pgbouncer_stats_totals_", "STATS_TOTALS", "database")
           .add("queries_pooled_total", "query_count", "Queries.")
           .add("sql_transactions_pooled_total", "xact_count", "Transactions.")
-          .add("server_assignments_total", "server_assignment_count", "Times that a client was given a server.")
+          .add(
+              "server_assignments_total",
+              "server_assignment_count",
+              "Times that a client was given a server.")
           .add("queries_duration_seconds_total", "query_time", "Time in queries.")
           .add("server_in_transaction_seconds_total", "xact_time", "Time in transactions.")
           .add("client_wait_seconds_total", "wait_time", "Time spent waiting for a server.")
           .add("received_bytes_total", "bytes_received", "Bytes from clients.")
           .add("sent_bytes_total", "bytes_sent", "Bytes to clients.")
-          .add("client_parses_total", "client_parse_count", "Named statements that clients prepared.")
+          .add(
+              "client_parses_total",
+              "client_parse_count",
+              "Named statements that clients prepared.")
           .add("server_parses_total", "server_parse_count", "Named statements prepared on servers.")
           .add("binds_total", "bind_count", "Uses of named statements.");
-      from("pgbouncer_databases_", "DATABASES", "name", "host", "port", "database", "force_user", "pool_mode")
+      from(
+              "pgbouncer_databases_",
+              "DATABASES",
+              "name",
+              "host",
+              "port",
+              "database",
+              "force_user",
+              "pool_mode")
           .add("pool_size", "pool_size", "The pool_size.")
           .add("reserve_pool", "reserve_pool_size", "The reserve_pool_size.")
           .add("max_connections", "max_connections", "The max_db_connections.")
@@ -74,10 +116,36 @@ record Metric(String name, String table, List<String> labels, ToDoubleFunction<J
           .add("paused", "paused", "Whether it is paused.")
           .add("disabled", "disabled", "Whether it is disabled.");
       from("pgbouncer_", "LISTS");
-      for (String list : List.of("databases", "users", "pools", "free_clients", "used_clients", "login_clients", "free_servers", "used_servers", "cached_dns_names", "cached_dns_zones", "in_flight_dns_queries")) {
-        add(list, row -> list.replaceFirst("cached_|in_flight_", "").equals(row.getString("list")) ? row.getLong("items") : 0, "The count in SHOW LISTS.");
+      for (String list :
+          List.of(
+              "databases",
+              "users",
+              "pools",
+              "free_clients",
+              "used_clients",
+              "login_clients",
+              "free_servers",
+              "used_servers",
+              "cached_dns_names",
+              "cached_dns_zones",
+              "in_flight_dns_queries")) {
+        add(
+            list,
+            row ->
+                list.replaceFirst("cached_|in_flight_", "").equals(row.getString("list"))
+                    ? row.getLong("items")
+                    : 0,
+            "The count in SHOW LISTS.");
       }
-      return from("pgbouncer_config_", "CONFIG").add("max_client_connections", row -> setting(row, "max_client_conn"), "The max_client_conn.").add("max_user_connections", row -> setting(row, "max_user_connections"), "The max_user_connections.");
+      return from("pgbouncer_config_", "CONFIG")
+          .add(
+              "max_client_connections",
+              row -> setting(row, "max_client_conn"),
+              "The max_client_conn.")
+          .add(
+              "max_user_connections",
+              row -> setting(row, "max_user_connections"),
+              "The max_user_connections.");
     }
 
     private static double setting(JsonObject row, String key) {
@@ -89,18 +157,32 @@ record Metric(String name, String table, List<String> labels, ToDoubleFunction<J
           .add("generation", "generation", "The pushed generation in effect.")
           .add("members", "members", "Nodes that this one hears, itself included.")
           .add("members_unreachable", "unreachable", "Nodes that it knows of and does not hear.")
-          .add("draining", row -> row.getString("state").equals("up") ? 0 : 1, "Whether it is stopping.");
+          .add(
+              "draining",
+              row -> row.getString("state").equals("up") ? 0 : 1,
+              "Whether it is stopping.");
       from("pgfleet_budget_", "BUDGET", "server")
           .add("connections", "budget", "The fleet's budget on a server.")
           .add("demand_connections", "demand", "What this node's clients ask for.")
           .add("granted_connections", "granted", "This node's share.")
           .add("used_connections", "used", "This node's backends.")
           .add("fenced", "fenced", "Whether PostgreSQL's locks enforce the budget.");
-      from("pgfleet_endpoint_", "ENDPOINTS", "database", "addr", "role").add("healthy", "healthy", "Whether the last health check worked.").add("stale_connections", "stale_connections", "Connections that have yet to move.");
-      from("pgfleet_", "DISCONNECTS", "side", "reason").add("disconnects_total", "count", "Closed connections.");
-      from("pgfleet_", "DISCONNECTS").add("timeouts_total", "timeouts", "Connections that a timeout closed.").add("login_failures_total", "login_failures", "Clients turned away at login.");
-      from("pgfleet_", "VITALS", "database", "user").add("prepared_plan_errors_total", "plan_errors", "Errors about prepared statements that clients got.");
-      return from("pgfleet_", "HAZARDS", "database", "kind").add("hazards_total", "count", "Transactions that left session state.").add("pinned_clients", "pinned", "Clients that keep their server.");
+      from("pgfleet_endpoint_", "ENDPOINTS", "database", "addr", "role")
+          .add("healthy", "healthy", "Whether the last health check worked.")
+          .add("stale_connections", "stale_connections", "Connections that have yet to move.");
+      from("pgfleet_", "DISCONNECTS", "side", "reason")
+          .add("disconnects_total", "count", "Closed connections.");
+      from("pgfleet_", "DISCONNECTS")
+          .add("timeouts_total", "timeouts", "Connections that a timeout closed.")
+          .add("login_failures_total", "login_failures", "Clients turned away at login.");
+      from("pgfleet_", "VITALS", "database", "user")
+          .add(
+              "prepared_plan_errors_total",
+              "plan_errors",
+              "Errors about prepared statements that clients got.");
+      return from("pgfleet_", "HAZARDS", "database", "kind")
+          .add("hazards_total", "count", "Transactions that left session state.")
+          .add("pinned_clients", "pinned", "Clients that keep their server.");
     }
   }
 }

@@ -1,28 +1,13 @@
 package io.pgfleet.web;
 
-import java.util.Set;
-import io.pgfleet.fleet.Answers;
-import java.util.ArrayList;
-import java.io.ByteArrayOutputStream;
-import io.pgfleet.config.Database;
-import io.pgfleet.fleet.Documents;
-import java.util.stream.DoubleStream;
-import java.util.HashMap;
-import java.io.IOException;
-import java.util.stream.IntStream;
-import io.vertx.core.json.JsonArray;
-import io.vertx.core.json.JsonObject;
-import java.util.List;
-import java.util.Map;
-import java.util.Objects;
-import io.pgfleet.stats.Span;
-import java.util.stream.Stream;
-import io.vertx.core.Vertx;
-import io.vertx.core.VertxOptions;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.micrometer.prometheusmetrics.PrometheusConfig;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
+import io.pgfleet.config.Database;
+import io.pgfleet.fleet.Answers;
+import io.pgfleet.fleet.Documents;
+import io.pgfleet.stats.Span;
 import io.prometheus.metrics.expositionformats.PrometheusTextFormatWriter;
 import io.prometheus.metrics.model.snapshots.ClassicHistogramBuckets;
 import io.prometheus.metrics.model.snapshots.CounterSnapshot;
@@ -31,24 +16,58 @@ import io.prometheus.metrics.model.snapshots.HistogramSnapshot;
 import io.prometheus.metrics.model.snapshots.Labels;
 import io.prometheus.metrics.model.snapshots.MetricSnapshot;
 import io.prometheus.metrics.model.snapshots.MetricSnapshots;
+import io.vertx.core.Vertx;
+import io.vertx.core.VertxOptions;
+import io.vertx.core.json.JsonArray;
+import io.vertx.core.json.JsonObject;
 import io.vertx.micrometer.MetricsDomain;
 import io.vertx.micrometer.MicrometerMetricsFactory;
 import io.vertx.micrometer.MicrometerMetricsOptions;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.stream.DoubleStream;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
-/** Writes Prometheus's text: the tables of one node or of all, and Micrometer's meters of Vert.x and the JVM. */
+/**
+ * Writes Prometheus's text: the tables of one node or of all, and Micrometer's meters of Vert.x and
+ * the JVM.
+ */
 public final class Metrics {
-  /** Clients choose some label values. Past this many sets for a metric on a node, the rest are added up as one. */
+  /**
+   * Clients choose some label values. Past this many sets for a metric on a node, the rest are
+   * added up as one.
+   */
   private static final int MOST_SERIES = 2000;
 
-  private final PrometheusMeterRegistry registry = new PrometheusMeterRegistry(PrometheusConfig.DEFAULT);
+  private final PrometheusMeterRegistry registry =
+      new PrometheusMeterRegistry(PrometheusConfig.DEFAULT);
 
   /** Builds a Vert.x that reports here, with nothing counted for a socket. */
   public Vertx vertx(VertxOptions options) {
     // These three break Prometheus's rules for names.
-registry.config().meterFilter(io.micrometer.core.instrument.config.MeterFilter.deny(id -> Set.of("jvm.compilation.time", "process.cpu.time", "system.cpu.count").contains(id.getName())));
-MicrometerMetricsOptions metrics = new MicrometerMetricsOptions().setEnabled(true).setJvmMetricsEnabled(true);
-    Stream.of(MetricsDomain.values()).filter(domain -> domain != MetricsDomain.NAMED_POOLS).forEach(metrics::addDisabledMetricsCategory);
-    return Vertx.builder().with(options.setMetricsOptions(metrics)).withMetrics(new MicrometerMetricsFactory(registry)).build();
+    registry
+        .config()
+        .meterFilter(
+            io.micrometer.core.instrument.config.MeterFilter.deny(
+                id ->
+                    Set.of("jvm.compilation.time", "process.cpu.time", "system.cpu.count")
+                        .contains(id.getName())));
+    MicrometerMetricsOptions metrics =
+        new MicrometerMetricsOptions().setEnabled(true).setJvmMetricsEnabled(true);
+    Stream.of(MetricsDomain.values())
+        .filter(domain -> domain != MetricsDomain.NAMED_POOLS)
+        .forEach(metrics::addDisabledMetricsCategory);
+    return Vertx.builder()
+        .with(options.setMetricsOptions(metrics))
+        .withMetrics(new MicrometerMetricsFactory(registry))
+        .build();
   }
 
   String local(JsonObject tables) throws IOException {
@@ -57,15 +76,29 @@ MicrometerMetricsOptions metrics = new MicrometerMetricsOptions().setEnabled(tru
 
   static String fleet(Answers answers) throws IOException {
     Map<Labels, JsonObject> nodes = new HashMap<>();
-    answers.failed().keySet().forEach(member -> nodes.put(Labels.of("node", member.name()), new JsonObject()));
-    answers.given().forEach((member, tables) -> nodes.put(Labels.of("node", member.name()), tables));
+    answers
+        .failed()
+        .keySet()
+        .forEach(member -> nodes.put(Labels.of("node", member.name()), new JsonObject()));
+    answers
+        .given()
+        .forEach((member, tables) -> nodes.put(Labels.of("node", member.name()), tables));
     return text(nodes);
   }
 
   private static String text(Map<Labels, JsonObject> nodes) throws IOException {
-    List<MetricSnapshot> all = new ArrayList<>(Metric.ALL.stream().map(metric -> snapshot(metric, nodes)).toList());
-    all.add(histogram("pgfleet_client_wait_seconds", "Waits for a server.", Span.WAIT, "wait_time", nodes));
-    all.add(histogram("pgfleet_transaction_seconds", "Transactions, from their first message to their end.", Span.TRANSACTION, "xact_time", nodes));
+    List<MetricSnapshot> all =
+        new ArrayList<>(Metric.ALL.stream().map(metric -> snapshot(metric, nodes)).toList());
+    all.add(
+        histogram(
+            "pgfleet_client_wait_seconds", "Waits for a server.", Span.WAIT, "wait_time", nodes));
+    all.add(
+        histogram(
+            "pgfleet_transaction_seconds",
+            "Transactions, from their first message to their end.",
+            Span.TRANSACTION,
+            "xact_time",
+            nodes));
     ByteArrayOutputStream out = new ByteArrayOutputStream();
     PrometheusTextFormatWriter.create().write(out, new MetricSnapshots(all));
     return out.toString(UTF_8);
@@ -77,36 +110,79 @@ MicrometerMetricsOptions metrics = new MicrometerMetricsOptions().setEnabled(tru
 
   private static MetricSnapshot snapshot(Metric metric, Map<Labels, JsonObject> nodes) {
     Map<Labels, Double> samples = new HashMap<>();
-    nodes.forEach((node, tables) -> {
-      int bound = samples.size() + MOST_SERIES;
-      if (metric.labels().isEmpty() && (!tables.isEmpty() || metric.name().equals("pgbouncer_up"))) {
-        samples.put(node, 0.0);
-      }
-      for (JsonObject row : rows(tables, metric.table())) {
-        double value = metric.value().applyAsDouble(row);
-        List<String> values = metric.labels().stream().map(label -> samples.size() < bound ? Objects.toString(row.getValue(label), "") : "(other)").toList();
-        if (!Double.isNaN(value)) {
-          samples.merge(node.merge(Labels.of(metric.labels(), values)), value, Double::sum);
-        }
-      }
-    });
+    nodes.forEach(
+        (node, tables) -> {
+          int bound = samples.size() + MOST_SERIES;
+          if (metric.labels().isEmpty()
+              && (!tables.isEmpty() || metric.name().equals("pgbouncer_up"))) {
+            samples.put(node, 0.0);
+          }
+          for (JsonObject row : rows(tables, metric.table())) {
+            double value = metric.value().applyAsDouble(row);
+            List<String> values =
+                metric.labels().stream()
+                    .map(
+                        label ->
+                            samples.size() < bound
+                                ? Objects.toString(row.getValue(label), "")
+                                : "(other)")
+                    .toList();
+            if (!Double.isNaN(value)) {
+              samples.merge(node.merge(Labels.of(metric.labels(), values)), value, Double::sum);
+            }
+          }
+        });
     if (metric.name().endsWith("_total")) {
-      CounterSnapshot.Builder counter = CounterSnapshot.builder().name(metric.name().replaceFirst("_total$", "")).help(metric.help());
-      samples.forEach((labels, value) -> counter.dataPoint(CounterSnapshot.CounterDataPointSnapshot.builder().labels(labels).value(value).build()));
+      CounterSnapshot.Builder counter =
+          CounterSnapshot.builder()
+              .name(metric.name().replaceFirst("_total$", ""))
+              .help(metric.help());
+      samples.forEach(
+          (labels, value) ->
+              counter.dataPoint(
+                  CounterSnapshot.CounterDataPointSnapshot.builder()
+                      .labels(labels)
+                      .value(value)
+                      .build()));
       return counter.build();
     }
     GaugeSnapshot.Builder gauge = GaugeSnapshot.builder().name(metric.name()).help(metric.help());
-    samples.forEach((labels, value) -> gauge.dataPoint(GaugeSnapshot.GaugeDataPointSnapshot.builder().labels(labels).value(value).build()));
+    samples.forEach(
+        (labels, value) ->
+            gauge.dataPoint(
+                GaugeSnapshot.GaugeDataPointSnapshot.builder()
+                    .labels(labels)
+                    .value(value)
+                    .build()));
     return gauge.build();
   }
 
-  private static MetricSnapshot histogram(String name, String help, Span span, String sum, Map<Labels, JsonObject> nodes) {
-    double[] bounds = DoubleStream.concat(Span.BOUNDS.stream().mapToDouble(micros -> micros / 1e6), DoubleStream.of(Double.POSITIVE_INFINITY)).toArray();
+  private static MetricSnapshot histogram(
+      String name, String help, Span span, String sum, Map<Labels, JsonObject> nodes) {
+    double[] bounds =
+        DoubleStream.concat(
+                Span.BOUNDS.stream().mapToDouble(micros -> micros / 1e6),
+                DoubleStream.of(Double.POSITIVE_INFINITY))
+            .toArray();
     HistogramSnapshot.Builder histogram = HistogramSnapshot.builder().name(name).help(help);
-    nodes.forEach((node, tables) -> rows(tables, "STATS_TOTALS").stream().filter(row -> !row.getString("database").equals(Database.CONSOLE)).limit(MOST_SERIES).forEach(row -> {
-      long[] counts = IntStream.range(0, Span.BUCKETS).mapToLong(bucket -> row.getLong(span.name() + bucket, 0L)).toArray();
-      histogram.dataPoint(HistogramSnapshot.HistogramDataPointSnapshot.builder().labels(node.merge(Labels.of("database", row.getString("database")))).classicHistogramBuckets(ClassicHistogramBuckets.of(bounds, counts)).sum(row.getLong(sum) / 1e6).build());
-    }));
+    nodes.forEach(
+        (node, tables) ->
+            rows(tables, "STATS_TOTALS").stream()
+                .filter(row -> !row.getString("database").equals(Database.CONSOLE))
+                .limit(MOST_SERIES)
+                .forEach(
+                    row -> {
+                      long[] counts =
+                          IntStream.range(0, Span.BUCKETS)
+                              .mapToLong(bucket -> row.getLong(span.name() + bucket, 0L))
+                              .toArray();
+                      histogram.dataPoint(
+                          HistogramSnapshot.HistogramDataPointSnapshot.builder()
+                              .labels(node.merge(Labels.of("database", row.getString("database"))))
+                              .classicHistogramBuckets(ClassicHistogramBuckets.of(bounds, counts))
+                              .sum(row.getLong(sum) / 1e6)
+                              .build());
+                    }));
     return histogram.build();
   }
 }

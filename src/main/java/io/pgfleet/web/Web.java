@@ -1,34 +1,35 @@
 package io.pgfleet.web;
 
-import io.vertx.core.buffer.Buffer;
+import static java.util.Objects.requireNonNull;
+
+import io.netty.util.NetUtil;
 import io.pgfleet.config.ConfigException;
-import io.vertx.core.Future;
 import io.pgfleet.config.HostPort;
+import io.pgfleet.console.Parts;
+import io.pgfleet.console.Sheet;
+import io.pgfleet.console.Tables;
+import io.pgfleet.proxy.Setup;
+import io.vertx.core.Future;
+import io.vertx.core.Vertx;
+import io.vertx.core.buffer.Buffer;
 import io.vertx.core.http.HttpServer;
 import io.vertx.core.http.HttpServerOptions;
-import java.io.IOException;
-import java.net.InetSocketAddress;
-import java.io.InputStream;
-import java.util.stream.IntStream;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import io.vertx.core.net.KeyCertOptions;
-import java.util.List;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import java.util.Map;
-import io.netty.util.NetUtil;
-import io.pgfleet.console.Parts;
+import io.vertx.core.net.ServerSSLOptions;
+import io.vertx.core.net.SocketAddress;
 import io.vertx.ext.web.Router;
 import io.vertx.ext.web.RoutingContext;
-import io.vertx.core.net.ServerSSLOptions;
-import io.pgfleet.proxy.Setup;
-import io.pgfleet.console.Sheet;
-import io.vertx.core.net.SocketAddress;
-import io.pgfleet.console.Tables;
+import java.io.IOException;
+import java.io.InputStream;
 import java.io.UncheckedIOException;
-import io.vertx.core.Vertx;
-import static java.util.Objects.requireNonNull;
+import java.net.InetSocketAddress;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** The HTTP server on {@code http_listen}. */
 public final class Web {
@@ -36,8 +37,20 @@ public final class Web {
   private static final String TOPIC = "metrics";
   private static final int MOST_CONNECTIONS = 256;
   private static final String CHARTS = "/META-INF/resources/webjars/uplot/1.6.30/dist/";
-  private static final Map<String, String> FILES = Map.of("/", "index.html", "/dashboard.css", "dashboard.css", "/dashboard.js", "dashboard.js", "/uplot.js", CHARTS + "uPlot.iife.min.js", "/uplot.css", CHARTS + "uPlot.min.css");
-  private static final Map<String, String> TYPES = Map.of("html", "text/html", "css", "text/css", "js", "text/javascript");
+  private static final Map<String, String> FILES =
+      Map.of(
+          "/",
+          "index.html",
+          "/dashboard.css",
+          "dashboard.css",
+          "/dashboard.js",
+          "dashboard.js",
+          "/uplot.js",
+          CHARTS + "uPlot.iife.min.js",
+          "/uplot.css",
+          CHARTS + "uPlot.min.css");
+  private static final Map<String, String> TYPES =
+      Map.of("html", "text/html", "css", "text/css", "js", "text/javascript");
 
   private final Parts parts;
   private final Tables tables;
@@ -59,30 +72,49 @@ public final class Web {
 
   private static Future<JsonObject> own(Tables tables) {
     List<String> names = Metric.ALL.stream().map(Metric::table).distinct().toList();
-    return Future.all(names.stream().map(tables::local).toList()).map(sheets -> {
-      JsonObject all = new JsonObject();
-      IntStream.range(0, names.size()).forEach(i -> all.put(names.get(i), new JsonArray(sheets.<Sheet>resultAt(i).rows())));
-      return all;
-    });
+    return Future.all(names.stream().map(tables::local).toList())
+        .map(
+            sheets -> {
+              JsonObject all = new JsonObject();
+              IntStream.range(0, names.size())
+                  .forEach(
+                      i -> all.put(names.get(i), new JsonArray(sheets.<Sheet>resultAt(i).rows())));
+              return all;
+            });
   }
 
   public Future<?> listen(InetSocketAddress address) {
     Vertx vertx = parts.control().owner();
-    HttpServerOptions options = new HttpServerOptions().setIdleTimeout(60).setHttp2ClearTextEnabled(false);
+    HttpServerOptions options =
+        new HttpServerOptions().setIdleTimeout(60).setHttp2ClearTextEnabled(false);
     KeyCertOptions keys = secured.httpTls();
     if (keys != null) {
       options.setSsl(true).setKeyCertOptions(keys);
     }
-    HttpServer server = vertx.createHttpServer(options).requestHandler(routes(address.getAddress().isLoopbackAddress())).exceptionHandler(failure -> LOG.debug("an HTTP connection failed: {}", failure.getMessage())).connectionHandler(connection -> {
-      connection.closeHandler(closed -> connections--);
-      if (++connections > MOST_CONNECTIONS) {
-        connection.close();
-      }
-    });
+    HttpServer server =
+        vertx
+            .createHttpServer(options)
+            .requestHandler(routes(address.getAddress().isLoopbackAddress()))
+            .exceptionHandler(
+                failure -> LOG.debug("an HTTP connection failed: {}", failure.getMessage()))
+            .connectionHandler(
+                connection -> {
+                  connection.closeHandler(closed -> connections--);
+                  if (++connections > MOST_CONNECTIONS) {
+                    connection.close();
+                  }
+                });
     vertx.setPeriodic(1000, timer -> renewCertificate(server));
-    String name = new HostPort(NetUtil.toAddressString(address.getAddress()), address.getPort()).toString();
-    return server.listen(SocketAddress.inetSocketAddress(address)).onSuccess(up -> LOG.info("HTTP listening on {}", name))
-        .recover(failure -> Future.failedFuture(new ConfigException("http_listen: cannot listen on " + name + ": " + failure.getMessage())));
+    String name =
+        new HostPort(NetUtil.toAddressString(address.getAddress()), address.getPort()).toString();
+    return server
+        .listen(SocketAddress.inetSocketAddress(address))
+        .onSuccess(up -> LOG.info("HTTP listening on {}", name))
+        .recover(
+            failure ->
+                Future.failedFuture(
+                    new ConfigException(
+                        "http_listen: cannot listen on " + name + ": " + failure.getMessage())));
   }
 
   private void renewCertificate(HttpServer server) {
@@ -96,28 +128,88 @@ public final class Web {
 
   private Router routes(boolean loopback) {
     Router router = Router.router(parts.control().owner());
-    router.route().handler(request -> {
-      request.response().putHeader("Content-Security-Policy", "default-src 'self'; img-src data:; frame-ancestors 'none'").putHeader("X-Content-Type-Options", "nosniff").putHeader("Cache-Control", "no-store");
-      request.next();
-    }).failureHandler(request -> request.response().setStatusCode(request.statusCode() > 0 ? request.statusCode() : 500).end());
+    router
+        .route()
+        .handler(
+            request -> {
+              request
+                  .response()
+                  .putHeader(
+                      "Content-Security-Policy",
+                      "default-src 'self'; img-src data:; frame-ancestors 'none'")
+                  .putHeader("X-Content-Type-Options", "nosniff")
+                  .putHeader("Cache-Control", "no-store");
+              request.next();
+            })
+        .failureHandler(
+            request ->
+                request
+                    .response()
+                    .setStatusCode(request.statusCode() > 0 ? request.statusCode() : 500)
+                    .end());
     router.route("/healthz").handler(request -> request.end("ok\n"));
-    router.route("/readyz").handler(request -> request.response().setStatusCode(parts.host().isReady() ? 200 : 503).end(parts.host().isReady() ? "ready\n" : "not ready\n"));
+    router
+        .route("/readyz")
+        .handler(
+            request ->
+                request
+                    .response()
+                    .setStatusCode(parts.host().isReady() ? 200 : 503)
+                    .end(parts.host().isReady() ? "ready\n" : "not ready\n"));
     router.route().handler(new Doorman(parts, loopback));
-    router.get("/metrics").handler(request -> send(request, own(tables).compose(rows -> parts.control().executeBlocking(() -> metrics.local(rows)))));
-    router.get("/metrics/fleet").handler(request -> send(request, parts.fleet().requests().askAll(TOPIC, new JsonObject(), Tables.PATIENCE).compose(answers -> parts.control().executeBlocking(() -> Metrics.fleet(answers)))));
+    router
+        .get("/metrics")
+        .handler(
+            request ->
+                send(
+                    request,
+                    own(tables)
+                        .compose(
+                            rows -> parts.control().executeBlocking(() -> metrics.local(rows)))));
+    router
+        .get("/metrics/fleet")
+        .handler(
+            request ->
+                send(
+                    request,
+                    parts
+                        .fleet()
+                        .requests()
+                        .askAll(TOPIC, new JsonObject(), Tables.PATIENCE)
+                        .compose(
+                            answers ->
+                                parts.control().executeBlocking(() -> Metrics.fleet(answers)))));
     new Api(tables).mount(router);
-    FILES.forEach((path, file) -> {
-      Buffer content = read(file);
-      router.get(path).handler(request -> request.response().putHeader("Content-Type", TYPES.get(file.substring(file.lastIndexOf('.') + 1)) + "; charset=utf-8").end(content));
-    });
+    FILES.forEach(
+        (path, file) -> {
+          Buffer content = read(file);
+          router
+              .get(path)
+              .handler(
+                  request ->
+                      request
+                          .response()
+                          .putHeader(
+                              "Content-Type",
+                              TYPES.get(file.substring(file.lastIndexOf('.') + 1))
+                                  + "; charset=utf-8")
+                          .end(content));
+        });
     return router;
   }
 
   private static void send(RoutingContext request, Future<String> text) {
-    text.onSuccess(body -> request.response().putHeader("Content-Type", "text/plain; version=0.0.4; charset=utf-8").end(body)).onFailure(failure -> {
-      LOG.error("metrics failed after an unexpected error", failure);
-      request.fail(500);
-    });
+    text.onSuccess(
+            body ->
+                request
+                    .response()
+                    .putHeader("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+                    .end(body))
+        .onFailure(
+            failure -> {
+              LOG.error("metrics failed after an unexpected error", failure);
+              request.fail(500);
+            });
   }
 
   private static Buffer read(String file) {

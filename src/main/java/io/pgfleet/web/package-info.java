@@ -1,4 +1,7 @@
-/** Metrics, probes, the JSON API and the dashboard. It runs on the control loop, and renders on workers. */
+/**
+ * Metrics, probes, the JSON API and the dashboard. It runs on the control loop, and renders on
+ * workers.
+ */
 @NullMarked
 package io.pgfleet.web;
 

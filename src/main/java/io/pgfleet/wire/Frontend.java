@@ -83,17 +83,21 @@ public final class Frontend {
     }
   }
 
-  /** How many values the Bind at the reader index has, given where its names end; -1 until that has arrived. */
-public static int boundCount(ByteBuf in, int namesEnd) {
-  int formats = namesEnd + 1;
-  int count = formats + 2 > in.writerIndex() ? formats : formats + 2 + 2 * in.getUnsignedShort(formats);
-  if (count + 2 > in.readerIndex() + 1L + in.getInt(in.readerIndex() + 1)) {
-    throw new ProtocolException("insufficient data left in message");
+  /**
+   * How many values the Bind at the reader index has, given where its names end; -1 until that has
+   * arrived.
+   */
+  public static int boundCount(ByteBuf in, int namesEnd) {
+    int formats = namesEnd + 1;
+    int count =
+        formats + 2 > in.writerIndex() ? formats : formats + 2 + 2 * in.getUnsignedShort(formats);
+    if (count + 2 > in.readerIndex() + 1L + in.getInt(in.readerIndex() + 1)) {
+      throw new ProtocolException("insufficient data left in message");
+    }
+    return count + 2 > in.writerIndex() ? -1 : in.getUnsignedShort(count);
   }
-  return count + 2 > in.writerIndex() ? -1 : in.getUnsignedShort(count);
-}
 
-/** Runs a portal to its end. */
+  /** Runs a portal to its end. */
   public static void execute(ByteBuf out, String rawPortal) {
     int mark = Frames.begin(out, EXECUTE);
     Frames.writeRaw(out, rawPortal);

@@ -58,11 +58,13 @@ public final class Report {
   }
 
   /** Whether a prepared statement was missing, already there, or had gone stale. */
-public boolean isAboutPlan() {
-  return code().equals("26000") || code().equals("42P05") || (code().equals("0A000") && "RevalidateCachedQuery".equals(rawFields.get(ROUTINE)));
-}
+  public boolean isAboutPlan() {
+    return code().equals("26000")
+        || code().equals("42P05")
+        || (code().equals("0A000") && "RevalidateCachedQuery".equals(rawFields.get(ROUTINE)));
+  }
 
-public boolean isFatal() {
+  public boolean isFatal() {
     return severity().equals("FATAL") || severity().equals("PANIC");
   }
 

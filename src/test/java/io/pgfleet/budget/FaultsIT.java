@@ -1,29 +1,30 @@
 package io.pgfleet.budget;
 
-import org.junit.jupiter.api.AfterAll;
-import java.util.ArrayList;
-import org.junit.jupiter.api.BeforeAll;
-import java.util.List;
-import io.pgfleet.fixture.Load;
-import java.util.Map;
-import org.junit.jupiter.params.provider.MethodSource;
-import io.pgfleet.fixture.Network;
-import io.pgfleet.fixture.Nodes;
-import org.junit.jupiter.params.ParameterizedTest;
-import io.pgfleet.fixture.Postgres;
-import java.util.Random;
-import java.sql.SQLException;
-import io.pgfleet.fixture.Script;
-import io.pgfleet.fixture.Sql;
-import java.util.stream.Stream;
-import org.junit.jupiter.api.TestInstance;
-import java.util.concurrent.TimeUnit;
-import io.pgfleet.fixture.Transfers;
-import java.util.TreeMap;
-import io.pgfleet.fixture.Watch;
-import io.pgfleet.fixture.Wire;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
+
+import io.pgfleet.fixture.Load;
+import io.pgfleet.fixture.Network;
+import io.pgfleet.fixture.Nodes;
+import io.pgfleet.fixture.Postgres;
+import io.pgfleet.fixture.Script;
+import io.pgfleet.fixture.Sql;
+import io.pgfleet.fixture.Transfers;
+import io.pgfleet.fixture.Watch;
+import io.pgfleet.fixture.Wire;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.TreeMap;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.TestInstance;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /**
  * Three nodes on hosts of their own keep a budget through each fault, under load. The property
@@ -47,7 +48,15 @@ class FaultsIT {
     server = Postgres.create().inside(network.namespace(3), network.address(3)).start();
     database = server.newDatabase();
     server.admin(database, Transfers.SCHEMA + "; grant pg_signal_backend to health");
-    fleet = new Nodes(3, "log_connections = 0\n[databases]\napp = " + server.entry(database) + "\n[pgfleet]\ndrain_timeout = 1\nhealth_check_user = health\nconnection_budget = " + BUDGET).on(network).start();
+    fleet =
+        new Nodes(
+                3,
+                "log_connections = 0\n[databases]\napp = "
+                    + server.entry(database)
+                    + "\n[pgfleet]\ndrain_timeout = 1\nhealth_check_user = health\nconnection_budget = "
+                    + BUDGET)
+            .on(network)
+            .start();
     watch = new Watch(server, database);
   }
 
@@ -62,16 +71,36 @@ class FaultsIT {
   }
 
   private Map<String, Runnable> faults() {
-    return new TreeMap<>(Map.of("kill -9 in long queries", this::kill, "freeze", () -> freeze(false), "freeze and evict", () -> freeze(true),
-        "2 against 1, and a lost health connection", () -> split(() -> network.cut(0, VICTIM).cut(1, VICTIM), 1), "one-way split", () -> split(() -> network.drop(VICTIM, 0).drop(VICTIM, 1), 1),
-        "leave, 1 against 1, join", this::leaveSplitAndJoin, "lost health connection", this::loseHealthConnections, "restart of PostgreSQL", this::restartServer, "abandoned queries", this::abandonQueries));
+    return new TreeMap<>(
+        Map.of(
+            "kill -9 in long queries",
+            this::kill,
+            "freeze",
+            () -> freeze(false),
+            "freeze and evict",
+            () -> freeze(true),
+            "2 against 1, and a lost health connection",
+            () -> split(() -> network.cut(0, VICTIM).cut(1, VICTIM), 1),
+            "one-way split",
+            () -> split(() -> network.drop(VICTIM, 0).drop(VICTIM, 1), 1),
+            "leave, 1 against 1, join",
+            this::leaveSplitAndJoin,
+            "lost health connection",
+            this::loseHealthConnections,
+            "restart of PostgreSQL",
+            this::restartServer,
+            "abandoned queries",
+            this::abandonQueries));
   }
 
   Stream<String> scenarios() {
     List<String> names = List.copyOf(faults().keySet());
     Random random = new Random(Long.getLong("seed", 0));
     long until = System.nanoTime() + TimeUnit.MINUTES.toNanos(Integer.getInteger("minutes", 0));
-    return Stream.concat(names.stream(), Stream.generate(() -> names.get(random.nextInt(names.size()))).takeWhile(name -> System.nanoTime() < until));
+    return Stream.concat(
+        names.stream(),
+        Stream.generate(() -> names.get(random.nextInt(names.size())))
+            .takeWhile(name -> System.nanoTime() < until));
   }
 
   @ParameterizedTest
@@ -79,7 +108,16 @@ class FaultsIT {
   void theBudgetHolds(String fault) throws SQLException {
     watch.reset();
     loads.clear();
-    fleet.all().forEach(node -> loads.add(new Load().add(BUDGET, () -> node.app("preferQueryMode", "simple"), transfers.taking(0.1))));
+    fleet
+        .all()
+        .forEach(
+            node ->
+                loads.add(
+                    new Load()
+                        .add(
+                            BUDGET,
+                            () -> node.app("preferQueryMode", "simple"),
+                            transfers.taking(0.1))));
     try {
       awaitEvenShares();
       faults().get(fault).run();
@@ -94,7 +132,11 @@ class FaultsIT {
   }
 
   private void awaitEvenShares() {
-    await().untilAsserted(() -> assertThat(Sql.column(fleet.get(0).console("SHOW FLEET BUDGET"), "used")).containsExactly("4", "4", "4"));
+    await()
+        .untilAsserted(
+            () ->
+                assertThat(Sql.column(fleet.get(0).console("SHOW FLEET BUDGET"), "used"))
+                    .containsExactly("4", "4", "4"));
     loads.forEach(load -> load.awaitRounds(20));
   }
 
@@ -105,14 +147,30 @@ class FaultsIT {
   private static void timed(String what, Runnable wait) {
     long start = System.nanoTime();
     wait.run();
-    System.out.println("NOTE: " + what + " after " + (System.nanoTime() - start) / 1_000_000 + " ms");
+    System.out.println(
+        "NOTE: " + what + " after " + (System.nanoTime() - start) / 1_000_000 + " ms");
   }
 
   private void kill() {
-    List<Wire> sleepers = Stream.generate(() -> Wire.open(fleet.get(VICTIM), "app").send(new Script().query("select pg_sleep(600)"))).limit(4).toList();
-    await().until(() -> server.admin(database, "select count(*) from pg_stat_activity where query = 'select pg_sleep(600)'").equals("4"));
+    List<Wire> sleepers =
+        Stream.generate(
+                () ->
+                    Wire.open(fleet.get(VICTIM), "app")
+                        .send(new Script().query("select pg_sleep(600)")))
+            .limit(4)
+            .toList();
+    await()
+        .until(
+            () ->
+                server
+                    .admin(
+                        database,
+                        "select count(*) from pg_stat_activity where query = 'select pg_sleep(600)'")
+                    .equals("4"));
     fleet.get(VICTIM).kill();
-    timed("a killed node's slots were in use", () -> await().until(() -> used(0) + used(1) == BUDGET));
+    timed(
+        "a killed node's slots were in use",
+        () -> await().until(() -> used(0) + used(1) == BUDGET));
     sleepers.forEach(Wire::close);
     fleet.get(VICTIM).start();
   }
@@ -120,7 +178,11 @@ class FaultsIT {
   private void freeze(boolean evict) {
     fleet.get(VICTIM).signal("STOP");
     try {
-      await().until(() -> fleet.get(0).console("SHOW FLEET BUDGET").stream().anyMatch(row -> row.get("node").equals("n2") && row.get("budget") == null));
+      await()
+          .until(
+              () ->
+                  fleet.get(0).console("SHOW FLEET BUDGET").stream()
+                      .anyMatch(row -> row.get("node").equals("n2") && row.get("budget") == null));
       loads.get(0).awaitRounds(50);
       if (evict) {
         fleet.get(0).console("FLEET EVICT n2");
@@ -136,12 +198,23 @@ class FaultsIT {
   private void split(Runnable cut, int across) {
     cut.run();
     fleet.awaitUp(VICTIM, 1);
-    await().until(() -> fleet.get(VICTIM).console("SHOW FLEET BUDGET").stream().anyMatch(row -> row.get("node").equals("n" + across) && row.get("budget") == null));
+    await()
+        .until(
+            () ->
+                fleet.get(VICTIM).console("SHOW FLEET BUDGET").stream()
+                    .anyMatch(
+                        row -> row.get("node").equals("n" + across) && row.get("budget") == null));
     loseHealthConnections();
     loads.get(VICTIM).close();
     assertThat(loads.get(VICTIM).errors()).isEmpty();
     await().until(() -> used(VICTIM) <= 1);
-    loads.set(VICTIM, new Load().add(BUDGET, () -> fleet.get(VICTIM).app("preferQueryMode", "simple"), transfers.taking(0.1)));
+    loads.set(
+        VICTIM,
+        new Load()
+            .add(
+                BUDGET,
+                () -> fleet.get(VICTIM).app("preferQueryMode", "simple"),
+                transfers.taking(0.1)));
     await().until(() -> used(VICTIM) >= 3);
     loads.get(VICTIM).awaitRounds(150);
     network.heal();
@@ -175,10 +248,27 @@ class FaultsIT {
 
   private void abandonQueries() {
     for (int round = 0; round < 5; round++) {
-      List<Wire> clients = fleet.all().stream().map(node -> Wire.open(node, "app").send(new Script().query("select pg_sleep(600)"))).toList();
-      await().until(() -> server.admin(database, "select count(*) from pg_stat_activity where query = 'select pg_sleep(600)' and backend_start is not null").equals("3"));
+      List<Wire> clients =
+          fleet.all().stream()
+              .map(node -> Wire.open(node, "app").send(new Script().query("select pg_sleep(600)")))
+              .toList();
+      await()
+          .until(
+              () ->
+                  server
+                      .admin(
+                          database,
+                          "select count(*) from pg_stat_activity where query = 'select pg_sleep(600)' and backend_start is not null")
+                      .equals("3"));
       clients.forEach(Wire::close);
-      await().until(() -> server.admin(database, "select count(*) from pg_stat_activity where query = 'select pg_sleep(600)'").equals("0"));
+      await()
+          .until(
+              () ->
+                  server
+                      .admin(
+                          database,
+                          "select count(*) from pg_stat_activity where query = 'select pg_sleep(600)'")
+                      .equals("0"));
     }
   }
 }

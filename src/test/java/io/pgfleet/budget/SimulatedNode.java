@@ -1,20 +1,19 @@
 package io.pgfleet.budget;
 
+import io.pgfleet.config.Line;
 import io.pgfleet.endpoint.Address;
+import io.pgfleet.fixture.Timeline;
+import io.vertx.core.Future;
+import io.vertx.core.Promise;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
-import java.time.Duration;
-import io.pgfleet.config.Line;
 import java.util.List;
 import java.util.Map;
-import io.vertx.core.Promise;
-import java.util.stream.Stream;
-import java.util.concurrent.TimeUnit;
-import io.pgfleet.fixture.Timeline;
 import java.util.TreeMap;
-
-import io.vertx.core.Future;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
 
 /** The real budget of one node, with made-up pools, clock and board around it. */
 final class SimulatedNode implements Budget.Timing, Board {
@@ -38,13 +37,21 @@ final class SimulatedNode implements Budget.Timing, Board {
   private boolean reviewDue;
   private boolean postDue;
 
-  SimulatedNode(int tag, Timeline time, SimulatedServer server, List<SimulatedNode> fleet, int slots, Census census) {
+  SimulatedNode(
+      int tag,
+      Timeline time,
+      SimulatedServer server,
+      List<SimulatedNode> fleet,
+      int slots,
+      Census census) {
     this.tag = tag;
     this.time = time;
     this.server = server;
     this.fleet = fleet;
     line = server.new Line(tag);
-    budget = new Budget(tag, this, time.random, address -> new Fencing(address.toString(), line, census));
+    budget =
+        new Budget(
+            tag, this, time.random, address -> new Fencing(address.toString(), line, census));
     budget.use(this);
     budget.limit(Map.of(SERVER, new Terms(slots, false, 0, true, Duration.ofSeconds(1), false)));
     time.after(time.random.nextInt(250), this::tick);
@@ -59,7 +66,10 @@ final class SimulatedNode implements Budget.Timing, Board {
   void crash() {
     crashed = true;
     line.lose(true);
-    pools.forEach(pool -> pool.held.forEach(backend -> time.after(100 + time.random.nextInt(6000), () -> server.end(backend))));
+    pools.forEach(
+        pool ->
+            pool.held.forEach(
+                backend -> time.after(100 + time.random.nextInt(6000), () -> server.end(backend))));
   }
 
   private void tick() {
@@ -79,14 +89,16 @@ final class SimulatedNode implements Budget.Timing, Board {
   public void wakeIn(long nanos) {
     if (!reviewDue) {
       reviewDue = true;
-      time.after(TimeUnit.NANOSECONDS.toMillis(nanos) + 1 + fleet.size() / 2, () -> {
-        reviewDue = false;
-        if (!crashed) {
-          others().forEach(claim -> server.seen(tag, claim));
-          budget.claims().forEach(claim -> server.seen(tag, claim));
-          budget.review();
-        }
-      });
+      time.after(
+          TimeUnit.NANOSECONDS.toMillis(nanos) + 1 + fleet.size() / 2,
+          () -> {
+            reviewDue = false;
+            if (!crashed) {
+              others().forEach(claim -> server.seen(tag, claim));
+              budget.claims().forEach(claim -> server.seen(tag, claim));
+              budget.review();
+            }
+          });
     }
   }
 
@@ -95,29 +107,45 @@ final class SimulatedNode implements Budget.Timing, Board {
     posted = own;
     if (!postDue) {
       postDue = true;
-      time.after(20, () -> {
-        postDue = false;
-        Heard notice = new Heard(posted, time.millis());
-        reachable().forEach(other -> time.soon(1500, () -> other.heard.merge(tag, notice, (old, next) -> next.sentAt > old.sentAt ? next : old)));
-      });
+      time.after(
+          20,
+          () -> {
+            postDue = false;
+            Heard notice = new Heard(posted, time.millis());
+            reachable()
+                .forEach(
+                    other ->
+                        time.soon(
+                            1500,
+                            () ->
+                                other.heard.merge(
+                                    tag,
+                                    notice,
+                                    (old, next) -> next.sentAt > old.sentAt ? next : old)));
+          });
     }
   }
 
   private Stream<SimulatedNode> reachable() {
-    return fleet.stream().filter(other -> other.tag != tag && other.side == side && !other.crashed && !crashed);
+    return fleet.stream()
+        .filter(other -> other.tag != tag && other.side == side && !other.crashed && !crashed);
   }
 
   @Override
   public Future<List<Claim>> postThenRead(List<Claim> own) {
     post(own);
     Promise<List<Claim>> read = Promise.promise();
-    time.soon(200, () -> read.complete(reachable().flatMap(other -> other.posted.stream()).toList()));
+    time.soon(
+        200, () -> read.complete(reachable().flatMap(other -> other.posted.stream()).toList()));
     return read.future();
   }
 
   @Override
   public List<Claim> others() {
-    return heard.values().stream().filter(notice -> time.millis() - notice.sentAt < SILENCE_MILLIS).flatMap(notice -> notice.claims.stream()).toList();
+    return heard.values().stream()
+        .filter(notice -> time.millis() - notice.sentAt < SILENCE_MILLIS)
+        .flatMap(notice -> notice.claims.stream())
+        .toList();
   }
 
   @Override
@@ -149,7 +177,8 @@ final class SimulatedNode implements Budget.Timing, Board {
 
     @Override
     public Want want() {
-      return new Want(name, demand, held.size(), 0, 0, held.isEmpty() && demand > 0 ? waitingSince : Want.FED);
+      return new Want(
+          name, demand, held.size(), 0, 0, held.isEmpty() && demand > 0 ? waitingSince : Want.FED);
     }
 
     @Override
@@ -162,12 +191,14 @@ final class SimulatedNode implements Budget.Timing, Board {
       while (serving.size() > share) {
         SimulatedServer.Backend backend = serving.remove();
         waitingSince = time.millis();
-        time.soon(300, () -> {
-          server.end(backend);
-          held.remove(backend);
-          backend.permit.release();
-          wakeIn(0);
-        });
+        time.soon(
+            300,
+            () -> {
+              server.end(backend);
+              held.remove(backend);
+              backend.permit.release();
+              wakeIn(0);
+            });
       }
     }
 
@@ -182,14 +213,18 @@ final class SimulatedNode implements Budget.Timing, Board {
         server.ticketless.add(backend);
         backend.escaped = true;
       }
-      time.soon(50, () -> {
-        server.start(backend);
-        time.soon(50, () -> {
-          permit.opened(backend.pid);
-          serving.add(backend);
-          wakeIn(0);
-        });
-      });
+      time.soon(
+          50,
+          () -> {
+            server.start(backend);
+            time.soon(
+                50,
+                () -> {
+                  permit.opened(backend.pid);
+                  serving.add(backend);
+                  wakeIn(0);
+                });
+          });
     }
   }
 }

@@ -1,18 +1,19 @@
 package io.pgfleet.budget;
 
-import java.util.stream.Collectors;
+import io.pgfleet.fixture.Timeline;
+import io.vertx.core.Future;
+import io.vertx.core.Promise;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.Map;
 import java.util.Objects;
-import io.vertx.core.Promise;
 import java.util.Set;
-import io.pgfleet.fixture.Timeline;
+import java.util.stream.Collectors;
 
-import io.vertx.core.Future;
-
-/** PostgreSQL as the fence sees it: backends, sessions with locks, and statements that take time. */
+/**
+ * PostgreSQL as the fence sees it: backends, sessions with locks, and statements that take time.
+ */
 final class SimulatedServer {
   /** A backend, from the moment that its node decides to open it. */
   static final class Backend {
@@ -22,7 +23,9 @@ final class SimulatedServer {
     Line line;
     boolean alive;
 
-    /** Whether it falls under the promise's limit: its ticket was lost before some node had seen it. */
+    /**
+     * Whether it falls under the promise's limit: its ticket was lost before some node had seen it.
+     */
     boolean escaped;
 
     Backend(int pid) {
@@ -50,7 +53,10 @@ final class SimulatedServer {
 
   void start(Backend backend) {
     backend.alive = true;
-    peak = Math.max(peak, (int) backends.values().stream().filter(each -> each.alive && !each.escaped).count());
+    peak =
+        Math.max(
+            peak,
+            (int) backends.values().stream().filter(each -> each.alive && !each.escaped).count());
   }
 
   void end(Backend backend) {
@@ -58,7 +64,10 @@ final class SimulatedServer {
   }
 
   void seen(int tag, Claim claim) {
-    claim.pids().stream().map(backends::get).filter(Objects::nonNull).forEach(backend -> backend.seenBy.add(tag));
+    claim.pids().stream()
+        .map(backends::get)
+        .filter(Objects::nonNull)
+        .forEach(backend -> backend.seenBy.add(tag));
   }
 
   /** One node's health connection. */
@@ -75,7 +84,9 @@ final class SimulatedServer {
     void lose(boolean forGood) {
       sessions.remove(session);
       dead = forGood;
-      backends.values().stream().filter(backend -> backend.line.equals(this)).forEach(backend -> ticketless.add(backend));
+      backends.values().stream()
+          .filter(backend -> backend.line.equals(this))
+          .forEach(backend -> ticketless.add(backend));
     }
 
     @Override
@@ -85,25 +96,51 @@ final class SimulatedServer {
         session = ++serial;
         sessions.put(session, new HashSet<>());
       }
-      step(reply, () -> {
-        sessions.get(session).addAll(take);
-        sessions.get(session).removeAll(drop);
-        step(reply, () -> {
-          Map<Integer, Set<Ticket>> tickets = readLocks();
-          step(reply, () -> {
-            Set<Integer> alive = backends.values().stream().filter(backend -> backend.alive).map(backend -> backend.pid).collect(Collectors.toSet());
-            time.soon(100, () -> {
-              tickets.values().forEach(held -> held.stream().filter(ticket -> ticket.kind() == Ticket.BACKEND).map(ticket -> backends.get(ticket.number())).filter(Objects::nonNull).forEach(backend -> backend.seenBy.add(tag)));
-              reply.complete(new Reading(session, tickets, alive, "server", 10_000));
-            });
+      step(
+          reply,
+          () -> {
+            sessions.get(session).addAll(take);
+            sessions.get(session).removeAll(drop);
+            step(
+                reply,
+                () -> {
+                  Map<Integer, Set<Ticket>> tickets = readLocks();
+                  step(
+                      reply,
+                      () -> {
+                        Set<Integer> alive =
+                            backends.values().stream()
+                                .filter(backend -> backend.alive)
+                                .map(backend -> backend.pid)
+                                .collect(Collectors.toSet());
+                        time.soon(
+                            100,
+                            () -> {
+                              tickets
+                                  .values()
+                                  .forEach(
+                                      held ->
+                                          held.stream()
+                                              .filter(ticket -> ticket.kind() == Ticket.BACKEND)
+                                              .map(ticket -> backends.get(ticket.number()))
+                                              .filter(Objects::nonNull)
+                                              .forEach(backend -> backend.seenBy.add(tag)));
+                              reply.complete(
+                                  new Reading(session, tickets, alive, "server", 10_000));
+                            });
+                      });
+                });
           });
-        });
-      });
       return reply.future();
     }
 
     private Map<Integer, Set<Ticket>> readLocks() {
-      ticketless.removeIf(backend -> !backends.containsKey(backend.pid) || sessions.getOrDefault(backend.line.session, Set.of()).contains(new Ticket(Ticket.BACKEND, backend.pid)));
+      ticketless.removeIf(
+          backend ->
+              !backends.containsKey(backend.pid)
+                  || sessions
+                      .getOrDefault(backend.line.session, Set.of())
+                      .contains(new Ticket(Ticket.BACKEND, backend.pid)));
       ticketless.forEach(backend -> backend.escaped |= !backend.seenBy.contains(tag));
       Map<Integer, Set<Ticket>> tickets = new LinkedHashMap<>();
       sessions.forEach((pid, held) -> tickets.put(pid, Set.copyOf(held)));
@@ -111,14 +148,16 @@ final class SimulatedServer {
     }
 
     private void step(Promise<Reading> reply, Runnable action) {
-      time.soon(50, () -> {
-        if (sessions.containsKey(session)) {
-          action.run();
-        } else if (!dead) {
-          session = 0;
-          reply.fail("connection lost");
-        }
-      });
+      time.soon(
+          50,
+          () -> {
+            if (sessions.containsKey(session)) {
+              action.run();
+            } else if (!dead) {
+              session = 0;
+              reply.fail("connection lost");
+            }
+          });
     }
 
     /** Whether the session is there, and so whether what the node opens now has a ticket. */

@@ -1,35 +1,40 @@
 package io.pgfleet.budget;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.pgfleet.fixture.Timeline;
 import java.util.ArrayList;
-import org.junit.jupiter.params.provider.CsvSource;
-import java.util.stream.IntStream;
 import java.util.List;
-import java.util.stream.LongStream;
-import org.junit.jupiter.params.ParameterizedTest;
 import java.util.Random;
 import java.util.Set;
 import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
-import io.pgfleet.fixture.Timeline;
-import static org.assertj.core.api.Assertions.assertThat;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** The real shares, census and tickets, through seeded delays, splits, crashes and lost tickets. */
 class SimulationTest {
   /** The most backends at once, and the longest that a pool waited once the faults were over. */
   private record Result(int peak, long starvedMillis) {}
 
-  private static Result simulate(long seed, int nodes, int pools, int slots, Supplier<Census> census) {
+  private static Result simulate(
+      long seed, int nodes, int pools, int slots, Supplier<Census> census) {
     Timeline time = new Timeline(seed);
     Random random = time.random;
     SimulatedServer server = new SimulatedServer(time);
     List<SimulatedNode> fleet = new ArrayList<>();
-    Runnable addNode = () -> {
-      SimulatedNode node = new SimulatedNode(fleet.size() + 1, time, server, fleet, slots, census.get());
-      int count = Math.max(Math.min(pools, 3), pools / nodes);
-      IntStream.range(0, count).forEach(i -> node.addPool("pool" + (fleet.size() * count + i) % pools));
-      node.pools.forEach(pool -> pool.demand(random.nextInt(slots / nodes + 3)));
-      fleet.add(node);
-    };
+    Runnable addNode =
+        () -> {
+          SimulatedNode node =
+              new SimulatedNode(fleet.size() + 1, time, server, fleet, slots, census.get());
+          int count = Math.max(Math.min(pools, 3), pools / nodes);
+          IntStream.range(0, count)
+              .forEach(i -> node.addPool("pool" + (fleet.size() * count + i) % pools));
+          node.pools.forEach(pool -> pool.demand(random.nextInt(slots / nodes + 3)));
+          fleet.add(node);
+        };
     IntStream.range(0, nodes).forEach(i -> addNode.run());
     for (int fault = 0; fault < (nodes > 50 ? 4 : 15); fault++) {
       time.run(1500 + random.nextInt(nodes > 50 ? 1 : 3000));
@@ -48,7 +53,14 @@ class SimulationTest {
     }
     fleet.forEach(node -> node.side = 0);
     time.run(nodes > 50 ? 6000 : 20_000);
-    return new Result(server.peak, fleet.stream().filter(node -> !node.crashed).flatMap(node -> node.pools.stream()).mapToLong(SimulatedNode.SimulatedPool::starvedMillis).max().orElseThrow());
+    return new Result(
+        server.peak,
+        fleet.stream()
+            .filter(node -> !node.crashed)
+            .flatMap(node -> node.pools.stream())
+            .mapToLong(SimulatedNode.SimulatedPool::starvedMillis)
+            .max()
+            .orElseThrow());
   }
 
   @ParameterizedTest
@@ -71,6 +83,9 @@ class SimulationTest {
 
   @Test
   void withoutTheCensusTheLimitBreaks() {
-    assertThat(LongStream.range(0, 20).anyMatch(seed -> simulate(seed, 3, 2, 30, TicketsOnly::new).peak > 30)).isTrue();
+    assertThat(
+            LongStream.range(0, 20)
+                .anyMatch(seed -> simulate(seed, 3, 2, 30, TicketsOnly::new).peak > 30))
+        .isTrue();
   }
 }

@@ -1,21 +1,27 @@
 package io.pgfleet.config;
 
-import java.util.stream.Collectors;
-import java.nio.file.Files;
-import java.io.IOException;
-import java.util.List;
-import java.nio.file.Path;
-import java.util.stream.Stream;
-import org.junit.jupiter.api.Test;
 import static org.assertj.core.api.Assertions.assertThat;
 
-/** The reference page is written from the settings table: {@code mvn test -Dtest=ReferenceTest -Drewrite}. */
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+
+/**
+ * The reference page is written from the settings table: {@code mvn test -Dtest=ReferenceTest
+ * -Drewrite}.
+ */
 class ReferenceTest {
   private static final Path PAGE = Path.of("docs/settings.md");
 
   @Test
   void thePageIsCurrent() throws IOException {
-    StringBuilder page = new StringBuilder("""
+    StringBuilder page =
+        new StringBuilder(
+            """
         # Settings
 
         <!-- Written from the settings table: mvn test -Dtest=ReferenceTest -Drewrite -->
@@ -25,8 +31,14 @@ class ReferenceTest {
         *node* is never pushed. `pgfleet check FILE.ini` prints the values that a file gives.
         """);
     for (Section section : List.of(Section.PGFLEET, Section.PGBOUNCER, Section.DATABASES)) {
-      page.append("\n## [" + section + "]\n\n| Setting | Default | Values | Meaning |\n|---|---|---|---|\n");
-      Settings.all().stream().filter(setting -> setting.section() == section).map(ReferenceTest::row).forEach(page::append);
+      page.append(
+          "\n## ["
+              + section
+              + "]\n\n| Setting | Default | Values | Meaning |\n|---|---|---|---|\n");
+      Settings.all().stream()
+          .filter(setting -> setting.section() == section)
+          .map(ReferenceTest::row)
+          .forEach(page::append);
     }
     if (System.getProperty("rewrite") != null) {
       Files.writeString(PAGE, page);
@@ -35,9 +47,29 @@ class ReferenceTest {
   }
 
   private static String row(Setting<?> setting) {
-    String marks = (setting.is(Setting.Trait.FIXED) ? " *restart*" : "") + (setting.is(Setting.Trait.NODE) ? " *node*" : "");
-    String elsewhere = Stream.of(Section.values()).filter(section -> section != setting.section() && !setting.keysIn(section).isEmpty())
-        .map(section -> " Also in `[" + section + "]`" + (setting.keysIn(section).contains(setting.name()) ? "." : ", as `" + setting.keysIn(section).get(0) + "`.")).collect(Collectors.joining());
-    return "| `%s`%s | %s | %s | %s%s%s |\n".formatted(setting.name(), marks, setting.defaultText().isEmpty() ? "" : "`" + setting.defaultText() + "`", setting.type().expected(), setting.is(Setting.Trait.NO_EFFECT) ? "No effect. " : "", setting.description(), elsewhere);
+    String marks =
+        (setting.is(Setting.Trait.FIXED) ? " *restart*" : "")
+            + (setting.is(Setting.Trait.NODE) ? " *node*" : "");
+    String elsewhere =
+        Stream.of(Section.values())
+            .filter(section -> section != setting.section() && !setting.keysIn(section).isEmpty())
+            .map(
+                section ->
+                    " Also in `["
+                        + section
+                        + "]`"
+                        + (setting.keysIn(section).contains(setting.name())
+                            ? "."
+                            : ", as `" + setting.keysIn(section).get(0) + "`."))
+            .collect(Collectors.joining());
+    return "| `%s`%s | %s | %s | %s%s%s |\n"
+        .formatted(
+            setting.name(),
+            marks,
+            setting.defaultText().isEmpty() ? "" : "`" + setting.defaultText() + "`",
+            setting.type().expected(),
+            setting.is(Setting.Trait.NO_EFFECT) ? "No effect. " : "",
+            setting.description(),
+            elsewhere);
   }
 }

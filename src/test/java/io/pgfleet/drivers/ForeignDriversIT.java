@@ -1,17 +1,18 @@
 package io.pgfleet.drivers;
 
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.nio.file.Path;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Scratch;
 import io.pgfleet.fixture.Shell;
+import java.nio.file.Path;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
-import static org.assertj.core.api.Assertions.assertThat;
 
 /** Drivers outside the JVM. The Maven profile {@code drivers} turns these on. */
 @Tag("drivers")
@@ -21,7 +22,9 @@ class ForeignDriversIT {
 
   @BeforeAll
   static void start() {
-    node = Pooler.serving(Postgres.shared().newDatabase(), "default_pool_size = 2\nmax_prepared_statements = 3");
+    node =
+        Pooler.serving(
+            Postgres.shared().newDatabase(), "default_pool_size = 2\nmax_prepared_statements = 3");
   }
 
   @AfterAll
@@ -36,22 +39,43 @@ class ForeignDriversIT {
   @ParameterizedTest
   @ValueSource(strings = {"with_psycopg.py", "with_asyncpg.py"})
   void python(String script) {
-    assertThat(run("/usr/bin/python3", "-B", SCRIPTS.resolve(script))).isEqualTo("12 clients agree");
+    assertThat(run("/usr/bin/python3", "-B", SCRIPTS.resolve(script)))
+        .isEqualTo("12 clients agree");
   }
 
   @ParameterizedTest
   @ValueSource(strings = {"with-node-postgres.cjs", "with-postgres-js.cjs"})
   void node(String script) {
     Path modules = Path.of("target/node").toAbsolutePath();
-    run("npm", "install", "--prefix", modules, "--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts", "pg@8.16.3", "postgres@3.4.7");
-    assertThat(run("env", "NODE_PATH=" + modules.resolve("node_modules"), "node", SCRIPTS.resolve(script))).isEqualTo("12 clients agree");
+    run(
+        "npm",
+        "install",
+        "--prefix",
+        modules,
+        "--no-package-lock",
+        "--no-audit",
+        "--no-fund",
+        "--ignore-scripts",
+        "pg@8.16.3",
+        "postgres@3.4.7");
+    assertThat(
+            run(
+                "env",
+                "NODE_PATH=" + modules.resolve("node_modules"),
+                "node",
+                SCRIPTS.resolve(script)))
+        .isEqualTo("12 clients agree");
   }
 
   @Test
   void libpqInPipelineMode() {
     node.ask("create table piped (n int)", "alice");
-    Path script = Scratch.file("\\startpipeline\nbegin;\ninsert into piped values (:client_id);\nselect count(*) from piped;\ninsert into piped values (1);\ncommit;\n\\endpipeline\n");
-    assertThat(run("pgbench", "-n", "-c12", "-j12", "-t50", "-Mprepared", "-f", script)).contains("600/600");
-    assertThat(node.ask("select sum(n) from piped", "alice")).isEqualTo(String.valueOf(50 * (66 + 12)));
+    Path script =
+        Scratch.file(
+            "\\startpipeline\nbegin;\ninsert into piped values (:client_id);\nselect count(*) from piped;\ninsert into piped values (1);\ncommit;\n\\endpipeline\n");
+    assertThat(run("pgbench", "-n", "-c12", "-j12", "-t50", "-Mprepared", "-f", script))
+        .contains("600/600");
+    assertThat(node.ask("select sum(n) from piped", "alice"))
+        .isEqualTo(String.valueOf(50 * (66 + 12)));
   }
 }

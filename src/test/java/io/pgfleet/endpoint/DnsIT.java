@@ -1,22 +1,23 @@
 package io.pgfleet.endpoint;
 
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
-import java.util.stream.Collectors;
-import java.util.concurrent.CompletableFuture;
-import java.net.InetAddress;
-import java.util.List;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
 import io.pgfleet.fixture.NameServer;
-import java.net.NetworkInterface;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
-import java.util.stream.Stream;
-import org.junit.jupiter.api.Test;
 import io.pgfleet.fixture.Unchecked;
 import io.pgfleet.fixture.Wire;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
-import static org.awaitility.Awaitility.await;
+import java.net.InetAddress;
+import java.net.NetworkInterface;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
 
 class DnsIT {
   private static final String WHERE = "select host(inet_server_addr())";
@@ -29,8 +30,27 @@ class DnsIT {
     server = Postgres.create("listen_addresses = '127.0.0.1, 127.0.0.2, ::1'");
     server.install("pg_hba.conf", "host all all all md5\n");
     server.start();
-    node = Pooler.start(DNS.setting() + "dns_max_ttl = 0.2\ndns_nxdomain_ttl = 0.2\n[databases]\n"
-        + Stream.of("moving.test", "both.test", "short", "six.test", "late.test", "slow.test", "localhost").map(name -> name + " = dbname=postgres host=" + name + " port=" + server.port() + "\n").collect(Collectors.joining()));
+    node =
+        Pooler.start(
+            DNS.setting()
+                + "dns_max_ttl = 0.2\ndns_nxdomain_ttl = 0.2\n[databases]\n"
+                + Stream.of(
+                        "moving.test",
+                        "both.test",
+                        "short",
+                        "six.test",
+                        "late.test",
+                        "slow.test",
+                        "localhost")
+                    .map(
+                        name ->
+                            name
+                                + " = dbname=postgres host="
+                                + name
+                                + " port="
+                                + server.port()
+                                + "\n")
+                    .collect(Collectors.joining()));
   }
 
   @AfterAll
@@ -41,7 +61,11 @@ class DnsIT {
   }
 
   private static String addresses(String name) {
-    return node.console("SHOW DNS_HOSTS").stream().filter(row -> row.get("hostname").equals(name)).findAny().orElseThrow().get("addrs");
+    return node.console("SHOW DNS_HOSTS").stream()
+        .filter(row -> row.get("hostname").equals(name))
+        .findAny()
+        .orElseThrow()
+        .get("addrs");
   }
 
   @Test
@@ -62,8 +86,10 @@ class DnsIT {
   @Test
   void severalAddressesTakeTurns() {
     DNS.set("both.test", "127.0.0.1", "127.0.0.2");
-    try (Wire first = Wire.open(node, "both.test"); Wire second = Wire.open(node, "both.test")) {
-      assertThat(List.of(first.value("begin;" + WHERE), second.value(WHERE))).containsExactlyInAnyOrder("127.0.0.1", "127.0.0.2");
+    try (Wire first = Wire.open(node, "both.test");
+        Wire second = Wire.open(node, "both.test")) {
+      assertThat(List.of(first.value("begin;" + WHERE), second.value(WHERE)))
+          .containsExactlyInAnyOrder("127.0.0.1", "127.0.0.2");
     }
   }
 
@@ -74,13 +100,17 @@ class DnsIT {
     assertThat(node.value("localhost", "alice", WHERE)).isEqualTo("127.0.0.1");
     Unchecked.async(() -> node.value("six.test", "alice", WHERE));
     await().ignoreExceptions().until(() -> addresses("six.test").equals("::1:0"));
-    assumeTrue(Unchecked.get(() -> NetworkInterface.getByInetAddress(InetAddress.getByName("::1"))) != null, "loopback has no IPv6 address");
+    assumeTrue(
+        Unchecked.get(() -> NetworkInterface.getByInetAddress(InetAddress.getByName("::1")))
+            != null,
+        "loopback has no IPv6 address");
     assertThat(node.value("six.test", "alice", WHERE)).isEqualTo("::1");
   }
 
   @Test
   void aMissingNameIsAskedForAgain() {
-    CompletableFuture<String> early = Unchecked.async(() -> node.value("late.test", "alice", WHERE));
+    CompletableFuture<String> early =
+        Unchecked.async(() -> node.value("late.test", "alice", WHERE));
     node.awaitLog("DNS lookup failed: late.test");
     DNS.set("late.test", "127.0.0.1");
     assertThat(early.join()).isEqualTo("127.0.0.1");
@@ -88,7 +118,12 @@ class DnsIT {
 
   @Test
   void anUnansweredLookupIsRetried() {
-    try (NameServer lossy = new NameServer("127.0.0.1").set("slow.test", "127.0.0.2"); Pooler own = Pooler.start(lossy.setting() + "[databases]\napp = dbname=postgres host=slow.test port=" + server.port())) {
+    try (NameServer lossy = new NameServer("127.0.0.1").set("slow.test", "127.0.0.2");
+        Pooler own =
+            Pooler.start(
+                lossy.setting()
+                    + "[databases]\napp = dbname=postgres host=slow.test port="
+                    + server.port())) {
       lossy.ignore(2);
       assertThat(own.ask(WHERE, "alice")).isEqualTo("127.0.0.2");
     }

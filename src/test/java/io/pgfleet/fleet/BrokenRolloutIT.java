@@ -1,23 +1,24 @@
 package io.pgfleet.fleet;
 
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
-import java.util.concurrent.CompletableFuture;
-import org.junit.jupiter.params.provider.CsvSource;
-import java.util.List;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
 import io.pgfleet.fixture.Load;
 import io.pgfleet.fixture.Network;
 import io.pgfleet.fixture.Nodes;
-import org.junit.jupiter.params.ParameterizedTest;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Shell;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.TestInstance;
 import io.pgfleet.fixture.Transfers;
 import io.pgfleet.fixture.Unchecked;
 import io.pgfleet.fixture.Wire;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.awaitility.Awaitility.await;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestInstance;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** A coordinator is killed, or a voter cut off, at each step of a push between real processes. */
 @TestInstance(TestInstance.Lifecycle.PER_CLASS)
@@ -52,17 +53,37 @@ class BrokenRolloutIT {
   }
 
   private Shell.Result push(String database, String... flags) {
-    return fleet.get(COORDINATOR).push("log_connections = 0\n[databases]\napp = " + server.entry(database) + "\n[pgfleet]\nswitch_timeout = 4", flags);
+    return fleet
+        .get(COORDINATOR)
+        .push(
+            "log_connections = 0\n[databases]\napp = "
+                + server.entry(database)
+                + "\n[pgfleet]\nswitch_timeout = 4",
+            flags);
   }
 
   /** An open transaction on one node keeps the push in its hold, with the others' votes in. */
   @ParameterizedTest
-  @CsvSource({"validate, kill", "hold, kill", "decide, kill", "validate, cut", "hold, cut", "decide, cut"})
+  @CsvSource({
+    "validate, kill",
+    "hold, kill",
+    "decide, kill",
+    "validate, cut",
+    "hold, cut",
+    "decide, cut"
+  })
   void oneEndpointIsInUseAndNobodyStaysHeld(String step, String fault) {
     String old = newDatabase();
     String next = newDatabase();
     push(old).ok();
-    List<Load> loads = fleet.all().stream().map(node -> new Load().add(1, () -> node.app("preferQueryMode", "simple"), transfers.taking(0.01)).awaitRounds(5)).toList();
+    List<Load> loads =
+        fleet.all().stream()
+            .map(
+                node ->
+                    new Load()
+                        .add(1, () -> node.app("preferQueryMode", "simple"), transfers.taking(0.01))
+                        .awaitRounds(5))
+            .toList();
     try (Wire blocker = Wire.open(fleet.get(step.equals("hold") ? VOTER : COORDINATOR), "app")) {
       blocker.query("begin");
       if (step.equals("validate")) {
@@ -70,9 +91,19 @@ class BrokenRolloutIT {
       }
       CompletableFuture<Shell.Result> pushing = Unchecked.async(() -> push(next));
       if (step.equals("validate")) {
-        await().until(() -> fleet.get(0).folder().resolve("state").toFile().list().length > 1 || pushing.isDone());
+        await()
+            .until(
+                () ->
+                    fleet.get(0).folder().resolve("state").toFile().list().length > 1
+                        || pushing.isDone());
       } else {
-        fleet.all().forEach(node -> await().until(() -> node.pools("cl_waiting") == 1 && node.pools("sv_active") <= 1));
+        fleet
+            .all()
+            .forEach(
+                node ->
+                    await()
+                        .until(
+                            () -> node.pools("cl_waiting") == 1 && node.pools("sv_active") <= 1));
       }
       if (step.equals("decide") || fault.equals("cut")) {
         network.cut(0, VOTER).cut(COORDINATOR, VOTER);
@@ -95,8 +126,18 @@ class BrokenRolloutIT {
       fleet.awaitWhole();
       loads.forEach(load -> load.awaitRounds(10).close());
     }
-    assertThat(fleet.all().stream().map(node -> node.ask("select current_database()", "alice")).distinct()).containsExactly(step.equals("decide") ? next : old);
-    assertThat(server.admin(next, "select count(*) from transfers where began < '" + server.admin(old, "select max(began) from transfers") + "'")).isEqualTo("0");
+    assertThat(
+            fleet.all().stream()
+                .map(node -> node.ask("select current_database()", "alice"))
+                .distinct())
+        .containsExactly(step.equals("decide") ? next : old);
+    assertThat(
+            server.admin(
+                next,
+                "select count(*) from transfers where began < '"
+                    + server.admin(old, "select max(began) from transfers")
+                    + "'"))
+        .isEqualTo("0");
   }
 
   @Test
@@ -104,12 +145,16 @@ class BrokenRolloutIT {
     network.cut(0, VOTER).cut(COORDINATOR, VOTER);
     fleet.awaitUp(COORDINATOR, 2);
     fleet.awaitUp(VOTER, 1);
-    assertThat(push("postgres").output()).containsPattern("nothing was changed: node n2: it (cannot vote|did not answer)");
+    assertThat(push("postgres").output())
+        .containsPattern("nothing was changed: node n2: it (cannot vote|did not answer)");
     assertThat(push("postgres", "--force").ok()).containsPattern("n2 +\\d+ +skipped");
     fleet.get(VOTER).console("FLEET PUSH FORCE");
     network.heal();
     fleet.awaitWhole();
-    assertThat(fleet.get(0).warnings("SHOW FLEET HISTORY")).singleElement().asString().contains("node n2", "diverged");
+    assertThat(fleet.get(0).warnings("SHOW FLEET HISTORY"))
+        .singleElement()
+        .asString()
+        .contains("node n2", "diverged");
     push("template1").ok();
     await().until(() -> fleet.get(0).warnings("SHOW FLEET HISTORY").isEmpty());
     assertThat(fleet.get(VOTER).ask("select current_database()", "alice")).isEqualTo("template1");

@@ -1,27 +1,5 @@
 package io.pgfleet.fleet;
 
-import org.junit.jupiter.api.AfterAll;
-import java.util.concurrent.atomic.AtomicInteger;
-import org.junit.jupiter.api.BeforeAll;
-import io.pgfleet.fixture.Endpoint;
-import java.io.IOException;
-import java.util.List;
-import io.pgfleet.fixture.Load;
-import io.pgfleet.fixture.Nodes;
-import org.junit.jupiter.params.ParameterizedTest;
-import io.pgfleet.fixture.Pooler;
-import io.pgfleet.fixture.Postgres;
-import javax.net.ssl.SSLSocket;
-import io.pgfleet.fixture.Scratch;
-import io.pgfleet.fixture.Script;
-import java.net.Socket;
-import java.net.SocketTimeoutException;
-import io.pgfleet.fixture.Sql;
-import java.util.stream.Stream;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.provider.ValueSource;
-import io.pgfleet.fixture.Watch;
-import io.pgfleet.fixture.Wire;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -29,6 +7,28 @@ import static org.awaitility.Awaitility.await;
 
 import com.hazelcast.client.HazelcastClient;
 import com.hazelcast.client.config.ClientConfig;
+import io.pgfleet.fixture.Endpoint;
+import io.pgfleet.fixture.Load;
+import io.pgfleet.fixture.Nodes;
+import io.pgfleet.fixture.Pooler;
+import io.pgfleet.fixture.Postgres;
+import io.pgfleet.fixture.Scratch;
+import io.pgfleet.fixture.Script;
+import io.pgfleet.fixture.Sql;
+import io.pgfleet.fixture.Watch;
+import io.pgfleet.fixture.Wire;
+import java.io.IOException;
+import java.net.Socket;
+import java.net.SocketTimeoutException;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Stream;
+import javax.net.ssl.SSLSocket;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Two nodes on loopback: who may join them, and the finer points of their budget. */
 class ClusterIT {
@@ -52,7 +52,17 @@ class ClusterIT {
 
   private static String use(String databaseSettings, String fleetSettings) {
     String database = SERVER.newDatabase();
-    fleet.all().forEach(node -> node.reload("[databases]\napp = " + SERVER.entry(database) + " " + databaseSettings.replace("$db", database) + "\n[pgfleet]\n" + fleetSettings));
+    fleet
+        .all()
+        .forEach(
+            node ->
+                node.reload(
+                    "[databases]\napp = "
+                        + SERVER.entry(database)
+                        + " "
+                        + databaseSettings.replace("$db", database)
+                        + "\n[pgfleet]\n"
+                        + fleetSettings));
     return database;
   }
 
@@ -67,7 +77,8 @@ class ClusterIT {
     Endpoint balancer = () -> fleet.get(turn.getAndIncrement() % 2).port();
     for (int round = 0; round < 30; round++) {
       turn.set(round);
-      try (Wire client = Wire.open(balancer, "app").send(new Script().query("select pg_sleep(600)"))) {
+      try (Wire client =
+          Wire.open(balancer, "app").send(new Script().query("select pg_sleep(600)"))) {
         SERVER.awaitSleepers(database, 1);
         client.cancel();
         assertThat(client.until("Z", 1)).endsWith("E 57014", "Z I");
@@ -78,19 +89,33 @@ class ClusterIT {
   @ParameterizedTest
   @ValueSource(strings = {"another secret, which is just as long as ours", ""})
   void aNodeWithoutTheSecretServesAlone(String secret) {
-    try (Pooler stranger = Pooler.start(Pooler.app("postgres") + "[pgfleet]\ncluster_secret = %s\ncluster_listen = 127.0.0.1:%d\ncluster_members = 127.0.0.1:%d".formatted(secret, Scratch.port(), fleet.clusterPort(0)))) {
+    try (Pooler stranger =
+        Pooler.start(
+            Pooler.app("postgres")
+                + "[pgfleet]\ncluster_secret = %s\ncluster_listen = 127.0.0.1:%d\ncluster_members = 127.0.0.1:%d"
+                    .formatted(secret, Scratch.port(), fleet.clusterPort(0)))) {
       assertThat(stranger.ask("select 1", "alice")).isEqualTo("1");
       assertThat(Sql.column(stranger.console("SHOW FLEET NODES"), "state")).containsOnlyOnce("up");
-      assertThat(Sql.column(fleet.get(0).console("SHOW FLEET NODES"), "node")).containsExactly("n0", "n1");
+      assertThat(Sql.column(fleet.get(0).console("SHOW FLEET NODES"), "node"))
+          .containsExactly("n0", "n1");
     }
   }
 
   @Test
   void aPlainHazelcastClientCannotConnect() {
-    ClientConfig config = new ClientConfig().setClusterName("pgfleet").setProperty("hazelcast.logging.type", "none");
-    config.getNetworkConfig().addAddress("127.0.0.1:" + fleet.clusterPort(0)).getAutoDetectionConfig().setEnabled(false);
-    config.getConnectionStrategyConfig().getConnectionRetryConfig().setClusterConnectTimeoutMillis(500);
-    assertThatThrownBy(() -> HazelcastClient.newHazelcastClient(config)).hasMessageContaining("Unable to connect");
+    ClientConfig config =
+        new ClientConfig().setClusterName("pgfleet").setProperty("hazelcast.logging.type", "none");
+    config
+        .getNetworkConfig()
+        .addAddress("127.0.0.1:" + fleet.clusterPort(0))
+        .getAutoDetectionConfig()
+        .setEnabled(false);
+    config
+        .getConnectionStrategyConfig()
+        .getConnectionRetryConfig()
+        .setClusterConnectTimeoutMillis(500);
+    assertThatThrownBy(() -> HazelcastClient.newHazelcastClient(config))
+        .hasMessageContaining("Unable to connect");
   }
 
   @ParameterizedTest
@@ -98,11 +123,15 @@ class ClusterIT {
   void bothPortsSpeakOnlyTlsWithTheSecretsIdentity(int offset) throws Exception {
     int port = fleet.clusterPort(0) + offset;
     Identity right = Identity.derive(Nodes.SECRET, "pgfleet");
-    try (SSLSocket member = (SSLSocket) right.context().getSocketFactory().createSocket("127.0.0.1", port)) {
+    try (SSLSocket member =
+        (SSLSocket) right.context().getSocketFactory().createSocket("127.0.0.1", port)) {
       member.startHandshake();
       assertThat(member.getSession().getProtocol()).isEqualTo("TLSv1.3");
     }
-    try (SSLSocket anonymous = (SSLSocket) new org.postgresql.ssl.NonValidatingFactory("").createSocket("127.0.0.1", port); Socket plain = new Socket("127.0.0.1", port)) {
+    try (SSLSocket anonymous =
+            (SSLSocket)
+                new org.postgresql.ssl.NonValidatingFactory("").createSocket("127.0.0.1", port);
+        Socket plain = new Socket("127.0.0.1", port)) {
       plain.getOutputStream().write("HZC, and then more than a header".getBytes(UTF_8));
       assertThat(List.of(anonymous, plain)).allMatch(ClusterIT::isTurnedAway);
     }
@@ -119,10 +148,17 @@ class ClusterIT {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"connection_budget = 5\nbudget_fence = off", "connection_budget = 5\nhealth_check_user = nobody", "fleet_pool_size = 5"})
+  @ValueSource(
+      strings = {
+        "connection_budget = 5\nbudget_fence = off",
+        "connection_budget = 5\nhealth_check_user = nobody",
+        "fleet_pool_size = 5"
+      })
   void theMapAloneHoldsALimit(String settings) throws Exception {
     String database = use("", settings);
-    try (Watch watch = new Watch(SERVER, database); Load first = new Load().add(8, fleet.get(0), "alice", WORK).awaitRounds(100); Load second = new Load().add(8, fleet.get(1), "alice", WORK).awaitRounds(100)) {
+    try (Watch watch = new Watch(SERVER, database);
+        Load first = new Load().add(8, fleet.get(0), "alice", WORK).awaitRounds(100);
+        Load second = new Load().add(8, fleet.get(1), "alice", WORK).awaitRounds(100)) {
       assertThat(Sql.column(fleet.get(0).console("SHOW FLEET BUDGET"), "fenced")).containsOnly("0");
       assertThat(watch.peak()).isEqualTo(5);
       assertThat(List.of(first, second)).allMatch(load -> load.errors().isEmpty());
@@ -131,9 +167,26 @@ class ClusterIT {
 
   @Test
   void twoNamesOfOneServerShareTheSmallerBudget() throws Exception {
-    String database = use("connection_budget=4\nalias = connection_budget=9 dbname=$db host=" + SERVER.folder() + " port=" + SERVER.port(), "health_check_user = health");
-    await().until(() -> Sql.column(fleet.get(0).console("SHOW FLEET BUDGET"), "budget").equals(List.of("4", "4", "4", "4")));
-    try (Watch watch = new Watch(SERVER, database); Load load = onBoth(); Load alias = new Load().add(8, () -> fleet.get(1).connect("alias", "bob"), connection -> Sql.rows(connection, WORK))) {
+    String database =
+        use(
+            "connection_budget=4\nalias = connection_budget=9 dbname=$db host="
+                + SERVER.folder()
+                + " port="
+                + SERVER.port(),
+            "health_check_user = health");
+    await()
+        .until(
+            () ->
+                Sql.column(fleet.get(0).console("SHOW FLEET BUDGET"), "budget")
+                    .equals(List.of("4", "4", "4", "4")));
+    try (Watch watch = new Watch(SERVER, database);
+        Load load = onBoth();
+        Load alias =
+            new Load()
+                .add(
+                    8,
+                    () -> fleet.get(1).connect("alias", "bob"),
+                    connection -> Sql.rows(connection, WORK))) {
       assertThat(alias.awaitRounds(50).errors()).isEmpty();
       assertThat(load.awaitRounds(50).errors()).isEmpty();
       assertThat(watch.peak()).isEqualTo(4);
@@ -143,7 +196,11 @@ class ClusterIT {
   @Test
   void aBudgetLoweredBelowTheNumberOfNodesAndPoolsStarvesNobody() throws Exception {
     String database = use("", "connection_budget = 10\nhealth_check_user = health");
-    List<Load> loads = fleet.all().stream().flatMap(node -> Stream.of("alice", "bob").map(user -> new Load().add(4, node, user, WORK))).toList();
+    List<Load> loads =
+        fleet.all().stream()
+            .flatMap(
+                node -> Stream.of("alice", "bob").map(user -> new Load().add(4, node, user, WORK)))
+            .toList();
     await().until(() -> SERVER.backends(database) == 10);
     fleet.all().forEach(node -> node.console("SET connection_budget = 1"));
     await().until(() -> SERVER.backends(database) <= 1);

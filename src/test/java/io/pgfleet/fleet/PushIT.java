@@ -1,37 +1,42 @@
 package io.pgfleet.fleet;
 
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
-import java.util.stream.Collectors;
-import java.util.concurrent.CompletableFuture;
-import io.pgfleet.fixture.Endpoint;
-import java.nio.file.Files;
-import com.zaxxer.hikari.HikariDataSource;
-import java.util.List;
-import io.pgfleet.fixture.Load;
-import java.util.Map;
-import io.pgfleet.fixture.Nodes;
-import org.junit.jupiter.params.ParameterizedTest;
-import io.pgfleet.fixture.Pooler;
-import io.pgfleet.fixture.Postgres;
-import java.sql.SQLException;
-import io.pgfleet.fixture.Scratch;
-import io.pgfleet.fixture.Shell;
-import io.pgfleet.fixture.Sql;
-import java.util.stream.Stream;
-import org.junit.jupiter.api.Test;
-import io.pgfleet.fixture.Transfers;
-import io.pgfleet.fixture.Unchecked;
-import org.junit.jupiter.params.provider.ValueSource;
-import io.pgfleet.fixture.Wire;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
-/** Three nodes on loopback take pushes, pauses and failovers together, with real streaming replication. */
+import com.zaxxer.hikari.HikariDataSource;
+import io.pgfleet.fixture.Endpoint;
+import io.pgfleet.fixture.Load;
+import io.pgfleet.fixture.Nodes;
+import io.pgfleet.fixture.Pooler;
+import io.pgfleet.fixture.Postgres;
+import io.pgfleet.fixture.Scratch;
+import io.pgfleet.fixture.Shell;
+import io.pgfleet.fixture.Sql;
+import io.pgfleet.fixture.Transfers;
+import io.pgfleet.fixture.Unchecked;
+import io.pgfleet.fixture.Wire;
+import java.nio.file.Files;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/**
+ * Three nodes on loopback take pushes, pauses and failovers together, with real streaming
+ * replication.
+ */
 class PushIT {
   private static final Postgres SERVER = Postgres.shared();
-  private static final String BASE = "log_connections = 0\ndefault_pool_size = 4\n[pgfleet]\nhealth_check_user = health\nconnection_budget = 30\ndrain_timeout = 2\nswitch_timeout = 2\n";
+  private static final String BASE =
+      "log_connections = 0\ndefault_pool_size = 4\n[pgfleet]\nhealth_check_user = health\nconnection_budget = 30\ndrain_timeout = 2\nswitch_timeout = 2\n";
   private static Nodes fleet;
   private final Transfers transfers = new Transfers();
 
@@ -45,12 +50,19 @@ class PushIT {
     }
 
     String following() {
-      return BASE + "[databases]\napp = host=127.0.0.1,127.0.0.2 dbname=postgres target_session_attrs=read-write port=" + primary.port();
+      return BASE
+          + "[databases]\napp = host=127.0.0.1,127.0.0.2 dbname=postgres target_session_attrs=read-write port="
+          + primary.port();
     }
 
     void awaitReplay() {
       String written = primary.admin("postgres", "select pg_current_wal_lsn()");
-      await().until(() -> standby.admin("postgres", "select pg_last_wal_replay_lsn() >= '" + written + "'").equals("t"));
+      await()
+          .until(
+              () ->
+                  standby
+                      .admin("postgres", "select pg_last_wal_replay_lsn() >= '" + written + "'")
+                      .equals("t"));
     }
 
     @Override
@@ -76,7 +88,11 @@ class PushIT {
 
   private Load writers() {
     Load load = new Load();
-    fleet.all().forEach(node -> load.add(2, () -> node.app("preferQueryMode", "simple"), transfers.taking(0.005)));
+    fleet
+        .all()
+        .forEach(
+            node ->
+                load.add(2, () -> node.app("preferQueryMode", "simple"), transfers.taking(0.005)));
     return load.awaitRounds(200);
   }
 
@@ -91,32 +107,55 @@ class PushIT {
   @Test
   void aPushShowsItsChangesAndCanBeRehearsedAndRolledBack() {
     push(BASE + Pooler.app("postgres")).ok();
-    String next = BASE + "[databases]\napp = user=bob password=bob-secret " + SERVER.entry("template1") + "\n[pgbouncer]\nlisten_port = 1";
-    assertThat(push(next, "--dry-run").ok()).contains("[databases] app: ", "password=********").doesNotContain("bob-secret", "listen_port").containsPattern("n2 +\\d+ +valid");
+    String next =
+        BASE
+            + "[databases]\napp = user=bob password=bob-secret "
+            + SERVER.entry("template1")
+            + "\n[pgbouncer]\nlisten_port = 1";
+    assertThat(push(next, "--dry-run").ok())
+        .contains("[databases] app: ", "password=********")
+        .doesNotContain("bob-secret", "listen_port")
+        .containsPattern("n2 +\\d+ +valid");
     assertThat(everywhere("select current_database()")).containsExactly("postgres");
-    assertThat(push(next).ok()).containsPattern("n0 +\\d+ +applied\nn1 +\\d+ +applied\nn2 +\\d+ +applied");
-    assertThat(everywhere("select current_database() || current_user")).containsExactly("template1bob");
+    assertThat(push(next).ok())
+        .containsPattern("n0 +\\d+ +applied\nn1 +\\d+ +applied\nn2 +\\d+ +applied");
+    assertThat(everywhere("select current_database() || current_user"))
+        .containsExactly("template1bob");
     fleet.get(0).console("FLEET ROLLBACK");
     assertThat(everywhere("select current_database()")).containsExactly("postgres");
-    assertThat(fleet.get(2).console("SHOW FLEET HISTORY")).last().satisfies(row -> assertThat(row).containsAllEntriesOf(Map.of("author", "admin@n0", "node", "all", "current", "1")));
-    assertThat(fleet.get(2).console("SHOW FLEET HISTORY").toString() + fleet.get(2).console("SHOW FLEET CONFIG") + fleet.get(1).log()).doesNotContain("bob-secret");
+    assertThat(fleet.get(2).console("SHOW FLEET HISTORY"))
+        .last()
+        .satisfies(
+            row ->
+                assertThat(row)
+                    .containsAllEntriesOf(
+                        Map.of("author", "admin@n0", "node", "all", "current", "1")));
+    assertThat(
+            fleet.get(2).console("SHOW FLEET HISTORY").toString()
+                + fleet.get(2).console("SHOW FLEET CONFIG")
+                + fleet.get(1).log())
+        .doesNotContain("bob-secret");
   }
 
   @Test
   void sourcesAndDriftAreShown() {
     fleet.get(0).console("FLEET SET query_wait_timeout = 77");
     fleet.get(2).console("SET query_wait_timeout = 5");
-    assertThat(fleet.get(1).console("SHOW FLEET CONFIG")).filteredOn(row -> row.get("key").equals("query_wait_timeout")).map(row -> String.join(" ", row.values()).replaceAll("generation \\d+", "pushed"))
+    assertThat(fleet.get(1).console("SHOW FLEET CONFIG"))
+        .filteredOn(row -> row.get("key").equals("query_wait_timeout"))
+        .map(row -> String.join(" ", row.values()).replaceAll("generation \\d+", "pushed"))
         .containsExactly("query_wait_timeout n0,n1 77 pushed 1", "query_wait_timeout n2 5 SET 1");
     fleet.get(0).console("FLEET RELOAD");
-    assertThat(fleet.get(1).console("SHOW FLEET CONFIG")).noneMatch(row -> row.get("drift").equals("1"));
+    assertThat(fleet.get(1).console("SHOW FLEET CONFIG"))
+        .noneMatch(row -> row.get("drift").equals("1"));
     assertThat(fleet.get(2).log()).contains("query_wait_timeout is not as in the file");
   }
 
   @Test
   void aFileThatOneNodeRejectsChangesNone() {
     List<String> before = generations();
-    assertThat(push(BASE + "[pgbouncer]\npool_mode = sesion").output()).containsPattern("node n1: .*:\\d+: invalid value \"sesion\"");
+    assertThat(push(BASE + "[pgbouncer]\npool_mode = sesion").output())
+        .containsPattern("node n1: .*:\\d+: invalid value \"sesion\"");
     String users = Unchecked.get(() -> Files.readString(fleet.get(2).folder().resolve("users")));
     fleet.get(2).write("users", "no quotes");
     Shell.Result refused = push(BASE + Pooler.app("template1"));
@@ -129,15 +168,23 @@ class PushIT {
   @Test
   void blockersAreNamedOrClosedByForce() {
     push(BASE + Pooler.app("postgres") + "pool_mode = session").ok();
-    try (Wire blocker = Wire.open(fleet.get(2), "app", "application_name", "report"); Wire idle = Wire.open(fleet.get(0), "app")) {
+    try (Wire blocker = Wire.open(fleet.get(2), "app", "application_name", "report");
+        Wire idle = Wire.open(fleet.get(0), "app")) {
       idle.query("select 1");
       blocker.query("begin");
-      assertThatThrownBy(() -> fleet.get(1).console("FLEET PAUSE")).hasMessageContaining("the fleet has resumed").hasMessageFindingMatch("node n2: switch_timeout passed.*report");
-      CompletableFuture<Shell.Result> blocked = Unchecked.async(() -> push(BASE + Pooler.app("template1")));
-      assertThat(blocked.join().output()).containsPattern("node n2: switch_timeout passed.*report").doesNotContain("node n0");
+      assertThatThrownBy(() -> fleet.get(1).console("FLEET PAUSE"))
+          .hasMessageContaining("the fleet has resumed")
+          .hasMessageFindingMatch("node n2: switch_timeout passed.*report");
+      CompletableFuture<Shell.Result> blocked =
+          Unchecked.async(() -> push(BASE + Pooler.app("template1")));
+      assertThat(blocked.join().output())
+          .containsPattern("node n2: switch_timeout passed.*report")
+          .doesNotContain("node n0");
       assertThat(idle.value("select current_database()")).isEqualTo("postgres");
       push(BASE + Pooler.app("template1"), "--force").ok();
-      assertThat(List.of(blocker, idle)).allSatisfy(client -> assertThat(client.untilClosed()).containsExactly("E 57P01", "closed"));
+      assertThat(List.of(blocker, idle))
+          .allSatisfy(
+              client -> assertThat(client.untilClosed()).containsExactly("E 57P01", "closed"));
     }
   }
 
@@ -150,14 +197,36 @@ class PushIT {
         push(BASE + "[databases]\napp = " + pair.standby.entry("postgres")).ok();
         assertThat(load.awaitRounds(200).errors()).isEmpty();
       }
-      double lastOld = Double.parseDouble(pair.primary.admin("postgres", "select extract(epoch from max(began)) from transfers"));
-      double firstNew = Double.parseDouble(pair.standby.admin("postgres", "select extract(epoch from min(began)) from transfers"));
+      double lastOld =
+          Double.parseDouble(
+              pair.primary.admin(
+                  "postgres", "select extract(epoch from max(began)) from transfers"));
+      double firstNew =
+          Double.parseDouble(
+              pair.standby.admin(
+                  "postgres", "select extract(epoch from min(began)) from transfers"));
       System.out.printf("NOTE: the fleet stalled for %.0f ms%n", (firstNew - lastOld) * 1000);
       assertThat(lastOld).isLessThan(firstNew);
-      await().untilAsserted(() -> assertThat(fleet.get(0).console("SHOW FLEET ENDPOINTS")).hasSize(3).allSatisfy(row -> {
-        assertThat(row).containsAllEntriesOf(Map.of("addr", "127.0.0.2:" + pair.standby.port(), "role", "primary", "healthy", "1", "stale_connections", "0"));
-        assertThat(row.get("converged_ms")).isNotNull();
-      }));
+      await()
+          .untilAsserted(
+              () ->
+                  assertThat(fleet.get(0).console("SHOW FLEET ENDPOINTS"))
+                      .hasSize(3)
+                      .allSatisfy(
+                          row -> {
+                            assertThat(row)
+                                .containsAllEntriesOf(
+                                    Map.of(
+                                        "addr",
+                                        "127.0.0.2:" + pair.standby.port(),
+                                        "role",
+                                        "primary",
+                                        "healthy",
+                                        "1",
+                                        "stale_connections",
+                                        "0"));
+                            assertThat(row.get("converged_ms")).isNotNull();
+                          }));
     }
   }
 
@@ -191,8 +260,12 @@ class PushIT {
         }
         pair.standby.control("promote");
         long promoted = System.nanoTime();
-        assertThat(everywhere("insert into transfers values (0) returning server")).containsExactly("127.0.0.2");
-        System.out.println("NOTE: every node wrote " + (System.nanoTime() - promoted) / 1_000_000 + " ms after the promotion");
+        assertThat(everywhere("insert into transfers values (0) returning server"))
+            .containsExactly("127.0.0.2");
+        System.out.println(
+            "NOTE: every node wrote "
+                + (System.nanoTime() - promoted) / 1_000_000
+                + " ms after the promotion");
         String back = pair.standby.admin("postgres", "select now()");
         if (frozen) {
           pair.primary.signal("CONT");
@@ -201,7 +274,10 @@ class PushIT {
           restartAloneWithOnlyTheOldPrimary(pair);
         }
         assertThat(load.awaitRounds(300).errors()).noneMatch(error -> error.contains("read-only"));
-        assertThat(pair.primary.admin("postgres", "select count(*) from transfers where began > '" + back + "'")).isEqualTo("0");
+        assertThat(
+                pair.primary.admin(
+                    "postgres", "select count(*) from transfers where began > '" + back + "'"))
+            .isEqualTo("0");
       }
     }
   }
@@ -227,8 +303,10 @@ class PushIT {
     fleet.awaitWhole();
     push(BASE + Pooler.app("template1") + "[databases]\nclosed = " + SERVER.entry("postgres")).ok();
     fleet.get(0).console("FLEET DISABLE closed");
-    assertThat(fleet.get(2).start().ask("select current_database()", "alice")).isEqualTo("template1");
-    assertThatThrownBy(() -> fleet.get(2).connect("closed", "alice")).hasMessageContaining("disabled");
+    assertThat(fleet.get(2).start().ask("select current_database()", "alice"))
+        .isEqualTo("template1");
+    assertThatThrownBy(() -> fleet.get(2).connect("closed", "alice"))
+        .hasMessageContaining("disabled");
     fleet.awaitWhole().get(0).console("FLEET ENABLE closed");
     try (Wire client = Wire.open(fleet.get(2), "closed")) {
       String pid = client.value("select pg_backend_pid()");
@@ -247,9 +325,25 @@ class PushIT {
     push(BASE + Pooler.app(database)).ok();
     int port = Scratch.port();
     Endpoint balancer = () -> port;
-    Process haproxy = new ProcessBuilder("haproxy", "-q", "-f", Scratch.file("listen fleet\n bind 127.0.0.1:" + port + "\n maxconn 100\n retries 3\n option redispatch 1\n"
-        + fleet.all().stream().map(node -> " server n%1$d 127.0.0.1:%1$d check inter 200 rise 1\n".formatted(node.port())).collect(Collectors.joining())).toString()).start();
-    try (HikariDataSource source = balancer.hikari(6); Load load = new Load()) {
+    Process haproxy =
+        new ProcessBuilder(
+                "haproxy",
+                "-q",
+                "-f",
+                Scratch.file(
+                        "listen fleet\n bind 127.0.0.1:"
+                            + port
+                            + "\n maxconn 100\n retries 3\n option redispatch 1\n"
+                            + fleet.all().stream()
+                                .map(
+                                    node ->
+                                        " server n%1$d 127.0.0.1:%1$d check inter 200 rise 1\n"
+                                            .formatted(node.port()))
+                                .collect(Collectors.joining()))
+                    .toString())
+            .start();
+    try (HikariDataSource source = balancer.hikari(6);
+        Load load = new Load()) {
       await().ignoreExceptions().until(() -> balancer.value("app", "alice", "select 1") != null);
       load.add(6, () -> Unchecked.get(source::getConnection), transfers.taking(0.02));
       for (Pooler node : fleet.all()) {
@@ -259,7 +353,12 @@ class PushIT {
         node.start();
       }
       load.close();
-      System.out.println("NOTE: HikariCP's clients saw " + load.errors().size() + " errors in " + load.rounds() + " transactions");
+      System.out.println(
+          "NOTE: HikariCP's clients saw "
+              + load.errors().size()
+              + " errors in "
+              + load.rounds()
+              + " transactions");
       assertThat(transfers.cut()).isZero();
     } finally {
       haproxy.destroyForcibly();

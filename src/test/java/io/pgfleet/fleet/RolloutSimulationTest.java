@@ -1,19 +1,21 @@
 package io.pgfleet.fleet;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import java.util.HashSet;
-import java.util.stream.IntStream;
 import java.util.List;
 import java.util.Random;
 import java.util.Set;
-import java.util.stream.Stream;
 import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
-import static org.assertj.core.api.Assertions.assertThat;
 
 /** No transaction starts on an old generation after one on a newer, whatever fails and when. */
 class RolloutSimulationTest {
   private static io.vertx.core.Future<Rollouts.Outcome> push(SimulatedMember from, String author) {
-    return from.rollouts.push(Generation.ZERO.content(), List.of(), author, 0, Rollouts.Manner.PLAIN);
+    return from.rollouts.push(
+        Generation.ZERO.content(), List.of(), author, 0, Rollouts.Manner.PLAIN);
   }
 
   @Test
@@ -51,7 +53,10 @@ class RolloutSimulationTest {
       }
       world.time.run(random.nextInt(8000));
       world.cutOff.clear();
-      names.stream().filter(name -> world.processes.get(name).crashed).toList().forEach(name -> new SimulatedMember(world, name));
+      names.stream()
+          .filter(name -> world.processes.get(name).crashed)
+          .toList()
+          .forEach(name -> new SimulatedMember(world, name));
       for (int second = 0; second < 60 && !isAtRest(world); second++) {
         world.time.run(1000);
       }
@@ -61,7 +66,10 @@ class RolloutSimulationTest {
   }
 
   private static boolean isAtRest(SimulatedMember.World world) {
-    return world.processes.values().stream().allMatch(node -> node.isServing() && node.rollouts.isCurrent()) && world.processes.values().stream().map(node -> node.history().hash()).distinct().count() == 1;
+    return world.processes.values().stream()
+            .allMatch(node -> node.isServing() && node.rollouts.isCurrent())
+        && world.processes.values().stream().map(node -> node.history().hash()).distinct().count()
+            == 1;
   }
 
   @Test
@@ -69,14 +77,20 @@ class RolloutSimulationTest {
     int won = 0;
     for (long seed = 0; seed < 50; seed++) {
       SimulatedMember.World world = new SimulatedMember.World(seed);
-      List<SimulatedMember> nodes = Stream.of("a", "b", "c").map(name -> new SimulatedMember(world, name)).toList();
+      List<SimulatedMember> nodes =
+          Stream.of("a", "b", "c").map(name -> new SimulatedMember(world, name)).toList();
       world.time.run(500);
-      List<io.vertx.core.Future<Rollouts.Outcome>> pushes = List.of(push(nodes.get(1), "one"), push(nodes.get(2), "other"));
+      List<io.vertx.core.Future<Rollouts.Outcome>> pushes =
+          List.of(push(nodes.get(1), "one"), push(nodes.get(2), "other"));
       world.time.run(20_000);
-      assertThat(pushes).allMatch(io.vertx.core.Future::isComplete).anyMatch(push -> push.failed() && push.cause().getMessage().contains("another push"));
+      assertThat(pushes)
+          .allMatch(io.vertx.core.Future::isComplete)
+          .anyMatch(push -> push.failed() && push.cause().getMessage().contains("another push"));
       assertThat(isAtRest(world)).isTrue();
       won += (int) world.newestUsed;
     }
-    assertThat(won).as("the other wins, unless a message is later than its timeout").isGreaterThan(25);
+    assertThat(won)
+        .as("the other wins, unless a message is later than its timeout")
+        .isGreaterThan(25);
   }
 }

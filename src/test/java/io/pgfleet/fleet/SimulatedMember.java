@@ -1,24 +1,27 @@
 package io.pgfleet.fleet;
 
-import java.time.Duration;
-import java.util.function.Function;
-import java.util.HashMap;
-import java.util.HashSet;
-import io.vertx.core.json.JsonObject;
-import java.util.List;
-import java.util.Map;
-import io.vertx.core.Promise;
-import java.util.Set;
-import java.util.function.Supplier;
-import io.pgfleet.fixture.Timeline;
-import java.util.TreeMap;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.pgfleet.fixture.Timeline;
 import io.vertx.core.Future;
+import io.vertx.core.Promise;
+import io.vertx.core.json.JsonObject;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.function.Function;
+import java.util.function.Supplier;
 
 /** The real rollout code of one process, with a made-up network, disk and pool around it. */
 final class SimulatedMember implements Peers, Site {
-  /** What outlives the processes: their disks, the cuts between them, and the newest generation that has served. */
+  /**
+   * What outlives the processes: their disks, the cuts between them, and the newest generation that
+   * has served.
+   */
   static final class World {
     final Timeline time;
     final Map<String, SimulatedMember> processes = new TreeMap<>();
@@ -62,18 +65,26 @@ final class SimulatedMember implements Peers, Site {
   }
 
   private void every(int millis, Runnable action) {
-    world.time.after(1 + world.time.random.nextInt(2 * millis), () -> {
-      if (!crashed) {
-        action.run();
-        every(millis, action);
-      }
-    });
+    world.time.after(
+        1 + world.time.random.nextInt(2 * millis),
+        () -> {
+          if (!crashed) {
+            action.run();
+            every(millis, action);
+          }
+        });
   }
 
   private void transact() {
-    serving |= heard.size() == world.processes.size() && heard.values().stream().noneMatch(member -> member.presence() == Member.Presence.LOST) && rollouts.isCurrent();
+    serving |=
+        heard.size() == world.processes.size()
+            && heard.values().stream()
+                .noneMatch(member -> member.presence() == Member.Presence.LOST)
+            && rollouts.isCurrent();
     if (isServing()) {
-      assertThat(history.head().number()).as("the generation of a transaction on %s", name).isGreaterThanOrEqualTo(world.newestUsed);
+      assertThat(history.head().number())
+          .as("the generation of a transaction on %s", name)
+          .isGreaterThanOrEqualTo(world.newestUsed);
       world.newestUsed = history.head().number();
     }
   }
@@ -83,16 +94,28 @@ final class SimulatedMember implements Peers, Site {
   }
 
   private void listen() {
-    world.processes.forEach((other, process) -> heard.put(other, new Member(process.tag, other, !reaches(process) ? Member.Presence.LOST : process.crashed ? Member.Presence.DEAD : Member.Presence.HEARD, process.facts.copy())));
+    world.processes.forEach(
+        (other, process) ->
+            heard.put(
+                other,
+                new Member(
+                    process.tag,
+                    other,
+                    !reaches(process)
+                        ? Member.Presence.LOST
+                        : process.crashed ? Member.Presence.DEAD : Member.Presence.HEARD,
+                    process.facts.copy())));
   }
 
   private <T> Future<T> later(int bound, Supplier<T> step) {
     Promise<T> done = Promise.promise();
-    world.time.soon(bound, () -> {
-      if (!crashed) {
-        done.complete(step.get());
-      }
-    });
+    world.time.soon(
+        bound,
+        () -> {
+          if (!crashed) {
+            done.complete(step.get());
+          }
+        });
     return done.future();
   }
 
@@ -109,16 +132,37 @@ final class SimulatedMember implements Peers, Site {
   @Override
   public Future<JsonObject> ask(int node, String topic, JsonObject body, Duration timeout) {
     Promise<JsonObject> reply = Promise.promise();
-    world.time.after(timeout.toMillis(), () -> {
-      if (!crashed) {
-        reply.tryFail(Answers.SILENT);
-      }
-    });
-    world.processes.values().stream().filter(other -> other.tag == node).forEach(other -> other.later(3000, () -> reaches(other)).onSuccess(arrived -> {
-      if (arrived) {
-        other.handlers.get(topic).apply(new JsonObject(body.encode())).onComplete(answer -> later(3000, () -> reaches(other) && (answer.succeeded() ? reply.tryComplete(answer.result()) : reply.tryFail(answer.cause()))));
-      }
-    }));
+    world.time.after(
+        timeout.toMillis(),
+        () -> {
+          if (!crashed) {
+            reply.tryFail(Answers.SILENT);
+          }
+        });
+    world.processes.values().stream()
+        .filter(other -> other.tag == node)
+        .forEach(
+            other ->
+                other
+                    .later(3000, () -> reaches(other))
+                    .onSuccess(
+                        arrived -> {
+                          if (arrived) {
+                            other
+                                .handlers
+                                .get(topic)
+                                .apply(new JsonObject(body.encode()))
+                                .onComplete(
+                                    answer ->
+                                        later(
+                                            3000,
+                                            () ->
+                                                reaches(other)
+                                                    && (answer.succeeded()
+                                                        ? reply.tryComplete(answer.result())
+                                                        : reply.tryFail(answer.cause()))));
+                          }
+                        }));
     return reply.future();
   }
 
@@ -139,31 +183,39 @@ final class SimulatedMember implements Peers, Site {
 
   @Override
   public Future<Change> stage(History next) {
-    return later(50, () -> new Change() {
-      @Override
-      public List<String> warnings() {
-        return List.of();
-      }
+    return later(
+        50,
+        () ->
+            new Change() {
+              @Override
+              public List<String> warnings() {
+                return List.of();
+              }
 
-      @Override
-      public Future<?> hold(boolean force) {
-        holds.add(this);
-        return later(500, () -> true);
-      }
+              @Override
+              public Future<?> hold(boolean force) {
+                holds.add(this);
+                return later(500, () -> true);
+              }
 
-      @Override
-      public Future<?> commit() {
-        return later(50, () -> world.disks.put(name, next)).compose(stored -> later(20, () -> {
-          history = next;
-          return holds.remove(this);
-        }));
-      }
+              @Override
+              public Future<?> commit() {
+                return later(50, () -> world.disks.put(name, next))
+                    .compose(
+                        stored ->
+                            later(
+                                20,
+                                () -> {
+                                  history = next;
+                                  return holds.remove(this);
+                                }));
+              }
 
-      @Override
-      public void abort() {
-        holds.remove(this);
-      }
-    });
+              @Override
+              public void abort() {
+                holds.remove(this);
+              }
+            });
   }
 
   @Override

@@ -1,32 +1,36 @@
 package io.pgfleet.fleet;
 
-import io.pgfleet.config.Assignment;
-import io.pgfleet.config.Config;
-import org.junit.jupiter.params.provider.CsvSource;
-import java.nio.file.Files;
-import java.io.IOException;
-import java.util.Map;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.nio.file.Path;
-import java.nio.file.attribute.PosixFilePermissions;
-import io.pgfleet.fixture.Scratch;
-import org.junit.jupiter.api.Test;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.pgfleet.config.Assignment;
+import io.pgfleet.config.Config;
+import io.pgfleet.fixture.Scratch;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class StateDirTest {
   /** A state folder of format 1, which every later release must open. */
   private static final Path FORMAT_1 = Path.of("src/test/resources/state-format-1");
 
   private static StateDir at(Path folder) {
-    return new StateDir(Config.of("test", Config.overrides(Map.of("PGFLEET_STATE_DIR", folder.toString()))));
+    return new StateDir(
+        Config.of("test", Config.overrides(Map.of("PGFLEET_STATE_DIR", folder.toString()))));
   }
 
   @Test
   void formatOneOpensWhole() {
     History history = at(FORMAT_1).history();
     assertThat(history.generations()).extracting(Generation::number).containsExactly(1L, 2L);
-    assertThat(history.head().content().assignments()).extracting(Assignment::key).contains("app", "default_pool_size");
+    assertThat(history.head().content().assignments())
+        .extracting(Assignment::key)
+        .contains("app", "default_pool_size");
     assertThat(at(FORMAT_1).timelines()).containsValue(2L);
   }
 
@@ -38,14 +42,26 @@ class StateDirTest {
     assertThat(at(folder).history().generations()).isEmpty();
     at(folder).commit(history);
     assertThat(at(folder).history().generations()).isEqualTo(history.generations());
-    assertThat(PosixFilePermissions.toString(Files.getPosixFilePermissions(folder.resolve("generations.json")))).isEqualTo("rw-------");
+    assertThat(
+            PosixFilePermissions.toString(
+                Files.getPosixFilePermissions(folder.resolve("generations.json"))))
+        .isEqualTo("rw-------");
   }
 
   @ParameterizedTest
-  @CsvSource({"'(?s)(.{200}).*', $1, torn", "(?s).*, '', torn", "transaction, session, torn", "'\"format\" : 1', '\"format\" : 2', newer release"})
+  @CsvSource({
+    "'(?s)(.{200}).*', $1, torn",
+    "(?s).*, '', torn",
+    "transaction, session, torn",
+    "'\"format\" : 1', '\"format\" : 2', newer release"
+  })
   void aDamagedOrNewerFileIsRefused(String from, String to, String cause) throws IOException {
     Path folder = Scratch.folder();
-    Files.writeString(folder.resolve("generations.json"), Files.readString(FORMAT_1.resolve("generations.json")).replaceFirst(from, to));
-    assertThatThrownBy(at(folder)::history).hasMessageContaining("generations.json").hasMessageContaining(cause);
+    Files.writeString(
+        folder.resolve("generations.json"),
+        Files.readString(FORMAT_1.resolve("generations.json")).replaceFirst(from, to));
+    assertThatThrownBy(at(folder)::history)
+        .hasMessageContaining("generations.json")
+        .hasMessageContaining(cause);
   }
 }

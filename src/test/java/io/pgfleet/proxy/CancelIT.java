@@ -1,20 +1,21 @@
 package io.pgfleet.proxy;
 
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import io.pgfleet.fixture.Endpoint;
-import java.util.List;
-import org.junit.jupiter.params.ParameterizedTest;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
-import java.util.Random;
 import io.pgfleet.fixture.Script;
-import java.util.stream.Stream;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.provider.ValueSource;
 import io.pgfleet.fixture.Watch;
 import io.pgfleet.fixture.Wire;
-import static org.assertj.core.api.Assertions.assertThat;
+import java.util.List;
+import java.util.Random;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class CancelIT {
   private static final Postgres SERVER = Postgres.shared();
@@ -35,7 +36,9 @@ class CancelIT {
   @ValueSource(ints = {0, 2})
   void onlyTheWholeKeyCancels(int minorVersion) {
     try (Wire client = new Wire(node)) {
-      client.write(Wire.startup(Wire.V3_0 + minorVersion, "app", "alice")).logIn(Endpoint.password("alice"));
+      client
+          .write(Wire.startup(Wire.V3_0 + minorVersion, "app", "alice"))
+          .logIn(Endpoint.password("alice"));
       byte[] wrong = client.key();
       wrong[wrong.length - 1]++;
       client.send(new Script().query("select pg_sleep(0.3)"));
@@ -52,7 +55,8 @@ class CancelIT {
   @Test
   void aLateCancelNeverReachesTheNextClient() {
     Random random = new Random(717);
-    try (Wire a = Wire.open(node, "app"); Wire b = Wire.open(node, "app")) {
+    try (Wire a = Wire.open(node, "app");
+        Wire b = Wire.open(node, "app")) {
       for (int round = 0; round < 300; round++) {
         a.send(new Script().query("select pg_sleep(" + random.nextInt(3) / 1000.0 + ")"));
         b.send(new Script().query("select pg_sleep(0.005)"));
@@ -67,7 +71,8 @@ class CancelIT {
   @ValueSource(booleans = {true, false})
   void aQueuedClientIsAnsweredAtOnceAndItsQueryNeverRuns(boolean simple) {
     String sql = "create table never ()";
-    try (Wire holder = Wire.open(node, "app"); Wire queued = Wire.open(node, "app")) {
+    try (Wire holder = Wire.open(node, "app");
+        Wire queued = Wire.open(node, "app")) {
       holder.query("begin");
       queued.send(simple ? new Script().query(sql) : new Script().extended(sql).sync());
       node.awaitPools("cl_waiting", 1);
@@ -81,10 +86,13 @@ class CancelIT {
   @Test
   void abandonedQueriesStayWithinThePool() throws Exception {
     String database = SERVER.newDatabase();
-    try (Pooler own = Pooler.serving(database, "default_pool_size = 5"); Watch watch = new Watch(SERVER, database)) {
+    try (Pooler own = Pooler.serving(database, "default_pool_size = 5");
+        Watch watch = new Watch(SERVER, database)) {
       for (int round = 0; round < 10; round++) {
         List<Wire> clients = Stream.generate(() -> Wire.open(own, "app")).limit(7).toList();
-        clients.forEach(client -> client.send(new Script().query("select pg_sleep(600), " + clients.hashCode())));
+        clients.forEach(
+            client ->
+                client.send(new Script().query("select pg_sleep(600), " + clients.hashCode())));
         own.awaitPools("sv_active", 5);
         clients.forEach(Wire::close);
       }

@@ -1,20 +1,19 @@
 package io.pgfleet.proxy;
 
-import java.nio.file.Path;
-import io.pgfleet.fixture.Scratch;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
+import io.pgfleet.fixture.Scratch;
 import io.pgfleet.fixture.Script;
 import io.pgfleet.fixture.Shell;
 import io.pgfleet.fixture.Sql;
 import io.pgfleet.fixture.Wire;
 import java.io.StringReader;
 import java.io.StringWriter;
+import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.Statement;
 import java.util.HexFormat;
@@ -162,19 +161,31 @@ class RelayIT {
   }
 
   @Test
-void aBaseBackupPassesThroughSmallSocketBuffers() {
-  Shell.require("pg_basebackup");
-  try (Postgres server = Postgres.create().at("127.0.0.1", Scratch.port())) {
-    server.install("pg_hba.conf", "host replication all all trust\n");
-    try (Pooler own = Pooler.start("tcp_socket_buffer = 4096\n[databases]\nreplication = user=postgres " + server.start().entry("postgres"))) {
-      Path copy = Scratch.folder();
-      Shell.run(own.libpq("replication", "alice"), "", Postgres.program("pg_basebackup"), "-N", "-c", "fast", "-D", copy).ok();
-      assertThat(copy.resolve("PG_VERSION")).exists();
+  void aBaseBackupPassesThroughSmallSocketBuffers() {
+    Shell.require("pg_basebackup");
+    try (Postgres server = Postgres.create().at("127.0.0.1", Scratch.port())) {
+      server.install("pg_hba.conf", "host replication all all trust\n");
+      try (Pooler own =
+          Pooler.start(
+              "tcp_socket_buffer = 4096\n[databases]\nreplication = user=postgres "
+                  + server.start().entry("postgres"))) {
+        Path copy = Scratch.folder();
+        Shell.run(
+                own.libpq("replication", "alice"),
+                "",
+                Postgres.program("pg_basebackup"),
+                "-N",
+                "-c",
+                "fast",
+                "-D",
+                copy)
+            .ok();
+        assertThat(copy.resolve("PG_VERSION")).exists();
+      }
     }
   }
-}
 
-@Test
+  @Test
   void psqlComesInThroughTheUnixSocket() {
     Shell.require("psql");
     assertThat(

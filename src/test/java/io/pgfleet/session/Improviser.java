@@ -1,16 +1,17 @@
 package io.pgfleet.session;
 
+import io.pgfleet.fixture.Script;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
-import io.pgfleet.fixture.Script;
 
 /** Makes up one client's messages: valid in form, and often wrong in meaning. */
 final class Improviser {
   /** The tables and functions that the messages use. */
-  static final String SCHEMA = """
+  static final String SCHEMA =
+      """
       drop schema if exists other cascade; drop table if exists shape, sink;
       create table shape as select 1 a; create table sink (owner int, n int);
       create schema other; create table other.shape as select 'elsewhere'::text b;
@@ -19,14 +20,40 @@ final class Improviser {
   private static final int INT4PL = 177;
   private static final List<String> NAMES = List.of("", "", "a", "b", "c", "Mixed Case");
   private static final List<String> PORTALS = List.of("", "", "", "p");
-  private static final List<String> READS = List.of(
-      "select 1", "select 'two', 2", "select generate_series(1, 5)", "select chatty()", "", " ; ", "select 1 / 0", "selec", "select * from missing",
-      "select 10 / (3 - n) from generate_series(1, 5) n", "select repeat('x', 9000)", "select * from shape", "select a from shape",
-      "copy (select generate_series(1, 3)) to stdout", "copy (select 1 / (2 - n) from generate_series(1, 3) n) to stdout",
-      "begin", "begin", "commit", "rollback", "savepoint s", "rollback to s",
-      "deallocate a", "DEALLOCATE PREPARE b", "deallocate \"Mixed Case\"", "deallocate all", "discard all");
-  private static final List<String> WITH_PARAMETER = List.of("select $1::int + 1", "select $1::text", "select 6 / $1::int");
-  private static final List<String> SCHEMA_CHANGES = List.of("alter table shape add column if not exists extra int", "alter table shape drop column if exists extra");
+  private static final List<String> READS =
+      List.of(
+          "select 1",
+          "select 'two', 2",
+          "select generate_series(1, 5)",
+          "select chatty()",
+          "",
+          " ; ",
+          "select 1 / 0",
+          "selec",
+          "select * from missing",
+          "select 10 / (3 - n) from generate_series(1, 5) n",
+          "select repeat('x', 9000)",
+          "select * from shape",
+          "select a from shape",
+          "copy (select generate_series(1, 3)) to stdout",
+          "copy (select 1 / (2 - n) from generate_series(1, 3) n) to stdout",
+          "begin",
+          "begin",
+          "commit",
+          "rollback",
+          "savepoint s",
+          "rollback to s",
+          "deallocate a",
+          "DEALLOCATE PREPARE b",
+          "deallocate \"Mixed Case\"",
+          "deallocate all",
+          "discard all");
+  private static final List<String> WITH_PARAMETER =
+      List.of("select $1::int + 1", "select $1::text", "select 6 / $1::int");
+  private static final List<String> SCHEMA_CHANGES =
+      List.of(
+          "alter table shape add column if not exists extra int",
+          "alter table shape drop column if exists extra");
 
   /** What is sent before the replies are waited for; one that is not synced ends in a Flush. */
   record Move(Script script, boolean synced) {}
@@ -76,13 +103,16 @@ final class Improviser {
       String name = pick(NAMES);
       switch (random.nextInt(14)) {
         case 0, 1 -> parse(script, name);
-        case 2, 3, 4 -> parse(random.nextBoolean() ? script.close('S', name) : script, name).run(name, values(name));
+        case 2, 3, 4 ->
+            parse(random.nextBoolean() ? script.close('S', name) : script, name)
+                .run(name, values(name));
         case 5, 6, 7 -> script.run(name, values(name));
         case 8 -> script.bind(pick(PORTALS), name, values(name));
         case 9 -> script.execute(pick(PORTALS), random.nextInt(3));
         case 10 -> script.describe('S', name);
         case 11 -> script.describe('P', pick(PORTALS));
-        case 12 -> script.close(random.nextBoolean() ? 'S' : 'P', random.nextBoolean() ? name : "p");
+        case 12 ->
+            script.close(random.nextBoolean() ? 'S' : 'P', random.nextBoolean() ? name : "p");
         default -> script.flush();
       }
     }
@@ -93,14 +123,19 @@ final class Improviser {
     String sql = pick(random.nextInt(5) == 0 ? WITH_PARAMETER : statements);
     parsed.put(name, sql);
     if (sql.contains("$1") && random.nextBoolean()) {
-  return script.parse(name, sql, 23);
-}
-// A known difference: an unnamed statement that was never described follows a change of its columns.
-return name.isEmpty() && sql.matches("(?i)select \\* .*|execute.*") ? script.parse(name, sql).describe('S', name) : script.parse(name, sql);
+      return script.parse(name, sql, 23);
+    }
+    // A known difference: an unnamed statement that was never described follows a change of its
+    // columns.
+    return name.isEmpty() && sql.matches("(?i)select \\* .*|execute.*")
+        ? script.parse(name, sql).describe('S', name)
+        : script.parse(name, sql);
   }
 
   private String[] values(String name) {
-    return parsed.getOrDefault(name, "").contains("$1") ? new String[] {pick(List.of("0", "3", "7", "x"))} : new String[0];
+    return parsed.getOrDefault(name, "").contains("$1")
+        ? new String[] {pick(List.of("0", "3", "7", "x"))}
+        : new String[0];
   }
 
   private void copyIn(Script script) {
@@ -109,7 +144,8 @@ return name.isEmpty() && sql.matches("(?i)select \\* .*|execute.*") ? script.par
     if (simple) {
       script.query(sql);
     } else {
-      // The statement is closed below, since a later Bind of it would begin a COPY that gets no data.
+      // The statement is closed below, since a later Bind of it would begin a COPY that gets no
+      // data.
       script.close('S', "copy").parse("copy", sql).bind("copy", "copy").execute("copy", 0);
     }
     for (int messages = random.nextInt(5); messages > 0; messages--) {

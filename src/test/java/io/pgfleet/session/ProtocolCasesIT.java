@@ -1,20 +1,21 @@
 package io.pgfleet.session;
 
-import org.junit.jupiter.api.AfterAll;
-import java.util.ArrayList;
-import org.junit.jupiter.api.BeforeAll;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import io.pgfleet.fixture.Endpoint;
-import java.util.stream.IntStream;
-import java.util.List;
-import java.util.Map;
-import org.junit.jupiter.params.ParameterizedTest;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Script;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.provider.ValueSource;
 import io.pgfleet.fixture.Wire;
-import static org.assertj.core.api.Assertions.assertThat;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Conversations that have broken poolers. Each is played directly and through a pool of one. */
 class ProtocolCasesIT {
@@ -29,7 +30,8 @@ class ProtocolCasesIT {
 
   @BeforeAll
   static void start() {
-    node = Pooler.serving(SERVER.newDatabase(), "default_pool_size = 1\nmax_prepared_statements = 2");
+    node =
+        Pooler.serving(SERVER.newDatabase(), "default_pool_size = 1\nmax_prepared_statements = 2");
   }
 
   @AfterAll
@@ -45,11 +47,14 @@ class ProtocolCasesIT {
 
   private static List<String> play(Story story, Endpoint endpoint, String database) {
     List<String> replies = new ArrayList<>();
-    try (Wire a = Wire.open(endpoint, database); Wire b = Wire.open(endpoint, database)) {
+    try (Wire a = Wire.open(endpoint, database);
+        Wire b = Wire.open(endpoint, database)) {
       a.query(Improviser.SCHEMA);
       story.play(a, b, replies);
-      assertThat(b.query("select 'b is served'")).containsExactly("T ?column?:25", "D b is served", "C SELECT 1", "Z I");
-      assertThat(a.query("select 'a is in step'")).containsExactly("T ?column?:25", "D a is in step", "C SELECT 1", "Z I");
+      assertThat(b.query("select 'b is served'"))
+          .containsExactly("T ?column?:25", "D b is served", "C SELECT 1", "Z I");
+      assertThat(a.query("select 'a is in step'"))
+          .containsExactly("T ?column?:25", "D a is in step", "C SELECT 1", "Z I");
     }
     return replies;
   }
@@ -67,152 +72,237 @@ class ProtocolCasesIT {
 
   @Test
   void threeGroupsInOneWriteGetThreeResults() {
-    assertThat(both((a, b, replies) -> {
-      a.send(script().extended("select 1").sync().extended("select 2 from pg_sleep(0.1)").sync().extended("select 3").sync());
-      b.send(script().query("select 'b'"));
-      replies.addAll(a.until("Z", 3));
-      replies.addAll(b.until("Z", 1));
-    })).containsSubsequence("D 1", "Z I", "D 2", "Z I", "D 3", "Z I", "D b");
+    assertThat(
+            both(
+                (a, b, replies) -> {
+                  a.send(
+                      script()
+                          .extended("select 1")
+                          .sync()
+                          .extended("select 2 from pg_sleep(0.1)")
+                          .sync()
+                          .extended("select 3")
+                          .sync());
+                  b.send(script().query("select 'b'"));
+                  replies.addAll(a.until("Z", 3));
+                  replies.addAll(b.until("Z", 1));
+                }))
+        .containsSubsequence("D 1", "Z I", "D 2", "Z I", "D 3", "Z I", "D b");
   }
 
   @Test
   void aQueryAndAGroupInOneWriteKeepTheirServer() {
-    assertThat(both((a, b, replies) -> {
-      a.send(script().query("select 1").parse("", "select 2 from pg_sleep(0.05)").describe('S', "").run("").sync());
-      b.send(script().query("select 'b'"));
-      replies.addAll(a.until("Z", 2));
-      replies.addAll(b.until("Z", 1));
-    })).containsSubsequence("D 1", "Z I", "D 2", "Z I", "D b");
+    assertThat(
+            both(
+                (a, b, replies) -> {
+                  a.send(
+                      script()
+                          .query("select 1")
+                          .parse("", "select 2 from pg_sleep(0.05)")
+                          .describe('S', "")
+                          .run("")
+                          .sync());
+                  b.send(script().query("select 'b'"));
+                  replies.addAll(a.until("Z", 2));
+                  replies.addAll(b.until("Z", 1));
+                }))
+        .containsSubsequence("D 1", "Z I", "D 2", "Z I", "D b");
   }
 
   @Test
   void aDescriptionComesAfterAFlushWithNoSync() {
-    assertThat(both((a, b, replies) -> {
-      replies.addAll(a.send(script().parse("", "select $1::int").describe('S', "").flush()).until("T", 1));
-      b.send(script().extended("select 'b'").sync());
-      replies.addAll(a.ask(script().run("", "7").sync()));
-      replies.addAll(b.until("Z", 1));
-    })).containsSubsequence("T int4:23", "D 7", "D b");
+    assertThat(
+            both(
+                (a, b, replies) -> {
+                  replies.addAll(
+                      a.send(script().parse("", "select $1::int").describe('S', "").flush())
+                          .until("T", 1));
+                  b.send(script().extended("select 'b'").sync());
+                  replies.addAll(a.ask(script().run("", "7").sync()));
+                  replies.addAll(b.until("Z", 1));
+                }))
+        .containsSubsequence("T int4:23", "D 7", "D b");
   }
 
   @Test
   void anExtendedCopyGetsOneReadyForQuery() {
-    assertThat(both((a, b, replies) -> {
-      replies.addAll(a.send(script().extended("copy sink from stdin").sync()).until("G", 1));
-      replies.addAll(a.ask(script().data("1\t1\n").done().sync()));
-    })).endsWith("C COPY 1", "Z I").containsOnlyOnce("Z I");
+    assertThat(
+            both(
+                (a, b, replies) -> {
+                  replies.addAll(
+                      a.send(script().extended("copy sink from stdin").sync()).until("G", 1));
+                  replies.addAll(a.ask(script().data("1\t1\n").done().sync()));
+                }))
+        .endsWith("C COPY 1", "Z I")
+        .containsOnlyOnce("Z I");
   }
 
   @ParameterizedTest
   @ValueSource(booleans = {true, false})
   void dataAfterAFailedCopyIsDropped(boolean simple) {
-    assertThat(both((a, b, replies) -> {
-      replies.addAll(a.send(simple ? script().query("copy sink from stdin") : script().extended("copy sink from stdin").sync()).until("G", 1));
-      replies.addAll(a.send(script().data("bad\n")).until("E", 1));
-      Script rest = script().data("1\t1\n").data("2\t2\n").done();
-      replies.addAll(a.ask(simple ? rest : rest.sync()));
-    })).endsWith("E 22P02", "Z I");
+    assertThat(
+            both(
+                (a, b, replies) -> {
+                  replies.addAll(
+                      a.send(
+                              simple
+                                  ? script().query("copy sink from stdin")
+                                  : script().extended("copy sink from stdin").sync())
+                          .until("G", 1));
+                  replies.addAll(a.send(script().data("bad\n")).until("E", 1));
+                  Script rest = script().data("1\t1\n").data("2\t2\n").done();
+                  replies.addAll(a.ask(simple ? rest : rest.sync()));
+                }))
+        .endsWith("E 22P02", "Z I");
   }
 
   @Test
   void theUnnamedStatementBelongsToItsClient() {
-    assertThat(both((a, b, replies) -> {
-      replies.addAll(a.ask(script().parse("", "select 'of a'").sync()));
-      replies.addAll(b.ask(script().parse("", "select 'of b'").sync()));
-      replies.addAll(a.ask(script().run("").sync()));
-      replies.addAll(a.query("select 1"));
-      replies.addAll(b.ask(script().run("").sync()));
-      replies.addAll(a.ask(script().run("").sync()));
-    })).containsSubsequence("D of a", "D of b", "E 26000");
+    assertThat(
+            both(
+                (a, b, replies) -> {
+                  replies.addAll(a.ask(script().parse("", "select 'of a'").sync()));
+                  replies.addAll(b.ask(script().parse("", "select 'of b'").sync()));
+                  replies.addAll(a.ask(script().run("").sync()));
+                  replies.addAll(a.query("select 1"));
+                  replies.addAll(b.ask(script().run("").sync()));
+                  replies.addAll(a.ask(script().run("").sync()));
+                }))
+        .containsSubsequence("D of a", "D of b", "E 26000");
   }
 
   @Test
   void aNameParsedRightAfterDeallocateAllLives() {
-    assertThat(both((a, b, replies) -> {
-      replies.addAll(a.send(script().query("deallocate all").parse("new", "select 1").sync()).until("Z", 2));
-      replies.addAll(a.ask(script().run("new").sync()));
-    })).contains("D 1");
+    assertThat(
+            both(
+                (a, b, replies) -> {
+                  replies.addAll(
+                      a.send(script().query("deallocate all").parse("new", "select 1").sync())
+                          .until("Z", 2));
+                  replies.addAll(a.ask(script().run("new").sync()));
+                }))
+        .contains("D 1");
   }
 
   @ParameterizedTest
   @ValueSource(strings = {"discard all", "deallocate all", "deallocate s"})
   void anotherClientCannotDropAStatement(String sql) {
-    assertThat(both((a, b, replies) -> {
-      replies.addAll(a.ask(script().parse("s", "select 1").sync()));
-      replies.addAll(b.ask(script().parse("s", "select 1").sync()));
-      replies.addAll(b.query(sql));
-      replies.addAll(a.ask(script().run("s").sync()));
-      replies.addAll(b.ask(script().run("s").sync()));
-    })).containsSubsequence("D 1", "E 26000");
+    assertThat(
+            both(
+                (a, b, replies) -> {
+                  replies.addAll(a.ask(script().parse("s", "select 1").sync()));
+                  replies.addAll(b.ask(script().parse("s", "select 1").sync()));
+                  replies.addAll(b.query(sql));
+                  replies.addAll(a.ask(script().run("s").sync()));
+                  replies.addAll(b.ask(script().run("s").sync()));
+                }))
+        .containsSubsequence("D 1", "E 26000");
   }
 
   @Test
   void aDuplicateAndAnUnknownNameAreOrdinaryErrors() {
-    assertThat(both((a, b, replies) -> {
-      replies.addAll(a.ask(script().parse("s", "select 1").parse("s", "select 2").sync()));
-      replies.add(a.lastError().replaceAll("(?s).*\nM([^\n]*).*", "$1"));
-      replies.addAll(a.ask(script().run("unknown").sync()));
-      replies.addAll(a.ask(script().run("s", "one too many").sync()));
-      replies.add(a.lastError().replaceAll("(?s).*\nM([^\n]*).*", "$1"));
-      replies.addAll(a.ask(script().run("s").sync()));
-    })).containsSubsequence("E 42P05", "E 26000", "E 08P01", "D 1");
+    assertThat(
+            both(
+                (a, b, replies) -> {
+                  replies.addAll(
+                      a.ask(script().parse("s", "select 1").parse("s", "select 2").sync()));
+                  replies.add(a.lastError().replaceAll("(?s).*\nM([^\n]*).*", "$1"));
+                  replies.addAll(a.ask(script().run("unknown").sync()));
+                  replies.addAll(a.ask(script().run("s", "one too many").sync()));
+                  replies.add(a.lastError().replaceAll("(?s).*\nM([^\n]*).*", "$1"));
+                  replies.addAll(a.ask(script().run("s").sync()));
+                }))
+        .containsSubsequence("E 42P05", "E 26000", "E 08P01", "D 1");
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"deallocate s", "begin; deallocate s; commit", "begin; DEALLOCATE /* it */ PREPARE \"s\"; rollback"})
+  @ValueSource(
+      strings = {
+        "deallocate s",
+        "begin; deallocate s; commit",
+        "begin; DEALLOCATE /* it */ PREPARE \"s\"; rollback"
+      })
   void deallocateFreesAParsedName(String sql) {
-    assertThat(both((a, b, replies) -> {
-      replies.addAll(a.ask(script().parse("s", "select 1").sync()));
-      replies.addAll(a.query(sql));
-      replies.addAll(a.ask(script().parse("s", "select 2").run("s").sync()));
-    })).containsSubsequence("C DEALLOCATE", "D 2");
+    assertThat(
+            both(
+                (a, b, replies) -> {
+                  replies.addAll(a.ask(script().parse("s", "select 1").sync()));
+                  replies.addAll(a.query(sql));
+                  replies.addAll(a.ask(script().parse("s", "select 2").run("s").sync()));
+                }))
+        .containsSubsequence("C DEALLOCATE", "D 2");
   }
 
   @ParameterizedTest
   @ValueSource(booleans = {true, false})
   void aSchemaChangeShowsToNewStatementsAndFailsOldOnes(boolean evicted) {
-    assertThat(both((a, b, replies) -> {
-      replies.addAll(a.ask(script().parse("s", "select * from shape").run("s").sync()));
-      b.query("alter table shape add column extra int default 2");
-      replies.addAll(b.ask(script().parse("s", "select * from shape").describe('S', "s").run("s").sync()));
-      if (evicted) {
-        evict(b);
-      }
-      replies.addAll(a.ask(script().run("s").sync()));
-      replies.addAll(a.ask(script().describe('S', "s").sync()));
-    })).containsSubsequence("D 1", "T a:23|extra:23", "D 1|2", "E 0A000", "E 0A000");
+    assertThat(
+            both(
+                (a, b, replies) -> {
+                  replies.addAll(a.ask(script().parse("s", "select * from shape").run("s").sync()));
+                  b.query("alter table shape add column extra int default 2");
+                  replies.addAll(
+                      b.ask(
+                          script()
+                              .parse("s", "select * from shape")
+                              .describe('S', "s")
+                              .run("s")
+                              .sync()));
+                  if (evicted) {
+                    evict(b);
+                  }
+                  replies.addAll(a.ask(script().run("s").sync()));
+                  replies.addAll(a.ask(script().describe('S', "s").sync()));
+                }))
+        .containsSubsequence("D 1", "T a:23|extra:23", "D 1|2", "E 0A000", "E 0A000");
   }
 
   @Test
-void valuesAreCountedBeforeAFailedTransactionIsNoticed() {
-  assertThat(both((a, b, replies) -> {
-    a.ask(script().parse("s", "select $1::int").sync());
-    evict(b);
-    a.query("begin; select 1 / 0");
-    replies.addAll(a.ask(script().run("s").sync()));
-    replies.addAll(a.ask(script().run("s", "1").sync()));
-    a.query("rollback");
-  })).containsExactly("E 08P01", "Z E", "E 25P02", "Z E");
-}
+  void valuesAreCountedBeforeAFailedTransactionIsNoticed() {
+    assertThat(
+            both(
+                (a, b, replies) -> {
+                  a.ask(script().parse("s", "select $1::int").sync());
+                  evict(b);
+                  a.query("begin; select 1 / 0");
+                  replies.addAll(a.ask(script().run("s").sync()));
+                  replies.addAll(a.ask(script().run("s", "1").sync()));
+                  a.query("rollback");
+                }))
+        .containsExactly("E 08P01", "Z E", "E 25P02", "Z E");
+  }
 
-@Test
-void anUnnamedStatementWithoutRowsIsDescribedInAFailedTransaction() {
-  assertThat(both((a, b, replies) -> {
-    a.ask(script().parse("begin", "begin").parse("", "rollback").sync());
-    b.query("select 1");
-    a.ask(script().run("begin").run("unknown").sync());
-    replies.addAll(a.ask(script().describe('S', "").run("").sync()));
-  })).containsExactly("t 0000", "n", "2", "C ROLLBACK", "Z I");
-}
+  @Test
+  void anUnnamedStatementWithoutRowsIsDescribedInAFailedTransaction() {
+    assertThat(
+            both(
+                (a, b, replies) -> {
+                  a.ask(script().parse("begin", "begin").parse("", "rollback").sync());
+                  b.query("select 1");
+                  a.ask(script().run("begin").run("unknown").sync());
+                  replies.addAll(a.ask(script().describe('S', "").run("").sync()));
+                }))
+        .containsExactly("t 0000", "n", "2", "C ROLLBACK", "Z I");
+  }
 
-@Test
+  @Test
   void statementsAreSharedAndCounted() {
-    try (Pooler own = Pooler.serving(DIRECT, "default_pool_size = 1"); Wire a = Wire.open(own, "app"); Wire b = Wire.open(own, "app")) {
+    try (Pooler own = Pooler.serving(DIRECT, "default_pool_size = 1");
+        Wire a = Wire.open(own, "app");
+        Wire b = Wire.open(own, "app")) {
       a.ask(script().parse("x", "select $1::text", 25).parse("y", "select $1::text", 23).sync());
       b.ask(script().parse("z", "select $1::text", 25).sync());
       assertThat(a.ask(script().run("x", "1").run("y", "2").sync())).contains("D 1", "D 2");
       assertThat(b.value("select count(*) from pg_prepared_statements")).isEqualTo("2");
-      assertThat(own.console("SHOW STATS").get(0)).containsAllEntriesOf(Map.of("total_client_parse_count", "3", "total_server_parse_count", "3", "total_bind_count", "2"));
+      assertThat(own.console("SHOW STATS").get(0))
+          .containsAllEntriesOf(
+              Map.of(
+                  "total_client_parse_count",
+                  "3",
+                  "total_server_parse_count",
+                  "3",
+                  "total_bind_count",
+                  "2"));
     }
   }
 
@@ -224,17 +314,26 @@ void anUnnamedStatementWithoutRowsIsDescribedInAFailedTransaction() {
         IntStream.range(batch, batch + 500).forEach(i -> many.parse("s" + i, "select " + i));
         assertThat(client.ask(many.sync())).containsOnly("1", "Z I");
       }
-      assertThat(client.ask(script().parse("more", "select 1").run("more").sync())).containsExactly("E 54000", "Z I");
+      assertThat(client.ask(script().parse("more", "select 1").run("more").sync()))
+          .containsExactly("E 54000", "Z I");
       assertThat(client.lastError()).contains("a client may keep 10000");
-      assertThat(client.ask(script().close('S', "s1").parse("more", "select 1").run("s7").sync())).contains("D 7");
+      assertThat(client.ask(script().close('S', "s1").parse("more", "select 1").run("s7").sync()))
+          .contains("D 7");
     }
   }
 
   @Test
   void aNewerProtocolIsNegotiatedDownOnce() {
     try (Wire client = new Wire(node)) {
-      List<String> replies = client.write(Wire.startup(Wire.V3_0 + 9, "app", "alice", "_pq_.x", "1")).logIn(Endpoint.password("alice"));
-      assertThat(replies).startsWith("v 00030002000000015f70715f2e7800").endsWith("Z I").filteredOn(reply -> reply.startsWith("v")).hasSize(1);
+      List<String> replies =
+          client
+              .write(Wire.startup(Wire.V3_0 + 9, "app", "alice", "_pq_.x", "1"))
+              .logIn(Endpoint.password("alice"));
+      assertThat(replies)
+          .startsWith("v 00030002000000015f70715f2e7800")
+          .endsWith("Z I")
+          .filteredOn(reply -> reply.startsWith("v"))
+          .hasSize(1);
       assertThat(client.key()).hasSize(36);
     }
   }

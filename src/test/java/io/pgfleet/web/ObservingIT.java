@@ -1,39 +1,48 @@
 package io.pgfleet.web;
 
-import org.junit.jupiter.api.AfterAll;
-import io.pgfleet.fixture.Attempt;
-import org.junit.jupiter.api.BeforeAll;
-import io.pgfleet.fixture.Browser;
-import java.util.stream.Collectors;
-import java.nio.file.Files;
-import java.net.http.HttpClient;
-import java.net.http.HttpRequest;
-import java.net.http.HttpResponse;
-import java.io.IOException;
-import java.util.stream.IntStream;
-import io.vertx.core.json.JsonObject;
-import java.util.List;
-import io.pgfleet.fixture.Load;
-import java.util.Map;
-import java.util.regex.MatchResult;
-import io.pgfleet.fixture.Nodes;
-import java.nio.file.Path;
-import java.util.regex.Pattern;
-import io.pgfleet.fixture.Postgres;
-import io.pgfleet.fixture.Scratch;
-import io.pgfleet.fixture.Shell;
-import java.util.stream.Stream;
-import org.junit.jupiter.api.Test;
-import java.net.URI;
-import io.pgfleet.fixture.Unchecked;
-import io.pgfleet.fixture.Wire;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
-/** What three nodes show of each other: on the console, on the command line, as metrics and on the page. */
+import io.pgfleet.fixture.Attempt;
+import io.pgfleet.fixture.Browser;
+import io.pgfleet.fixture.Load;
+import io.pgfleet.fixture.Nodes;
+import io.pgfleet.fixture.Postgres;
+import io.pgfleet.fixture.Scratch;
+import io.pgfleet.fixture.Shell;
+import io.pgfleet.fixture.Unchecked;
+import io.pgfleet.fixture.Wire;
+import io.vertx.core.json.JsonObject;
+import java.io.IOException;
+import java.net.URI;
+import java.net.http.HttpClient;
+import java.net.http.HttpRequest;
+import java.net.http.HttpResponse;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.MatchResult;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+
+/**
+ * What three nodes show of each other: on the console, on the command line, as metrics and on the
+ * page.
+ */
 class ObservingIT {
   private static final Postgres SERVER = Postgres.shared();
-  private static final String INI = "default_pool_size = 4\n[databases]\n" + Stream.of("app", "counted").map(name -> name + " = " + SERVER.entry(SERVER.newDatabase()) + "\n").collect(Collectors.joining()) + "[pgfleet]\nconnection_budget = 12\nhealth_check_user = health\n";
+  private static final String INI =
+      "default_pool_size = 4\n[databases]\n"
+          + Stream.of("app", "counted")
+              .map(name -> name + " = " + SERVER.entry(SERVER.newDatabase()) + "\n")
+              .collect(Collectors.joining())
+          + "[pgfleet]\nconnection_budget = 12\nhealth_check_user = health\n";
   private static final List<Integer> PORTS = Stream.generate(Scratch::port).limit(3).toList();
   private static final HttpClient HTTP = HttpClient.newHttpClient();
   private static Nodes fleet;
@@ -41,7 +50,8 @@ class ObservingIT {
   @BeforeAll
   static void start() {
     fleet = new Nodes(3, INI);
-    IntStream.range(0, 3).forEach(i -> fleet.get(i).environment("PGFLEET_HTTP_LISTEN", "127.0.0.1:" + PORTS.get(i)));
+    IntStream.range(0, 3)
+        .forEach(i -> fleet.get(i).environment("PGFLEET_HTTP_LISTEN", "127.0.0.1:" + PORTS.get(i)));
     fleet.start();
   }
 
@@ -51,7 +61,13 @@ class ObservingIT {
   }
 
   private static String get(int node, String path) {
-    HttpResponse<String> answer = Unchecked.get(() -> HTTP.send(HttpRequest.newBuilder(URI.create("http://127.0.0.1:" + PORTS.get(node) + path)).build(), HttpResponse.BodyHandlers.ofString()));
+    HttpResponse<String> answer =
+        Unchecked.get(
+            () ->
+                HTTP.send(
+                    HttpRequest.newBuilder(URI.create("http://127.0.0.1:" + PORTS.get(node) + path))
+                        .build(),
+                    HttpResponse.BodyHandlers.ofString()));
     assertThat(answer.statusCode()).as(fleet.get(node).log()).isEqualTo(200);
     return answer.body();
   }
@@ -64,9 +80,16 @@ class ObservingIT {
       }
     }
     for (int i = 0; i < 3; i++) {
-      assertThat(fleet.get(i).console("SHOW FLEET STATS")).filteredOn(row -> row.get("database").equals("counted")).singleElement().extracting(row -> row.get("total_query_count")).isEqualTo("303");
+      assertThat(fleet.get(i).console("SHOW FLEET STATS"))
+          .filteredOn(row -> row.get("database").equals("counted"))
+          .singleElement()
+          .extracting(row -> row.get("total_query_count"))
+          .isEqualTo("303");
       assertThat(get(i, "/api/v1/fleet/stats")).contains("\"total_query_count\":303");
-      assertThat(get(i, "/metrics/fleet")).contains("pgbouncer_stats_totals_queries_pooled_total{database=\"counted\",node=\"n2\"} 102.0", "pgfleet_transaction_seconds_count{database=\"counted\",node=\"n1\"} 101");
+      assertThat(get(i, "/metrics/fleet"))
+          .contains(
+              "pgbouncer_stats_totals_queries_pooled_total{database=\"counted\",node=\"n2\"} 102.0",
+              "pgfleet_transaction_seconds_count{database=\"counted\",node=\"n1\"} 101");
     }
   }
 
@@ -76,9 +99,19 @@ class ObservingIT {
     new Attempt(fleet.get(0), "app\"}\n", "alice").staysOut("no such database");
     await().until(() -> get(0, "/metrics").contains("pgfleet_endpoint_healthy{"));
     String metrics = get(0, "/metrics");
-    assertThat(metrics).contains("pgbouncer_up 1", "jvm_memory_used_bytes", "reason=\"no such database\"").doesNotContain("vertx_net_", "pgfleet_login_failures_total 0");
-    String users = Files.readString(Path.of("conf/prometheus-rules.yml")) + new JsonObject(Files.readString(Path.of("conf/grafana-dashboard.json")));
-    assertThat(Pattern.compile("\\b(pgfleet|pgbouncer)_\\w+").matcher(users).results().map(MatchResult::group)).hasSizeGreaterThan(20).allSatisfy(name -> assertThat(metrics).containsPattern("\n" + name + "[{ ]"));
+    assertThat(metrics)
+        .contains("pgbouncer_up 1", "jvm_memory_used_bytes", "reason=\"no such database\"")
+        .doesNotContain("vertx_net_", "pgfleet_login_failures_total 0");
+    String users =
+        Files.readString(Path.of("conf/prometheus-rules.yml"))
+            + new JsonObject(Files.readString(Path.of("conf/grafana-dashboard.json")));
+    assertThat(
+            Pattern.compile("\\b(pgfleet|pgbouncer)_\\w+")
+                .matcher(users)
+                .results()
+                .map(MatchResult::group))
+        .hasSizeGreaterThan(20)
+        .allSatisfy(name -> assertThat(metrics).containsPattern("\n" + name + "[{ ]"));
     Shell.require("promtool");
     Shell.run("promtool", "check", "rules", "conf/prometheus-rules.yml").ok();
     Shell.run(Map.of(), metrics, "promtool", "check", "metrics").ok();
@@ -87,18 +120,53 @@ class ObservingIT {
 
   @Test
   void theGateSaysWhichLimitWasPassedWhereAndWhen() {
-    assertThat(fleet.get(0).tool("gate", "--for", "300ms", "--max-errors", "0", "--max-waiting", "0", "--max-plan-errors", "0").ok()).endsWith("Passed.");
-    try (Load load = new Load().add(12, fleet.get(1), "alice", "select pg_sleep(0.3)").awaitRounds(12)) {
-      Shell.Result failed = fleet.get(0).tool("gate", "--max-wait", "100ms", "--max-waiting", "2", "--max-xact-time", "0.2", "--max-budget-use", "10%");
+    assertThat(
+            fleet
+                .get(0)
+                .tool(
+                    "gate",
+                    "--for",
+                    "300ms",
+                    "--max-errors",
+                    "0",
+                    "--max-waiting",
+                    "0",
+                    "--max-plan-errors",
+                    "0")
+                .ok())
+        .endsWith("Passed.");
+    try (Load load =
+        new Load().add(12, fleet.get(1), "alice", "select pg_sleep(0.3)").awaitRounds(12)) {
+      Shell.Result failed =
+          fleet
+              .get(0)
+              .tool(
+                  "gate",
+                  "--max-wait",
+                  "100ms",
+                  "--max-waiting",
+                  "2",
+                  "--max-xact-time",
+                  "0.2",
+                  "--max-budget-use",
+                  "10%");
       assertThat(failed.status()).isOne();
-      assertThat(failed.output()).containsPattern("--max-wait +100ms +\\d+ms +app/alice on n1 +20\\d\\d-").contains("--max-waiting", "--max-xact-time", "--max-budget-use");
-      assertThat(fleet.get(2).tool("status").ok()).containsPattern("n2 +up").containsPattern("app +alice +n1 .* pool");
-      assertThat(new JsonObject(fleet.get(2).tool("status", "--json").ok()).getJsonArray("nodes")).hasSize(3);
+      assertThat(failed.output())
+          .containsPattern("--max-wait +100ms +\\d+ms +app/alice on n1 +20\\d\\d-")
+          .contains("--max-waiting", "--max-xact-time", "--max-budget-use");
+      assertThat(fleet.get(2).tool("status").ok())
+          .containsPattern("n2 +up")
+          .containsPattern("app +alice +n1 .* pool");
+      assertThat(new JsonObject(fleet.get(2).tool("status", "--json").ok()).getJsonArray("nodes"))
+          .hasSize(3);
       assertThat(load.errors()).isEmpty();
     }
-    try (Load stale = new Load().add(1, fleet.get(2), "alice", "execute missing"); Load strangers = new Load().add(1, fleet.get(2), "nobody", "")) {
-      assertThat(fleet.get(0).tool("gate", "--max-plan-errors", "3").output()).containsPattern("--max-plan-errors .* app/alice on n2");
-      assertThat(fleet.get(0).tool("gate", "--max-errors", "3", "--json").output()).contains("authentication failed on n2");
+    try (Load stale = new Load().add(1, fleet.get(2), "alice", "execute missing");
+        Load strangers = new Load().add(1, fleet.get(2), "nobody", "")) {
+      assertThat(fleet.get(0).tool("gate", "--max-plan-errors", "3").output())
+          .containsPattern("--max-plan-errors .* app/alice on n2");
+      assertThat(fleet.get(0).tool("gate", "--max-errors", "3", "--json").output())
+          .contains("authentication failed on n2");
       assertThat(stale.rounds() + strangers.rounds()).isZero();
     }
     assertThat(fleet.get(0).tool("gate", "--for", "soon").status()).isEqualTo(2);
@@ -106,7 +174,10 @@ class ObservingIT {
 
   @Test
   void thePageFollowsTheFleetAndNamesAFrozenNode() {
-    try (Browser page = new Browser(); Load load = new Load().add(12, fleet.get(1), "alice", "select pg_sleep(0.1)"); Wire mischief = Wire.open(fleet.get(0), "app", "application_name", "<img src=x onerror=alert(1)>")) {
+    try (Browser page = new Browser();
+        Load load = new Load().add(12, fleet.get(1), "alice", "select pg_sleep(0.1)");
+        Wire mischief =
+            Wire.open(fleet.get(0), "app", "application_name", "<img src=x onerror=alert(1)>")) {
       mischief.query("set work_mem = 99");
       page.emulate(1280, "light");
       page.open("http://127.0.0.1:" + PORTS.get(0) + "/");
@@ -117,7 +188,8 @@ class ObservingIT {
       page.awaitText("pools", "limited by the budget");
       page.awaitText("summary", "3 of 3 nodes up.*generation 1");
       page.awaitText("verdict", "does not fit: 33 too many");
-      page.run("const size = document.querySelector('[name=pool_size]'); size.value = 10; size.dispatchEvent(new Event('input', {bubbles: true}))");
+      page.run(
+          "const size = document.querySelector('[name=pool_size]'); size.value = 10; size.dispatchEvent(new Event('input', {bubbles: true}))");
       page.awaitText("verdict", "It fits");
       page.screenshot("light");
       fleet.get(2).signal("STOP");
@@ -125,10 +197,27 @@ class ObservingIT {
         page.emulate(390, "dark");
         page.awaitText("warnings", "node n2: it did not answer");
         page.awaitText("nodes", "n2\\s+unreachable");
-        assertThat(page.run("return document.documentElement.scrollWidth <= innerWidth")).isEqualTo("true");
+        assertThat(page.run("return document.documentElement.scrollWidth <= innerWidth"))
+            .isEqualTo("true");
         page.screenshot("phone-dark");
         assertThat(get(0, "/metrics/fleet")).contains("pgbouncer_up{node=\"n2\"} 0");
-        Stream.of("NODES", "BUDGET", "POOLS", "POOLS BY NODE", "STATS", "CLIENTS", "SERVERS", "DNS_HOSTS", "ENDPOINTS", "CONFIG", "HISTORY", "HAZARDS").forEach(table -> assertThat(fleet.get(0).warnings("SHOW FLEET " + table)).containsExactly("node n2: it did not answer"));
+        Stream.of(
+                "NODES",
+                "BUDGET",
+                "POOLS",
+                "POOLS BY NODE",
+                "STATS",
+                "CLIENTS",
+                "SERVERS",
+                "DNS_HOSTS",
+                "ENDPOINTS",
+                "CONFIG",
+                "HISTORY",
+                "HAZARDS")
+            .forEach(
+                table ->
+                    assertThat(fleet.get(0).warnings("SHOW FLEET " + table))
+                        .containsExactly("node n2: it did not answer"));
       } finally {
         fleet.get(2).signal("CONT");
       }
