@@ -94,6 +94,6 @@ final class ScramSecret implements Secret {
 
   @Override
   public int hashCode() {
-    return iterations;
+    return Arrays.hashCode(storedKey);
   }
 }

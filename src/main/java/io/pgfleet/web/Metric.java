@@ -19,7 +19,7 @@ record Metric(
     List<String> labels,
     ToDoubleFunction<JsonObject> value,
     String help) {
-  static final List<Metric> ALL = new Catalogue().exporters().ours().metrics;
+  static final List<Metric> ALL = new Catalogue().exportedTraffic().exportedState().ours().metrics;
 
   private static final class Catalogue {
     private final List<Metric> metrics = new ArrayList<>();
@@ -50,7 +50,7 @@ record Metric(
     }
 
     /** The names of pgbouncer_exporter, which existing dashboards use. */
-    Catalogue exporters() {
+    Catalogue exportedTraffic() {
       from("pgbouncer_", "NODES").add("up", row -> 1, "Whether the node answered.");
       from("pgbouncer_", "VERSION", "version")
           .add("version_info", row -> 1, "The version, as a label.");
@@ -82,7 +82,7 @@ record Metric(
               "client_maxwait_seconds",
               row -> row.getLong("maxwait") + row.getLong("maxwait_us") / 1e6,
               "The wait of the first in line.");
-      from("pgbouncer_stats_totals_", "STATS_TOTALS", "database")
+      return from("pgbouncer_stats_totals_", "STATS_TOTALS", "database")
           .add("queries_pooled_total", "query_count", "Queries.")
           .add("sql_transactions_pooled_total", "xact_count", "Transactions.")
           .add(
@@ -100,6 +100,9 @@ record Metric(
               "Named statements that clients prepared.")
           .add("server_parses_total", "server_parse_count", "Named statements prepared on servers.")
           .add("binds_total", "bind_count", "Uses of named statements.");
+    }
+
+    Catalogue exportedState() {
       from(
               "pgbouncer_databases_",
               "DATABASES",
