@@ -77,7 +77,7 @@ final class Gate implements Callable<Integer> {
       names = "--max-budget-use",
       paramLabel = "SHARE",
       converter = Percent.class,
-      description = "For a server's budget, like 90%% or 0.9.")
+      description = "For a server's budget, as a percentage or a fraction.")
   private long maxBudgetUse = NONE;
 
   @Option(names = "--json", description = "Print JSON.")
