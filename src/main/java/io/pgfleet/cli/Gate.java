@@ -110,7 +110,7 @@ final class Gate implements Callable<Integer> {
     @Override
     public Long convert(String text) {
       if (!text.matches("\\d+(\\.\\d+)?%?")) {
-        throw new CommandLine.TypeConversionException("expected a share like 90% or 0.9");
+        throw new CommandLine.TypeConversionException("expected a share like 0.9 or 90%");
       }
       double number = Double.parseDouble(text.replace("%", ""));
       return Math.round(number <= 1 && !text.endsWith("%") ? number * 100 : number);

@@ -92,7 +92,7 @@ public final class Footprint {
    * The young generation is too large to be collected, and what the node makes at rest is taken
    * off.
    */
-  private void garbage() throws InterruptedException {
+  private void garbage() throws Exception {
     try (Pooler node =
             new Pooler(app).java("-Xms1g -Xmn900m -XX:TLABSize=4k -XX:-ResizeTLAB").start();
         Connection console = node.admin()) {
