@@ -10,7 +10,7 @@ import java.util.concurrent.Executor;
 /**
  * The verticle whose loop does all work that is off the query path, and the clock that it goes by.
  */
-final class ControlLoop extends VerticleBase implements Pools.Runtime, Budget.Timing {
+final class ControlLoop extends VerticleBase implements Pools.Loops, Budget.Timing {
   private List<Executor> loops = List.of();
   private Runnable review = () -> {};
   private boolean reviewDue;

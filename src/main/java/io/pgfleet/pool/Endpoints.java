@@ -54,7 +54,7 @@ public final class Endpoints {
   private final DnsCache dns;
   private final Health health;
   private final Selection.Timelines timelines;
-  private final Map<Values, Selection> selections = new IdentityHashMap<>();
+  private final IdentityHashMap<Values, Selection> selections = new IdentityHashMap<>();
   private final Map<String, Progress> progress = new HashMap<>();
 
   public Endpoints(DnsCache dns, Health health, Selection.Timelines timelines) {

@@ -20,6 +20,7 @@ import org.jspecify.annotations.Nullable;
  * looks for idle connections, or publishes an idle connection and then looks for waiters, so at
  * least one of two lanes that race sees the other.
  */
+@SuppressWarnings("NonAtomicVolatileUpdate") // Only the lane's own loop writes its counts.
 public final class Lane {
   /** How much longer another lane's client must have waited before a connection is worth moving. */
   private static final long SLACK_NANOS = TimeUnit.MILLISECONDS.toNanos(10);
@@ -344,7 +345,7 @@ public final class Lane {
     List<Waiter> refused = new ArrayList<>(waiters);
     waiters.clear();
     publishWaiters();
-    for (Waiter owner : pool.owners.keySet()) {
+    for (Waiter owner : List.copyOf(pool.owners.keySet())) {
       if (pool.owners.remove(owner, this)) {
         refused.add(owner);
       }

@@ -39,7 +39,7 @@ public final class Pools {
   private static final Logger LOG = LoggerFactory.getLogger(Pools.class);
 
   /** The threads and the time that pools run on. */
-  public interface Runtime {
+  public interface Loops {
     Executor control();
 
     List<Executor> loops();
@@ -49,7 +49,7 @@ public final class Pools {
     long epochMillis();
   }
 
-  private final Runtime runtime;
+  private final Loops runtime;
   private final Budget budget;
   private final Endpoints endpoints;
   private final Function<Pool.Key, Dialer> dialers;
@@ -65,7 +65,7 @@ public final class Pools {
 
   public Pools(
       Config config,
-      Runtime runtime,
+      Loops runtime,
       Budget budget,
       Endpoints endpoints,
       Function<Pool.Key, Dialer> dialers) {

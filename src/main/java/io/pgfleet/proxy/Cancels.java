@@ -81,12 +81,13 @@ public final class Cancels {
     }
     int pid = request.getInt(0);
     int node = pid >>> NODE_SHIFT & NODE_MASK;
-    byte[] key = request.putInt(0, pid & ~HOPS).array();
+    byte[] key = new byte[request.remaining()];
+    request.putInt(0, pid & ~HOPS).get(0, key);
     Values peer = node == node() ? null : proxy.config().peers().get(node);
     if (clients.containsKey(request.getLong(0))) {
       return deliver(key);
     } else if (peer != null && (pid & HOPS) != HOPS) {
-      request.putInt(0, pid + HOP);
+      ByteBuffer.wrap(key).putInt(0, pid + HOP);
       forwarding.merge(node, 1, Integer::sum);
       return peerAddresses
           .apply(peer)

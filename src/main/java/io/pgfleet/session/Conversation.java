@@ -141,7 +141,7 @@ public final class Conversation {
    */
   public Pace fromClient(ByteBuf in, boolean wanted, long now) {
     yielding = wanted;
-    return owesReady && requests.atBoundary() || inquiring ? Pace.HELD : requests.take(in, now);
+    return (owesReady && requests.atBoundary()) || inquiring ? Pace.HELD : requests.take(in, now);
   }
 
   /** Takes as much as it can of what the server has sent. */
