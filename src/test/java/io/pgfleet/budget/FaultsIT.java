@@ -185,7 +185,8 @@ class FaultsIT {
                       .anyMatch(row -> row.get("node").equals("n2") && row.get("budget") == null));
       loads.get(0).awaitRounds(50);
       if (evict) {
-        fleet.get(0).console("FLEET EVICT n2");
+        // It is refused until the node has been silent for long enough.
+        await().ignoreExceptions().untilAsserted(() -> fleet.get(0).console("FLEET EVICT n2"));
         await().until(() -> used(0) + used(1) == BUDGET);
       }
     } finally {

@@ -23,9 +23,23 @@ class DistributionIT {
 
   @BeforeAll
   static void unpack() throws IOException {
-    home = Files.createDirectory(Scratch.folder().resolve("an odd place"));
-    Shell.run("sh", "-c", "tar xzf target/pgfleet-*.tar.gz --strip-components 1 -C \"$0\"", home)
+    home = unpack("an odd place");
+  }
+
+  private static Path unpack(String name) throws IOException {
+    Path folder = Files.createDirectory(Scratch.folder().resolve(name));
+    Shell.run("sh", "-c", "tar xzf target/pgfleet-*.tar.gz --strip-components 1 -C \"$0\"", folder)
         .ok();
+    return folder;
+  }
+
+  @Test
+  void aPreparedCopyStartsFromItsClassData() throws IOException {
+    Path plain = unpack("plain");
+    Shell.run(plain.resolve("bin/pgfleet-prepare")).ok();
+    Map<String, String> tracing = Map.of("PGFLEET_JAVA_OPTS", "-Xlog:class+load");
+    assertThat(Shell.run(tracing, "", plain.resolve("bin/pgfleet"), "--version").ok())
+        .contains("io.pgfleet.cli.Main source: shared objects file");
   }
 
   @Test
@@ -40,10 +54,9 @@ class DistributionIT {
     try (Pooler node =
         new Pooler(Pooler.app("postgres") + "unix_socket_dir =\n" + user)
             .command(link.toString())
-            .java("-Xlog:class+load")
             .start()) {
       assertThat(node.ask("select 'served'", "alice")).isEqualTo("served");
-      assertThat(node.log()).contains("io.pgfleet.cli.Main source: shared objects file");
+
     } finally {
       Shell.run("chmod", "-R", "u+w", home).ok();
     }

@@ -2,6 +2,8 @@ package io.pgfleet.fleet;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import ch.qos.logback.classic.Level;
+import ch.qos.logback.classic.Logger;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Random;
@@ -9,10 +11,17 @@ import java.util.Set;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
+import org.slf4j.LoggerFactory;
 
 /** No transaction starts on an old generation after one on a newer, whatever fails and when. */
 class RolloutSimulationTest {
+  @BeforeAll
+  static void silenceThousandsOfSimulatedFaults() {
+    ((Logger) LoggerFactory.getLogger("io.pgfleet.fleet")).setLevel(Level.OFF);
+  }
+
   private static io.vertx.core.Future<Rollouts.Outcome> push(SimulatedMember from, String author) {
     return from.rollouts.push(
         Generation.ZERO.content(), List.of(), author, 0, Rollouts.Manner.PLAIN);

@@ -18,10 +18,12 @@ import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.flywaydb.core.Flyway;
+import org.flywaydb.core.api.configuration.FluentConfiguration;
+import org.flywaydb.database.postgresql.PostgreSQLConfigurationExtension;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -279,9 +281,12 @@ class SessionStateIT {
             Files.writeString(
                 migrations.resolve("V1__first.sql"),
                 "create table migrated as select generate_series(1, 1000) n;"));
+    FluentConfiguration flyway = Flyway.configure();
+    flyway
+        .getConfigurationExtension(PostgreSQLConfigurationExtension.class)
+        .setTransactionalLock(false);
     assertThat(
-            org.flywaydb.core.Flyway.configure()
-                .configuration(Map.of("flyway.postgresql.transactional.lock", "false"))
+            flyway
                 .dataSource(node.url("app"), "alice", Endpoint.password("alice"))
                 .schemas("flown")
                 .locations("filesystem:" + migrations)
