@@ -11,7 +11,7 @@ import java.util.concurrent.Executor;
  * The verticle whose loop does all work that is off the query path, and the clock that it goes by.
  */
 final class ControlLoop extends VerticleBase implements Pools.Loops, Budget.Timing {
-  private List<Executor> loops = List.of();
+  private List<Pools.Loop> loops = List.of();
   private Runnable review = () -> {};
   private boolean reviewDue;
 
@@ -19,7 +19,7 @@ final class ControlLoop extends VerticleBase implements Pools.Loops, Budget.Timi
     return context;
   }
 
-  void serve(List<? extends Executor> clientLoops, Runnable budgetReview) {
+  void serve(List<? extends Pools.Loop> clientLoops, Runnable budgetReview) {
     loops = List.copyOf(clientLoops);
     review = budgetReview;
   }
@@ -30,7 +30,7 @@ final class ControlLoop extends VerticleBase implements Pools.Loops, Budget.Timi
   }
 
   @Override
-  public List<Executor> loops() {
+  public List<Pools.Loop> loops() {
     return loops;
   }
 

@@ -7,7 +7,6 @@ import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
-import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -25,6 +24,13 @@ public final class Lane {
   /** How much longer another lane's client must have waited before a connection is worth moving. */
   private static final long SLACK_NANOS = TimeUnit.MILLISECONDS.toNanos(10);
 
+  /**
+   * How long a client waits for one of its own lane's connections, while another lane's idle ones
+   * are in demand there. Without it, connections of a busy pool would move with every few
+   * transactions.
+   */
+  private static final long PATIENCE_NANOS = Long.getLong("patience", 2000) * 1000;
+
   /** How many idle connections are looked at for one that a waiter prefers. */
   private static final int CHOICE = 8;
 
@@ -35,22 +41,27 @@ public final class Lane {
   volatile long oldest;
   volatile int owned;
 
+  /** When the longest idle of its connections was released. */
+  private volatile long coldest;
+
   /** The most clients that were linked or waiting since the scheduler last looked. */
   int peak;
 
   int busy;
 
   private final int index;
-  private final Executor loop;
+  private final Pools.Loop loop;
   private final Counters counters = new Counters();
   private final AtomicBoolean nudged = new AtomicBoolean();
+  private final AtomicBoolean timed = new AtomicBoolean();
   private final Runnable rebalance = this::rebalance;
+  private final Runnable timeUp = this::timeUp;
   private final ArrayDeque<Slot> idle = new ArrayDeque<>(4);
   private final ArrayDeque<Waiter> waiters = new ArrayDeque<>(4);
   private final ArrayDeque<Slot> freed = new ArrayDeque<>(2);
   private boolean dispatching;
 
-  Lane(Pool pool, int index, Executor loop) {
+  Lane(Pool pool, int index, Pools.Loop loop) {
     this.pool = pool;
     this.index = index;
     this.loop = loop;
@@ -167,7 +178,7 @@ public final class Lane {
   }
 
   private void place(Slot slot, long now) {
-    Lane other = pool.held ? null : neediest();
+    Lane other = pool.held ? null : neediest(slot, now);
     if (other != null) {
       move(slot, other);
     } else if (!waiters.isEmpty() && !pool.held) {
@@ -177,10 +188,8 @@ public final class Lane {
     } else {
       slot.become(Slot.Standing.IDLE);
       idle.push(slot);
-      idleCount = idle.size();
-      if (!pool.held && neediest() != null) {
-        nudge();
-      }
+      publishIdle();
+      lookAgainIfOthersWait();
     }
   }
 
@@ -190,20 +199,35 @@ public final class Lane {
     waiter.serve(slot, now);
   }
 
-  /** The lane whose first waiter should be served before ours, if any. */
-  private @Nullable Lane neediest() {
+  /** The lane whose first waiter should have this connection, if that is not our own. */
+  private @Nullable Lane neediest(Slot slot, long now) {
     Lane best = null;
     for (Lane other : pool.lanes) {
-      if (other.index == index || other.waiting == 0 || other.waiting <= other.incoming.get()) {
+      if (other.index == index || !other.isWanting()) {
         continue;
       }
-      long slack = other.owned + other.incoming.get() == 0 ? 0 : SLACK_NANOS;
-      boolean ahead = waiters.isEmpty() || waiters.element().since - other.oldest > slack;
+      boolean ahead =
+          waiters.isEmpty()
+              ? other.mayTake(slot.idleSince, now)
+              : waiters.element().since - other.oldest > (other.isEmpty() ? 0 : SLACK_NANOS);
       if (ahead && (best == null || other.oldest - best.oldest < 0)) {
         best = other;
       }
     }
     return best;
+  }
+
+  private boolean isWanting() {
+    return waiting > 0 && waiting > incoming.get();
+  }
+
+  private boolean isEmpty() {
+    return owned + incoming.get() == 0;
+  }
+
+  /** Whether our first waiter gets another lane's connection that has been idle since then. */
+  private boolean mayTake(long idleSince, long now) {
+    return isEmpty() || now - oldest >= PATIENCE_NANOS || now - idleSince >= PATIENCE_NANOS;
   }
 
   private void move(Slot slot, Lane to) {
@@ -235,7 +259,7 @@ public final class Lane {
   private @Nullable Slot takeIdle(Waiter waiter) {
     while (!idle.isEmpty() && !pool.held) {
       Slot slot = pool.rules().roundRobin() ? idle.removeLast() : takePreferred(waiter);
-      idleCount = idle.size();
+      publishIdle();
       String reason = slot.closeReason();
       if (reason == null) {
         return slot;
@@ -268,6 +292,13 @@ public final class Lane {
     return found != null;
   }
 
+  private void publishIdle() {
+    if (!idle.isEmpty()) {
+      coldest = idle.getLast().idleSince;
+    }
+    idleCount = idle.size();
+  }
+
   private void publishWaiters() {
     if (!waiters.isEmpty()) {
       oldest = waiters.element().since;
@@ -281,7 +312,11 @@ public final class Lane {
     for (Lane other : pool.lanes) {
       if (other.idleCount > 0 && !pool.held) {
         spare = true;
-        other.nudge();
+        if (mayTake(other.coldest, pool.now())) {
+          other.nudge();
+        } else {
+          other.nudgeLater();
+        }
       }
     }
     if (!spare && pool.mayGrow) {
@@ -296,11 +331,32 @@ public final class Lane {
     }
   }
 
+  private void nudgeLater() {
+    if (!timed.get() && timed.compareAndSet(false, true)) {
+      loop.schedule(timeUp, PATIENCE_NANOS);
+    }
+  }
+
+  private void timeUp() {
+    timed.set(false);
+    rebalance();
+  }
+
+  private void lookAgainIfOthersWait() {
+    for (Lane other : pool.lanes) {
+      if (other.isWanting() && !idle.isEmpty() && !pool.held) {
+        nudgeLater();
+      }
+    }
+  }
+
   private void rebalance() {
     nudged.set(false);
     long now = pool.now();
-    while (!idle.isEmpty() && !pool.held && (!waiters.isEmpty() || neediest() != null)) {
-      Slot slot = idle.pop();
+    while (!idle.isEmpty()
+        && !pool.held
+        && (!waiters.isEmpty() || neediest(idle.getLast(), now) != null)) {
+      Slot slot = waiters.isEmpty() ? idle.removeLast() : idle.pop();
       slot.become(Slot.Standing.BUSY);
       String reason = slot.closeReason();
       if (reason != null) {
@@ -308,8 +364,9 @@ public final class Lane {
       } else {
         offer(slot, now);
       }
-      idleCount = idle.size();
+      publishIdle();
     }
+    lookAgainIfOthersWait();
     if (pool.mayGrow && pool.waiting() > 0) {
       pool.scheduler.wake();
     }
@@ -359,7 +416,7 @@ public final class Lane {
 
   void forget(Slot slot) {
     idle.remove(slot);
-    idleCount = idle.size();
+    publishIdle();
   }
 
   void recount(Slot.Standing from, Slot.Standing to) {

@@ -38,11 +38,16 @@ public final class Pools {
   private static final long STILLBORN_NANOS = TimeUnit.SECONDS.toNanos(2);
   private static final Logger LOG = LoggerFactory.getLogger(Pools.class);
 
+  /** A thread that serves clients. Any thread may give it tasks. */
+  public interface Loop extends Executor {
+    void schedule(Runnable task, long nanos);
+  }
+
   /** The threads and the time that pools run on. */
   public interface Loops {
     Executor control();
 
-    List<Executor> loops();
+    List<Loop> loops();
 
     long nanoTime();
 
@@ -344,7 +349,7 @@ public final class Pools {
     return runtime.control();
   }
 
-  List<Executor> loops() {
+  List<Loop> loops() {
     return runtime.loops();
   }
 

@@ -6,6 +6,7 @@ import io.netty.channel.EventLoop;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.pgfleet.endpoint.Address;
+import io.pgfleet.pool.Pools;
 import io.pgfleet.wire.Report;
 import io.vertx.core.Future;
 import io.vertx.core.Promise;
@@ -25,7 +26,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
@@ -33,7 +33,7 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** The verticle of one event loop: it accepts clients, connects to servers, and keeps the time. */
-public final class Listener extends VerticleBase implements Executor {
+public final class Listener extends VerticleBase implements Pools.Loop {
   /** Connections that may be logging in on one loop; past that the oldest is closed. */
   static final int MOST_LOGGING_IN = 4096;
 
@@ -195,5 +195,10 @@ public final class Listener extends VerticleBase implements Executor {
   @Override
   public void execute(Runnable task) {
     loop().execute(task);
+  }
+
+  @Override
+  public void schedule(Runnable task, long nanos) {
+    loop().schedule(task, nanos, TimeUnit.NANOSECONDS);
   }
 }
