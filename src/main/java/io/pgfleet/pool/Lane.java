@@ -21,7 +21,10 @@ import org.jspecify.annotations.Nullable;
  */
 @SuppressWarnings("NonAtomicVolatileUpdate") // Only the lane's own loop writes its counts.
 public final class Lane {
-  /** How much longer another lane's client must have waited before a connection is worth moving. */
+  /**
+   * How much longer another lane's client must have waited before a connection is worth moving. A
+   * lane with waiters also gives up only one in that time, or all would swing from lane to lane.
+   */
   private static final long SLACK_NANOS = TimeUnit.MILLISECONDS.toNanos(10);
 
   /**
@@ -29,7 +32,7 @@ public final class Lane {
    * are in demand there. Without it, connections of a busy pool would move with every few
    * transactions.
    */
-  private static final long PATIENCE_NANOS = Long.getLong("patience", 2000) * 1000;
+  private static final long PATIENCE_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
 
   /** How many idle connections are looked at for one that a waiter prefers. */
   private static final int CHOICE = 8;
@@ -60,11 +63,13 @@ public final class Lane {
   private final ArrayDeque<Waiter> waiters = new ArrayDeque<>(4);
   private final ArrayDeque<Slot> freed = new ArrayDeque<>(2);
   private boolean dispatching;
+  private long movedAt;
 
   Lane(Pool pool, int index, Pools.Loop loop) {
     this.pool = pool;
     this.index = index;
     this.loop = loop;
+    movedAt = pool.now() - SLACK_NANOS;
   }
 
   public Pool pool() {
@@ -180,6 +185,7 @@ public final class Lane {
   private void place(Slot slot, long now) {
     Lane other = pool.held ? null : neediest(slot, now);
     if (other != null) {
+      movedAt = now;
       move(slot, other);
     } else if (!waiters.isEmpty() && !pool.held) {
       Waiter waiter = waiters.remove();
@@ -206,15 +212,17 @@ public final class Lane {
       if (other.index == index || !other.isWanting()) {
         continue;
       }
-      boolean ahead =
-          waiters.isEmpty()
-              ? other.mayTake(slot.idleSince, now)
-              : waiters.element().since - other.oldest > (other.isEmpty() ? 0 : SLACK_NANOS);
+      boolean ahead = waiters.isEmpty() ? other.mayTake(slot.idleSince, now) : yieldsTo(other, now);
       if (ahead && (best == null || other.oldest - best.oldest < 0)) {
         best = other;
       }
     }
     return best;
+  }
+
+  private boolean yieldsTo(Lane other, long now) {
+    long lead = waiters.element().since - other.oldest;
+    return other.isEmpty() ? lead > 0 : lead > SLACK_NANOS && now - movedAt >= SLACK_NANOS;
   }
 
   private boolean isWanting() {

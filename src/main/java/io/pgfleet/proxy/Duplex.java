@@ -53,6 +53,7 @@ final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
   private int runEnd;
   private int counted;
   private boolean written;
+  private boolean encrypted;
   private boolean reading = true;
   private @Nullable Throwable failure;
 
@@ -170,11 +171,12 @@ final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
       return;
     }
     run = null;
-    if (runEnd - runStart <= MOST_COPIED) {
-      own().writeBytes(source, runStart, runEnd - runStart);
-    } else {
+    int length = runEnd - runStart;
+    if (length > MOST_COPIED) {
       writeOwn();
-      write(source.retainedSlice(runStart, runEnd - runStart));
+      write(source.retainedSlice(runStart, length));
+    } else if (length > 0) {
+      own().writeBytes(source, runStart, length);
     }
     source.release();
   }
@@ -204,6 +206,9 @@ final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
   }
 
   void flush() {
+    if (run != null && own == null && !encrypted) {
+      runStart += Sockets.sendNow(channel, run, runStart, runEnd);
+    }
     endRun();
     writeOwn();
     if (written) {
@@ -227,6 +232,7 @@ final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
   /** Starts TLS. What has been read and not taken is the start of the handshake. */
   io.netty.util.concurrent.Future<Channel> encrypt(SslHandler handler) {
     flush();
+    encrypted = true;
     ByteBuf hello = inbox;
     inbox = Unpooled.EMPTY_BUFFER;
     channel.pipeline().addBefore(NAME, "ssl", handler);

@@ -1,18 +1,22 @@
 package io.pgfleet.proxy;
 
+import io.netty.buffer.ByteBuf;
 import io.netty.buffer.PooledByteBufAllocator;
 import io.netty.channel.AdaptiveRecvByteBufAllocator;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelException;
 import io.netty.channel.ChannelOption;
+import io.netty.channel.ChannelOutboundBuffer;
 import io.netty.channel.EventLoop;
 import io.netty.channel.RecvByteBufAllocator;
 import io.netty.channel.WriteBufferWaterMark;
+import io.netty.channel.epoll.AbstractEpollStreamChannel;
 import io.netty.channel.epoll.EpollChannelOption;
 import io.netty.channel.epoll.EpollDomainSocketChannel;
 import io.netty.channel.epoll.EpollSocketChannel;
 import io.netty.channel.kqueue.KQueueDomainSocketChannel;
 import io.netty.channel.unix.PeerCredentials;
+import io.netty.channel.unix.Socket;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.vertx.core.Context;
@@ -75,6 +79,29 @@ final class Sockets {
     if (value > 0) {
       channel.config().setOption(option, value);
     }
+  }
+
+  /**
+   * Gives bytes straight to the kernel if nothing is queued before them, which spares a copy and
+   * Netty's queue. Says how many were taken; the rest must be written as usual, which also reports
+   * any failure.
+   */
+  static int sendNow(Channel channel, ByteBuf bytes, int from, int to) {
+    ChannelOutboundBuffer queue = channel.unsafe().outboundBuffer();
+    if (queue != null
+        && queue.totalPendingWriteBytes() == 0
+        && bytes.hasMemoryAddress()
+        && channel.isActive()
+        && channel.eventLoop().inEventLoop()
+        && channel instanceof AbstractEpollStreamChannel stream
+        && stream.fd() instanceof Socket socket) {
+      try {
+        return socket.sendAddress(bytes.memoryAddress(), from, to);
+      } catch (IOException e) {
+        return 0;
+      }
+    }
+    return 0;
   }
 
   /** Who is at the other end of a Unix socket; null for any other. */
