@@ -260,7 +260,7 @@ public final class Node implements Host {
     if (ticks++ % 3 == 0) {
       rollouts.tick();
     }
-    parts.pools().tick();
+    parts.pools().tickIfRested();
     trafficLog.tick(parts.proxy().config());
   }
 

@@ -36,6 +36,12 @@ public final class Pools {
   public static final int MOST_POOLS = 20_000;
 
   private static final long STILLBORN_NANOS = TimeUnit.SECONDS.toNanos(2);
+
+  /** A tick takes time for each pool, so with many of them ticks are rarer. */
+  private static final long REST_NANOS_PER_POOL = TimeUnit.MICROSECONDS.toNanos(400);
+
+  private static final long MOST_REST_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
+
   private static final Logger LOG = LoggerFactory.getLogger(Pools.class);
 
   /** A thread that serves clients. Any thread may give it tasks. */
@@ -67,6 +73,7 @@ public final class Pools {
   private final Queue<Scheduler> due = new ConcurrentLinkedQueue<>();
   private final AtomicBoolean planning = new AtomicBoolean();
   private volatile Config config;
+  private long tickedAt;
 
   public Pools(
       Config config,
@@ -76,6 +83,7 @@ public final class Pools {
       Function<Pool.Key, Dialer> dialers) {
     this.config = config;
     this.runtime = runtime;
+    tickedAt = runtime.nanoTime() - MOST_REST_NANOS;
     this.budget = budget;
     this.endpoints = endpoints;
     this.dialers = dialers;
@@ -169,9 +177,17 @@ public final class Pools {
     of(database).forEach(pool -> pool.scheduler.renew("database configuration changed"));
   }
 
-  /** Plans every pool. It is called ten times a second, and after any change of settings. */
+  /** To be called ten times a second. */
+  public void tickIfRested() {
+    if (now() - tickedAt >= Math.min(MOST_REST_NANOS, pools.size() * REST_NANOS_PER_POOL)) {
+      tick();
+    }
+  }
+
+  /** Plans every pool, as is needed after any change of settings. */
   public void tick() {
     long now = now();
+    tickedAt = now;
     Map<Address, Terms> terms =
         BudgetTerms.of(config, database -> endpoints.resolve(config, database), this::isPaused);
     budget.limit(terms);

@@ -3,9 +3,12 @@ package io.pgfleet.demo;
 import io.pgfleet.fixture.Nodes;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
+import io.pgfleet.fixture.Scratch;
+import io.pgfleet.fixture.Shell;
 import io.pgfleet.fixture.Sql;
 import io.pgfleet.fixture.Unchecked;
 import io.pgfleet.fixture.Wire;
+import java.nio.file.Path;
 import java.sql.Connection;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -47,16 +50,25 @@ public final class Footprint {
 
   private void start() {
     server.value("postgres", "alice", "select 1");
+    Path copy = Scratch.folder().resolve("pgfleet");
+    Shell.run("cp", "-R", "target/pgfleet", copy).ok();
+    timeStarts("Start to first query", copy);
+    Shell.run(copy.resolve("bin/pgfleet-prepare")).ok();
+    timeStarts("The same after pgfleet-prepare", copy);
+  }
+
+  private void timeStarts(String what, Path installation) {
     long[] millis = new long[5];
     for (int round = 0; round < millis.length; round++) {
-      try (Pooler node = new Pooler(app).untuned()) {
+      try (Pooler node =
+          new Pooler(app).untuned().command(installation.resolve("bin/pgfleet").toString())) {
         long began = System.nanoTime();
         node.start().ask("select 1", "alice");
         millis[round] = (System.nanoTime() - began) / 1_000_000;
       }
     }
     Arrays.sort(millis);
-    System.out.printf("Start to first query: %d ms%n", millis[2]);
+    System.out.printf("%s: %d ms%n", what, millis[2]);
   }
 
   private void idle() throws InterruptedException {
