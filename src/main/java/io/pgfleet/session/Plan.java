@@ -102,6 +102,16 @@ final class Plan {
     return !rows && parameterCount() == 0;
   }
 
+  /**
+   * PostgreSQL lets an EXECUTE gain or lose its result, as the statement that it names comes and
+   * goes.
+   */
+  boolean toleratesResult(byte[] others) {
+    SqlLexer lexer = new SqlLexer();
+    lexer.reset(text, 0, text.length, false);
+    return lexer.is("execute") && (hasNoResult() || others.length == 0);
+  }
+
   /** An empty statement with the same parameters, which any server prepares in any state. */
   Plan hollow() {
     return of(new byte[0], types, columns, null);

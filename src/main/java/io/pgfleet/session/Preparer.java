@@ -89,7 +89,7 @@ final class Preparer {
             // Read under other parameters than at first, it may not stand in for anyone else's.
             statement.plan =
                 Objects.equals(talk.dialect(), plan.dialect)
-                    ? plan
+                    ? found
                     : Plan.of(plan.text, plan.types, plan.columns, null);
             talk.cache.put(statement.plan, ours);
           } else {
@@ -141,6 +141,10 @@ final class Preparer {
             boolean same =
                 outcome == Outcome.DONE
                     && (plan.columns == null || Arrays.equals(columns, plan.columns));
+            if (outcome == Outcome.DONE && !same && plan.toleratesResult(columns)) {
+              result.accept(Plan.of(plan.text, plan.types, plan.columns, null));
+              return;
+            }
             outdated = outcome == Outcome.DONE && !same ? plan : null;
             result.accept(same ? plan : null);
           }

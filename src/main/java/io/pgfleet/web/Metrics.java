@@ -60,7 +60,10 @@ public final class Metrics {
                     Set.of("jvm.compilation.time", "process.cpu.time", "system.cpu.count")
                         .contains(id.getName())));
     MicrometerMetricsOptions metrics =
-        new MicrometerMetricsOptions().setEnabled(true).setJvmMetricsEnabled(true);
+        new MicrometerMetricsOptions()
+            .setEnabled(true)
+            .setJvmMetricsEnabled(true)
+            .addDisabledMetricsCategory("sql");
     Stream.of(MetricsDomain.values())
         .filter(domain -> domain != MetricsDomain.NAMED_POOLS)
         .forEach(metrics::addDisabledMetricsCategory);

@@ -258,6 +258,22 @@ class ProtocolCasesIT {
   }
 
   @Test
+  void aParsedExecuteFollowsTheStatementThatItNames() {
+    assertThat(
+            both(
+                (a, b, replies) -> {
+                  a.ask(script().parse("early", "execute q").sync());
+                  a.query("prepare q as select 7");
+                  a.ask(script().parse("late", "execute q").sync());
+                  evict(b);
+                  replies.addAll(a.ask(script().run("early").sync()));
+                  a.query("deallocate q");
+                  replies.addAll(a.ask(script().run("late").sync()));
+                }))
+        .containsSubsequence("D 7", "E 26000");
+  }
+
+  @Test
   void valuesAreCountedBeforeAFailedTransactionIsNoticed() {
     assertThat(
             both(

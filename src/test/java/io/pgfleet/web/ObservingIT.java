@@ -101,7 +101,7 @@ class ObservingIT {
     String metrics = get(0, "/metrics");
     assertThat(metrics)
         .contains("pgbouncer_up 1", "jvm_memory_used_bytes", "reason=\"no such database\"")
-        .doesNotContain("vertx_net_", "pgfleet_login_failures_total 0");
+        .doesNotContain("vertx_net_", "vertx_sql_", "pgfleet_login_failures_total 0");
     String users =
         Files.readString(Path.of("conf/prometheus-rules.yml"))
             + new JsonObject(Files.readString(Path.of("conf/grafana-dashboard.json")));
