@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.budget.Claim;
 import io.pgfleet.budget.Want;
+import io.pgfleet.config.HostPort;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.util.List;
@@ -55,6 +56,7 @@ record Notice(
     try {
       JsonObject json = new JsonObject(text);
       int tag = json.getInteger("tag");
+      HostPort.parse(json.getString("address"));
       return json.getInteger("v") != VERSION
           ? null
           : new Notice(
@@ -109,10 +111,10 @@ record Notice(
                 want ->
                     new Want(
                         requireNonNull(want.getString(0)),
-                        want.getInteger(1),
-                        want.getInteger(2),
-                        want.getInteger(3),
-                        want.getInteger(4),
+                        count(want.getInteger(1)),
+                        count(want.getInteger(2)),
+                        count(want.getInteger(3)),
+                        count(want.getInteger(4)),
                         want.getLong(5)))
             .toList();
     return new Claim(
@@ -121,10 +123,14 @@ record Notice(
         requireNonNull(json.getString("identity")),
         json.getInteger("budget"),
         json.getBoolean("fenced"),
-        json.getInteger("opening"),
+        count(json.getInteger("opening")),
         json.getJsonArray("pids").stream().map(pid -> ((Number) pid).intValue()).toList(),
         wants,
         json.getInteger("granted"));
+  }
+
+  private static int count(int value) {
+    return Math.max(0, value);
   }
 
   private static <T> JsonArray array(List<T> items, Function<T, Object> json) {

@@ -47,8 +47,8 @@ record Findings(
             && commands.stream().anyMatch(command -> command.verb != Verb.EXECUTE));
   }
 
-  Findings withoutCommands() {
+  Findings with(List<Command> others, boolean dropping) {
     return new Findings(
-        List.of(), false, suspects, settings, resets, settingParameters, hidesSettings);
+        others, dropping, suspects, settings, resets, settingParameters, hidesSettings);
   }
 }

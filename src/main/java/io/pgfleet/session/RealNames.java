@@ -10,7 +10,9 @@ import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.ProtocolException;
 import io.pgfleet.wire.Report;
+import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -57,12 +59,13 @@ final class RealNames {
 
   /** Notes a Bind, whose portal may run a command that names a statement. */
   void bound(ByteBuf in, Findings findings) {
-    talk.suspicion.raise(findings, in);
-    if (findings.changesStatements() || !portals.isEmpty()) {
+    talk.suspicion.raise(unfold(findings), in);
+    boolean names = findings.dropsAll() || !findings.commands().isEmpty();
+    if (names || !portals.isEmpty()) {
       int from = in.readerIndex() + Frames.HEADER;
       Name name =
           new Name(portal.fill(in, from, Frames.terminator(in, from, in.writerIndex())).toString());
-      if (findings.changesStatements()) {
+      if (names) {
         portals.put(name, findings);
       } else {
         portals.remove(name);
@@ -73,7 +76,35 @@ final class RealNames {
   Findings ofPortal(ByteBuf in, int from, int to) {
     return portals.isEmpty()
         ? Findings.NONE
-        : portals.getOrDefault(portal.fill(in, from, to), Findings.NONE);
+        : unfold(portals.getOrDefault(portal.fill(in, from, to), Findings.NONE));
+  }
+
+  /**
+   * Adds what each EXECUTE leads to, since Parse can give a name even to a PREPARE or a DEALLOCATE.
+   */
+  Findings unfold(Findings findings) {
+    if (findings.commands().isEmpty()) {
+      return findings;
+    }
+    List<Findings.Command> commands = new ArrayList<>();
+    boolean dropsAll = findings.dropsAll();
+    for (Findings.Command first : findings.commands()) {
+      Set<Name> seen = new HashSet<>();
+      Findings.Command command = first;
+      while (command != null) {
+        commands.add(command);
+        Statement run =
+            command.verb() == Findings.Verb.EXECUTE && seen.add(command.name())
+                ? talk.session.catalog.current(command.name())
+                : null;
+        dropsAll |= run != null && run.findings.dropsAll();
+        command =
+            run == null || run.findings.commands().isEmpty()
+                ? null
+                : run.findings.commands().get(0);
+      }
+    }
+    return findings.with(commands, dropsAll);
   }
 
   /** Says whether every statement that the SQL names is in place; if not, sends for them. */
@@ -88,7 +119,7 @@ final class RealNames {
   boolean placeExecuted(Findings findings) {
     return findings.commands().isEmpty()
         || place(
-            findings.commands().stream()
+            unfold(findings).commands().stream()
                 .filter(command -> command.verb() == Findings.Verb.EXECUTE)
                 .toList(),
             false);
@@ -242,7 +273,7 @@ final class RealNames {
       Findings findings =
           new SqlScan()
               .scan(Unpooled.wrappedBuffer(text), 0, text.length, talk.backslashEscapes())
-              .withoutCommands();
+              .with(List.of(), false);
       Statement statement = new Statement(Plan.of(text, new byte[2], null, null), findings, true);
       catalog.put(command.name(), statement);
       placed.put(command.name(), new Placed(statement, false));

@@ -148,7 +148,9 @@ final class Requests {
       if (in.readableBytes() < Frames.HEADER + length) {
         return Pace.HUNGRY;
       }
-      findings = translator.scan(in, in.readerIndex() + Frames.HEADER, Math.max(0, length - 1));
+      findings =
+          talk.realNames.unfold(
+              translator.scan(in, in.readerIndex() + Frames.HEADER, Math.max(0, length - 1)));
     }
     if (!talk.realNames.place(findings, true)) {
       return talk.hold();

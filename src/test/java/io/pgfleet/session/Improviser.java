@@ -121,6 +121,9 @@ final class Improviser {
 
   private Script parse(Script script, String name) {
     String sql = pick(random.nextInt(5) == 0 ? WITH_PARAMETER : statements);
+    // A known difference: a parsed EXECUTE fails if its statement is replaced by one with other
+    // columns.
+    sql = sql.replace("execute a", "execute q(2)");
     parsed.put(name, sql);
     if (sql.contains("$1") && random.nextBoolean()) {
       return script.parse(name, sql, 23);

@@ -273,6 +273,34 @@ class ProtocolCasesIT {
         .containsSubsequence("D 7", "E 26000");
   }
 
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void executeRunsAParsedPrepareOrDeallocate(boolean simple) {
+    assertThat(
+            both(
+                (a, b, replies) -> {
+                  a.ask(
+                      script()
+                          .parse("make", "prepare q as select 7")
+                          .parse("drop", "deallocate q")
+                          .parse("relay", "execute make")
+                          .sync());
+                  for (String sql :
+                      List.of(
+                          "execute relay",
+                          "execute make",
+                          "execute q",
+                          "execute drop",
+                          "execute q")) {
+                    b.query("select 1");
+                    replies.addAll(
+                        a.ask(
+                            simple ? script().query(sql) : script().parse("", sql).run("").sync()));
+                  }
+                }))
+        .containsSubsequence("C PREPARE", "E 42P05", "D 7", "C DEALLOCATE", "E 26000");
+  }
+
   @Test
   void valuesAreCountedBeforeAFailedTransactionIsNoticed() {
     assertThat(
