@@ -18,6 +18,7 @@ final class Improviser {
       create or replace function chatty() returns int language plpgsql as $$ begin raise notice 'hello'; return 1; end $$""";
 
   private static final int INT4PL = 177;
+  private static final String DISCARD = "discard all";
   private static final List<String> NAMES = List.of("", "", "a", "b", "c", "Mixed Case");
   private static final List<String> PORTALS = List.of("", "", "", "p");
   private static final List<String> READS =
@@ -47,7 +48,7 @@ final class Improviser {
           "DEALLOCATE PREPARE b",
           "deallocate \"Mixed Case\"",
           "deallocate all",
-          "discard all");
+          DISCARD);
   private static final List<String> WITH_PARAMETER =
       List.of("select $1::int + 1", "select $1::text", "select 6 / $1::int");
   private static final List<String> SCHEMA_CHANGES =
@@ -71,6 +72,10 @@ final class Improviser {
     statements.add("select count(*), sum(n) from sink where owner = " + client);
     statements.addAll(inTurns ? SCHEMA_CHANGES : List.of());
     statements.addAll(more);
+    if (!more.isEmpty()) {
+      // A known difference: our PREPARE, run for a Bind, makes a pipeline of the rest of its group.
+      statements.remove(DISCARD);
+    }
   }
 
   List<Move> next() {
@@ -88,6 +93,9 @@ final class Improviser {
   }
 
   private void group(Script script) {
+    if (random.nextInt(60) == 0) {
+      discard(script);
+    }
     switch (random.nextInt(16)) {
       case 0, 1, 2, 3 -> script.query(pick(statements));
       case 4 -> script.query(pick(statements) + "; " + pick(statements));
@@ -139,6 +147,14 @@ final class Improviser {
     return parsed.getOrDefault(name, "").contains("$1")
         ? new String[] {pick(List.of("0", "3", "7", "x"))}
         : new String[0];
+  }
+
+  private void discard(Script script) {
+    if (random.nextBoolean()) {
+      script.query(DISCARD);
+    } else {
+      script.parse("", DISCARD).run("").sync().close('S', "").sync();
+    }
   }
 
   private void copyIn(Script script) {
