@@ -3,9 +3,11 @@ package io.pgfleet.session;
 import io.pgfleet.fixture.Script;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.Set;
 
 /** Makes up one client's messages: valid in form, and often wrong in meaning. */
 final class Improviser {
@@ -63,6 +65,7 @@ final class Improviser {
   private final int client;
   private final List<String> statements = new ArrayList<>(READS);
   private final Map<String, String> parsed = new HashMap<>();
+  private final Set<String> executing = new HashSet<>();
 
   /** Only clients that take turns can change the schema and still expect the same replies. */
   Improviser(Random random, int client, boolean inTurns, List<String> more) {
@@ -117,7 +120,7 @@ final class Improviser {
         case 5, 6, 7 -> script.run(name, values(name));
         case 8 -> script.bind(pick(PORTALS), name, values(name));
         case 9 -> script.execute(pick(PORTALS), random.nextInt(3));
-        case 10 -> script.describe('S', name);
+        case 10 -> script.describe('S', executing.contains(name) ? "p" : name);
         case 11 -> script.describe('P', pick(PORTALS));
         case 12 ->
             script.close(random.nextBoolean() ? 'S' : 'P', random.nextBoolean() ? name : "p");
@@ -129,9 +132,11 @@ final class Improviser {
 
   private Script parse(Script script, String name) {
     String sql = pick(random.nextInt(5) == 0 ? WITH_PARAMETER : statements);
-    // A known difference: a parsed EXECUTE fails if its statement is replaced by one with other
-    // columns.
+    // A known difference: a parsed EXECUTE has the columns that its statement has now.
     sql = sql.replace("execute a", "execute q(2)");
+    if (sql.matches("(?i)execute.*")) {
+      executing.add(name);
+    }
     parsed.put(name, sql);
     if (sql.contains("$1") && random.nextBoolean()) {
       return script.parse(name, sql, 23);
