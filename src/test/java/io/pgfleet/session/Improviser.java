@@ -22,6 +22,7 @@ final class Improviser {
   private static final int INT4PL = 177;
   private static final String DISCARD = "discard all";
   private static final List<String> NAMES = List.of("", "", "a", "b", "c", "Mixed Case");
+  private static final Set<String> SQL_NAMES = Set.of("a", "Mixed Case");
   private static final List<String> PORTALS = List.of("", "", "", "p");
   private static final List<String> READS =
       List.of(
@@ -63,6 +64,7 @@ final class Improviser {
 
   private final Random random;
   private final int client;
+  private final boolean withSql;
   private final List<String> statements = new ArrayList<>(READS);
   private final Map<String, String> parsed = new HashMap<>();
   private final Set<String> executing = new HashSet<>();
@@ -75,7 +77,8 @@ final class Improviser {
     statements.add("select count(*), sum(n) from sink where owner = " + client);
     statements.addAll(inTurns ? SCHEMA_CHANGES : List.of());
     statements.addAll(more);
-    if (!more.isEmpty()) {
+    withSql = !more.isEmpty();
+    if (withSql) {
       // A known difference: our PREPARE, run for a Bind, makes a pipeline of the rest of its group.
       statements.remove(DISCARD);
     }
@@ -109,7 +112,11 @@ final class Improviser {
     }
   }
 
+  /**
+   * The unnamed portal is executed only after a Bind: that of a failed query can crash PostgreSQL.
+   */
   private Script extended(Script script) {
+    int start = script.toString().length();
     for (int messages = random.nextInt(5); messages > 0; messages--) {
       String name = pick(NAMES);
       switch (random.nextInt(14)) {
@@ -119,7 +126,10 @@ final class Improviser {
                 .run(name, values(name));
         case 5, 6, 7 -> script.run(name, values(name));
         case 8 -> script.bind(pick(PORTALS), name, values(name));
-        case 9 -> script.execute(pick(PORTALS), random.nextInt(3));
+        case 9 ->
+            script.execute(
+                script.toString().indexOf("B[,", start) < 0 ? "p" : pick(PORTALS),
+                random.nextInt(3));
         case 10 -> script.describe('S', executing.contains(name) ? "p" : name);
         case 11 -> script.describe('P', pick(PORTALS));
         case 12 ->
@@ -132,6 +142,11 @@ final class Improviser {
 
   private Script parse(Script script, String name) {
     String sql = pick(random.nextInt(5) == 0 ? WITH_PARAMETER : statements);
+    // Known differences: SQL's statements follow a change of columns, and in a failed transaction
+    // nobody counts their values.
+    if (withSql && SQL_NAMES.contains(name) && sql.matches("select \\* .*|.*\\$1.*")) {
+      sql = "select a from shape";
+    }
     // A known difference: a parsed EXECUTE has the columns that its statement has now.
     sql = sql.replace("execute a", "execute q(2)");
     if (sql.matches("(?i)execute.*")) {

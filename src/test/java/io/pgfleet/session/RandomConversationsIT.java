@@ -9,6 +9,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.TimeUnit;
+import org.apache.commons.lang3.StringUtils;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
@@ -44,8 +45,10 @@ class RandomConversationsIT {
         } catch (AssertionError | CompletionException e) {
           throw new AssertionError(
               transcript.failure().orElse(e).getMessage()
+                  + "\nThe server's log ends: "
+                  + StringUtils.right(SERVER.log(), 1500)
                   + "\nThe node's log ends: "
-                  + org.apache.commons.lang3.StringUtils.right(node.log(), 1500),
+                  + StringUtils.right(node.log(), 1500),
               e);
         }
       }
