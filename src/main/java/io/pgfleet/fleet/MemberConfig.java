@@ -63,8 +63,12 @@ final class MemberConfig {
     config.getMetricsConfig().setEnabled(false);
     config.getMemberAttributeConfig().setAttribute("__vertx.nodeId", UUID.randomUUID().toString());
     config.getMapConfig(NOTICES).setBackupCount(0).setTimeToLiveSeconds(NOTICE_SECONDS);
+    // Vert.x writes these again when a member leaves. A backup that is waited for can fail a join.
+    config.getMapConfig("__vertx.nodeInfo").setBackupCount(0).setAsyncBackupCount(1);
     config
         .getMultiMapConfig("__vertx.subs")
+        .setBackupCount(0)
+        .setAsyncBackupCount(1)
         .setValueCollectionType(MultiMapConfig.ValueCollectionType.SET);
     config
         .getSerializationConfig()

@@ -404,6 +404,9 @@ final class Server extends Slot implements Duplex.Party {
 
   private void free(long now) {
     dirty |= session != null && !session.pins().isEmpty();
+    if (talk().isMuddled()) {
+      closeAtRelease("a client sent a query in the middle of a pipeline");
+    }
     talk().unlink();
     session = null;
     duplex().read(true);

@@ -75,6 +75,12 @@ public final class Conversation {
   /** Whether the server may have settings whose names are unknown. */
   boolean tainted;
 
+  /**
+   * Whether it has had a query in the middle of a pipeline, which can leave PostgreSQL 18 in
+   * disorder.
+   */
+  boolean muddled;
+
   /** Whether it listens to a client's channels. */
   boolean listens;
 
@@ -214,6 +220,10 @@ public final class Conversation {
   /** Gives the body of each notification to the ear; null stops that. */
   public void listen(@Nullable Consumer<ByteBuf> notifications) {
     ear = notifications;
+  }
+
+  public boolean isMuddled() {
+    return muddled;
   }
 
   /** Whether the server may be working for the client. */

@@ -20,6 +20,9 @@ final class Requests {
   /** Whether work has been done for the next message, which must therefore go to this server. */
   private boolean begun;
 
+  /** Whether the client has sent an Execute since its last Sync. */
+  private boolean pipelined;
+
   Requests(Conversation talk, Replies replies) {
     this.talk = talk;
     this.replies = replies;
@@ -83,6 +86,7 @@ final class Requests {
     if (replies.isProbing() || talk.ledger.isFull() || talk.owesReady) {
       return talk.hold();
     }
+    pipelined = false;
     talk.skipping = false;
     talk.realNames.forgetFailure();
     talk.timing.request(now);
@@ -132,6 +136,8 @@ final class Requests {
     if (type == Frontend.QUERY && !talk.terms.simpleQueries()) {
       throw new ProtocolException("PQexec disallowed");
     }
+    talk.muddled |= type == Frontend.QUERY && pipelined;
+    pipelined |= type == Frontend.EXECUTE;
     talk.timing.request(now);
     talk.suspicion.recheckPins();
     talk.cache.closeStale();

@@ -1,5 +1,6 @@
 package io.pgfleet.session;
 
+import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Script;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -18,6 +19,10 @@ final class Improviser {
       create table shape as select 1 a; create table sink (owner int, n int);
       create schema other; create table other.shape as select 'elsewhere'::text b;
       create or replace function chatty() returns int language plpgsql as $$ begin raise notice 'hello'; return 1; end $$""";
+
+  /** PostgreSQL 18 can fail the transaction after one that has a query in a pipeline. */
+  private static final boolean QUERY_BEFORE_SYNC =
+      Integer.parseInt(Postgres.shared().admin("postgres", "show server_version_num")) < 180_000;
 
   private static final int INT4PL = 177;
   private static final String DISCARD = "discard all";
@@ -107,7 +112,7 @@ final class Improviser {
       case 4 -> script.query(pick(statements) + "; " + pick(statements));
       case 5 -> copyIn(script);
       case 6 -> script.message('F', INT4PL, (short) 0, (short) 2, 1, '4', 1, '5', (short) 0);
-      case 7 -> extended(script).query(pick(statements)).sync();
+      case 7 -> (QUERY_BEFORE_SYNC ? extended(script) : script).query(pick(statements)).sync();
       default -> extended(script).sync();
     }
   }
@@ -144,8 +149,8 @@ final class Improviser {
     String sql = pick(random.nextInt(5) == 0 ? WITH_PARAMETER : statements);
     // Known differences: SQL's statements follow a change of columns, and in a failed transaction
     // nobody counts their values.
-    if (withSql && SQL_NAMES.contains(name) && sql.matches("select \\* .*|.*\\$1.*")) {
-      sql = "select a from shape";
+    if (withSql && SQL_NAMES.contains(name) && sql.matches(".* from shape|.*\\$1.*")) {
+      sql = "select 1";
     }
     // A known difference: a parsed EXECUTE has the columns that its statement has now.
     sql = sql.replace("execute a", "execute q(2)");

@@ -330,6 +330,17 @@ class ProtocolCasesIT {
   }
 
   @Test
+  void aQueryInAPipelineDoesNotHarmTheNextClient() {
+    try (Wire a = Wire.open(node, "app");
+        Wire b = Wire.open(node, "app")) {
+      String first = b.value("select pg_backend_pid()");
+      a.send(script().parse("", "select 1").run("").describe('P', "").query("select 2").sync())
+          .until("Z", 2);
+      assertThat(b.value("select pg_backend_pid()")).matches("\\d+").isNotEqualTo(first);
+    }
+  }
+
+  @Test
   void statementsAreSharedAndCounted() {
     try (Pooler own = Pooler.serving(DIRECT, "default_pool_size = 1");
         Wire a = Wire.open(own, "app");

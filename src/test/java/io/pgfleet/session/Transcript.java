@@ -103,13 +103,13 @@ final class Transcript {
     wire.send(move.script()).send(move.synced() ? mark.sync() : mark.flush());
     List<String> replies = new ArrayList<>();
     while (true) {
-      String reply = wire.next();
+      String reply = nextOrNothing(wire);
       if (reply.equals("closed")) {
         direct.forEach(Wire::close);
       }
       assertThat(reply)
           .as("seed %d, directly: %s gave %s %s", seed, move.script(), replies, wire.lastError())
-          .isNotEqualTo("closed");
+          .isNotIn("closed", "nothing");
       if (reply.equals(MARK)) {
         replies.remove(replies.lastIndexOf("1"));
         wire.until(move.synced() ? "Z" : "3", 1).stream()
@@ -188,9 +188,14 @@ final class Transcript {
           .append(": ")
           .append(exchange.script)
           .append("\n    ");
-      for (String expected :
-          exchange.replies.stream().filter(reply -> !isNotification(reply)).toList()) {
+      List<String> owed = new ArrayList<>(exchange.replies);
+      owed.removeIf(Transcript::isNotification);
+      while (!owed.isEmpty()) {
         String reply = nextOf(wire, heard.get(exchange.client));
+        // Parameters that are reported together come in no fixed order.
+        boolean among =
+            owed.stream().takeWhile(next -> next.startsWith("S ")).anyMatch(reply::equals);
+        String expected = owed.remove(among ? owed.indexOf(reply) : 0);
         if (!reply.equals(expected)) {
           failure.compareAndSet(
               null,
@@ -212,12 +217,16 @@ final class Transcript {
   }
 
   private static String nextOf(Wire wire, List<String> heard) {
+    String reply = nextOrNothing(wire);
+    for (; isNotification(reply); reply = nextOrNothing(wire)) {
+      heard.add(reply);
+    }
+    return reply;
+  }
+
+  private static String nextOrNothing(Wire wire) {
     try {
-      String reply = wire.next();
-      for (; isNotification(reply); reply = wire.next()) {
-        heard.add(reply);
-      }
-      return reply;
+      return wire.next();
     } catch (UncheckedIOException timeout) {
       return "nothing";
     }
