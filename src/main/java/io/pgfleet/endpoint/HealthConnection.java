@@ -9,11 +9,14 @@ import io.pgfleet.config.TlsMode;
 import io.pgfleet.tls.ServerTls;
 import io.vertx.core.Future;
 import io.vertx.core.Vertx;
+import io.vertx.pgclient.PgBuilder;
 import io.vertx.pgclient.PgConnectOptions;
-import io.vertx.pgclient.PgConnection;
 import io.vertx.pgclient.SslMode;
+import io.vertx.sqlclient.Pool;
+import io.vertx.sqlclient.PoolOptions;
 import io.vertx.sqlclient.Row;
 import io.vertx.sqlclient.RowSet;
+import io.vertx.sqlclient.SqlConnection;
 import java.net.InetAddress;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
@@ -41,10 +44,16 @@ public final class HealthConnection {
   /** Whom to log in as, under which settings. */
   public record Login(Config config, String user, @Nullable Secret secret) {}
 
+  /**
+   * The pool of one is there to be closed: nothing else ends the socket on which a server refused
+   * TLS.
+   */
+  private record Session(Pool owner, SqlConnection sql) {}
+
   private final Vertx vertx;
   private final Address address;
   private final Supplier<Login> login;
-  private @Nullable Future<PgConnection> connection;
+  private @Nullable Future<Session> connection;
 
   public HealthConnection(Vertx vertx, Address address, Supplier<Login> login) {
     this.vertx = vertx;
@@ -78,9 +87,9 @@ public final class HealthConnection {
   }
 
   private Future<RowSet<Row>> run(String sql) {
-    Future<PgConnection> used = connection == null ? open() : connection;
+    Future<Session> used = connection == null ? open() : connection;
     connection = used;
-    return used.compose(session -> session.query(sql).execute())
+    return used.compose(session -> session.sql.query(sql).execute())
         .timeout(TIMEOUT_MILLIS, TimeUnit.MILLISECONDS)
         .onFailure(
             failure -> {
@@ -92,12 +101,12 @@ public final class HealthConnection {
 
   private void end() {
     if (connection != null) {
-      connection.onSuccess(PgConnection::close);
+      connection.onSuccess(session -> session.owner.close());
       connection = null;
     }
   }
 
-  private Future<PgConnection> open() {
+  private Future<Session> open() {
     Login as = login.get();
     Config config = as.config();
     InetAddress ip = address.ip();
@@ -117,13 +126,22 @@ public final class HealthConnection {
     if (mode != TlsMode.DISABLE) {
       options.setSslOptions(ServerTls.forHealth(config));
     }
-    return PgConnection.connect(vertx, options)
-        .compose(
-            session ->
-                session
-                    .query(PREPARE)
-                    .execute()
-                    .map(session)
-                    .onFailure(failure -> session.close()));
+    return mode == TlsMode.PREFER
+        ? open(new PgConnectOptions(options).setSslMode(SslMode.REQUIRE))
+            .recover(refused -> open(options.setSslMode(SslMode.DISABLE)))
+        : open(options);
+  }
+
+  private Future<Session> open(PgConnectOptions options) {
+    Pool owner =
+        PgBuilder.pool()
+            .with(new PoolOptions().setMaxSize(1))
+            .connectingTo(options)
+            .using(vertx)
+            .build();
+    return owner
+        .getConnection()
+        .compose(sql -> sql.query(PREPARE).execute().map(new Session(owner, sql)))
+        .onFailure(failure -> owner.close());
   }
 }

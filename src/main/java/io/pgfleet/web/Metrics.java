@@ -58,7 +58,8 @@ public final class Metrics {
             io.micrometer.core.instrument.config.MeterFilter.deny(
                 id ->
                     Set.of("jvm.compilation.time", "process.cpu.time", "system.cpu.count")
-                        .contains(id.getName())));
+                            .contains(id.getName())
+                        || "sql".equals(id.getTag("pool_type"))));
     MicrometerMetricsOptions metrics =
         new MicrometerMetricsOptions()
             .setEnabled(true)

@@ -8,11 +8,13 @@ import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Scratch;
 import io.pgfleet.fixture.Script;
+import io.pgfleet.fixture.Shell;
 import io.pgfleet.fixture.Sql;
 import io.pgfleet.fixture.Wire;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
+import java.time.Duration;
 import org.junit.jupiter.api.Test;
 
 class OutageIT {
@@ -58,6 +60,30 @@ class OutageIT {
                     + silent.getLocalPort())) {
       assertThatThrownBy(() -> node.ask("select 1", "alice"))
           .hasMessageContaining("connect timeout");
+    }
+  }
+
+  @Test
+  void theHealthConnectionLeavesNoSilentSocketOnAServerWithoutTls() {
+    Shell.require("ss");
+    try (Postgres server = Postgres.create().start();
+        Pooler node =
+            Pooler.start(
+                "[pgfleet]\nconnection_budget = 5\nhealth_check_user = health\n[databases]\napp = "
+                    + server.entry("postgres"))) {
+      node.awaitLog("fenced = 1");
+      assertThat(node.ask("select 1", "alice")).isEqualTo("1");
+      // One that was left would keep the server from stopping for a minute. Ours are the health
+      // connection and a pooled one.
+      await()
+          .atMost(Duration.ofSeconds(20))
+          .until(
+              () ->
+                  Shell.run("ss", "-Htn", "state", "established", "dport", "=", ":" + server.port())
+                          .ok()
+                          .lines()
+                          .count()
+                      == 2);
     }
   }
 }
