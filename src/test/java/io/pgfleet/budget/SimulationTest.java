@@ -11,6 +11,7 @@ import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -64,13 +65,22 @@ class SimulationTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"3, 2, 30, 20", "5, 20, 8, 5", "6, 2, 3, 5", "100, 1000, 600, 1"})
+  @CsvSource({"3, 2, 30, 20", "5, 20, 8, 5", "6, 2, 3, 5", "52, 200, 150, 1"})
   void theLimitHoldsAndNobodyStarves(int nodes, int pools, int slots, int seeds) {
     for (long seed = 0; seed < seeds * Long.getLong("times", 1); seed++) {
       Result result = simulate(seed, nodes, pools, slots, Census::new);
       assertThat(result.peak).as("seed %d", seed).isBetween(slots / 2, slots);
       assertThat(result.starvedMillis).as("seed %d", seed).isLessThan(10_000);
     }
+  }
+
+  @Test
+  @EnabledIfSystemProperty(
+      named = "times",
+      matches = ".+",
+      disabledReason = "it takes most of a minute")
+  void soTooWithAHundredNodesAndAThousandPools() {
+    theLimitHoldsAndNobodyStarves(100, 1000, 600, 1);
   }
 
   /** Counts only the tickets that are there now. */
