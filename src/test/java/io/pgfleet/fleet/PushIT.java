@@ -301,7 +301,15 @@ class PushIT {
     fleet.get(2).console("SHUTDOWN");
     fleet.get(2).exitStatus();
     fleet.awaitWhole();
-    push(BASE + Pooler.app("template1") + "[databases]\nclosed = " + SERVER.entry("postgres")).ok();
+    // A push is refused until the next census shows that the node has gone.
+    await()
+        .untilAsserted(
+            () ->
+                push(BASE
+                        + Pooler.app("template1")
+                        + "[databases]\nclosed = "
+                        + SERVER.entry("postgres"))
+                    .ok());
     fleet.get(0).console("FLEET DISABLE closed");
     assertThat(fleet.get(2).start().ask("select current_database()", "alice"))
         .isEqualTo("template1");
