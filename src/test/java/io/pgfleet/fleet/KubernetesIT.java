@@ -32,12 +32,17 @@ import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 import org.yaml.snakeyaml.Yaml;
 
 /**
  * Runs what the pods of {@code k8s/} would run, each in a network namespace with its own mounts and
  * a read-only root.
  */
+@EnabledIfSystemProperty(
+    named = "it.test",
+    matches = ".*Kubernetes.*",
+    disabledReason = "it takes a minute, and so runs only when named")
 class KubernetesIT {
   private static final int BUDGET = 40;
   private static final int PODS = 5;
