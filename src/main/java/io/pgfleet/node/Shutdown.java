@@ -8,6 +8,7 @@ import io.pgfleet.console.Host;
 import io.pgfleet.console.Parts;
 import io.pgfleet.proxy.Headcount;
 import io.pgfleet.wire.Report;
+import io.vertx.core.Future;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -19,6 +20,12 @@ final class Shutdown {
   private static final Logger LOG = LoggerFactory.getLogger(Shutdown.class);
   private static final long POLL_MILLIS = 50;
   private static final long GOODBYE_MILLIS = 3000;
+
+  /**
+   * PgBouncer sends queued clients away at its next sweep, up to a third of a second later, and
+   * what drives it counts on the command's answer coming well before that.
+   */
+  private static final long QUEUE_GRACE_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
 
   /** PostgreSQL's own words, which drivers and their pools know to mean "connect again". */
   private static final Report DRAINED =
@@ -69,21 +76,30 @@ final class Shutdown {
   private void proceed() {
     switch (requireNonNull(stopping)) {
       case NOW -> leave("exiting");
-      case WAIT_FOR_SERVERS -> {
-        parts
-            .proxy()
-            .disconnect(
-                client -> client.state().equals("waiting"), Report.fatal("server shutting down"));
-        if (!hasServers()) {
-          leave("server connections dropped, exiting");
-        }
-      }
+      case WAIT_FOR_SERVERS -> waitForServers();
       case WAIT_FOR_CLIENTS -> {
         if (clients() == 0) {
           leave("client connections dropped, exiting");
         }
       }
       case DRAIN -> drain();
+    }
+  }
+
+  private void waitForServers() {
+    boolean done = !hasServers();
+    if (done || System.nanoTime() - startedAt > QUEUE_GRACE_NANOS) {
+      CompletableFuture<?> told =
+          parts
+              .proxy()
+              .disconnect(
+                  client -> client.state().equals("waiting"), Report.fatal("server shutting down"));
+      if (done) {
+        // The process must not end before the loops have told their clients why.
+        Future.fromCompletionStage(told, parts.control())
+            .timeout(GOODBYE_MILLIS, TimeUnit.MILLISECONDS)
+            .onComplete(all -> leave("server connections dropped, exiting"));
+      }
     }
   }
 
