@@ -1,6 +1,7 @@
 package io.pgfleet.config;
 
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
@@ -40,11 +41,12 @@ public final class Config {
     Map<String, Values> databases = new TreeMap<>();
     Map<String, Values> users = new TreeMap<>();
     Map<Integer, Values> peers = new TreeMap<>();
+    Map<Integer, Integer> peerIds = new TreeMap<>();
     for (Assignment each : assignments) {
       switch (each.section()) {
         case PGBOUNCER, PGFLEET -> global.add(each);
         case USERS -> users.put(each.key(), Values.ofConnectionString(each));
-        case PEERS -> peers.put(Consistency.peerId(each), Consistency.peer(each));
+        case PEERS -> peers.put(Consistency.peerId(each, peerIds), Consistency.peer(each));
         case DATABASES -> databases.put(each.key(), Consistency.database(each));
       }
     }
@@ -98,6 +100,14 @@ public final class Config {
 
   private static <T> T zero(Setting<T> setting) {
     return setting.type().parser().apply("0");
+  }
+
+  /** The values that are served although they are surely slips, each with its place and fix. */
+  public List<String> warnings() {
+    return Stream.of(List.of(global), databases.values(), users.values(), peers.values())
+        .flatMap(Collection::stream)
+        .flatMap(values -> values.warnings().stream())
+        .toList();
   }
 
   /** The value as text, masked if it is a secret. */

@@ -1,10 +1,14 @@
 package io.pgfleet.config;
 
 import java.util.List;
+import java.util.Map;
 
 /** The rules that no single value can break alone. */
 final class Consistency {
-  private static final int MAX_PEER_ID = 16_383;
+  static final int MAX_PEER_ID = 16_383;
+
+  private static final int MAX_WRITTEN_PEER_ID = 65_535;
+  private static final int PEER_PORT = 6432;
 
   private Consistency() {}
 
@@ -15,12 +19,19 @@ final class Consistency {
     return Values.ofConnectionString(line);
   }
 
-  static int peerId(Assignment line) {
+  /** The id that a line of {@code [peers]} counts as; {@code written} holds those seen so far. */
+  static int peerId(Assignment line, Map<Integer, Integer> written) {
     int id = line.key().matches("\\d{1,5}") ? Integer.parseInt(line.key()) : 0;
-    if (id < 1 || id > MAX_PEER_ID) {
+    if (id < 1 || id > MAX_WRITTEN_PEER_ID) {
       throw line.error("a peer's id must be a number from 1 to " + MAX_PEER_ID);
     }
-    return id;
+    int folded = EdgeValue.peerId(id);
+    if (written.computeIfAbsent(folded, first -> id) != id) {
+      throw line.error(
+          "another line too counts as peer %d; number the peers from 1 to %d"
+              .formatted(folded, MAX_PEER_ID));
+    }
+    return folded;
   }
 
   static Values peer(Assignment line) {
@@ -28,7 +39,7 @@ final class Consistency {
     if (peer.get(Settings.HOST).isEmpty()) {
       throw line.error("peer " + line.key() + " has no host");
     }
-    return peer;
+    return peer.orElse(Settings.SERVER_PORT, PEER_PORT);
   }
 
   static void check(Config config) {

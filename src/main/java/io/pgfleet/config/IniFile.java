@@ -12,12 +12,13 @@ import org.jspecify.annotations.Nullable;
 public final class IniFile {
   private static final int MAX_INCLUDE_DEPTH = 10;
   private static final Pattern INCLUDE = Pattern.compile("(?i)%include[ \t]+(.+)");
-  private static final Pattern HEADER = Pattern.compile("\\[([^]]*)]\\s*([;#].*)?");
+  private static final Pattern HEADER = Pattern.compile("\\[([^]]*)]\\s*(?:[;#].*|(.+))?");
   private static final Pattern ASSIGNMENT =
       Pattern.compile(
           "(?s)(?:'([^']+)'|\"((?:[^\"]|\"\")++)\"|([\\p{L}\\p{M}\\p{N}_.*@$-]+))[ \t]*=(.*)");
 
   private final List<Assignment> assignments = new ArrayList<>();
+  private final List<String> repeats = new ArrayList<>();
   private @Nullable Section section;
 
   private IniFile() {}
@@ -32,6 +33,13 @@ public final class IniFile {
     return List.copyOf(ini.assignments);
   }
 
+  /** Where PgBouncer would read the file otherwise: a repeated header resets its settings. */
+  public static List<String> repeatedHeaders(String file) {
+    IniFile ini = new IniFile();
+    ini.include(file, file, 0);
+    return List.copyOf(ini.repeats);
+  }
+
   private void include(String file, String namedAt, int depth) {
     if (depth > MAX_INCLUDE_DEPTH) {
       throw new ConfigException(namedAt, "%include is nested more than 10 deep");
@@ -43,6 +51,15 @@ public final class IniFile {
         include(include.group(1), line.place(), depth + 1);
       } else if (header.matches()) {
         section = section(header.group(1).strip(), line);
+        if (section == Section.PGBOUNCER
+            && assignments.stream().anyMatch(each -> each.section() == Section.PGBOUNCER)) {
+          repeats.add(
+              line.place()
+                  + ": at a second [pgbouncer] header PgBouncer forgets the settings under the first, and pgfleet keeps them; write the header once");
+        }
+        if (header.group(2) != null) {
+          assignments.add(assignment(new Line(line.place(), header.group(2))));
+        }
       } else {
         assignments.add(assignment(line));
       }

@@ -2,6 +2,7 @@ package io.pgfleet.config;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.AccessDeniedException;
@@ -39,6 +40,12 @@ public record Line(String place, String text) {
       lines.add(line);
     }
     return lines;
+  }
+
+  /** Whether there is a file of this name that may be read, whatever it holds. */
+  public static boolean canOpen(String file) {
+    File named = new File(file);
+    return named.canRead() && !named.isDirectory();
   }
 
   /** The whole of a file that a setting names. */

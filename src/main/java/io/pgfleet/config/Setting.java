@@ -88,14 +88,16 @@ public final class Setting<T> {
     return defaultValue;
   }
 
-  T parse(String key, String text, String place) {
+  /** Reads {@code meant}; an error quotes the assignment as it was typed. */
+  T parse(Assignment given, String meant) {
+    String text = given.value();
     try {
-      return type.parser().apply(text);
+      return type.parser().apply(meant);
     } catch (IllegalArgumentException | ArithmeticException e) {
       String note = text.matches(".*[;#].*") ? " (a comment needs a line of its own)" : "";
-      throw new ConfigException(
-          place,
-          "invalid value \"%s\" for %s: expected %s%s".formatted(text, key, type.expected(), note));
+      throw given.error(
+          "invalid value \"%s\" for %s: expected %s%s"
+              .formatted(text, given.key(), type.expected(), note));
     }
   }
 

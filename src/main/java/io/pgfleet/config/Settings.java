@@ -12,6 +12,7 @@ import static io.pgfleet.config.ValueType.BUDGET;
 import static io.pgfleet.config.ValueType.BYTES;
 import static io.pgfleet.config.ValueType.COUNT;
 import static io.pgfleet.config.ValueType.FLAG;
+import static io.pgfleet.config.ValueType.HOSTS;
 import static io.pgfleet.config.ValueType.LIST;
 import static io.pgfleet.config.ValueType.PORT;
 import static io.pgfleet.config.ValueType.SECONDS;
@@ -31,6 +32,10 @@ import java.util.Set;
 
 /** The settings table. Parsing, SHOW CONFIG, SET, {@code check} and the reference page read it. */
 public final class Settings {
+  static final int MAX_SOCKET_MODE = 07777;
+  static final int MAX_STATS_PERIOD = 86_400_000;
+  static final int MAX_SCRAM_ITERATIONS = 10_000_000;
+
   private static final List<Setting<?>> ALL = new ArrayList<>();
 
   // Listening and the process
@@ -59,7 +64,11 @@ public final class Settings {
               "Folder of our Unix socket, and of servers with no host. `@` starts an abstract name; empty is none.")
           .with(FIXED, NODE);
   public static final Setting<Integer> UNIX_SOCKET_MODE =
-      bouncer("unix_socket_mode", range(0, 511), "0777", "File mode of the Unix socket.")
+      bouncer(
+              "unix_socket_mode",
+              range(0, MAX_SOCKET_MODE),
+              "0777",
+              "File mode of the Unix socket; octal needs its leading 0.")
           .with(FIXED, NODE);
   public static final Setting<String> UNIX_SOCKET_GROUP =
       bouncer("unix_socket_group", TEXT, "", "Group of the Unix socket.").with(FIXED, NODE);
@@ -225,7 +234,7 @@ public final class Settings {
   public static final Setting<Integer> SCRAM_ITERATIONS =
       bouncer(
           "scram_iterations",
-          range(1, 10_000_000),
+          range(1, MAX_SCRAM_ITERATIONS),
           "4096",
           "Iterations for SCRAM secrets made from plain passwords.");
   public static final Setting<List<String>> ADMIN_USERS =
@@ -395,7 +404,11 @@ public final class Settings {
   public static final Setting<Boolean> LOG_STATS =
       bouncer("log_stats", FLAG, "1", "Logs traffic every `stats_period`.");
   public static final Setting<Integer> STATS_PERIOD =
-      bouncer("stats_period", range(1, 86_400_000), "60", "Seconds over which averages are taken.");
+      bouncer(
+          "stats_period",
+          range(1, MAX_STATS_PERIOD),
+          "60",
+          "Seconds over which averages are taken.");
   public static final Setting<Integer> VERBOSE =
       bouncer("verbose", COUNT, "0", "1 or more adds debug lines.");
 
@@ -479,7 +492,7 @@ public final class Settings {
               "cluster_secret",
               TEXT,
               "",
-              "32 characters or more, the same on all nodes; required unless `cluster_listen` is loopback.")
+              "32 characters or more, the same on all nodes; required unless `cluster_listen` is loopback. It also keys the SCRAM salts of unknown users.")
           .with(FIXED, NODE, SECRET);
   public static final Setting<String> CLUSTER_SECRET_FILE =
       fleet("cluster_secret_file", TEXT, "", "A file that holds the secret instead.")
@@ -581,10 +594,14 @@ public final class Settings {
       database("dbname", TEXT, "", "The database on the server; by default the entry's name.");
   public static final Setting<List<String>> HOST =
       database(
-              "host", LIST, "", "Names, addresses or socket folders; by default `unix_socket_dir`.")
+              "host",
+              HOSTS,
+              "",
+              "Names, addresses or socket folders; by default `unix_socket_dir`.")
           .alsoIn(PEERS);
   public static final Setting<Integer> SERVER_PORT =
-      database("port", PORT, "5432", "The server's port.").alsoIn(PEERS);
+      database("port", PORT, "5432", "The server's port; for a peer, 6432 by default.")
+          .alsoIn(PEERS);
   public static final Setting<String> FORCED_USER =
       database(
           "user",

@@ -33,6 +33,8 @@ public record ValueType<T>(
       new ValueType<>("seconds", ValueType::seconds, ValueType::printSeconds);
   static final ValueType<List<String>> LIST =
       new ValueType<>("a comma-separated list", ValueType::list, list -> String.join(",", list));
+  static final ValueType<List<String>> HOSTS =
+      new ValueType<>(LIST.expected, ValueType::hosts, LIST.printer);
   static final ValueType<Integer> BUDGET =
       new ValueType<>(
           "a whole number or auto",
@@ -45,7 +47,7 @@ public record ValueType<T>(
           list -> list.stream().map(HostPort::toString).collect(Collectors.joining(",")));
 
   /** Longer than any timeout that is meant, and short enough to add to a time in nanoseconds. */
-  private static final double MAX_SECONDS = 4e9;
+  static final double MAX_SECONDS = 4e9;
 
   /** Whole numbers, which as in C may be written in octal or hexadecimal. */
   static ValueType<Integer> range(int min, int max) {
@@ -95,6 +97,14 @@ public record ValueType<T>(
 
   private static String printSeconds(Duration time) {
     return BigDecimal.valueOf(time.toNanos(), 9).stripTrailingZeros().toPlainString();
+  }
+
+  /** A socket's folder may hold spaces. */
+  private static List<String> hosts(String text) {
+    return Stream.of(text.split(","))
+        .map(String::strip)
+        .flatMap(host -> host.matches("[/@].*") ? Stream.of(host) : list(host).stream())
+        .toList();
   }
 
   private static List<String> list(String text) {

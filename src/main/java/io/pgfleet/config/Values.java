@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The settings that one scope sets: the whole node, a database, a user or a peer. */
 public final class Values {
-  public static final Values NONE = new Values(Map.of(), Map.of());
+  public static final Values NONE = new Values(Map.of(), Map.of(), List.of());
 
   /** One {@code key=value} of a connection string; a quoted value doubles its quotes. */
   private static final Pattern PAIR =
@@ -22,22 +22,36 @@ public final class Values {
 
   private final Map<Setting<?>, Object> values;
   private final Map<Setting<?>, String> places;
+  private final List<String> warnings;
 
-  private Values(Map<Setting<?>, Object> values, Map<Setting<?>, String> places) {
+  private Values(
+      Map<Setting<?>, Object> values, Map<Setting<?>, String> places, List<String> warnings) {
     this.values = values;
     this.places = places;
+    this.warnings = warnings;
   }
 
   /** Of two assignments to one setting, the later counts. */
   static Values of(List<Assignment> assignments) {
     Map<Setting<?>, Object> values = new LinkedHashMap<>();
     Map<Setting<?>, String> places = new HashMap<>();
+    Map<Setting<?>, String> warnings = new LinkedHashMap<>();
     for (Assignment each : assignments) {
       Setting<?> setting = Settings.named(each);
-      values.put(setting, setting.parse(each.key(), each.value(), each.place()));
-      places.put(setting, each.place());
+      EdgeValue meant = EdgeValue.of(setting, each);
+      if (meant.text() == null) {
+        values.remove(setting);
+        places.remove(setting);
+      } else {
+        values.put(setting, setting.parse(each, meant.text()));
+        places.put(setting, each.place());
+      }
+      warnings.remove(setting);
+      if (meant.warning() != null) {
+        warnings.put(setting, each.place() + ": " + meant.warning());
+      }
     }
-    return new Values(values, places);
+    return new Values(values, places, List.copyOf(warnings.values()));
   }
 
   /** Reads the right side of a line in {@code [databases]}, {@code [users]} or {@code [peers]}. */
@@ -74,6 +88,17 @@ public final class Values {
     return places.get(setting);
   }
 
+  List<String> warnings() {
+    return warnings;
+  }
+
+  /** These values, with one more unless they set it. */
+  <T> Values orElse(Setting<T> setting, T value) {
+    Map<Setting<?>, Object> more = new LinkedHashMap<>(values);
+    more.putIfAbsent(setting, value);
+    return new Values(more, places, warnings);
+  }
+
   Map<Setting<?>, Object> asMap() {
     return Collections.unmodifiableMap(values);
   }
@@ -91,7 +116,7 @@ public final class Values {
             mergedPlaces.put(setting, other.places.get(setting));
           }
         });
-    return new Values(merged, mergedPlaces);
+    return new Values(merged, mergedPlaces, warnings);
   }
 
   /** As the right side of a line in the section, secrets masked. */
