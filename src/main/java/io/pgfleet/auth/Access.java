@@ -4,11 +4,13 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.pgfleet.config.AuthType;
 import io.pgfleet.config.Config;
+import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Line;
 import io.pgfleet.config.Settings;
 import io.pgfleet.wire.Backend;
 import java.security.MessageDigest;
 import java.security.SecureRandom;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
@@ -30,6 +32,8 @@ public final class Access {
   private final Map<String, Optional<Secret>> users;
   private final List<HbaRule> rules;
   private final Method global;
+  private final List<String> warnings = new ArrayList<>();
+  private @Nullable ConfigException missing;
 
   /** An unknown user is asked as real ones are: as most of the file, then as the latest. */
   private volatile boolean scramIsUsual;
@@ -37,9 +41,15 @@ public final class Access {
   /** Reads the files that the configuration names. */
   public Access(Config config) {
     this.config = config;
-    users = UserFile.read(config);
+    users = readUsers();
     AuthType type = config.get(Settings.AUTH_TYPE);
-    rules = type == AuthType.HBA ? HbaFile.read(config) : List.of();
+    if (type == AuthType.HBA) {
+      HbaFile hba = HbaFile.read(config);
+      rules = hba.rules();
+      warnings.addAll(hba.warnings());
+    } else {
+      rules = List.of();
+    }
     Line options =
         new Line(config.place(Settings.AUTH_LDAP_OPTIONS), config.get(Settings.AUTH_LDAP_OPTIONS));
     global =
@@ -55,6 +65,35 @@ public final class Access {
                     .filter(secret -> secret.orElse(null) instanceof ScramSecret)
                     .count()
             > users.size();
+  }
+
+  /** As in PgBouncer, a file that is not there, or that no login needs, stops nothing. */
+  private Map<String, Optional<Secret>> readUsers() {
+    try {
+      return UserFile.read(config);
+    } catch (ConfigException e) {
+      if (Line.canOpen(config.get(Settings.AUTH_FILE))
+          && config.get(Settings.AUTH_TYPE) != AuthType.ANY) {
+        throw e;
+      }
+      missing = e;
+      warnings.add(e.getMessage() + "; auth_file gives no users until it is mended and reloaded");
+      return Map.of();
+    }
+  }
+
+  /** Reads the files again. */
+  public Access next(Config changed) {
+    return new Access(changed);
+  }
+
+  /** Why {@code auth_file} gave no users; null if it was read, or is not set. */
+  public @Nullable ConfigException missing() {
+    return missing;
+  }
+
+  public List<String> warnings() {
+    return List.copyOf(warnings);
   }
 
   /** The users of {@code auth_file}. */

@@ -13,6 +13,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -24,21 +25,53 @@ final class HbaFile {
   private static final int MAX_DEPTH = 10;
 
   private final Path file;
-  private final Map<String, IdentMap> maps;
+  private final IdentFile ident;
+  private final List<HbaRule> rules = new ArrayList<>();
+  private final List<String> warnings;
 
-  private HbaFile(Path file, Map<String, IdentMap> maps) {
+  private HbaFile(Path file, IdentFile ident) {
     this.file = file;
-    this.maps = maps;
+    this.ident = ident;
+    warnings = new ArrayList<>(ident.warnings());
   }
 
-  static List<HbaRule> read(Config config) {
+  static HbaFile read(Config config) {
     String name = config.get(Settings.AUTH_HBA_FILE);
     if (name.isEmpty()) {
       throw config.error(Settings.AUTH_TYPE, "auth_type = hba needs auth_hba_file");
     }
     List<Line> lines = Line.readAll(name, "#", config.place(Settings.AUTH_HBA_FILE));
     HbaFile reader = new HbaFile(Path.of(name), IdentMap.read(config));
-    return lines.stream().map(reader::rule).toList();
+    lines.forEach(reader::add);
+    return reader;
+  }
+
+  List<HbaRule> rules() {
+    return List.copyOf(rules);
+  }
+
+  List<String> warnings() {
+    return List.copyOf(warnings);
+  }
+
+  /**
+   * In PgBouncer an address with bits beyond its mask matches nobody, and in PostgreSQL its
+   * network. Such a line trusts nobody here, and otherwise holds, since a laxer one may follow.
+   */
+  private void add(Line line) {
+    HbaRule rule = rule(line);
+    HbaRule.Network network = rule.network();
+    boolean stray = network != null && network.base().andNot(network.mask()).signum() != 0;
+    boolean dropped = stray && rule.method().type() == AuthType.TRUST;
+    if (network != null && stray) {
+      warnings.add(
+          "%s: the address has bits beyond its mask, so the line matches %s; write %s, or a longer mask"
+              .formatted(
+                  line.place(), dropped ? "nobody" : "the whole network", network.firstAddress()));
+    }
+    if (!dropped) {
+      rules.add(rule);
+    }
   }
 
   private HbaRule rule(Line line) {
@@ -149,14 +182,22 @@ final class HbaFile {
     if (type == AuthType.LDAP) {
       return new Method(type, null, new Ldap(options, line));
     }
-    String name = type == AuthType.PEER || type == AuthType.CERT ? options.remove("map") : null;
+    String name = options.remove("map");
     if (!options.isEmpty()) {
       throw line.error("unsupported option \"" + options.keySet().iterator().next() + "\"");
     }
-    if (name != null && !maps.containsKey(name)) {
-      throw line.error("auth_ident_file has no map \"" + name + "\"");
+    if (name == null) {
+      return new Method(type, null, null);
     }
-    return new Method(type, name == null ? null : maps.get(name), null);
+    IdentMap map = ident.maps().get(name);
+    if (map == null) {
+      throw Objects.requireNonNullElse(
+          ident.failure(), line.error("auth_ident_file has no map \"" + name + "\""));
+    }
+    if (type != AuthType.PEER && type != AuthType.CERT) {
+      warnings.add(line.place() + ": only peer and cert use a map; remove it");
+    }
+    return new Method(type, map, null);
   }
 
   private static String single(Deque<List<Word>> fields, Line line, String what) {

@@ -1,5 +1,6 @@
 package io.pgfleet.auth;
 
+import io.netty.util.NetUtil;
 import java.math.BigInteger;
 import java.net.InetAddress;
 import java.util.List;
@@ -17,6 +18,14 @@ record HbaRule(
 
   /** The addresses that agree with a base wherever a mask has a bit. */
   record Network(int bytes, BigInteger base, BigInteger mask) {
+    String firstAddress() {
+      byte[] address = new byte[bytes];
+      for (int i = 0; i < bytes; i++) {
+        address[i] = base.and(mask).shiftRight(8 * (bytes - 1 - i)).byteValue();
+      }
+      return NetUtil.bytesToIpAddress(address);
+    }
+
     boolean contains(InetAddress address) {
       byte[] given = address.getAddress();
       return given.length == bytes && new BigInteger(1, given).xor(base).and(mask).signum() == 0;

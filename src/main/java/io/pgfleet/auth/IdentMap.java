@@ -1,6 +1,7 @@
 package io.pgfleet.auth;
 
 import io.pgfleet.config.Config;
+import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Line;
 import io.pgfleet.config.Settings;
 import java.util.ArrayList;
@@ -11,27 +12,44 @@ import java.util.function.Predicate;
 
 /** One map of {@code auth_ident_file}: which system names may log in as which users. */
 record IdentMap(Map<String, List<Word>> usersBySystemName) {
-  /** The file's maps, by name. */
-  static Map<String, IdentMap> read(Config config) {
+  /** A line that cannot be read is passed over, since it could only have let someone in. */
+  static IdentFile read(Config config) {
     Map<String, IdentMap> maps = new HashMap<>();
+    List<String> warnings = new ArrayList<>();
     String file = config.get(Settings.AUTH_IDENT_FILE);
-    if (file.isEmpty()) {
-      return maps;
+    List<Line> lines;
+    try {
+      lines =
+          file.isEmpty()
+              ? List.of()
+              : Line.readAll(file, "#", config.place(Settings.AUTH_IDENT_FILE));
+    } catch (ConfigException e) {
+      return new IdentFile(
+          maps, List.of(e.getMessage() + "; no rule names a map, so remove auth_ident_file"), e);
     }
-    for (Line line : Line.readAll(file, "#", config.place(Settings.AUTH_IDENT_FILE))) {
-      List<Word> words = Word.fields(line).stream().flatMap(List::stream).toList();
-      if (words.size() != 3) {
-        throw line.error("expected a map's name, a system name and a user");
+    for (Line line : lines) {
+      try {
+        add(line, maps);
+      } catch (ConfigException e) {
+        warnings.add(e.getMessage() + " (the line is passed over)");
       }
-      if (words.get(1).text().startsWith("/")) {
-        throw line.error("regular expressions are not supported; list the names");
-      }
-      maps.computeIfAbsent(words.get(0).text(), name -> new IdentMap(new HashMap<>()))
-          .usersBySystemName
-          .computeIfAbsent(words.get(1).text(), name -> new ArrayList<>())
-          .add(words.get(2));
     }
-    return maps;
+    return new IdentFile(maps, warnings, null);
+  }
+
+  private static void add(Line line, Map<String, IdentMap> maps) {
+    List<Word> words = Word.fields(line).stream().flatMap(List::stream).toList();
+    if (words.size() != 3) {
+      throw line.error("expected a map's name, a system name and a user");
+    }
+    // The map exists even so, or a rule that names it would be refused.
+    IdentMap map = maps.computeIfAbsent(words.get(0).text(), name -> new IdentMap(new HashMap<>()));
+    if (words.get(1).text().startsWith("/")) {
+      throw line.error("regular expressions are not supported; list the names");
+    }
+    map.usersBySystemName
+        .computeIfAbsent(words.get(1).text(), name -> new ArrayList<>())
+        .add(words.get(2));
   }
 
   boolean lets(Predicate<String> vouched, String user) {

@@ -3,6 +3,7 @@ package io.pgfleet.cli;
 import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.config.Config;
+import io.pgfleet.config.IniFile;
 import io.pgfleet.config.Section;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
@@ -33,7 +34,8 @@ final class Check implements Runnable {
 
   @Override
   public void run() {
-    Config config = Checked.of(Sources.read(file, Config.overrides(System.getenv()))).config();
+    Checked checked = Checked.of(Sources.read(file, Config.overrides(System.getenv())));
+    Config config = checked.config();
     Map<Section, Map<String, String>> sections = new EnumMap<>(Section.class);
     Stream.of(Section.values()).forEach(section -> sections.put(section, new LinkedHashMap<>()));
     Function<Section, Map<String, String>> in = section -> requireNonNull(sections.get(section));
@@ -63,12 +65,18 @@ final class Check implements Runnable {
                         + " has no effect. "
                         + setting.description())
             .toList();
+    List<String> warnings =
+        Stream.concat(checked.setup().warnings().stream(), IniFile.repeatedHeaders(file).stream())
+            .toList();
     if (json) {
       JsonObject all = new JsonObject();
       sections.forEach(
           (section, values) ->
               all.put(section.toString(), new JsonObject(new LinkedHashMap<>(values))));
-      System.out.println(all.put("notes", new JsonArray(notes)).encodePrettily());
+      System.out.println(
+          all.put("notes", new JsonArray(notes))
+              .put("warnings", new JsonArray(warnings))
+              .encodePrettily());
       return;
     }
     sections.forEach(
@@ -81,5 +89,6 @@ final class Check implements Runnable {
           }
         });
     notes.forEach(note -> System.out.println("; " + note));
+    warnings.forEach(warning -> System.out.println("; warning: " + warning));
   }
 }

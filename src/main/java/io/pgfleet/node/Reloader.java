@@ -38,6 +38,7 @@ final class Reloader {
     this.pools = pools;
     this.sources = sources;
     this.quiet = quiet;
+    proxy.setup().warnings().forEach(LOG::warn);
   }
 
   Sources sources() {
@@ -126,10 +127,11 @@ final class Reloader {
                         && !asked.get(setting).equals(running.get(setting)))
             .map(setting -> setting + " changes only with a restart")
             .toList();
+    Setup setup = proxy.setup().next(asked.keepingFixed(running));
     return new Staged(
         next,
-        Setup.of(asked.keepingFixed(running)),
-        Stream.concat(warnings.stream(), next.overriding().stream()).toList());
+        setup,
+        Stream.of(warnings, next.overriding(), setup.warnings()).flatMap(List::stream).toList());
   }
 
   private List<String> apply(Staged checked) {

@@ -2,10 +2,13 @@ package io.pgfleet.proxy;
 
 import io.pgfleet.auth.Access;
 import io.pgfleet.config.Config;
+import io.pgfleet.config.ConfigException;
 import io.pgfleet.tls.ClientTls;
 import io.pgfleet.tls.HttpTls;
 import io.pgfleet.tls.ServerTls;
 import io.vertx.core.net.KeyCertOptions;
+import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A configuration with the files that it names, all read and checked. A reload makes a new one. */
@@ -17,11 +20,35 @@ public record Setup(
     @Nullable KeyCertOptions httpTls) {
   /** Throws {@link ConfigException} if any file cannot be used. */
   public static Setup of(Config config) {
+    return of(config, new Access(config));
+  }
+
+  private static Setup of(Config config, Access access) {
     return new Setup(
-        config,
-        new Access(config),
-        ClientTls.of(config),
-        new ServerTls(config),
-        HttpTls.of(config));
+        config, access, ClientTls.of(config), new ServerTls(config), HttpTls.of(config));
+  }
+
+  /**
+   * What a reload makes of this one. A node starts without its users or its certificate for
+   * servers, as PgBouncer does, but one that has them does not give them up.
+   */
+  public Setup next(Config changed) {
+    Setup next = of(changed, access.next(changed));
+    refuseIfNew(access.missing(), next.access.missing());
+    refuseIfNew(serverTls.missing(), next.serverTls.missing());
+    return next;
+  }
+
+  private static void refuseIfNew(@Nullable ConfigException before, @Nullable ConfigException now) {
+    if (before == null && now != null) {
+      throw now;
+    }
+  }
+
+  /** What is served although it is surely a slip, each with its place and fix. */
+  public List<String> warnings() {
+    return Stream.of(config.warnings(), access.warnings(), serverTls.warnings())
+        .flatMap(List::stream)
+        .toList();
   }
 }

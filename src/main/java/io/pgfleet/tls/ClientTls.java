@@ -55,7 +55,7 @@ public final class ClientTls {
         Settings.CLIENT_TLS_CIPHERS,
         Settings.CLIENT_TLS13_CIPHERS);
     String curve = config.get(Settings.CLIENT_TLS_ECDHCURVE);
-    if (!curve.equalsIgnoreCase("auto") && !curve.equalsIgnoreCase("none")) {
+    if (!curve.matches("(?i)(auto|none)?")) {
       builder.option(OpenSslContextOption.GROUPS, new String[] {curve});
     }
     builder.applicationProtocolConfig(

@@ -6,6 +6,7 @@ import io.netty.handler.ssl.SslContextBuilder;
 import io.netty.handler.ssl.SslHandler;
 import io.netty.handler.ssl.util.InsecureTrustManagerFactory;
 import io.pgfleet.config.Config;
+import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Line;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
@@ -17,6 +18,7 @@ import java.nio.ByteBuffer;
 import java.security.cert.X509Certificate;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.stream.Stream;
 import javax.net.ssl.SSLException;
 import org.jspecify.annotations.Nullable;
@@ -34,6 +36,8 @@ public final class ServerTls {
 
   private final Config config;
   private final List<Object> content = new ArrayList<>();
+  private final List<String> warnings = new ArrayList<>();
+  private @Nullable ConfigException missing;
   private @Nullable SslContext context;
 
   /** Reads the files. With default settings the TLS library loads only when a server offers TLS. */
@@ -46,12 +50,68 @@ public final class ServerTls {
     CHOICES.forEach(choice -> content.add(config.get(choice)));
     for (Setting<String> file : FILES) {
       String name = config.get(file);
-      content.add(name.isEmpty() ? name : ByteBuffer.wrap(Line.bytes(name, config.place(file))));
+      content.add(
+          Line.canOpen(name) ? ByteBuffer.wrap(Line.bytes(name, config.place(file))) : name);
+    }
+    ConfigException authority =
+        mode().verifies() || config.get(Settings.SERVER_TLS_CA_FILE).isEmpty()
+            ? null
+            : unreadable(Settings.SERVER_TLS_CA_FILE);
+    if (authority != null) {
+      warnings.add(
+          authority.getMessage()
+              + "; only verify-ca and verify-full use server_tls_ca_file, so remove it or mend the path");
+    }
+    if (namesCertificate(config) && !showsCertificate(config)) {
+      missing =
+          Stream.of(Settings.SERVER_TLS_CERT_FILE, Settings.SERVER_TLS_KEY_FILE)
+              .map(this::unreadable)
+              .filter(Objects::nonNull)
+              .findFirst()
+              .orElse(null);
+      if (missing != null) {
+        warnings.add(
+            missing.getMessage() + "; servers are shown no certificate until that is mended");
+      }
     }
     if (mode().required()
         || Stream.concat(FILES.stream(), CHOICES.stream()).anyMatch(config::isSet)) {
       context = build();
     }
+  }
+
+  private @Nullable ConfigException unreadable(Setting<String> file) {
+    if (config.get(file).isEmpty()) {
+      return config.error(file, file + " must be set");
+    }
+    try {
+      Line.bytes(config.get(file), config.place(file));
+      return null;
+    } catch (ConfigException e) {
+      return e;
+    }
+  }
+
+  private static boolean namesCertificate(Config config) {
+    return !config.get(Settings.SERVER_TLS_CERT_FILE).isEmpty()
+        || !config.get(Settings.SERVER_TLS_KEY_FILE).isEmpty();
+  }
+
+  /** Where TLS is optional, PgBouncer serves without these files as long as no server offers it. */
+  private static boolean showsCertificate(Config config) {
+    return config.get(Settings.SERVER_TLS_SSLMODE).required()
+        ? namesCertificate(config)
+        : Line.canOpen(config.get(Settings.SERVER_TLS_CERT_FILE))
+            && Line.canOpen(config.get(Settings.SERVER_TLS_KEY_FILE));
+  }
+
+  /** Why the certificate that the settings name is not shown to servers; null if it is. */
+  public @Nullable ConfigException missing() {
+    return missing;
+  }
+
+  public List<String> warnings() {
+    return List.copyOf(warnings);
   }
 
   public TlsMode mode() {
@@ -87,7 +147,7 @@ public final class ServerTls {
       options.setTrustOptions(
           new PemTrustOptions().addCertPath(config.get(Settings.SERVER_TLS_CA_FILE)));
     }
-    if (!config.get(Settings.SERVER_TLS_CERT_FILE).isEmpty()) {
+    if (showsCertificate(config)) {
       options.setKeyCertOptions(
           new PemKeyCertOptions()
               .setCertPath(config.get(Settings.SERVER_TLS_CERT_FILE))
@@ -104,8 +164,7 @@ public final class ServerTls {
     } else if (!config.get(Settings.SERVER_TLS_CA_FILE).isEmpty()) {
       builder.trustManager(new Pem(config, Settings.SERVER_TLS_CA_FILE).certificates());
     }
-    if (!config.get(Settings.SERVER_TLS_CERT_FILE).isEmpty()
-        || !config.get(Settings.SERVER_TLS_KEY_FILE).isEmpty()) {
+    if (showsCertificate(config)) {
       X509Certificate[] chain = new Pem(config, Settings.SERVER_TLS_CERT_FILE).certificates();
       builder.keyManager(new Pem(config, Settings.SERVER_TLS_KEY_FILE).keyOf(chain[0]), chain);
     }

@@ -20,9 +20,14 @@ import java.util.stream.Stream;
 /** Turns PgBouncer's protocol and cipher settings into an engine and its lists. */
 final class Suites {
   private static final Set<String> NAMED_LISTS =
-      Set.of("default", "secure", "fast", "normal", "compat", "legacy", "insecure", "all");
+      Set.of("", "default", "secure", "fast", "normal", "compat", "legacy", "insecure", "all");
+  private static final List<String> VERSIONS = List.of("TLSv1.2", "TLSv1.3");
   private static final List<String> TLS13 =
       List.of("TLS_AES_128_GCM_SHA256", "TLS_AES_256_GCM_SHA384", "TLS_CHACHA20_POLY1305_SHA256");
+
+  /** OpenSSL has these too, and neither of our engines. */
+  private static final List<String> TLS13_CCM =
+      List.of("TLS_AES_128_CCM_SHA256", "TLS_AES_128_CCM_8_SHA256");
 
   private Suites() {}
 
@@ -32,9 +37,14 @@ final class Suites {
       Setting<String> protocols,
       Setting<String> ciphers,
       Setting<String> ciphers13) {
-    builder.protocols(protocols(config, protocols));
-    List<String> chosen13 = words(config.get(ciphers13).toUpperCase(Locale.ROOT));
-    if (!TLS13.containsAll(chosen13)) {
+    Set<String> versions = protocols(config, protocols);
+    builder.protocols(versions);
+    List<String> named13 =
+        versions.contains("TLSv1.3")
+            ? words(config.get(ciphers13).toUpperCase(Locale.ROOT))
+            : List.of();
+    List<String> chosen13 = named13.stream().filter(name -> !TLS13_CCM.contains(name)).toList();
+    if (!TLS13.containsAll(chosen13) || chosen13.isEmpty() != named13.isEmpty()) {
       throw config.error(
           ciphers13,
           "failed to set the TLSv1.3 cipher suites; they are " + String.join(":", TLS13));
@@ -53,11 +63,16 @@ final class Suites {
 
   private static Set<String> protocols(Config config, Setting<String> setting) {
     Set<String> chosen = new TreeSet<>();
-    for (String word : words(config.get(setting).toLowerCase(Locale.ROOT))) {
+    List<String> words = words(config.get(setting).toLowerCase(Locale.ROOT));
+    // A list that starts by taking away, or is empty, starts from all.
+    if (words.isEmpty() || words.get(0).startsWith("!")) {
+      chosen.addAll(VERSIONS);
+    }
+    for (String word : words) {
       boolean without = word.startsWith("!");
       List<String> versions =
           switch (without ? word.substring(1) : word) {
-            case "all", "secure", "default", "legacy", "tlsv1" -> List.of("TLSv1.2", "TLSv1.3");
+            case "all", "secure", "default", "legacy", "tlsv1" -> VERSIONS;
             case "tlsv1.2" -> List.of("TLSv1.2");
             case "tlsv1.3" -> List.of("TLSv1.3");
             case "tlsv1.0", "tlsv1.1" -> List.of();
