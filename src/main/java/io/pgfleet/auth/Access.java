@@ -33,15 +33,20 @@ public final class Access {
   private final List<HbaRule> rules;
   private final Method global;
   private final List<String> warnings = new ArrayList<>();
+  private final SaltKey saltKey;
+  private final UsualSecret usual;
   private @Nullable ConfigException missing;
-
-  /** An unknown user is asked as real ones are: as most of the file, then as the latest. */
-  private volatile boolean scramIsUsual;
 
   /** Reads the files that the configuration names. */
   public Access(Config config) {
+    this(config, new SaltKey(config));
+  }
+
+  private Access(Config config, SaltKey saltKey) {
     this.config = config;
+    this.saltKey = saltKey;
     users = readUsers();
+    usual = new UsualSecret(config, users);
     AuthType type = config.get(Settings.AUTH_TYPE);
     if (type == AuthType.HBA) {
       HbaFile hba = HbaFile.read(config);
@@ -59,12 +64,6 @@ public final class Access {
             type == AuthType.LDAP
                 ? new Ldap(Word.options(Word.fields(options), options), options)
                 : null);
-    scramIsUsual =
-        2
-                * users.values().stream()
-                    .filter(secret -> secret.orElse(null) instanceof ScramSecret)
-                    .count()
-            > users.size();
   }
 
   /** As in PgBouncer, a file that is not there, or that no login needs, stops nothing. */
@@ -82,9 +81,11 @@ public final class Access {
     }
   }
 
-  /** Reads the files again. */
+  /** Reads the files again, and goes on asking unknown users as before. */
   public Access next(Config changed) {
-    return new Access(changed);
+    Access next = new Access(changed, saltKey);
+    usual.passOn(next.usual);
+    return next;
   }
 
   /** Why {@code auth_file} gave no users; null if it was read, or is not set. */
@@ -124,7 +125,7 @@ public final class Access {
 
   /** Notes the kind of a secret that {@code auth_query} found. */
   public void found(Secret secret) {
-    scramIsUsual = secret instanceof ScramSecret;
+    usual.found(secret);
   }
 
   /**
@@ -156,7 +157,7 @@ public final class Access {
                           secret != null ? secret : new PlainSecret(new String(password, UTF_8)))
                       : new Step.Refuse("LDAP authentication failed"));
       case MD5 ->
-          secret instanceof ScramSecret || (secret == null && scramIsUsual)
+          secret instanceof ScramSecret || (secret == null && usual.form().scram())
               ? scram(caller, secret)
               : md5(user, secret);
       case SCRAM_SHA_256 -> scram(caller, secret);
@@ -178,7 +179,14 @@ public final class Access {
     if (secret instanceof Md5Secret) {
       LOG.warn("SCRAM authentication failed: user \"{}\" has an MD5 secret", caller.user());
     }
-    return new ScramExchange(caller, secret, config.get(Settings.SCRAM_ITERATIONS)).start();
+    SecretForm form =
+        secret instanceof PlainSecret
+            ? SecretForm.unsalted(config.get(Settings.SCRAM_ITERATIONS))
+            : usual.form();
+    ScramExchange exchange = new ScramExchange(caller, secret, form.iterations());
+    return secret instanceof ScramSecret
+        ? exchange.start()
+        : exchange.start(saltKey, form.saltBytes());
   }
 
   private static Step md5(String user, @Nullable Secret secret) {
@@ -207,10 +215,11 @@ public final class Access {
   }
 
   private Step checkPassword(String user, @Nullable Secret secret, byte[] password) {
-    if (secret == null && scramIsUsual) {
+    SecretForm form = usual.form();
+    if (secret == null && form.scram()) {
       // Takes as long as a wrong password does.
       ScramSecret.derive(
-          new String(password, UTF_8), new byte[16], config.get(Settings.SCRAM_ITERATIONS));
+          new String(password, UTF_8), new byte[form.saltBytes()], form.iterations());
     }
     return secret != null && secret.accepts(user, password)
         ? new Step.Admit("", new PlainSecret(new String(password, UTF_8)))

@@ -2,7 +2,7 @@ package io.pgfleet.auth;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.US_ASCII;
-import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import com.ongres.scram.common.ScramFunctions;
 import com.ongres.scram.common.util.TlsServerEndpoint;
@@ -11,8 +11,8 @@ import java.security.GeneralSecurityException;
 import java.security.MessageDigest;
 import java.security.SecureRandom;
 import java.security.cert.X509Certificate;
-import java.util.Arrays;
 import java.util.Base64;
+import java.util.function.Supplier;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -28,9 +28,6 @@ final class ScramExchange {
           "(?s)([^\0]*)\0....((n|y|p=tls-server-end-point),,)(n=[^,]*,r=([!-+\\--~]+)(?:,.*)?)");
   private static final Pattern LAST =
       Pattern.compile("(?s)(c=([^,]*),r=([^,]*)(?:,.*)?),p=([A-Za-z0-9+/]{43}=)");
-
-  /** Makes the salts of passwords and of users who do not exist, so that both stay the same. */
-  private static final byte[] SALT_KEY = ScramFunctions.salt(ScramSecret.KEY_BYTES, RANDOM);
 
   private final String user;
   private final @Nullable Secret secret;
@@ -55,14 +52,27 @@ final class ScramExchange {
     }
   }
 
+  /** For a user with a stored SCRAM secret. */
   Step start() {
-    String mechanisms =
-        (binding.length > 0 ? BOUND_MECHANISM + "\0" : "") + PLAIN_MECHANISM + "\0\0";
-    boolean costly = secret instanceof PlainSecret plain && !plain.hasKeysForClients();
-    return new Step.Ask(Backend.AUTH_SASL, mechanisms.getBytes(US_ASCII), costly, this::first);
+    ScramSecret stored = (ScramSecret) requireNonNull(secret);
+    return offer(false, () -> stored);
   }
 
-  private Step first(byte[] body) {
+  /** For any other user, known or not. */
+  Step start(SaltKey saltKey, int saltBytes) {
+    return offer(
+        !saltKey.isLoaded() || (secret instanceof PlainSecret plain && !plain.hasKeysForClients()),
+        () -> keys(saltKey.salt(user, saltBytes)));
+  }
+
+  private Step offer(boolean costly, Supplier<ScramSecret> keys) {
+    String mechanisms =
+        (binding.length > 0 ? BOUND_MECHANISM + "\0" : "") + PLAIN_MECHANISM + "\0\0";
+    return new Step.Ask(
+        Backend.AUTH_SASL, mechanisms.getBytes(US_ASCII), costly, body -> first(body, keys));
+  }
+
+  private Step first(byte[] body, Supplier<ScramSecret> keySource) {
     Matcher first = FIRST.matcher(new String(body, ISO_8859_1));
     if (!first.matches()) {
       return FAILED;
@@ -73,7 +83,7 @@ final class ScramExchange {
     if (!consistent || !first.group(1).equals(bound ? BOUND_MECHANISM : PLAIN_MECHANISM)) {
       return FAILED;
     }
-    ScramSecret keys = keys();
+    ScramSecret keys = keySource.get();
     String nonce = first.group(5) + base64(ScramFunctions.salt(18, RANDOM));
     String reply = "r=" + nonce + ",s=" + base64(keys.salt) + ",i=" + keys.iterations;
     String channel =
@@ -106,11 +116,8 @@ final class ScramExchange {
         secret instanceof ScramSecret ? keys.withClientKey(clientKey) : secret);
   }
 
-  private ScramSecret keys() {
-    byte[] salt = Arrays.copyOf(hmac(SALT_KEY, user.getBytes(UTF_8)), 16);
-    if (secret instanceof ScramSecret scram) {
-      return scram;
-    } else if (secret instanceof PlainSecret plain) {
+  private ScramSecret keys(byte[] salt) {
+    if (secret instanceof PlainSecret plain) {
       return plain.keysForClients(salt, iterations);
     }
     byte[] unmatchable = ScramFunctions.salt(ScramSecret.KEY_BYTES, RANDOM);

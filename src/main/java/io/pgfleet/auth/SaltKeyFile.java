@@ -1,0 +1,100 @@
+package io.pgfleet.auth;
+
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
+
+import com.ongres.scram.common.ScramFunctions;
+import com.sun.security.auth.module.UnixSystem;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Settings;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.security.SecureRandom;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The random key of {@link SaltKey} for nodes without a cluster secret, which one system user's
+ * nodes on a machine share. It blocks.
+ */
+final class SaltKeyFile {
+  private static final Logger LOG = LoggerFactory.getLogger(SaltKeyFile.class);
+  private static final String NAME = "scram-salt.key";
+  private static final long UID = new UnixSystem().getUid();
+
+  private SaltKeyFile() {}
+
+  static byte[] readOrCreate(Config config) {
+    // A container loses all but its volume, so a single node keeps a copy there.
+    String stateDir = config.get(Settings.STATE_DIR);
+    Optional<Path> copy =
+        stateDir.isEmpty() || !config.get(Settings.CLUSTER_LISTEN).isEmpty()
+            ? Optional.empty()
+            : Optional.of(Path.of(stateDir, NAME));
+    byte[] offered =
+        copy.flatMap(SaltKeyFile::read)
+            .orElseGet(() -> ScramFunctions.salt(ScramSecret.KEY_BYTES, new SecureRandom()));
+    Optional<byte[]> shared = Optional.empty();
+    for (Path place : places()) {
+      shared = shared.or(() -> keep(place, offered));
+    }
+    byte[] key = shared.orElse(offered);
+    if (copy.flatMap(file -> keep(file, key)).isEmpty() && shared.isEmpty()) {
+      LOG.warn(
+          "cannot keep {} anywhere, so a restart shows strangers which users exist; set cluster_secret",
+          NAME);
+    }
+    return key;
+  }
+
+  private static List<Path> places() {
+    List<Path> places = new ArrayList<>();
+    String systemd = System.getenv("STATE_DIRECTORY");
+    if (systemd != null) {
+      places.add(Path.of(systemd.split(":", 2)[0], NAME));
+    }
+    places.add(Path.of(System.getProperty("user.home"), ".local", "state", "pgfleet", NAME));
+    places.add(Path.of(System.getProperty("java.io.tmpdir"), "pgfleet-" + UID + "-" + NAME));
+    // The home of a user without an account is "?".
+    return places.stream().filter(Path::isAbsolute).toList();
+  }
+
+  /** The key in the file: the one offered, unless another process was first. */
+  private static Optional<byte[]> keep(Path file, byte[] offered) {
+    if (!Files.exists(file, NOFOLLOW_LINKS)) {
+      try {
+        Path folder = file.toAbsolutePath().resolve("..").normalize();
+        // A temporary file has mode 0600, and a link appears whole and replaces nothing.
+        Path draft =
+            Files.createTempFile(
+                Files.isDirectory(folder) ? folder : Files.createDirectories(folder), NAME, "");
+        try {
+          Files.write(draft, offered, StandardOpenOption.WRITE, StandardOpenOption.SYNC);
+          Files.createLink(file, draft);
+        } finally {
+          Files.delete(draft);
+        }
+      } catch (IOException e) {
+        LOG.debug("cannot create {}: {}", file, e.toString());
+      }
+    }
+    return read(file);
+  }
+
+  /** A key that another user has put there is one that they know. */
+  private static Optional<byte[]> read(Path file) {
+    try {
+      boolean ours =
+          Files.isRegularFile(file, NOFOLLOW_LINKS)
+              && Integer.toUnsignedLong((Integer) Files.getAttribute(file, "unix:uid")) == UID
+              && Files.size(file) == ScramSecret.KEY_BYTES;
+      return ours ? Optional.of(Files.readAllBytes(file)) : Optional.empty();
+    } catch (IOException e) {
+      return Optional.empty();
+    }
+  }
+}

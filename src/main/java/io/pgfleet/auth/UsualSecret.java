@@ -1,0 +1,63 @@
+package io.pgfleet.auth;
+
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Settings;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+
+/**
+ * The form of most users' secrets, in which an unknown user is asked too. It is a majority, so that
+ * trying one name does not change what the next is asked. For any thread.
+ */
+final class UsualSecret {
+  private static final int MOST_REMEMBERED = 64;
+
+  private final int iterations;
+  private final Set<Secret> found = new LinkedHashSet<>();
+  private volatile SecretForm form;
+
+  UsualSecret(Config config, Map<String, Optional<Secret>> users) {
+    iterations = config.get(Settings.SCRAM_ITERATIONS);
+    Set<String> service = new HashSet<>();
+    service.add(config.get(Settings.AUTH_USER));
+    config.databases().forEach(database -> service.add(config.get(Settings.AUTH_USER, database)));
+    service.remove("");
+    boolean looksUp = !service.isEmpty();
+    if (looksUp) {
+      // They are in the file out of need, and say nothing of the users on the server.
+      service.add(config.healthUser());
+      service.addAll(config.get(Settings.ADMIN_USERS));
+      service.addAll(config.get(Settings.STATS_USERS));
+    }
+    List<Secret> secrets =
+        users.entrySet().stream()
+            .filter(user -> !service.contains(user.getKey()))
+            .flatMap(user -> user.getValue().stream())
+            .toList();
+    form =
+        SecretForm.usual(secrets, iterations)
+            .orElse(looksUp ? SecretForm.POSTGRES : SecretForm.unsalted(iterations));
+  }
+
+  SecretForm form() {
+    return form;
+  }
+
+  /** Once {@code auth_query} has found secrets, the latest distinct ones decide. */
+  synchronized void found(Secret secret) {
+    if (found.add(secret)) {
+      if (found.size() > MOST_REMEMBERED) {
+        found.remove(found.iterator().next());
+      }
+      form = SecretForm.usual(found, iterations).orElseThrow();
+    }
+  }
+
+  synchronized void passOn(UsualSecret next) {
+    found.forEach(next::found);
+  }
+}
