@@ -48,6 +48,12 @@ record EdgeValue(@Nullable String text, @Nullable String warning) {
     boolean time = setting.type().equals(ValueType.SECONDS);
     if (setting.section() == Section.PGFLEET) {
       return plain(text);
+    } else if (!given.isGlobal() && text.matches("(?s).*\u00A0\\w+=.*")) {
+      return new EdgeValue(
+          whole || time ? inConnectionString(given, time).text : text,
+          "a no-break space makes what follows it part of "
+              + given.key()
+              + "; write a plain space");
     } else if (!given.isGlobal()) {
       return whole || time ? inConnectionString(given, time) : plain(text);
     } else if (whole || setting.equals(Settings.QUERY_WAIT_NOTIFY)) {

@@ -153,6 +153,11 @@ class EdgeValuesTest {
   }
 
   @Test
+  void aNoBreakSpaceThatSwallowsTheRestOfALineIsNamed() {
+    assertWarns(read("[databases]\na = host=127.0.0.1\u00A0port=5433"), 2, "no-break space");
+  }
+
+  @Test
   void aSettingMayFollowItsHeaderOnOneLine() {
     assertThat(read("[pgbouncer] listen_port = 7000").get(Settings.LISTEN_PORT)).isEqualTo(7000);
   }
