@@ -28,6 +28,7 @@ class ArchitectureTest {
           "auth",
           "tls",
           "stats",
+          "memory",
           "config",
           "wire");
   private static final JavaClasses CLASSES =

@@ -1,0 +1,5 @@
+/** The node's one account of the memory that clients make it hold. Any thread may use it. */
+@NullMarked
+package io.pgfleet.memory;
+
+import org.jspecify.annotations.NullMarked;
