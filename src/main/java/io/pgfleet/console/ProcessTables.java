@@ -3,6 +3,8 @@ package io.pgfleet.console;
 import io.netty.buffer.PooledByteBufAllocator;
 import io.netty.util.NetUtil;
 import io.pgfleet.endpoint.DnsCache;
+import io.pgfleet.memory.Area;
+import io.pgfleet.memory.MemoryAccount;
 import io.pgfleet.proxy.Hazards;
 import io.pgfleet.proxy.SocketView;
 import java.util.List;
@@ -110,9 +112,12 @@ final class ProcessTables {
 
   private static List<Memory> memory() {
     Runtime runtime = Runtime.getRuntime();
+    MemoryAccount account = MemoryAccount.NODE;
     PooledByteBufAllocator buffers = PooledByteBufAllocator.DEFAULT;
     return List.of(
         new Memory("heap", runtime.totalMemory() - runtime.freeMemory(), runtime.totalMemory()),
-        new Memory("buffers", buffers.pinnedDirectMemory(), buffers.metric().usedDirectMemory()));
+        new Memory("buffers", buffers.pinnedDirectMemory(), buffers.metric().usedDirectMemory()),
+        new Memory("client_heap", account.used(Area.HEAP), account.limit(Area.HEAP)),
+        new Memory("client_buffers", account.used(Area.DIRECT), account.limit(Area.DIRECT)));
   }
 }

@@ -262,6 +262,10 @@ public final class Lane {
     if (alive) {
       release(slot, pool.now());
     }
+    if (!waiters.isEmpty()) {
+      // While it was on its way, the other lanes took our first waiter for served.
+      announce();
+    }
   }
 
   private @Nullable Slot takeIdle(Waiter waiter) {

@@ -48,6 +48,11 @@ public final class Pool {
 
   volatile @Nullable Failure failure;
 
+  /** Half of the connections that it can count on, whichever limit is the lowest. */
+  volatile int mostPinned;
+
+  private final AtomicInteger pinned = new AtomicInteger();
+
   private final Key key;
   private final LongSupplier clock;
   private final AtomicInteger clients = new AtomicInteger();
@@ -103,6 +108,25 @@ public final class Pool {
   public void setAside(int change) {
     aside.addAndGet(change);
     scheduler.wake();
+  }
+
+  /**
+   * Counts a pinned client in. With {@code capped}, not if more than half of it would be pinned.
+   */
+  public boolean pin(boolean capped) {
+    int most = capped ? mostPinned : Integer.MAX_VALUE;
+    return pinned.getAndUpdate(count -> count < most ? count + 1 : count) < most;
+  }
+
+  public void unpin() {
+    pinned.decrementAndGet();
+  }
+
+  /** Whether a new waiter is likely to be served without waiting for another client. */
+  public boolean isAtLeisure(long now) {
+    return !held
+        && failure(now) == null
+        && (quota.live() == 0 || Stream.of(lanes).anyMatch(lane -> lane.idleCount > 0));
   }
 
   /** How many connections it may have, with the reserve or without. */
@@ -186,6 +210,10 @@ public final class Pool {
   /** Closes the pool to new clients, if it has none. */
   boolean drop() {
     return clients.compareAndSet(0, DROPPED);
+  }
+
+  boolean isDropped() {
+    return clients.get() == DROPPED;
   }
 
   boolean hasLookups() {

@@ -26,6 +26,7 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -267,7 +268,8 @@ public final class Pools {
 
   private void plan(List<Scheduler> schedulers, long now) {
     schedulers.stream()
-        .filter(scheduler -> scheduler.pool().equals(pools.get(scheduler.pool().key())))
+        // Not by the map, which a new pool enters only after it has asked for its first plan.
+        .filter(scheduler -> !scheduler.pool().isDropped())
         .forEach(scheduler -> scheduler.plan(now));
     budget.review();
   }
@@ -275,6 +277,15 @@ public final class Pools {
   /** How many more connections the pool's database and user may have on this node. */
   int room(Pool pool) {
     return Math.min(databaseRoom(pool), userRoom(pool));
+  }
+
+  /** The most connections that the limits on its database and its user allow a pool. */
+  int mostConnections(Pool pool) {
+    return IntStream.of(
+            config.get(Settings.MAX_DB_CONNECTIONS, pool.rules().database()),
+            config.get(Settings.MAX_USER_CONNECTIONS, pool.key().user()))
+        .filter(limit -> limit > 0)
+        .reduce(pool.rules().size(), Math::min);
   }
 
   private int databaseRoom(Pool pool) {

@@ -89,6 +89,9 @@ final class Scheduler {
     int limit = pool.limit(reserveIsDue(now));
     int room = Math.min(limit - slots.size(), pools.room(pool));
     ceiling = limit;
+    if (route.hasAddress()) {
+      pool.mostPinned = Math.min(pools.mostConnections(pool), route.evenShare()) / 2;
+    }
     // Set before the waiters are counted, so that one who comes later wakes us.
     pool.mayGrow = !pool.held && (room > 0 || slots.isEmpty());
     int coming = idle() + Stream.of(pool.lanes).mapToInt(lane -> lane.incoming.get()).sum();
@@ -100,9 +103,13 @@ final class Scheduler {
                 && !pools.isGone(pool)
             ? rules.minimum()
             : 0;
-    int wanted = pool.held ? 0 : Math.max(unserved, minimum - slots.size());
+    int wanted = pool.held || pools.isGone(pool) ? 0 : Math.max(unserved, minimum - slots.size());
     if (unserved > 0 && room <= 0 && !pool.held) {
       makeRoom(limit, owners, now);
+    }
+    if (owners > 0 && !pool.held && opening.isEmpty() && pool.longestWait(now) > YIELD_NANOS) {
+      // Whatever the limit is, the pool's own connections count against it.
+      makeRoomForOwner(now);
     }
     int demand =
         paused
@@ -173,7 +180,16 @@ final class Scheduler {
   private void makeRoom(int limit, int owners, long now) {
     if (slots.size() < limit) {
       pools.evictFor(pool, now);
-    } else if (owners > 0 && !isShrinking() && live() > 0) {
+    } else if (owners > 0) {
+      makeRoomForOwner(now);
+    }
+  }
+
+  private void makeRoomForOwner(long now) {
+    if (!isShrinking()
+        && live() > 0
+        && slots.size() == live() + opening.size()
+        && route.retryAt(now) == now) {
       evictOne(now);
     }
   }
@@ -193,6 +209,8 @@ final class Scheduler {
       peak = 0;
       peakSince = now;
     }
+    // An idle connection is of no use to a waiter who needs its own.
+    present += pool.owners.isEmpty() ? 0 : idle();
     peak = Math.max(peak, Math.max(present, burst));
     return Math.max(peak, lastPeak);
   }

@@ -8,8 +8,7 @@ import io.pgfleet.session.Parameters;
 import io.pgfleet.session.Session;
 import io.pgfleet.wire.Report;
 import java.util.Set;
-import java.util.function.Consumer;
-import java.util.stream.Collectors;
+import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** What follows a suspect transaction before its client hears that it has ended. */
@@ -17,12 +16,14 @@ final class Aftermath {
   private final Server server;
   private final Guest guest;
   private final Session session;
-  private final Consumer<Inquest.Verdict> done;
+  private final BiConsumer<Inquest.Verdict, Set<Hazard>> done;
+  private Set<Hazard> asked = Set.of();
 
   /**
    * If the server is lost, or cannot say what it holds, it closes and {@code done} is never called.
    */
-  Aftermath(Server server, Guest guest, Session session, Consumer<Inquest.Verdict> done) {
+  Aftermath(
+      Server server, Guest guest, Session session, BiConsumer<Inquest.Verdict, Set<Hazard>> done) {
     this.server = server;
     this.guest = guest;
     this.session = session;
@@ -31,6 +32,7 @@ final class Aftermath {
 
   void begin() {
     Inquest inquest = server.talk().inquire();
+    asked = inquest.asked();
     step(
         inquest.errand(),
         () -> {
@@ -45,7 +47,7 @@ final class Aftermath {
   /** After a RESET the client is owed its startup values. */
   private void realign(Inquest.Verdict verdict) {
     if (server.has(session.parameters())) {
-      done.accept(verdict);
+      done.accept(verdict, asked);
       return;
     }
     Parameters wanted = session.parameters();
@@ -53,7 +55,7 @@ final class Aftermath {
         server.talk().align(session),
         () -> {
           server.talk().aligned(session, wanted, null);
-          done.accept(verdict);
+          done.accept(verdict, asked);
         });
   }
 
@@ -69,7 +71,7 @@ final class Aftermath {
     Hazards hazards = guest.proxy().hazards();
     Hazards.Key key = hazards.key(guest, session, kind);
     if (hazards.count(key)
-        && kind.needsPin()
+        && kind == Hazard.TEMP_TABLE
         && server.lane().pool().rules().sessionState() == SessionState.TRACK) {
       Journal.LOG.warn(
           "{} application \"{}\" left {} on a shared server; see SHOW HAZARDS and session_state = preserve",
@@ -80,10 +82,7 @@ final class Aftermath {
   }
 
   static Report refusal(Set<Hazard> hazards) {
-    return Report.error(
-            "0A000",
-            "session_state = reject does not allow: "
-                + hazards.stream().map(Hazard::toString).sorted().collect(Collectors.joining(", ")))
+    return Report.error("0A000", "session_state = reject does not allow: " + Hazard.list(hazards))
         .withDetail(
             "The transaction has ended and its other work stands. Its session locks, temporary objects and held cursors are gone.");
   }

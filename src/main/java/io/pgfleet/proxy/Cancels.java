@@ -1,5 +1,8 @@
 package io.pgfleet.proxy;
 
+import static java.util.Objects.requireNonNull;
+
+import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.Values;
 import io.pgfleet.endpoint.Address;
@@ -19,12 +22,14 @@ import java.util.function.Function;
  * Issues cancel keys, and takes a cancel request to the client that has its key. For any thread.
  *
  * <p>A key's first four bytes, which clients take for a process id, are a zero bit, 14 bits that
- * name the node, 2 that count hops between peers, and 15 random ones. The rest is random.
+ * name the node, 2 that count hops between peers, and 15 random ones. The rest is random. No node's
+ * number is below 32, which puts the id above 4,194,304, the most that Linux gives a process.
  */
 public final class Cancels {
   private static final SecureRandom RANDOM = new SecureRandom();
   private static final int NODE_SHIFT = 17;
   private static final int NODE_MASK = 0x3FFF;
+  private static final int LOWEST_NODE = 32;
   private static final int HOP = 1 << 15;
   private static final int HOPS = 3 * HOP;
 
@@ -57,7 +62,12 @@ public final class Cancels {
   /** The number that this node's keys carry. */
   public int node() {
     int peerId = proxy.config().get(Settings.PEER_ID);
-    return peerId > 0 ? peerId : tag & NODE_MASK;
+    return number(peerId > 0 ? peerId : tag & NODE_MASK);
+  }
+
+  /** The lowest ids share the numbers of the highest. */
+  private static int number(int id) {
+    return id < LOWEST_NODE ? id + NODE_MASK + 1 - LOWEST_NODE : id;
   }
 
   byte[] issue(Client client, boolean longKey) {
@@ -83,23 +93,39 @@ public final class Cancels {
     int node = pid >>> NODE_SHIFT & NODE_MASK;
     byte[] key = new byte[request.remaining()];
     request.putInt(0, pid & ~HOPS).get(0, key);
-    Values peer = node == node() ? null : proxy.config().peers().get(node);
     if (clients.containsKey(request.getLong(0))) {
       return deliver(key);
-    } else if (peer != null && (pid & HOPS) != HOPS) {
-      ByteBuffer.wrap(key).putInt(0, pid + HOP);
-      forwarding.merge(node, 1, Integer::sum);
-      return peerAddresses
-          .apply(peer)
-          .thenComposeAsync(
-              found ->
-                  found.isEmpty()
-                      ? CompletableFuture.completedFuture(false)
-                      : CancelCall.send(listener, found.get(0), key),
-              listener)
-          .whenComplete((landed, failure) -> forwarding.merge(node, -1, Integer::sum));
     }
-    return fleet.carry(node, key);
+    Config config = proxy.config();
+    // Keys of the first release carry a low id as it is.
+    List<Integer> owners =
+        config.peers().keySet().stream()
+            .filter(
+                id ->
+                    (id == node || number(id) == node) && !id.equals(config.get(Settings.PEER_ID)))
+            .toList();
+    if (owners.isEmpty() || (pid & HOPS) == HOPS) {
+      return fleet.carry(node, key);
+    }
+    ByteBuffer.wrap(key).putInt(0, pid + HOP);
+    return CompletableFuture.allOf(
+        owners.stream()
+            .map(id -> forward(id, requireNonNull(config.peers().get(id)), key, listener))
+            .toArray(CompletableFuture<?>[]::new));
+  }
+
+  private CompletableFuture<Boolean> forward(int id, Values peer, byte[] key, Listener listener) {
+    forwarding.merge(id, 1, Integer::sum);
+    return peerAddresses
+        .apply(peer)
+        .thenComposeAsync(
+            found ->
+                found.isEmpty()
+                    ? CompletableFuture.completedFuture(false)
+                    : CancelCall.send(listener, found.get(0), key),
+            listener)
+        .whenComplete((landed, failure) -> forwarding.merge(id, -1, Integer::sum))
+        .toCompletableFuture();
   }
 
   /** Acts on a request, if its key is one of this node's. */

@@ -1,12 +1,8 @@
 package io.pgfleet.proxy;
 
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicLong;
 
-/**
- * The sockets and the half-read messages of the whole process, against what it can hold. For any
- * thread.
- */
+/** The sockets of the whole process, against what it can have. For any thread. */
 final class Capacity {
   static final String NO_SOCKETS = "no more connections allowed (out of file descriptors)";
 
@@ -20,13 +16,7 @@ final class Capacity {
   /** For server connections, cancel requests and the console. */
   private static final long SPARE_SOCKETS = Math.min(500, MOST_SOCKETS / 8);
 
-  /**
-   * Direct memory has the heap's limit unless it is given another, and a buffer may be half empty.
-   */
-  private static final long MOST_UNREAD = Runtime.getRuntime().maxMemory() / 4;
-
   private static final AtomicInteger SOCKETS = new AtomicInteger();
-  private static final AtomicLong UNREAD = new AtomicLong();
 
   private Capacity() {}
 
@@ -46,13 +36,5 @@ final class Capacity {
   /** Whether it is time to close those that are slow to log in. */
   static boolean isShortOfSockets() {
     return SOCKETS.get() >= MOST_SOCKETS - SPARE_SOCKETS - 16;
-  }
-
-  static void countUnread(int change) {
-    UNREAD.addAndGet(change);
-  }
-
-  static boolean isOutOfMemory() {
-    return UNREAD.get() > MOST_UNREAD;
   }
 }

@@ -85,6 +85,7 @@ final class Chores {
             server.close("cleaning failed");
             lost.run();
           } else {
+            server.leftovers.clear();
             pristine = true;
             runConnectQuery(next, lost);
           }

@@ -4,12 +4,15 @@ import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import io.netty.buffer.ByteBuf;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Database;
 import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.SessionState;
 import io.pgfleet.pool.Lane;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Slot;
 import io.pgfleet.pool.Waiter;
+import io.pgfleet.session.Hazard;
 import io.pgfleet.session.Inquest;
 import io.pgfleet.session.LinkTerms;
 import io.pgfleet.session.Pace;
@@ -23,7 +26,6 @@ import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.Outbox;
 import io.pgfleet.wire.Report;
-import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
@@ -37,6 +39,9 @@ final class Client extends Waiter implements Phase {
   /** How long a client that keeps its pipeline full may keep a server that others wait for. */
   private static final long TURN_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
 
+  /** How long a login waits for a server to confirm what is known of it, before it goes by that. */
+  private static final long CHECK_NANOS = TimeUnit.SECONDS.toNanos(1);
+
   private enum State {
     IDLE,
     WAITING,
@@ -48,8 +53,14 @@ final class Client extends Waiter implements Phase {
 
   private final Guest guest;
   private final Duplex duplex;
-  private final Lane lane;
-  private final Upstream upstream;
+  private final Pins pins;
+  private final Farewell farewell = new Farewell();
+  private Lane lane;
+  private Upstream upstream;
+
+  /** The configuration under which its pool was last known to be the right one. */
+  private Config config;
+
   private final byte[] key;
   private final boolean replicates;
   private Session session = new Session(Parameters.NONE, Parameters.NONE);
@@ -60,8 +71,7 @@ final class Client extends Waiter implements Phase {
   private @Nullable Greeting greeting;
 
   private @Nullable Refusal refusal;
-  private @Nullable Subscription subscription;
-  private List<Hazards.Key> pins = List.of();
+  private @Nullable ClientNotifications notifications;
 
   /** Set once it is to be closed between transactions. */
   private @Nullable Report retirement;
@@ -70,8 +80,11 @@ final class Client extends Waiter implements Phase {
   private long linkedAt;
   private boolean notified;
   private boolean terminated;
+  private boolean socketClosed;
 
-  Client(Guest guest, Pool pool, Greeting greeting) {
+  Client(Guest guest, Config config, Pool pool, Greeting greeting) {
+    this.config = config;
+    pins = new Pins(guest);
     this.guest = guest;
     this.greeting = greeting;
     duplex = guest.duplex;
@@ -83,29 +96,70 @@ final class Client extends Waiter implements Phase {
 
   /** Welcomes the client, after asking a server if only that can say what to tell it. */
   void begin() {
-    Upstream.Welcome welcome = upstream.welcome();
-    Parameters asked =
-        welcome == null
-            ? Parameters.NONE
-            : welcome.defaults().with(requireNonNull(greeting).parameters());
-    Parameters spelled =
-        welcome != null && asked.equals(welcome.defaults()) ? asked : upstream.spelling(asked);
+    long now = System.nanoTime();
+    WelcomeCache welcomes = upstream.welcomes;
+    WelcomeCache.Welcome welcome = welcomes.get();
     if (replicates) {
       state = State.WAITING;
-      lane.acquireOwn(this, System.nanoTime());
-    } else if (welcome == null || (spelled == null && lane.hasIdle())) {
+      lane.acquireOwn(this, now);
+    } else if (welcome == null
+        || (spelled(welcome) == null && lane.hasIdle())
+        || (welcomes.isInDoubt(now)
+            && (lane.pool().isAtLeisure(now) || welcomes.checks.get() > 0))) {
       state = State.WAITING;
-      lane.acquire(this, System.nanoTime());
+      lane.acquire(this, now);
     } else {
-      session =
-          new Session(requireNonNullElse(spelled, asked), Parameters.of(greeting().parameters()));
-      welcome(welcome.reported());
-      duplex.deliver();
+      welcomeAsKnown(welcome);
     }
     duplex.flush();
   }
 
+  /** Its parameters as the server would report them; null if only the server can say. */
+  private @Nullable Parameters spelled(WelcomeCache.Welcome welcome) {
+    Parameters asked = welcome.defaults().with(greeting().parameters());
+    return asked.equals(welcome.defaults()) ? asked : upstream.welcomes.spelling(asked);
+  }
+
+  private void welcomeAsKnown(WelcomeCache.Welcome welcome) {
+    state = State.IDLE;
+    startSession(
+        requireNonNullElse(spelled(welcome), welcome.defaults().with(greeting().parameters())));
+    welcome(welcome.reported());
+    duplex.deliver();
+  }
+
+  /** Ends a login's wait for a server, if that was only to confirm what is known. */
+  private void stopChecking() {
+    WelcomeCache.Welcome welcome = upstream.welcomes.get();
+    if (greeting == null
+        || replicates
+        || welcome == null
+        || (state != State.WAITING && state != State.PREPARING)) {
+      return;
+    }
+    if (server == null) {
+      lane.abandon(this);
+    } else {
+      server.clientLeft(guest, true);
+      server = null;
+    }
+    welcomeAsKnown(welcome);
+  }
+
+  private void startSession(Parameters parameters) {
+    session.end();
+    // A replication connection gets its client's parameters at its own startup.
+    session =
+        new Session(
+            parameters,
+            replicates ? Parameters.NONE : Parameters.of(greeting().parameters()),
+            guest.memory);
+    session.weigh();
+  }
+
   private void welcome(Map<String, String> reported) {
+    session.welcomed(reported);
+    guest.hold(0);
     greeting = null;
     ByteBuf out = duplex.buffer();
     Backend.authentication(out, Backend.AUTH_OK, new byte[0]);
@@ -124,13 +178,36 @@ final class Client extends Waiter implements Phase {
   @Override
   public void readable() {
     requestAt = System.nanoTime();
-    advance(requestAt);
+    if (isQueued() && farewell.hasGivenUp(duplex.inbox(), requestAt)) {
+      guest.dismiss("client close request, while its query was still waiting", null);
+    } else {
+      advance(requestAt);
+    }
+  }
+
+  /** Whether it has sent a request of which no server has seen anything. */
+  private boolean isQueued() {
+    return greeting == null && (state == State.WAITING || state == State.PREPARING);
+  }
+
+  @Override
+  public void drained() {
+    if (notifications != null) {
+      resume(System.nanoTime());
+    }
+  }
+
+  @Override
+  public void shed() {
+    if (state == State.IDLE && !duplex.inbox().isReadable()) {
+      session.shed();
+    }
   }
 
   @Override
   public void writable() {
     if (server != null) {
-      server.duplex().read(true);
+      server.readIfClientCanTake();
     }
     resume(System.nanoTime());
   }
@@ -139,21 +216,29 @@ final class Client extends Waiter implements Phase {
   void resume(long now) {
     try {
       advance(now);
-    } catch (RuntimeException e) {
+    } catch (RuntimeException | OutOfMemoryError e) {
       guest.dismiss(Journal.reasonFor(e));
     }
     duplex.tidy();
   }
 
+  /** Runs a step of its own from outside a read, and closes it if that fails. */
+  void attempt(Runnable step) {
+    try {
+      step.run();
+    } catch (RuntimeException | OutOfMemoryError e) {
+      guest.dismiss(Journal.reasonFor(e));
+    }
+  }
+
   private void advance(long now) {
-    if (subscription != null && state != State.CLOSED) {
-      if (subscription.pendingFor(now) >= 0) {
-        readAhead();
+    if (notifications != null && state != State.CLOSED) {
+      if (notifications.pendingFor(now) >= 0) {
+        awaitNotifications(notifications, now);
         return;
       }
       if (state != State.LINKED || requireNonNull(server).talk().isAtRest()) {
-        subscription.deliver(
-            requireNonNullElse(session.parameters().get("client_encoding"), "UTF8"));
+        notifications.deliver();
       }
     }
     switch (state) {
@@ -164,6 +249,31 @@ final class Client extends Waiter implements Phase {
     }
   }
 
+  /** The listening connection may need the very slot that this client has. */
+  private void awaitNotifications(ClientNotifications awaited, long now) {
+    readAhead();
+    Server linked = linkedServer();
+    if (linked != null && awaited.isStarting() && linked.canBeReturned()) {
+      linked.releaseUnused(now);
+    }
+  }
+
+  private ClientNotifications notifications() {
+    if (notifications == null) {
+      notifications =
+          new ClientNotifications(this, session, upstream.hub(lane.pool(), guest.listener));
+    }
+    return notifications;
+  }
+
+  void deafened(Report why) {
+    notifications().deafened(why);
+  }
+
+  @Nullable Server linkedServer() {
+    return state == State.LINKED ? server : null;
+  }
+
   private void readAhead() {
     duplex.read(duplex.inbox().readableBytes() < Guest.READ_AHEAD);
   }
@@ -172,6 +282,9 @@ final class Client extends Waiter implements Phase {
     ByteBuf in = duplex.inbox();
     if (retirement != null && refusal == null) {
       guest.dismiss(retirement.message(), retirement);
+      return;
+    }
+    if (!followConfiguration()) {
       return;
     }
     while (duplex.isWritable() && (refusal != null || in.readableBytes() >= Frames.HEADER)) {
@@ -185,6 +298,10 @@ final class Client extends Waiter implements Phase {
       } else if (Frontend.needsServer(in.getByte(in.readerIndex()))) {
         Frames.bodyLength(in, mostBytes);
         readAhead();
+        if (notifications != null && !notifications.admitRequest()) {
+          return;
+        }
+        farewell.waiting(in, requestAt);
         state = State.WAITING;
         notified = false;
         lane.acquire(this, now);
@@ -213,6 +330,11 @@ final class Client extends Waiter implements Phase {
     } else {
       duplex.read(linked.duplex().isWritable());
     }
+    if (linked.talk().awaitsNotifications()) {
+      notifications().catchUp();
+      awaitNotifications(notifications(), now);
+      return;
+    }
     linked.releaseIfOver(now);
     if (retirement != null
         && state == State.LINKED
@@ -220,6 +342,60 @@ final class Client extends Waiter implements Phase {
         && !duplex.inbox().isReadable()) {
       guest.dismiss(retirement.message(), retirement);
     }
+  }
+
+  /** The configuration has been reloaded. */
+  void reconfigured() {
+    if (state == State.WAITING && greeting == null && !isInRightPool()) {
+      lane.abandon(this);
+      state = State.IDLE;
+      resume(System.nanoTime());
+    } else if (guest.proxy().config().database(guest.database) == null) {
+      guest.dismiss("database removed");
+    }
+  }
+
+  private boolean isInRightPool() {
+    Database entry = guest.proxy().config().database(guest.database);
+    return entry != null
+        && lane.pool().key().user().equals(requireNonNullElse(entry.forcedUser(), guest.user));
+  }
+
+  /**
+   * Between transactions, goes to the pool that a new login would get, since the entry may force
+   * another user now. False if the client had to be closed.
+   */
+  @SuppressWarnings("ReferenceEquality") // On the query path; a reload makes another object.
+  private boolean followConfiguration() {
+    Config latest = guest.proxy().config();
+    if (latest == config) {
+      return true;
+    }
+    config = latest;
+    if (isInRightPool()) {
+      return true;
+    }
+    Database entry = latest.database(guest.database);
+    Pool pool =
+        entry == null || !session.channels().isEmpty()
+            ? null
+            : guest
+                .proxy()
+                .pools()
+                .enter(entry, requireNonNullElse(entry.forcedUser(), guest.user));
+    if (pool == null) {
+      guest.dismiss(entry == null ? "database removed" : "database configuration changed");
+      return false;
+    }
+    if (notifications != null) {
+      notifications.end();
+      notifications = null;
+      session.expectNoChannels(false);
+    }
+    lane.pool().leave();
+    lane = pool.lane(guest.listener.index);
+    upstream = Upstream.of(pool);
+    return true;
   }
 
   /** Closes it as soon as it is between transactions. */
@@ -256,17 +432,18 @@ final class Client extends Waiter implements Phase {
     server = given;
     state = State.PREPARING;
     if (greeting != null) {
-      session =
-          new Session(
-              replicates
-                  ? given.talk().parameters().tracked()
-                  : given.defaults().with(greeting.parameters()),
-              Parameters.of(greeting.parameters()));
+      given.prepareForLogin(this, now);
     } else {
       lane.counters().add(Stat.WAIT_NANOS, now - waitingSince());
       lane.counters().observe(Span.WAIT, now - waitingSince(), now);
+      given.prepareFor(this, session, now);
     }
-    given.prepareFor(this, session, now);
+  }
+
+  /** Its session, given the parameters that it would have if it had asked for none. */
+  Session sessionWith(Parameters defaults) {
+    startSession(replicates ? defaults : defaults.with(greeting().parameters()));
+    return session;
   }
 
   /**
@@ -275,7 +452,7 @@ final class Client extends Waiter implements Phase {
   void prepared(Server given, Parameters asked, long now) {
     if (greeting != null) {
       if (!replicates) {
-        upstream.spelled(asked, session.parameters());
+        upstream.welcomes.spelled(asked, session.parameters());
       }
       welcome(given.talk().parameters().reported());
       if (!replicates) {
@@ -291,7 +468,7 @@ final class Client extends Waiter implements Phase {
     linkedAt = now;
     lane.counters().add(Stat.SERVER_ASSIGNMENTS, 1);
     given.link(
-        duplex,
+        guest,
         replicates
             ? LinkTerms.of(lane.pool().rules().config(), PoolMode.SESSION, SessionState.OFF)
             : upstream.terms(lane.pool().rules()));
@@ -307,11 +484,8 @@ final class Client extends Waiter implements Phase {
    * Its last transaction has been looked into. It hears of the end once its channels are listened
    * to.
    */
-  void inquired(Inquest.Verdict verdict) {
-    pin(
-        session.pins().stream()
-            .map(kind -> guest.proxy().hazards().key(guest, session, kind))
-            .toList());
+  void inquired(Inquest.Verdict verdict, Set<Hazard> asked) {
+    pins.update(session, requireNonNull(server), asked);
     if (!verdict.refused().isEmpty()) {
       Aftermath.refusal(verdict.refused()).write(duplex.buffer());
     }
@@ -325,23 +499,9 @@ final class Client extends Waiter implements Phase {
     Set<String> channels = verdict.channels();
     if (channels == null) {
       ready.run();
-      return;
+    } else {
+      notifications().changed(channels, ready);
     }
-    if (subscription == null) {
-      subscription = new Subscription(this, upstream.hub(lane.pool(), guest.listener));
-    }
-    subscription.change(
-        channels,
-        () -> {
-          ready.run();
-          resume(System.nanoTime());
-        });
-  }
-
-  private void pin(List<Hazards.Key> reasons) {
-    guest.proxy().hazards().pin(reasons, 1);
-    guest.proxy().hazards().pin(pins, -1);
-    pins = reasons;
   }
 
   /** The server has gone back to the pool. Call {@link #resume} once others have had their turn. */
@@ -382,26 +542,31 @@ final class Client extends Waiter implements Phase {
     if (state == State.LINKED) {
       return requireNonNull(server).cancel();
     }
-    if (greeting == null && (state == State.WAITING || state == State.PREPARING)) {
-      refusal = new Refusal(session, duplex.inbox().readableBytes());
+    boolean awaitsHub =
+        state == State.IDLE
+            && refusal == null
+            && duplex.inbox().isReadable()
+            && notifications != null
+            && notifications.pendingFor(System.nanoTime()) >= 0;
+    if (isQueued() || awaitsHub) {
+      refusal = Refusal.ofCancel(session, duplex.inbox());
+      if (notifications != null) {
+        notifications.cancelled();
+      }
       if (state == State.WAITING) {
         lane.abandon(this);
         state = State.IDLE;
-        resume(System.nanoTime());
       }
+      resume(System.nanoTime());
     }
     return CompletableFuture.completedFuture(null);
   }
 
-  /** Work that ends in Terminate was meant to run, and a direct connection would run it. */
+  /** Work that came with its Terminate was meant to run, and a direct connection would run it. */
   @Override
   public boolean outlivesSocket() {
-    ByteBuf in = duplex.inbox();
-    boolean polite =
-        greeting == null
-            && in.readableBytes() >= Frames.HEADER
-            && in.getByte(in.writerIndex() - Frames.HEADER) == Frontend.TERMINATE
-            && in.getInt(in.writerIndex() - 4) == 4;
+    socketClosed = true;
+    boolean polite = greeting == null && Farewell.endsInTerminate(duplex.inbox());
     if (polite) {
       writable();
     }
@@ -418,9 +583,9 @@ final class Client extends Waiter implements Phase {
     State was = state;
     state = State.CLOSED;
     guest.proxy().cancels.withdraw(key);
-    pin(List.of());
-    if (subscription != null) {
-      subscription.end();
+    pins.end();
+    if (notifications != null) {
+      notifications.end();
     }
     if (was == State.WAITING) {
       lane.abandon(this);
@@ -435,25 +600,34 @@ final class Client extends Waiter implements Phase {
   @Override
   public @Nullable Runnable overdue(Timeouts.Cache cache, long now) {
     Timeouts timeouts = cache.of(guest.user);
-    if (subscription != null && subscription.pendingFor(now) >= 0) {
-      return subscription.pendingFor(now) > timeouts.waiting()
+    ClientNotifications awaited = notifications;
+    if (awaited != null && awaited.pendingFor(now) >= 0) {
+      if (state == State.LINKED && awaited.hasWaitedEnough(now)) {
+        return () -> attempt(awaited::stopWaiting);
+      }
+      return awaited.pendingFor(now) > timeouts.waiting()
           ? () -> giveUp("query_wait_timeout")
           : null;
     }
-    if (state == State.LINKED && duplex.channel.isActive()) {
+    if (state == State.LINKED && !socketClosed) {
       return requireNonNull(server).overdue(timeouts, now);
     } else if (state == State.LINKED) {
       // What looked like a Terminate was the middle of a message, whose end will never come.
       return duplex.inbox().isReadable() && !requireNonNull(server).talk().isQuiet()
           ? null
           : () -> guest.dismiss("client unexpected eof", null);
+    } else if (state == State.IDLE && socketClosed) {
+      return () -> guest.dismiss("client unexpected eof", null);
     } else if (state == State.IDLE) {
-      return now - requestAt > timeouts.idle() || !duplex.channel.isActive()
-          ? () -> guest.dismiss("client_idle_timeout")
-          : null;
+      return now - requestAt > timeouts.idle() ? () -> guest.dismiss("client_idle_timeout") : null;
     }
     long waited = now - waitingSince();
-    if (greeting != null && now - guest.connectedAt > timeouts.login()) {
+    if (greeting != null
+        && !replicates
+        && waited > CHECK_NANOS
+        && upstream.welcomes.get() != null) {
+      return this::stopChecking;
+    } else if (greeting != null && now - guest.connectedAt > timeouts.login()) {
       return () -> giveUp("client_login_timeout (server down)");
     } else if (waited > Math.min(timeouts.query(), timeouts.waiting())) {
       return () -> giveUp(waited > timeouts.query() ? "query_timeout" : "query_wait_timeout");

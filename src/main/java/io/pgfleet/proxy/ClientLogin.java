@@ -30,6 +30,7 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** The phase in which a client proves who it is, and is then let into a pool or the console. */
@@ -37,7 +38,12 @@ final class ClientLogin implements Phase {
   /** PostgreSQL's own limit on a password, which leaves room for cloud tokens. */
   private static final int MOST_ANSWER_BYTES = 65_540;
 
+  private static final String NO_MEMORY =
+      "no more connections allowed (" + Journal.OUT_OF_MEMORY + ")";
+
   private static final long OWN_UID = new UnixSystem().getUid();
+
+  private static final Supplier<Step> NOTHING = () -> new Step.Refuse("client unexpected eof");
 
   private final Guest guest;
   private final Setup setup;
@@ -47,6 +53,9 @@ final class ClientLogin implements Phase {
   private Step.@Nullable Ask asked;
   private Executor worker;
   private @Nullable Lookup lookup;
+
+  /** The work that waits for a worker. A client that leaves takes it, and its password, away. */
+  private volatile Supplier<Step> queued = NOTHING;
 
   ClientLogin(
       Guest guest, Setup setup, Greeting greeting, @Nullable X509Certificate ourCertificate) {
@@ -181,12 +190,14 @@ final class ClientLogin implements Phase {
     }
     asked = null;
     byte[] answer = ByteBufUtil.getBytes(message.body());
+    guest.hold(greeting.bytes() + answer.length);
     if (!ask.costly()) {
       step(ask.next().apply(answer));
       return;
     }
+    queued = () -> ask.next().apply(answer);
     try {
-      CompletableFuture.supplyAsync(() -> ask.next().apply(answer), worker)
+      CompletableFuture.supplyAsync(() -> queued.get(), worker)
           .whenCompleteAsync(
               (next, failure) ->
                   step(failure == null ? next : new Step.Refuse("password authentication failed")),
@@ -198,7 +209,8 @@ final class ClientLogin implements Phase {
 
   private void admit(@Nullable Secret secret) {
     Proxy proxy = guest.proxy();
-    Database entry = proxy.config().database(guest.database);
+    Config config = proxy.config();
+    Database entry = config.database(guest.database);
     if (isConsole()) {
       ConsoleClient.admit(guest, isOwnUser(), greeting);
     } else if (entry == null) {
@@ -209,6 +221,8 @@ final class ClientLogin implements Phase {
       guest.dismiss("pooler is shutting down");
     } else if (Capacity.isFull()) {
       guest.dismiss(Capacity.NO_SOCKETS);
+    } else if (!guest.listener.memory.makeRoom()) {
+      guest.dismiss(NO_MEMORY, Report.of("FATAL", "53200", NO_MEMORY));
     } else if (guest.takeSeat(entry, false)) {
       Pool pool = proxy.pools().enter(entry, requireNonNullElse(entry.forcedUser(), guest.user));
       if (pool == null) {
@@ -218,7 +232,7 @@ final class ClientLogin implements Phase {
       if (pool.key().user().equals(guest.user)) {
         Upstream.of(pool).credentials.learn(secret);
       }
-      Client client = new Client(guest, pool, greeting);
+      Client client = new Client(guest, config, pool, greeting);
       guest.enter(client);
       client.begin();
     }
@@ -226,6 +240,7 @@ final class ClientLogin implements Phase {
 
   @Override
   public void end() {
+    queued = NOTHING;
     if (lookup != null) {
       lookup.abandon();
     }

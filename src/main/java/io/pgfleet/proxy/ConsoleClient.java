@@ -57,6 +57,7 @@ final class ConsoleClient implements Phase {
       guest.dismiss("too many console clients: the limit is " + MOST_CLIENTS);
     } else if (guest.takeSeat(null, ownUser)) {
       guest.enter(client);
+      guest.hold(client.application.length());
       ByteBuf out = guest.duplex.buffer();
       Backend.authentication(out, Backend.AUTH_OK, new byte[0]);
       PARAMETERS.forEach((name, value) -> Backend.parameterStatus(out, name, value));
@@ -94,6 +95,8 @@ final class ConsoleClient implements Phase {
       guest.dismiss("not allowed");
     } else {
       answering = true;
+      // The text is copied a few times on its way to an answer.
+      guest.hold(application.length() + 4L * message.body().readableBytes());
       guest.proxy().consoleQueries.increment();
       requestAt = System.nanoTime();
       guest
@@ -106,6 +109,7 @@ final class ConsoleClient implements Phase {
 
   private void answered(byte[] messages) {
     answering = false;
+    guest.hold(application.length());
     requestAt = System.nanoTime();
     if (!guest.isGone()) {
       guest.duplex.buffer().writeBytes(messages);

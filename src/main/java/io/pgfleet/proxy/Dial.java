@@ -97,7 +97,7 @@ final class Dial implements Duplex.Party {
 
   @Override
   public void closed(@Nullable Throwable cause) {
-    broke("server conn crashed?");
+    broke(Journal.lossOfServer(cause));
   }
 
   /** Gives up, for a reason of ours or of the caller's. */

@@ -13,6 +13,10 @@ import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.socket.DuplexChannel;
 import io.netty.handler.codec.ByteToMessageDecoder;
 import io.netty.handler.ssl.SslHandler;
+import io.pgfleet.memory.Area;
+import io.pgfleet.memory.Charge;
+import io.pgfleet.memory.MemoryAccount;
+import io.pgfleet.memory.MemoryHolder;
 import io.pgfleet.tls.Handshake;
 import io.pgfleet.wire.Outbox;
 import java.net.InetSocketAddress;
@@ -28,14 +32,20 @@ final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
   /** A shorter stretch is copied, which is cheaper than another buffer in the write. */
   private static final int MOST_COPIED = 2048;
 
-  /** Less than this, read and not yet taken, is ordinary and is not counted. */
-  private static final int MOST_UNCOUNTED = 8192;
+  /** A buffer of a first read's size is in each connection's fixed charge. */
+  private static final int MOST_UNCOUNTED = 2048;
 
   /** Whoever speaks on the socket now. */
   interface Party {
     void readable();
 
     default void writable() {}
+
+    /** After a read, where it is safe to close other connections of this loop. */
+    default void memoryIsShort() {}
+
+    /** Nothing is queued for the peer any more. */
+    default void drained() {}
 
     /** The stream has ended; what was read before can still be taken. */
     void closed(@Nullable Throwable cause);
@@ -51,9 +61,13 @@ final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
   private @Nullable ByteBuf run;
   private int runStart;
   private int runEnd;
-  private int counted;
+  private final MemoryHolder unattributed = new MemoryHolder(MemoryAccount.NODE, null);
+  private final Charge unread = new Charge(unattributed, Area.DIRECT);
+  private final Charge unsent = new Charge(unattributed, Area.DIRECT);
+  private boolean draining;
   private boolean written;
   private boolean encrypted;
+  private boolean ended;
   private boolean reading = true;
   private @Nullable Throwable failure;
 
@@ -67,6 +81,12 @@ final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
     party = next;
   }
 
+  /** Counts its buffers as that client's; with null, as nobody's. */
+  void chargeTo(@Nullable MemoryHolder client) {
+    unread.moveTo(client == null ? unattributed : client);
+    unsent.moveTo(client == null ? unattributed : client);
+  }
+
   /** Valid until {@link #tidy}, or until the party returns. */
   ByteBuf inbox() {
     return inbox;
@@ -77,6 +97,9 @@ final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
     ByteBuf read = (ByteBuf) message;
     inbox = ByteToMessageDecoder.MERGE_CUMULATOR.cumulate(context.alloc(), inbox, read);
     deliver();
+    if (MemoryAccount.NODE.isOver()) {
+      requireNonNull(party).memoryIsShort();
+    }
   }
 
   /** Has the party take what it can. */
@@ -84,7 +107,7 @@ final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
     Party reader = requireNonNull(party);
     try {
       reader.readable();
-    } catch (RuntimeException e) {
+    } catch (RuntimeException | OutOfMemoryError e) {
       reader.broke(Journal.reasonFor(e));
     }
     tidy();
@@ -98,21 +121,17 @@ final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
     } else if (inbox.refCnt() == 1) {
       inbox.discardSomeReadBytes();
     }
-    count();
+    unread.set(inbox.capacity() > MOST_UNCOUNTED && channel.isActive() ? inbox.capacity() : 0);
   }
 
-  private void count() {
-    int unread =
-        inbox.readableBytes() > MOST_UNCOUNTED && channel.isActive() ? inbox.readableBytes() : 0;
-    if (unread != counted) {
-      Capacity.countUnread(unread - counted);
-      counted = unread;
+  /** Gives back the part of the inbox that is empty. */
+  void compact() {
+    if (unread.bytes() > 2L * inbox.readableBytes()) {
+      ByteBuf roomy = inbox;
+      inbox = channel.alloc().ioBuffer(roomy.readableBytes()).writeBytes(roomy);
+      roomy.release();
+      tidy();
     }
-  }
-
-  /** Whether it keeps much that it has not taken, while the node has no room for that. */
-  boolean isHoarding() {
-    return inbox.readableBytes() > MOST_UNCOUNTED && Capacity.isOutOfMemory();
   }
 
   @Override
@@ -132,10 +151,11 @@ final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
 
   @Override
   public void channelInactive(ChannelHandlerContext context) {
+    ended = true;
     ByteBuf pooled = inbox;
     inbox = Unpooled.wrappedBuffer(ByteBufUtil.getBytes(pooled));
     pooled.release();
-    count();
+    unread.set(0);
     flush();
     if (party != null) {
       party.closed(failure);
@@ -157,6 +177,9 @@ final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
   @Override
   @SuppressWarnings("ReferenceEquality") // Buffers are equal by content, and this is the same one.
   public void forward(ByteBuf source, int index, int length) {
+    if (ended) {
+      return;
+    }
     if (source != run || index != runEnd) {
       endRun();
       run = source.retain();
@@ -172,7 +195,8 @@ final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
     }
     run = null;
     int length = runEnd - runStart;
-    if (length > MOST_COPIED) {
+    // A slice keeps all of its source alive, for as long as the peer does not read.
+    if (length > MOST_COPIED && length >= source.capacity() / 2) {
       writeOwn();
       write(source.retainedSlice(runStart, length));
     } else if (length > 0) {
@@ -183,7 +207,8 @@ final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
 
   private ByteBuf own() {
     if (own == null) {
-      own = channel.alloc().ioBuffer(256);
+      // Nobody is going to flush, and so release, what is written after the end.
+      own = ended ? Unpooled.buffer() : channel.alloc().ioBuffer(256);
     }
     return own;
   }
@@ -214,7 +239,41 @@ final class Duplex extends ChannelInboundHandlerAdapter implements Outbox {
     if (written) {
       written = false;
       channel.flush();
+      countUnsent();
     }
+  }
+
+  private void countUnsent() {
+    unsent.set(Sockets.unsent(channel));
+    if (unsent.bytes() > 0 && !draining) {
+      draining = true;
+      channel.writeAndFlush(Unpooled.EMPTY_BUFFER).addListener(done -> drained());
+    }
+  }
+
+  /** Netty calls this from within a flush or a close. */
+  private void drained() {
+    if (!channel.isActive()) {
+      unsent.set(0);
+    }
+    channel
+        .eventLoop()
+        .execute(
+            () -> {
+              if (!channel.eventLoop().inEventLoop()) {
+                drained();
+                return;
+              }
+              draining = false;
+              countUnsent();
+              if (party != null && isDrained() && !ended) {
+                party.drained();
+              }
+            });
+  }
+
+  boolean isDrained() {
+    return unsent.bytes() == 0;
   }
 
   /** A closed socket takes anything, so that nobody waits for it. */

@@ -10,15 +10,17 @@ import io.pgfleet.session.ServerParameters;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Opening;
 import io.pgfleet.wire.ProtocolException;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.function.BiConsumer;
+import java.util.function.Predicate;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import org.jspecify.annotations.Nullable;
+import java.util.stream.Stream;
 
 /**
  * What a client asked for in its startup message.
@@ -37,24 +39,48 @@ record Greeting(
     List<String> extensions,
     boolean longKey) {
   private static final int MOST_NAME_BYTES = 127;
+
+  /** What PostgreSQL keeps of a longer name. */
+  private static final int SIGNIFICANT_NAME_BYTES = 63;
+
+  /**
+   * The keys that are no settings. In any other spelling, PostgreSQL takes them for unknown ones.
+   */
+  private static final Pattern RESERVED =
+      Pattern.compile("(?s)user|database|replication|options|_pq_\\..*");
+
   private static final Pattern OPTION =
       Pattern.compile(
           "(?s)\\G\\s*(?:-c\\s*|--)((?:\\\\[^=]|[^\\s\\\\=])++)\\\\?=((?:\\\\.?|[^\\s\\\\])*+)\\s*");
 
-  static Greeting read(Opening.Startup startup, Config config, String address) {
+  /**
+   * The one reading of the message, by which the client is both authenticated and routed.
+   *
+   * @param listed whether a user is in {@code auth_file}
+   */
+  static Greeting read(
+      Opening.Startup startup, Config config, Predicate<String> listed, String address) {
     Map<String, String> given = new LinkedHashMap<>(startup.parameters());
-    String user = name(given.remove("user"), "username");
+    String rawUser = requireNonNullElse(given.remove("user"), "");
+    String user = name(rawUser, "username", listed);
     if (user.isEmpty()) {
       throw new ProtocolException("no username supplied");
     }
-    String database = name(given.remove("database"), "database name");
-    String replication = replication(requireNonNullElse(given.remove("replication"), "off"));
+    String rawDatabase = requireNonNullElse(given.remove("database"), "");
+    String database =
+        name(
+            rawDatabase.isEmpty() ? rawUser : rawDatabase,
+            "database name",
+            name -> hasOwnEntry(config, name));
+    String asked = replication(requireNonNullElse(given.remove("replication"), "off"));
+    // The console is what it is, whatever else the client says of itself.
+    String replication = database.equals(Database.CONSOLE) ? "none" : asked;
     String options = requireNonNullElse(given.remove("options"), "");
     List<String> extensions =
         given.keySet().stream().filter(name -> name.startsWith("_pq_.")).toList();
     extensions.forEach(given::remove);
     Map<String, String> parameters = new HashMap<>();
-    Database entry = config.database(database.isEmpty() ? user : database);
+    Database entry = config.database(database);
     boolean any = entry == null || config.get(Settings.SESSION_STATE, entry) != SessionState.OFF;
     if (replication.equals("none")) {
       readOptions(options, (name, value) -> take(name, value, true, any, config, parameters));
@@ -66,7 +92,7 @@ record Greeting(
     }
     return new Greeting(
         user,
-        database.isEmpty() ? user : database,
+        database,
         replication,
         parameters,
         options,
@@ -78,15 +104,36 @@ record Greeting(
     return !replication.equals("none");
   }
 
-  private static String name(@Nullable String raw, String what) {
-    String text = Frames.text(requireNonNullElse(raw, ""));
-    if (raw != null && raw.length() > MOST_NAME_BYTES) {
+  /** About what it takes of the heap. */
+  long bytes() {
+    return options.length()
+        + Stream.of(parameters.keySet(), parameters.values(), extensions)
+            .flatMap(Collection::stream)
+            .mapToLong(text -> 60 + text.length())
+            .sum();
+  }
+
+  private static boolean hasOwnEntry(Config config, String name) {
+    Database entry = config.database(name);
+    return entry != null && !entry.automatic();
+  }
+
+  /**
+   * A name that the configuration does not have is cut as PostgreSQL would cut it, or one with a
+   * tail would pass the rules for the name that it then becomes.
+   */
+  private static String name(String raw, String what, Predicate<String> configured) {
+    if (raw.length() > MOST_NAME_BYTES) {
       throw new ProtocolException(what + " too long");
     }
-    if (raw != null && !Frames.raw(text).equals(raw)) {
+    String kept =
+        raw.length() <= SIGNIFICANT_NAME_BYTES || configured.test(Frames.text(raw))
+            ? raw
+            : raw.substring(0, SIGNIFICANT_NAME_BYTES);
+    if (!Frames.raw(Frames.text(kept)).equals(kept)) {
       throw new ProtocolException("the " + what + " is not UTF-8");
     }
-    return text;
+    return Frames.text(kept);
   }
 
   private static String replication(String value) {
@@ -129,7 +176,8 @@ record Greeting(
                 listed ->
                     listed.equalsIgnoreCase(name)
                         || (inOptions && listed.equalsIgnoreCase("options")));
-    if (ServerParameters.followed(config).contains(name) || (any && !ignored)) {
+    if (!RESERVED.matcher(name).matches()
+        && (ServerParameters.followed(config).contains(name) || (any && !ignored))) {
       parameters.put(name, value);
     } else if (!ignored) {
       throw new ProtocolException(

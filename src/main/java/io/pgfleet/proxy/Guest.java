@@ -6,8 +6,11 @@ import io.netty.channel.unix.PeerCredentials;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
+import io.pgfleet.memory.Area;
+import io.pgfleet.memory.Charge;
+import io.pgfleet.memory.MemoryAccount;
+import io.pgfleet.memory.MemoryHolder;
 import io.pgfleet.wire.Report;
-import java.io.IOException;
 import java.net.InetSocketAddress;
 import org.jspecify.annotations.Nullable;
 
@@ -16,6 +19,11 @@ final class Guest implements Duplex.Party {
   /** How much is read ahead from a client that cannot be served yet. */
   static final int READ_AHEAD = 64 << 10;
 
+  /** About what any connection takes of the heap. */
+  private static final int FIXED_BYTES = 4096;
+
+  final MemoryHolder memory = new MemoryHolder(MemoryAccount.NODE, this::evictSoon);
+  private final Charge held = new Charge(memory, Area.HEAP);
   final Listener listener;
   final Duplex duplex;
   final long id;
@@ -39,6 +47,50 @@ final class Guest implements Duplex.Party {
     PeerCredentials peer = Sockets.peer(duplex.channel);
     pid = peer == null ? 0 : peer.pid();
     duplex.handTo(this);
+    duplex.chargeTo(memory);
+    hold(0);
+  }
+
+  /** Says how much its phase keeps on the heap now, beside what any connection does. */
+  void hold(long bytes) {
+    held.set(gone ? 0 : FIXED_BYTES + bytes);
+  }
+
+  /** Drops what it can do without. */
+  void shed() {
+    if (!gone) {
+      phase().shed();
+      duplex.compact();
+    }
+  }
+
+  @Override
+  public void memoryIsShort() {
+    listener.memory.relieve();
+  }
+
+  private void evictSoon(Area area) {
+    listener.memory.evictSoon(() -> evict(area));
+  }
+
+  private void evict(Area area) {
+    long before = memory.size(area);
+    shed();
+    if (memory.size(area) <= before / 2 || before < MemoryAccount.LARGE_BYTES) {
+      memory.reprieve();
+      return;
+    }
+    String reason =
+        "%s: this client holds %d KiB, among the most of any, and the pooler has %d MiB of %s for all of them"
+            .formatted(
+                Journal.OUT_OF_MEMORY,
+                memory.size(area) >> 10,
+                memory.account().limit(area) >> 20,
+                area == Area.HEAP ? "heap" : "network buffers");
+    dismiss(reason, Report.of("FATAL", "53200", reason));
+    duplex.channel.close();
+    duplex.inbox().skipBytes(duplex.inbox().readableBytes());
+    duplex.tidy();
   }
 
   Proxy proxy() {
@@ -77,10 +129,7 @@ final class Guest implements Duplex.Party {
     if (!gone) {
       phase().readable();
     }
-    if (duplex.isHoarding()) {
-      dismiss(
-          "out of memory for messages: all clients may have a quarter of the heap's size unread");
-    }
+
     if (gone) {
       duplex.inbox().skipBytes(duplex.inbox().readableBytes());
     }
@@ -96,11 +145,15 @@ final class Guest implements Duplex.Party {
   @Override
   public void closed(@Nullable Throwable cause) {
     if (!gone && !phase().outlivesSocket()) {
-      dismiss(
-          cause == null || cause instanceof IOException
-              ? "client unexpected eof"
-              : "TLS error: " + Journal.cause(cause),
-          null);
+      dismiss(Journal.lossOfClient(cause), null);
+    }
+    hold(duplex.inbox().readableBytes());
+  }
+
+  @Override
+  public void drained() {
+    if (!gone) {
+      phase().drained();
     }
   }
 
@@ -120,6 +173,7 @@ final class Guest implements Duplex.Party {
       return;
     }
     gone = true;
+    hold(0);
     Config config = proxy().config();
     Journal.closing(config, this::label, reason, connectedAtMillis);
     proxy().incidents().count("client", reason, !counted, report != null);
@@ -142,6 +196,7 @@ final class Guest implements Duplex.Party {
   /** Ends a connection that was never a session, without a line in the log. */
   void hangUp() {
     gone = true;
+    hold(0);
     listener.guests.remove(this);
     listener.loggingIn.remove(this);
     duplex.close();

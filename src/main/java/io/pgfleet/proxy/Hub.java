@@ -1,18 +1,22 @@
 package io.pgfleet.proxy;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
+import io.netty.buffer.Unpooled;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Slot;
 import io.pgfleet.pool.Waiter;
 import io.pgfleet.session.Inquest;
+import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Report;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
@@ -23,15 +27,30 @@ import org.jspecify.annotations.Nullable;
 final class Hub extends Waiter {
   private static final Duration WATCH = Duration.ofMillis(100);
 
+  /** Where a run of notifications is cut. */
+  private static final int RUN_BYTES = 8 << 10;
+
+  /** The channels that a client wants, and a number by which it knows the answer. */
+  record Request(Set<String> channels, long number) {}
+
+  /** A channel's clients, and the same by their loops, for as long as they stay the same. */
+  private static final class Audience {
+    final Set<Subscription> clients = new HashSet<>();
+    @Nullable Map<Listener, List<Subscription>> byLoop;
+  }
+
   private final Pool pool;
   private final Listener home;
   private final Map<Subscription, Set<String>> subscribed = new HashMap<>();
-  private final Map<String, Set<Subscription>> audiences = new HashMap<>();
-  private Map<Subscription, Set<String>> asked = new HashMap<>();
-  private Map<Subscription, Set<String>> applying = Map.of();
-  private @Nullable Server server;
+  private final Map<String, Audience> audiences = new HashMap<>();
+  private final ByteBuf run = Unpooled.buffer();
+  private String runChannel = "";
+  private Map<Subscription, Request> asked = new HashMap<>();
+  private Map<Subscription, Request> applying = Map.of();
+  private volatile @Nullable Server server;
   private boolean started;
   private boolean busy;
+  private boolean endingRun;
 
   Hub(Pool pool, Listener home) {
     this.pool = pool;
@@ -39,10 +58,14 @@ final class Hub extends Waiter {
   }
 
   /** Sets a client's channels. Any thread may call it. */
-  void set(Subscription client, Set<String> channels) {
+  void set(Subscription client, Request request) {
     home.execute(
         () -> {
-          asked.put(client, channels);
+          if (!started && request.channels.isEmpty()) {
+            client.confirm(request.number);
+            return;
+          }
+          asked.put(client, request);
           if (!started) {
             started = true;
             busy = true;
@@ -51,6 +74,11 @@ final class Hub extends Waiter {
           }
           proceed();
         });
+  }
+
+  /** Whether it has its connection. Any thread may call it. */
+  boolean isListening() {
+    return server != null;
   }
 
   @Override
@@ -95,7 +123,7 @@ final class Hub extends Waiter {
     asked = new HashMap<>();
     Set<String> added =
         applying.values().stream()
-            .flatMap(Set::stream)
+            .flatMap(request -> request.channels.stream())
             .filter(channel -> !audiences.containsKey(channel))
             .collect(Collectors.toSet());
     own.chores.runOrClose(
@@ -103,9 +131,14 @@ final class Hub extends Waiter {
         "LISTEN failed",
         () -> {
           Set<String> unwanted = new HashSet<>();
-          applying.forEach((client, channels) -> apply(client, channels, unwanted));
+          endRun();
+          applying.forEach((client, request) -> apply(client, request, unwanted));
           applying = Map.of();
           unwanted.removeAll(audiences.keySet());
+          if (unwanted.isEmpty()) {
+            rest(own);
+            return;
+          }
           own.chores.runOrClose(
               own.talk().ask(Inquest.commands("UNLISTEN", unwanted)),
               "UNLISTEN failed",
@@ -113,17 +146,27 @@ final class Hub extends Waiter {
         });
   }
 
-  private void apply(Subscription client, Set<String> channels, Set<String> unwanted) {
-    for (String channel : subscribed.getOrDefault(client, Set.of())) {
-      audiences.computeIfPresent(
-          channel,
-          (name, audience) -> audience.remove(client) && audience.isEmpty() ? null : audience);
-      unwanted.add(channel);
+  private void apply(Subscription client, Request request, Set<String> unwanted) {
+    Set<String> before = subscribed.getOrDefault(client, Set.of());
+    for (String channel : before) {
+      if (!request.channels.contains(channel)) {
+        Audience audience = requireNonNull(audiences.get(channel));
+        audience.clients.remove(client);
+        audience.byLoop = null;
+        if (audience.clients.isEmpty()) {
+          audiences.remove(channel);
+          unwanted.add(channel);
+        }
+      }
     }
-    channels.forEach(
-        channel -> audiences.computeIfAbsent(channel, name -> new HashSet<>()).add(client));
-    subscribed.compute(client, (same, before) -> channels.isEmpty() ? null : channels);
-    client.confirm();
+    for (String channel : request.channels) {
+      Audience audience = audiences.computeIfAbsent(channel, name -> new Audience());
+      if (audience.clients.add(client)) {
+        audience.byLoop = null;
+      }
+    }
+    subscribed.compute(client, (same, old) -> request.channels.isEmpty() ? null : request.channels);
+    client.confirm(request.number);
   }
 
   private void rest(Server own) {
@@ -136,10 +179,35 @@ final class Hub extends Waiter {
   }
 
   private void heard(ByteBuf body) {
-    byte[] notification = ByteBufUtil.getBytes(body);
-    audiences
-        .getOrDefault(Frames.readText(body.skipBytes(4)), Set.of())
-        .forEach(client -> client.hear(notification));
+    String channel = Frames.readText(body.slice().skipBytes(4));
+    if (!channel.equals(runChannel) || run.readableBytes() + body.readableBytes() > RUN_BYTES) {
+      endRun();
+    }
+    runChannel = channel;
+    int mark = Frames.begin(run, Backend.NOTIFICATION);
+    Frames.end(run.writeBytes(body), mark);
+    if (!endingRun) {
+      endingRun = true;
+      home.execute(
+          () -> {
+            endingRun = false;
+            endRun();
+          });
+    }
+  }
+
+  private void endRun() {
+    Audience audience = audiences.get(runChannel);
+    if (audience != null && run.isReadable()) {
+      if (audience.byLoop == null) {
+        audience.byLoop =
+            audience.clients.stream().collect(Collectors.groupingBy(Subscription::listener));
+      }
+      NotificationRun ended =
+          new NotificationRun(runChannel, ByteBufUtil.getBytes(run), audience.clients.size());
+      audience.byLoop.forEach((loop, clients) -> loop.notifications.add(ended, clients));
+    }
+    run.clear();
   }
 
   @Override
@@ -149,6 +217,7 @@ final class Hub extends Waiter {
 
   /** A client that would miss notifications is better off knowing. */
   private void end(Report why) {
+    endRun();
     Stream.of(subscribed, applying, asked)
         .forEach(clients -> clients.keySet().forEach(client -> client.lose(why)));
     subscribed.clear();

@@ -12,6 +12,8 @@ import java.util.concurrent.ConcurrentHashMap;
 public final class Incidents {
   private static final List<String> REASONS =
       List.of(
+          Journal.OUT_OF_MEMORY,
+          "database removed",
           "client close request",
           "client unexpected eof",
           "client_login_timeout",

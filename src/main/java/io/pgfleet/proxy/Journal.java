@@ -7,8 +7,11 @@ import io.pgfleet.config.Config;
 import io.pgfleet.config.HostPort;
 import io.pgfleet.config.Settings;
 import io.pgfleet.wire.ProtocolException;
+import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.util.function.Supplier;
+import org.apache.commons.lang3.exception.ExceptionUtils;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -18,6 +21,12 @@ import org.slf4j.LoggerFactory;
  */
 final class Journal {
   static final Logger LOG = LoggerFactory.getLogger(Journal.class);
+
+  static final String OUT_OF_MEMORY = "out of memory";
+
+  /** The JVM exits when its heap is full, so the error that we catch is of the other kind. */
+  private static final String NO_BUFFER =
+      OUT_OF_MEMORY + ": the pooler has no room for another network buffer";
 
   private Journal() {}
 
@@ -42,7 +51,10 @@ final class Journal {
   }
 
   /** Why a connection ends when handling its messages threw. */
-  static String reasonFor(RuntimeException thrown) {
+  static String reasonFor(Throwable thrown) {
+    if (isOutOfMemory(thrown)) {
+      return NO_BUFFER;
+    }
     if (thrown instanceof ProtocolException) {
       return String.valueOf(thrown.getMessage());
     }
@@ -53,9 +65,31 @@ final class Journal {
     return "internal error in the pooler";
   }
 
+  /** Why a server's stream has ended, which is not always the server's doing. */
+  static String lossOfServer(@Nullable Throwable cause) {
+    if (cause == null) {
+      return "server conn crashed?";
+    }
+    return isOutOfMemory(cause) ? NO_BUFFER : "server conn crashed? " + cause(cause);
+  }
+
+  /** Why a client's stream has ended. */
+  static String lossOfClient(@Nullable Throwable cause) {
+    if (cause != null && isOutOfMemory(cause)) {
+      return NO_BUFFER;
+    }
+    return cause == null || cause instanceof IOException
+        ? "client unexpected eof"
+        : "TLS error: " + cause(cause);
+  }
+
+  private static boolean isOutOfMemory(Throwable failure) {
+    return ExceptionUtils.indexOfType(failure, OutOfMemoryError.class) >= 0;
+  }
+
   /** The innermost message of a network or TLS failure. */
   static String cause(Throwable failure) {
-    Throwable root = org.apache.commons.lang3.exception.ExceptionUtils.getRootCause(failure);
+    Throwable root = ExceptionUtils.getRootCause(failure);
     return requireNonNullElse(root.getMessage(), root.getClass().getSimpleName())
         .replaceFirst("^\\w+\\(\\.\\.\\) failed[^:]*: ", "");
   }

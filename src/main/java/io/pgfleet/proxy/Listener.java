@@ -44,6 +44,8 @@ public final class Listener extends VerticleBase implements Pools.Loop {
   final int index;
   final Set<Guest> guests = new HashSet<>();
   final Set<Guest> loggingIn = new LinkedHashSet<>();
+  final MemoryRelief memory = new MemoryRelief(this);
+  final NotificationQueue notifications = new NotificationQueue(this);
 
   private final List<NetServer> tcpServers = new ArrayList<>();
   private volatile @Nullable EventLoop loop;
@@ -151,6 +153,11 @@ public final class Listener extends VerticleBase implements Pools.Loop {
       }
     }
     due.forEach(Runnable::run);
+    memory.tick();
+  }
+
+  void reconfigured() {
+    clients(database -> true).forEach(Client::reconfigured);
   }
 
   List<SocketView> views() {

@@ -8,6 +8,12 @@ interface Phase {
 
   default void writable() {}
 
+  /** Nothing is queued for the client any more. */
+  default void drained() {}
+
+  /** The node is short of memory, and the phase should drop what it can do without. */
+  default void shed() {}
+
   /** The client's stream has ended. True if work that it sent before is still to be done. */
   default boolean outlivesSocket() {
     return false;

@@ -37,6 +37,10 @@ public final class Proxy {
   final LongAdder consoleQueries = new LongAdder();
   final Cancels cancels;
   final Executor derivation;
+
+  /** Apart from the clients', so that a storm of logins cannot keep a pool from connecting. */
+  final Executor serverDerivation = workers("server-login", 1);
+
   final Executor directory = workers("ldap", LDAP_THREADS);
 
   private final List<Listener> listeners;
@@ -95,6 +99,7 @@ public final class Proxy {
 
   public void configure(Setup next) {
     setup = next;
+    listeners.forEach(listener -> listener.execute(listener::reconfigured));
   }
 
   public Headcount headcount() {

@@ -106,7 +106,9 @@ final class Reception implements Phase {
         && setup.config().get(Settings.CLIENT_TLS_SSLMODE).required()) {
       throw new ProtocolException("SSL required");
     }
-    Greeting greeting = Greeting.read(startup, setup.config(), guest.address());
+    Greeting greeting =
+        Greeting.read(startup, setup.config(), setup.access().users()::contains, guest.address());
+    guest.hold(greeting.bytes());
     guest.database = greeting.database();
     guest.user = greeting.user();
     guest.replication = greeting.replication();

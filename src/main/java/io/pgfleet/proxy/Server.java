@@ -1,6 +1,8 @@
 package io.pgfleet.proxy;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+import static java.util.Objects.requireNonNullElseGet;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
@@ -18,12 +20,10 @@ import io.pgfleet.session.Parameters;
 import io.pgfleet.session.ServerParameters;
 import io.pgfleet.session.Session;
 import io.pgfleet.session.Timing;
-import io.pgfleet.wire.Outbox;
 import io.pgfleet.wire.Report;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
-import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
@@ -46,6 +46,7 @@ final class Server extends Slot implements Duplex.Party {
 
   final long id;
   final Chores chores;
+  final Leftovers leftovers = new Leftovers();
 
   private final Proxy proxy;
   private final Order order;
@@ -60,11 +61,20 @@ final class Server extends Slot implements Duplex.Party {
   /** Told of the close, while this is its pool's listening connection. */
   private @Nullable Runnable deafened;
 
-  private Parameters defaults = Parameters.NONE;
+  /** What it last said to a session that had set nothing. */
+  private WelcomeCache.Welcome baseline = new WelcomeCache.Welcome(Map.of(), Parameters.NONE);
+
+  /** Cancel requests that wait until the server has got to the client's own request. */
+  private @Nullable CompletableFuture<Void> postponedCancel;
+
+  /** Whether it is between two loops, where neither may act on what happens to it. */
+  private volatile boolean inTransit;
+
   private PoolMode mode = PoolMode.SESSION;
   private byte[] key = new byte[8];
   private boolean admitted;
   private boolean proven;
+  private boolean wasStandby;
 
   private boolean needsReset;
 
@@ -93,9 +103,8 @@ final class Server extends Slot implements Duplex.Party {
     return requireNonNull(talk);
   }
 
-  /** The parameters that it had at login. */
-  Parameters defaults() {
-    return defaults;
+  private WelcomeCache welcomes() {
+    return Upstream.of(lane().pool()).welcomes;
   }
 
   boolean has(Parameters parameters) {
@@ -128,11 +137,10 @@ final class Server extends Slot implements Duplex.Party {
       close("the server is read-only");
       return;
     }
-    defaults = talk().parameters().tracked();
+    baseline = WelcomeCache.Welcome.of(talk().parameters());
+    wasStandby = talk().parameters().isHotStandby();
     if (order.owner() == null && closeReason() == null) {
-      Upstream.of(lane().pool())
-          .welcomed(
-              new Upstream.Welcome(new LinkedHashMap<>(talk().parameters().reported()), defaults));
+      welcomes().loggedIn(baseline);
     }
     admitted = true;
     state = State.FREE;
@@ -161,6 +169,45 @@ final class Server extends Slot implements Duplex.Party {
       socket.handTo(this);
       Parting.idle(socket, listener(), false);
     }
+  }
+
+  /** As {@link #prepareFor}, after finding out what a new session would be told now. */
+  void prepareForLogin(Client borrower, long now) {
+    WelcomeCache welcomes = welcomes();
+    if (!proven || !welcomes.isInDoubt(now)) {
+      prepareFor(borrower, borrower.sessionWith(defaults()), now);
+      return;
+    }
+    client = borrower;
+    // A RESET would undo what connect_query has set.
+    boolean resets = order.rules().database().values().get(Settings.CONNECT_QUERY).isEmpty();
+    Parameters plain = resets ? Parameters.NONE : baseline.defaults();
+    Session blank = new Session(plain, Parameters.NONE);
+    welcomes.checks.incrementAndGet();
+    chores.run(
+        talk().align(blank),
+        errand -> {
+          welcomes.checks.decrementAndGet();
+          if (errand != null && errand.error() != null) {
+            close("another client's settings cannot be undone");
+          } else if (errand != null) {
+            talk().parameters().assume(plain);
+            WelcomeCache.Welcome latest = WelcomeCache.Welcome.of(talk().parameters());
+            welcomes.checked(baseline, latest);
+            baseline = latest;
+            if (client == null) {
+              free(System.nanoTime());
+            } else {
+              session = borrower.sessionWith(defaults());
+              align(session, System.nanoTime());
+            }
+          }
+        });
+  }
+
+  private Parameters defaults() {
+    WelcomeCache.Welcome known = order.owner() == null ? welcomes().get() : null;
+    return requireNonNullElse(known, baseline).defaults();
   }
 
   /** Tests the connection if it has long been idle, and gives it the client's parameters. */
@@ -192,7 +239,7 @@ final class Server extends Slot implements Duplex.Party {
     }
     chores.soil();
     if (client.corrections() != null && talk().differsOnlyInName(its)) {
-      talk().align(its);
+      // That goes with the client's first message, if it comes to a link.
       prepared(asked, now);
       return;
     }
@@ -230,13 +277,14 @@ final class Server extends Slot implements Duplex.Party {
     }
   }
 
-  void link(Outbox toClient, LinkTerms terms) {
+  void link(Guest guest, LinkTerms terms) {
+    duplex().chargeTo(guest.memory);
     state = State.LINKED;
     mode = terms.mode();
     chores.soil();
     needsReset = mode == PoolMode.SESSION || lane().pool().rules().alwaysResets();
-    talk().link(requireNonNull(session), toClient, terms, lane().counters());
-    requireNonNull(client).guest().duplex.flush();
+    talk().link(requireNonNull(session), guest.duplex, terms, lane().counters());
+    guest.duplex.flush();
   }
 
   /** Runs {@code auth_query}, and goes back to the pool. */
@@ -293,6 +341,9 @@ final class Server extends Slot implements Duplex.Party {
   @Override
   public void readable() {
     ByteBuf in = duplex().inbox();
+    if (inTransit) {
+      return;
+    }
     if (state == State.CLOSING) {
       in.skipBytes(in.readableBytes());
       return;
@@ -310,7 +361,10 @@ final class Server extends Slot implements Duplex.Party {
     if (farewell != null) {
       end("server conn crashed? " + farewell.message(), null, true);
     } else if (linked != null) {
-      duplex().read(linked.guest().duplex.isWritable());
+      readIfClientCanTake();
+      if (postponedCancel != null && !talk().isCatchingUpWithClient()) {
+        sendPostponedCancel();
+      }
       linked.resume(now);
     } else if (state == State.ERRAND && talk().isQuiet()) {
       if (talk().isSettled()) {
@@ -318,6 +372,21 @@ final class Server extends Slot implements Duplex.Party {
       } else {
         close("a query of the pooler's own left a transaction open");
       }
+    }
+  }
+
+  void readIfClientCanTake() {
+    duplex()
+        .read(
+            state != State.LINKED
+                || (requireNonNull(client).guest().duplex.isWritable()
+                    && !talk().awaitsThemBeforeReady()));
+  }
+
+  @Override
+  public void memoryIsShort() {
+    if (!inTransit) {
+      listener().memory.relieve();
     }
   }
 
@@ -333,8 +402,13 @@ final class Server extends Slot implements Duplex.Party {
     return mode == PoolMode.SESSION || !requireNonNull(session).pins().isEmpty();
   }
 
+  /** Whether its client could as well start again on another. */
+  boolean canBeReturned() {
+    return state == State.LINKED && !isKept() && talk().isUntouched();
+  }
+
   void releaseIfOver(long now) {
-    if (state != State.LINKED || mode == PoolMode.SESSION || !talk().isOver()) {
+    if (state != State.LINKED || !talk().isOver()) {
       return;
     }
     if (talk().isSuspect()) {
@@ -352,7 +426,7 @@ final class Server extends Slot implements Duplex.Party {
             this,
             guest,
             requireNonNull(session),
-            verdict -> {
+            (verdict, asked) -> {
               long now = System.nanoTime();
               Client linked = client;
               state = State.LINKED;
@@ -361,7 +435,7 @@ final class Server extends Slot implements Duplex.Party {
                 free(now);
                 return;
               }
-              linked.inquired(verdict);
+              linked.inquired(verdict, asked);
               if (isKept()) {
                 linked.resume(now);
               } else {
@@ -388,12 +462,14 @@ final class Server extends Slot implements Duplex.Party {
   /** The client is gone; {@code terminated} says that it took its leave first. */
   void clientLeft(Guest guest, boolean terminated) {
     client = null;
+    talk().detach();
+    duplex().chargeTo(null);
     if (state == State.CLOSING || state == State.ERRAND) {
       return;
     }
     if (order.owner() != null) {
       end("replication client was closed", null, true);
-    } else if (talk().isSettled() && talk().isSuspect()) {
+    } else if (talk().isSettled() && talk().isSuspect() && mode != PoolMode.SESSION) {
       inquire(guest);
     } else if (talk().isSettled()) {
       free(System.nanoTime());
@@ -409,7 +485,12 @@ final class Server extends Slot implements Duplex.Party {
     }
     talk().unlink();
     session = null;
+    duplex().chargeTo(null);
     duplex().read(true);
+    if (wasStandby && !talk().parameters().isHotStandby()) {
+      wasStandby = false;
+      welcomes().promoted();
+    }
     if (cancels > 0) {
       state = State.CANCELLING;
       return;
@@ -442,6 +523,11 @@ final class Server extends Slot implements Duplex.Party {
     if (state != State.LINKED) {
       return CompletableFuture.completedFuture(null);
     }
+    if (talk().isCatchingUpWithClient()) {
+      // It would stop a query of ours, and the client's would then run under the wrong settings.
+      postponedCancel = requireNonNullElseGet(postponedCancel, CompletableFuture::new);
+      return postponedCancel;
+    }
     cancels++;
     return CancelCall.send(listener(), address(), key)
         .thenAccept(
@@ -456,6 +542,14 @@ final class Server extends Slot implements Duplex.Party {
                 requireNonNull(client).resume(System.nanoTime());
               }
             });
+  }
+
+  private void sendPostponedCancel() {
+    CompletableFuture<Void> postponed = postponedCancel;
+    postponedCancel = null;
+    if (postponed != null) {
+      cancel().whenComplete((landed, failure) -> postponed.complete(null));
+    }
   }
 
   /** What to do about a timeout of the linked client's; null if none has passed. */
@@ -489,6 +583,7 @@ final class Server extends Slot implements Duplex.Party {
   protected void moveTo(int loop, Runnable arrived) {
     Channel channel = duplex().channel;
     Listener to = proxy.listeners().get(loop);
+    inTransit = true;
     // A task of its own, since the read that freed the connection is still on the stack.
     channel
         .eventLoop()
@@ -504,7 +599,13 @@ final class Server extends Slot implements Duplex.Party {
                                     joined ->
                                         to.execute(
                                             () -> {
-                                              if (!joined.isSuccess()) {
+                                              inTransit = false;
+                                              // What happened on the way is this loop's to deal
+                                              // with.
+                                              if (duplex().inbox().isReadable()) {
+                                                duplex().deliver();
+                                              }
+                                              if (!joined.isSuccess() || !channel.isActive()) {
                                                 closed(null);
                                               }
                                               arrived.run();
@@ -558,6 +659,9 @@ final class Server extends Slot implements Duplex.Party {
       last.serverLost(reason, report, retry);
     }
     talk().unlink();
+    duplex().chargeTo(null);
+    leftovers.clear();
+    sendPostponedCancel();
     chores.end(false);
     if (deafened != null) {
       deafened.run();
@@ -575,11 +679,14 @@ final class Server extends Slot implements Duplex.Party {
 
   @Override
   public void closed(@Nullable Throwable cause) {
-    if (standing() == Standing.MOVING && !listener().loop().inEventLoop()) {
+    if (inTransit) {
+      return;
+    }
+    if (!listener().loop().inEventLoop()) {
       listener().execute(() -> closed(cause));
       return;
     }
-    close("server conn crashed?");
+    close(Journal.lossOfServer(cause));
     ended();
   }
 
@@ -589,7 +696,7 @@ final class Server extends Slot implements Duplex.Party {
   }
 
   int cancelsInFlight() {
-    return cancels;
+    return cancels + (postponedCancel == null ? 0 : 1);
   }
 
   private int pid() {

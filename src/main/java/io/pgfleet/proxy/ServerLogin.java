@@ -59,8 +59,7 @@ final class ServerLogin implements Duplex.Party {
   static Map<String, String> startup(
       Database database, String user, @Nullable Greeting replica, boolean watchful) {
     Map<String, String> startup = new LinkedHashMap<>();
-    startup.put("user", Frames.raw(user));
-    startup.put("database", Frames.raw(database.serverName()));
+
     for (Setting<String> setting :
         List.of(
             Settings.CLIENT_ENCODING,
@@ -80,6 +79,9 @@ final class ServerLogin implements Duplex.Party {
       startup.put("replication", replica.replication().equals("logical") ? "database" : "true");
       startup.put("options", replica.options());
     }
+    // Last, so that nothing of the client's can stand in for what was checked.
+    startup.put("user", Frames.raw(user));
+    startup.put("database", Frames.raw(database.serverName()));
     return startup;
   }
 
@@ -128,7 +130,8 @@ final class ServerLogin implements Duplex.Party {
       return;
     }
     deriving = true;
-    CompletableFuture.supplyAsync(() -> responder.answer(code, data), listener.proxy.derivation)
+    CompletableFuture.supplyAsync(
+            () -> responder.answer(code, data), listener.proxy.serverDerivation)
         .whenCompleteAsync(
             (answer, failure) -> {
               deriving = false;
@@ -151,12 +154,7 @@ final class ServerLogin implements Duplex.Party {
 
   @Override
   public void closed(@Nullable Throwable cause) {
-    fail(
-        Report.fatal(
-            cause == null
-                ? "server conn crashed?"
-                : "server conn crashed? " + Journal.cause(cause)),
-        false);
+    fail(Report.fatal(Journal.lossOfServer(cause)), false);
   }
 
   @Override

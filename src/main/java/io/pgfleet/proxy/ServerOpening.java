@@ -11,6 +11,7 @@ import io.pgfleet.wire.Report;
 import java.net.InetSocketAddress;
 import java.util.Set;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -57,7 +58,8 @@ final class ServerOpening implements ServerLogin.Outcome {
             reason ->
                 loginFailed(
                     Report.fatal(reason),
-                    !reason.startsWith("connect") && !reason.startsWith("server conn")));
+                    Stream.of("connect", "server conn", Journal.OUT_OF_MEMORY)
+                        .noneMatch(reason::startsWith)));
     abort = dial::broke;
     dial.start();
   }

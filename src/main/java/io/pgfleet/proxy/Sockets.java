@@ -104,6 +104,12 @@ final class Sockets {
     return 0;
   }
 
+  /** The bytes that have been written to the channel, and that the kernel has yet to take. */
+  static long unsent(Channel channel) {
+    ChannelOutboundBuffer queue = channel.unsafe().outboundBuffer();
+    return queue == null ? 0 : queue.totalPendingWriteBytes();
+  }
+
   /** Who is at the other end of a Unix socket; null for any other. */
   static @Nullable PeerCredentials peer(Channel channel) {
     try {

@@ -1,16 +1,15 @@
 package io.pgfleet.proxy;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNullElse;
 
-import io.netty.buffer.ByteBuf;
-import io.pgfleet.wire.Backend;
-import io.pgfleet.wire.Frames;
-import io.pgfleet.wire.ProtocolException;
+import io.pgfleet.memory.Area;
+import io.pgfleet.memory.Charge;
+import io.pgfleet.memory.MemoryAccount;
+import io.pgfleet.session.Session;
 import io.pgfleet.wire.Report;
-import java.nio.charset.Charset;
 import java.util.ArrayDeque;
-import java.util.Arrays;
 import java.util.Set;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,26 +19,46 @@ import org.jspecify.annotations.Nullable;
 final class Subscription {
   private static final int MOST_BYTES = 4 << 20;
 
+  /** What is copied for one write. The rest stays shared until the client has taken that. */
+  private static final int WRITE_BYTES = 8 << 10;
+
+  /** A place in the backlog, which may be half empty. */
+  private static final int ENTRY_BYTES = 8;
+
+  /** The backlog is counted in steps of this many entries. */
+  private static final int STEP = 64;
+
   private final Client client;
   private final Guest guest;
   private final Hub hub;
-  private final ArrayDeque<byte[]> backlog = new ArrayDeque<>(2);
+  private final Charge entries;
+  private ArrayDeque<NotificationRun> backlog = new ArrayDeque<>(2);
   private @Nullable Runnable confirmed;
-  private boolean listening;
+  private Set<String> channels = Set.of();
+  private long question;
   private long askedAt;
-  private int bytes;
+  private long bytes;
+  private long shares;
+  private long countedShares;
+  private boolean ended;
 
   Subscription(Client client, Hub hub) {
     this.client = client;
     this.hub = hub;
     guest = client.guest();
+    entries = new Charge(guest.memory, Area.HEAP);
   }
 
-  void change(Set<String> channels, Runnable then) {
+  Listener listener() {
+    return guest.listener;
+  }
+
+  /** Sets its channels, and goes on once all that was sent to the old ones is in the backlog. */
+  void change(Set<String> wanted, Runnable then) {
     confirmed = then;
-    listening = !channels.isEmpty();
+    channels = wanted;
     askedAt = System.nanoTime();
-    hub.set(this, channels);
+    hub.set(this, new Hub.Request(wanted, ++question));
   }
 
   /** How long a change has been waiting for the hub; -1 if none is. */
@@ -47,67 +66,117 @@ final class Subscription {
     return confirmed == null ? -1 : Math.max(0, now - askedAt);
   }
 
-  void end() {
-    confirmed = null;
-    if (listening) {
-      hub.set(this, Set.of());
-    }
+  /** Whether a change must wait for the hub to get a server connection. */
+  boolean isStarting() {
+    return !hub.isListening();
   }
 
-  void confirm() {
-    guest.listener.execute(
+  /** Gives up all channels, without waiting. */
+  void withdraw() {
+    confirmed = null;
+    if (!channels.isEmpty()) {
+      channels = Set.of();
+      hub.set(this, new Hub.Request(channels, ++question));
+    }
+    drop(channel -> true);
+  }
+
+  void end() {
+    ended = true;
+    withdraw();
+  }
+
+  /** Any thread may call it. */
+  void confirm(long answered) {
+    guest.listener.notifications.add(
         () -> {
           Runnable then = confirmed;
-          confirmed = null;
-          if (then != null) {
-            then.run();
+          if (then != null && answered == question) {
+            confirmed = null;
+            client.attempt(then);
           }
         });
   }
 
+  /** Any thread may call it. */
   void lose(Report why) {
-    guest.listener.execute(
+    guest.listener.notifications.add(
         () -> {
-          listening = false;
-          guest.dismiss(why.message(), why);
-        });
-  }
-
-  /** Takes the body of a notification, in UTF-8. */
-  void hear(byte[] body) {
-    guest.listener.execute(
-        () -> {
-          backlog.add(body);
-          bytes += body.length;
-          if (bytes > MOST_BYTES) {
-            guest.dismiss("the client has fallen 4 MiB behind its notifications");
+          if (!channels.isEmpty() || confirmed != null) {
+            channels = Set.of();
+            client.attempt(() -> client.deafened(why));
           }
-          client.resume(System.nanoTime());
         });
   }
 
-  /** Writes what the socket will take. */
-  void deliver(String encoding) {
-    while (!backlog.isEmpty() && guest.duplex.isWritable()) {
-      byte[] body = backlog.remove();
-      bytes -= body.length;
-      ByteBuf out = guest.duplex.buffer();
-      byte[] text = encoded(Arrays.copyOfRange(body, 4, body.length), encoding);
-      int mark = Frames.begin(out, Backend.NOTIFICATION);
-      Frames.end(out.writeBytes(body, 0, 4).writeBytes(text), mark);
+  void hear(NotificationRun run) {
+    if (ended) {
+      run.memory.release(MemoryAccount.NODE);
+      return;
+    }
+    backlog.add(run);
+    bytes += run.length();
+    shares += run.share;
+  }
+
+  /** After some have been heard. */
+  void wake() {
+    if (!ended) {
+      client.resume(System.nanoTime());
+      count();
+    }
+    if (bytes > MOST_BYTES) {
+      guest.dismiss("the client has fallen 4 MiB behind its notifications");
+    }
+  }
+
+  void drop(Predicate<String> unwanted) {
+    backlog.removeIf(run -> unwanted.test(run.channel) && release(run));
+    count();
+  }
+
+  /**
+   * Writes what the socket will take, up to the first on a channel that is not yet surely its own.
+   *
+   * @param urgent whether they must come before a reply that follows
+   */
+  void deliver(Session session, boolean urgent) {
+    if (backlog.isEmpty()) {
+      return;
+    }
+    String encoding = requireNonNullElse(session.parameters().get("client_encoding"), "UTF8");
+    while (hasNext(session) && (urgent ? guest.duplex.isWritable() : guest.duplex.isDrained())) {
+      for (int written = 0; written < WRITE_BYTES && hasNext(session); ) {
+        NotificationRun run = backlog.remove();
+        release(run);
+        run.write(guest.duplex.buffer(), encoding);
+        written += run.length();
+      }
       guest.duplex.flush();
     }
+    count();
   }
 
-  private static byte[] encoded(byte[] utf8, String encoding) {
-    String text = new String(utf8, UTF_8);
-    if (text.length() == utf8.length || encoding.matches("UTF8|SQL_ASCII")) {
-      return utf8;
+  private boolean hasNext(Session session) {
+    return !backlog.isEmpty() && !session.expectedChannels().contains(backlog.element().channel);
+  }
+
+  private boolean release(NotificationRun run) {
+    run.memory.release(MemoryAccount.NODE);
+    bytes -= run.length();
+    shares -= run.share;
+    return true;
+  }
+
+  private void count() {
+    if (backlog.isEmpty() && entries.bytes() > 0) {
+      backlog = new ArrayDeque<>(2);
     }
-    String name = encoding.replace("WIN", "cp").replace("KOI8", "KOI8-");
-    if (!Charset.isSupported(name) || !Charset.forName(name).newEncoder().canEncode(text)) {
-      throw new ProtocolException("a notification cannot be converted to " + encoding);
-    }
-    return text.getBytes(Charset.forName(name));
+    entries.set(
+        backlog.isEmpty()
+            ? 0
+            : Math.max(entries.bytes(), (long) backlog.size() / STEP * STEP * ENTRY_BYTES));
+    guest.memory.share(shares - countedShares);
+    countedShares = shares;
   }
 }

@@ -10,29 +10,22 @@ import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Rules;
 import io.pgfleet.pool.Slot;
 import io.pgfleet.session.LinkTerms;
-import io.pgfleet.session.Parameters;
-import java.util.Map;
-import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /** What is known of one pool's servers: how to log in, and what they tell a new session. */
 final class Upstream implements Dialer {
-  private static final int MOST_REMEMBERED = 1000;
-
-  /** What a server reported at login. */
-  record Welcome(Map<String, String> reported, Parameters defaults) {}
 
   private record Cached(Rules rules, LinkTerms terms) {}
 
   final Credentials credentials = new Credentials();
+  final WelcomeCache welcomes = new WelcomeCache();
 
   /** Set once a server has refused the settings that make it notice a vanished node. */
   volatile boolean refusesKeepalives;
 
   private final Proxy proxy;
   private final Pool.Key key;
-  private final Map<Parameters, Parameters> spellings = new ConcurrentHashMap<>();
-  private volatile @Nullable Welcome welcome;
+
   private volatile @Nullable Cached cached;
   private @Nullable Hub hub;
 
@@ -52,9 +45,8 @@ final class Upstream implements Dialer {
 
   @Override
   public void forget() {
-    welcome = null;
+    welcomes.forget();
     refusesKeepalives = false;
-    spellings.clear();
   }
 
   /** The best secret at hand for logging in under these rules. */
@@ -83,28 +75,5 @@ final class Upstream implements Dialer {
       hub = new Hub(pool, first);
     }
     return hub;
-  }
-
-  @Nullable Welcome welcome() {
-    return welcome;
-  }
-
-  void welcomed(Welcome latest) {
-    if (!latest.equals(welcome)) {
-      spellings.clear();
-    }
-    welcome = latest;
-  }
-
-  /** The parameters as the server spells them, if it has been given these before. */
-  @Nullable Parameters spelling(Parameters asked) {
-    return spellings.get(asked);
-  }
-
-  void spelled(Parameters asked, Parameters reported) {
-    if (spellings.size() >= MOST_REMEMBERED) {
-      spellings.clear();
-    }
-    spellings.put(asked, reported);
   }
 }

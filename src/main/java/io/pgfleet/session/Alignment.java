@@ -9,7 +9,7 @@ import java.util.TreeSet;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Writes the query that takes a server from its parameters to a client's. */
+/** Writes the SQL that takes a server from its parameters to a client's. */
 final class Alignment {
   /** Stands among a server's parameters for some whose names are unknown. */
   static final String UNKNOWN = "";
@@ -21,7 +21,7 @@ final class Alignment {
 
   private Alignment() {}
 
-  static String query(Parameters from, Parameters to) {
+  static List<String> statements(Parameters from, Parameters to) {
     Set<String> names = new TreeSet<>(from.values().keySet());
     names.addAll(to.values().keySet());
     boolean anew = from.get(UNKNOWN) != null;
@@ -45,7 +45,8 @@ final class Alignment {
     Stream.of(AUTHORIZATION, ROLE)
         .filter(name -> to.get(name) != null)
         .forEach(name -> alignment.set(name, to.get(name)));
-    return (anew ? "RESET ALL; SELECT " : "SELECT ") + String.join(", ", alignment.calls);
+    String select = "SELECT " + String.join(", ", alignment.calls);
+    return anew ? List.of("RESET ALL", select) : List.of(select);
   }
 
   private void set(String name, @Nullable String value) {

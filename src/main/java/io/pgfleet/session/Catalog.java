@@ -1,8 +1,11 @@
 package io.pgfleet.session;
 
+import io.pgfleet.memory.Area;
+import io.pgfleet.memory.MemoryHolder;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -12,6 +15,9 @@ import org.jspecify.annotations.Nullable;
 final class Catalog {
   static final int MOST_STATEMENTS = 10_000;
   static final int MOST_BYTES = 32 << 20;
+
+  /** A client may keep this much even while the node is short of memory. */
+  private static final int ASSURED_BYTES = 256 << 10;
 
   /** What one name stands for. */
   static final class Entry {
@@ -35,9 +41,14 @@ final class Catalog {
   }
 
   private final Map<Name, Entry> entries = new HashMap<>();
+  private final MemoryHolder memory;
   private long bytes;
   private int named;
   private boolean closed;
+
+  Catalog(MemoryHolder memory) {
+    this.memory = memory;
+  }
 
   @Nullable Entry find(Name name) {
     return entries.get(name);
@@ -53,7 +64,10 @@ final class Catalog {
   }
 
   boolean hasRoomFor(int length) {
-    return named < MOST_STATEMENTS && bytes + length <= MOST_BYTES && Text.hasRoomFor(length);
+    return named < MOST_STATEMENTS
+        && bytes + length <= MOST_BYTES
+        && (memory.size(Area.HEAP) + length <= ASSURED_BYTES
+            || memory.account().hasRoomFor(length));
   }
 
   /** Makes the name stand for the statement, or for nothing, if the witnessed request succeeds. */
@@ -100,17 +114,17 @@ final class Catalog {
   }
 
   private void show(Entry entry, @Nullable Statement value) {
-    if (closed) {
+    if (closed || Objects.equals(entry.current, value)) {
       return;
     }
     if (value != null) {
-      value.plan.shared.hold();
-      bytes += value.plan.text.length;
+      value.hold(memory);
+      bytes += value.plan().text.length;
       named++;
     }
     if (entry.current != null) {
-      entry.current.plan.shared.release();
-      bytes -= entry.current.plan.text.length;
+      entry.current.release();
+      bytes -= entry.current.plan().text.length;
       named--;
     }
     entry.current = value;

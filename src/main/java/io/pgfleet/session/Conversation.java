@@ -11,6 +11,7 @@ import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.Outbox;
 import io.pgfleet.wire.ProtocolException;
 import io.pgfleet.wire.Report;
+import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -21,6 +22,9 @@ import org.jspecify.annotations.Nullable;
  * owes, and to whom. {@link Requests} and {@link Replies} do the reading in each direction.
  */
 public final class Conversation {
+  /** A server that nobody is linked to keeps no more of its last client's settings in our heap. */
+  private static final int MOST_IDLE_SETTING_BYTES = 64 << 10;
+
   private static final Outbox NOWHERE =
       new Outbox() {
         @Override
@@ -40,6 +44,12 @@ public final class Conversation {
   final UnnamedKeeper unnamed = new UnnamedKeeper(this);
   final Timing timing = new Timing();
   final Suspicion suspicion = new Suspicion(this);
+  final Prelude prelude = new Prelude(this);
+  final DialectTracker dialects = new DialectTracker(this);
+  final SequenceGuard sequences = new SequenceGuard(this);
+  final ChannelWatch channels = new ChannelWatch(this);
+  final ResetWatch resets = new ResetWatch(this);
+  final ParameterReports reports = new ParameterReports(this);
   LinkTerms terms;
   Session session;
   Outbox toClient = NOWHERE;
@@ -98,7 +108,7 @@ public final class Conversation {
     session = nobody;
   }
 
-  /** Starts relaying for a client, whose parameters the server must already have. */
+  /** Starts relaying for a client, whose parameters the server must have, but for its name. */
   public void link(Session client, Outbox outbox, LinkTerms linkTerms, Counters counts) {
     session = client;
     toClient = outbox;
@@ -108,7 +118,14 @@ public final class Conversation {
     answered = false;
     timing.reset();
     suspicion.clear();
+    requests.link();
+    channels.link();
+    resets.link();
+    sequences.link(client);
     realNames.keepOnlyThoseOf(client);
+    if (!client.parameters.equals(parameters.tracked())) {
+      align(client);
+    }
     if (!client.channels.isEmpty()) {
       // Only a server that has the client's channels can say what an UNLISTEN did to them.
       listens = true;
@@ -124,20 +141,36 @@ public final class Conversation {
           });
       unnamed.lostOnServer();
     }
+    if (client.aborted) {
+      client.aborted = false;
+      ask("BEGIN; EXECUTE \"pgfleet: cancelled while it waited for a connection\"");
+    }
+  }
+
+  boolean isLinked() {
+    return !session.equals(nobody);
+  }
+
+  /** The client has left. Its session stays, so that what it left behind can be looked into. */
+  public void detach() {
+    toClient = NOWHERE;
   }
 
   /** From here on, what the server says reaches nobody. */
   public void unlink() {
-    if (!terms.shared()) {
+    if (!terms.shared() || parameters.tracked().bytes() > MOST_IDLE_SETTING_BYTES) {
       parameters.doubt();
     }
     if (tainted) {
       tainted = false;
       parameters.assume(parameters.tracked().with(Map.of(Alignment.UNKNOWN, "")));
     }
-    endInquest();
+    detach();
+    inquiring = false;
+    owesReady = false;
+    reports.clear();
+    channels.link();
     session = nobody;
-    toClient = NOWHERE;
   }
 
   /**
@@ -197,6 +230,7 @@ public final class Conversation {
   }
 
   public void endInquest() {
+    reports.tell();
     inquiring = false;
     owesReady = false;
   }
@@ -220,6 +254,36 @@ public final class Conversation {
   /** Gives the body of each notification to the ear; null stops that. */
   public void listen(@Nullable Consumer<ByteBuf> notifications) {
     ear = notifications;
+  }
+
+  /** Whether the conversation stands still until {@link #notificationsCaughtUp}. */
+  public boolean awaitsNotifications() {
+    return channels.isWaiting();
+  }
+
+  /** Whether it does so with a ReadyForQuery unread, before which they are due. */
+  public boolean awaitsThemBeforeReady() {
+    return channels.isAtEndOfTransaction();
+  }
+
+  /** Whether the client's expected channels are surely not yet its own. */
+  public boolean isListenUncommitted() {
+    return channels.isUncommitted();
+  }
+
+  /** The pool's listener has the client's channels, and has brought all that was sent to them. */
+  public void notificationsCaughtUp() {
+    channels.caughtUp();
+  }
+
+  /** Whether the client could still go to another server, as nothing of its own has been sent. */
+  public boolean isUntouched() {
+    return !answered && isSettled() && !isSuspect();
+  }
+
+  /** Whether the server is still at what we sent ahead of the client's first request. */
+  public boolean isCatchingUpWithClient() {
+    return !answered && ledger.audience() == Audience.NOBODY;
   }
 
   public boolean isMuddled() {
@@ -267,6 +331,19 @@ public final class Conversation {
     return errand;
   }
 
+  /**
+   * As {@link #ask(String)}. In session mode it spares the unnamed statement, which is not kept.
+   */
+  Errand ask(List<String> statements) {
+    if (terms.shared() || !inquiring) {
+      return ask(String.join("; ", statements));
+    }
+    Errand errand = new Errand();
+    statements.forEach(sql -> sendStatement(planOf(sql), Audience.NOBODY, errand, errand));
+    sendSync(Audience.NOBODY, errand);
+    return errand;
+  }
+
   /** As {@link #ask(String)}, with a value for {@code $1}. */
   public Errand ask(String sql, String parameter) {
     Errand errand = new Errand();
@@ -284,7 +361,7 @@ public final class Conversation {
 
   /** Asks the server to take on a client's parameters; {@link #aligned} must follow a success. */
   public Errand align(Session client) {
-    return ask(Alignment.query(parameters.tracked(), client.parameters));
+    return ask(Alignment.statements(parameters.tracked(), client.parameters));
   }
 
   /** Whether aligning can go with the client's first message: a failure would change no result. */
@@ -301,6 +378,7 @@ public final class Conversation {
       parameters.correct(asked, outbox.buffer());
     }
     client.parameters = parameters.tracked();
+    client.weigh();
   }
 
   /** Enters a request that has been, or is about to be, written. */
@@ -316,19 +394,44 @@ public final class Conversation {
     sent(Frontend.PARSE, audience, witness);
   }
 
+  void sendStatement(String sql, Witness each, Witness last) {
+    sendStatement(planOf(sql), Audience.ERRORS, each, last);
+  }
+
+  /** Runs a statement without touching the client's unnamed statement or portal. */
+  void sendStatement(Plan plan, Audience audience, Witness each, Witness last) {
+    String name = cache.newName();
+    sendParse(plan, name, audience, each);
+    Frontend.bindNothing(toServer.buffer(), name);
+    sent(Frontend.BIND, audience, each);
+    Frontend.execute(toServer.buffer(), name);
+    sent(Frontend.EXECUTE, audience, last);
+    Frontend.closePortal(toServer.buffer(), name);
+    sent(Frontend.CLOSE, audience, null);
+    cache.close(name, audience);
+  }
+
+  private static Plan planOf(String sql) {
+    return Plan.of(sql.getBytes(UTF_8), new byte[2], null, null);
+  }
+
   void sendDescribe(String rawName, Audience audience, @Nullable Witness witness) {
     Frontend.aboutStatement(toServer.buffer(), Frontend.DESCRIBE, rawName);
     sent(Frontend.DESCRIBE, audience, witness);
   }
 
   void sendClose(String rawName, @Nullable Witness witness) {
-    Frontend.aboutStatement(toServer.buffer(), Frontend.CLOSE, rawName);
-    sent(Frontend.CLOSE, Audience.ERRORS, witness);
+    sendClose(rawName, Audience.ERRORS, witness);
   }
 
-  void sendSync(Audience audience) {
+  void sendClose(String rawName, Audience audience, @Nullable Witness witness) {
+    Frontend.aboutStatement(toServer.buffer(), Frontend.CLOSE, rawName);
+    sent(Frontend.CLOSE, audience, witness);
+  }
+
+  void sendSync(Audience audience, @Nullable Witness witness) {
     Frames.empty(toServer.buffer(), Frontend.SYNC);
-    sent(Frontend.SYNC, audience, null);
+    sent(Frontend.SYNC, audience, witness);
   }
 
   /**
@@ -357,10 +460,13 @@ public final class Conversation {
   }
 
   /** The parameters under which the server reads a statement now; null if they may be changing. */
-  @Nullable Parameters dialect() {
-    return replies.parametersMayDiffer() || suspicion.suspects.contains(Hazard.SET) || tainted
+  @Nullable Parameters planParameters() {
+    return replies.parametersMayDiffer()
+            || suspicion.suspects.contains(Hazard.SET)
+            || tainted
+            || dialects.isChanging()
         ? null
-        : parameters.tracked().dialect();
+        : parameters.tracked().forPlans();
   }
 
   /** Whether backslashes escape in ordinary string literals. */

@@ -10,7 +10,13 @@ import org.jspecify.annotations.Nullable;
 
 /** A query of our own, whose replies no client sees. */
 public final class Errand implements Witness {
-  private static final int MOST_ROWS = 100_000;
+  /** Settings and channels come in hexadecimal, so a client may have half as much of them. */
+  private static final int MOST_BYTES = 4 << 20;
+
+  /** About what a row takes beside its values. */
+  private static final int ROW_BYTES = 200;
+
+  private long bytes;
 
   private final List<List<@Nullable String>> rows = new ArrayList<>();
   private @Nullable Report error;
@@ -34,9 +40,9 @@ public final class Errand implements Witness {
   @Override
   public void saw(byte type, ByteBuf in, int index, int length) {
     if (type == Backend.DATA_ROW) {
-      if (rows.size() == MOST_ROWS) {
-        throw new ProtocolException(
-            "a query of the pooler's own gave more than " + MOST_ROWS + " rows");
+      bytes += ROW_BYTES + length;
+      if (bytes > MOST_BYTES) {
+        throw new ProtocolException("a query of the pooler's own gave more than 4 MiB");
       }
       rows.add(Backend.readRow(in.slice(index, length)));
     }

@@ -3,6 +3,7 @@ package io.pgfleet.session;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Set;
+import java.util.stream.Stream;
 
 /**
  * What a scan of some SQL found.
@@ -14,6 +15,9 @@ import java.util.Set;
  * @param resets those that it may reset, or {@link #ALL}
  * @param settingParameters the numbers of the bound values that are such names
  * @param hidesSettings whether it may change a setting whose name the scan could not see
+ * @param dialectChanges what it does to the reading of literals, in order
+ * @param channels those that it may listen to, as raw strings
+ * @param sequenceReads its calls of {@code currval} and {@code lastval}
  */
 record Findings(
     List<Command> commands,
@@ -22,15 +26,24 @@ record Findings(
     Set<String> settings,
     Set<String> resets,
     Set<Integer> settingParameters,
-    boolean hidesSettings) {
+    boolean hidesSettings,
+    List<Dialect.Change> dialectChanges,
+    Set<String> channels,
+    Set<SequenceRead> sequenceReads) {
   static final String ALL = "all";
-  static final Findings NONE =
-      new Findings(List.of(), false, Set.of(), Set.of(), Set.of(), Set.of(), false);
+
+  /** Far more names of one kind than a request has; the rest count as unseen. */
+  static final int MOST_NAMES = 1000;
+
+  static final Findings NONE = suspecting(Set.of(), false, Set.of());
 
   /** For text too long to scan. */
   static final Findings UNREAD =
-      new Findings(
-          List.of(), true, EnumSet.allOf(Hazard.class), Set.of(), Set.of(), Set.of(), false);
+      suspecting(
+          EnumSet.complementOf(EnumSet.of(Hazard.SEQUENCE_VALUE)), true, Set.of(SequenceRead.ANY));
+
+  /** About what it takes of the heap, and what each thing found does. */
+  private static final int ITEM_BYTES = 200;
 
   enum Verb {
     PREPARE,
@@ -38,8 +51,22 @@ record Findings(
     DEALLOCATE
   }
 
-  /** The text is that of a whole PREPARE command, as a raw string. */
-  record Command(Verb verb, Name name, String text) {}
+  /**
+   * @param text that of a whole PREPARE command, as a raw string
+   * @param dialectChanges those that come before it in its query
+   */
+  record Command(Verb verb, Name name, String text, List<Dialect.Change> dialectChanges) {
+    Command(Verb verb, Name name) {
+      this(verb, name, "", List.of());
+    }
+  }
+
+  private static Findings suspecting(
+      Set<Hazard> suspects, boolean dropsAll, Set<SequenceRead> reads) {
+    return new Findings(
+        List.of(), dropsAll, suspects, Set.of(), Set.of(), Set.of(), false, List.of(), Set.of(),
+        reads);
+  }
 
   boolean changesStatements() {
     return dropsAll
@@ -49,6 +76,32 @@ record Findings(
 
   Findings with(List<Command> others, boolean dropping) {
     return new Findings(
-        others, dropping, suspects, settings, resets, settingParameters, hidesSettings);
+        others,
+        dropping,
+        suspects,
+        settings,
+        resets,
+        settingParameters,
+        hidesSettings,
+        dialectChanges,
+        channels,
+        sequenceReads);
+  }
+
+  long bytes() {
+    if (suspects.isEmpty() && commands.isEmpty() && dialectChanges.isEmpty()) {
+      return 0;
+    }
+    return ITEM_BYTES
+            * (1L
+                + commands.size()
+                + settingParameters.size()
+                + dialectChanges.size()
+                + sequenceReads.size())
+        + commands.stream().mapToLong(command -> command.text.length()).sum()
+        + Stream.of(settings, resets, channels)
+            .flatMap(Set::stream)
+            .mapToLong(name -> ITEM_BYTES + name.length())
+            .sum();
   }
 }

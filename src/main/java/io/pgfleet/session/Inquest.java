@@ -6,6 +6,7 @@ import static java.util.Objects.requireNonNull;
 import io.pgfleet.config.SessionState;
 import io.pgfleet.wire.Frames;
 import java.util.Collection;
+import java.util.Collections;
 import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.HexFormat;
@@ -35,6 +36,16 @@ public final class Inquest {
       SELECT 'named', name, pg_catalog.current_setting(name, true) FROM pg_catalog.unnest(ARRAY[%s]) name \
       WHERE name NOT IN (SELECT pg_catalog.lower(name) FROM known)) found WHERE setting IS NOT NULL)""";
 
+  /**
+   * What RESET gives for the settings that the server does not list, which a role or a database may
+   * have changed. It lasts to the end of our transaction, and so comes last.
+   */
+  private static final String DEFAULTS =
+      """
+      SELECT 'default', name, pg_catalog.encode(pg_catalog.convert_to(\
+      COALESCE(pg_catalog.set_config(name, NULL, true), ''), pg_catalog.getdatabaseencoding()), 'hex') \
+      FROM pg_catalog.unnest(ARRAY[%s]) name""";
+
   private static final Map<Hazard, String> QUESTIONS =
       Map.of(
           Hazard.LISTEN,
@@ -51,7 +62,7 @@ public final class Inquest {
    *
    * @param used the kinds of state that the transaction added or changed
    * @param refused those of them that {@code reject} does not allow, which are still on the server
-   * @param channels what the client listens to, if that has changed
+   * @param channels what the client listens to, if that may have changed
    * @param owesReady whether the client's ReadyForQuery was kept back
    */
   public record Verdict(
@@ -60,6 +71,7 @@ public final class Inquest {
   private final Conversation talk;
   private final Suspicion suspicion;
   private final Session session;
+  private final Set<Hazard> asked;
   private final @Nullable Errand errand;
 
   Inquest(Conversation talk) {
@@ -70,23 +82,38 @@ public final class Inquest {
         suspicion.suspects.stream()
             .map(
                 hazard ->
-                    hazard == Hazard.SET ? SETTINGS.formatted(names()) : QUESTIONS.get(hazard))
+                    hazard == Hazard.SET
+                        ? SETTINGS.formatted(
+                            names(
+                                Stream.concat(
+                                    session.parameters.values().keySet().stream(),
+                                    suspicion.settings.stream())))
+                        : QUESTIONS.get(hazard))
             .filter(Objects::nonNull)
             .collect(Collectors.joining(" UNION ALL "));
-    errand = sql.isEmpty() ? null : talk.ask(sql);
+    asked = Set.copyOf(suspicion.suspects);
+    List<String> statements =
+        asked.contains(Hazard.SET)
+            ? List.of(sql, DEFAULTS.formatted(names(session.startup.values().keySet().stream())))
+            : List.of(sql);
+    errand = sql.isEmpty() ? null : talk.ask(statements);
   }
 
   /**
    * The settings that the server does not list: the identity, and those that applications make up.
    */
-  private String names() {
-    Stream<String> custom =
-        Stream.concat(session.parameters.values().keySet().stream(), suspicion.settings.stream())
-            .filter(name -> name.contains("."));
-    return Stream.concat(Stream.of(Alignment.ROLE, Alignment.AUTHORIZATION), custom)
+  private static String names(Stream<String> settings) {
+    return Stream.concat(
+            Stream.of(Alignment.AUTHORIZATION, Alignment.ROLE),
+            settings.filter(name -> name.contains(".")))
         .distinct()
         .map(Alignment::literal)
         .collect(Collectors.joining(", "));
+  }
+
+  /** The kinds of state that it looks for. */
+  public Set<Hazard> asked() {
+    return asked;
   }
 
   /** Null if there is nothing to ask. */
@@ -110,7 +137,10 @@ public final class Inquest {
         .filter(hazard -> found.containsKey(hazard.name()))
         .forEach(present::add);
     if (suspicion.suspects.contains(Hazard.SET)
-        && settings(found.getOrDefault("set", Map.of()), found.getOrDefault("named", Map.of()))) {
+        && settings(
+            found.getOrDefault("set", Map.of()),
+            found.getOrDefault("named", Map.of()),
+            found.getOrDefault("default", Map.of()))) {
       used.add(Hazard.SET);
     }
     if (suspicion.hidesSettings
@@ -121,16 +151,20 @@ public final class Inquest {
     if (suspicion.suspects.contains(Hazard.PREPARE) && !suspicion.unread) {
       used.add(Hazard.PREPARE);
     }
+    if (suspicion.suspects.contains(Hazard.SEQUENCE_VALUE)) {
+      used.add(Hazard.SEQUENCE_VALUE);
+    }
     Set<String> channels =
         suspicion.suspects.contains(Hazard.LISTEN)
             ? channels(found.getOrDefault(Hazard.LISTEN.name(), Map.of()).keySet(), used)
             : null;
     present.stream().filter(hazard -> !session.pins.contains(hazard)).forEach(used::add);
-    session.pins = talk.terms.state() == SessionState.PRESERVE ? Set.copyOf(present) : Set.of();
+    session.pins = present.stream().filter(this::pins).collect(Collectors.toUnmodifiableSet());
+    session.weigh();
     present.remove(Hazard.SET);
     Verdict verdict =
         new Verdict(
-            used,
+            talk.terms.followsSql() ? used : Set.of(),
             talk.terms.state() == SessionState.REJECT ? present : Set.of(),
             channels,
             talk.owesReady);
@@ -138,14 +172,26 @@ public final class Inquest {
     return verdict;
   }
 
+  private boolean pins(Hazard hazard) {
+    return switch (talk.terms.state()) {
+      case PRESERVE -> true;
+      case TRACK -> hazard == Hazard.ADVISORY_LOCK || hazard == Hazard.HELD_CURSOR;
+      case REJECT, OFF -> false;
+    };
+  }
+
   /**
    * Says whether they have changed. RESET means the server's default there, and the startup value
    * to the client.
    */
-  private boolean settings(Map<String, String> set, Map<String, String> named) {
+  private boolean settings(
+      Map<String, String> set, Map<String, String> named, Map<String, String> defaults) {
     Map<String, String> values = new HashMap<>(named);
-    values.remove(Alignment.ROLE, "none");
     values.remove(Alignment.AUTHORIZATION, talk.parameters.loginUser());
+    if (!values.containsKey(Alignment.AUTHORIZATION)) {
+      // Taking on an authorization drops the role, so beside one even the default must be set.
+      values.remove(Alignment.ROLE, defaults.get(Alignment.ROLE));
+    }
     values.putAll(set);
     talk.parameters.assume(Parameters.of(values));
     Map<String, String> restored = new HashMap<>(session.startup.values());
@@ -153,23 +199,32 @@ public final class Inquest {
         .keySet()
         .removeIf(
             name ->
-                set.containsKey(name)
-                    || !named.getOrDefault(name, "").matches("|none")
-                    || (talk.parameters.tracked().get(name) != null
-                        && !suspicion.resets.contains(name)
-                        && !suspicion.resets.contains(Findings.ALL)));
+                named.containsKey(name)
+                    ? !named.get(name).equals(defaults.get(name)) || !mayBeReset(name)
+                    : set.containsKey(name)
+                        || (talk.parameters.isReported(name) && !mayBeReset(name)));
     session.parameters = talk.parameters.tracked().with(restored);
     return !session.parameters.equals(suspicion.before);
   }
 
+  /** A setting that has the server's default may as well have been given that value. */
+  private boolean mayBeReset(String name) {
+    boolean identity = name.equals(Alignment.ROLE) || name.equals(Alignment.AUTHORIZATION);
+    return suspicion.resets.contains(name)
+        || (!identity && suspicion.resets.contains(Findings.ALL));
+  }
+
   private @Nullable Set<String> channels(Set<String> raw, Set<Hazard> used) {
     Set<String> before = session.channels;
-    session.channels = raw.stream().map(Frames::text).collect(Collectors.toUnmodifiableSet());
+    boolean subscribed = !before.isEmpty() || !session.expected.isEmpty();
+    session.channels =
+        Collections.unmodifiableSet(raw.stream().map(Frames::text).collect(Collectors.toSet()));
+    session.expectNoChannels(false);
     talk.listens |= !raw.isEmpty();
     if (!before.containsAll(session.channels)) {
       used.add(Hazard.LISTEN);
     }
-    return before.equals(session.channels) ? null : session.channels;
+    return subscribed || !raw.isEmpty() ? session.channels : null;
   }
 
   /** One command for each channel, in plain ASCII. */

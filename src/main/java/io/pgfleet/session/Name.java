@@ -7,7 +7,7 @@ import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** A statement's name, of which PostgreSQL compares the first 63 bytes. */
-final class Name {
+final class Name implements Comparable<Name> {
   private static final int SIGNIFICANT = 63;
 
   private final byte[] bytes;
@@ -27,6 +27,17 @@ final class Name {
     length = Math.min(SIGNIFICANT, to - from);
     in.getBytes(from, bytes, 0, length);
     return this;
+  }
+
+  boolean startsWith(byte[] prefix) {
+    return length >= prefix.length
+        && Arrays.equals(bytes, 0, prefix.length, prefix, 0, prefix.length);
+  }
+
+  /** Keeps a hash table quick when a client's names collide. */
+  @Override
+  public int compareTo(Name other) {
+    return Arrays.compare(bytes, 0, length, other.bytes, 0, other.length);
   }
 
   /** As a raw string. */

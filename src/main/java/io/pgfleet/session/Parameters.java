@@ -1,8 +1,9 @@
 package io.pgfleet.session;
 
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
-import java.util.Set;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -13,27 +14,21 @@ public final class Parameters {
   private static final Interner<Parameters> ALL = new Interner<>();
   public static final Parameters NONE = of(Map.of());
 
-  /** Those that change what the text of a statement means. */
-  private static final Set<String> DIALECT =
-      Set.of(
-          "client_encoding",
-          "datestyle",
-          "timezone",
-          "intervalstyle",
-          "standard_conforming_strings",
-          "search_path",
-          "array_nulls",
-          "transform_null_equals",
-          "lc_monetary",
-          "xmloption",
-          "timezone_abbreviations");
+  /** About what a name and a value take beside their characters. */
+  private static final int ENTRY_BYTES = 100;
 
   private final Map<String, String> values;
   private final int hash;
-  private @Nullable Parameters dialect;
+  private final long bytes;
+  private @Nullable Dialect dialect;
+  private @Nullable Parameters forPlans;
 
   private Parameters(Map<String, String> values) {
     this.values = values;
+    bytes =
+        values.entrySet().stream()
+            .mapToLong(entry -> ENTRY_BYTES + entry.getKey().length() + entry.getValue().length())
+            .sum();
     hash = values.hashCode();
   }
 
@@ -56,15 +51,34 @@ public final class Parameters {
     return of(merged);
   }
 
-  Parameters dialect() {
-    Parameters known = dialect;
+  /** About what it takes of the heap. */
+  public long bytes() {
+    return bytes;
+  }
+
+  Dialect dialect() {
+    Dialect known = dialect;
     if (known == null) {
-      Map<String, String> some = new HashMap<>(values);
-      some.keySet().retainAll(DIALECT);
-      known = of(some);
+      known = new Dialect(only(Dialect.NAMES::contains), List.of());
       dialect = known;
     }
     return known;
+  }
+
+  /** Those on which two clients must agree to share a prepared statement. */
+  Parameters forPlans() {
+    Parameters known = forPlans;
+    if (known == null) {
+      known = only(name -> name.equals("search_path") || Dialect.NAMES.contains(name));
+      forPlans = known;
+    }
+    return known;
+  }
+
+  private Parameters only(Predicate<String> names) {
+    Map<String, String> some = new HashMap<>(values);
+    some.keySet().removeIf(names.negate());
+    return of(some);
   }
 
   @Override

@@ -2,12 +2,14 @@ package io.pgfleet.session;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
+import io.pgfleet.memory.SharedBytes;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Objects;
-import java.util.stream.Stream;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,6 +18,16 @@ import org.jspecify.annotations.Nullable;
  */
 final class Plan {
   private static final Interner<Plan> SHARED = new Interner<>();
+  private static final int OWN_BYTES = 300;
+
+  /** The commands whose literals PostgreSQL reads when they are prepared. */
+  private static final List<String> ANALYSED =
+      List.of(
+          "select", "values", "table", "with", "insert", "update", "delete", "merge", "prepare",
+          "explain", "declare", "call");
+
+  private static final List<String> WITH_ROWS =
+      List.of("select", "values", "table", "with", "show", "explain", "fetch", "execute", "call");
 
   /** Without its terminator. */
   final byte[] text;
@@ -32,10 +44,24 @@ final class Plan {
   /** The one copy of the text, which clients' catalogs count. */
   final Text shared;
 
+  /** What it takes beside the text. It also stands for the plan in a server's cache. */
+  final SharedBytes memory;
+
   private final int hash;
 
-  private Plan(byte[] text, byte[] types, byte @Nullable [] columns, @Nullable Parameters dialect) {
-    shared = Text.of(text);
+  /** What the text says, worked out at most once however often a client asks. */
+  private @Nullable Traits traits;
+
+  private record Traits(
+      int parameters,
+      boolean givesRows,
+      boolean executes,
+      boolean begins,
+      boolean dependsOnDialect) {}
+
+  private Plan(Text text, byte[] types, byte @Nullable [] columns, @Nullable Parameters dialect) {
+    shared = text;
+    memory = new SharedBytes(OWN_BYTES + types.length + (columns == null ? 0 : columns.length));
     this.text = shared.bytes;
     this.types = types;
     this.columns = columns;
@@ -48,8 +74,23 @@ final class Plan {
 
   static Plan of(
       byte[] text, byte[] types, byte @Nullable [] columns, @Nullable Parameters dialect) {
+    return of(Text.of(text), types, columns, dialect);
+  }
+
+  private static Plan of(
+      Text text, byte[] types, byte @Nullable [] columns, @Nullable Parameters dialect) {
     Plan plan = new Plan(text, types, columns, dialect);
     return dialect == null ? plan : SHARED.intern(plan);
+  }
+
+  /** The same text, as the server has described it. */
+  Plan described(byte[] foundTypes, byte[] foundColumns, @Nullable Parameters readUnder) {
+    return of(shared, foundTypes, foundColumns, readUnder);
+  }
+
+  /** The same statement, which stands in for no other client's. */
+  Plan unshared() {
+    return of(shared, types, columns, null);
   }
 
   /** Reads what follows the name in a Parse message. */
@@ -71,35 +112,50 @@ final class Plan {
   /** As the server counted them; if it has not described the plan, as the text suggests. */
   int parameterCount() {
     int count = Short.toUnsignedInt(ByteBuffer.wrap(types).getShort());
-    SqlLexer lexer = new SqlLexer();
-    for (lexer.reset(text, 0, text.length, false);
-        columns == null && lexer.token != SqlLexer.Token.END;
-        lexer.next()) {
-      count = Math.max(count, lexer.parameter());
-    }
-    return count;
+    return columns == null ? Math.max(count, traits().parameters) : count;
   }
 
   /** Without a description, true only where the text leaves no doubt and there is no parameter. */
   boolean hasNoResult() {
-    if (columns != null) {
-      return columns.length == 0;
+    return columns != null ? columns.length == 0 : !traits().givesRows && parameterCount() == 0;
+  }
+
+  /** Whether it might mean something else if it were prepared under other settings. */
+  boolean dependsOnDialect() {
+    return traits().dependsOnDialect;
+  }
+
+  boolean beginsTransaction() {
+    return traits().begins;
+  }
+
+  private Traits traits() {
+    Traits known = traits;
+    if (known == null) {
+      known = readTraits();
+      traits = known;
     }
+    return known;
+  }
+
+  private Traits readTraits() {
     SqlLexer lexer = new SqlLexer();
     lexer.reset(text, 0, text.length, false);
     while (lexer.is(';')) {
       lexer.next();
     }
-    boolean rows =
-        lexer.is('(')
-            || Stream.of(
-                    "select", "values", "table", "with", "show", "explain", "fetch", "execute",
-                    "call")
-                .anyMatch(lexer::is);
+    boolean executes = lexer.is("execute");
+    boolean analysed = lexer.is('(') || ANALYSED.stream().anyMatch(lexer::is);
+    boolean rows = lexer.is('(') || WITH_ROWS.stream().anyMatch(lexer::is);
+    boolean literals = IntStream.range(0, text.length).anyMatch(i -> text[i] < 0);
+    int parameters = 0;
     for (; lexer.token != SqlLexer.Token.END; lexer.next()) {
       rows |= lexer.is("returning");
+      literals |= lexer.token == SqlLexer.Token.STRING || lexer.is("null");
+      parameters = Math.max(parameters, lexer.parameter());
     }
-    return !rows && parameterCount() == 0;
+    return new Traits(
+        parameters, rows, executes, SqlScan.beginsTransaction(text), analysed && literals);
   }
 
   /**
@@ -107,9 +163,7 @@ final class Plan {
    * goes.
    */
   boolean toleratesResult(byte[] others) {
-    SqlLexer lexer = new SqlLexer();
-    lexer.reset(text, 0, text.length, false);
-    return lexer.is("execute") && (hasNoResult() || others.length == 0);
+    return traits().executes && (hasNoResult() || others.length == 0);
   }
 
   /** An empty statement with the same parameters, which any server prepares in any state. */

@@ -1,5 +1,6 @@
 package io.pgfleet.session;
 
+import io.pgfleet.memory.SharedBytes;
 import io.pgfleet.stats.Stat;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
@@ -35,7 +36,9 @@ final class Preparer {
 
   private final Conversation talk;
   private final Renamer renamer = new Renamer();
-  private @Nullable Plan outdated;
+
+  /** The plan whose columns were just found to have changed, as its cache key. */
+  private @Nullable SharedBytes outdated;
 
   Preparer(Conversation talk) {
     this.talk = talk;
@@ -48,12 +51,12 @@ final class Preparer {
             "54000",
             "too many prepared statements: a client may keep "
                 + Catalog.MOST_STATEMENTS
-                + ", with 32 MiB of text, and all clients a quarter of the heap; close some");
+                + ", with 32 MiB of text, while the pooler has the memory; close some");
   }
 
   void prepare(Name name, Statement statement) {
     String ours = talk.cache.newName();
-    Plan draft = statement.plan;
+    Plan draft = statement.plan();
     statement.pendingName = ours;
     talk.counters.add(Stat.CLIENT_PARSES, 1);
     talk.counters.add(Stat.SERVER_PARSES, 1);
@@ -67,31 +70,48 @@ final class Preparer {
           public void ended(Outcome outcome) {
             statement.pendingName = null;
             if (outcome == Outcome.DONE) {
-              statement.plan = Plan.of(draft.text, types, columns, talk.dialect());
+              Parameters key =
+                  statement.dialect.equals(talk.dialects.current()) ? talk.planParameters() : null;
+              statement.replan(draft.described(types, columns, key));
             }
             if (outcome != Outcome.SKIPPED) {
-              talk.cache.put(statement.plan, ours);
+              talk.cache.put(statement.plan(), ours);
             }
           }
         });
   }
 
+  /**
+   * Our name for the statement on this server; null if it is not there. After a change of the
+   * schema PostgreSQL reads a statement again under the settings of whoever runs it next, so a
+   * client whose settings have moved on stops sharing it.
+   */
+  @Nullable String nameOf(Statement statement) {
+    if (statement.pendingName != null) {
+      return statement.pendingName;
+    }
+    if (statement.plan().dialect != null
+        && talk.dialects.hasDrifted(statement.plan(), statement.dialect)) {
+      statement.replan(statement.plan().unshared());
+    }
+    return talk.cache.nameOf(statement.plan());
+  }
+
   /** For a Bind or a Describe of a statement that this server lacks. */
   Readiness revive(Statement statement, Use use) {
-    Plan plan = statement.plan;
+    Plan plan = statement.plan();
     String ours = talk.cache.newName();
     return revive(
         plan,
+        statement.dialect,
         use,
         ours,
         found -> {
           if (found != null) {
             // Read under other parameters than at first, it may not stand in for anyone else's.
-            statement.plan =
-                Objects.equals(talk.dialect(), plan.dialect)
-                    ? found
-                    : Plan.of(plan.text, plan.types, plan.columns, null);
-            talk.cache.put(statement.plan, ours);
+            statement.replan(
+                Objects.equals(talk.planParameters(), plan.dialect) ? found : plan.unshared());
+            talk.cache.put(statement.plan(), ours);
           } else {
             talk.cache.discard(ours);
           }
@@ -99,7 +119,8 @@ final class Preparer {
   }
 
   /** Prepares the plan under a name, then passes it on, or null if it cannot be used there. */
-  Readiness revive(Plan plan, Use use, String rawName, Consumer<@Nullable Plan> result) {
+  Readiness revive(
+      Plan plan, Dialect dialect, Use use, String rawName, Consumer<@Nullable Plan> result) {
     if (use.type == Frontend.DESCRIBE && plan.hasNoResult()) {
       // PostgreSQL describes such a statement without looking at it, even in a failed transaction.
       String hollow = talk.cache.newName();
@@ -108,7 +129,7 @@ final class Preparer {
       talk.cache.discard(hollow);
       return Readiness.ANSWERED;
     }
-    if (plan.equals(outdated)) {
+    if (plan.memory.equals(outdated)) {
       outdated = null;
       talk.sendFailure(
           () ->
@@ -121,35 +142,40 @@ final class Preparer {
     }
     talk.barriers++;
     talk.counters.add(Stat.SERVER_PARSES, 1);
-    talk.sendParse(
-        plan,
-        rawName,
-        Audience.ERRORS,
+    Witness blamed =
         new Witness() {
           @Override
           public Report explain(Report error) {
             return beforeError(plan, use, error);
           }
-        });
-    talk.sendDescribe(
-        rawName,
-        Audience.ERRORS,
-        new Description() {
-          @Override
-          public void ended(Outcome outcome) {
-            talk.barriers--;
-            boolean same =
-                outcome == Outcome.DONE
-                    && (plan.columns == null || Arrays.equals(columns, plan.columns));
-            if (outcome == Outcome.DONE && !same && plan.toleratesResult(columns)) {
-              result.accept(Plan.of(plan.text, plan.types, plan.columns, null));
-              return;
-            }
-            outdated = outcome == Outcome.DONE && !same ? plan : null;
-            result.accept(same ? plan : null);
-          }
+        };
+    talk.dialects.under(
+        dialect,
+        plan,
+        blamed,
+        () -> {
+          talk.sendParse(plan, rawName, Audience.ERRORS, blamed);
+          talk.sendDescribe(rawName, Audience.ERRORS, comparison(plan, result));
         });
     return Readiness.WAITING;
+  }
+
+  private Description comparison(Plan plan, Consumer<@Nullable Plan> result) {
+    return new Description() {
+      @Override
+      public void ended(Outcome outcome) {
+        talk.barriers--;
+        boolean same =
+            outcome == Outcome.DONE
+                && (plan.columns == null || Arrays.equals(columns, plan.columns));
+        if (outcome == Outcome.DONE && !same && plan.toleratesResult(columns)) {
+          result.accept(plan.unshared());
+          return;
+        }
+        outdated = outcome == Outcome.DONE && !same ? plan.memory : null;
+        result.accept(same ? plan : null);
+      }
+    };
   }
 
   /**

@@ -7,17 +7,17 @@ import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
-import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.ProtocolException;
-import io.pgfleet.wire.Report;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,13 +26,17 @@ import org.jspecify.annotations.Nullable;
  */
 final class RealNames {
   /** A hollow one has the name and no text, which is enough to be deallocated or to collide. */
-  private record Placed(Statement statement, boolean hollow) {}
+  private record Placed(long statement, boolean hollow) {}
+
+  private record Missing(Statement statement, boolean hollow) {}
+
+  /** In one transaction. */
+  private static final int MOST_PORTALS = 10_000;
 
   private final Conversation talk;
   private final Map<Name, Placed> placed = new HashMap<>();
   private final Map<Name, Findings> portals = new HashMap<>();
   private final Name portal = new Name();
-  private boolean failed;
 
   RealNames(Conversation talk) {
     this.talk = talk;
@@ -40,16 +44,21 @@ final class RealNames {
 
   /** At a link. The Closes go first, where no error can make the server skip them. */
   void keepOnlyThoseOf(Session session) {
-    portals.clear();
     if (placed.isEmpty()) {
       return;
     }
     for (Name name : List.copyOf(placed.keySet())) {
-      if (!requireNonNull(placed.get(name)).statement.equals(session.catalog.current(name))) {
+      Statement own = session.catalog.current(name);
+      if (own == null || own.id != requireNonNull(placed.get(name)).statement) {
         placed.remove(name);
         talk.cache.discard(name.toString());
       }
     }
+  }
+
+  /** The server is idle, and so has no portal. */
+  void forgetPortals() {
+    portals.clear();
   }
 
   /** The server has dropped every statement. */
@@ -59,13 +68,19 @@ final class RealNames {
 
   /** Notes a Bind, whose portal may run a command that names a statement. */
   void bound(ByteBuf in, Findings findings) {
-    talk.suspicion.raise(unfold(findings), in);
+    Findings unfolded = unfold(findings);
+    talk.suspicion.raise(unfolded, in);
+    talk.sequences.beforeBind(unfolded, in);
+    talk.dialects.sent(findings);
     boolean names = findings.dropsAll() || !findings.commands().isEmpty();
     if (names || !portals.isEmpty()) {
       int from = in.readerIndex() + Frames.HEADER;
       Name name =
           new Name(portal.fill(in, from, Frames.terminator(in, from, in.writerIndex())).toString());
-      if (names) {
+      if (portals.size() == MOST_PORTALS) {
+        throw new ProtocolException(
+            "too many portals that name a prepared statement: the limit is " + MOST_PORTALS);
+      } else if (names) {
         portals.put(name, findings);
       } else {
         portals.remove(name);
@@ -88,23 +103,39 @@ final class RealNames {
     }
     List<Findings.Command> commands = new ArrayList<>();
     boolean dropsAll = findings.dropsAll();
+    // Each chain is walked once, however many commands lead into it.
+    Map<Name, Optional<Findings.Command>> ends = new HashMap<>();
     for (Findings.Command first : findings.commands()) {
-      Set<Name> seen = new HashSet<>();
+      List<Name> walked = new ArrayList<>(1);
       Findings.Command command = first;
-      while (command != null) {
+      while (command != null && command.verb() == Findings.Verb.EXECUTE) {
+        Optional<Findings.Command> known = ends.putIfAbsent(command.name(), Optional.empty());
+        if (known != null) {
+          command = known.orElse(null);
+          break;
+        }
         commands.add(command);
-        Statement run =
-            command.verb() == Findings.Verb.EXECUTE && seen.add(command.name())
-                ? talk.session.catalog.current(command.name())
-                : null;
+        walked.add(command.name());
+        Statement run = talk.session.catalog.current(command.name());
         dropsAll |= run != null && run.findings.dropsAll();
         command =
             run == null || run.findings.commands().isEmpty()
                 ? null
                 : run.findings.commands().get(0);
       }
+      Optional<Findings.Command> end = Optional.ofNullable(command);
+      end.ifPresent(commands::add);
+      walked.forEach(name -> ends.put(name, end));
     }
     return findings.with(commands, dropsAll);
+  }
+
+  /** The client's statements that the SQL executes. */
+  Stream<Statement> executed(Findings findings) {
+    return findings.commands().stream()
+        .filter(command -> command.verb() == Findings.Verb.EXECUTE)
+        .map(command -> talk.session.catalog.current(command.name()))
+        .filter(Objects::nonNull);
   }
 
   /** Says whether every statement that the SQL names is in place; if not, sends for them. */
@@ -127,91 +158,60 @@ final class RealNames {
 
   boolean placeWhole(Name name) {
     return place(
-        List.of(new Findings.Command(Findings.Verb.EXECUTE, new Name(name.toString()), "")), false);
+        List.of(new Findings.Command(Findings.Verb.EXECUTE, new Name(name.toString()))), false);
   }
 
   boolean placeHollow(Name name) {
     return place(
-        List.of(new Findings.Command(Findings.Verb.PREPARE, new Name(name.toString()), "")), false);
+        List.of(new Findings.Command(Findings.Verb.PREPARE, new Name(name.toString()))), false);
   }
 
   private boolean place(List<Findings.Command> commands, boolean forQuery) {
-    Map<Name, Placed> missing = new LinkedHashMap<>();
+    Map<Name, Missing> missing = new LinkedHashMap<>();
     for (Findings.Command command : commands) {
+      talk.cache.vacate(command.name());
       Catalog.Entry entry = talk.session.catalog.find(command.name());
       if (entry != null && !entry.isSettled()) {
         return false;
       }
       boolean hollow = command.verb() != Findings.Verb.EXECUTE;
-      Placed present = missing.getOrDefault(command.name(), placed.get(command.name()));
+      Placed present = placed.get(command.name());
       if (entry != null
           && entry.current != null
           && (present == null || (present.hollow && !hollow))) {
-        missing.put(command.name(), new Placed(entry.current, hollow));
+        missing.merge(
+            command.name(),
+            new Missing(entry.current, hollow),
+            (one, other) -> one.hollow ? other : one);
       }
     }
     if (!missing.isEmpty() && talk.ledger.isEmpty()) {
-      // Before a query that would begin its own transaction, ours must have ended.
-      boolean alone = forQuery && !talk.open;
-      missing.forEach((name, what) -> send(name, what, forQuery));
-      if (alone) {
-        talk.sendSync(Audience.NOBODY);
-      }
+      talk.prelude.send(
+          forQuery, () -> missing.forEach((name, what) -> send(name, what, forQuery)));
     }
     return missing.isEmpty();
   }
 
-  private void send(Name name, Placed what, boolean forQuery) {
-    Witness blamed =
-        new Witness() {
-          @Override
-          public Report explain(Report error) {
-            failed = forQuery;
-            return error;
-          }
-        };
+  private void send(Name name, Missing what, boolean forQuery) {
+    Statement statement = what.statement;
+    Witness blamed = talk.prelude.blamed(forQuery);
     Witness last =
-        new Witness() {
-          @Override
-          public Report explain(Report error) {
-            return blamed.explain(error);
-          }
-
-          @Override
-          public void ended(Outcome outcome) {
-            talk.barriers--;
-            if (outcome == Outcome.DONE) {
-              placed.put(name, what);
-            }
-          }
-        };
-    talk.barriers++;
+        talk.prelude.barrier(
+            forQuery, () -> placed.put(name, new Placed(statement.id, what.hollow)));
     placed.remove(name);
     talk.sendClose(name.toString(), blamed);
-    Plan plan = what.statement.plan;
-    if (what.hollow || !what.statement.fromSql) {
-      talk.sendParse(what.hollow ? plan.hollow() : plan, name.toString(), Audience.ERRORS, last);
-    } else {
-      runPrepare(plan, blamed, last);
-    }
-  }
-
-  /** Runs a PREPARE command without touching the client's unnamed statement or portal. */
-  private void runPrepare(Plan command, Witness blamed, Witness last) {
-    String ours = talk.cache.newName();
-    talk.sendParse(command, ours, Audience.ERRORS, blamed);
-    Frontend.bindNothing(talk.toServer.buffer(), ours);
-    talk.sent(Frontend.BIND, Audience.ERRORS, blamed);
-    Frontend.execute(talk.toServer.buffer(), ours);
-    talk.sent(Frontend.EXECUTE, Audience.ERRORS, last);
-    talk.cache.discard(ours);
-  }
-
-  /** Whether placing statements for the client's next query failed. */
-  boolean forgetFailure() {
-    boolean was = failed;
-    failed = false;
-    return was;
+    Plan plan = what.hollow ? statement.plan().hollow() : statement.plan();
+    talk.dialects.under(
+        statement.dialect,
+        plan,
+        blamed,
+        () -> {
+          if (what.hollow || !statement.fromSql) {
+            talk.sendParse(plan, name.toString(), Audience.ERRORS, last);
+          } else {
+            talk.sendStatement(plan, Audience.ERRORS, blamed, last);
+          }
+        });
   }
 
   /** For the client's Close of a name, which closes a placed statement too. */
@@ -238,6 +238,7 @@ final class RealNames {
         findings.commands().stream()
             .filter(command -> command.verb() != Findings.Verb.EXECUTE)
             .iterator();
+    Dialect before = talk.dialects.current();
     talk.barriers++;
     return new Witness() {
       @Override
@@ -246,7 +247,7 @@ final class RealNames {
             && commands.hasNext()
             && Set.of("PREPARE", "DEALLOCATE")
                 .contains(in.toString(index, length - 1, ISO_8859_1))) {
-          apply(commands.next());
+          apply(commands.next(), before);
         }
       }
 
@@ -260,7 +261,7 @@ final class RealNames {
     };
   }
 
-  private void apply(Findings.Command command) {
+  private void apply(Findings.Command command, Dialect before) {
     Catalog catalog = talk.session.catalog;
     if (command.verb() == Findings.Verb.DEALLOCATE) {
       catalog.put(command.name(), null);
@@ -274,9 +275,14 @@ final class RealNames {
           new SqlScan()
               .scan(Unpooled.wrappedBuffer(text), 0, text.length, talk.backslashEscapes())
               .with(List.of(), false);
-      Statement statement = new Statement(Plan.of(text, new byte[2], null, null), findings, true);
+      Statement statement =
+          new Statement(
+              Plan.of(text, new byte[2], null, null),
+              findings,
+              true,
+              before.with(command.dialectChanges()));
       catalog.put(command.name(), statement);
-      placed.put(command.name(), new Placed(statement, false));
+      placed.put(command.name(), new Placed(statement.id, false));
     }
   }
 }

@@ -7,7 +7,7 @@ import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.Outbox;
 import io.pgfleet.wire.Report;
 
-/** Answers, with no server, the requests that a client had sent when it cancelled in the queue. */
+/** Answers, with no server, the request that a client had sent when it cancelled in the queue. */
 public final class Refusal {
   private static final Report CANCELED =
       Report.error("57014", "canceling statement due to user request");
@@ -15,11 +15,30 @@ public final class Refusal {
   private final Flow flow = new Flow();
   private long doomed;
   private boolean skipping;
+  private byte status = Backend.IDLE;
 
   /** Refuses every request that starts within this many bytes. */
   public Refusal(Session session, int buffered) {
     doomed = buffered;
     session.unnamed.clear();
+  }
+
+  private Refusal() {}
+
+  /**
+   * Refuses the first query or Sync group in the buffer. If that would have begun a transaction and
+   * more is queued behind it, the transaction has failed: the rest must not be committed piecemeal.
+   */
+  public static Refusal ofCancel(Session session, ByteBuf buffered) {
+    QueuedRequest first = new QueuedRequest(session, buffered);
+    if (first.replacesUnnamed()) {
+      session.unnamed.clear();
+    }
+    session.aborted |= first.mayBeginTransaction() && first.hasFollowers();
+    Refusal refusal = new Refusal();
+    refusal.doomed = 1;
+    refusal.status = session.aborted ? Backend.FAILED : Backend.IDLE;
+    return refusal;
   }
 
   /** Takes what it can; {@code GO} says that the client's next request is an ordinary one. */
@@ -47,18 +66,20 @@ public final class Refusal {
     boolean simple = type == Frontend.QUERY || type == Frontend.FUNCTION_CALL;
     if (type == Frontend.SYNC) {
       skipping = false;
-      Backend.ready(toClient.buffer(), Backend.IDLE);
+      Backend.ready(toClient.buffer(), status);
     } else if (!skipping && Frontend.needsServer(type)) {
       CANCELED.write(toClient.buffer());
       skipping = !simple;
       if (simple) {
-        Backend.ready(toClient.buffer(), Backend.IDLE);
+        Backend.ready(toClient.buffer(), status);
       }
     }
   }
 
   /** For a message that needs no server and no answer, such as late COPY data. */
   public static Refusal ofStray() {
-    return new Refusal(new Session(Parameters.NONE, Parameters.NONE), 1);
+    Refusal refusal = new Refusal();
+    refusal.doomed = 1;
+    return refusal;
   }
 }

@@ -66,6 +66,10 @@ final class Replies {
       if (gathered && in.readableBytes() < Frames.HEADER + length) {
         return;
       }
+      if ((type == Backend.READY || type == Backend.PARAMETER_STATUS)
+          && talk.channels.holdsReady()) {
+        return;
+      }
       int body = in.readerIndex() + Frames.HEADER;
       if (gathered && witness != null) {
         witness.saw(type, in, body, length);
@@ -131,10 +135,8 @@ final class Replies {
   }
 
   private boolean parameter(ByteBuf body) {
-    if (talk.parameters.report(Frames.readRaw(body), Frames.readRaw(body))) {
-      talk.session.parameters = talk.parameters.tracked();
-    }
-    return ledger.audience() != Audience.NOBODY || talk.inquiring;
+    return talk.reports.take(
+        Frames.readRaw(body), Frames.readRaw(body), ledger.audience() != Audience.NOBODY);
   }
 
   /** The pool's listening connection brings those of the channels that the client already has. */
@@ -143,7 +145,7 @@ final class Replies {
       talk.ear.accept(body);
       return false;
     }
-    return !talk.inquiring && !talk.session.channels.contains(Frames.readText(body.skipBytes(4)));
+    return talk.channels.passes(Frames.readText(body.skipBytes(4)));
   }
 
   private void closed() {
@@ -160,7 +162,11 @@ final class Replies {
       ledger.strikeCopy(false);
     }
     for (String tag : UNSETTLING_TAGS) {
-      parametersMayDiffer |= startsWith(in, body, length, tag);
+      parametersMayDiffer |=
+          ledger.audience() == Audience.CLIENT && startsWith(in, body, length, tag);
+    }
+    if (startsWith(in, body, length, "COMMIT")) {
+      talk.channels.committed();
     }
     boolean discarded = startsWith(in, body, length, "DISCARD ALL");
     if (discarded || startsWith(in, body, length, "DEALLOCATE ALL")) {
@@ -169,6 +175,7 @@ final class Replies {
       talk.session.catalog.clear();
     }
     if (discarded) {
+      talk.sequences.forgotten(talk.isLinked());
       talk.parameters.assume(Parameters.NONE);
       talk.session.parameters = talk.parameters.tracked();
     }
@@ -237,8 +244,12 @@ final class Replies {
       return false;
     }
     ledger.end(Witness.Outcome.DONE);
+    if (clients && ledger.isEmpty() && !talk.open) {
+      settle(status != Backend.IDLE);
+    }
     if (clients) {
       talk.answered = true;
+      talk.channels.ready(status == Backend.IDLE);
       talk.timing.ready(status == Backend.IDLE, !ledger.isEmpty() || talk.open, talk.counters, now);
       talk.owesReady =
           talk.suspicion.isRaised()
@@ -247,7 +258,19 @@ final class Replies {
               && !talk.open
               && !talk.unnamed.isPinned();
     }
+    if (clients && !talk.owesReady) {
+      talk.reports.tell();
+    }
     return clients && !talk.owesReady;
+  }
+
+  /** Everything that the client has sent is answered. */
+  private void settle(boolean inTransaction) {
+    talk.dialects.settle(inTransaction);
+    if (!inTransaction) {
+      talk.sequences.ran(false);
+      talk.realNames.forgetPortals();
+    }
   }
 
   private void endUnlessQuery(byte request, byte reply) {

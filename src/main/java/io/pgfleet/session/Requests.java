@@ -10,7 +10,10 @@ import io.pgfleet.wire.ProtocolException;
 /** Reads a client's messages, enters each in the ledger, and passes it to the server. */
 final class Requests {
   /** A longer query is streamed, and so not scanned. */
-  private static final int MOST_SCANNED = 1 << 20;
+  static final int MOST_SCANNED = 1 << 20;
+
+  /** A longer message that has had to wait is not read again after each reply. */
+  private static final int MOST_REREAD = 4096;
 
   private final Conversation talk;
   private final Replies replies;
@@ -23,10 +26,19 @@ final class Requests {
   /** Whether the client has sent an Execute since its last Sync. */
   private boolean pipelined;
 
+  /** Whether the next message is long, and waits until everything before it has been answered. */
+  private boolean parked;
+
   Requests(Conversation talk, Replies replies) {
     this.talk = talk;
     this.replies = replies;
     translator = new Translator(talk, flow);
+  }
+
+  void link() {
+    begun = false;
+    parked = false;
+    pipelined = false;
   }
 
   boolean atBoundary() {
@@ -88,7 +100,7 @@ final class Requests {
     }
     pipelined = false;
     talk.skipping = false;
-    talk.realNames.forgetFailure();
+    talk.prelude.forgetFailure();
     talk.timing.request(now);
     talk.sent(Frontend.SYNC, Audience.CLIENT, null);
     return flow(length, true);
@@ -113,6 +125,7 @@ final class Requests {
     }
     Pace pace = request(type, in, length, now);
     begun = pace == Pace.HELD;
+    parked = begun && length > MOST_REREAD;
     return pace;
   }
 
@@ -120,13 +133,15 @@ final class Requests {
     if (replies.isProbing()
         || talk.ledger.hasCopyEnd()
         || talk.ledger.isFull()
-        || talk.barriers > 0) {
+        || talk.barriers > 0
+        || (parked && !talk.ledger.isEmpty())
+        || talk.channels.holdsRequests()) {
       return talk.hold();
     }
-    if (type == Frontend.QUERY && talk.realNames.forgetFailure()) {
+    if (type == Frontend.QUERY && talk.prelude.forgetFailure()) {
       // What had to precede this query failed, and its error stands for the query's.
       talk.skipping = false;
-      talk.sendSync(Audience.CLIENT);
+      talk.sendSync(Audience.CLIENT, null);
       talk.unnamed.dropped();
       return flow(length, false);
     }
@@ -139,8 +154,14 @@ final class Requests {
     talk.muddled |= type == Frontend.QUERY && pipelined;
     pipelined |= type == Frontend.EXECUTE;
     talk.timing.request(now);
-    talk.suspicion.recheckPins();
+    talk.suspicion.recheck();
     talk.cache.closeStale();
+    if (!talk.terms.shared() && !talk.resets.inspect(type, in, length)) {
+      return Pace.HUNGRY;
+    }
+    if (type == Frontend.EXECUTE || type == Frontend.FUNCTION_CALL) {
+      talk.sequences.ran(true);
+    }
     if (!talk.terms.shared() || type == Frontend.FUNCTION_CALL) {
       talk.sent(type, Audience.CLIENT, null);
       return flow(length, true);
@@ -158,11 +179,15 @@ final class Requests {
           talk.realNames.unfold(
               translator.scan(in, in.readerIndex() + Frames.HEADER, Math.max(0, length - 1)));
     }
-    if (!talk.realNames.place(findings, true)) {
+    if (!talk.channels.admit(findings)
+        || !talk.realNames.place(findings, true)
+        || !talk.sequences.admitQuery(findings)) {
       return talk.hold();
     }
     talk.sent(
         Frontend.QUERY, Audience.CLIENT, talk.realNames.follow(findings, talk.unnamed.drop()));
+    talk.sequences.ran(true);
+    talk.dialects.sent(findings);
     return flow(length, true);
   }
 

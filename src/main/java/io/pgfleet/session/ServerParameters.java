@@ -23,7 +23,10 @@ public final class ServerParameters {
           "standard_conforming_strings",
           "application_name");
 
+  static final String HOT_STANDBY = "in_hot_standby";
+
   private final Set<String> followed;
+  private boolean hotStandby;
   private final Map<String, String> reported = new LinkedHashMap<>();
   private Parameters tracked = Parameters.NONE;
   private String loginUser = "";
@@ -46,6 +49,7 @@ public final class ServerParameters {
     reported.put(rawName, rawValue);
     loginUser =
         loginUser.isEmpty() && rawName.equals(Alignment.AUTHORIZATION) ? rawValue : loginUser;
+    hotStandby = rawName.equals(HOT_STANDBY) ? rawValue.equals("on") : hotStandby;
     String name = rawName.toLowerCase(Locale.ROOT);
     if (followed.contains(name)) {
       tracked = tracked.with(Map.of(name, rawValue));
@@ -60,6 +64,16 @@ public final class ServerParameters {
 
   public Parameters tracked() {
     return tracked;
+  }
+
+  /** As last reported; servers before PostgreSQL 14 never say. */
+  public boolean isHotStandby() {
+    return hotStandby;
+  }
+
+  /** Whether {@link #tracked} shows each change of this setting by the next ReadyForQuery. */
+  boolean isReported(String name) {
+    return followed.contains(name) && reported.keySet().stream().anyMatch(name::equalsIgnoreCase);
   }
 
   String loginUser() {

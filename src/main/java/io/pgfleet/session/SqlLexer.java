@@ -37,6 +37,12 @@ final class SqlLexer {
     next();
   }
 
+  /** Goes to where the other stands, so as to read ahead of it. */
+  SqlLexer copy(SqlLexer other) {
+    reset(other.sql, other.start, other.limit, other.backslashEscapes);
+    return this;
+  }
+
   void next() {
     skipBlanks();
     start = end;
@@ -125,6 +131,11 @@ final class SqlLexer {
   /** Whether the token is this keyword, which is given in lower case. */
   boolean is(String word) {
     return token == Token.WORD && end - start == word.length() && hasAt(start, word);
+  }
+
+  /** Whether the token is this name, quoted or not. */
+  boolean isFunction(String name) {
+    return end - start == name.length() + (token == Token.QUOTED_WORD ? 2 : 0) && startsWith(name);
   }
 
   /** Whether the token is a name, quoted or not, that starts so. */

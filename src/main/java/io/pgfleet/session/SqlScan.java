@@ -24,11 +24,15 @@ final class SqlScan {
   private static final Set<String> TRUE = Set.of("true", "t", "on", "yes", "y", "1");
 
   private final SqlLexer lexer = new SqlLexer();
-  private final List<Findings.Command> commands = new ArrayList<>();
+  private final ArrayList<Findings.Command> commands = new ArrayList<>();
   private final Set<Hazard> suspects = EnumSet.noneOf(Hazard.class);
   private final Set<String> settings = new HashSet<>();
   private final Set<String> resets = new HashSet<>();
   private final Set<Integer> settingParameters = new HashSet<>();
+  private final List<Dialect.Change> dialectChanges = new ArrayList<>();
+  private final Set<String> channels = new HashSet<>();
+  private final Set<SequenceRead> sequenceReads = new HashSet<>();
+  private final SqlLexer lookahead = new SqlLexer();
   private final int depth;
   private byte[] reused = {};
   private boolean dropsAll;
@@ -40,12 +44,17 @@ final class SqlScan {
 
   private int parentheses;
 
+  /** Whether the present statement is one whose calls are likely to run, and at once. */
+  private boolean selects;
+
   /** A call of set_config, as far as it has been read. */
   private static final class Call {
     int level;
     int argument;
     int tokens;
     @Nullable String name;
+    @Nullable String value;
+    boolean resets;
     int parameter;
     boolean local;
   }
@@ -69,7 +78,8 @@ final class SqlScan {
       lexer.next();
     }
     lexer.reset(reused, 0, 0, escapes);
-    if (commands.isEmpty() && suspects.isEmpty() && !dropsAll) {
+    lookahead.copy(lexer);
+    if (commands.isEmpty() && suspects.isEmpty() && dialectChanges.isEmpty() && !dropsAll) {
       return Findings.NONE;
     }
     Findings findings =
@@ -80,32 +90,54 @@ final class SqlScan {
             Set.copyOf(settings),
             Set.copyOf(resets),
             Set.copyOf(settingParameters),
-            hidesSettings);
-    Stream.of(commands, suspects, settings, resets, settingParameters).forEach(Collection::clear);
+            hidesSettings,
+            List.copyOf(dialectChanges),
+            Set.copyOf(channels),
+            Set.copyOf(sequenceReads));
+    Stream.of(
+            suspects, settings, resets, settingParameters, dialectChanges, channels, sequenceReads)
+        .forEach(Collection::clear);
+    commands.clear();
+    commands.trimToSize();
     dropsAll = false;
     hidesSettings = false;
     return findings;
+  }
+
+  /** Whether any of its commands is a BEGIN or a START TRANSACTION. */
+  static boolean beginsTransaction(byte[] sql) {
+    SqlLexer words = new SqlLexer();
+    words.reset(sql, 0, sql.length, false);
+    for (boolean first = true; words.token != SqlLexer.Token.END; words.next()) {
+      if (first && (words.is("begin") || words.is("start"))) {
+        return true;
+      }
+      first = words.is(';');
+    }
+    return false;
   }
 
   private void statement() {
     int from = lexer.start;
     Name prepared = null;
     boolean block = false;
+    selects = lexer.is("select");
     if (lexer.take("prepare")) {
       prepared = prepare();
     } else if (lexer.take("deallocate")) {
       deallocate();
     } else if (lexer.take("discard")) {
-      dropsAll = true;
-      if (lexer.is("all")) {
-        resets.add(Findings.ALL);
-      }
-      suspects.addAll(EnumSet.complementOf(EnumSet.of(Hazard.PREPARE)));
+      discard();
     } else if (lexer.take("set")) {
       set(false);
     } else if (lexer.take("reset")) {
       set(true);
-    } else if (lexer.take("listen") || lexer.take("unlisten")) {
+    } else if (lexer.take("listen")) {
+      suspects.add(Hazard.LISTEN);
+      if (lexer.isName() && channels.size() < Findings.MOST_NAMES) {
+        channels.add(lexer.value());
+      }
+    } else if (lexer.take("unlisten")) {
       suspects.add(Hazard.LISTEN);
     } else {
       block = lexer.take("do");
@@ -119,9 +151,21 @@ final class SqlScan {
     }
     if (prepared != null) {
       commands.add(
-          new Findings.Command(Findings.Verb.PREPARE, prepared, lexer.text(from, lexer.start)));
+          new Findings.Command(
+              Findings.Verb.PREPARE,
+              prepared,
+              lexer.text(from, lexer.start),
+              List.copyOf(dialectChanges)));
       suspects.add(Hazard.PREPARE);
     }
+  }
+
+  private void discard() {
+    dropsAll = true;
+    if (lexer.is("all")) {
+      Stream.of(Findings.ALL, Alignment.AUTHORIZATION).forEach(name -> noteReset(name, false));
+    }
+    suspects.addAll(EnumSet.complementOf(EnumSet.of(Hazard.PREPARE, Hazard.SEQUENCE_VALUE)));
   }
 
   private @Nullable Name prepare() {
@@ -140,7 +184,7 @@ final class SqlScan {
     } else if (lexer.isName() || keyword) {
       commands.add(
           new Findings.Command(
-              Findings.Verb.DEALLOCATE, new Name(lexer.isName() ? lexer.value() : "prepare"), ""));
+              Findings.Verb.DEALLOCATE, new Name(lexer.isName() ? lexer.value() : "prepare")));
     }
   }
 
@@ -150,36 +194,83 @@ final class SqlScan {
     if (local || lexer.is("session")) {
       name.append(lexer.value());
       lexer.next();
-      if (!lexer.is('.')) {
-        if (local) {
-          return;
-        }
-        name.setLength(0);
-      }
+      local &= !lexer.is('.');
+      name.setLength(lexer.is('.') ? name.length() : 0);
     }
-    suspects.add(Hazard.SET);
     for (boolean wantsName = name.isEmpty();
         wantsName ? lexer.isName() : lexer.is('.');
         wantsName = !wantsName) {
       name.append(lexer.value());
       lexer.next();
     }
-    noteSetting(name.toString());
-    if (lexer.take("zone")) {
-      name.append("zone");
-    } else if (lexer.is("to") || lexer.is('=')) {
+    String setting = settingName(SqlLexer.fold(name.toString()));
+    if (lexer.is("to") || lexer.is('=')) {
       lexer.next();
     }
-    if (reset || lexer.is("default")) {
-      resets.add(SqlLexer.fold(name.toString()));
+    if (!local) {
+      suspects.add(Hazard.SET);
+      noteSetting(setting);
     }
+    if (reset || lexer.is("default") || (setting.equals("timezone") && lexer.is("local"))) {
+      noteReset(setting, local);
+    } else if (Dialect.OF_ANALYSIS.contains(setting)
+        && !lexer.is("interval")
+        && !lexer.is("from")) {
+      noteChange(setting, value(), local);
+    }
+  }
+
+  /** Some settings have a syntax of their own. */
+  private String settingName(String word) {
+    return switch (word) {
+      case "time" -> lexer.take("zone") ? "timezone" : word;
+      case "xml" -> lexer.take("option") ? "xmloption" : word;
+      case "names" -> "client_encoding";
+      case "authorization" -> Alignment.AUTHORIZATION;
+      default -> word;
+    };
+  }
+
+  /** The rest of a SET, as {@code set_config} would take it. */
+  private String value() {
+    StringBuilder value = new StringBuilder();
+    for (; !lexer.endsStatement(); lexer.next()) {
+      value.append(lexer.value());
+    }
+    return value.toString();
   }
 
   /** The server lists the others itself; a name with a dot is one that it may not. */
   private void noteSetting(String name) {
     if (name.indexOf('.') >= 0) {
-      settings.add(SqlLexer.fold(name));
+      hidesSettings |= !addIfRoom(settings, SqlLexer.fold(name));
     }
+  }
+
+  private void noteReset(String name, boolean local) {
+    if (!local) {
+      addIfRoom(resets, name);
+    }
+    if (!local && name.equals(Alignment.AUTHORIZATION)) {
+      resets.add(Alignment.ROLE);
+    }
+    for (String changed : name.equals(Findings.ALL) ? Dialect.OF_ANALYSIS : List.of(name)) {
+      noteChange(changed, null, local);
+    }
+  }
+
+  private void noteChange(String name, @Nullable String value, boolean local) {
+    if (Dialect.OF_ANALYSIS.contains(name)
+        && (value == null || value.length() <= Dialect.Change.MOST_LENGTH)) {
+      if (dialectChanges.size() == Dialect.MOST_CHANGES) {
+        dialectChanges.remove(0);
+      }
+      dialectChanges.add(new Dialect.Change(name, value, local));
+    }
+  }
+
+  private static <T> boolean addIfRoom(Set<T> set, T item) {
+    return (set.size() < Findings.MOST_NAMES && set.add(item)) || set.contains(item);
   }
 
   /** The body of a DO, and the strings within it, may hold any statement. */
@@ -194,8 +285,10 @@ final class SqlScan {
     Findings inner =
         new SqlScan(depth + 1).scan(Unpooled.wrappedBuffer(text), 0, text.length, backslashEscapes);
     suspects.addAll(inner.suspects());
-    settings.addAll(inner.settings());
-    resets.addAll(inner.resets());
+    inner.settings().forEach(this::noteSetting);
+    inner.resets().forEach(name -> addIfRoom(resets, name));
+    inner.channels().forEach(name -> addIfRoom(channels, name));
+    inner.sequenceReads().forEach(this::noteSequenceRead);
     hidesSettings |= inner.hidesSettings() || !inner.settingParameters().isEmpty();
   }
 
@@ -210,7 +303,7 @@ final class SqlScan {
       lexer.next();
     } else if (lexer.take("execute")) {
       if (lexer.isName()) {
-        commands.add(new Findings.Command(Findings.Verb.EXECUTE, new Name(lexer.value()), ""));
+        commands.add(new Findings.Command(Findings.Verb.EXECUTE, new Name(lexer.value())));
       }
     } else if (lexer.take("create") || lexer.take("into")) {
       temporary();
@@ -239,6 +332,8 @@ final class SqlScan {
 
   private void name() {
     boolean setConfig = lexer.startsWith("set_config");
+    boolean lastval = lexer.isFunction("lastval");
+    boolean currval = lexer.isFunction("currval");
     if (lexer.startsWith("pg_")) {
       suspectIf(lexer.startsWith("pg_temp"), Hazard.TEMP_TABLE);
       suspectIf(
@@ -248,12 +343,19 @@ final class SqlScan {
           Hazard.ADVISORY_LOCK);
     }
     lexer.next();
-    if (setConfig && lexer.is('(')) {
+    if ((lastval || currval) && lexer.is('(')) {
+      noteSequenceRead(lastval ? SequenceRead.ANY : SequenceRead.read(lookahead.copy(lexer)));
+    } else if (setConfig && lexer.is('(')) {
       Call call = new Call();
       call.level = ++parentheses;
       calls.push(call);
       lexer.next();
     }
+  }
+
+  private void noteSequenceRead(SequenceRead read) {
+    suspects.add(Hazard.SEQUENCE_VALUE);
+    addIfRoom(sequenceReads, read);
   }
 
   /** Reads a token at the top level of a call. An argument counts if it is one token, or cast. */
@@ -267,13 +369,14 @@ final class SqlScan {
       boolean cast = lexer.is(':') || (call.tokens > 3 && lexer.isName());
       call.name = cast || call.argument != 0 ? call.name : null;
       call.parameter = cast || call.argument != 0 ? call.parameter : 0;
+      call.value = cast || call.argument != 1 ? call.value : null;
       call.local &= cast;
     } else if (call.argument == 0) {
-      call.name =
-          lexer.token == SqlLexer.Token.STRING && lexer.value().indexOf('\\') < 0
-              ? lexer.value()
-              : null;
+      call.name = plainString();
       call.parameter = lexer.parameter();
+    } else if (call.argument == 1) {
+      call.value = plainString();
+      call.resets = lexer.is("null");
     } else {
       call.local =
           call.argument == 2
@@ -283,7 +386,18 @@ final class SqlScan {
     }
   }
 
+  private @Nullable String plainString() {
+    return lexer.token == SqlLexer.Token.STRING && lexer.value().indexOf('\\') < 0
+        ? lexer.value()
+        : null;
+  }
+
   private void called(Call call) {
+    if (call.name != null && call.resets) {
+      noteReset(SqlLexer.fold(call.name), call.local);
+    } else if (call.name != null && call.value != null && selects) {
+      noteChange(SqlLexer.fold(call.name), call.value, call.local);
+    }
     if (call.local) {
       return;
     }
@@ -291,7 +405,7 @@ final class SqlScan {
     if (call.name != null) {
       noteSetting(call.name);
     } else if (call.parameter > 0) {
-      settingParameters.add(call.parameter);
+      hidesSettings |= !addIfRoom(settingParameters, call.parameter);
     } else {
       hidesSettings = true;
     }

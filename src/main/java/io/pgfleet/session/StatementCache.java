@@ -1,67 +1,96 @@
 package io.pgfleet.session;
 
+import static java.nio.charset.StandardCharsets.US_ASCII;
+
+import io.pgfleet.memory.SharedBytes;
 import java.util.ArrayDeque;
-import java.util.Iterator;
+import java.util.HashMap;
+import java.util.HexFormat;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The statements that one server connection holds under names of ours, least recently used first.
+ * It does not keep their texts, which live only as long as a client has them.
  */
 final class StatementCache {
-  /** Matches those names. */
-  static final Pattern OUR_NAME = Pattern.compile("pgfleet_\\d+");
+  private static final String PREFIX = "pgfleet_";
+  private static final byte[] PREFIX_BYTES = PREFIX.getBytes(US_ASCII);
 
-  /** Beside the count that the settings give, a bound on the text that one connection keeps. */
+  /** Matches those names. */
+  static final Pattern OUR_NAME = Pattern.compile(PREFIX + "[0-9a-f]{16}");
+
+  /** Beside the count that the settings give, a bound on the text that one backend keeps. */
   private static final int MOST_BYTES = 32 << 20;
 
-  /** Past this much text, a connection keeps only what some client can still use. */
+  /** Past this much text, a backend keeps only what some client can still use. */
   private static final int SPARE_BYTES = 1 << 20;
 
+  private record Cached(String name, int length) {}
+
   private final Conversation conversation;
-  private final LinkedHashMap<Plan, String> names = new LinkedHashMap<>(16, 0.75f, true);
+  private final LinkedHashMap<SharedBytes, Cached> byPlan = new LinkedHashMap<>(16, 0.75f, true);
+  private final Map<String, SharedBytes> byName = new HashMap<>();
   private final ArrayDeque<String> stale = new ArrayDeque<>(2);
-  private long serial;
   private long bytes;
 
   StatementCache(Conversation conversation) {
     this.conversation = conversation;
   }
 
+  /** Random, so that no client has chosen it already. */
   String newName() {
-    return "pgfleet_" + ++serial;
+    return PREFIX + HexFormat.of().toHexDigits(ThreadLocalRandom.current().nextLong());
   }
 
   @Nullable String nameOf(Plan plan) {
-    return names.get(plan);
+    Cached cached = byPlan.get(plan.memory);
+    return cached == null ? null : cached.name;
   }
 
   int size() {
-    return names.size();
+    return byPlan.size();
   }
 
   void put(Plan plan, String name) {
-    String replaced = names.put(plan, name);
-    if (replaced != null) {
-      discard(replaced);
-    } else {
-      bytes += plan.text.length;
+    remove(plan.memory);
+    byPlan.put(plan.memory, new Cached(name, plan.text.length));
+    byName.put(name, plan.memory);
+    bytes += plan.text.length;
+    if (bytes > SPARE_BYTES) {
+      byPlan.keySet().stream()
+          .filter(other -> !other.isHeld() && !other.equals(plan.memory))
+          .toList()
+          .forEach(this::remove);
     }
-    Iterator<Map.Entry<Plan, String>> oldest = names.entrySet().iterator();
-    for (int left = names.size(); left > 1 && (isOverfull() || bytes > SPARE_BYTES); left--) {
-      Map.Entry<Plan, String> next = oldest.next();
-      if (isOverfull() || !next.getKey().shared.isHeld()) {
-        discard(next.getValue());
-        bytes -= next.getKey().text.length;
-        oldest.remove();
-      }
+    while (byPlan.size() > 1
+        && (byPlan.size() > conversation.terms.mostStatements() || bytes > MOST_BYTES)) {
+      remove(byPlan.keySet().iterator().next());
     }
   }
 
-  private boolean isOverfull() {
-    return names.size() > conversation.terms.mostStatements() || bytes > MOST_BYTES;
+  private void remove(SharedBytes plan) {
+    Cached cached = byPlan.remove(plan);
+    if (cached != null) {
+      byName.remove(cached.name);
+      bytes -= cached.length;
+      discard(cached.name);
+    }
+  }
+
+  /**
+   * The client is about to use this name as its own. If it is one of ours, that statement is closed
+   * first, so that the server answers as if it had never been there.
+   */
+  void vacate(Name name) {
+    SharedBytes plan = name.startsWith(PREFIX_BYTES) ? byName.get(name.toString()) : null;
+    if (plan != null) {
+      remove(plan);
+      closeStale();
+    }
   }
 
   /** Has a statement closed before the next request, so that closing costs no round trip. */
@@ -71,26 +100,32 @@ final class StatementCache {
 
   void closeStale() {
     for (String next = stale.poll(); next != null; next = stale.poll()) {
-      String name = next;
-      conversation.sendClose(
-          name,
-          new Witness() {
-            @Override
-            public void ended(Outcome outcome) {
-              if (outcome != Outcome.DONE) {
-                discard(name);
-              }
-            }
-          });
+      close(next, Audience.ERRORS);
     }
+  }
+
+  /** Closes a statement now, or again later if the server skips that. */
+  void close(String rawName, Audience audience) {
+    conversation.sendClose(
+        rawName,
+        audience,
+        new Witness() {
+          @Override
+          public void ended(Outcome outcome) {
+            if (outcome != Outcome.DONE) {
+              discard(rawName);
+            }
+          }
+        });
   }
 
   /** The server has dropped them all, or some that we cannot name. */
   void clear(boolean allGone) {
     if (!allGone) {
-      names.values().forEach(this::discard);
+      byName.keySet().forEach(this::discard);
     }
-    names.clear();
+    byPlan.clear();
+    byName.clear();
     bytes = 0;
   }
 }

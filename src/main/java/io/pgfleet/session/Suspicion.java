@@ -10,8 +10,7 @@ import org.jspecify.annotations.Nullable;
 
 /** What the linked client's SQL may have left behind, since the server was last asked. */
 final class Suspicion {
-  /** Far more names than an application sets; past it, the rest count as unseen. */
-  private static final int MOST_NAMES = 1000;
+  private static final int MOST_NAMES = Findings.MOST_NAMES;
 
   final Set<Hazard> suspects = EnumSet.noneOf(Hazard.class);
   final Set<String> settings = new HashSet<>();
@@ -44,20 +43,35 @@ final class Suspicion {
         settings.add(SqlLexer.fold(name));
       }
     }
-    for (Findings.Command command : findings.commands()) {
-      Statement executed =
-          command.verb() == Findings.Verb.EXECUTE
-              ? talk.session.catalog.current(command.name())
-              : null;
-      if (executed != null) {
-        note(executed.findings);
-        hidesSettings |= !executed.findings.settingParameters().isEmpty();
-      }
+    talk.realNames
+        .executed(findings)
+        .forEach(
+            executed -> {
+              note(executed.findings);
+              hidesSettings |= !executed.findings.settingParameters().isEmpty();
+            });
+  }
+
+  /** For session mode, where only a RESET needs anything of us. */
+  void raiseForResets(Findings findings) {
+    if (!findings.resets().isEmpty()) {
+      suspects.add(Hazard.SET);
+      resets.addAll(resets.size() < MOST_NAMES ? findings.resets() : Set.of());
     }
   }
 
-  /** What pins a client may end in any transaction, in ways that no scan sees. */
-  void recheckPins() {
+  boolean hasResets() {
+    return !resets.isEmpty();
+  }
+
+  /**
+   * What pins a client may end in any transaction, in ways that no scan sees. And a LISTEN that was
+   * expected may never run.
+   */
+  void recheck() {
+    if (!talk.session.expected.isEmpty()) {
+      suspects.add(Hazard.LISTEN);
+    }
     if (!talk.session.pins.isEmpty()) {
       talk.session.pins.stream().filter(Hazard::needsPin).forEach(suspects::add);
     }
@@ -67,12 +81,15 @@ final class Suspicion {
     return !suspects.isEmpty();
   }
 
-  /** Whether the client's next transaction must wait for the inquest into this one. */
+  /** Whether the client's next transaction must wait until we know what this one did. */
   boolean barsPipelining() {
-    return isRaised()
-        && (suspects.contains(Hazard.LISTEN)
-            || !resets.isEmpty()
-            || talk.terms.state() == SessionState.REJECT);
+    // A listener's own notifications would overtake the replies of the transactions before theirs.
+    return talk.dialects.isChanging()
+        || !talk.session.channels.isEmpty()
+        || (isRaised()
+            && (suspects.contains(Hazard.LISTEN)
+                || !resets.isEmpty()
+                || talk.terms.state() == SessionState.REJECT));
   }
 
   @SuppressWarnings("ReferenceEquality") // The constant stands for any text that was not read.
@@ -89,6 +106,7 @@ final class Suspicion {
   }
 
   void clear() {
+    talk.dialects.clear();
     suspects.clear();
     settings.clear();
     resets.clear();

@@ -84,7 +84,7 @@ final class Translator {
     if (needsWhole(type, findings, in, length)) {
       return Pace.HUNGRY;
     }
-    if (!talk.realNames.placeExecuted(findings)) {
+    if (!isReadyFor(findings)) {
       return talk.hold();
     }
     Preparer.Readiness readiness = Preparer.Readiness.READY;
@@ -116,7 +116,7 @@ final class Translator {
       return Pace.HUNGRY;
     }
     Findings findings = scan(in, from, Frames.terminator(in, from, from + length - 1) - from);
-    if (talk.unnamed.isBacklogged() || !talk.realNames.placeExecuted(findings)) {
+    if (talk.unnamed.isBacklogged() || !isReadyFor(findings)) {
       return talk.hold();
     }
     return pass(Frontend.PARSE, length, talk.unnamed.parse(in, from, length - 1, findings));
@@ -124,6 +124,7 @@ final class Translator {
 
   private Pace named(byte type, ByteBuf in, int from, int to, int length) {
     Catalog.Entry entry = talk.session.catalog.find(name.fill(in, from, to));
+    talk.cache.vacate(name);
     if (entry != null && entry.isUnsureIn(talk.group)) {
       return talk.hold();
     }
@@ -140,17 +141,14 @@ final class Translator {
     if (needsWhole(type, statement.findings, in, length)) {
       return Pace.HUNGRY;
     }
-    if (statement.fromSql
-        ? !talk.realNames.placeWhole(name)
-        : !talk.realNames.placeExecuted(statement.findings)) {
+    if (statement.fromSql ? !talk.realNames.placeWhole(name) : !isReadyFor(statement.findings)) {
       return talk.hold();
     }
     if (statement.fromSql) {
       used(type, in, statement.findings);
       return pass(type, length, null);
     }
-    String ours =
-        statement.pendingName != null ? statement.pendingName : talk.cache.nameOf(statement.plan);
+    String ours = preparer.nameOf(statement);
     if (ours == null) {
       Preparer.Use use = use(type, in, to, name.toString());
       if (use == null) {
@@ -191,17 +189,21 @@ final class Translator {
     Plan plan = Plan.parsed(in, from, in.readerIndex() + Frames.HEADER + length);
     Findings findings = scan(in, from, plan.text.length);
     Name own = new Name(name.toString());
-    if (!talk.realNames.placeExecuted(findings)) {
+    if (!isReadyFor(findings)) {
       return talk.hold();
     }
-    preparer.prepare(own, new Statement(plan, findings, false));
+    preparer.prepare(own, new Statement(plan, findings, false, talk.dialects.current()));
     return drop(length);
   }
 
-  /** The name of a setting may be one of the values bound. */
+  private boolean isReadyFor(Findings findings) {
+    return talk.channels.admit(findings) && talk.realNames.placeExecuted(findings);
+  }
+
+  /** The name of a setting or a sequence may be one of the values bound. */
   private static boolean needsWhole(byte type, Findings findings, ByteBuf in, int length) {
     return type == Frontend.BIND
-        && !findings.settingParameters().isEmpty()
+        && !(findings.settingParameters().isEmpty() && findings.sequenceReads().isEmpty())
         && length <= Unnamed.MOST_BYTES
         && in.readableBytes() < Frames.HEADER + length;
   }

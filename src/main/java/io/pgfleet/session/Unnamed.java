@@ -2,6 +2,7 @@ package io.pgfleet.session;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
+import io.pgfleet.memory.MemoryAccount;
 import org.jspecify.annotations.Nullable;
 
 /** A client's unnamed statement, as last confirmed. The array is reused, to make no garbage. */
@@ -20,6 +21,17 @@ final class Unnamed {
   /** Set if the client has had it described, and so relies on its columns. */
   @Nullable Plan described;
 
+  /** How its literals were read. */
+  Dialect dialect = Dialect.DEFAULT;
+
+  /** Whether it has been bound, after which drivers parse anew rather than use it again. */
+  boolean used;
+
+  /** Whether its text was dropped for want of memory. */
+  boolean wasShed;
+
+  private @Nullable Plan undescribed;
+  private long findingsBytes;
   private long serial;
   private byte[] body = EMPTY;
   private int length;
@@ -33,15 +45,40 @@ final class Unnamed {
     length = bodyLength;
     findings = found;
     described = null;
+    undescribed = null;
+    findingsBytes = found.bytes();
+    wasShed = false;
     version = ++serial;
   }
 
   void clear() {
     version = 0;
-    length = 0;
     findings = Findings.NONE;
+    findingsBytes = 0;
+    wasShed = false;
+    dropText();
+  }
+
+  void shed() {
+    if (used && bytes() - findingsBytes >= MemoryAccount.LARGE_BYTES) {
+      wasShed = true;
+      dropText();
+    }
+  }
+
+  private void dropText() {
+    length = 0;
     described = null;
+    undescribed = null;
     body = body.length > SMALL ? EMPTY : body;
+  }
+
+  long bytes() {
+    long columns = described == null || described.columns == null ? 0 : described.columns.length;
+    return body.length
+        + findingsBytes
+        + columns
+        + (described == null && undescribed == null ? 0 : length);
   }
 
   /** Null if there is none, or it was not kept. */
@@ -49,6 +86,9 @@ final class Unnamed {
     if (described != null || length == 0) {
       return described;
     }
-    return Plan.parsed(Unpooled.wrappedBuffer(body), 0, length);
+    if (undescribed == null) {
+      undescribed = Plan.parsed(Unpooled.wrappedBuffer(body), 0, length);
+    }
+    return undescribed;
   }
 }

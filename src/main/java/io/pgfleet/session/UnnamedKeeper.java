@@ -2,6 +2,7 @@ package io.pgfleet.session;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
+import io.pgfleet.wire.Report;
 import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
 
@@ -18,6 +19,7 @@ final class UnnamedKeeper {
   private final Conversation talk;
   private final ByteBuf backlog = Unpooled.buffer(256);
   private final ArrayDeque<Findings> backlogFindings = new ArrayDeque<>(2);
+  private final ArrayDeque<Dialect> backlogDialects = new ArrayDeque<>(2);
   private final Witness parsed = new Parsed();
   private final Witness dropped = new Dropped();
 
@@ -41,6 +43,9 @@ final class UnnamedKeeper {
   Witness parse(ByteBuf in, int from, int length, Findings findings) {
     backlog.writeInt(length).writeBytes(in, from, length);
     backlogFindings.add(findings);
+    backlogDialects.add(talk.dialects.current());
+    talk.session.unnamed.used = false;
+    weigh();
     touch(findings);
     unbound = length == 0;
     return parsed;
@@ -55,6 +60,7 @@ final class UnnamedKeeper {
 
   /** For a Bind, which needs no witness. */
   @Nullable Witness bind() {
+    talk.session.unnamed.used = true;
     unbound = false;
     return null;
   }
@@ -66,10 +72,16 @@ final class UnnamedKeeper {
       public void ended(Outcome outcome) {
         Plan plan = own.plan();
         if (outcome == Outcome.DONE && plan != null) {
-          own.described = Plan.of(plan.text, types, columns, null);
+          own.described = plan.described(types, columns, null);
+          weigh();
         }
       }
     };
+  }
+
+  private void weigh() {
+    talk.session.bytesInFlight = backlog.capacity() > SMALL ? backlog.capacity() : 0;
+    talk.session.weigh();
   }
 
   private void touch(Findings findings) {
@@ -106,6 +118,15 @@ final class UnnamedKeeper {
     Session session = talk.session;
     long wanted = session.unnamed.version;
     Plan plan = session.unnamed.plan();
+    weigh();
+    if (session.unnamed.wasShed) {
+      talk.sendFailure(
+          () ->
+              Report.error(
+                  "53200",
+                  "the pooler was short of memory and dropped the unnamed statement after it had run; parse it again"));
+      return Preparer.Readiness.ANSWERED;
+    }
     if (plan == null) {
       // The client has none, so the server must say so too.
       talk.sendClose("", drop());
@@ -115,6 +136,7 @@ final class UnnamedKeeper {
     version = -1;
     return preparer.revive(
         plan,
+        session.unnamed.dialect,
         use,
         "",
         found -> {
@@ -141,9 +163,11 @@ final class UnnamedKeeper {
     public void ended(Outcome outcome) {
       int length = backlog.readInt();
       Findings findings = backlogFindings.remove();
+      Dialect dialect = backlogDialects.remove();
       if (outcome == Outcome.DONE) {
         inFlight--;
         talk.session.unnamed.set(backlog, length, findings);
+        talk.session.unnamed.dialect = dialect;
         owner = talk.session.id;
         version = talk.session.unnamed.version;
       } else {
@@ -153,6 +177,7 @@ final class UnnamedKeeper {
       if (!backlog.isReadable()) {
         backlog.clear().capacity(Math.min(backlog.capacity(), SMALL));
       }
+      weigh();
     }
   }
 
@@ -163,6 +188,7 @@ final class UnnamedKeeper {
       if (outcome != Outcome.SKIPPED) {
         talk.session.unnamed.clear();
         version = 0;
+        talk.session.weigh();
       }
     }
   }

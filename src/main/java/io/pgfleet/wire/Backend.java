@@ -38,6 +38,9 @@ public final class Backend {
   /** The status in a ReadyForQuery outside a transaction. */
   public static final byte IDLE = 'I';
 
+  /** The status in a transaction that has failed. */
+  public static final byte FAILED = 'E';
+
   public static final int AUTH_OK = 0;
   public static final int AUTH_PLAIN = 3;
   public static final int AUTH_MD5 = 5;

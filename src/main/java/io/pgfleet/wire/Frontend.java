@@ -124,6 +124,12 @@ public final class Frontend {
     Frames.end(out, mark);
   }
 
+  public static void closePortal(ByteBuf out, String rawName) {
+    int mark = Frames.begin(out, CLOSE);
+    Frames.writeRaw(out.writeByte('P'), rawName);
+    Frames.end(out, mark);
+  }
+
   public static void password(ByteBuf out, byte[] body) {
     out.writeByte(PASSWORD).writeInt(4 + body.length).writeBytes(body);
   }

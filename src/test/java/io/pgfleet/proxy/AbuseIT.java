@@ -222,7 +222,7 @@ rubbish = host=127.0.0.1 port=%2$d
       client.logIn(Endpoint.password("watcher"));
       Unchecked.async(() -> client.write(half)).handle((written, refused) -> true).join();
     }
-    node.awaitLog("out of memory for messages");
+    node.awaitLog("out of memory: this client holds");
   }
 
   @Test

@@ -6,8 +6,8 @@ import io.pgfleet.fixture.Endpoint;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Script;
+import io.pgfleet.fixture.Story;
 import io.pgfleet.fixture.Wire;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
@@ -23,11 +23,6 @@ class ProtocolCasesIT {
   private static final String DIRECT = SERVER.newDatabase();
   private static Pooler node;
 
-  /** Two clients' conversation, which adds every reply to the list. */
-  private interface Story {
-    void play(Wire a, Wire b, List<String> replies);
-  }
-
   @BeforeAll
   static void start() {
     node =
@@ -40,23 +35,17 @@ class ProtocolCasesIT {
   }
 
   private static List<String> both(Story story) {
-    List<String> direct = play(story, SERVER, DIRECT);
-    assertThat(play(story, node, "app")).isEqualTo(direct);
-    return direct;
-  }
-
-  private static List<String> play(Story story, Endpoint endpoint, String database) {
-    List<String> replies = new ArrayList<>();
-    try (Wire a = Wire.open(endpoint, database);
-        Wire b = Wire.open(endpoint, database)) {
-      a.query(Improviser.SCHEMA);
-      story.play(a, b, replies);
-      assertThat(b.query("select 'b is served'"))
-          .containsExactly("T ?column?:25", "D b is served", "C SELECT 1", "Z I");
-      assertThat(a.query("select 'a is in step'"))
-          .containsExactly("T ?column?:25", "D a is in step", "C SELECT 1", "Z I");
-    }
-    return replies;
+    return Story.both(
+        () -> Wire.open(SERVER, DIRECT),
+        () -> Wire.open(node, "app"),
+        (a, b, replies) -> {
+          a.query(Improviser.SCHEMA);
+          story.play(a, b, replies);
+          assertThat(b.query("select 'b is served'"))
+              .containsExactly("T ?column?:25", "D b is served", "C SELECT 1", "Z I");
+          assertThat(a.query("select 'a is in step'"))
+              .containsExactly("T ?column?:25", "D a is in step", "C SELECT 1", "Z I");
+        });
   }
 
   private static Script script() {

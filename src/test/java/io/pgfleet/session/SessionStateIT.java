@@ -50,7 +50,8 @@ class SessionStateIT {
         default_pool_size = 5
         [databases]
         app = %1$s session_state=preserve
-        track = %1$s pool_size=1
+        usual = %1$s
+            track = %1$s pool_size=1
         reject = %1$s pool_size=1 session_state=reject
         off = %1$s pool_size=1 session_state=off
         one = %1$s pool_size=1 session_state=preserve connect_query='set work_mem = 77'
@@ -240,9 +241,10 @@ class SessionStateIT {
                 assertThat(listener.until("A", 50))
                     .isEqualTo(IntStream.range(0, 50).mapToObj(n -> "A jobs " + n).toList()));
     assertThat(listeners.get(0).query("select 1")).noneMatch(reply -> reply.startsWith("A"));
-    assertThat(listeners.get(0).send(new Script().query("commit")).until("A", 50))
-        .startsWith("C COMMIT", "Z I", "A jobs 0")
-        .endsWith("A jobs 49");
+    assertThat(listeners.get(0).query("commit"))
+        .hasSize(52)
+        .startsWith("C COMMIT", "A jobs 0")
+        .endsWith("A jobs 49", "Z I");
     listeners.forEach(Wire::close);
   }
 
@@ -251,8 +253,7 @@ class SessionStateIT {
     try (Wire client = Wire.open(node, "track", "client_encoding", "LATIN1");
         Wire slow = Wire.open(node, "track")) {
       assertThat(client.query("listen me; notify me, 'first'")).containsOnlyOnce("A me first");
-      assertThat(client.send(new Script().query("select pg_notify('me', chr(233))")).until("A", 1))
-          .endsWith("A me \uFFFD");
+      assertThat(client.query("select pg_notify('me', chr(233))")).endsWith("A me \uFFFD", "Z I");
       slow.query("listen flood");
       client.query(
           "select count(pg_notify('flood', n || repeat('x', 7000))) from generate_series(1, 4000) n");
@@ -287,7 +288,7 @@ class SessionStateIT {
         .setTransactionalLock(false);
     assertThat(
             flyway
-                .dataSource(node.url("app"), "alice", Endpoint.password("alice"))
+                .dataSource(node.url("usual"), "alice", Endpoint.password("alice"))
                 .schemas("flown")
                 .locations("filesystem:" + migrations)
                 .load()

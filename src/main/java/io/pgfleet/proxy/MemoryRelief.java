@@ -1,0 +1,52 @@
+package io.pgfleet.proxy;
+
+import io.pgfleet.memory.MemoryAccount;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+
+/** One loop's part in keeping the node's memory account within its limits. */
+final class MemoryRelief {
+  private final Listener listener;
+  private final Queue<Runnable> evictions = new ConcurrentLinkedQueue<>();
+
+  MemoryRelief(Listener listener) {
+    this.listener = listener;
+  }
+
+  /** For the loop's timer. */
+  void tick() {
+    if (MemoryAccount.NODE.isTight()) {
+      listener.guests.forEach(guest -> guest.phase().shed());
+    }
+    relieve();
+  }
+
+  /**
+   * Closes this loop's share of the largest holders at once: one round of reads could fill the
+   * memory before any task had its turn.
+   */
+  void relieve() {
+    if (MemoryAccount.NODE.isOver()) {
+      evict();
+      MemoryAccount.NODE.evictLargest();
+      evict();
+    }
+  }
+
+  /** Says whether there is room for another client, or will be once the largest have gone. */
+  boolean makeRoom() {
+    return MemoryAccount.NODE.evictLargest();
+  }
+
+  /** Any thread may call it. */
+  void evictSoon(Runnable eviction) {
+    evictions.add(eviction);
+    listener.execute(this::evict);
+  }
+
+  private void evict() {
+    for (Runnable next = evictions.poll(); next != null; next = evictions.poll()) {
+      next.run();
+    }
+  }
+}

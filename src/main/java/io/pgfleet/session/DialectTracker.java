@@ -1,0 +1,62 @@
+package io.pgfleet.session;
+
+import java.util.List;
+
+/** Knows a linked server's {@link Dialect}, and prepares a statement again under its first one. */
+final class DialectTracker {
+  private final Conversation talk;
+
+  /** What the client has sent, and the server's reports do not yet show. */
+  private List<Dialect.Change> changes = List.of();
+
+  DialectTracker(Conversation talk) {
+    this.talk = talk;
+  }
+
+  /** The dialect in which the server will read the next request. */
+  Dialect current() {
+    return talk.parameters.tracked().dialect().with(changes);
+  }
+
+  boolean isChanging() {
+    return !changes.isEmpty();
+  }
+
+  /** Notes SQL that has been sent. */
+  void sent(Findings findings) {
+    if (!findings.dialectChanges().isEmpty()) {
+      changes = current().with(findings.dialectChanges()).changes();
+    }
+  }
+
+  /** The server has answered everything, and so has reported the settings that it reports. */
+  void settle(boolean inTransaction) {
+    if (isChanging()) {
+      changes =
+          changes.stream()
+              .filter(change -> !talk.parameters.isReported(change.name()))
+              .filter(change -> inTransaction || !change.local())
+              .toList();
+    }
+  }
+
+  void clear() {
+    changes = List.of();
+  }
+
+  /** Whether the plan would mean something else if the server read it now. */
+  boolean hasDrifted(Plan plan, Dialect first) {
+    return !first.equals(current()) && plan.dependsOnDialect();
+  }
+
+  /** Has the messages that prepare a plan sent under the dialect in which it was first read. */
+  void under(Dialect first, Plan plan, Witness blamed, Runnable prepare) {
+    if (!hasDrifted(plan, first)) {
+      prepare.run();
+      return;
+    }
+    talk.sendStatement(first.enter(current()), blamed, blamed);
+    prepare.run();
+    talk.sendStatement(first.leave(current()), blamed, blamed);
+  }
+}

@@ -1,0 +1,67 @@
+package io.pgfleet.session;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import io.pgfleet.wire.Backend;
+import java.util.LinkedHashMap;
+import java.util.Map;
+
+/**
+ * Keeps what a linked client has been told of the server's parameters true, and no more than so.
+ */
+final class ParameterReports {
+  private final Conversation talk;
+
+  /** Changes that have been kept back: each name, with the value that the client last heard. */
+  private final Map<String, String> untold = new LinkedHashMap<>();
+
+  ParameterReports(Conversation talk) {
+    this.talk = talk;
+  }
+
+  /**
+   * Takes a ParameterStatus, and says whether it can be passed on now. After a RESET it cannot: the
+   * server's default may be about to give way to the client's startup value.
+   */
+  boolean take(String rawName, String rawValue, boolean forClient) {
+    String before = talk.parameters.reported().get(rawName);
+    if (talk.parameters.report(rawName, rawValue)) {
+      talk.session.parameters = talk.parameters.tracked();
+    }
+    if (rawName.equals(ServerParameters.HOT_STANDBY)) {
+      return false;
+    }
+    if (talk.inquiring || (forClient && talk.suspicion.hasResets())) {
+      untold.putIfAbsent(rawName, requireNonNullElse(before, ""));
+      return false;
+    }
+    return forClient;
+  }
+
+  /** Before a ReadyForQuery. Each client hears of a promotion, whichever the server told first. */
+  void tell() {
+    if (talk.session.toldHotStandby != talk.parameters.isHotStandby()) {
+      talk.session.toldHotStandby = talk.parameters.isHotStandby();
+      Backend.parameterStatus(
+          talk.toClient.buffer(),
+          ServerParameters.HOT_STANDBY,
+          talk.session.toldHotStandby ? "on" : "off");
+    }
+    if (untold.isEmpty()) {
+      return;
+    }
+    untold.forEach(
+        (name, heard) -> {
+          String value = requireNonNull(talk.parameters.reported().get(name));
+          if (!value.equals(heard)) {
+            Backend.parameterStatus(talk.toClient.buffer(), name, value);
+          }
+        });
+    untold.clear();
+  }
+
+  void clear() {
+    untold.clear();
+  }
+}

@@ -1,0 +1,176 @@
+package io.pgfleet.session;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.Report;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.HexFormat;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Keeps {@code currval} and {@code lastval} from reading what a backend remembers of other clients,
+ * or of an earlier stay of this one.
+ *
+ * <p>Making it forget at every change of client would throw away each sequence's cache of values.
+ * So that happens only before such a call, and not if the present transaction has drawn the value
+ * itself, which shows in the lock that {@code nextval} keeps until the transaction ends.
+ */
+final class SequenceGuard {
+  private static final String FORGET = "DISCARD SEQUENCES";
+
+  /** An error, such as an unknown name, is the client's own statement's to report. */
+  private static final String FORGET_UNLESS_DRAWN =
+      """
+      DO $$ DECLARE own boolean := false; BEGIN BEGIN \
+      SELECT %s INTO own FROM (SELECT pg_catalog.array_agg(c.oid) AS drawn FROM pg_catalog.pg_locks l \
+      JOIN pg_catalog.pg_class c ON c.oid = l.relation AND c.relkind = 'S' \
+      WHERE l.pid = pg_catalog.pg_backend_pid() AND l.mode = 'RowExclusiveLock') locks; \
+      EXCEPTION WHEN OTHERS THEN NULL; END; \
+      IF own IS NOT TRUE THEN DISCARD SEQUENCES; END IF; END $$""";
+
+  /** Stands for the group of a check that has succeeded. */
+  private static final long CONFIRMED = -1;
+
+  private final Conversation talk;
+
+  /** The reads that have been made safe, each with the Sync group of its check. */
+  private final Map<SequenceRead, Long> safe = new HashMap<>();
+
+  /** Whether every value that the backend remembers is the latest of its latest client. */
+  private boolean allSafe = true;
+
+  private boolean blank = true;
+  private long client;
+  private long link;
+
+  /** Whether a statement has run in the present transaction. */
+  private boolean ran;
+
+  SequenceGuard(Conversation talk) {
+    this.talk = talk;
+  }
+
+  void link(Session session) {
+    if (session.id != client || session.links != link) {
+      allSafe = blank;
+      safe.clear();
+    }
+    client = session.id;
+    link = ++session.links;
+    blank = false;
+    ran = false;
+  }
+
+  void ran(boolean inTransaction) {
+    ran = inTransaction;
+  }
+
+  /** The server has run DISCARD ALL. */
+  void forgotten(boolean linked) {
+    allSafe = true;
+    blank = !linked;
+  }
+
+  /** Says whether a query can be sent; if not, it must wait for what has been sent before it. */
+  boolean admitQuery(Findings findings) {
+    Set<SequenceRead> reads = unsafe(findings, null);
+    if (!reads.isEmpty() && talk.ledger.isEmpty()) {
+      talk.prelude.send(true, () -> check(reads, talk.prelude.barrier(true, () -> {}), true));
+    }
+    return reads.isEmpty();
+  }
+
+  /** Before the Bind at the reader index, which the server skips if our statement fails. */
+  void beforeBind(Findings findings, ByteBuf bind) {
+    Set<SequenceRead> reads = unsafe(findings, bind);
+    if (!reads.isEmpty()) {
+      check(reads, new Witness() {}, false);
+    }
+  }
+
+  private Set<SequenceRead> unsafe(Findings findings, @Nullable ByteBuf bind) {
+    if (allSafe
+        || (findings.sequenceReads().isEmpty() && findings.commands().isEmpty())
+        || !talk.terms.followsSql()) {
+      return Set.of();
+    }
+    Set<SequenceRead> reads = new HashSet<>();
+    findings.sequenceReads().forEach(read -> reads.add(bound(read, bind)));
+    talk.realNames
+        .executed(findings)
+        .forEach(
+            statement ->
+                statement.findings.sequenceReads().forEach(read -> reads.add(bound(read, null))));
+    reads.removeIf(
+        read ->
+            safe.containsKey(read)
+                && (safe.get(read) == CONFIRMED || safe.get(read) == talk.group));
+    return reads;
+  }
+
+  private static SequenceRead bound(SequenceRead read, @Nullable ByteBuf bind) {
+    if (read.parameter() == 0) {
+      return read;
+    }
+    String name = bind == null ? null : Frontend.boundValue(bind, read.parameter());
+    // A driver may send the sequence's OID, in binary.
+    return name == null || name.indexOf('\0') >= 0 ? SequenceRead.ANY : SequenceRead.of(name, "");
+  }
+
+  private void check(Set<SequenceRead> reads, Witness last, boolean forQuery) {
+    boolean forgets = !ran;
+    if (safe.size() > Findings.MOST_NAMES) {
+      safe.clear();
+    }
+    reads.forEach(read -> safe.put(read, talk.group));
+    talk.sendStatement(
+        forgets
+            ? FORGET
+            : FORGET_UNLESS_DRAWN.formatted(
+                reads.stream().map(SequenceGuard::isDrawn).collect(Collectors.joining(" AND "))),
+        talk.prelude.blamed(forQuery),
+        new Witness() {
+          @Override
+          public Report explain(Report error) {
+            return last.explain(error);
+          }
+
+          @Override
+          public void ended(Outcome outcome) {
+            allSafe |= forgets && outcome == Outcome.DONE;
+            reads.forEach(
+                read ->
+                    safe.compute(
+                        read, (same, group) -> outcome == Outcome.DONE ? CONFIRMED : null));
+            last.ended(outcome);
+          }
+        });
+  }
+
+  private static String isDrawn(SequenceRead read) {
+    if (read.relation().isEmpty()) {
+      return "drawn IS NOT NULL";
+    }
+    String name =
+        read.column().isEmpty()
+            ? text(read.relation())
+            : "pg_catalog.pg_get_serial_sequence("
+                + text(read.relation())
+                + ", "
+                + text(read.column())
+                + ")";
+    return name + "::pg_catalog.regclass::pg_catalog.oid = ANY (drawn)";
+  }
+
+  private static String text(String raw) {
+    return "pg_catalog.convert_from(pg_catalog.decode('"
+        + HexFormat.of().formatHex(raw.getBytes(ISO_8859_1))
+        + "', 'hex'), pg_catalog.pg_client_encoding())";
+  }
+}

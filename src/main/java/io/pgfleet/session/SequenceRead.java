@@ -1,0 +1,59 @@
+package io.pgfleet.session;
+
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A call of {@code currval} or {@code lastval}. The names are raw strings.
+ *
+ * @param relation the sequence, or with a column its table; empty for any sequence
+ * @param column the second argument of {@code pg_get_serial_sequence}; empty without that
+ * @param parameter the number of the bound value that names the sequence; 0 if none does
+ */
+record SequenceRead(String relation, String column, int parameter) {
+  /** For {@code lastval}, and for a sequence whose name the scan cannot see. */
+  static final SequenceRead ANY = new SequenceRead("", "", 0);
+
+  /** A quoted name with its database and schema is shorter. */
+  private static final int MOST_NAME_BYTES = 400;
+
+  private static final List<String> HARMLESS =
+      List.of("pg_catalog", "regclass", "text", "varchar", "cast", "as");
+
+  static SequenceRead of(@Nullable String relation, String column) {
+    return relation == null || relation.length() + column.length() > MOST_NAME_BYTES
+        ? ANY
+        : new SequenceRead(relation, column, 0);
+  }
+
+  /** Reads the argument of {@code currval} from its opening parenthesis, as far as it is plain. */
+  static SequenceRead read(SqlLexer lexer) {
+    List<String> names = new ArrayList<>();
+    boolean serial = false;
+    int parameter = 0;
+    int depth = 0;
+    do {
+      depth += (lexer.is('(') ? 1 : 0) - (lexer.is(')') ? 1 : 0);
+      if (lexer.token == SqlLexer.Token.STRING && lexer.value().indexOf('\\') < 0) {
+        names.add(lexer.value());
+      } else if (lexer.parameter() > 0) {
+        parameter = lexer.parameter();
+      } else if (lexer.is("pg_get_serial_sequence")) {
+        serial = true;
+      } else if (!isHarmless(lexer)) {
+        return ANY;
+      }
+      lexer.next();
+    } while (depth > 0);
+    if (parameter > 0) {
+      return serial || !names.isEmpty() ? ANY : new SequenceRead("", "", parameter);
+    }
+    return names.size() == (serial ? 2 : 1) ? of(names.get(0), serial ? names.get(1) : "") : ANY;
+  }
+
+  private static boolean isHarmless(SqlLexer lexer) {
+    return "(),:.".chars().anyMatch(symbol -> lexer.is((char) symbol))
+        || HARMLESS.stream().anyMatch(lexer::is);
+  }
+}
