@@ -18,7 +18,8 @@ final class Improviser {
       drop schema if exists other cascade; drop table if exists shape, sink;
       create table shape as select 1 a; create table sink (owner int, n int);
       create schema other; create table other.shape as select 'elsewhere'::text b;
-      create or replace function chatty() returns int language plpgsql as $$ begin raise notice 'hello'; return 1; end $$""";
+      create or replace function chatty() returns int language plpgsql as $$ begin raise notice 'hello'; return 1; end $$;
+      create or replace function sleepy() returns void language plpgsql as $$ begin raise notice sqlstate '00042'; perform pg_sleep(600); end $$""";
 
   /** PostgreSQL 18 can fail the transaction after one that has a query in a pipeline. */
   private static final boolean QUERY_BEFORE_SYNC =
@@ -65,17 +66,34 @@ final class Improviser {
           "alter table shape drop column if exists extra");
 
   /** What is sent before the replies are waited for; one that is not synced ends in a Flush. */
-  record Move(Script script, boolean synced) {}
+  record Move(Script script, boolean synced, Cancel cancel) {
+    Move(Script script, boolean synced) {
+      this(script, synced, Cancel.NONE);
+    }
+  }
+
+  /** When the client sends a cancel request. */
+  enum Cancel {
+    NONE,
+    /** While nothing runs, when it must have no effect on anyone. */
+    BEFORE,
+    /** Once the statement says that it has begun to sleep. */
+    AT_NOTICE
+  }
 
   private final Random random;
   private final int client;
   private final boolean withSql;
+  private final List<String> loneResets;
   private final List<String> statements = new ArrayList<>(READS);
   private final Map<String, String> parsed = new HashMap<>();
   private final Set<String> executing = new HashSet<>();
 
   /** Only clients that take turns can change the schema and still expect the same replies. */
-  Improviser(Random random, int client, boolean inTurns, List<String> more) {
+  Improviser(Random random, int client, Cast cast) {
+    boolean inTurns = cast.inTurns();
+    List<String> more = cast.sessionSql(client);
+    loneResets = cast.loneResets(client);
     this.random = random;
     this.client = client;
     statements.add("insert into sink values (" + client + ", 1)");
@@ -89,7 +107,23 @@ final class Improviser {
     }
   }
 
+  /** As {@link #next}, between transactions. */
+  List<Move> first() {
+    if (!loneResets.isEmpty() && random.nextInt(6) == 0) {
+      return List.of(new Move(new Script().query(pick(loneResets)).query(pick(statements)), true));
+    }
+    return next();
+  }
+
   List<Move> next() {
+    if (random.nextInt(20) == 0) {
+      String sql = "select public.sleepy()";
+      Script sleep =
+          random.nextBoolean()
+              ? new Script().query(sql)
+              : new Script().extended(sql).sync().close('S', "").sync();
+      return List.of(new Move(sleep.query(pick(statements)), true, Cancel.AT_NOTICE));
+    }
     List<Move> moves = new ArrayList<>();
     Script script = new Script();
     if (random.nextInt(6) == 0) {
@@ -99,12 +133,16 @@ final class Improviser {
     for (int groups = 1 + random.nextInt(random.nextBoolean() ? 1 : 4); groups > 0; groups--) {
       group(script);
     }
-    moves.add(new Move(script, true));
+    moves.add(
+        new Move(
+            script,
+            true,
+            moves.isEmpty() && random.nextInt(20) == 0 ? Cancel.BEFORE : Cancel.NONE));
     return moves;
   }
 
   private void group(Script script) {
-    if (random.nextInt(60) == 0) {
+    if (random.nextInt(60) == 0 && loneResets.isEmpty()) {
       discard(script);
     }
     switch (random.nextInt(16)) {

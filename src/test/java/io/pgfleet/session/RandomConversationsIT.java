@@ -4,11 +4,10 @@ import static org.awaitility.Awaitility.await;
 
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
-import io.pgfleet.fixture.Wire;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
 import org.apache.commons.lang3.StringUtils;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
@@ -19,32 +18,75 @@ import org.junit.jupiter.api.Timeout;
  */
 class RandomConversationsIT {
   private static final Postgres SERVER = Postgres.shared();
-  private static final int SEEDS = 60;
+  private static final int SEEDS = 96;
+
+  /** Where a seed's clients go, by {@code seed / 2}. */
+  private static final List<String> POOLS =
+      List.of(
+          "preserve_one",
+          "preserve_two",
+          "preserve_brief",
+          "track_one",
+          "track_two",
+          "track_brief",
+          "session",
+          "session");
 
   @Test
   @Timeout(value = 1, unit = TimeUnit.DAYS)
   void repliesMatchThoseOfDirectConnections() {
-    SERVER.admin("postgres", "create role tenant; grant tenant to alice");
+    SERVER.admin(
+        "postgres",
+        "create role tenant; grant tenant to alice; create role usual; grant usual, tenant to bob");
     String direct = SERVER.newDatabase();
-    String entry = SERVER.entry(SERVER.newDatabase());
+    String pooled = SERVER.newDatabase();
+    for (String database : List.of(direct, pooled)) {
+      SERVER.admin(
+          "postgres",
+          "alter role bob in database %1$s set role = usual; alter role bob in database %1$s set app.tenant = 'bobs'"
+              .formatted(database));
+    }
     long first = Long.getLong("seed", 0);
     long until = System.nanoTime() + TimeUnit.MINUTES.toNanos(Integer.getInteger("minutes", 0));
     try (Pooler node =
         Pooler.start(
-            "[pgfleet]\nsession_state = preserve\n[pgbouncer]\nmax_prepared_statements = 2\nlog_connections = 0\n[databases]\none = %1$s pool_size=1\ntwo = %1$s pool_size=2\nbrief = %1$s pool_size=2 server_lifetime=0.05"
-                .formatted(entry))) {
+            """
+            max_prepared_statements = 2
+            log_connections = 0
+            server_lifetime = 0.05
+            [databases]
+            preserve_one = %1$s session_state=preserve pool_size=1 server_lifetime=3600
+            preserve_two = %1$s session_state=preserve pool_size=2 server_lifetime=3600
+            preserve_brief = %1$s session_state=preserve pool_size=2
+            track_one = %1$s pool_size=1 server_lifetime=3600
+            track_two = %1$s pool_size=2 server_lifetime=3600
+            track_brief = %1$s pool_size=2
+            session = %1$s pool_mode=session pool_size=3 server_lifetime=3600
+            """
+                .formatted(SERVER.entry(pooled)))) {
       long seed = first;
       for (; seed < first + SEEDS || System.nanoTime() < until; seed++) {
-        String pool = List.of("one", "two", "brief").get((int) (seed / 2 % 3));
-        Transcript transcript = recorded(seed, direct);
+        Cast cast = new Cast(seed, POOLS.get((int) (seed / 2 % POOLS.size())));
+        Stream.of(direct, pooled)
+            .forEach(
+                database ->
+                    SERVER.admin(
+                        database,
+                        "drop schema if exists other cascade; drop table if exists shape, sink; drop function if exists chatty, sleepy; set role "
+                            + cast.owner()
+                            + ";"
+                            + Improviser.SCHEMA));
+        Transcript transcript = recorded(cast, direct);
         if (transcript == null) {
           continue;
         }
         try {
-          transcript.replay(() -> Wire.open(node, pool));
+          transcript.replay(client -> cast.connect(client, node, cast.pool()));
         } catch (AssertionError | CompletionException e) {
           throw new AssertionError(
               transcript.failure().orElse(e).getMessage()
+                  + "\n"
+                  + cast
                   + "\nThe server's log ends: "
                   + StringUtils.right(SERVER.log(), 1500)
                   + "\nThe node's log ends: "
@@ -60,13 +102,10 @@ class RandomConversationsIT {
   /**
    * Null if the conversation crashed PostgreSQL itself, which then has no answer to compare with.
    */
-  private static Transcript recorded(long seed, String database) {
+  private static Transcript recorded(Cast cast, String database) {
     int logged = SERVER.log().length();
     try {
-      return new Transcript(
-          seed,
-          () -> Wire.open(SERVER, database),
-          (client, inTurns) -> sessionSql(seed, client, inTurns));
+      return new Transcript(cast, client -> cast.connect(client, SERVER, database));
     } catch (AssertionError e) {
       await()
           .alias(e.getMessage())
@@ -77,68 +116,8 @@ class RandomConversationsIT {
                           .log()
                           .substring(logged)
                           .matches("(?s).*terminated by signal.*ready to accept connections.*"));
-      System.out.println("NOTE: seed " + seed + " crashes PostgreSQL directly");
+      System.out.println("NOTE: seed " + cast.seed() + " crashes PostgreSQL directly");
       return null;
     }
-  }
-
-  /** Half of the seeds change the session too. One client of a pool of two may be pinned. */
-  private static List<String> sessionSql(long seed, int client, boolean inTurns) {
-    if (seed / 6 % 2 == 0) {
-      return List.of();
-    }
-    List<String> sql =
-        new ArrayList<>(
-            List.of(
-                "set search_path = other, public",
-                "/* a /* nested */ comment */ SeT SESSION \"search_path\" TO public",
-                "reset search_path",
-                "RESET ALL",
-                "set local search_path = other",
-                "select set_config('app.tenant', 't" + client + "', false)",
-                "select pg_catalog . \"set_config\"($$app.Tenant$$, 'local', true)",
-                "set App.\"tenant\" = 'it''s \\ é'",
-                "-- why\nreset app.tenant",
-                "do $$ begin perform set_config('work_mem', '"
-                    + (100 + client)
-                    + "', false); end $$",
-                "set time zone 'Asia/Tokyo'",
-                "set application_name = 'c" + client + "'",
-                "set role tenant",
-                "reset role",
-                "select current_user, current_setting('search_path'), coalesce(current_setting('app.tenant', true), ''), current_setting('work_mem'), current_setting('timezone'), current_setting('application_name')",
-                "select current_user, coalesce(current_setting('app.tenant', true), '')",
-                "prepare a as select " + client,
-                "PREPARE \"Mixed Case\" AS select 'sql'",
-                "prepare q (int) as select $1 + " + client,
-                "execute a",
-                "EXECUTE/**/q(1)",
-                "deallocate q"));
-    if (inTurns) {
-      sql.addAll(
-          client == 0
-              ? List.of("notify one, 'é'", "select pg_notify('Two', 'x')")
-              : List.of(
-                  "listen one",
-                  "LISTEN \"Two\"",
-                  "unlisten ONE",
-                  "unlisten *",
-                  "select count(*) from pg_listening_channels()"));
-    }
-    if (client == 0 && seed / 2 % 3 > 0) {
-      sql.addAll(
-          List.of(
-              "select pg_advisory_lock(1)",
-              "select PG_ADVISORY_UNLOCK(1)",
-              "select pg_advisory_unlock_all()",
-              "create temporary table mine as select 7 n",
-              "select * from mine",
-              "drop table mine",
-              "declare held cursor WITH\nHOLD for select generate_series(1, 9)",
-              "move 2 in held",
-              "close held",
-              "discard temp"));
-    }
-    return sql;
   }
 }

@@ -6,14 +6,15 @@ import io.pgfleet.fixture.Script;
 import io.pgfleet.fixture.Unchecked;
 import io.pgfleet.fixture.Wire;
 import java.io.UncheckedIOException;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
-import java.util.function.BiFunction;
-import java.util.function.Supplier;
+import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
@@ -21,40 +22,36 @@ import java.util.stream.Stream;
  * What some clients said to PostgreSQL itself and what it answered, to be played again elsewhere.
  */
 final class Transcript {
-  private static final int CLIENTS = 3;
+  private static final int CLIENTS = Cast.CLIENTS;
+  private static final String SLEEPING = "N 00042";
   private static final int TURNS = 30;
   private static final int DATE = 1082;
   private static final String MARK = "t 00030000043a0000043a0000043a";
 
-  private record Exchange(int client, Script script, List<String> replies) {}
+  private record Exchange(
+      int client, Script script, Improviser.Cancel cancel, List<String> replies) {}
 
   private final long seed;
   private final List<Wire> direct;
   private final AtomicReference<AssertionError> failure = new AtomicReference<>();
   private final List<Exchange> exchanges = new ArrayList<>();
 
-  /** With an even seed the clients take turns; with an odd one they all talk at once. */
-  private boolean inTurns() {
-    return seed % 2 == 0;
-  }
+  private final Cast cast;
 
-  /**
-   * The function gives more statements for a client to use, by its number and whether turns are
-   * taken.
-   */
-  Transcript(long seed, Supplier<Wire> connect, BiFunction<Integer, Boolean, List<String>> more) {
-    this.seed = seed;
+  /** The function connects a client, by its number. */
+  Transcript(Cast cast, IntFunction<Wire> connect) {
+    this.cast = cast;
+    seed = cast.seed();
     Random random = new Random(seed * 0x9E3779B97F4A7C15L);
     List<Wire> wires = open(connect);
     direct = wires;
     List<Improviser> authors =
         IntStream.range(0, CLIENTS)
-            .mapToObj(
-                client -> new Improviser(random, client, inTurns(), more.apply(client, inTurns())))
+            .mapToObj(client -> new Improviser(random, client, cast))
             .toList();
     for (int turn = 0; turn < TURNS; turn++) {
       int client = random.nextInt(CLIENTS);
-      List<Improviser.Move> moves = authors.get(client).next();
+      List<Improviser.Move> moves = authors.get(client).first();
       while (!moves.isEmpty()) {
         moves.forEach(move -> record(client, wires.get(client), move));
         boolean idle =
@@ -81,10 +78,8 @@ final class Transcript {
     close(wires);
   }
 
-  private static List<Wire> open(Supplier<Wire> connect) {
-    List<Wire> wires = Stream.generate(connect).limit(CLIENTS).toList();
-    assertThat(wires.get(0).query(Improviser.SCHEMA)).noneMatch(reply -> reply.startsWith("E"));
-    return wires;
+  private static List<Wire> open(IntFunction<Wire> connect) {
+    return IntStream.range(0, CLIENTS).mapToObj(connect).toList();
   }
 
   /** Waits for each close, so that nothing of these clients' is left when the next ones come. */
@@ -100,6 +95,9 @@ final class Transcript {
   private void record(int client, Wire wire, Improviser.Move move) {
     Script mark =
         new Script().parse("mark", "", DATE, DATE, DATE).describe('S', "mark").close('S', "mark");
+    if (move.cancel() == Improviser.Cancel.BEFORE) {
+      wire.cancel();
+    }
     wire.send(move.script()).send(move.synced() ? mark.sync() : mark.flush());
     List<String> replies = new ArrayList<>();
     while (true) {
@@ -117,12 +115,15 @@ final class Transcript {
             .forEach(replies::add);
         break;
       }
+      if (reply.equals(SLEEPING)) {
+        wire.cancel();
+      }
       replies.add(reply);
       if (reply.startsWith("E") && !move.synced()) {
         break;
       }
     }
-    exchanges.add(new Exchange(client, move.script(), replies));
+    exchanges.add(new Exchange(client, move.script(), move.cancel(), replies));
   }
 
   private static boolean isNotification(String reply) {
@@ -130,12 +131,12 @@ final class Transcript {
   }
 
   /** Fails at the first reply that differs. */
-  void replay(Supplier<Wire> pooled) {
+  void replay(IntFunction<Wire> pooled) {
     List<Wire> wires = open(pooled);
     List<List<String>> heard =
         Stream.<List<String>>generate(ArrayList::new).limit(CLIENTS).toList();
     try {
-      if (inTurns()) {
+      if (cast.inTurns()) {
         play(exchanges, wires, heard);
       } else {
         IntStream.range(0, CLIENTS)
@@ -143,7 +144,7 @@ final class Transcript {
             .toList()
             .forEach(CompletableFuture::join);
       }
-      // A notification may come later than it would directly, but in the same order.
+      // Between transactions a notification comes whenever it does, but in the same order.
       for (int client = 0; client < CLIENTS; client++) {
         List<String> expected =
             of(client).stream()
@@ -175,8 +176,12 @@ final class Transcript {
   private Void play(List<Exchange> part, List<Wire> wires, List<List<String>> heard) {
     Random cuts = new Random(seed);
     StringBuilder story = new StringBuilder();
+    int[] notified = new int[CLIENTS];
     for (Exchange exchange : part) {
       Wire wire = wires.get(exchange.client);
+      if (exchange.cancel == Improviser.Cancel.BEFORE) {
+        wire.cancel();
+      }
       if (cuts.nextInt(3) == 0) {
         wire.dribble(exchange.script.bytes(), cuts);
       } else {
@@ -188,6 +193,14 @@ final class Transcript {
           .append(": ")
           .append(exchange.script)
           .append("\n    ");
+      // How many notifications the client must have heard by each ReadyForQuery.
+      Deque<Integer> heardByReady = new ArrayDeque<>();
+      for (String reply : exchange.replies) {
+        notified[exchange.client] += isNotification(reply) ? 1 : 0;
+        if (reply.startsWith("Z")) {
+          heardByReady.add(reply.equals("Z I") ? notified[exchange.client] : 0);
+        }
+      }
       List<String> owed = new ArrayList<>(exchange.replies);
       owed.removeIf(Transcript::isNotification);
       while (!owed.isEmpty()) {
@@ -196,6 +209,9 @@ final class Transcript {
         boolean among =
             owed.stream().takeWhile(next -> next.startsWith("S ")).anyMatch(reply::equals);
         String expected = owed.remove(among ? owed.indexOf(reply) : 0);
+        if (expected.startsWith("Z") && heardByReady.remove() > heard.get(exchange.client).size()) {
+          expected = "a notification first";
+        }
         if (!reply.equals(expected)) {
           failure.compareAndSet(
               null,
@@ -209,6 +225,9 @@ final class Transcript {
                           reply.matches("E.*|closed") ? wire.lastError().replace('\n', ' ') : "")));
           wires.forEach(Wire::close);
           throw failure.get();
+        }
+        if (reply.equals(SLEEPING)) {
+          wire.cancel();
         }
         story.append("%.30s, ".formatted(reply));
       }
