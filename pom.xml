@@ -22,6 +22,10 @@
     <scram.version>3.4</scram.version>
     <!-- JUnit tags that a plain build leaves out; profiles bring them back. -->
     <excluded.tags>drivers</excluded.tags>
+    <!-- The tests' JVMs are too short-lived to repay the optimizing compiler. -->
+    <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</argLine>
+    <!-- Test classes run in this many JVMs at once, since many of them mostly wait. -->
+    <forkCount>2</forkCount>
   </properties>
 
   <dependencyManagement>

@@ -45,3 +45,7 @@ groups:
         expr: increase(pgfleet_prepared_plan_errors_total[5m]) > 10
         annotations:
           summary: "Prepared statements of {{ $labels.database }} fail, as after a schema change."
+      - alert: PgfleetLogLinesDropped
+        expr: increase(pgfleet_log_dropped_lines_total[5m]) > 0
+        annotations:
+          summary: "{{ $labels.instance }} drops log lines. Check its disk, and whatever reads its log."

@@ -62,9 +62,10 @@ spec:
             # Lets the Service stop sending new clients before the port closes.
             preStop:
               sleep: {seconds: 5}
+          # The launcher makes of this a heap of 256 MiB, and 128 MiB of direct buffers.
           resources:
-            requests: {cpu: "1", memory: 512Mi}
-            limits: {memory: 512Mi}
+            requests: {cpu: "1", memory: 576Mi}
+            limits: {memory: 576Mi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -86,6 +86,10 @@ public final class Account {
     return fencing;
   }
 
+  void makeCensusDue() {
+    censusAt = budget.now();
+  }
+
   boolean isUnused() {
     return borrowers.isEmpty() && permits.isEmpty() && !inRound && !terms.limited();
   }

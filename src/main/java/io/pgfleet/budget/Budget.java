@@ -9,8 +9,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Random;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -111,6 +113,19 @@ public final class Budget {
                             new Unreachable(
                                 server, node.tag(), node.hasDemand(), node.pids().size()))));
     return found;
+  }
+
+  /** The tags of the nodes that the last census of any working fence found. */
+  public Set<Integer> present() {
+    return accounts.values().stream()
+        .flatMap(account -> account.fencing().present())
+        .collect(Collectors.toSet());
+  }
+
+  /** Takes each census now, and not when it is due. */
+  public void recount() {
+    accounts.values().forEach(Account::makeCensusDue);
+    timing.wakeIn(0);
   }
 
   /** Ends a node's backends on every fenced server, and says how many. */

@@ -1,11 +1,13 @@
 package io.pgfleet.budget;
 
+import io.pgfleet.config.Causes;
 import io.vertx.core.Future;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -41,7 +43,7 @@ final class Fencing {
                 LOG.warn(
                     "budget of {}: fenced = 0, the health connection failed: {}",
                     address,
-                    failure.getMessage());
+                    Causes.of(failure));
               }
               warned = true;
             });
@@ -88,6 +90,16 @@ final class Fencing {
   /** The last census, which stands while the fence is down. */
   Census.Count count() {
     return count;
+  }
+
+  /** The tags of the nodes in the last reading; none while the fence is down. */
+  Stream<Integer> present() {
+    return !works || last == null
+        ? Stream.empty()
+        : last.tickets().values().stream()
+            .flatMap(Set::stream)
+            .filter(ticket -> ticket.kind() == Ticket.PRESENT)
+            .map(Ticket::number);
   }
 
   String identity() {

@@ -1,12 +1,14 @@
 package io.pgfleet.cli;
 
 import io.pgfleet.config.Assignment;
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Section;
 import io.pgfleet.config.Settings;
 import io.pgfleet.console.Version;
 import io.pgfleet.node.Checked;
+import io.pgfleet.node.Logs;
 import io.pgfleet.node.Node;
 import io.pgfleet.node.Sources;
 import java.io.IOException;
@@ -78,14 +80,16 @@ public final class Main implements Callable<Integer> {
             .setExpandAtFiles(false)
             .setExecutionExceptionHandler(
                 (failure, command, parsed) -> {
-                  if (!(failure instanceof ConfigException)) {
+                  if (!(failure instanceof ConfigException || failure instanceof IOException)) {
                     throw failure;
                   }
-                  System.err.println(failure.getMessage());
+                  Logs.flush();
+                  System.err.println(Causes.of(failure));
                   return 1;
                 });
     int status = line.execute(arguments);
     System.out.flush();
+    Logs.flush();
     // Libraries' shutdown hooks would only wait for sockets that the kernel is about to close.
     Runtime.getRuntime().halt(status);
   }

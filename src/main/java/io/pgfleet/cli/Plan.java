@@ -277,7 +277,7 @@ final class Plan implements Callable<Integer> {
           "cannot ask for max_connections as "
               + user
               + ": "
-              + e.getMessage()
+              + Remote.cause(e)
               + "; give --max-connections instead");
     }
   }

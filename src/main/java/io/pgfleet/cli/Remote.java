@@ -2,6 +2,7 @@ package io.pgfleet.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Database;
 import io.vertx.core.json.JsonObject;
@@ -66,8 +67,15 @@ final class Remote {
       }
     } catch (SQLException e) {
       connection = null;
-      throw new ConfigException(String.valueOf(e.getMessage()).replaceFirst("^ERROR: ", ""));
+      throw new ConfigException(cause(e));
     }
+  }
+
+  /** The driver says only that a connection failed, and keeps the reason in the cause. */
+  static String cause(SQLException failure) {
+    String said = Causes.of(failure).replaceFirst("^ERROR: ", "");
+    String root = Causes.root(failure);
+    return failure.getCause() == null || said.contains(root) ? said : said + " (" + root + ")";
   }
 
   private static List<JsonObject> rows(ResultSet result) throws SQLException {
@@ -130,6 +138,12 @@ final class Remote {
   }
 
   private static String decode(String escaped) {
-    return URLDecoder.decode(escaped.replace("+", "%2B"), UTF_8);
+    try {
+      return URLDecoder.decode(escaped.replace("+", "%2B"), UTF_8);
+    } catch (IllegalArgumentException e) {
+      // Its message could quote the password.
+      throw new CommandLine.ParameterException(
+          new CommandLine(new Push()), "--to: write a % in a user or a password as %25");
+    }
   }
 }

@@ -5,6 +5,7 @@ import io.vertx.core.Future;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -12,8 +13,18 @@ import org.jspecify.annotations.Nullable;
  *
  * @param name its keywords, in upper case
  * @param usage what may follow them; brackets mark what is optional
+ * @param listed whether SHOW HELP has it
  */
-record Command(String name, String usage, Desk.Role role, Function<Call, Future<Reply>> action) {
+record Command(
+    String name,
+    String usage,
+    Desk.Role role,
+    Function<Call, Future<Reply>> action,
+    boolean listed) {
+  Command(String name, String usage, Desk.Role role, Function<Call, Future<Reply>> action) {
+    this(name, usage, role, action, true);
+  }
+
   /** The words after the keywords, and who sent them. */
   record Call(List<String> arguments, String user, Desk.Role role) {
     @Nullable String first() {
@@ -36,13 +47,25 @@ record Command(String name, String usage, Desk.Role role, Function<Call, Future<
         });
   }
 
+  /** One of PgBouncer's that is known only so that its refusal can say what to use instead. */
+  static Command unsupported(String name, String refusal) {
+    return new Command(
+        name,
+        "",
+        Desk.Role.ADMIN,
+        call -> Future.failedFuture(new CommandException(refusal)),
+        false);
+  }
+
   int keywords() {
     return name.split(" ", -1).length;
   }
 
   boolean matches(List<String> words) {
-    return words.size() >= keywords()
-        && String.join(" ", words.subList(0, keywords())).equalsIgnoreCase(name);
+    String[] keywords = name.split(" ", -1);
+    return words.size() >= keywords.length
+        && IntStream.range(0, keywords.length)
+            .allMatch(i -> keywords[i].equalsIgnoreCase(words.get(i)));
   }
 
   int mostArguments() {

@@ -1,5 +1,6 @@
 package io.pgfleet.console;
 
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.proxy.Desk;
 import io.pgfleet.wire.Report;
@@ -7,7 +8,6 @@ import io.vertx.core.Future;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
-import java.util.Locale;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.function.Supplier;
@@ -51,6 +51,7 @@ public final class Console implements Desk {
   private Reply help() {
     String usage =
         commands.stream()
+            .filter(Command::listed)
             .map(command -> ("\n\t" + command.name() + " " + command.usage()).stripTrailing())
             .collect(Collectors.joining());
     return new Reply()
@@ -85,6 +86,10 @@ public final class Console implements Desk {
             .filter(each -> each.matches(words))
             .max(Comparator.comparingInt(Command::keywords))
             .orElse(null);
+    // A push checks each of the settings that it is sent.
+    if (command == null || !command.name().equals(PushCommands.PUSH)) {
+      words.forEach(Words::checkLength);
+    }
     if (command == null || words.size() - command.keywords() > command.mostArguments()) {
       return Future.succeededFuture(fixedParameter(words));
     }
@@ -107,14 +112,12 @@ public final class Console implements Desk {
 
   private static Reply fixedParameter(List<String> words) {
     String name =
-        words.size() == 2 && words.get(0).equalsIgnoreCase("show")
-            ? words.get(1).toLowerCase(Locale.ROOT)
-            : "";
+        words.size() == 2 && words.get(0).equalsIgnoreCase("show") ? Words.name(words.get(1)) : "";
     String value = NodeCommands.FIXED_PARAMETERS.get(name);
     if (value == null) {
       throw new CommandException(
           "invalid command '"
-              + String.join(" ", words.subList(0, Math.min(3, words.size())))
+              + Words.brief(String.join(" ", words.subList(0, Math.min(3, words.size()))))
               + "', use SHOW HELP;");
     }
     return shown(new Layout<String>().text(name, text -> text).fill(List.of(value)));
@@ -127,7 +130,6 @@ public final class Console implements Desk {
     if (failure.getStackTrace().length > 0 && !(failure instanceof ConfigException)) {
       LOG.error("a console command failed", failure);
     }
-    return new Reply()
-        .report(Report.error(Report.PROTOCOL_VIOLATION, String.valueOf(failure.getMessage())));
+    return new Reply().report(Report.error(Report.PROTOCOL_VIOLATION, Causes.of(failure)));
   }
 }

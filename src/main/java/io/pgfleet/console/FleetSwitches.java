@@ -3,6 +3,7 @@ package io.pgfleet.console;
 import static java.util.Objects.requireNonNullElse;
 
 import io.pgfleet.budget.Budget;
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.Settings;
 import io.pgfleet.fleet.Answers;
 import io.pgfleet.fleet.Documents;
@@ -119,7 +120,7 @@ final class FleetSwitches {
                         resumed ->
                             Future.failedFuture(
                                 new CommandException(
-                                    "the fleet has resumed: " + failure.getMessage()))));
+                                    "the fleet has resumed: " + Causes.of(failure)))));
   }
 
   /**
@@ -127,6 +128,12 @@ final class FleetSwitches {
    * heard.
    */
   private Future<List<String>> everywhere(String verb, @Nullable String database, boolean needed) {
+    return needed
+        ? Departures.counted(parts).compose(counted -> askAll(verb, database, true))
+        : askAll(verb, database, false);
+  }
+
+  private Future<List<String>> askAll(String verb, @Nullable String database, boolean needed) {
     List<Member> members =
         parts.fleet().members().stream()
             .filter(member -> member.presence() != Member.Presence.DEAD)

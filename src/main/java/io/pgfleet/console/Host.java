@@ -43,4 +43,9 @@ public interface Host {
 
   /** Each database's traffic. */
   Map<String, Traffic> traffic();
+
+  /** The log lines that could not be written since the start. */
+  default long droppedLogLines() {
+    return 0;
+  }
 }

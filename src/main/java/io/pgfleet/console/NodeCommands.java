@@ -1,12 +1,12 @@
 package io.pgfleet.console;
 
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
 import io.pgfleet.proxy.Desk;
 import io.pgfleet.wire.Report;
 import io.vertx.core.Future;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 
 /** The commands that change the node's settings, or stop it. */
@@ -44,20 +44,11 @@ final class NodeCommands {
         stop(Host.Stop.WAIT_FOR_SERVERS),
         stop(Host.Stop.WAIT_FOR_CLIENTS),
         Command.atOnce("DRAIN", "", call -> host.stop(Host.Stop.DRAIN)),
-        Command.atOnce(
-            "SUSPEND",
-            "",
-            call -> {
-              throw new CommandException(
-                  "SUSPEND is not supported; use PAUSE, or DRAIN for a restart");
-            }),
-        Command.atOnce(
+        Command.unsupported(
+            "SUSPEND", "SUSPEND is not supported; use PAUSE, or DRAIN for a restart"),
+        Command.unsupported(
             "SHOW FDS",
-            "",
-            call -> {
-              throw new CommandException(
-                  "SHOW FDS is not supported: sockets are not handed to another process; use so_reuseport or DRAIN");
-            }));
+            "SHOW FDS is not supported: sockets are not handed to another process; use so_reuseport or DRAIN"));
   }
 
   private Command stop(Host.Stop how) {
@@ -78,7 +69,7 @@ final class NodeCommands {
                 Future.failedFuture(
                     new CommandException(
                         Report.error("F0000", "RELOAD failed, see logs for additional details")
-                            .withDetail(String.valueOf(failure.getMessage())))));
+                            .withDetail(Causes.of(failure)))));
   }
 
   /** The setting's name in a {@code key = value}, whose form is checked. */
@@ -87,7 +78,7 @@ final class NodeCommands {
     if (words.size() != 3 || !(words.get(1).equals("=") || words.get(1).equalsIgnoreCase("to"))) {
       throw new CommandException("invalid command: expected SET key = value, use SHOW HELP;");
     }
-    return words.get(0).toLowerCase(Locale.ROOT);
+    return Words.name(words.get(0));
   }
 
   static Setting<?> changeable(String key) {
@@ -109,7 +100,7 @@ final class NodeCommands {
     }
     return host.set(changeable(key), call.arguments().get(2))
         .map(warnings -> new Reply().warnings(warnings).complete("SET"))
-        .recover(failure -> Future.failedFuture(failed(String.valueOf(failure.getMessage()))));
+        .recover(failure -> Future.failedFuture(failed(Causes.of(failure))));
   }
 
   private static CommandException failed(String cause) {

@@ -36,6 +36,7 @@ final class NodeTables {
             .int4(
                 "servers",
                 parts -> parts.pools().all().stream().mapToInt(pool -> pool.slots().size()).sum())
+            .unseen("dropped_log_lines", parts -> parts.host().droppedLogLines())
             .unseen(
                 "members",
                 parts -> parts.fleet().members().stream().filter(Member::isHeard).count())

@@ -1,6 +1,7 @@
 package io.pgfleet.console;
 
 import io.pgfleet.config.Assignment;
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.IniFile;
 import io.pgfleet.config.Setting;
@@ -20,6 +21,8 @@ import java.util.stream.Stream;
  * node.
  */
 final class PushCommands {
+  static final String PUSH = "FLEET PUSH";
+
   private static final Layout<Map.Entry<Rollouts.Outcome, String>> RESULTS =
       new Layout<Map.Entry<Rollouts.Outcome, String>>()
           .text("node", Map.Entry::getValue)
@@ -34,7 +37,7 @@ final class PushCommands {
 
   List<Command> all() {
     return List.of(
-        Command.admin("FLEET PUSH", "[FORCE|DRY_RUN] [<settings>]", this::push),
+        Command.admin(PUSH, "[FORCE|DRY_RUN] [<settings>]", this::push),
         Command.admin("FLEET SET", "<key> = <value>", this::set),
         Command.admin("FLEET ROLLBACK", "[<generation>]", this::rollback));
   }
@@ -44,32 +47,42 @@ final class PushCommands {
     Rollouts.Manner manner = Rollouts.Manner.PLAIN;
     String given = null;
     for (String word : call.arguments()) {
-      if (word.startsWith("{")) {
+      if (given == null && word.startsWith("{")) {
         given = word;
-      } else if (word.matches("(?i)force|dry_run")) {
+      } else if (manner == Rollouts.Manner.PLAIN && word.matches("(?i)force|dry_run")) {
         manner = Rollouts.Manner.valueOf(word.toUpperCase(Locale.ROOT));
       } else {
-        throw new CommandException("invalid command: expected FLEET PUSH [FORCE], use SHOW HELP;");
+        throw new CommandException(
+            "invalid command: expected FLEET PUSH [FORCE|DRY_RUN], use SHOW HELP;");
       }
     }
     Future<Generation.Content> content =
         given != null
-            ? Future.succeededFuture(sent(given))
+            ? offLoop(given)
             : parts
                 .control()
                 .executeBlocking(
                     () ->
                         Generation.Content.ofFile(
                             IniFile.read(parts.config().get(Settings.CONFFILE))));
-    return roll(content, call, manner, "FLEET PUSH");
+    return roll(content, call, manner, PUSH);
+  }
+
+  private Future<Generation.Content> offLoop(String json) {
+    return parts.control().executeBlocking(() -> sent(json));
   }
 
   private static Generation.Content sent(String json) {
+    Generation.Content content;
     try {
-      return Generation.Content.of(new JsonObject(json));
+      content = Generation.Content.of(new JsonObject(json));
     } catch (RuntimeException e) {
       throw new CommandException("the settings are not as pgfleet push writes them");
     }
+    content.assignments().stream()
+        .flatMap(line -> Stream.of(line.key(), line.value(), line.place()))
+        .forEach(Words::checkLength);
+    return content;
   }
 
   private Future<Reply> set(Command.Call call) {
@@ -102,21 +115,32 @@ final class PushCommands {
         Future.succeededFuture(earlier.content()), call, Rollouts.Manner.PLAIN, "FLEET ROLLBACK");
   }
 
+  /** Working out the changes parses every setting, which is too long for the control loop. */
+  private Future<Rollouts.Outcome> rollOut(
+      Generation.Content settings, String author, Rollouts.Manner manner) {
+    Rollouts rollouts = parts.host().rollouts();
+    long base = rollouts.history().head().number();
+    return parts
+        .control()
+        .executeBlocking(() -> parts.host().changesTo(settings))
+        .compose(
+            changes ->
+                manner == Rollouts.Manner.FORCE
+                    ? Future.succeededFuture(changes)
+                    : Departures.counted(parts).map(changes))
+        .compose(
+            changes ->
+                rollouts.history().head().number() == base
+                    ? rollouts.push(settings, changes, author, System.currentTimeMillis(), manner)
+                    : Future.failedFuture(
+                        "nothing was changed: another push was quicker; try again"));
+  }
+
   private Future<Reply> roll(
       Future<Generation.Content> content, Command.Call call, Rollouts.Manner manner, String tag) {
     String node = parts.fleet().name();
     return content
-        .compose(
-            settings ->
-                parts
-                    .host()
-                    .rollouts()
-                    .push(
-                        settings,
-                        parts.host().changesTo(settings),
-                        call.user() + "@" + node,
-                        System.currentTimeMillis(),
-                        manner))
+        .compose(settings -> rollOut(settings, call.user() + "@" + node, manner))
         .recover(
             failure ->
                 Future.failedFuture(
@@ -124,7 +148,7 @@ final class PushCommands {
                         (failure instanceof ConfigException
                                 ? "nothing was changed: node " + node + ": "
                                 : "")
-                            + failure.getMessage())))
+                            + Causes.of(failure))))
         .map(
             outcome -> {
               Reply reply = new Reply();

@@ -2,42 +2,103 @@ package io.pgfleet.console;
 
 import java.util.ArrayList;
 import java.util.List;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
+import java.util.Locale;
+import org.apache.commons.lang3.StringUtils;
 
 /**
- * Splits a console query into words. Quotes keep a name or a value whole, and comments are dropped.
+ * Splits a console query into words, in one pass. Quotes keep a name or a value whole, and comments
+ * are dropped.
  */
 public final class Words {
-  private static final Pattern TOKEN =
-      Pattern.compile(
-          "(?s)\\G(?:\\s++|--[^\\n]*+|/\\*.*?\\*/|(;)|(=|[^\\s=;'\"]++)|'((?:[^']++|'')*+)'|\"((?:[^\"]++|\"\")*+)\")");
+  /** Far above the longest command. */
+  private static final int MOST_WORDS = 64;
+
+  /** Of a name or a value. Some parsers of settings take more than linear time. */
+  private static final int MOST_CHARACTERS = 64 << 10;
+
+  /** Above the length of every keyword and setting's name. */
+  private static final int MOST_SHOWN = 128;
+
+  private static final String SPACES = " \t\n\013\f\r";
+  private static final String WORD_ENDS = SPACES + "=;'\"";
 
   private Words() {}
 
   public static List<String> of(String sql) {
     List<String> words = new ArrayList<>();
-    Matcher token = TOKEN.matcher(sql);
-    int end = 0;
     boolean over = false;
-    while (token.find()) {
-      end = token.end();
-      over |= token.group(1) != null && !words.isEmpty();
-      String word =
-          token.group(3) != null
-              ? token.group(3).replace("''", "'")
-              : token.group(4) != null ? token.group(4).replace("\"\"", "\"") : token.group(2);
-      if (word != null && over) {
-        throw new CommandException(
-            "invalid command: the console takes one at a time, use SHOW HELP;");
-      } else if (word != null) {
-        words.add(word);
+    int at = 0;
+    while (at < sql.length()) {
+      char first = sql.charAt(at);
+      if (first == ';' || SPACES.indexOf(first) >= 0) {
+        over |= first == ';' && !words.isEmpty();
+        at++;
+      } else if (sql.startsWith("--", at)) {
+        int end = sql.indexOf('\n', at);
+        at = end < 0 ? sql.length() : end;
+      } else if (sql.startsWith("/*", at)) {
+        at = closing(sql, "*/", at + 2, "comment");
+      } else if (over) {
+        throw invalid("the console takes one at a time");
+      } else if (words.size() == MOST_WORDS) {
+        throw invalid("it has too many words");
+      } else {
+        at = first == '\'' || first == '"' ? quoted(sql, at, words) : bare(sql, at, words);
       }
     }
-    if (end < sql.length()) {
-      throw new CommandException("invalid command: a quote is not closed, use SHOW HELP;");
-    }
     return words;
+  }
+
+  /** Adds the word that starts here, and says where it ends. */
+  private static int bare(String sql, int start, List<String> words) {
+    int end = start + 1;
+    while (sql.charAt(start) != '='
+        && end < sql.length()
+        && WORD_ENDS.indexOf(sql.charAt(end)) < 0) {
+      end++;
+    }
+    words.add(sql.substring(start, end));
+    return end;
+  }
+
+  private static int quoted(String sql, int start, List<String> words) {
+    String quote = sql.substring(start, start + 1);
+    int end = start;
+    do {
+      end = closing(sql, quote, end + 1, "quote");
+    } while (sql.startsWith(quote, end));
+    words.add(sql.substring(start + 1, end - 1).replace(quote + quote, quote));
+    return end;
+  }
+
+  /** The place after the next mark. */
+  private static int closing(String sql, String mark, int from, String what) {
+    int found = sql.indexOf(mark, from);
+    if (found < 0) {
+      throw invalid("a " + what + " is not closed");
+    }
+    return found + mark.length();
+  }
+
+  private static CommandException invalid(String cause) {
+    return new CommandException("invalid command: " + cause + ", use SHOW HELP;");
+  }
+
+  /** Refuses a name or a value that is longer than any that is meant. */
+  static void checkLength(String word) {
+    if (word.length() > MOST_CHARACTERS) {
+      throw invalid("a name or value is too long (the limit is " + MOST_CHARACTERS + ")");
+    }
+  }
+
+  /** As much of a text as an error repeats. */
+  static String brief(String text) {
+    return StringUtils.abbreviate(text, MOST_SHOWN);
+  }
+
+  /** A word to look up. It is cut first, since the JDK changes some letters in quadratic time. */
+  static String name(String word) {
+    return brief(word).toLowerCase(Locale.ROOT);
   }
 
   /** A value as one word. */

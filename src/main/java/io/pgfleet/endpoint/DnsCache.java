@@ -3,6 +3,7 @@ package io.pgfleet.endpoint;
 import static java.util.Objects.requireNonNull;
 
 import io.netty.util.NetUtil;
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
@@ -137,7 +138,7 @@ public final class DnsCache {
               } else if (answer.failed()) {
                 Throwable cause =
                     org.apache.commons.lang3.exception.ExceptionUtils.getRootCause(answer.cause());
-                LOG.warn("DNS lookup failed: {}: {}", name, cause.getMessage());
+                LOG.warn("DNS lookup failed: {}: {}", name, Causes.of(cause));
                 if (cause instanceof io.netty.resolver.dns.DnsNameResolverTimeoutException) {
                   ttl = Math.min(ttl, TIMEOUT_RETRY);
                 }

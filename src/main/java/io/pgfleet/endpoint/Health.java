@@ -1,5 +1,6 @@
 package io.pgfleet.endpoint;
 
+import io.pgfleet.config.Causes;
 import io.vertx.core.AsyncResult;
 import io.vertx.core.Future;
 import io.vertx.pgclient.PgException;
@@ -136,7 +137,7 @@ public final class Health {
             check.finding.role(),
             check.finding.standby() ? "" : " on timeline " + check.finding.timeline());
       } else {
-        LOG.warn("the health check of {} failed: {}", address, answer.cause().getMessage());
+        LOG.warn("the health check of {} failed: {}", address, Causes.of(answer.cause()));
       }
       changed.accept(before.state() != Finding.State.UNASKED);
     }

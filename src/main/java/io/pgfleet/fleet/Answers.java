@@ -1,5 +1,6 @@
 package io.pgfleet.fleet;
 
+import io.pgfleet.config.Causes;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.util.LinkedHashMap;
@@ -33,8 +34,7 @@ public record Answers(Map<Member, JsonObject> given, Map<Member, String> failed)
                 if (asked.get(i).succeeded()) {
                   answers.given.put(members.get(i), asked.get(i).result());
                 } else {
-                  answers.failed.put(
-                      members.get(i), String.valueOf(asked.get(i).cause().getMessage()));
+                  answers.failed.put(members.get(i), Causes.of(asked.get(i).cause()));
                 }
               }
               return Future.succeededFuture(answers);

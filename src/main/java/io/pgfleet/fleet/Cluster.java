@@ -11,10 +11,12 @@ import com.hazelcast.map.listener.EntryAddedListener;
 import com.hazelcast.map.listener.EntryUpdatedListener;
 import com.hazelcast.partition.PartitionService;
 import io.netty.util.NetUtil;
+import io.pgfleet.config.Causes;
 import io.vertx.core.Vertx;
 import io.vertx.core.VertxOptions;
 import io.vertx.core.eventbus.DeliveryOptions;
 import io.vertx.core.eventbus.EventBusOptions;
+import io.vertx.core.file.FileSystemOptions;
 import io.vertx.core.http.ClientAuth;
 import io.vertx.core.net.JdkSSLEngineOptions;
 import io.vertx.spi.cluster.hazelcast.HazelcastClusterManager;
@@ -86,7 +88,7 @@ final class Cluster {
               .buildClustered()
               .await();
       // The bus fails a write twice when a connection is cut. The request times out all the same.
-      vertx.exceptionHandler(failure -> LOG.debug("the event bus failed: {}", failure.toString()));
+      vertx.exceptionHandler(failure -> LOG.debug("the event bus failed: {}", Causes.of(failure)));
       vertx
           .eventBus()
           .<String>consumer(
@@ -133,6 +135,11 @@ final class Cluster {
         .setWorkerPoolSize(4)
         .setInternalBlockingPoolSize(4)
         .setBlockedThreadCheckInterval(60_000)
+        // Otherwise each start leaves a folder in /tmp.
+        .setFileSystemOptions(
+            new FileSystemOptions()
+                .setClassPathResolvingEnabled(false)
+                .setFileCachingEnabled(false))
         .setEventBusOptions(bus);
   }
 
@@ -164,7 +171,7 @@ final class Cluster {
             try {
               write(requireNonNull(unposted.getAndSet(null)));
             } catch (RuntimeException e) {
-              LOG.debug("a notice was not posted: {}", e.toString());
+              LOG.debug("a notice was not posted: {}", Causes.of(e));
             }
           });
     }

@@ -1,5 +1,6 @@
 package io.pgfleet.fleet;
 
+import io.pgfleet.config.Causes;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.time.Duration;
@@ -10,7 +11,6 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.stream.Collectors;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Takes one push through its steps: every node validates, every node holds, and then it decides.
@@ -66,8 +66,7 @@ final class Coordinator {
             valid ->
                 ask(List.copyOf(voters), Voter.HOLD, id, site.switchTimeout().plus(Voter.PATIENCE)))
         .compose(voted -> everyoneIsHere())
-        .transform(
-            votes -> votes.succeeded() ? decide() : abort(asked, votes.cause().getMessage()));
+        .transform(votes -> votes.succeeded() ? decide() : abort(asked, Causes.of(votes.cause())));
   }
 
   private Future<?> everyoneIsHere() {
@@ -126,7 +125,7 @@ final class Coordinator {
             });
   }
 
-  private Future<Rollouts.Outcome> abort(List<Member> asked, @Nullable String cause) {
+  private Future<Rollouts.Outcome> abort(List<Member> asked, String cause) {
     return Answers.of(asked, member -> peers.ask(member.tag(), Voter.ABORT, id, Voter.PATIENCE))
         .compose(told -> Future.failedFuture("nothing was changed: " + cause));
   }

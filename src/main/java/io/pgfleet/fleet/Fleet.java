@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.budget.Board;
 import io.pgfleet.budget.Claim;
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.HostPort;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
@@ -129,6 +130,11 @@ public final class Fleet implements Board, Peers {
     roster.forget(node);
   }
 
+  /** Whether a node has said goodbye, been found dead, or been given up. */
+  public boolean hasGone(int node) {
+    return roster.hasGone(node);
+  }
+
   /** Makes a value part of this node's notices. */
   @Override
   public void share(String topic, Object value) {
@@ -220,7 +226,7 @@ public final class Fleet implements Board, Peers {
         .onSuccess(NetSocket::close)
         .onFailure(
             failure -> {
-              if (String.valueOf(failure.getMessage()).contains("refused")) {
+              if (Causes.of(failure).contains("refused")) {
                 roster.bury(lost);
               }
             });

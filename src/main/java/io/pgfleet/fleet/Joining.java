@@ -1,5 +1,6 @@
 package io.pgfleet.fleet;
 
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.HostPort;
@@ -13,7 +14,6 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
-import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -84,7 +84,7 @@ public final class Joining {
         socket.bind(address);
       } catch (IOException e) {
         throw new ConfigException(
-            "cluster_listen: cannot listen on " + Seeds.text(address) + ": " + e.getMessage());
+            "cluster_listen: cannot listen on " + Seeds.text(address) + ": " + Causes.of(e));
       }
     }
   }
@@ -101,9 +101,7 @@ public final class Joining {
       try {
         return new Cluster(cluster, listen, seeds, identity, tag, inbox);
       } catch (RuntimeException e) {
-        LOG.warn(
-            "cannot join the cluster, and will try again: {}",
-            ExceptionUtils.getRootCauseMessage(e));
+        LOG.warn("cannot join the cluster, and will try again: {}", Causes.root(e));
         java.util.concurrent.locks.LockSupport.parkNanos(RETRY_NANOS);
       }
     }

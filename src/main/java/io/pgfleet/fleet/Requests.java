@@ -1,5 +1,6 @@
 package io.pgfleet.fleet;
 
+import io.pgfleet.config.Causes;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
@@ -74,7 +75,7 @@ public final class Requests {
                     : Future.failedFuture(
                         "its release speaks another version of the fleet's protocol"))
         .map(body -> JsonObject.of("body", body))
-        .otherwise(failure -> JsonObject.of("error", String.valueOf(failure.getMessage())))
+        .otherwise(failure -> JsonObject.of("error", Causes.of(failure)))
         .map(JsonObject::encode);
   }
 

@@ -1,5 +1,6 @@
 package io.pgfleet.fleet;
 
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.ConfigException;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
@@ -148,9 +149,8 @@ public final class Rollouts {
                     "cannot take generation {} from node {}: {}",
                     number(source),
                     source.name(),
-                    failure.getMessage());
-                obstacles.put(
-                    hash, failure instanceof Diverged ? "" : String.valueOf(failure.getMessage()));
+                    Causes.of(failure));
+                obstacles.put(hash, failure instanceof Diverged ? "" : Causes.of(failure));
               }
             })
         .onComplete(over -> fetching = false);

@@ -71,7 +71,11 @@ final class Roster {
 
   private void depart(Notice last) {
     entries.remove(last.address());
-    departed.put(last.tag(), last.serial());
+    remember(last.tag(), last.serial());
+  }
+
+  private void remember(int tag, long lastSerial) {
+    departed.merge(tag, lastSerial, Math::max);
     if (departed.size() > 1000) {
       departed.remove(departed.keySet().iterator().next());
     }
@@ -97,6 +101,15 @@ final class Roster {
 
   void forget(int tag) {
     entries.values().removeIf(entry -> entry.notice.tag() == tag && !entry.isHeard());
+    remember(tag, -1);
+  }
+
+  boolean hasGone(int tag) {
+    return entries.values().stream()
+        .filter(entry -> entry.notice.tag() == tag)
+        .findAny()
+        .map(entry -> entry.presence == Member.Presence.DEAD)
+        .orElseGet(() -> departed.containsKey(tag));
   }
 
   /** A node that hears nobody forgets no lost one, since it may itself be the one cut off. */

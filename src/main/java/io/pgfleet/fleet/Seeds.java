@@ -9,6 +9,7 @@ import com.hazelcast.spi.discovery.DiscoveryStrategy;
 import com.hazelcast.spi.discovery.DiscoveryStrategyFactory;
 import com.hazelcast.spi.discovery.SimpleDiscoveryNode;
 import io.netty.util.NetUtil;
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.HostPort;
 import io.pgfleet.config.Settings;
@@ -21,7 +22,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.TimeUnit;
-import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -63,10 +63,7 @@ final class Seeds implements DiscoveryStrategyFactory {
                       place.port()))
           .toList();
     } catch (CompletionException e) {
-      LOG.debug(
-          "no address for the cluster's {}: {}",
-          place.host(),
-          ExceptionUtils.getRootCauseMessage(e));
+      LOG.debug("no address for the cluster's {}: {}", place.host(), Causes.root(e));
       return List.of();
     }
   }

@@ -1,5 +1,8 @@
 package io.pgfleet.fleet;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Line;
@@ -10,23 +13,24 @@ import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.StandardCopyOption;
-import java.nio.file.StandardOpenOption;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.Function;
-import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** The files in {@code state_dir}. Its methods block, and throw {@link ConfigException}. */
 public final class StateDir {
+  private static final Logger LOG = LoggerFactory.getLogger(StateDir.class);
   private static final int FORMAT = 1;
   private static final String GENERATIONS = "generations.json";
   private static final String TIMELINES = "timelines.json";
-  private static final String STAGED = ".staged";
+  private static final String STAGED = StagedFiles.SUFFIX;
 
   private final @Nullable Path folder;
+  private final StagedFiles staged = new StagedFiles();
 
   /** Without the setting, nothing is read or written. */
   public StateDir(Config config) {
@@ -55,7 +59,22 @@ public final class StateDir {
   public void discard(History history) {
     change(
         GENERATIONS,
-        here -> Files.deleteIfExists(here.resolve(GENERATIONS + "." + history.hash() + STAGED)));
+        here -> staged.discard(here.resolve(GENERATIONS + "." + history.hash() + STAGED)));
+  }
+
+  /**
+   * Removes all that this process has staged, and what dead ones have. It is for a node's start and
+   * exit, and only warns of trouble.
+   */
+  public void tidy() {
+    try {
+      if (folder != null && Files.isDirectory(folder)) {
+        staged.discardAll();
+        staged.removeAbandoned(folder);
+      }
+    } catch (IOException e) {
+      LOG.warn("cannot remove the unfinished files of state_dir: {}", Causes.of(e));
+    }
   }
 
   public Map<String, Long> timelines() {
@@ -102,25 +121,17 @@ public final class StateDir {
           Files.createDirectories(
               here,
               PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
-          Path staged = here.resolve(name + STAGED);
-          Files.deleteIfExists(staged);
-          Files.createFile(
-              staged,
-              PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rw-------")));
-          Files.writeString(
-              staged,
-              JsonObject.of("format", FORMAT).mergeIn(content).encodePrettily(),
-              StandardOpenOption.WRITE,
-              StandardOpenOption.SYNC);
+          staged.write(
+              here.resolve(name + STAGED),
+              JsonObject.of("format", FORMAT).mergeIn(content).encodePrettily().getBytes(UTF_8));
         });
   }
 
-  private void publish(String staged, String name) {
+  private void publish(String stagedAs, String name) {
     change(
         name,
         here -> {
-          Files.move(
-              here.resolve(staged + STAGED), here.resolve(name), StandardCopyOption.ATOMIC_MOVE);
+          staged.publish(here.resolve(stagedAs + STAGED), here.resolve(name));
           try (FileChannel entries = FileChannel.open(here)) {
             entries.force(true);
           }
@@ -134,8 +145,7 @@ public final class StateDir {
         action.accept(folder);
       }
     } catch (IOException e) {
-      throw new ConfigException(
-          "state_dir", "cannot write " + name + ": " + ExceptionUtils.getMessage(e));
+      throw new ConfigException("state_dir", "cannot write " + name + ": " + Causes.of(e));
     }
   }
 }

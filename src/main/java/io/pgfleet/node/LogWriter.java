@@ -1,116 +1,159 @@
 package io.pgfleet.node;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
-import ch.qos.logback.classic.Level;
 import ch.qos.logback.classic.spi.ILoggingEvent;
-import ch.qos.logback.classic.spi.ThrowableProxyUtil;
-import ch.qos.logback.core.AppenderBase;
+import ch.qos.logback.core.UnsynchronizedAppenderBase;
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.Config;
+import io.pgfleet.config.ConfigException;
+import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
+import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
-import java.io.PrintStream;
-import java.time.ZoneId;
-import java.time.format.DateTimeFormatter;
 import java.util.List;
-import java.util.Locale;
-import java.util.regex.Pattern;
+import java.util.Objects;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Writes PgBouncer's log lines to standard error, the log file and syslog. A full disk loses lines
- * only.
+ * Hands each log line to the queues of standard error, the log file and syslog. Each has its own,
+ * so one that is stuck silences no other.
  */
-final class LogWriter extends AppenderBase<ILoggingEvent> {
-  private static final DateTimeFormatter TIME =
-      DateTimeFormatter.ofPattern("yyyy-MM-dd HH:mm:ss.SSS zzz", Locale.US)
-          .withZone(ZoneId.systemDefault());
-  private static final Pattern CONTROL = Pattern.compile("[\\p{Cc}\\p{Zl}\\p{Zp}]");
-  private static final int MOST_CHARACTERS = 8192;
+final class LogWriter extends UnsynchronizedAppenderBase<ILoggingEvent> {
+  /** How long a place may take to open, or to take its last lines. */
+  private static final long PATIENCE_NANOS = TimeUnit.SECONDS.toNanos(2);
 
-  private final String pid = " [" + ProcessHandle.current().pid() + "] ";
-  private final PrintStream nowhere =
-      new PrintStream(OutputStream.nullOutputStream(), false, UTF_8);
-  private PrintStream console = System.err;
-  private PrintStream file = nowhere;
-  private PrintStream syslog = nowhere;
+  /** Where lines go; null for a place that is not in use. */
+  private record Queues(
+      @Nullable LogQueue console, @Nullable LogQueue file, @Nullable LogQueue syslog) {}
+
+  private final LongAdder dropped = new LongAdder();
+  private final LogQueue standardError =
+      LogQueue.start(
+          "stderr", () -> new FileOutputStream(FileDescriptor.err), LogWriter::warning, dropped);
+  private volatile Queues queues = new Queues(standardError, null, null);
+  private String fileName = "";
   private List<String> syslogCommand = List.of();
 
+  LogWriter() {
+    standardError.open();
+  }
+
+  /**
+   * Waits for the queues' threads, so not for an event loop. A place that is slow to open, such as
+   * a pipe with no reader, is taken on trust.
+   */
   synchronized void open(Config config, boolean quiet) {
+    Queues before = queues;
     String name = config.get(Settings.LOGFILE);
-    PrintStream opened;
+    List<String> command = syslogCommand(config);
+    LogQueue file = name.equals(fileName) ? before.file : file(name);
+    LogQueue syslog = command.equals(syslogCommand) ? before.syslog : syslog(command);
     try {
-      opened =
-          name.isEmpty()
-              ? nowhere
-              : new PrintStream(new FileOutputStream(name, true), false, UTF_8);
-    } catch (IOException e) {
-      throw config.error(Settings.LOGFILE, "cannot open logfile: " + e.getMessage());
+      if (syslog != null && !syslog.equals(before.syslog)) {
+        awaitOpen(syslog, config, Settings.SYSLOG, "syslog needs the logger program: ");
+      }
+      if (file != null) {
+        awaitOpen(file, config, Settings.LOGFILE, "cannot open logfile: ");
+      }
+      queues = new Queues(quiet ? null : standardError, file, syslog);
+      fileName = name;
+      syslogCommand = command;
+    } finally {
+      long deadline = System.nanoTime() + PATIENCE_NANOS;
+      Stream.of(before.file, before.syslog, file, syslog)
+          .filter(Objects::nonNull)
+          .filter(queue -> !queue.equals(queues.file) && !queue.equals(queues.syslog))
+          .forEach(unused -> unused.close(deadline));
     }
-    openSyslog(config);
-    file.close();
-    file = opened;
-    console = quiet ? nowhere : System.err;
+  }
+
+  private void awaitOpen(LogQueue queue, Config config, Setting<?> setting, String trouble) {
+    try {
+      queue.open().get(PATIENCE_NANOS, TimeUnit.NANOSECONDS);
+    } catch (ExecutionException e) {
+      throw config.error(setting, trouble + Causes.of(e));
+    } catch (TimeoutException e) {
+      write(LogLine.warning(setting + " is not open yet; lines wait for it while they fit"));
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      throw new ConfigException(trouble + Causes.of(e));
+    }
+  }
+
+  private @Nullable LogQueue file(String name) {
+    return name.isEmpty()
+        ? null
+        : LogQueue.start(
+            "file", () -> new FileOutputStream(name, true), LogWriter::warning, dropped);
+  }
+
+  private @Nullable LogQueue syslog(List<String> command) {
+    return command.isEmpty()
+        ? null
+        : LogQueue.start(
+            "syslog", () -> inputOf(command), text -> LogLine.warning(text).syslog(), dropped);
   }
 
   /** Java has no way to the system's log but its {@code logger} program. */
-  private void openSyslog(Config config) {
-    List<String> command =
-        config.get(Settings.SYSLOG)
-            ? List.of(
-                "logger",
-                "--prio-prefix",
-                "-t",
-                config.get(Settings.SYSLOG_IDENT),
-                "-p",
-                config.get(Settings.SYSLOG_FACILITY) + ".info")
-            : List.of();
-    if (command.equals(syslogCommand)) {
-      return;
-    }
-    try {
-      PrintStream opened =
-          command.isEmpty()
-              ? nowhere
-              : new PrintStream(
-                  new ProcessBuilder(command)
-                      .redirectOutput(ProcessBuilder.Redirect.DISCARD)
-                      .redirectError(ProcessBuilder.Redirect.INHERIT)
-                      .start()
-                      .getOutputStream(),
-                  true,
-                  UTF_8);
-      syslog.close();
-      syslog = opened;
-      syslogCommand = command;
-    } catch (IOException e) {
-      throw config.error(Settings.SYSLOG, "syslog needs the logger program: " + e.getMessage());
-    }
+  private static List<String> syslogCommand(Config config) {
+    return config.get(Settings.SYSLOG)
+        ? List.of(
+            "logger",
+            "--prio-prefix",
+            "-t",
+            config.get(Settings.SYSLOG_IDENT),
+            "-p",
+            config.get(Settings.SYSLOG_FACILITY) + ".info")
+        : List.of();
+  }
+
+  private static OutputStream inputOf(List<String> command) throws IOException {
+    return new ProcessBuilder(command)
+        .redirectOutput(ProcessBuilder.Redirect.DISCARD)
+        .redirectError(ProcessBuilder.Redirect.INHERIT)
+        .start()
+        .getOutputStream();
+  }
+
+  private static byte[] warning(String text) {
+    return LogLine.warning(text).plain();
   }
 
   @Override
   protected void append(ILoggingEvent event) {
-    String message =
-        event.getFormattedMessage()
-            + (event.getThrowableProxy() == null
-                ? ""
-                : ": " + ThrowableProxyUtil.asString(event.getThrowableProxy()));
-    // A name that a client chose must not start a line of its own, or steer a terminal.
-    String text =
-        CONTROL
-            .matcher(message.substring(0, Math.min(message.length(), MOST_CHARACTERS)))
-            .replaceAll(found -> "\\\\x%02x".formatted((int) found.group().charAt(0)));
-    Level level = event.getLevel();
-    String word =
-        level.equals(Level.INFO) ? "LOG" : level.equals(Level.WARN) ? "WARNING" : level.toString();
-    byte[] line =
-        (TIME.format(event.getInstant()) + pid + word + " " + text + "\n").getBytes(UTF_8);
-    console.write(line, 0, line.length);
-    file.write(line, 0, line.length);
-    if (!syslogCommand.isEmpty()) {
-      syslog.println(
-          "<" + ch.qos.logback.classic.util.LevelToSyslogSeverity.convert(event) + ">" + text);
+    write(LogLine.of(event));
+  }
+
+  private void write(LogLine line) {
+    Queues now = queues;
+    byte[] plain = line.plain();
+    if (now.console != null) {
+      now.console.add(plain);
     }
+    if (now.file != null) {
+      now.file.add(plain);
+    }
+    if (now.syslog != null) {
+      now.syslog.add(line.syslog());
+    }
+  }
+
+  /** The queues drain at the same time, so they share one deadline. */
+  void flush() {
+    long deadline = System.nanoTime() + PATIENCE_NANOS;
+    Queues now = queues;
+    Stream.of(standardError, now.file, now.syslog)
+        .filter(Objects::nonNull)
+        .forEach(queue -> queue.flush(deadline));
+  }
+
+  long dropped() {
+    return dropped.sum();
   }
 }

@@ -18,6 +18,8 @@ public final class Logs extends ContextAwareBase implements Configurator {
   public ExecutionStatus configure(LoggerContext loggers) {
     WRITER.setContext(loggers);
     WRITER.start();
+    // For a signal that comes before the node catches it.
+    Runtime.getRuntime().addShutdownHook(new Thread(Logs::flush, "log-flush"));
     ch.qos.logback.classic.Logger root = loggers.getLogger(Logger.ROOT_LOGGER_NAME);
     root.addAppender(WRITER);
     levels(loggers, 0);
@@ -40,10 +42,21 @@ public final class Logs extends ContextAwareBase implements Configurator {
 
   /**
    * Opens the log file anew. Throws {@link ConfigException} if it cannot, and then changes nothing.
+   * It may wait some seconds, so it is not for an event loop.
    */
   static void apply(Config config, boolean quiet) {
     LoggerContext loggers = (LoggerContext) LoggerFactory.getILoggerFactory();
     WRITER.open(config, quiet);
     levels(loggers, config.get(Settings.VERBOSE));
+  }
+
+  /** Waits until every line is written, for two seconds at most. */
+  public static void flush() {
+    WRITER.flush();
+  }
+
+  /** The lines that were lost, once for each place that they did not reach. */
+  static long dropped() {
+    return WRITER.dropped();
   }
 }

@@ -1,5 +1,6 @@
 package io.pgfleet.node;
 
+import io.pgfleet.config.Causes;
 import io.pgfleet.endpoint.Selection;
 import io.pgfleet.fleet.Documents;
 import io.pgfleet.fleet.Fleet;
@@ -62,7 +63,7 @@ final class Lookout implements Selection.Timelines {
               state.keep(now);
               return true;
             })
-        .onFailure(failure -> LOG.error("timelines are in memory only: {}", failure.getMessage()));
+        .onFailure(failure -> LOG.error("timelines are in memory only: {}", Causes.of(failure)));
   }
 
   /**

@@ -35,13 +35,13 @@ import io.vertx.core.Vertx;
 import io.vertx.core.VertxOptions;
 import java.net.InetSocketAddress;
 import java.security.SecureRandom;
+import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.TimeUnit;
-import java.util.stream.Stream;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -75,12 +75,12 @@ public final class Node implements Host {
       Flags flags,
       ControlLoop loop,
       Proxy proxy,
+      StateDir state,
       int tag,
       CompletableFuture<Integer> exit) {
     Context control = loop.context();
     Config config = checked.config();
     Fleet fleet = new Fleet(control, tag, name(config));
-    StateDir state = new StateDir(config);
     lookout = new Lookout(control, fleet, state, checked.timelines(), this::recheck);
     health =
         new Health(
@@ -116,14 +116,18 @@ public final class Node implements Host {
     Config config = checked.config();
     Logs.apply(config, flags.quiet());
     PidFile pidFile = new PidFile(config);
+    StateDir state = new StateDir(config);
+    state.tidy();
     int threads =
         config.get(Settings.THREADS) > 0
             ? config.get(Settings.THREADS)
             : Runtime.getRuntime().availableProcessors();
     int tag = 1 + new SecureRandom().nextInt(Integer.MAX_VALUE);
+    Metrics metrics = config.get(Settings.HTTP_LISTEN).isEmpty() ? null : new Metrics();
+    int loops = threads + (metrics == null ? 1 : 2);
     VertxOptions options =
         new VertxOptions()
-            .setEventLoopPoolSize(threads + 1)
+            .setEventLoopPoolSize(loops)
             .setWorkerPoolSize(4)
             .setPreferNativeTransport(true)
             .setBlockedThreadCheckInterval(60_000)
@@ -131,26 +135,26 @@ public final class Node implements Host {
                 new io.vertx.core.file.FileSystemOptions()
                     .setClassPathResolvingEnabled(false)
                     .setFileCachingEnabled(false));
-    Metrics metrics = config.get(Settings.HTTP_LISTEN).isEmpty() ? null : new Metrics();
     Vertx vertx = metrics == null ? Vertx.vertx(options) : metrics.vertx(options);
     Proxy proxy = new Proxy(checked.setup(), threads, tag);
     ControlLoop loop = new ControlLoop();
-    // Deployed in one call, the verticles get one loop each.
-    Iterator<? extends Deployable> verticles =
-        Stream.concat(Stream.of(loop), proxy.listeners().stream()).iterator();
-    vertx
-        .deployVerticle(verticles::next, new DeploymentOptions().setInstances(threads + 1))
-        .await();
+    HttpLoop http = new HttpLoop();
+    // Deployed in one call, the verticles get one loop each. The last is left out without HTTP.
+    List<Deployable> verticles = new ArrayList<>(List.of(loop));
+    verticles.addAll(proxy.listeners());
+    verticles.add(http);
+    Iterator<Deployable> each = verticles.iterator();
+    vertx.deployVerticle(each::next, new DeploymentOptions().setInstances(loops)).await();
     CompletableFuture<Integer> exit = new CompletableFuture<>();
     Node node =
         CompletableFuture.supplyAsync(
-                () -> new Node(checked, flags, loop, proxy, tag, exit), loop.control())
+                () -> new Node(checked, flags, loop, proxy, state, tag, exit), loop.control())
             .join();
     loop.control()
         .execute(
             () ->
                 Future.succeededFuture()
-                    .compose(now -> node.listenForHttp(checked, metrics))
+                    .compose(now -> node.listenForHttp(checked, metrics, http))
                     .compose(listening -> node.start(checked, flags, pidFile))
                     .onSuccess(
                         up ->
@@ -172,12 +176,13 @@ public final class Node implements Host {
       return 1;
     } finally {
       node.ports.removeSocket();
+      state.tidy();
       pidFile.remove();
     }
   }
 
   /** Before the node joins, so that probes are answered meanwhile. */
-  private Future<?> listenForHttp(Checked checked, @Nullable Metrics metrics) {
+  private Future<?> listenForHttp(Checked checked, @Nullable Metrics metrics, HttpLoop http) {
     if (metrics == null) {
       return Future.succeededFuture();
     }
@@ -195,7 +200,7 @@ public final class Node implements Host {
         .compose(
             found ->
                 new Web(parts, tables, metrics)
-                    .listen(new InetSocketAddress(found.get(0), place.port())));
+                    .listen(new InetSocketAddress(found.get(0), place.port()), http.context()));
   }
 
   private Future<?> start(Checked checked, Flags flags, PidFile pidFile) {
@@ -303,6 +308,11 @@ public final class Node implements Host {
   @Override
   public Map<String, Traffic> traffic() {
     return trafficLog.traffic();
+  }
+
+  @Override
+  public long droppedLogLines() {
+    return Logs.dropped();
   }
 
   @Override

@@ -2,6 +2,7 @@ package io.pgfleet.node;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Line;
@@ -55,7 +56,7 @@ public final class PidFile {
       Files.writeString(
           Path.of(name), ProcessHandle.current().pid() + "\n", StandardOpenOption.CREATE_NEW);
     } catch (IOException e) {
-      throw new ConfigException("could not open pidfile '" + name + "': " + e);
+      throw new ConfigException("could not open pidfile '" + name + "': " + Causes.of(e));
     }
   }
 

@@ -1,5 +1,6 @@
 package io.pgfleet.node;
 
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Setting;
@@ -14,6 +15,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.concurrent.Executors;
 import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -59,7 +61,7 @@ final class Reloader {
                             .executeBlocking(() -> check(sources.with(history)))
                             .otherwise(staged))
             .map(this::apply)
-            .onSuccess(applied -> relog());
+            .onSuccess(applied -> control.executeBlocking(Executors.callable(this::relog)));
     last = done;
     return done;
   }
@@ -93,10 +95,9 @@ final class Reloader {
 
   private Future<List<String>> change(Callable<Staged> read) {
     Future<List<String>> done =
-        last.transform(before -> control.executeBlocking(read))
+        last.transform(before -> control.executeBlocking(() -> withItsLog(read.call())))
             .map(
                 staged -> {
-                  Logs.apply(staged.setup.config(), quiet);
                   List<String> warnings =
                       Stream.concat(
                               apply(staged).stream(),
@@ -109,10 +110,14 @@ final class Reloader {
                   return warnings;
                 })
             .onFailure(
-                failure ->
-                    LOG.error("the configuration stays as it was: {}", failure.getMessage()));
+                failure -> LOG.error("the configuration stays as it was: {}", Causes.of(failure)));
     last = done;
     return done;
+  }
+
+  private Staged withItsLog(Staged staged) {
+    Logs.apply(staged.setup.config(), quiet);
+    return staged;
   }
 
   /** Reads files, so not for an event loop. */

@@ -1,9 +1,9 @@
 package io.pgfleet.node;
 
+import io.pgfleet.config.Causes;
 import java.lang.invoke.MethodHandleProxies;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
-import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -34,7 +34,7 @@ final class Signals {
           .getMethod("handle", signal, handler)
           .invoke(null, signal.getConstructor(String.class).newInstance(name), catcher);
     } catch (ReflectiveOperationException e) {
-      LOG.warn("cannot catch SIG{}: {}", name, ExceptionUtils.getRootCauseMessage(e));
+      LOG.warn("cannot catch SIG{}: {}", name, Causes.root(e));
     }
   }
 }

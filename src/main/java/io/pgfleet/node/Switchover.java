@@ -1,5 +1,6 @@
 package io.pgfleet.node;
 
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
@@ -114,7 +115,7 @@ final class Switchover implements Site.Change {
                 LOG.error(
                     "generation {} is in memory only: {}",
                     history.head().number(),
-                    failure.getMessage()))
+                    Causes.of(failure)))
         .transform(stored -> reloader.commit(staged))
         .compose(
             applied ->

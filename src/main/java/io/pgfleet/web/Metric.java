@@ -160,6 +160,7 @@ record Metric(
           .add("generation", "generation", "The pushed generation in effect.")
           .add("members", "members", "Nodes that this one hears, itself included.")
           .add("members_unreachable", "unreachable", "Nodes that it knows of and does not hear.")
+          .add("log_dropped_lines_total", "dropped_log_lines", "Log lines that were not written.")
           .add(
               "draining",
               row -> row.getString("state").equals("up") ? 0 : 1,

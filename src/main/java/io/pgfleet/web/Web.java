@@ -3,12 +3,14 @@ package io.pgfleet.web;
 import static java.util.Objects.requireNonNull;
 
 import io.netty.util.NetUtil;
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.HostPort;
 import io.pgfleet.console.Parts;
 import io.pgfleet.console.Sheet;
 import io.pgfleet.console.Tables;
 import io.pgfleet.proxy.Setup;
+import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.Vertx;
 import io.vertx.core.buffer.Buffer;
@@ -27,6 +29,7 @@ import java.io.UncheckedIOException;
 import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -55,6 +58,7 @@ public final class Web {
   private final Parts parts;
   private final Tables tables;
   private final Metrics metrics;
+  private final LoopWatch watch;
   private int connections;
   private Setup secured;
 
@@ -62,6 +66,7 @@ public final class Web {
     this.parts = parts;
     this.tables = tables;
     this.metrics = metrics;
+    watch = new LoopWatch(this::onControlLoop, parts.proxy().listeners());
     secured = parts.proxy().setup();
   }
 
@@ -83,7 +88,23 @@ public final class Web {
             });
   }
 
+  /** Listens on the control loop, where a probe gets no answer while that loop is stuck. */
   public Future<?> listen(InetSocketAddress address) {
+    return listen(address, parts.control());
+  }
+
+  /** Reads requests and answers {@code /healthz} on a loop. The rest goes to the control loop. */
+  public Future<?> listen(InetSocketAddress address, Context loop) {
+    CompletableFuture<HttpServer> listening = new CompletableFuture<>();
+    loop.runOnContext(
+        now ->
+            Future.succeededFuture(address)
+                .compose(this::serve)
+                .onComplete(listening::complete, listening::completeExceptionally));
+    return parts.here(listening);
+  }
+
+  private Future<HttpServer> serve(InetSocketAddress address) {
     Vertx vertx = parts.control().owner();
     HttpServerOptions options =
         new HttpServerOptions().setIdleTimeout(60).setHttp2ClearTextEnabled(false);
@@ -96,7 +117,7 @@ public final class Web {
             .createHttpServer(options)
             .requestHandler(routes(address.getAddress().isLoopbackAddress()))
             .exceptionHandler(
-                failure -> LOG.debug("an HTTP connection failed: {}", failure.getMessage()))
+                failure -> LOG.debug("an HTTP connection failed: {}", Causes.of(failure)))
             .connectionHandler(
                 connection -> {
                   connection.closeHandler(closed -> connections--);
@@ -104,6 +125,7 @@ public final class Web {
                     connection.close();
                   }
                 });
+    watch.start(vertx);
     vertx.setPeriodic(1000, timer -> renewCertificate(server));
     String name =
         new HostPort(NetUtil.toAddressString(address.getAddress()), address.getPort()).toString();
@@ -114,7 +136,7 @@ public final class Web {
             failure ->
                 Future.failedFuture(
                     new ConfigException(
-                        "http_listen: cannot listen on " + name + ": " + failure.getMessage())));
+                        "http_listen: cannot listen on " + name + ": " + Causes.of(failure))));
   }
 
   private void renewCertificate(HttpServer server) {
@@ -147,7 +169,9 @@ public final class Web {
                     .response()
                     .setStatusCode(request.statusCode() > 0 ? request.statusCode() : 500)
                     .end());
-    router.route("/healthz").handler(request -> request.end("ok\n"));
+    router.route("/healthz").handler(this::unlessStuck).handler(request -> request.end("ok\n"));
+    router.route("/readyz").handler(this::unlessStuck);
+    router.route().handler(this::toControlLoop);
     router
         .route("/readyz")
         .handler(
@@ -196,6 +220,28 @@ public final class Web {
                           .end(content));
         });
     return router;
+  }
+
+  private void unlessStuck(RoutingContext request) {
+    String stuck = watch.complaints();
+    if (stuck.isEmpty()) {
+      request.next();
+    } else {
+      request.response().setStatusCode(503).end(stuck);
+    }
+  }
+
+  /** Requests are refused while that loop is stuck, since they would pile up in its queue. */
+  private void toControlLoop(RoutingContext request) {
+    if (watch.isControlStuck()) {
+      request.response().setStatusCode(503).end("the control loop is stuck; see /healthz\n");
+    } else {
+      onControlLoop(request::next);
+    }
+  }
+
+  private void onControlLoop(Runnable task) {
+    parts.control().runOnContext(now -> task.run());
   }
 
   private static void send(RoutingContext request, Future<String> text) {

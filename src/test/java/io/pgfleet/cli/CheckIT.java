@@ -12,6 +12,19 @@ import org.junit.jupiter.api.Test;
 
 class CheckIT {
   @Test
+  void aFailureGivesItsCauseInPlainWords() {
+    Path pidFile = Scratch.folder().resolve("missing/pid");
+    try (Pooler node = new Pooler("pidfile = " + pidFile).launch()) {
+      assertThat(node.exitStatus()).isOne();
+      assertThat(node.log()).contains("no such file or directory").doesNotContain("Exception");
+    }
+    Shell.Result badUrl =
+        Shell.run(Pooler.LAUNCHER, "status", "--to", "postgresql://admin:100%@127.0.0.1:1/");
+    assertThat(badUrl.output()).contains("%25").doesNotContain("Exception", "100%");
+    assertThat(badUrl.status()).isEqualTo(2);
+  }
+
+  @Test
   void printsTheEffectiveSettingsWithSecretsMasked() {
     Path file =
         Scratch.file(

@@ -66,7 +66,7 @@ class ConsoleIT {
       assertThat(commands).hasSizeGreaterThan(40);
       for (String command : commands) {
         List<String> replies = watcher.query(command);
-        if (command.startsWith("SHOW") && !command.equals("SHOW FDS")) {
+        if (command.startsWith("SHOW")) {
           assertThat(replies)
               .as(command)
               .endsWith("C SHOW", "Z I")
@@ -77,6 +77,30 @@ class ConsoleIT {
         }
       }
     }
+  }
+
+  @Test
+  void helpListsOnlyWhatWorksAndAsTheManualHasIt() throws IOException {
+    try (Wire admin = console("admin")) {
+      admin.query("show help");
+      String help = admin.lastError();
+      assertThat(help).doesNotContain("SUSPEND", "SHOW FDS");
+      assertThat(Files.readString(Path.of("docs/commands.md")))
+          .contains(
+              help.lines()
+                  .filter(line -> line.contains("FLEET PUSH"))
+                  .findAny()
+                  .orElseThrow()
+                  .strip());
+    }
+    assertThatThrownBy(() -> node.console("SUSPEND")).hasMessageContaining("use PAUSE");
+    assertThatThrownBy(() -> node.console("SHOW FDS")).hasMessageContaining("not supported");
+  }
+
+  @Test
+  void aRehearsalIsNeverForced() {
+    assertThatThrownBy(() -> node.console("FLEET PUSH DRY_RUN FORCE"))
+        .hasMessageContaining("expected FLEET PUSH");
   }
 
   @Test

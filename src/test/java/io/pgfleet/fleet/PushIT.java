@@ -17,6 +17,7 @@ import io.pgfleet.fixture.Transfers;
 import io.pgfleet.fixture.Unchecked;
 import io.pgfleet.fixture.Wire;
 import java.nio.file.Files;
+import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
@@ -24,8 +25,11 @@ import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtensionContext;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.api.extension.TestWatcher;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -38,6 +42,7 @@ class PushIT {
   private static final String BASE =
       "log_connections = 0\ndefault_pool_size = 4\n[pgfleet]\nhealth_check_user = health\nconnection_budget = 30\ndrain_timeout = 2\nswitch_timeout = 2\n";
   private static Nodes fleet;
+  private static boolean spoiled;
   private final Transfers transfers = new Transfers();
 
   /** A primary on 127.0.0.1 and its standby on 127.0.0.2, at one port. */
@@ -72,9 +77,26 @@ class PushIT {
     }
   }
 
-  @BeforeAll
-  static void start() {
-    fleet = Nodes.start(3, BASE + Pooler.app("postgres"));
+  /** A failed test may leave the fleet paused or short of a node, so the next gets a new one. */
+  @RegisterExtension
+  static final TestWatcher ON_FAILURE =
+      new TestWatcher() {
+        @Override
+        public void testFailed(ExtensionContext test, Throwable cause) {
+          spoiled = true;
+        }
+      };
+
+  @BeforeEach
+  void start() {
+    if (fleet == null || spoiled) {
+      if (fleet != null) {
+        fleet.all().forEach(Pooler::kill);
+      }
+      spoiled = false;
+      fleet = new Nodes(3, BASE + Pooler.app("postgres"));
+      fleet.start();
+    }
   }
 
   @AfterAll
@@ -148,7 +170,7 @@ class PushIT {
     fleet.get(0).console("FLEET RELOAD");
     assertThat(fleet.get(1).console("SHOW FLEET CONFIG"))
         .noneMatch(row -> row.get("drift").equals("1"));
-    assertThat(fleet.get(2).log()).contains("query_wait_timeout is not as in the file");
+    fleet.get(2).awaitLog("query_wait_timeout is not as in the file");
   }
 
   @Test
@@ -301,15 +323,7 @@ class PushIT {
     fleet.get(2).console("SHUTDOWN");
     fleet.get(2).exitStatus();
     fleet.awaitWhole();
-    // A push is refused until the next census shows that the node has gone.
-    await()
-        .untilAsserted(
-            () ->
-                push(BASE
-                        + Pooler.app("template1")
-                        + "[databases]\nclosed = "
-                        + SERVER.entry("postgres"))
-                    .ok());
+    push(BASE + Pooler.app("template1") + "[databases]\nclosed = " + SERVER.entry("postgres")).ok();
     fleet.get(0).console("FLEET DISABLE closed");
     assertThat(fleet.get(2).start().ask("select current_database()", "alice"))
         .isEqualTo("template1");
@@ -323,6 +337,26 @@ class PushIT {
       Stream.of("FLEET KILL closed", "FLEET RESUME closed").forEach(fleet.get(0)::console);
       assertThat(client.untilClosed()).endsWith("closed");
     }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"FLEET SET query_wait_timeout = 99", "FLEET RECONNECT"})
+  void aNodeThatHasJustLeftIsNotMissed(String command) throws SQLException {
+    push(BASE + Pooler.app("postgres")).ok();
+    String presence = " from pg_locks where locktype = 'advisory' and classid = x'70666C03'::int";
+    await().until(() -> SERVER.admin("postgres", "select count(*)" + presence).equals("3"));
+    try (Connection console = fleet.get(0).admin();
+        Connection lingering = SERVER.connect("postgres", "postgres")) {
+      // As if its health connection were slow to end, so that a census finds it after its goodbye.
+      Sql.rows(lingering, "select pg_advisory_lock_shared(classid::int, objid::int)" + presence);
+      fleet.get(2).console("SHUTDOWN");
+      fleet.get(2).exitStatus();
+      await().until(() -> Sql.rows(console, "SHOW FLEET NODES").toString().contains("unknown-"));
+      Sql.rows(lingering, "select pg_advisory_unlock_all()");
+      Sql.rows(console, command);
+    }
+    fleet.get(2).start();
+    fleet.awaitWhole();
   }
 
   @Test
