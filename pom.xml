@@ -368,7 +368,7 @@
   </build>
 
   <profiles>
-    <!-- Tests with drivers outside the JVM; they need npm, and Debian's psycopg and asyncpg. -->
+    <!-- Tests with drivers outside the JVM; they need npm, and Debian's psycopg, asyncpg and Django. -->
     <profile>
       <id>drivers</id>
       <properties>

@@ -49,3 +49,7 @@ groups:
         expr: increase(pgfleet_log_dropped_lines_total[5m]) > 0
         annotations:
           summary: "{{ $labels.instance }} drops log lines. Check its disk, and whatever reads its log."
+      - alert: PgfleetClientsClosedForMemory
+        expr: increase(pgfleet_disconnects_total{reason="out of memory"}[5m]) > 0
+        annotations:
+          summary: "{{ $labels.instance }} closes clients for want of memory. Its log names them; see SHOW MEM."

@@ -61,7 +61,7 @@ public record Line(String place, String text) {
     } catch (AccessDeniedException e) {
       throw new ConfigException(namedAt, "cannot read \"" + file + "\": permission denied");
     } catch (IOException | InvalidPathException e) {
-      throw new ConfigException(namedAt, "cannot read \"" + file + "\": " + e.getMessage());
+      throw new ConfigException(namedAt, "cannot read \"" + file + "\": " + Causes.of(e));
     }
   }
 

@@ -5,6 +5,7 @@ import java.util.EnumSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import org.apache.commons.lang3.StringUtils;
 
 /** One row of the settings table. Rows are completed in {@link Settings} and then never change. */
 public final class Setting<T> {
@@ -94,7 +95,8 @@ public final class Setting<T> {
     try {
       return type.parser().apply(meant);
     } catch (IllegalArgumentException | ArithmeticException e) {
-      String note = text.matches(".*[;#].*") ? " (a comment needs a line of its own)" : "";
+      String note =
+          StringUtils.containsAny(text, ';', '#') ? " (a comment needs a line of its own)" : "";
       throw given.error(
           "invalid value \"%s\" for %s: expected %s%s"
               .formatted(text, given.key(), type.expected(), note));

@@ -3,16 +3,20 @@ package io.pgfleet.config;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.Locale;
+import org.apache.commons.lang3.StringUtils;
 import org.apache.commons.text.similarity.LevenshteinDistance;
 
 /** Finds the valid key that a mistyped one was probably meant to be. */
 final class Spelling {
+  /** Longer than any key. */
+  private static final int MOST_COMPARED = 64;
+
   private Spelling() {}
 
   /** The end of an error message that names the nearest of the valid keys. */
   static String hint(String typed, Collection<String> valid) {
     LevenshteinDistance distance = LevenshteinDistance.getDefaultInstance();
-    String lower = typed.toLowerCase(Locale.ROOT);
+    String lower = StringUtils.left(typed, MOST_COMPARED).toLowerCase(Locale.ROOT);
     return valid.stream()
         .min(Comparator.comparing(key -> distance.apply(lower, key)))
         .map(key -> "; the nearest is \"" + key + "\"")

@@ -6,7 +6,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.atomic.AtomicLongArray;
+import java.util.concurrent.atomic.AtomicLong;
 
 /**
  * What clients make the node hold, against what it can. Past three quarters of the heap's limit,
@@ -29,25 +29,28 @@ public final class MemoryAccount {
   /** Closing goes on down to here, so that the next read does not start it again. */
   private static final double RELIEVED = 0.85;
 
-  private final long[] limits;
-  private final AtomicLongArray used = new AtomicLongArray(Area.values().length);
+  private final long heapLimit;
+  private final long directLimit;
+  private final AtomicLong heap = new AtomicLong();
+  private final AtomicLong direct = new AtomicLong();
   private final Set<MemoryHolder> large = ConcurrentHashMap.newKeySet();
 
   public MemoryAccount(long heapLimit, long directLimit) {
-    limits = new long[] {heapLimit, directLimit};
+    this.heapLimit = heapLimit;
+    this.directLimit = directLimit;
   }
 
   public long limit(Area area) {
-    return limits[area.ordinal()];
+    return area == Area.HEAP ? heapLimit : directLimit;
   }
 
   public long used(Area area) {
-    return used.get(area.ordinal());
+    return (area == Area.HEAP ? heap : direct).get();
   }
 
   /** Counts bytes in or out. Those of one connection go through its {@link MemoryHolder}. */
   public void add(Area area, long bytes) {
-    used.addAndGet(area.ordinal(), bytes);
+    (area == Area.HEAP ? heap : direct).addAndGet(bytes);
   }
 
   /** Whether it is time to drop from the heap what nobody is likely to need again. */

@@ -1,6 +1,7 @@
 package io.pgfleet.node;
 
 import io.netty.util.NetUtil;
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.HostPort;
@@ -20,7 +21,6 @@ import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
-import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -92,7 +92,7 @@ final class Ports {
   }
 
   private static boolean warn(String address, Throwable failure) {
-    LOG.warn("cannot listen on {}: {}", address, ExceptionUtils.getRootCause(failure).getMessage());
+    LOG.warn("cannot listen on {}: {}", address, Causes.root(failure));
     return false;
   }
 
@@ -125,7 +125,7 @@ final class Ports {
                         "cannot listen on unix:"
                             + path.replace('\0', '@')
                             + ": "
-                            + failure.getMessage())))
+                            + Causes.of(failure))))
         .map(
             listening -> {
               socketFile = file;
@@ -157,7 +157,8 @@ final class Ports {
       return true;
     } catch (IOException e) {
       throw config.error(
-          Settings.UNIX_SOCKET_GROUP, "cannot give the Unix socket its group and mode: " + e);
+          Settings.UNIX_SOCKET_GROUP,
+          "cannot give the Unix socket its group and mode: " + Causes.of(e));
     }
   }
 

@@ -43,8 +43,6 @@ final class ClientLogin implements Phase {
 
   private static final long OWN_UID = new UnixSystem().getUid();
 
-  private static final Supplier<Step> NOTHING = () -> new Step.Refuse("client unexpected eof");
-
   private final Guest guest;
   private final Setup setup;
   private final Greeting greeting;
@@ -55,7 +53,7 @@ final class ClientLogin implements Phase {
   private @Nullable Lookup lookup;
 
   /** The work that waits for a worker. A client that leaves takes it, and its password, away. */
-  private volatile Supplier<Step> queued = NOTHING;
+  private volatile Supplier<Step> queued = ClientLogin::abandoned;
 
   ClientLogin(
       Guest guest, Setup setup, Greeting greeting, @Nullable X509Certificate ourCertificate) {
@@ -116,6 +114,10 @@ final class ClientLogin implements Phase {
               || (isConsole() && guest.user.equals(Database.CONSOLE)),
           setup.access().secret(guest.user));
     }
+  }
+
+  private static Step abandoned() {
+    return new Step.Refuse("client unexpected eof");
   }
 
   private boolean isConsole() {
@@ -240,7 +242,7 @@ final class ClientLogin implements Phase {
 
   @Override
   public void end() {
-    queued = NOTHING;
+    queued = ClientLogin::abandoned;
     if (lookup != null) {
       lookup.abandon();
     }

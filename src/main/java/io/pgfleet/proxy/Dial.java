@@ -3,6 +3,7 @@ package io.pgfleet.proxy;
 import static java.util.Objects.requireNonNull;
 
 import io.netty.buffer.ByteBuf;
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.TlsMode;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.tls.ServerTls;
@@ -37,7 +38,7 @@ final class Dial implements Duplex.Party {
 
   void start() {
     listener.connect(
-        address, this::connected, failure -> broke("connect failed: " + Journal.cause(failure)));
+        address, this::connected, failure -> broke("connect failed: " + Causes.root(failure)));
   }
 
   private void connected(Duplex socket) {
@@ -78,7 +79,7 @@ final class Dial implements Duplex.Party {
                 if (handshake.isSuccess()) {
                   succeed();
                 } else {
-                  broke("TLS handshake error: " + Journal.cause(handshake.cause()));
+                  broke("TLS handshake error: " + Causes.root(handshake.cause()));
                 }
               });
     } else if (tls.mode().required()) {

@@ -46,7 +46,7 @@ final class Farewell {
   }
 
   private static boolean isLastMessage(ByteBuf in) {
-    long last = in.writerIndex() - Frames.HEADER;
+    int last = in.writerIndex() - Frames.HEADER;
     long at = in.readerIndex();
     while (at < last) {
       at += 1 + Math.max(4L, in.getInt((int) at + 1));

@@ -1,8 +1,7 @@
 package io.pgfleet.proxy;
 
-import static java.util.Objects.requireNonNullElse;
-
 import io.netty.util.NetUtil;
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.HostPort;
 import io.pgfleet.config.Settings;
@@ -56,7 +55,7 @@ final class Journal {
       return NO_BUFFER;
     }
     if (thrown instanceof ProtocolException) {
-      return String.valueOf(thrown.getMessage());
+      return Causes.of(thrown);
     }
     if (thrown instanceof IndexOutOfBoundsException) {
       return "bad packet";
@@ -70,7 +69,7 @@ final class Journal {
     if (cause == null) {
       return "server conn crashed?";
     }
-    return isOutOfMemory(cause) ? NO_BUFFER : "server conn crashed? " + cause(cause);
+    return isOutOfMemory(cause) ? NO_BUFFER : "server conn crashed? " + Causes.root(cause);
   }
 
   /** Why a client's stream has ended. */
@@ -80,17 +79,10 @@ final class Journal {
     }
     return cause == null || cause instanceof IOException
         ? "client unexpected eof"
-        : "TLS error: " + cause(cause);
+        : "TLS error: " + Causes.root(cause);
   }
 
   private static boolean isOutOfMemory(Throwable failure) {
     return ExceptionUtils.indexOfType(failure, OutOfMemoryError.class) >= 0;
-  }
-
-  /** The innermost message of a network or TLS failure. */
-  static String cause(Throwable failure) {
-    Throwable root = ExceptionUtils.getRootCause(failure);
-    return requireNonNullElse(root.getMessage(), root.getClass().getSimpleName())
-        .replaceFirst("^\\w+\\(\\.\\.\\) failed[^:]*: ", "");
   }
 }

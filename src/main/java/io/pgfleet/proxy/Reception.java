@@ -2,6 +2,7 @@ package io.pgfleet.proxy;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.handler.ssl.SslHandler;
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.Settings;
 import io.pgfleet.tls.ClientTls;
 import io.pgfleet.wire.Backend;
@@ -92,7 +93,7 @@ final class Reception implements Phase {
           .addListener(
               handshake -> {
                 if (!handshake.isSuccess()) {
-                  guest.dismiss("TLS handshake error: " + Journal.cause(handshake.cause()), null);
+                  guest.dismiss("TLS handshake error: " + Causes.root(handshake.cause()), null);
                 }
               });
     }

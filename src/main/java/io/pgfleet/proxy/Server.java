@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNullElse;
 import static java.util.Objects.requireNonNullElseGet;
 
 import io.netty.buffer.ByteBuf;
-import io.netty.channel.Channel;
 import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.Target;
@@ -581,35 +580,21 @@ final class Server extends Slot implements Duplex.Party {
 
   @Override
   protected void moveTo(int loop, Runnable arrived) {
-    Channel channel = duplex().channel;
-    Listener to = proxy.listeners().get(loop);
     inTransit = true;
-    // A task of its own, since the read that freed the connection is still on the stack.
-    channel
-        .eventLoop()
-        .execute(
-            () ->
-                channel
-                    .deregister()
-                    .addListener(
-                        left ->
-                            to.loop()
-                                .register(channel)
-                                .addListener(
-                                    joined ->
-                                        to.execute(
-                                            () -> {
-                                              inTransit = false;
-                                              // What happened on the way is this loop's to deal
-                                              // with.
-                                              if (duplex().inbox().isReadable()) {
-                                                duplex().deliver();
-                                              }
-                                              if (!joined.isSuccess() || !channel.isActive()) {
-                                                closed(null);
-                                              }
-                                              arrived.run();
-                                            }))));
+    ChannelMove.start(
+        duplex().channel,
+        proxy.listeners().get(loop).loop(),
+        open -> {
+          inTransit = false;
+          // What happened on the way is this loop's to deal with.
+          if (duplex().inbox().isReadable()) {
+            duplex().deliver();
+          }
+          if (!open) {
+            closed(null);
+          }
+          arrived.run();
+        });
   }
 
   @Override

@@ -3,6 +3,7 @@ package io.pgfleet.proxy;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.pgfleet.auth.Responder;
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
@@ -136,7 +137,7 @@ final class ServerLogin implements Duplex.Party {
             (answer, failure) -> {
               deriving = false;
               if (failure != null) {
-                broke(Journal.cause(failure));
+                broke(Causes.root(failure));
               } else if (!over) {
                 send(answer);
                 duplex.deliver();

@@ -17,6 +17,7 @@ import io.netty.channel.epoll.EpollSocketChannel;
 import io.netty.channel.kqueue.KQueueDomainSocketChannel;
 import io.netty.channel.unix.PeerCredentials;
 import io.netty.channel.unix.Socket;
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.vertx.core.Context;
@@ -71,7 +72,7 @@ final class Sockets {
         set(channel, EpollChannelOption.TCP_USER_TIMEOUT, config.get(Settings.TCP_USER_TIMEOUT));
       }
     } catch (ChannelException e) {
-      Journal.LOG.warn("cannot apply the tcp settings to a socket: {}", e.getMessage());
+      Journal.LOG.warn("cannot apply the tcp settings to a socket: {}", Causes.of(e));
     }
   }
 

@@ -9,6 +9,7 @@ import io.netty.handler.ssl.SslContext;
 import io.netty.handler.ssl.SslContextBuilder;
 import io.netty.handler.ssl.SslHandler;
 import io.pgfleet.config.AuthType;
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.TlsMode;
@@ -73,7 +74,7 @@ public final class ClientTls {
       return new ClientTls(context, chain[0]);
     } catch (SSLException | IllegalArgumentException | IllegalStateException e) {
       throw config.error(
-          Settings.CLIENT_TLS_SSLMODE, "the client_tls settings cannot be used: " + e.getMessage());
+          Settings.CLIENT_TLS_SSLMODE, "the client_tls settings cannot be used: " + Causes.of(e));
     }
   }
 

@@ -2,6 +2,7 @@ package io.pgfleet.tls;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Line;
@@ -64,7 +65,7 @@ final class Pem {
       keys.init(store, new char[0]);
       return KeyCertOptions.wrap(keys);
     } catch (GeneralSecurityException | IOException e) {
-      throw config.error(certificateFile, certificateFile + " cannot be used: " + e.getMessage());
+      throw config.error(certificateFile, certificateFile + " cannot be used: " + Causes.of(e));
     }
   }
 
@@ -77,7 +78,7 @@ final class Pem {
         }
       }
     } catch (CertificateException e) {
-      throw error("holds a bad certificate: " + e.getMessage());
+      throw error("holds a bad certificate: " + Causes.of(e));
     }
     if (found.isEmpty()) {
       throw error("holds no PEM certificate");

@@ -5,6 +5,7 @@ import io.netty.handler.ssl.SslContext;
 import io.netty.handler.ssl.SslContextBuilder;
 import io.netty.handler.ssl.SslHandler;
 import io.netty.handler.ssl.util.InsecureTrustManagerFactory;
+import io.pgfleet.config.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Line;
@@ -178,7 +179,7 @@ public final class ServerTls {
       return builder.build();
     } catch (SSLException | IllegalArgumentException | IllegalStateException e) {
       throw config.error(
-          Settings.SERVER_TLS_SSLMODE, "the server_tls settings cannot be used: " + e.getMessage());
+          Settings.SERVER_TLS_SSLMODE, "the server_tls settings cannot be used: " + Causes.of(e));
     }
   }
 }

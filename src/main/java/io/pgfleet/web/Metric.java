@@ -174,6 +174,10 @@ record Metric(
       from("pgfleet_endpoint_", "ENDPOINTS", "database", "addr", "role")
           .add("healthy", "healthy", "Whether the last health check worked.")
           .add("stale_connections", "stale_connections", "Connections that have yet to move.");
+      // The table counts in KiB.
+      from("pgfleet_memory_", "MEM", "name")
+          .add("used_bytes", row -> 1024.0 * row.getLong("used"), "Memory in use, as in SHOW MEM.")
+          .add("free_bytes", row -> 1024.0 * row.getLong("free"), "Memory left, as in SHOW MEM.");
       from("pgfleet_", "DISCONNECTS", "side", "reason")
           .add("disconnects_total", "count", "Closed connections.");
       from("pgfleet_", "DISCONNECTS")

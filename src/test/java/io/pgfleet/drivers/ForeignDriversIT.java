@@ -22,9 +22,12 @@ class ForeignDriversIT {
 
   @BeforeAll
   static void start() {
+    String database = Postgres.shared().newDatabase();
     node =
         Pooler.serving(
-            Postgres.shared().newDatabase(), "default_pool_size = 2\nmax_prepared_statements = 3");
+            database,
+            "default_pool_size = 2\nmax_prepared_statements = 3\n[databases]\nwide = pool_size=8 "
+                + Postgres.shared().entry(database));
   }
 
   @AfterAll
@@ -37,14 +40,15 @@ class ForeignDriversIT {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"with_psycopg.py", "with_asyncpg.py"})
+  @ValueSource(strings = {"with_psycopg.py", "with_asyncpg.py", "with_django.py"})
   void python(String script) {
     assertThat(run("/usr/bin/python3", "-B", SCRIPTS.resolve(script)))
         .isEqualTo("12 clients agree");
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"with-node-postgres.cjs", "with-postgres-js.cjs"})
+  @ValueSource(
+      strings = {"with-node-postgres.cjs", "with-postgres-js.cjs", "with-node-pg-migrate.cjs"})
   void node(String script) {
     Path modules = Path.of("target/node").toAbsolutePath();
     run(
@@ -57,7 +61,8 @@ class ForeignDriversIT {
         "--no-fund",
         "--ignore-scripts",
         "pg@8.16.3",
-        "postgres@3.4.7");
+        "postgres@3.4.7",
+        "node-pg-migrate@7.9.1");
     assertThat(
             run(
                 "env",

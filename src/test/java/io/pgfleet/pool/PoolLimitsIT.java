@@ -142,7 +142,7 @@ class PoolLimitsIT {
                 busy.close();
               });
       await().until(() -> SERVER.backends(database) == 2);
-      assertThat(node.log()).contains("server idle timeout");
+      node.awaitLog("server idle timeout");
       assertThat(client.value("select 1")).isEqualTo("1");
     }
   }
@@ -164,7 +164,7 @@ class PoolLimitsIT {
     try (Wire client = Wire.open(node, "app")) {
       String first = client.value("select pg_backend_pid()");
       await().until(() -> !client.value("select pg_backend_pid()").equals(first));
-      assertThat(node.log()).contains("server lifetime over");
+      node.awaitLog("server lifetime over");
     }
   }
 

@@ -124,7 +124,7 @@ rubbish = host=127.0.0.1 port=%2$d
                             : Script.body(Wire.startup(Wire.V3_0, "app", "alice"), half)));
     assertThat(node.ask("select 1", "alice")).isEqualTo("1");
     assertThat(crowd).allSatisfy(client -> assertThat(client.untilClosed()).endsWith("closed"));
-    assertThat(node.log()).contains("client_login_timeout");
+    node.awaitLog("client_login_timeout");
   }
 
   @Test
@@ -139,6 +139,28 @@ rubbish = host=127.0.0.1 port=%2$d
     assertThat(crowd.get(99).untilClosed()).containsExactly("E 08P01", "closed");
     assertThat(crowd.get(99).lastError())
         .contains("query_wait_timeout", "has 4 server connections");
+  }
+
+  @Test
+  void aStormOfLoginsDoesNotKeepThePoolFromConnecting() {
+    String key = "A".repeat(43) + "=";
+    try (Pooler own =
+        new Pooler(Pooler.app(DATABASE) + "auth_type = plain\nclient_login_timeout = 0")) {
+      own.write(
+          "users",
+          "\"alice\" \"alice-secret\"\n\"admin\" \"admin-secret\"\n\"slow\" \"SCRAM-SHA-256$1000000:c2FsdA==$%1$s:%1$s\""
+              .formatted(key));
+      try (Wire client = Wire.open(own.start(), "app")) {
+        own.console("RECONNECT");
+        for (int n = 0; n < 200; n++) {
+          kept(new Wire(own)).write(Wire.startup(Wire.V3_0, "app", "slow")).until("R", 1);
+          crowd.get(n).send(new Script().message('p', "wrong"));
+        }
+        assertThat(client.value("select 1")).isEqualTo("1");
+        assertThat(own.log().split("closing because: password authentication failed", -1))
+            .hasSizeLessThan(100);
+      }
+    }
   }
 
   @Test

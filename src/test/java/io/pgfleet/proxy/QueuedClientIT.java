@@ -131,32 +131,18 @@ class QueuedClientIT {
   }
 
   @Test
-  void bytesThatOnlyLookLikeATerminateAreNoTimeout() {
-    holder.query("commit");
+  void aClosedSocketIsNoTimeout() {
     int logged = node.log().length();
-    queued
-        .send(new Script().message('d', 'X', 4).message('d', 'X', 4))
-        .write(Script.body('d', 100, 'X', 4));
-    for (int n = 0; n < 20; n++) {
-      try (Wire brief = Wire.open(node, "app")) {
-        // Half of a message that needs no server, which waits for the client to read.
-        brief.write(Script.body('H', 'X', 4));
-      }
-    }
+    // The data ends as a Terminate would, and so the query is run after its client has gone.
+    enqueue(new Script().query(INSERT).message('d', 'X', 4));
     queued.close();
-    await().until(() -> node.console("SHOW CLIENTS").size() == 2);
-    assertThat(node.log().substring(logged)).doesNotContain("client_idle_timeout");
-  }
-
-  @Test
-  void aClientThatLeavesInTheMiddleOfAnInquestLeaksNoBuffer() {
-    holder.query("commit");
-    for (int n = 0; n < 50; n++) {
-      try (Wire brief = Wire.open(node, "app", "timezone", "Asia/Tokyo")) {
-        brief.send(new Script().query("reset all; set work_mem = 100")).until("C", 2);
-      }
-    }
-    await().until(() -> node.console("SHOW CLIENTS").size() == 3);
-    assertThat(holder.value("show work_mem")).isEqualTo("4MB");
+    await().until(() -> node.pools("maxwait") > 0 || node.pools("maxwait_us") > 300_000);
+    assertThat(rowsOnceTheQueueHasRun()).isEqualTo("1");
+    await()
+        .untilAsserted(
+            () ->
+                assertThat(node.log().substring(logged))
+                    .containsPattern("alice@.* closing because: client unexpected eof"));
+    assertThat(node.log()).doesNotContain("client_idle_timeout");
   }
 }

@@ -1,0 +1,265 @@
+package io.pgfleet.pool;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.pgfleet.budget.Budget;
+import io.pgfleet.config.Assignment;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Section;
+import io.pgfleet.endpoint.DnsCache;
+import io.pgfleet.endpoint.Health;
+import io.pgfleet.endpoint.HealthConnection;
+import io.pgfleet.wire.Report;
+import io.vertx.core.Future;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.Executor;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
+
+/**
+ * A node's pools without sockets or threads. Tasks run when the test says, on a clock of its own.
+ */
+final class SimulatedPools implements Pools.Loops, Budget.Timing {
+  final Pools pools;
+  final Loop control = new Loop();
+  final List<Loop> lanes;
+  final List<Connection> connections = new ArrayList<>();
+
+  /** Whether the control loop runs each task the moment it is given one. */
+  boolean eagerControl;
+
+  /** Whether the next logins fail. */
+  boolean serverDown;
+
+  private final Config config;
+  private long now = 1_000_000_000_000L;
+  private int pids;
+
+  /** One thread's tasks. */
+  final class Loop implements Pools.Loop {
+    private record Timer(long at, Runnable task) {}
+
+    final Queue<Runnable> tasks = new ArrayDeque<>();
+    private final List<Timer> timers = new ArrayList<>();
+
+    @Override
+    public void execute(Runnable task) {
+      tasks.add(task);
+    }
+
+    @Override
+    public void schedule(Runnable task, long nanos) {
+      timers.add(new Timer(now + nanos, task));
+    }
+
+    void run() {
+      while (!tasks.isEmpty()) {
+        tasks.remove().run();
+      }
+    }
+  }
+
+  /** A client that is in the queue, has a connection, or neither. */
+  final class Client extends Waiter {
+    final Lane lane;
+    boolean waiting;
+    Connection connection;
+
+    private Client(Lane lane) {
+      this.lane = lane;
+    }
+
+    Client acquire() {
+      waiting = true;
+      lane.acquire(this, now);
+      return this;
+    }
+
+    void release() {
+      Connection held = connection;
+      connection = null;
+      held.client = null;
+      lane.release(held, now);
+    }
+
+    @Override
+    protected void serve(Slot slot, long at) {
+      Connection given = (Connection) slot;
+      assertThat(waiting).as("it is served once").isTrue();
+      assertThat(given.client).as("the connection is nobody else's").isNull();
+      assertThat(given.lane()).as("both are on one loop").isSameAs(lane);
+      assertThat(given.open).as("the connection is open").isTrue();
+      waiting = false;
+      connection = given;
+      given.client = this;
+    }
+
+    @Override
+    protected void refuse(Report report) {
+      waiting = false;
+    }
+  }
+
+  /** A server connection, each step of which takes a task. */
+  final class Connection extends Slot {
+    Client client;
+    boolean open;
+
+    /** Whether its server closes it while it is between two loops. */
+    boolean diesInTransit;
+
+    private Connection(Slot.Order order) {
+      super(order);
+    }
+
+    private Loop loop() {
+      return lanes.get(lane().index());
+    }
+
+    @Override
+    protected void connect() {
+      loop()
+          .execute(
+              () -> {
+                if (serverDown) {
+                  failed(Report.fatal("connect failed"), false);
+                  close("connect failed");
+                } else {
+                  open = true;
+                  opened(++pids);
+                }
+              });
+    }
+
+    @Override
+    protected void close(String reason) {
+      if (standing() != Standing.CLOSING) {
+        open = false;
+        withdraw();
+        if (client != null) {
+          client.connection = null;
+          client = null;
+        }
+        loop()
+            .execute(
+                () -> {
+                  connections.remove(this);
+                  ended();
+                });
+      }
+    }
+
+    @Override
+    protected void sever(String reason) {
+      close(reason);
+    }
+
+    @Override
+    protected void moveTo(int loop, Runnable arrived) {
+      lanes
+          .get(loop)
+          .execute(
+              () -> {
+                if (diesInTransit) {
+                  close("server conn crashed?");
+                }
+                arrived.run();
+              });
+    }
+  }
+
+  /** The settings follow the host in the entry of the database {@code app}. */
+  SimulatedPools(int loops, String settings) {
+    lanes = Stream.generate(Loop::new).limit(loops).toList();
+    config =
+        Config.of(
+            "test",
+            List.of(
+                new Assignment(
+                    Section.DATABASES, "app", ("host=127.0.0.1 " + settings).strip(), "test")));
+    Health health =
+        new Health(
+            address -> new HealthConnection(null, address, null), this::nanoTime, changed -> {});
+    DnsCache dns =
+        new DnsCache(name -> Future.failedFuture("no names"), this::nanoTime, changed -> {});
+    Dialer dialer =
+        new Dialer() {
+          @Override
+          public Slot create(Slot.Order order) {
+            Connection connection = new Connection(order);
+            connections.add(connection);
+            return connection;
+          }
+
+          @Override
+          public void forget() {}
+        };
+    pools =
+        new Pools(
+            config,
+            this,
+            new Budget(1, this, health::lease),
+            new Endpoints(dns, health, null),
+            key -> dialer);
+  }
+
+  Client client(String user, int loop) {
+    return new Client(pools.enter(config.database("app"), user).lane(loop));
+  }
+
+  /** The loops that have a task to run. */
+  List<Loop> busyLoops() {
+    return Stream.concat(Stream.of(control), lanes.stream())
+        .filter(loop -> !loop.tasks.isEmpty())
+        .toList();
+  }
+
+  /** Runs every task, with the clock standing still. */
+  void settle() {
+    while (!busyLoops().isEmpty()) {
+      busyLoops().forEach(Loop::run);
+    }
+  }
+
+  /** Moves the clock, and queues the timers that are then due. */
+  void advance(long millis) {
+    now += TimeUnit.MILLISECONDS.toNanos(millis);
+    Stream.concat(Stream.of(control), lanes.stream())
+        .forEach(
+            loop -> loop.timers.removeIf(timer -> timer.at <= now && loop.tasks.add(timer.task)));
+  }
+
+  @Override
+  public Executor control() {
+    return task -> {
+      if (eagerControl) {
+        task.run();
+      } else {
+        control.execute(task);
+      }
+    };
+  }
+
+  @Override
+  public List<Pools.Loop> loops() {
+    return List.copyOf(lanes);
+  }
+
+  @Override
+  public long nanoTime() {
+    return now;
+  }
+
+  @Override
+  public long epochMillis() {
+    return now / 1_000_000;
+  }
+
+  @Override
+  public void wakeIn(long nanos) {
+    control.schedule(pools::wake, nanos);
+  }
+}
