@@ -39,13 +39,18 @@ class ArchitectureTest {
   @Test
   void aPackageImportsOnlyThoseBelowIt() {
     for (JavaClass from : CLASSES) {
-      int level = TOP_DOWN.indexOf(from.getPackageName().substring("io.pgfleet.".length()));
+      int level = level(from);
       assertThat(level).as(from.getName()).isNotNegative();
-      List<String> above =
-          TOP_DOWN.subList(0, level).stream().map(name -> "io.pgfleet." + name).toList();
       assertThat(from.getDirectDependenciesFromSelf())
-          .noneMatch(use -> above.contains(use.getTargetClass().getPackageName()));
+          .noneMatch(
+              use -> level(use.getTargetClass()) >= 0 && level(use.getTargetClass()) < level);
     }
+  }
+
+  /** A subpackage stands where its parent does; -1 for a class that is not ours. */
+  private static int level(JavaClass type) {
+    String name = type.getPackageName();
+    return name.startsWith("io.pgfleet.") ? TOP_DOWN.indexOf(name.split("\\.")[2]) : -1;
   }
 
   @Test

@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNullElse;
 import io.pgfleet.config.Database;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.pool.Switches;
-import io.pgfleet.wire.Report;
+import io.pgfleet.pool.internal.CloseReason;
 import io.vertx.core.Future;
 import java.util.List;
 import java.util.Optional;
@@ -135,7 +135,7 @@ public final class PoolCommands {
                         ? !client.database().equals(Database.CONSOLE)
                             && !client.state().equals("login")
                         : client.database().equals(database),
-                Report.fatal("database removed")));
+                CloseReason.DATABASE_REMOVED.closure()));
   }
 
   private Future<Reply> killClient(Command.Call call) {
@@ -148,8 +148,7 @@ public final class PoolCommands {
             parts
                 .proxy()
                 .disconnect(
-                    client -> client.id() == Long.parseLong(id),
-                    Report.fatal("admin forced disconnect")))
+                    client -> client.id() == Long.parseLong(id), CloseReason.KILLED.closure()))
         .map(
             ids -> {
               if (ids.isEmpty()) {

@@ -6,8 +6,9 @@ import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
 import io.pgfleet.console.Host;
 import io.pgfleet.console.Parts;
+import io.pgfleet.pool.internal.CloseReason;
+import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.proxy.Headcount;
-import io.pgfleet.wire.Report;
 import io.vertx.core.Future;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
@@ -27,9 +28,7 @@ final class Shutdown {
    */
   private static final long QUEUE_GRACE_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
 
-  /** PostgreSQL's own words, which drivers and their pools know to mean "connect again". */
-  private static final Report DRAINED =
-      Report.of("FATAL", "57P01", "terminating connection due to administrator command");
+  private static final Closure DRAINED = CloseReason.ADMINISTRATOR_COMMAND.closure();
 
   private final Parts parts;
   private final Ports ports;
@@ -93,7 +92,7 @@ final class Shutdown {
           parts
               .proxy()
               .disconnect(
-                  client -> client.state().equals("waiting"), Report.fatal("server shutting down"));
+                  client -> client.state().equals("waiting"), CloseReason.SHUTTING_DOWN.closure());
       if (done) {
         // The process must not end before the loops have told their clients why.
         Future.fromCompletionStage(told, parts.control())

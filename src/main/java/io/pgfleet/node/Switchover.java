@@ -8,8 +8,8 @@ import io.pgfleet.console.Parts;
 import io.pgfleet.fleet.History;
 import io.pgfleet.fleet.Site;
 import io.pgfleet.fleet.StateDir;
+import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.proxy.SocketView;
-import io.pgfleet.wire.Report;
 import io.vertx.core.Future;
 import io.vertx.core.Promise;
 import java.util.List;
@@ -21,11 +21,6 @@ import org.slf4j.LoggerFactory;
 /** One generation on its way into this node: validated, held for, then committed or aborted. */
 final class Switchover implements Site.Change {
   private static final Logger LOG = LoggerFactory.getLogger(Switchover.class);
-  private static final Report MOVED =
-      Report.of(
-          "FATAL",
-          "57P01",
-          "terminating connection because the database has moved to another server");
 
   private final Parts parts;
   private final Reloader reloader;
@@ -123,7 +118,8 @@ final class Switchover implements Site.Change {
                     parts
                         .proxy()
                         .disconnect(
-                            client -> client.link() != 0 && moves.test(client.database()), MOVED)))
+                            client -> client.link() != 0 && moves.test(client.database()),
+                            CloseReason.DATABASE_MOVED.closure())))
         .andThen(
             done -> {
               release();

@@ -6,6 +6,7 @@ import io.pgfleet.budget.Permit;
 import io.pgfleet.budget.Want;
 import io.pgfleet.config.Settings;
 import io.pgfleet.endpoint.Address;
+import io.pgfleet.pool.internal.CloseReason;
 
 /**
  * One pool's connections to one address: what it asks of that server's budget, and its failures.
@@ -49,7 +50,7 @@ public final class Berth implements Borrower {
 
   @Override
   public void keep(int share) {
-    quota.keep(share, "connection budget wanted elsewhere");
+    quota.keep(share, CloseReason.BUDGET_WANTED_ELSEWHERE);
     if (quota.isOver()) {
       pool.scheduler.sweep();
     }

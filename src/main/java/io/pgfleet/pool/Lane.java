@@ -1,6 +1,8 @@
 package io.pgfleet.pool;
 
 import io.pgfleet.config.Settings;
+import io.pgfleet.pool.internal.CloseReason;
+import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.stats.Counters;
 import io.pgfleet.wire.Report;
 import java.util.ArrayDeque;
@@ -99,7 +101,7 @@ public final class Lane {
     }
     Report failure = pool.failure(now);
     if (failure != null) {
-      waiter.refuse(failure);
+      waiter.refuse(CloseReason.SERVER_LOGIN_FAILING.reporting(failure));
       return;
     }
     waiters.add(waiter);
@@ -134,7 +136,7 @@ public final class Lane {
   /** Takes back a connection that is ready for anyone. */
   public void release(Slot slot, long now) {
     slot.idleSince = now;
-    String reason = reasonToClose(slot, now);
+    Closure reason = reasonToClose(slot, now);
     if (reason != null) {
       slot.close(reason);
     } else {
@@ -150,17 +152,17 @@ public final class Lane {
     } else if (pool.owners.remove(slot.owner) != null) {
       serve(slot.owner, slot, pool.now());
     } else {
-      slot.close("replication client was closed");
+      slot.close(CloseReason.REPLICATION_CLIENT_LEFT.closure());
     }
   }
 
-  private @Nullable String reasonToClose(Slot slot, long now) {
-    String marked = slot.closeReason();
+  private @Nullable Closure reasonToClose(Slot slot, long now) {
+    Closure marked = slot.dueClosure();
     if (marked != null || slot.fresh) {
       return marked;
     }
     return now - slot.bornAt >= pool.rules().lifetime() && pool.mayRetire(now)
-        ? "server lifetime over"
+        ? CloseReason.SERVER_LIFETIME_OVER.closure()
         : slot.shed();
   }
 
@@ -251,7 +253,7 @@ public final class Lane {
     boolean alive = slot.standing() == Slot.Standing.MOVING;
     slot.become(Slot.Standing.BUSY);
     // It came for our first waiter, who gets it before any other lane is considered.
-    if (alive && !waiters.isEmpty() && !pool.held && slot.closeReason() == null) {
+    if (alive && !waiters.isEmpty() && !pool.held && slot.dueClosure() == null) {
       Waiter waiter = waiters.remove();
       publishWaiters();
       incoming.decrementAndGet();
@@ -272,7 +274,7 @@ public final class Lane {
     while (!idle.isEmpty() && !pool.held) {
       Slot slot = pool.rules().roundRobin() ? idle.removeLast() : takePreferred(waiter);
       publishIdle();
-      String reason = slot.closeReason();
+      Closure reason = slot.dueClosure();
       if (reason == null) {
         return slot;
       }
@@ -370,7 +372,7 @@ public final class Lane {
         && (!waiters.isEmpty() || neediest(idle.getLast(), now) != null)) {
       Slot slot = waiters.isEmpty() ? idle.removeLast() : idle.pop();
       slot.become(Slot.Standing.BUSY);
-      String reason = slot.closeReason();
+      Closure reason = slot.dueClosure();
       if (reason != null) {
         slot.close(reason);
       } else {
@@ -394,15 +396,15 @@ public final class Lane {
     Collections.reverse(longestFirst);
     for (Slot slot : longestFirst) {
       slot.fresh = false;
-      String reason =
-          pool.rules().lifetime() == 0 && slot.closeReason() == null
+      Closure reason =
+          pool.rules().lifetime() == 0 && slot.dueClosure() == null
               ? slot.shed()
               : reasonToClose(slot, now);
       if (reason == null
           && timeout > 0
           && now - slot.idleSince > timeout
           && pool.quota.live() > pool.rules().minimum()) {
-        reason = "server idle timeout";
+        reason = CloseReason.SERVER_IDLE_TIMEOUT.closure();
       }
       if (reason != null) {
         slot.close(reason);
@@ -410,7 +412,7 @@ public final class Lane {
     }
   }
 
-  void refuseAll(Report report) {
+  void refuseAll(Closure why) {
     List<Waiter> refused = new ArrayList<>(waiters);
     waiters.clear();
     publishWaiters();
@@ -419,7 +421,7 @@ public final class Lane {
         refused.add(owner);
       }
     }
-    refused.forEach(waiter -> waiter.refuse(report));
+    refused.forEach(waiter -> waiter.refuse(why));
   }
 
   void execute(Runnable task) {

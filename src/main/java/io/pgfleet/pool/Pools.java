@@ -9,9 +9,9 @@ import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.endpoint.Selection;
+import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.stats.Stat;
 import io.pgfleet.stats.Totals;
-import io.pgfleet.wire.Report;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -162,20 +162,20 @@ public final class Pools {
     Database database = config.database(pool.key().database());
     Rules old = pool.rules();
     if (database == null) {
-      pool.scheduler.refuseAll(Report.fatal("database removed"));
+      pool.scheduler.refuseAll(CloseReason.DATABASE_REMOVED.closure());
       return;
     }
     pool.rules(Rules.of(config, database, pool.key().user()));
     if (old.sameLogin(pool.rules())) {
       pool.scheduler.forgive();
     } else {
-      pool.scheduler.renew("database configuration changed");
+      pool.scheduler.renew();
     }
   }
 
   /** Closes a database's connections as they are released; null is every database. */
   public void reconnect(@Nullable String database) {
-    of(database).forEach(pool -> pool.scheduler.renew("database configuration changed"));
+    of(database).forEach(pool -> pool.scheduler.renew());
   }
 
   /** To be called ten times a second. */

@@ -1,19 +1,20 @@
 package io.pgfleet.pool;
 
+import io.pgfleet.pool.internal.CloseReason;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /** How many connections may stay. Lanes on many loops close exactly the excess between them. */
 final class Quota {
   private final AtomicInteger live = new AtomicInteger();
   private volatile int keep = Integer.MAX_VALUE;
-  private volatile String reason = "";
+  private volatile CloseReason reason = CloseReason.TOO_MANY_SERVERS;
 
-  void keep(int count, String why) {
+  void keep(int count, CloseReason why) {
     reason = why;
     keep = count;
   }
 
-  String reason() {
+  CloseReason reason() {
     return reason;
   }
 

@@ -6,6 +6,8 @@ import io.pgfleet.config.Settings;
 import io.pgfleet.config.Target;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.endpoint.Selection;
+import io.pgfleet.pool.internal.CloseReason;
+import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.wire.Report;
 import java.util.Collection;
 import java.util.Collections;
@@ -138,7 +140,7 @@ final class Scheduler {
           .filter(
               slot ->
                   slot.closeReason() == null && selection.unfit().contains(slot.address.toString()))
-          .forEach(slot -> slot.closeAtRelease("the server has another role now"));
+          .forEach(slot -> slot.closeAtRelease(CloseReason.SERVER_ROLE_CHANGED.closure()));
     }
     if (addresses == null) {
       route.follow(List.of(), now);
@@ -147,7 +149,7 @@ final class Scheduler {
     if (route.follow(addresses, now)) {
       slots.keySet().stream()
           .filter(slot -> !route.leadsTo(slot.berth) && slot.closeReason() == null)
-          .forEach(slot -> slot.closeAtRelease("database configuration changed"));
+          .forEach(slot -> slot.closeAtRelease(CloseReason.DATABASE_CHANGED.closure()));
       pool.failure = null;
       sweep();
       pool.rules().database().values().get(Settings.HOST).stream()
@@ -164,7 +166,7 @@ final class Scheduler {
       // The old primary may be frozen, and would neither answer its clients nor close.
       slots.keySet().stream()
           .filter(slot -> !route.leadsTo(slot.berth) && pool.rules().sameLogin(slot.rules))
-          .forEach(slot -> slot.severSoon("another server is the primary now"));
+          .forEach(slot -> slot.severSoon(CloseReason.PRIMARY_CHANGED.closure()));
     }
     if (addresses.isEmpty() && pool.waiting() > 0 && pool.failure(now) == null && !pool.held) {
 
@@ -231,13 +233,13 @@ final class Scheduler {
     }
     int overCeiling = Math.max(0, -pools.room(pool) - (slots.size() - opening.size() - live()));
     if (paused || pools.isGone(pool)) {
-      pool.quota.keep(0, paused ? "pause mode" : "database removed");
+      pool.quota.keep(0, paused ? CloseReason.PAUSED : CloseReason.DATABASE_REMOVED);
     } else if (evictingTo != Integer.MAX_VALUE) {
-      pool.quota.keep(evictingTo, "evicted");
+      pool.quota.keep(evictingTo, CloseReason.EVICTED);
     } else {
       pool.quota.keep(
           Math.min(pool.limit(true), overCeiling > 0 ? live() - 1 : Integer.MAX_VALUE),
-          "too many servers in the pool");
+          CloseReason.TOO_MANY_SERVERS);
     }
     if (pool.quota.isOver() || now - sweptAt >= SWEEP_NANOS) {
       sweptAt = now;
@@ -301,7 +303,7 @@ final class Scheduler {
     window = Math.min(MOST_OPENING, window * 2);
   }
 
-  void failed(Slot slot, Report report, boolean refused) {
+  void failed(Slot slot, Closure why, boolean refused) {
     long now = pools.now();
     opening.remove(slot);
     window = 1;
@@ -311,7 +313,7 @@ final class Scheduler {
       slot.lane.execute(
           () -> {
             if (pool.owners.remove(owner) != null) {
-              owner.refuse(report);
+              owner.refuse(why);
             }
           });
     } else if (slot.closeReason() == null) {
@@ -321,7 +323,7 @@ final class Scheduler {
       slot.berth.retryAt = now + (waits ? YIELD_NANOS : retryNanos());
       long retryAt = route.retryAt(now);
       if (retryAt != now && !waits) {
-        fail(report.message(), retryAt);
+        fail(why.error().message(), retryAt);
         if (refused
             && opening.isEmpty()
             && slots.keySet().stream()
@@ -330,7 +332,7 @@ final class Scheduler {
                         other.equals(slot)
                             || other.closeReason() != null
                             || other.standing() == Slot.Standing.CLOSING)) {
-          refuseAll(report);
+          refuseAll(why);
         }
       }
     }
@@ -349,8 +351,8 @@ final class Scheduler {
     return Math.max(YIELD_NANOS, pool.rules().config().get(Settings.SERVER_LOGIN_RETRY).toNanos());
   }
 
-  void refuseAll(Report report) {
-    Stream.of(pool.lanes).forEach(lane -> lane.execute(() -> lane.refuseAll(report)));
+  void refuseAll(Closure why) {
+    Stream.of(pool.lanes).forEach(lane -> lane.execute(() -> lane.refuseAll(why)));
   }
 
   void ended(Slot slot) {
@@ -365,8 +367,8 @@ final class Scheduler {
   }
 
   /** Makes every present connection close at its release, and forgets failures. */
-  void renew(String reason) {
-    slots.keySet().forEach(slot -> slot.closeAtRelease(reason));
+  void renew() {
+    slots.keySet().forEach(slot -> slot.closeAtRelease(CloseReason.DATABASE_CHANGED.closure()));
     pool.dialer.forget();
     forgive();
     sweep();
@@ -380,7 +382,7 @@ final class Scheduler {
   void evictOne(long now) {
     evictingTo = live() - 1;
     evictingSince = now;
-    pool.quota.keep(evictingTo, "evicted");
+    pool.quota.keep(evictingTo, CloseReason.EVICTED);
     sweep();
   }
 

@@ -1,6 +1,8 @@
 package io.pgfleet.pool;
 
 import io.pgfleet.endpoint.Address;
+import io.pgfleet.pool.internal.CloseReason;
+import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.wire.Report;
 import org.jspecify.annotations.Nullable;
 
@@ -34,7 +36,7 @@ public abstract class Slot {
 
   private Standing standing = Standing.OPENING;
   private boolean counted;
-  private volatile @Nullable String closeReason;
+  private volatile @Nullable Closure due;
 
   protected Slot(Order order) {
     lane = order.lane();
@@ -50,6 +52,15 @@ public abstract class Slot {
 
   /** Starts closing; {@link #ended} follows. A client that is linked to it is disconnected. */
   protected abstract void close(String reason);
+
+  /** What the pool calls; a connection that counts its closes overrides it. */
+  protected void close(Closure why) {
+    close(why.text());
+  }
+
+  protected void sever(Closure why) {
+    sever(why.text());
+  }
 
   /** Closes without waiting for the server. */
   protected abstract void sever(String reason);
@@ -76,16 +87,27 @@ public abstract class Slot {
 
   /** Why it must close at its next release; null if it may stay. */
   public final @Nullable String closeReason() {
-    return closeReason;
+    Closure why = due;
+    return why == null ? null : why.text();
+  }
+
+  /** As {@link #closeReason}. */
+  public final @Nullable Closure dueClosure() {
+    return due;
   }
 
   /** Any thread may call it. */
   public final void closeAtRelease(String reason) {
-    closeReason = reason;
+    closeAtRelease(CloseReason.OTHER.saying(reason));
+  }
+
+  /** Any thread may call it. */
+  public final void closeAtRelease(Closure why) {
+    due = why;
   }
 
   /** For the control loop, which asks again while the connection is there. */
-  final void severSoon(String reason) {
+  final void severSoon(Closure reason) {
     Lane last = lane;
     closeAtRelease(reason);
     last.execute(
@@ -108,13 +130,13 @@ public abstract class Slot {
 
   /** Whether one that is never released must close. */
   public final boolean mustGo() {
-    return closeReason != null || (lane.pool.held && !lane.pool.switching);
+    return due != null || (lane.pool.held && !lane.pool.switching);
   }
 
   /** Whether the pool would take it from its client now, if it could. */
   protected final boolean isWantedBack() {
     Pool pool = lane.pool;
-    return closeReason != null
+    return due != null
         || pool.held
         || pool.waiting() > 0
         || pool.quota.isOver()
@@ -133,7 +155,11 @@ public abstract class Slot {
    * The login failed; {@code refused} says that a server answered, and so that waiting won't help.
    */
   protected final void failed(Report report, boolean refused) {
-    lane.pool.scheduler.tell(scheduler -> scheduler.failed(this, report, refused));
+    failed(CloseReason.ofRefusal(report).reporting(report), refused);
+  }
+
+  protected final void failed(Closure why, boolean refused) {
+    lane.pool.scheduler.tell(scheduler -> scheduler.failed(this, why, refused));
   }
 
   /** Takes the connection out of use, at the start of any close. */
@@ -156,7 +182,7 @@ public abstract class Slot {
   }
 
   /** If its pool or its server has too many connections, makes this one of those to go. */
-  final @Nullable String shed() {
+  final @Nullable Closure shed() {
     Quota pool = lane.pool.quota;
     Quota over = pool.shed() ? pool : null;
     if (over == null && berth.quota.shed()) {
@@ -167,7 +193,7 @@ public abstract class Slot {
     }
     counted = false;
     (over.equals(pool) ? berth.quota : pool).remove();
-    return over.reason();
+    return over.reason().closure();
   }
 
   /** The one place where the standing changes, so that the lane's counts cannot drift. */

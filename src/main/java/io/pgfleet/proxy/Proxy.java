@@ -7,6 +7,7 @@ import io.pgfleet.config.Config;
 import io.pgfleet.pool.Dialer;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Pools;
+import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.stats.Counters;
 import io.pgfleet.stats.Stat;
 import io.pgfleet.stats.Totals;
@@ -189,6 +190,14 @@ public final class Proxy {
   public void retire(int count, Report why) {
     AtomicInteger left = new AtomicInteger(count);
     listeners.forEach(listener -> listener.execute(() -> listener.retire(left, why)));
+  }
+
+  public void retire(int count, Closure why) {
+    retire(count, why.error());
+  }
+
+  public CompletableFuture<List<Long>> disconnect(Predicate<SocketView> which, Closure why) {
+    return disconnect(which, why.error());
   }
 
   /** Disconnects the clients that match, and gives their ids. */
