@@ -38,15 +38,15 @@ public final class Cancels {
     CompletionStage<?> carry(int node, byte[] key);
   }
 
-  private final Proxy proxy;
+  private final ProxyContext proxy;
   private final int tag;
-  private final Map<Long, Client> clients = new ConcurrentHashMap<>();
+  private final Map<Long, PooledClient> clients = new ConcurrentHashMap<>();
   private final Map<Integer, Integer> forwarding = new ConcurrentSkipListMap<>();
   private volatile Courier fleet = (node, key) -> CompletableFuture.completedFuture(null);
   private volatile Function<Values, CompletionStage<List<Address>>> peerAddresses =
       peer -> CompletableFuture.completedFuture(List.of());
 
-  Cancels(Proxy proxy, int tag) {
+  Cancels(ProxyContext proxy, int tag) {
     this.proxy = proxy;
     this.tag = tag;
   }
@@ -70,7 +70,7 @@ public final class Cancels {
     return id < LOWEST_NODE ? id + NODE_MASK + 1 - LOWEST_NODE : id;
   }
 
-  byte[] issue(Client client, boolean longKey) {
+  byte[] issue(PooledClient client, boolean longKey) {
     byte[] key = new byte[longKey ? 36 : 8];
     do {
       RANDOM.nextBytes(key);
@@ -85,7 +85,7 @@ public final class Cancels {
   }
 
   /** Completes when the request has had its effect, or can have none. */
-  CompletionStage<?> receive(ByteBuffer request, Listener listener) {
+  CompletionStage<?> receive(ByteBuffer request, ClientLoop loop) {
     if (request.remaining() < 8) {
       return CompletableFuture.completedFuture(null);
     }
@@ -110,11 +110,11 @@ public final class Cancels {
     ByteBuffer.wrap(key).putInt(0, pid + HOP);
     return CompletableFuture.allOf(
         owners.stream()
-            .map(id -> forward(id, requireNonNull(config.peers().get(id)), key, listener))
+            .map(id -> forward(id, requireNonNull(config.peers().get(id)), key, loop))
             .toArray(CompletableFuture<?>[]::new));
   }
 
-  private CompletableFuture<Boolean> forward(int id, Values peer, byte[] key, Listener listener) {
+  private CompletableFuture<Boolean> forward(int id, Values peer, byte[] key, ClientLoop loop) {
     forwarding.merge(id, 1, Integer::sum);
     return peerAddresses
         .apply(peer)
@@ -122,20 +122,20 @@ public final class Cancels {
             found ->
                 found.isEmpty()
                     ? CompletableFuture.completedFuture(false)
-                    : CancelCall.send(listener, found.get(0), key),
-            listener)
+                    : CancelRequest.send(loop, found.get(0), key),
+            loop)
         .whenComplete((landed, failure) -> forwarding.merge(id, -1, Integer::sum))
         .toCompletableFuture();
   }
 
   /** Acts on a request, if its key is one of this node's. */
   public CompletionStage<Void> deliver(byte[] key) {
-    Client client = key.length < 8 ? null : clients.get(ByteBuffer.wrap(key).getLong());
+    PooledClient client = key.length < 8 ? null : clients.get(ByteBuffer.wrap(key).getLong());
     if (client == null || !MessageDigest.isEqual(key, client.key())) {
       return CompletableFuture.completedFuture(null);
     }
     return CompletableFuture.completedFuture(client)
-        .thenComposeAsync(Client::cancel, client.guest().listener);
+        .thenComposeAsync(PooledClient::cancel, client.connection().loop);
   }
 
   /** For each peer that has been sent a request, how many are under way. */

@@ -16,16 +16,16 @@ import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Pools;
+import io.pgfleet.pool.internal.CloseReason;
+import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.tls.Handshake;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.Message;
 import io.pgfleet.wire.ProtocolException;
-import io.pgfleet.wire.Report;
 import java.net.InetSocketAddress;
 import java.security.cert.X509Certificate;
-import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
@@ -34,43 +34,46 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** The phase in which a client proves who it is, and is then let into a pool or the console. */
-final class ClientLogin implements Phase {
+final class ClientLogin implements ClientPhase {
   /** PostgreSQL's own limit on a password, which leaves room for cloud tokens. */
   private static final int MOST_ANSWER_BYTES = 65_540;
 
-  private static final String NO_MEMORY =
-      "no more connections allowed (" + Journal.OUT_OF_MEMORY + ")";
+  static final Closure TOO_MANY_POOLS =
+      CloseReason.LIMIT_REACHED.saying("too many pools: the limit is " + Pools.MOST_POOLS);
 
   private static final long OWN_UID = new UnixSystem().getUid();
 
-  private final Guest guest;
+  private final ClientConnection connection;
   private final Setup setup;
-  private final Greeting greeting;
+  private final StartupParameters startup;
   private final Caller caller;
   private final @Nullable Database database;
   private Step.@Nullable Ask asked;
   private Executor worker;
-  private @Nullable Lookup lookup;
+  private @Nullable AuthQuery lookup;
 
   /** The work that waits for a worker. A client that leaves takes it, and its password, away. */
   private volatile Supplier<Step> queued = ClientLogin::abandoned;
 
   ClientLogin(
-      Guest guest, Setup setup, Greeting greeting, @Nullable X509Certificate ourCertificate) {
-    this.guest = guest;
+      ClientConnection connection,
+      Setup setup,
+      StartupParameters startup,
+      @Nullable X509Certificate ourCertificate) {
+    this.connection = connection;
     this.setup = setup;
-    this.greeting = greeting;
-    database = setup.config().database(greeting.database());
-    worker = guest.proxy().derivation;
-    InetSocketAddress remote = guest.remote();
-    Handshake handshake = guest.duplex.handshake();
+    this.startup = startup;
+    database = setup.config().database(startup.database());
+    worker = connection.proxy().derivation;
+    InetSocketAddress remote = connection.remote();
+    Handshake handshake = connection.socket.handshake();
     caller =
         new Caller(
-            greeting.user(),
-            greeting.database(),
-            greeting.replication().equals("physical"),
+            startup.user(),
+            startup.database(),
+            startup.replication() == Replication.PHYSICAL,
             remote == null ? null : remote.getAddress(),
-            name -> Sockets.isPeer(guest.duplex.channel, name),
+            name -> Sockets.isPeer(connection.socket.channel, name),
             handshake == null ? Set.of() : handshake.peerNames(),
             ourCertificate);
   }
@@ -78,41 +81,45 @@ final class ClientLogin implements Phase {
   void begin() {
     Config config = setup.config();
     if (config.get(Settings.LOG_CONNECTIONS)) {
-      String tls = SocketView.tls(guest.duplex);
-      Journal.LOG.info(
+      String tls = SocketViews.tls(connection.socket);
+      ConnectionLog.LOG.info(
           "{} login attempt: db={} user={} tls={} replication={}",
-          guest.label(),
-          guest.database,
-          guest.user,
+          connection.label(),
+          connection.database,
+          connection.user,
           tls.isEmpty() ? "no" : tls,
-          Map.of("none", "no", "logical", "database", "physical", "yes")
-              .get(greeting.replication()));
+          startup.replication().logged);
     }
-    String objection =
-        guest.proxy().headcount().objection(config, database, guest.database, guest.user);
+    CloseReason objection =
+        connection
+            .proxy()
+            .headcount()
+            .objection(config, database, connection.database, connection.user);
     Method method = setup.access().method(caller);
     if (isOwnUser()) {
       admit(null);
     } else if (objection != null) {
-      guest.dismiss(objection);
+      connection.close(objection.closure());
     } else if (method == null) {
-      guest.dismiss("no authentication method is found");
+      connection.close(CloseReason.LOGIN_REFUSED.saying("no authentication method is found"));
     } else if (method.type() == AuthType.ANY && database != null && database.forcedUser() == null) {
-      guest.dismiss("auth_type=any requires forced user", Report.fatal("bouncer config error"));
+      connection.close(
+          CloseReason.CONFIGURATION_ERROR.closure().logging("auth_type=any requires forced user"));
     } else if (method.needsKnownUser()
-        && !setup.access().users().contains(guest.user)
-        && !guest.user.equals(Database.CONSOLE)
-        && Lookup.isConfigured(config, database, guest.database)) {
+        && !setup.access().users().contains(connection.user)
+        && !connection.user.equals(Database.CONSOLE)
+        && AuthQuery.isConfigured(config, database, connection.database)) {
       lookup =
-          new Lookup(guest, config, database, (exists, secret) -> found(method, exists, secret));
+          new AuthQuery(
+              connection, config, database, (exists, secret) -> found(method, exists, secret));
       lookup.begin();
     } else {
-      worker = method.type() == AuthType.LDAP ? guest.proxy().directory : worker;
+      worker = method.type() == AuthType.LDAP ? connection.proxy().directory : worker;
       challenge(
           method,
-          setup.access().users().contains(guest.user)
-              || (isConsole() && guest.user.equals(Database.CONSOLE)),
-          setup.access().secret(guest.user));
+          setup.access().users().contains(connection.user)
+              || (isConsole() && connection.user.equals(Database.CONSOLE)),
+          setup.access().secret(connection.user));
     }
   }
 
@@ -121,7 +128,7 @@ final class ClientLogin implements Phase {
   }
 
   private boolean isConsole() {
-    return guest.database.equals(Database.CONSOLE);
+    return connection.database.equals(Database.CONSOLE);
   }
 
   /**
@@ -129,8 +136,8 @@ final class ClientLogin implements Phase {
    */
   private boolean isOwnUser() {
     PeerCredentials peer =
-        isConsole() && guest.user.equals(Database.CONSOLE)
-            ? Sockets.peer(guest.duplex.channel)
+        isConsole() && connection.user.equals(Database.CONSOLE)
+            ? Sockets.peer(connection.socket.channel)
             : null;
     return peer != null && Integer.toUnsignedLong(peer.uid()) == OWN_UID;
   }
@@ -142,7 +149,7 @@ final class ClientLogin implements Phase {
     }
     if (!exists && method.type() == AuthType.TRUST) {
       // With no password to get wrong, there is nothing to look like.
-      guest.dismiss("no such user");
+      connection.close(CloseReason.LOGIN_REFUSED.saying("no such user"));
     } else {
       challenge(method, exists, secret);
     }
@@ -150,41 +157,45 @@ final class ClientLogin implements Phase {
 
   private void challenge(Method method, boolean exists, @Nullable Secret secret) {
     if (!exists && method.needsKnownUser()) {
-      Journal.LOG.info("{} no such user: {}", guest.label(), guest.user);
+      ConnectionLog.LOG.info("{} no such user: {}", connection.label(), connection.user);
     }
     step(setup.access().begin(method, caller, exists, secret));
   }
 
   private void step(Step step) {
-    if (guest.isGone()) {
+    if (connection.isGone()) {
       return;
     }
     if (step instanceof Step.Ask ask) {
       asked = ask;
-      Backend.authentication(guest.duplex.buffer(), ask.code(), ask.data());
-      guest.duplex.flush();
-      guest.duplex.deliver();
+      Backend.authentication(connection.socket.buffer(), ask.code(), ask.data());
+      connection.socket.flush();
+      connection.socket.deliver();
     } else if (step instanceof Step.Admit admit) {
       if (!admit.signature().isEmpty()) {
         Backend.authentication(
-            guest.duplex.buffer(), Backend.AUTH_SASL_FINAL, admit.signature().getBytes(US_ASCII));
+            connection.socket.buffer(),
+            Backend.AUTH_SASL_FINAL,
+            admit.signature().getBytes(US_ASCII));
       }
       admit(admit.secret());
     } else if (step instanceof Step.Refuse refuse) {
-      guest.dismiss(refuse.message());
+      connection.close(CloseReason.AUTHENTICATION_FAILED.saying(refuse.message()));
     }
   }
 
   @Override
   public void readable() {
     Step.Ask ask = asked;
-    Message message = ask == null ? null : Frames.take(guest.duplex.inbox(), MOST_ANSWER_BYTES);
-    guest.duplex.read(ask != null || guest.duplex.inbox().readableBytes() < Guest.READ_AHEAD);
+    Message message =
+        ask == null ? null : Frames.take(connection.socket.inbox(), MOST_ANSWER_BYTES);
+    connection.socket.read(
+        ask != null || connection.socket.inbox().readableBytes() < ClientConnection.READ_AHEAD);
     if (ask == null || message == null) {
       return;
     }
     if (message.type() == Frontend.TERMINATE) {
-      guest.dismiss("client close request", null);
+      connection.close(CloseReason.CLIENT_CLOSE_REQUEST.closure().silent());
       return;
     }
     if (message.type() != Frontend.PASSWORD) {
@@ -192,7 +203,7 @@ final class ClientLogin implements Phase {
     }
     asked = null;
     byte[] answer = ByteBufUtil.getBytes(message.body());
-    guest.hold(greeting.bytes() + answer.length);
+    connection.hold(startup.bytes() + answer.length);
     if (!ask.costly()) {
       step(ask.next().apply(answer));
       return;
@@ -203,40 +214,43 @@ final class ClientLogin implements Phase {
           .whenCompleteAsync(
               (next, failure) ->
                   step(failure == null ? next : new Step.Refuse("password authentication failed")),
-              guest.listener);
+              connection.loop);
     } catch (RejectedExecutionException e) {
-      guest.dismiss("too many logins are waiting; try again");
+      connection.close(CloseReason.LIMIT_REACHED.saying("too many logins are waiting; try again"));
     }
   }
 
   private void admit(@Nullable Secret secret) {
-    Proxy proxy = guest.proxy();
+    ProxyContext proxy = connection.proxy();
     Config config = proxy.config();
-    Database entry = config.database(guest.database);
+    Database entry = config.database(connection.database);
     if (isConsole()) {
-      ConsoleClient.admit(guest, isOwnUser(), greeting);
+      ConsoleClient.admit(connection, isOwnUser(), startup);
     } else if (entry == null) {
-      guest.dismiss("no such database: " + guest.database);
+      connection.close(CloseReason.NO_SUCH_DATABASE.because(connection.database));
     } else if (proxy.pools().switches().isDisabled(entry.name())) {
-      guest.dismiss("database \"" + entry.name() + "\" is disabled");
+      connection.close(
+          CloseReason.LOGIN_REFUSED.saying("database \"" + entry.name() + "\" is disabled"));
     } else if (proxy.isClosing()) {
-      guest.dismiss("pooler is shutting down");
-    } else if (Capacity.isFull()) {
-      guest.dismiss(Capacity.NO_SOCKETS);
-    } else if (!guest.listener.memory.makeRoom()) {
-      guest.dismiss(NO_MEMORY, Report.of("FATAL", "53200", NO_MEMORY));
-    } else if (guest.takeSeat(entry, false)) {
-      Pool pool = proxy.pools().enter(entry, requireNonNullElse(entry.forcedUser(), guest.user));
+      connection.close(CloseReason.SHUTTING_DOWN.saying("pooler is shutting down"));
+    } else if (SocketLimit.isFull()) {
+      connection.close(CloseReason.OUT_OF_DESCRIPTORS.closure());
+    } else if (!connection.loop.memory.makeRoom()) {
+      connection.close(
+          CloseReason.OUT_OF_MEMORY.saying("no more connections allowed (out of memory)"));
+    } else if (connection.countIn(entry, false)) {
+      Pool pool =
+          proxy.pools().enter(entry, requireNonNullElse(entry.forcedUser(), connection.user));
       if (pool == null) {
-        guest.dismiss("too many pools: the limit is " + Pools.MOST_POOLS);
+        connection.close(TOO_MANY_POOLS);
         return;
       }
-      if (pool.key().user().equals(guest.user)) {
-        Upstream.of(pool).credentials.learn(secret);
+      if (pool.key().user().equals(connection.user)) {
+        ServerFactory.of(pool).credentials.learn(secret);
       }
-      Client client = new Client(guest, config, pool, greeting);
-      guest.enter(client);
-      client.begin();
+      WelcomePhase welcome = new WelcomePhase(connection, config, pool, startup);
+      connection.enter(welcome);
+      welcome.begin();
     }
   }
 
@@ -250,11 +264,11 @@ final class ClientLogin implements Phase {
 
   @Override
   public @Nullable Runnable overdue(Timeouts.Cache timeouts, long now) {
-    return guest.loginOverdue(timeouts, now);
+    return connection.loginOverdue(timeouts, now);
   }
 
   @Override
   public SocketView view() {
-    return guest.view("login");
+    return connection.view("login");
   }
 }

@@ -1,5 +1,7 @@
 package io.pgfleet.proxy;
 
+import io.pgfleet.pool.internal.Closure;
+import io.pgfleet.session.Conversation;
 import io.pgfleet.session.Session;
 import io.pgfleet.wire.Report;
 import java.util.HashSet;
@@ -19,7 +21,7 @@ final class ClientNotifications {
           "01000",
           "the pooler has no connection to listen on yet, so this LISTEN takes effect at the ReadyForQuery after its commit");
 
-  private final Client client;
+  private final PooledClient client;
   private final Session session;
   private final Subscription subscription;
 
@@ -29,10 +31,10 @@ final class ClientNotifications {
   /** Whether the hub has confirmed a channel, so that its loss may have cost a notification. */
   private boolean listening;
 
-  ClientNotifications(Client client, Session session, Hub hub) {
+  ClientNotifications(PooledClient client, Session session, NotificationListener notifier) {
     this.client = client;
     this.session = session;
-    subscription = new Subscription(client, hub);
+    subscription = new Subscription(client, notifier);
   }
 
   /** How long it has been waiting for the hub; -1 if it is not. */
@@ -73,11 +75,11 @@ final class ClientNotifications {
         wanted,
         () -> {
           listening = !wanted.isEmpty();
-          Server linked = client.linkedServer();
-          if (linked != null && linked.talk().isListenUncommitted()) {
+          Conversation linked = client.link.conversation();
+          if (linked != null && linked.isListenUncommitted()) {
             subscription.drop(session.expectedChannels()::contains);
           }
-          if (linked == null || linked.talk().awaitsThemBeforeReady()) {
+          if (linked == null || linked.awaitsThemBeforeReady()) {
             subscription.deliver(session, true);
           }
           current = linked == null;
@@ -86,10 +88,10 @@ final class ClientNotifications {
   }
 
   private void goOn() {
-    Server linked = client.linkedServer();
+    Conversation linked = client.link.conversation();
     if (linked != null) {
-      linked.talk().notificationsCaughtUp();
-      linked.duplex().deliver();
+      linked.notificationsCaughtUp();
+      client.link.readServer();
     }
     client.resume(System.nanoTime());
   }
@@ -125,8 +127,8 @@ final class ClientNotifications {
   /** Lets a first LISTEN go ahead without the hub, and says so. */
   void stopWaiting() {
     if (client.canTell()) {
-      LATE.write(client.guest().duplex.buffer());
-      client.guest().duplex.flush();
+      LATE.write(client.connection().socket.buffer());
+      client.connection().socket.flush();
     }
     session.expectNoChannels(true);
     subscription.withdraw();
@@ -134,9 +136,9 @@ final class ClientNotifications {
   }
 
   /** A client that may have missed a notification is better off knowing. */
-  void deafened(Report why) {
+  void deafened(Closure why) {
     if (listening || session.expectedChannels().isEmpty()) {
-      client.guest().dismiss(why.message(), why);
+      client.connection().close(why);
     } else {
       stopWaiting();
     }

@@ -5,6 +5,7 @@ import io.pgfleet.config.AuthType;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
+import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
@@ -13,7 +14,7 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** A client of the {@code pgbouncer} database. It sends simple queries, one at a time. */
-final class ConsoleClient implements Phase {
+final class ConsoleClient implements ClientPhase {
   private static final int MOST_QUERY_BYTES = 8 << 20;
   private static final int MOST_CLIENTS = 1000;
   private static final Map<String, String> PARAMETERS =
@@ -33,32 +34,35 @@ final class ConsoleClient implements Phase {
           "is_superuser",
           "on");
 
-  private final Guest guest;
+  private final ClientConnection connection;
   private final boolean ownUser;
   private final String application;
   private boolean answering;
   private long requestAt = System.nanoTime();
 
-  private ConsoleClient(Guest guest, boolean ownUser, String application) {
-    this.guest = guest;
+  private ConsoleClient(ClientConnection connection, boolean ownUser, String application) {
+    this.connection = connection;
     this.ownUser = ownUser;
     this.application = application;
   }
 
-  static void admit(Guest guest, boolean ownUser, Greeting greeting) {
+  static void admit(ClientConnection connection, boolean ownUser, StartupParameters startup) {
     ConsoleClient client =
         new ConsoleClient(
-            guest,
+            connection,
             ownUser,
-            Frames.text(greeting.parameters().getOrDefault("application_name", "")));
+            Frames.text(startup.parameters().getOrDefault("application_name", "")));
     if (client.role() == null) {
-      guest.dismiss("not allowed");
-    } else if (guest.proxy().headcount().ofDatabase(Database.CONSOLE) >= MOST_CLIENTS && !ownUser) {
-      guest.dismiss("too many console clients: the limit is " + MOST_CLIENTS);
-    } else if (guest.takeSeat(null, ownUser)) {
-      guest.enter(client);
-      guest.hold(client.application.length());
-      ByteBuf out = guest.duplex.buffer();
+      connection.close(CloseReason.LOGIN_REFUSED.saying("not allowed"));
+    } else if (connection.proxy().headcount().ofDatabase(Database.CONSOLE) >= MOST_CLIENTS
+        && !ownUser) {
+      connection.close(
+          CloseReason.LIMIT_REACHED.saying(
+              "too many console clients: the limit is " + MOST_CLIENTS));
+    } else if (connection.countIn(null, ownUser)) {
+      connection.enter(client);
+      connection.hold(client.application.length());
+      ByteBuf out = connection.socket.buffer();
       Backend.authentication(out, Backend.AUTH_OK, new byte[0]);
       PARAMETERS.forEach((name, value) -> Backend.parameterStatus(out, name, value));
       Backend.keyData(out, new byte[8]);
@@ -68,11 +72,11 @@ final class ConsoleClient implements Phase {
 
   /** Asked for each command, so that a reload takes rights away at once. */
   private Desk.@Nullable Role role() {
-    Config config = guest.proxy().config();
-    if (ownUser || config.get(Settings.ADMIN_USERS).contains(guest.user)) {
+    Config config = connection.proxy().config();
+    if (ownUser || config.get(Settings.ADMIN_USERS).contains(connection.user)) {
       return Desk.Role.ADMIN;
     }
-    return config.get(Settings.STATS_USERS).contains(guest.user)
+    return config.get(Settings.STATS_USERS).contains(connection.user)
             || config.get(Settings.AUTH_TYPE) == AuthType.ANY
         ? Desk.Role.STATS
         : null;
@@ -80,52 +84,55 @@ final class ConsoleClient implements Phase {
 
   @Override
   public void readable() {
-    boolean busy = answering || !guest.duplex.isWritable();
-    guest.duplex.read(!busy || guest.duplex.inbox().readableBytes() < Guest.READ_AHEAD);
-    Message message = busy ? null : Frames.take(guest.duplex.inbox(), MOST_QUERY_BYTES);
+    boolean busy = answering || !connection.socket.isWritable();
+    connection.socket.read(
+        !busy || connection.socket.inbox().readableBytes() < ClientConnection.READ_AHEAD);
+    Message message = busy ? null : Frames.take(connection.socket.inbox(), MOST_QUERY_BYTES);
     if (message == null) {
       return;
     }
     Desk.Role role = role();
     if (message.type() == Frontend.TERMINATE) {
-      guest.dismiss("client close request", null);
+      connection.close(CloseReason.CLIENT_CLOSE_REQUEST.closure().silent());
     } else if (message.type() != Frontend.QUERY) {
-      guest.dismiss("extended query protocol not supported by admin console");
+      connection.close(
+          CloseReason.PROTOCOL_VIOLATION.saying(
+              "extended query protocol not supported by admin console"));
     } else if (role == null) {
-      guest.dismiss("not allowed");
+      connection.close(CloseReason.LOGIN_REFUSED.saying("not allowed"));
     } else {
       answering = true;
       // The text is copied a few times on its way to an answer.
-      guest.hold(application.length() + 4L * message.body().readableBytes());
-      guest.proxy().consoleQueries.increment();
+      connection.hold(application.length() + 4L * message.body().readableBytes());
+      connection.proxy().consoleQueries.increment();
       requestAt = System.nanoTime();
-      guest
+      connection
           .proxy()
           .desk()
-          .answer(Frames.readText(message.body()), guest.user, role)
-          .thenAcceptAsync(this::answered, guest.listener);
+          .answer(Frames.readText(message.body()), connection.user, role)
+          .thenAcceptAsync(this::answered, connection.loop);
     }
   }
 
   private void answered(byte[] messages) {
     answering = false;
-    guest.hold(application.length());
+    connection.hold(application.length());
     requestAt = System.nanoTime();
-    if (!guest.isGone()) {
-      guest.duplex.buffer().writeBytes(messages);
+    if (!connection.isGone()) {
+      connection.socket.buffer().writeBytes(messages);
       ready();
     }
   }
 
   private void ready() {
-    Backend.ready(guest.duplex.buffer(), Backend.IDLE);
-    guest.duplex.flush();
-    guest.duplex.deliver();
+    Backend.ready(connection.socket.buffer(), Backend.IDLE);
+    connection.socket.flush();
+    connection.socket.deliver();
   }
 
   @Override
   public void writable() {
-    guest.duplex.deliver();
+    connection.socket.deliver();
   }
 
   @Override
@@ -135,6 +142,6 @@ final class ConsoleClient implements Phase {
 
   @Override
   public SocketView view() {
-    return guest.view("idle", requestAt, 0, 0, application, 0);
+    return connection.view("idle", requestAt, 0, 0, application, 0);
   }
 }

@@ -24,9 +24,13 @@ public final class Hazards {
 
   private final Map<Key, Tally> tallies = new ConcurrentHashMap<>();
 
-  Key key(Guest guest, Session session, Hazard kind) {
+  Key key(ClientConnection connection, Session session, Hazard kind) {
     Key key =
-        new Key(guest.database, guest.user, SocketView.application(session.parameters()), kind);
+        new Key(
+            connection.database,
+            connection.user,
+            SocketViews.application(session.parameters()),
+            kind);
     return tallies.size() < MOST_ROWS || tallies.containsKey(key)
         ? key
         : new Key("(other)", "(other)", "(other)", kind);

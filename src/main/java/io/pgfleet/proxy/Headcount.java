@@ -3,6 +3,7 @@ package io.pgfleet.proxy;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
+import io.pgfleet.pool.internal.CloseReason;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
@@ -18,24 +19,24 @@ public final class Headcount {
    * Why one more client would be too many; null if it would not. The database is null for the
    * console.
    */
-  synchronized @Nullable String objection(
+  synchronized @Nullable CloseReason objection(
       Config config, @Nullable Database database, String name, String user) {
     boolean console = name.equals(Database.CONSOLE);
     if (console && config.get(Settings.ADMIN_USERS).contains(user)) {
       return null;
     }
     if (!console && total >= config.get(Settings.MAX_CLIENT_CONN)) {
-      return "no more connections allowed (max_client_conn)";
+      return CloseReason.MAX_CLIENT_CONN;
     }
     if (isFull(
         ofDatabase(name),
         database == null
             ? config.get(Settings.MAX_DB_CLIENT_CONNECTIONS)
             : config.get(Settings.MAX_DB_CLIENT_CONNECTIONS, database))) {
-      return "client connections exceeded (max_db_client_connections)";
+      return CloseReason.MAX_DB_CLIENT_CONNECTIONS;
     }
     return isFull(ofUser(user), config.get(Settings.MAX_USER_CLIENT_CONNECTIONS, user))
-        ? "client connections exceeded (max_user_client_connections)"
+        ? CloseReason.MAX_USER_CLIENT_CONNECTIONS
         : null;
   }
 
@@ -44,9 +45,9 @@ public final class Headcount {
   }
 
   /** Counts a client in, or says why not. */
-  synchronized @Nullable String enter(
+  synchronized @Nullable CloseReason enter(
       Config config, @Nullable Database database, String name, String user, boolean exempt) {
-    String objection = exempt ? null : objection(config, database, name, user);
+    CloseReason objection = exempt ? null : objection(config, database, name, user);
     if (objection == null) {
       count(name, user, 1);
     }

@@ -1,65 +1,27 @@
 package io.pgfleet.proxy;
 
+import io.pgfleet.pool.internal.CloseReason;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 
-/**
- * Counts closed connections by reason. Reasons may hold a client's text, so each is cut to a known
- * one.
- */
+/** Counts closed connections by the label of their reason. */
 public final class Incidents {
-  private static final List<String> REASONS =
-      List.of(
-          Journal.OUT_OF_MEMORY,
-          "database removed",
-          "client close request",
-          "client unexpected eof",
-          "client_login_timeout",
-          "client_idle_timeout",
-          "query_wait_timeout",
-          "query_timeout",
-          "query timeout",
-          "idle transaction timeout",
-          "transaction timeout",
-          "connect timeout",
-          "connect failed",
-          "server idle timeout",
-          "server lifetime over",
-          "server conn crashed",
-          "server login has been failing",
-          "authentication failed",
-          "no such database",
-          "max_client_conn",
-          "client connections exceeded",
-          "TLS",
-          "database configuration changed",
-          "connection budget",
-          "evicted",
-          "pause mode",
-          "client disconnect while server was not ready",
-          "administrator command",
-          "another server");
 
   /** Names one count; {@code told} says that the client was sent an error. */
   public record Key(String side, String reason, boolean atLogin, boolean told) {
     public boolean isTimeout() {
-      return reason.endsWith("timeout") && !reason.equals("server idle timeout");
+      return Stream.of(CloseReason.values())
+          .anyMatch(each -> each.isTimeout() && each.label().equals(reason));
     }
   }
 
   private final Map<Key, Long> counts = new ConcurrentHashMap<>();
 
-  void count(String side, String reason, boolean atLogin, boolean told) {
-    counts.merge(
-        new Key(
-            side,
-            REASONS.stream().filter(reason::contains).findFirst().orElse("other"),
-            atLogin,
-            told),
-        1L,
-        Long::sum);
+  void count(String side, CloseReason reason, boolean atLogin, boolean told) {
+    counts.merge(new Key(side, reason.label(), atLogin, told), 1L, Long::sum);
   }
 
   public List<Map.Entry<Key, Long>> rows() {

@@ -6,17 +6,17 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 
 /** One loop's part in keeping the node's memory account within its limits. */
 final class MemoryRelief {
-  private final Listener listener;
+  private final ClientLoop loop;
   private final Queue<Runnable> evictions = new ConcurrentLinkedQueue<>();
 
-  MemoryRelief(Listener listener) {
-    this.listener = listener;
+  MemoryRelief(ClientLoop loop) {
+    this.loop = loop;
   }
 
   /** For the loop's timer. */
   void tick() {
     if (MemoryAccount.NODE.isTight()) {
-      listener.guests.forEach(guest -> guest.phase().shed());
+      loop.connections.forEach(connection -> connection.phase().shed());
     }
     relieve();
   }
@@ -41,7 +41,7 @@ final class MemoryRelief {
   /** Any thread may call it. */
   void evictSoon(Runnable eviction) {
     evictions.add(eviction);
-    listener.execute(this::evict);
+    loop.execute(this::evict);
   }
 
   private void evict() {

@@ -15,14 +15,14 @@ final class NotificationQueue {
   /** After this many deliveries the loop sees to its sockets. */
   private static final int MOST_AT_ONCE = 50_000;
 
-  private final Listener listener;
+  private final ClientLoop loop;
   private final Queue<Runnable> entries = new ConcurrentLinkedQueue<>();
   private final AtomicBoolean awake = new AtomicBoolean();
   private final Set<Subscription> due = new HashSet<>();
   private int deliveries;
 
-  NotificationQueue(Listener listener) {
-    this.listener = listener;
+  NotificationQueue(ClientLoop loop) {
+    this.loop = loop;
   }
 
   /** Any thread may call it. */
@@ -39,7 +39,7 @@ final class NotificationQueue {
   void add(Runnable task) {
     entries.add(task);
     if (awake.compareAndSet(false, true)) {
-      listener.execute(this::drain);
+      loop.execute(this::drain);
     }
   }
 
@@ -49,12 +49,12 @@ final class NotificationQueue {
         entries.remove().run();
       }
       due.forEach(Subscription::wake);
-      listener.memory.relieve();
+      loop.memory.relieve();
     } finally {
       due.clear();
       awake.set(false);
       if (!entries.isEmpty() && awake.compareAndSet(false, true)) {
-        listener.schedule(this::drain, 1);
+        loop.schedule(this::drain, 1);
       }
     }
   }

@@ -8,6 +8,8 @@ import io.pgfleet.config.Database;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
 import io.pgfleet.endpoint.HealthConnection;
+import io.pgfleet.pool.internal.CloseReason;
+import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.session.ServerParameters;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
@@ -23,34 +25,41 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** Logs a connected socket in to PostgreSQL. Exactly one of the outcome's methods is called. */
-final class ServerLogin implements Duplex.Party {
+final class ServerLogin implements BufferedSocket.Handler {
   private static final int MOST_MESSAGE_BYTES = 1 << 20;
+
+  private enum State {
+    AUTHENTICATING,
+    /** A worker is computing our answer. */
+    DERIVING,
+    /** The server has let us in, and is saying what it is. */
+    ACCEPTED,
+    OVER
+  }
 
   interface Outcome {
     void loggedIn(byte[] key);
 
     /** {@code refused} says that the server answered, rather than that the network failed. */
-    void loginFailed(Report report, boolean refused);
+    void loginFailed(Closure why, boolean refused);
   }
 
-  private final Listener listener;
-  private final Duplex duplex;
+  private final ClientLoop loop;
+  private final BufferedSocket socket;
   private final Responder responder;
   private final ServerParameters parameters;
   private final Outcome outcome;
   private byte[] key = new byte[8];
-  private boolean accepted;
-  private boolean deriving;
-  private boolean over;
+  private State state = State.AUTHENTICATING;
 
   ServerLogin(
-      Listener listener,
-      Duplex duplex,
+      ClientLoop loop,
+      BufferedSocket socket,
       Responder responder,
       ServerParameters parameters,
       Outcome outcome) {
-    this.listener = listener;
-    this.duplex = duplex;
+    this.loop = loop;
+    this.socket = socket;
     this.responder = responder;
     this.parameters = parameters;
     this.outcome = outcome;
@@ -58,7 +67,7 @@ final class ServerLogin implements Duplex.Party {
 
   /** The parameters of a startup message, as raw strings. */
   static Map<String, String> startup(
-      Database database, String user, @Nullable Greeting replica, boolean watchful) {
+      Database database, String user, @Nullable StartupParameters replica, boolean watchful) {
     Map<String, String> startup = new LinkedHashMap<>();
 
     for (Setting<String> setting :
@@ -77,7 +86,7 @@ final class ServerLogin implements Duplex.Party {
     }
     if (replica != null) {
       startup.putAll(replica.parameters());
-      startup.put("replication", replica.replication().equals("logical") ? "database" : "true");
+      startup.put("replication", replica.replication().startupValue);
       startup.put("options", replica.options());
     }
     // Last, so that nothing of the client's can stand in for what was checked.
@@ -87,15 +96,15 @@ final class ServerLogin implements Duplex.Party {
   }
 
   void start(Map<String, String> startup) {
-    duplex.handTo(this);
-    Opening.writeStartup(duplex.buffer(), startup);
-    duplex.flush();
+    socket.handTo(this);
+    Opening.writeStartup(socket.buffer(), startup);
+    socket.flush();
   }
 
   @Override
   public void readable() {
-    while (!over && !deriving) {
-      Message message = Frames.take(duplex.inbox(), MOST_MESSAGE_BYTES);
+    while (state == State.AUTHENTICATING || state == State.ACCEPTED) {
+      Message message = Frames.take(socket.inbox(), MOST_MESSAGE_BYTES);
       if (message == null) {
         return;
       }
@@ -104,10 +113,11 @@ final class ServerLogin implements Duplex.Party {
   }
 
   private void take(byte type, ByteBuf body) {
+    boolean accepted = state == State.ACCEPTED;
     if (type == Backend.ERROR) {
       Report report = Report.read(body);
       // A server that is starting or stopping will soon take us, so its clients wait.
-      fail(report, !report.code().equals("57P03"));
+      fail(CloseReason.ofRefusal(report).reporting(report), !report.code().equals("57P03"));
     } else if (type == Backend.AUTHENTICATION && !accepted) {
       authenticate(body.readInt(), ByteBufUtil.getBytes(body));
     } else if (type == Backend.PARAMETER_STATUS
@@ -117,7 +127,7 @@ final class ServerLogin implements Duplex.Party {
     } else if (type == Backend.KEY_DATA && accepted && body.readableBytes() >= 8) {
       key = ByteBufUtil.getBytes(body);
     } else if (type == Backend.READY && accepted) {
-      over = true;
+      become(State.OVER);
       outcome.loggedIn(key);
     } else if (type != Backend.NOTICE) {
       throw new ProtocolException("unexpected message from the server at login");
@@ -127,46 +137,50 @@ final class ServerLogin implements Duplex.Party {
   private void authenticate(int code, byte[] data) {
     if (!responder.isCostly(code)) {
       send(responder.answer(code, data));
-      accepted = code == Backend.AUTH_OK;
+      become(code == Backend.AUTH_OK ? State.ACCEPTED : State.AUTHENTICATING);
       return;
     }
-    deriving = true;
-    CompletableFuture.supplyAsync(
-            () -> responder.answer(code, data), listener.proxy.serverDerivation)
+    become(State.DERIVING);
+    CompletableFuture.supplyAsync(() -> responder.answer(code, data), loop.proxy.serverDerivation)
         .whenCompleteAsync(
             (answer, failure) -> {
-              deriving = false;
               if (failure != null) {
-                broke(Causes.root(failure));
-              } else if (!over) {
+                broke(CloseReason.SERVER_REFUSED.saying(Causes.root(failure)));
+              } else if (become(State.AUTHENTICATING)) {
                 send(answer);
-                duplex.deliver();
+                socket.deliver();
               }
             },
-            listener);
+            loop);
   }
 
   private void send(byte[] answer) {
     if (answer.length > 0) {
-      Frontend.password(duplex.buffer(), answer);
-      duplex.flush();
+      Frontend.password(socket.buffer(), answer);
+      socket.flush();
     }
   }
 
   @Override
   public void closed(@Nullable Throwable cause) {
-    fail(Report.fatal(Journal.lossOfServer(cause)), false);
+    fail(Failures.lossOfServer(cause), false);
   }
 
   @Override
-  public void broke(String reason) {
-    fail(Report.fatal(reason), true);
+  public void broke(Closure why) {
+    fail(why, true);
   }
 
-  void fail(Report report, boolean refused) {
-    if (!over) {
-      over = true;
-      outcome.loginFailed(report, refused);
+  void fail(Closure why, boolean refused) {
+    if (become(State.OVER)) {
+      outcome.loginFailed(why, refused);
     }
+  }
+
+  /** The one place where the state changes. False once it is over. */
+  private boolean become(State next) {
+    boolean going = state != State.OVER;
+    state = going ? next : state;
+    return going;
   }
 }

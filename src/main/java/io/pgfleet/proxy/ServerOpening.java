@@ -5,13 +5,14 @@ import static java.util.Objects.requireNonNull;
 import io.pgfleet.auth.Responder;
 import io.pgfleet.config.Settings;
 import io.pgfleet.pool.Slot;
+import io.pgfleet.pool.internal.CloseReason;
+import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.session.ServerParameters;
 import io.pgfleet.tls.Handshake;
 import io.pgfleet.wire.Report;
 import java.net.InetSocketAddress;
 import java.util.Set;
 import java.util.function.Consumer;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,97 +23,104 @@ final class ServerOpening implements ServerLogin.Outcome {
   private static final Set<String> UNKNOWN_PARAMETER =
       Set.of("42704", "22023", Report.PROTOCOL_VIOLATION);
 
-  private final Server server;
-  private final Slot.Order order;
-  private final Listener listener;
-  private final Upstream upstream;
-  private final @Nullable Greeting replica;
-  private final java.util.concurrent.Future<?> timeout;
-  private Consumer<String> abort = reason -> {};
-  private @Nullable Duplex duplex;
-  private ServerParameters parameters;
-  private boolean watchful;
+  /** The settings that make a server notice a vanished node. */
+  private enum Keepalives {
+    NOT_ASKED,
+    ASKED,
+    /** The server refused a parameter, and we are finding out whether it was one of these. */
+    WITHDRAWN
+  }
 
-  ServerOpening(Server server, Slot.Order order, Listener listener, boolean budgeted) {
+  private final ServerConnection server;
+  private final Slot.Order order;
+  private final ClientLoop loop;
+  private final ServerFactory servers;
+  private final @Nullable StartupParameters replica;
+  private final java.util.concurrent.Future<?> timeout;
+  private Consumer<Closure> abort = reason -> {};
+  private @Nullable BufferedSocket socket;
+  private ServerParameters parameters;
+  private Keepalives keepalives;
+
+  ServerOpening(ServerConnection server, Slot.Order order, ClientLoop loop, boolean budgeted) {
     this.server = server;
     this.order = order;
-    this.listener = listener;
-    upstream = Upstream.of(order.lane().pool());
-    replica = order.owner() instanceof Client client ? client.greeting() : null;
-    watchful = budgeted && !upstream.refusesKeepalives;
+    this.loop = loop;
+    servers = ServerFactory.of(order.lane().pool());
+    replica = order.owner() instanceof WelcomePhase owner ? owner.startup : null;
+    keepalives = budgeted && !servers.refusesKeepalives ? Keepalives.ASKED : Keepalives.NOT_ASKED;
     parameters = new ServerParameters(order.rules().config());
     timeout =
-        listener.after(
-            listener.proxy.config().get(Settings.SERVER_CONNECT_TIMEOUT),
-            () -> abort("connect timeout"));
+        loop.after(
+            loop.proxy.config().get(Settings.SERVER_CONNECT_TIMEOUT),
+            () -> abort(CloseReason.CONNECT_TIMEOUT.closure()));
   }
 
   void start() {
-    duplex = null;
-    Dial dial =
-        new Dial(
-            listener,
+    socket = null;
+    ServerConnector connector =
+        new ServerConnector(
+            loop,
             order.address(),
-            listener.proxy.setup().serverTls(),
+            loop.proxy.setup().serverTls(),
             this::logIn,
-            reason ->
-                loginFailed(
-                    Report.fatal(reason),
-                    Stream.of("connect", "server conn", Journal.OUT_OF_MEMORY)
-                        .noneMatch(reason::startsWith)));
-    abort = dial::broke;
-    dial.start();
+            why -> loginFailed(why, why.reason() == CloseReason.TLS_ERROR));
+    abort = connector::broke;
+    connector.start();
   }
 
-  void abort(String reason) {
+  void abort(Closure reason) {
     abort.accept(reason);
   }
 
-  private void logIn(Duplex socket) {
-    duplex = socket;
-    Setup setup = listener.proxy.setup();
-    InetSocketAddress local = socket.local();
+  private void logIn(BufferedSocket opened) {
+    socket = opened;
+    Setup setup = loop.proxy.setup();
+    InetSocketAddress local = opened.local();
     if (setup.config().get(Settings.LOG_CONNECTIONS)) {
-      Journal.LOG.info(
+      ConnectionLog.LOG.info(
           "{} new connection to server{}",
           server.label(),
-          local == null ? "" : " (from " + Journal.address(local) + ")");
-      if (socket.handshake() != null) {
-        Journal.LOG.info("{} SSL established: {}", server.label(), SocketView.tls(socket));
+          local == null ? "" : " (from " + ConnectionLog.address(local) + ")");
+      if (opened.handshake() != null) {
+        ConnectionLog.LOG.info("{} SSL established: {}", server.label(), SocketViews.tls(opened));
       }
     }
-    Handshake handshake = socket.handshake();
+    Handshake handshake = opened.handshake();
     String user = order.lane().pool().key().user();
     Responder responder =
         new Responder(
             user,
-            upstream.secret(order.rules(), setup.access()),
+            servers.secret(order.rules(), setup.access()),
             handshake == null ? null : handshake.peerCertificate());
     parameters = new ServerParameters(order.rules().config());
-    ServerLogin login = new ServerLogin(listener, socket, responder, parameters, this);
-    abort = reason -> login.fail(Report.fatal(reason), false);
-    login.start(ServerLogin.startup(order.rules().database(), user, replica, watchful));
+    ServerLogin login = new ServerLogin(loop, opened, responder, parameters, this);
+    abort = reason -> login.fail(reason, false);
+    login.start(
+        ServerLogin.startup(
+            order.rules().database(), user, replica, keepalives == Keepalives.ASKED));
   }
 
   @Override
   public void loggedIn(byte[] key) {
     timeout.cancel(false);
-    server.loggedIn(requireNonNull(duplex), parameters, key);
+    if (keepalives == Keepalives.WITHDRAWN) {
+      servers.refusesKeepalives = true;
+    }
+    server.loggedIn(requireNonNull(socket), parameters, key);
   }
 
   @Override
-  public void loginFailed(Report report, boolean refused) {
-    if (watchful
-        && refused
-        && UNKNOWN_PARAMETER.contains(report.code())
-        && report.message().matches(".*(tcp_keepalives|client_connection_check).*")) {
-      watchful = false;
-      upstream.refusesKeepalives = true;
-      requireNonNull(duplex).close();
+  public void loginFailed(Closure why, boolean refused) {
+    if (keepalives == Keepalives.ASKED
+        && why.reason() == CloseReason.SERVER_REFUSED
+        && UNKNOWN_PARAMETER.contains(why.error().code())) {
+      keepalives = Keepalives.WITHDRAWN;
+      requireNonNull(socket).close();
       start();
       return;
     }
     timeout.cancel(false);
-    server.loginFailed(duplex, report, refused);
+    server.loginFailed(socket, why, refused);
   }
 }

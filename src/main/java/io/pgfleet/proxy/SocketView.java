@@ -1,13 +1,7 @@
 package io.pgfleet.proxy;
 
-import static java.util.Objects.requireNonNullElse;
-
-import io.pgfleet.session.Parameters;
-import io.pgfleet.tls.Handshake;
-import io.pgfleet.wire.Frames;
 import java.net.InetSocketAddress;
 import java.util.List;
-import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -54,21 +48,10 @@ public record SocketView(
                                     client.id,
                                     client.database,
                                     client.user,
-                                    client.remote == null ? "unix" : Journal.address(client.remote),
+                                    client.remote == null
+                                        ? "unix"
+                                        : ConnectionLog.address(client.remote),
                                     client.application))
                     .collect(Collectors.joining(", ")));
-  }
-
-  static long epochMillis(long nanoTime) {
-    return System.currentTimeMillis() - TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - nanoTime);
-  }
-
-  static String application(Parameters parameters) {
-    return Frames.text(requireNonNullElse(parameters.get("application_name"), ""));
-  }
-
-  static String tls(@Nullable Duplex duplex) {
-    Handshake handshake = duplex == null ? null : duplex.handshake();
-    return handshake == null ? "" : handshake.describe();
   }
 }

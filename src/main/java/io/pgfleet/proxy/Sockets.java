@@ -43,8 +43,8 @@ final class Sockets {
     return ((ContextInternal) context).nettyEventLoop();
   }
 
-  static Duplex take(NetSocket socket, Config config) {
-    Channel channel = ((NetSocketInternal) socket).channelHandlerContext().channel();
+  static BufferedSocket take(NetSocket accepted, Config config) {
+    Channel channel = ((NetSocketInternal) accepted).channelHandlerContext().channel();
     channel
         .config()
         .setAllocator(PooledByteBufAllocator.DEFAULT)
@@ -53,9 +53,9 @@ final class Sockets {
     if (channel.isActive()) {
       tune(channel, config);
     }
-    Duplex duplex = new Duplex(channel);
-    channel.pipeline().replace("handler", Duplex.NAME, duplex);
-    return duplex;
+    BufferedSocket socket = new BufferedSocket(channel);
+    channel.pipeline().replace("handler", BufferedSocket.NAME, socket);
+    return socket;
   }
 
   private static void tune(Channel channel, Config config) {
@@ -72,7 +72,7 @@ final class Sockets {
         set(channel, EpollChannelOption.TCP_USER_TIMEOUT, config.get(Settings.TCP_USER_TIMEOUT));
       }
     } catch (ChannelException e) {
-      Journal.LOG.warn("cannot apply the tcp settings to a socket: {}", Causes.of(e));
+      ConnectionLog.LOG.warn("cannot apply the tcp settings to a socket: {}", Causes.of(e));
     }
   }
 
@@ -95,9 +95,9 @@ final class Sockets {
         && channel.isActive()
         && channel.eventLoop().inEventLoop()
         && channel instanceof AbstractEpollStreamChannel stream
-        && stream.fd() instanceof Socket socket) {
+        && stream.fd() instanceof Socket accepted) {
       try {
-        return socket.sendAddress(bytes.memoryAddress(), from, to);
+        return accepted.sendAddress(bytes.memoryAddress(), from, to);
       } catch (IOException e) {
         return 0;
       }

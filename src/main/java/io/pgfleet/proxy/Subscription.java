@@ -5,8 +5,9 @@ import static java.util.Objects.requireNonNullElse;
 import io.pgfleet.memory.Area;
 import io.pgfleet.memory.Charge;
 import io.pgfleet.memory.MemoryAccount;
+import io.pgfleet.pool.internal.CloseReason;
+import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.session.Session;
-import io.pgfleet.wire.Report;
 import java.util.ArrayDeque;
 import java.util.Set;
 import java.util.function.Predicate;
@@ -28,9 +29,9 @@ final class Subscription {
   /** The backlog is counted in steps of this many entries. */
   private static final int STEP = 64;
 
-  private final Client client;
-  private final Guest guest;
-  private final Hub hub;
+  private final PooledClient client;
+  private final ClientConnection connection;
+  private final NotificationListener notifier;
   private final Charge entries;
   private ArrayDeque<NotificationRun> backlog = new ArrayDeque<>(2);
   private @Nullable Runnable confirmed;
@@ -42,15 +43,15 @@ final class Subscription {
   private long countedShares;
   private boolean ended;
 
-  Subscription(Client client, Hub hub) {
+  Subscription(PooledClient client, NotificationListener notifier) {
     this.client = client;
-    this.hub = hub;
-    guest = client.guest();
-    entries = new Charge(guest.memory, Area.HEAP);
+    this.notifier = notifier;
+    connection = client.connection();
+    entries = new Charge(connection.memory, Area.HEAP);
   }
 
-  Listener listener() {
-    return guest.listener;
+  ClientLoop loop() {
+    return connection.loop;
   }
 
   /** Sets its channels, and goes on once all that was sent to the old ones is in the backlog. */
@@ -58,7 +59,7 @@ final class Subscription {
     confirmed = then;
     channels = wanted;
     askedAt = System.nanoTime();
-    hub.set(this, new Hub.Request(wanted, ++question));
+    notifier.set(this, new NotificationListener.Request(wanted, ++question));
   }
 
   /** How long a change has been waiting for the hub; -1 if none is. */
@@ -68,7 +69,7 @@ final class Subscription {
 
   /** Whether a change must wait for the hub to get a server connection. */
   boolean isStarting() {
-    return !hub.isListening();
+    return !notifier.isListening();
   }
 
   /** Gives up all channels, without waiting. */
@@ -76,7 +77,7 @@ final class Subscription {
     confirmed = null;
     if (!channels.isEmpty()) {
       channels = Set.of();
-      hub.set(this, new Hub.Request(channels, ++question));
+      notifier.set(this, new NotificationListener.Request(channels, ++question));
     }
     drop(channel -> true);
   }
@@ -88,23 +89,23 @@ final class Subscription {
 
   /** Any thread may call it. */
   void confirm(long answered) {
-    guest.listener.notifications.add(
+    connection.loop.notifications.add(
         () -> {
           Runnable then = confirmed;
           if (then != null && answered == question) {
             confirmed = null;
-            client.attempt(then);
+            connection.attempt(then);
           }
         });
   }
 
   /** Any thread may call it. */
-  void lose(Report why) {
-    guest.listener.notifications.add(
+  void lose(Closure why) {
+    connection.loop.notifications.add(
         () -> {
           if (!channels.isEmpty() || confirmed != null) {
             channels = Set.of();
-            client.attempt(() -> client.deafened(why));
+            connection.attempt(() -> client.notifications().deafened(why));
           }
         });
   }
@@ -126,7 +127,8 @@ final class Subscription {
       count();
     }
     if (bytes > MOST_BYTES) {
-      guest.dismiss("the client has fallen 4 MiB behind its notifications");
+      connection.close(
+          CloseReason.LIMIT_REACHED.saying("the client has fallen 4 MiB behind its notifications"));
     }
   }
 
@@ -145,14 +147,15 @@ final class Subscription {
       return;
     }
     String encoding = requireNonNullElse(session.parameters().get("client_encoding"), "UTF8");
-    while (hasNext(session) && (urgent ? guest.duplex.isWritable() : guest.duplex.isDrained())) {
+    while (hasNext(session)
+        && (urgent ? connection.socket.isWritable() : connection.socket.isDrained())) {
       for (int written = 0; written < WRITE_BYTES && hasNext(session); ) {
         NotificationRun run = backlog.remove();
         release(run);
-        run.write(guest.duplex.buffer(), encoding);
+        run.write(connection.socket.buffer(), encoding);
         written += run.length();
       }
-      guest.duplex.flush();
+      connection.socket.flush();
     }
     count();
   }
@@ -176,7 +179,7 @@ final class Subscription {
         backlog.isEmpty()
             ? 0
             : Math.max(entries.bytes(), (long) backlog.size() / STEP * STEP * ENTRY_BYTES));
-    guest.memory.share(shares - countedShares);
+    connection.memory.share(shares - countedShares);
     countedShares = shares;
   }
 }

@@ -3,8 +3,11 @@ package io.pgfleet.proxy;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
+import io.pgfleet.pool.internal.CloseReason;
+import io.pgfleet.session.Timing;
 import java.time.Duration;
 import java.util.function.ToLongFunction;
+import org.jspecify.annotations.Nullable;
 
 /** One user's timeouts, in nanoseconds. One that is off is too long ever to pass. */
 record Timeouts(
@@ -28,6 +31,26 @@ record Timeouts(
     Timeouts of(String user) {
       return config.users().containsKey(user) ? Timeouts.of(config, user) : common;
     }
+  }
+
+  /**
+   * The one that has passed for a client that has waited so long for a server; null if none has.
+   */
+  @Nullable CloseReason inQueue(long waited) {
+    if (waited > query) {
+      return CloseReason.QUERY_TIMEOUT_IN_QUEUE;
+    }
+    return waited > waiting ? CloseReason.QUERY_WAIT_TIMEOUT : null;
+  }
+
+  /** The one that has passed for a linked client; null if none has. */
+  @Nullable CloseReason whileLinked(Timing timing, long now) {
+    if (timing.query(now) > query) {
+      return CloseReason.QUERY_TIMEOUT;
+    } else if (timing.idleInTransaction(now) > idleInTransaction) {
+      return CloseReason.IDLE_TRANSACTION_TIMEOUT;
+    }
+    return timing.transaction(now) > transaction ? CloseReason.TRANSACTION_TIMEOUT : null;
   }
 
   private static Timeouts of(Config config, String user) {

@@ -19,7 +19,8 @@ import org.jspecify.annotations.Nullable;
 final class WelcomeCache {
   private static final int MOST_SPELLINGS = 1000;
   private static final long TRUSTED_NANOS = TimeUnit.SECONDS.toNanos(1);
-  private static final String HOT_STANDBY = "in_hot_standby";
+  static final String HOT_STANDBY = "in_hot_standby";
+  static final String READ_ONLY = "default_transaction_read_only";
 
   /** What a server reports to a session that has set nothing, and the part that follows clients. */
   record Welcome(Map<String, String> reported, Parameters defaults) {
@@ -29,7 +30,7 @@ final class WelcomeCache {
 
     /** Clients that want to write go elsewhere when they hear this. */
     boolean isReadOnly() {
-      return isStandby() || "on".equals(reported.get("default_transaction_read_only"));
+      return isStandby() || "on".equals(reported.get(READ_ONLY));
     }
 
     boolean isStandby() {

@@ -1,6 +1,6 @@
 package io.pgfleet.session;
 
-/** Who gets the reply to a request. */
+/** How much of the reply to a request its {@link Recipient} gets. */
 enum Audience {
   CLIENT,
   /** The request is ours, made for the client's next one, and so its error is the client's. */

@@ -24,7 +24,7 @@ final class ChannelWatch {
     BEFORE_READY
   }
 
-  private final Conversation talk;
+  private final ProtocolState protocol;
   private Wait wait = Wait.NONE;
 
   /** Whether the linked server has had one that the client has yet to get. */
@@ -36,8 +36,8 @@ final class ChannelWatch {
   /** Whether the listener has caught up since the last ReadyForQuery. */
   private boolean current;
 
-  ChannelWatch(Conversation talk) {
-    this.talk = talk;
+  ChannelWatch(ProtocolState protocol) {
+    this.protocol = protocol;
   }
 
   void link() {
@@ -48,18 +48,18 @@ final class ChannelWatch {
   }
 
   /** Says whether SQL can be sent, or must wait until its channels are listened to. */
-  boolean admit(Findings findings) {
+  boolean admit(SqlFindings findings) {
     if (findings.channels().isEmpty() && findings.commands().isEmpty()) {
       return true;
     }
-    Session session = talk.session;
-    if (!talk.terms.followsSql() || session.listensLate || talk.parameters.isHotStandby()) {
+    ClientState session = protocol.session;
+    if (!protocol.terms.followsSql() || session.listensLate || protocol.parameters.isHotStandby()) {
       return true;
     }
     Set<String> expected = new HashSet<>(session.expected);
     Stream.concat(
             Stream.of(findings),
-            talk.realNames.executed(findings).map(statement -> statement.findings))
+            protocol.placer.executed(findings).map(statement -> statement.findings))
         .flatMap(each -> each.channels().stream())
         .filter(this::canBeListenedTo)
         .map(ChannelWatch::channel)
@@ -76,7 +76,7 @@ final class ChannelWatch {
 
   /** A name that the server might refuse would end the listening for every client. */
   private boolean canBeListenedTo(String raw) {
-    Map<String, String> reported = talk.parameters.reported();
+    Map<String, String> reported = protocol.parameters.reported();
     return !raw.isEmpty()
         && (raw.chars().allMatch(c -> c > 0 && c < 128)
             || ("UTF8".equals(reported.get("client_encoding"))
@@ -99,14 +99,14 @@ final class ChannelWatch {
    * be the commit, and what was notified before that is not for the client.
    */
   boolean holdsRequests() {
-    if (!current && isUncommitted() && !talk.session.expected.isEmpty() && talk.isQuiet()) {
+    if (!current && isUncommitted() && !protocol.session.expected.isEmpty() && protocol.isQuiet()) {
       wait = Wait.BEFORE_REQUEST;
     }
     return wait != Wait.NONE;
   }
 
   boolean isUncommitted() {
-    return talk.status != Backend.IDLE && !committed;
+    return protocol.status != Backend.IDLE && !committed;
   }
 
   /**
@@ -114,21 +114,22 @@ final class ChannelWatch {
    */
   boolean passes(String channel) {
     boolean elsewhere =
-        talk.session.channels.contains(channel) || talk.session.expected.contains(channel);
-    heard |= elsewhere && talk.ledger.audience() == Audience.CLIENT && !talk.ledger.isEmpty();
+        protocol.session.channels.contains(channel) || protocol.session.expected.contains(channel);
+    heard |=
+        elsewhere && protocol.ledger.audience() == Audience.CLIENT && !protocol.ledger.isEmpty();
     return !elsewhere;
   }
 
   /** Says whether the end of a reply must wait. After a LISTEN, the inquest sees to that. */
   boolean holdsReady() {
-    if (heard && !talk.suspicion.suspects.contains(Hazard.LISTEN)) {
+    if (heard && !protocol.suspicion.suspects.contains(Hazard.LISTEN)) {
       wait = Wait.BEFORE_READY;
     }
     return wait == Wait.BEFORE_READY;
   }
 
   void committed() {
-    committed |= !talk.session.expected.isEmpty();
+    committed |= !protocol.session.expected.isEmpty();
   }
 
   void ready(boolean idle) {

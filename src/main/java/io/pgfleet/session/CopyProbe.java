@@ -4,6 +4,7 @@ import io.netty.buffer.ByteBuf;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.Outbox;
 
 /**
  * Finds out how many Syncs a failed COPY left to be answered.
@@ -13,15 +14,15 @@ import io.pgfleet.wire.Frontend;
  * before the CloseComplete but the last is the client's.
  */
 final class CopyProbe {
-  private final Conversation talk;
+  private final ProtocolState protocol;
   private boolean active;
   private boolean due;
   private boolean extended;
   private boolean closed;
   private int answers;
 
-  CopyProbe(Conversation talk) {
-    this.talk = talk;
+  CopyProbe(ProtocolState protocol) {
+    this.protocol = protocol;
   }
 
   boolean isActive() {
@@ -29,10 +30,10 @@ final class CopyProbe {
   }
 
   void start(boolean afterExecute) {
-    talk.ledger.strikeCopy(true);
-    talk.ledger.add(Ledger.PROBE, Audience.NOBODY, null);
+    protocol.ledger.strikeCopy(true);
+    protocol.mark(Ledger.PROBE);
     if (afterExecute) {
-      talk.ledger.end(Witness.Outcome.FAILED);
+      protocol.ledger.end(ReplyObserver.Outcome.FAILED);
     }
     active = true;
     due = true;
@@ -45,9 +46,9 @@ final class CopyProbe {
   void sendIfDue() {
     if (due) {
       due = false;
-      ByteBuf out = talk.toServer.buffer();
+      ByteBuf out = protocol.toServer.buffer();
       Frames.empty(out, Frontend.SYNC);
-      Frontend.aboutStatement(out, Frontend.CLOSE, talk.cache.newName());
+      Frontend.aboutStatement(out, Frontend.CLOSE, protocol.cache.newName());
       Frames.empty(out, Frontend.SYNC);
     }
   }
@@ -61,15 +62,15 @@ final class CopyProbe {
       answers++;
       return;
     }
-    talk.ledger.end(Witness.Outcome.DONE);
+    Outbox client = protocol.toClient();
+    protocol.ledger.end(ReplyObserver.Outcome.DONE);
     active = false;
-    talk.answered = true;
-    talk.open = false;
+    protocol.advance(Turn.Event.READY);
     // Without a Sync of the client's, a direct connection would still be skipping.
-    talk.skipping = extended && answers == 1;
+    protocol.groupFailed(extended && answers == 1);
     for (int left = answers - 1; left > 0; left--) {
-      Backend.ready(talk.toClient.buffer(), talk.status);
-      talk.timing.ready(talk.status == Backend.IDLE, false, talk.counters, now);
+      Backend.ready(client.buffer(), protocol.status);
+      protocol.timing.ready(protocol.status == Backend.IDLE, false, protocol.counters, now);
     }
   }
 }

@@ -87,7 +87,7 @@ record Dialect(Parameters values, List<Change> changes) {
   }
 
   private static String set(String name, @Nullable String value) {
-    return call(name, value == null ? "NULL" : Alignment.literal(value));
+    return call(name, value == null ? "NULL" : SettingsSql.literal(value));
   }
 
   private static String copy(String from, String to) {

@@ -4,18 +4,18 @@ import java.util.List;
 
 /** Knows a linked server's {@link Dialect}, and prepares a statement again under its first one. */
 final class DialectTracker {
-  private final Conversation talk;
+  private final ProtocolState protocol;
 
   /** What the client has sent, and the server's reports do not yet show. */
   private List<Dialect.Change> changes = List.of();
 
-  DialectTracker(Conversation talk) {
-    this.talk = talk;
+  DialectTracker(ProtocolState protocol) {
+    this.protocol = protocol;
   }
 
   /** The dialect in which the server will read the next request. */
   Dialect current() {
-    return talk.parameters.tracked().dialect().with(changes);
+    return protocol.parameters.tracked().dialect().with(changes);
   }
 
   boolean isChanging() {
@@ -23,7 +23,7 @@ final class DialectTracker {
   }
 
   /** Notes SQL that has been sent. */
-  void sent(Findings findings) {
+  void sent(SqlFindings findings) {
     if (!findings.dialectChanges().isEmpty()) {
       changes = current().with(findings.dialectChanges()).changes();
     }
@@ -34,7 +34,7 @@ final class DialectTracker {
     if (isChanging()) {
       changes =
           changes.stream()
-              .filter(change -> !talk.parameters.isReported(change.name()))
+              .filter(change -> !protocol.parameters.isReported(change.name()))
               .filter(change -> inTransaction || !change.local())
               .toList();
     }
@@ -45,18 +45,18 @@ final class DialectTracker {
   }
 
   /** Whether the plan would mean something else if the server read it now. */
-  boolean hasDrifted(Plan plan, Dialect first) {
-    return !first.equals(current()) && plan.dependsOnDialect();
+  boolean hasDrifted(StatementKey key, Dialect first) {
+    return !first.equals(current()) && key.dependsOnDialect();
   }
 
   /** Has the messages that prepare a plan sent under the dialect in which it was first read. */
-  void under(Dialect first, Plan plan, Witness blamed, Runnable prepare) {
-    if (!hasDrifted(plan, first)) {
+  void under(Dialect first, StatementKey key, ReplyObserver blamed, Runnable prepare) {
+    if (!hasDrifted(key, first)) {
       prepare.run();
       return;
     }
-    talk.sendStatement(first.enter(current()), blamed, blamed);
+    protocol.sendStatement(first.enter(current()), blamed, blamed);
     prepare.run();
-    talk.sendStatement(first.leave(current()), blamed, blamed);
+    protocol.sendStatement(first.leave(current()), blamed, blamed);
   }
 }

@@ -9,7 +9,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** A query of our own, whose replies no client sees. */
-public final class Errand implements Witness {
+public final class Errand implements ReplyObserver {
   /** Settings and channels come in hexadecimal, so a client may have half as much of them. */
   private static final int MOST_BYTES = 4 << 20;
 

@@ -26,7 +26,7 @@ public final class Inquest {
   public static final String CLEANING =
       "SELECT pg_catalog.pg_advisory_unlock_all(); CLOSE ALL; DISCARD TEMP";
 
-  /** Values are in the server's encoding, in which {@link Alignment} writes them back. */
+  /** Values are in the server's encoding, in which {@link SettingsSql} writes them back. */
   private static final String SETTINGS =
       """
       (WITH known AS (SELECT name, setting, source FROM pg_catalog.pg_settings) \
@@ -51,11 +51,11 @@ public final class Inquest {
           Hazard.LISTEN,
               "SELECT 'LISTEN', '', pg_catalog.encode(pg_catalog.convert_to(channel, 'UTF8'), 'hex') FROM pg_catalog.pg_listening_channels() channel",
           Hazard.ADVISORY_LOCK,
-              "SELECT 'ADVISORY_LOCK', '', '' WHERE EXISTS (SELECT FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND pid = pg_catalog.pg_backend_pid())",
+              "(SELECT 'ADVISORY_LOCK', pg_catalog.concat_ws(' ', classid, objid, objsubid), '' FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND pid = pg_catalog.pg_backend_pid() LIMIT 1000)",
           Hazard.TEMP_TABLE,
               "SELECT 'TEMP_TABLE', '', '' WHERE EXISTS (SELECT FROM pg_catalog.pg_depend WHERE refclassid = 'pg_catalog.pg_namespace'::pg_catalog.regclass AND refobjid = pg_catalog.pg_my_temp_schema())",
           Hazard.HELD_CURSOR,
-              "SELECT 'HELD_CURSOR', '', '' WHERE EXISTS (SELECT FROM pg_catalog.pg_cursors WHERE is_holdable)");
+              "(SELECT 'HELD_CURSOR', pg_catalog.encode(pg_catalog.convert_to(name, pg_catalog.getdatabaseencoding()), 'hex'), '' FROM pg_catalog.pg_cursors WHERE is_holdable LIMIT 1000)");
 
   /**
    * What was found.
@@ -68,16 +68,17 @@ public final class Inquest {
   public record Verdict(
       Set<Hazard> used, Set<Hazard> refused, @Nullable Set<String> channels, boolean owesReady) {}
 
-  private final Conversation talk;
+  private final ProtocolState protocol;
   private final Suspicion suspicion;
-  private final Session session;
+  private final ClientState session;
   private final Set<Hazard> asked;
+  private final Map<String, Map<String, String>> found = new HashMap<>();
   private final @Nullable Errand errand;
 
-  Inquest(Conversation talk) {
-    this.talk = talk;
-    suspicion = talk.suspicion;
-    session = talk.session;
+  Inquest(ProtocolState protocol) {
+    this.protocol = protocol;
+    suspicion = protocol.suspicion;
+    session = protocol.session;
     String sql =
         suspicion.suspects.stream()
             .map(
@@ -96,7 +97,10 @@ public final class Inquest {
         asked.contains(Hazard.SET)
             ? List.of(sql, DEFAULTS.formatted(names(session.startup.values().keySet().stream())))
             : List.of(sql);
-    errand = sql.isEmpty() ? null : talk.ask(statements);
+    errand = sql.isEmpty() ? null : new Errand();
+    if (errand != null) {
+      protocol.sendQueries(statements, errand);
+    }
   }
 
   /**
@@ -104,16 +108,21 @@ public final class Inquest {
    */
   private static String names(Stream<String> settings) {
     return Stream.concat(
-            Stream.of(Alignment.AUTHORIZATION, Alignment.ROLE),
+            Stream.of(SettingsSql.AUTHORIZATION, SettingsSql.ROLE),
             settings.filter(name -> name.contains(".")))
         .distinct()
-        .map(Alignment::literal)
+        .map(SettingsSql::literal)
         .collect(Collectors.joining(", "));
   }
 
   /** The kinds of state that it looks for. */
   public Set<Hazard> asked() {
     return asked;
+  }
+
+  /** What tells apart the locks or the cursors that {@link #conclude} has found. */
+  public Set<String> found(Hazard kind) {
+    return found.getOrDefault(kind.name(), Map.of()).keySet();
   }
 
   /** Null if there is nothing to ask. */
@@ -123,7 +132,6 @@ public final class Inquest {
 
   /** To be called once the errand has succeeded. */
   public Verdict conclude() {
-    Map<String, Map<String, String>> found = new HashMap<>();
     for (List<@Nullable String> row :
         errand == null ? List.<List<@Nullable String>>of() : errand.rows()) {
       String value = new String(HexFormat.of().parseHex(requireNonNull(row.get(2))), ISO_8859_1);
@@ -144,10 +152,12 @@ public final class Inquest {
       used.add(Hazard.SET);
     }
     if (suspicion.hidesSettings
-        || (session.pins.contains(Hazard.SET) && !suspicion.resets.contains(Findings.ALL))) {
+        || (session.pins.contains(Hazard.SET) && !suspicion.resets.contains(SqlFindings.ALL))) {
       present.add(Hazard.SET);
     }
-    talk.tainted |= suspicion.hidesSettings || suspicion.unread;
+    if (suspicion.hidesSettings || suspicion.unread) {
+      protocol.residue.add(Residue.UNKNOWN_SETTINGS);
+    }
     if (suspicion.suspects.contains(Hazard.PREPARE) && !suspicion.unread) {
       used.add(Hazard.PREPARE);
     }
@@ -164,16 +174,16 @@ public final class Inquest {
     present.remove(Hazard.SET);
     Verdict verdict =
         new Verdict(
-            talk.terms.followsSql() ? used : Set.of(),
-            talk.terms.state() == SessionState.REJECT ? present : Set.of(),
+            protocol.terms.followsSql() ? used : Set.of(),
+            protocol.terms.state() == SessionState.REJECT ? present : Set.of(),
             channels,
-            talk.owesReady);
+            protocol.turn().holdsReady());
     suspicion.clear();
     return verdict;
   }
 
   private boolean pins(Hazard hazard) {
-    return switch (talk.terms.state()) {
+    return switch (protocol.terms.state()) {
       case PRESERVE -> true;
       case TRACK -> hazard == Hazard.ADVISORY_LOCK || hazard == Hazard.HELD_CURSOR;
       case REJECT, OFF -> false;
@@ -187,13 +197,13 @@ public final class Inquest {
   private boolean settings(
       Map<String, String> set, Map<String, String> named, Map<String, String> defaults) {
     Map<String, String> values = new HashMap<>(named);
-    values.remove(Alignment.AUTHORIZATION, talk.parameters.loginUser());
-    if (!values.containsKey(Alignment.AUTHORIZATION)) {
+    values.remove(SettingsSql.AUTHORIZATION, protocol.parameters.loginUser());
+    if (!values.containsKey(SettingsSql.AUTHORIZATION)) {
       // Taking on an authorization drops the role, so beside one even the default must be set.
-      values.remove(Alignment.ROLE, defaults.get(Alignment.ROLE));
+      values.remove(SettingsSql.ROLE, defaults.get(SettingsSql.ROLE));
     }
     values.putAll(set);
-    talk.parameters.assume(Parameters.of(values));
+    protocol.parameters.assume(Parameters.of(values));
     Map<String, String> restored = new HashMap<>(session.startup.values());
     restored
         .keySet()
@@ -202,16 +212,16 @@ public final class Inquest {
                 named.containsKey(name)
                     ? !named.get(name).equals(defaults.get(name)) || !mayBeReset(name)
                     : set.containsKey(name)
-                        || (talk.parameters.isReported(name) && !mayBeReset(name)));
-    session.parameters = talk.parameters.tracked().with(restored);
+                        || (protocol.parameters.isReported(name) && !mayBeReset(name)));
+    session.parameters = protocol.parameters.tracked().with(restored);
     return !session.parameters.equals(suspicion.before);
   }
 
   /** A setting that has the server's default may as well have been given that value. */
   private boolean mayBeReset(String name) {
-    boolean identity = name.equals(Alignment.ROLE) || name.equals(Alignment.AUTHORIZATION);
+    boolean identity = name.equals(SettingsSql.ROLE) || name.equals(SettingsSql.AUTHORIZATION);
     return suspicion.resets.contains(name)
-        || (!identity && suspicion.resets.contains(Findings.ALL));
+        || (!identity && suspicion.resets.contains(SqlFindings.ALL));
   }
 
   private @Nullable Set<String> channels(Set<String> raw, Set<Hazard> used) {
@@ -220,7 +230,9 @@ public final class Inquest {
     session.channels =
         Collections.unmodifiableSet(raw.stream().map(Frames::text).collect(Collectors.toSet()));
     session.expectNoChannels(false);
-    talk.listens |= !raw.isEmpty();
+    if (!raw.isEmpty()) {
+      protocol.residue.add(Residue.CHANNELS);
+    }
     if (!before.containsAll(session.channels)) {
       used.add(Hazard.LISTEN);
     }

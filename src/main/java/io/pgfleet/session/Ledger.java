@@ -19,34 +19,39 @@ final class Ledger {
 
   private byte[] types = new byte[8];
   private Audience[] audiences = new Audience[8];
-  private @Nullable Witness[] witnesses = new Witness[8];
+  private @Nullable Recipient[] recipients = new Recipient[8];
+  private @Nullable ReplyObserver[] observers = new ReplyObserver[8];
   private int head;
   private int size;
   private int copyEnds;
 
-  void add(byte type, Audience audience, @Nullable Witness witness) {
+  void add(byte type, Recipient recipient, Audience audience, @Nullable ReplyObserver observer) {
     if (size == types.length) {
       grow();
     }
     int at = slot(size++);
     types[at] = type;
     audiences[at] = audience;
-    witnesses[at] = witness;
+    recipients[at] = recipient;
+    observers[at] = observer;
     copyEnds += type == COPY_END ? 1 : 0;
   }
 
   private void grow() {
     byte[] moreTypes = new byte[size * 2];
     Audience[] moreAudiences = new Audience[size * 2];
-    @Nullable Witness[] moreWitnesses = new Witness[size * 2];
+    @Nullable Recipient[] moreRecipients = new Recipient[size * 2];
+    @Nullable ReplyObserver[] moreObservers = new ReplyObserver[size * 2];
     for (int i = 0; i < size; i++) {
       moreTypes[i] = types[slot(i)];
       moreAudiences[i] = audiences[slot(i)];
-      moreWitnesses[i] = witnesses[slot(i)];
+      moreRecipients[i] = recipients[slot(i)];
+      moreObservers[i] = observers[slot(i)];
     }
     types = moreTypes;
     audiences = moreAudiences;
-    witnesses = moreWitnesses;
+    recipients = moreRecipients;
+    observers = moreObservers;
     head = 0;
   }
 
@@ -73,26 +78,31 @@ final class Ledger {
     return size == 0 ? Audience.CLIENT : audiences[head];
   }
 
-  @Nullable Witness witness() {
-    return size == 0 ? null : witnesses[head];
+  /** The client for whom the next reply's request was sent; null with nothing owed. */
+  @Nullable Recipient recipient() {
+    return size == 0 ? null : recipients[head];
   }
 
-  void end(Witness.Outcome outcome) {
-    Witness witness = witnesses[head];
+  @Nullable ReplyObserver observer() {
+    return size == 0 ? null : observers[head];
+  }
+
+  void end(ReplyObserver.Outcome outcome) {
+    ReplyObserver observer = observers[head];
     do {
       strike(0);
       head = slot(1);
       size--;
     } while (size > 0 && (types[head] == VOID || types[head] == COPY_END));
-    if (witness != null) {
-      witness.ended(outcome);
+    if (observer != null) {
+      observer.ended(outcome);
     }
   }
 
   /** After an error the server ignores everything up to a Sync. False if none has been sent. */
   boolean skipToSync() {
     while (size > 0 && types[head] != Frontend.SYNC) {
-      end(Witness.Outcome.SKIPPED);
+      end(ReplyObserver.Outcome.SKIPPED);
     }
     return size > 0;
   }
@@ -125,7 +135,8 @@ final class Ledger {
     int at = slot(offset);
     copyEnds -= types[at] == COPY_END ? 1 : 0;
     types[at] = VOID;
-    witnesses[at] = null;
+    observers[at] = null;
+    recipients[at] = null;
   }
 
   private int slot(int offset) {

@@ -11,13 +11,13 @@ import java.util.Map;
  * Keeps what a linked client has been told of the server's parameters true, and no more than so.
  */
 final class ParameterReports {
-  private final Conversation talk;
+  private final ProtocolState protocol;
 
   /** Changes that have been kept back: each name, with the value that the client last heard. */
   private final Map<String, String> untold = new LinkedHashMap<>();
 
-  ParameterReports(Conversation talk) {
-    this.talk = talk;
+  ParameterReports(ProtocolState protocol) {
+    this.protocol = protocol;
   }
 
   /**
@@ -25,14 +25,14 @@ final class ParameterReports {
    * server's default may be about to give way to the client's startup value.
    */
   boolean take(String rawName, String rawValue, boolean forClient) {
-    String before = talk.parameters.reported().get(rawName);
-    if (talk.parameters.report(rawName, rawValue)) {
-      talk.session.parameters = talk.parameters.tracked();
+    String before = protocol.parameters.reported().get(rawName);
+    if (protocol.parameters.report(rawName, rawValue)) {
+      protocol.session.parameters = protocol.parameters.tracked();
     }
     if (rawName.equals(ServerParameters.HOT_STANDBY)) {
       return false;
     }
-    if (talk.inquiring || (forClient && talk.suspicion.hasResets())) {
+    if (protocol.turn().isInquiring() || (forClient && protocol.suspicion.hasResets())) {
       untold.putIfAbsent(rawName, requireNonNullElse(before, ""));
       return false;
     }
@@ -41,21 +41,21 @@ final class ParameterReports {
 
   /** Before a ReadyForQuery. Each client hears of a promotion, whichever the server told first. */
   void tell() {
-    if (talk.session.toldHotStandby != talk.parameters.isHotStandby()) {
-      talk.session.toldHotStandby = talk.parameters.isHotStandby();
+    if (protocol.session.toldHotStandby != protocol.parameters.isHotStandby()) {
+      protocol.session.toldHotStandby = protocol.parameters.isHotStandby();
       Backend.parameterStatus(
-          talk.toClient.buffer(),
+          protocol.session.recipient.buffer(),
           ServerParameters.HOT_STANDBY,
-          talk.session.toldHotStandby ? "on" : "off");
+          protocol.session.toldHotStandby ? "on" : "off");
     }
     if (untold.isEmpty()) {
       return;
     }
     untold.forEach(
         (name, heard) -> {
-          String value = requireNonNull(talk.parameters.reported().get(name));
+          String value = requireNonNull(protocol.parameters.reported().get(name));
           if (!value.equals(heard)) {
-            Backend.parameterStatus(talk.toClient.buffer(), name, value);
+            Backend.parameterStatus(protocol.session.recipient.buffer(), name, value);
           }
         });
     untold.clear();

@@ -13,13 +13,15 @@ final class QueuedRequest {
   private boolean mayBeginTransaction;
   private final boolean hasFollowers;
 
-  QueuedRequest(Session session, ByteBuf buffered) {
+  QueuedRequest(ClientState session, ByteBuf buffered) {
     ByteBuf in = buffered.duplicate();
     byte type = 0;
+    boolean whole = true;
     while (in.readableBytes() >= Frames.HEADER && !ends(type)) {
       boolean first = type == 0;
       type = in.readByte();
       int length = Math.max(0, in.readInt() - 4);
+      whole = length <= in.readableBytes();
       ByteBuf body = in.readSlice(Math.min(length, in.readableBytes()));
       String name = type == Frontend.QUERY ? "" : string(body);
       replacesUnnamed |=
@@ -28,11 +30,15 @@ final class QueuedRequest {
         byte[] sql = string(body).getBytes(ISO_8859_1);
         mayBeginTransaction |= SqlScan.beginsTransaction(sql);
       } else if (type == Frontend.BIND) {
-        Plan plan = planOf(session, string(body));
-        mayBeginTransaction |= plan != null && plan.beginsTransaction();
+        StatementKey key = keyOf(session, string(body));
+        mayBeginTransaction |= key != null && key.beginsTransaction();
       }
     }
-    hasFollowers = in.isReadable() && in.getByte(in.readerIndex()) != Frontend.TERMINATE;
+    // What has not been read may have anything behind it.
+    hasFollowers =
+        !whole
+            || !ends(type)
+            || (in.isReadable() && in.getByte(in.readerIndex()) != Frontend.TERMINATE);
   }
 
   private static boolean ends(byte type) {
@@ -40,12 +46,14 @@ final class QueuedRequest {
   }
 
   private static String string(ByteBuf body) {
-    return body.bytesBefore((byte) 0) < 0 ? "" : Frames.readRaw(body);
+    return body.bytesBefore((byte) 0) < 0
+        ? body.readCharSequence(body.readableBytes(), ISO_8859_1).toString()
+        : Frames.readRaw(body);
   }
 
-  private static @Nullable Plan planOf(Session session, String rawName) {
-    Statement statement = session.catalog.current(new Name(rawName));
-    return rawName.isEmpty() ? session.unnamed.plan() : statement == null ? null : statement.plan();
+  private static @Nullable StatementKey keyOf(ClientState session, String rawName) {
+    ClientStatement statement = session.statements.current(new StatementName(rawName));
+    return rawName.isEmpty() ? session.unnamed.key() : statement == null ? null : statement.key();
   }
 
   /** Whether its first message drops the unnamed statement even if it fails. */

@@ -12,7 +12,7 @@ public final class Refusal {
   private static final Report CANCELED =
       Report.error("57014", "canceling statement due to user request");
 
-  private final Flow flow = new Flow();
+  private final MessageStream stream = new MessageStream();
   private long doomed;
   private boolean skipping;
   private byte status = Backend.IDLE;
@@ -20,7 +20,7 @@ public final class Refusal {
   /** Refuses every request that starts within this many bytes. */
   public Refusal(Session session, int buffered) {
     doomed = buffered;
-    session.unnamed.clear();
+    session.state.unnamed.clear();
   }
 
   private Refusal() {}
@@ -30,20 +30,20 @@ public final class Refusal {
    * more is queued behind it, the transaction has failed: the rest must not be committed piecemeal.
    */
   public static Refusal ofCancel(Session session, ByteBuf buffered) {
-    QueuedRequest first = new QueuedRequest(session, buffered);
+    QueuedRequest first = new QueuedRequest(session.state, buffered);
     if (first.replacesUnnamed()) {
-      session.unnamed.clear();
+      session.state.unnamed.clear();
     }
-    session.aborted |= first.mayBeginTransaction() && first.hasFollowers();
+    session.state.aborted |= first.mayBeginTransaction() && first.hasFollowers();
     Refusal refusal = new Refusal();
     refusal.doomed = 1;
-    refusal.status = session.aborted ? Backend.FAILED : Backend.IDLE;
+    refusal.status = session.state.aborted ? Backend.FAILED : Backend.IDLE;
     return refusal;
   }
 
   /** Takes what it can; {@code GO} says that the client's next request is an ordinary one. */
   public Pace take(ByteBuf in, Outbox toClient, long mostBytes) {
-    while (flow.run(in)) {
+    while (stream.run(in)) {
       if (doomed <= 0 && !skipping) {
         return Pace.GO;
       }
@@ -57,7 +57,7 @@ public final class Refusal {
       long size = (long) Frames.HEADER + Frames.bodyLength(in, mostBytes);
       answer(type, toClient);
       doomed -= size;
-      flow.start(size, null);
+      stream.start(size, null);
     }
     return Pace.HUNGRY;
   }

@@ -15,13 +15,13 @@ final class ResetWatch {
   /** Far more than a driver prepares. */
   private static final int MOST_STATEMENTS = 100;
 
-  private final Conversation talk;
+  private final ProtocolState protocol;
   private final SqlScan scanner = new SqlScan();
-  private final Map<Name, Findings> resetting = new HashMap<>();
-  private final Name name = new Name();
+  private final Map<StatementName, SqlFindings> resetting = new HashMap<>();
+  private final StatementName name = new StatementName();
 
-  ResetWatch(Conversation talk) {
-    this.talk = talk;
+  ResetWatch(ProtocolState protocol) {
+    this.protocol = protocol;
   }
 
   void link() {
@@ -34,12 +34,13 @@ final class ResetWatch {
         type == Frontend.QUERY
             || type == Frontend.PARSE
             || (type == Frontend.BIND && !resetting.isEmpty());
-    if (!wanted || talk.session.startup.values().isEmpty()) {
+    if (!wanted || protocol.session.startup.values().isEmpty()) {
       return true;
     }
     int seen =
         Math.min(
-            length, type == Frontend.BIND ? Requests.MOST_SCANNED >> 6 : Requests.MOST_SCANNED);
+            length,
+            type == Frontend.BIND ? RequestReader.MOST_SCANNED >> 6 : RequestReader.MOST_SCANNED);
     if (in.readableBytes() < Frames.HEADER + seen) {
       return false;
     }
@@ -48,23 +49,24 @@ final class ResetWatch {
     int first = endOfString(in, body, end);
     int second = type == Frontend.QUERY ? first : endOfString(in, first + 1, end);
     if (type == Frontend.QUERY) {
-      talk.suspicion.raiseForResets(scanner.scan(in, body, first - body, talk.backslashEscapes()));
+      protocol.suspicion.raiseForResets(
+          scanner.scan(in, body, first - body, protocol.backslashEscapes()));
     } else if (first < end && type == Frontend.PARSE) {
       parsed(
           name.fill(in, body, first),
-          scanner.scan(in, first + 1, second - first - 1, talk.backslashEscapes()));
+          scanner.scan(in, first + 1, second - first - 1, protocol.backslashEscapes()));
     } else if (first < end) {
-      talk.suspicion.raiseForResets(
-          resetting.getOrDefault(name.fill(in, first + 1, second), Findings.NONE));
+      protocol.suspicion.raiseForResets(
+          resetting.getOrDefault(name.fill(in, first + 1, second), SqlFindings.NONE));
     }
     return true;
   }
 
-  private void parsed(Name statement, Findings findings) {
+  private void parsed(StatementName statement, SqlFindings findings) {
     if (!findings.resets().isEmpty()
         && resetting.size() < MOST_STATEMENTS
         && findings.bytes() < MemoryAccount.LARGE_BYTES) {
-      resetting.put(new Name(statement.toString()), findings);
+      resetting.put(new StatementName(statement.toString()), findings);
     } else if (!resetting.isEmpty() && statement.toString().isEmpty()) {
       // A name that is taken keeps its statement; the unnamed one is replaced.
       resetting.remove(statement);

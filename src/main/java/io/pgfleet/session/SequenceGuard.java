@@ -34,10 +34,19 @@ final class SequenceGuard {
       EXCEPTION WHEN OTHERS THEN NULL; END; \
       IF own IS NOT TRUE THEN DISCARD SEQUENCES; END IF; END $$""";
 
+  /**
+   * Forgetting would cost the transaction the values that it has, for one that it is about to
+   * replace.
+   */
+  private static final String ABOUT_TO_BE_DRAWN =
+      """
+      (%1$s = ANY (drawn) OR drawn IS NOT NULL AND (%1$s IN (%2$s) OR EXISTS (SELECT FROM pg_catalog.pg_depend \
+      WHERE classid = 'pg_catalog.pg_class'::pg_catalog.regclass AND objid = %1$s AND refobjid IN (%2$s))))""";
+
   /** Stands for the group of a check that has succeeded. */
   private static final long CONFIRMED = -1;
 
-  private final Conversation talk;
+  private final ProtocolState protocol;
 
   /** The reads that have been made safe, each with the Sync group of its check. */
   private final Map<SequenceRead, Long> safe = new HashMap<>();
@@ -52,11 +61,11 @@ final class SequenceGuard {
   /** Whether a statement has run in the present transaction. */
   private boolean ran;
 
-  SequenceGuard(Conversation talk) {
-    this.talk = talk;
+  SequenceGuard(ProtocolState protocol) {
+    this.protocol = protocol;
   }
 
-  void link(Session session) {
+  void link(ClientState session) {
     if (session.id != client || session.links != link) {
       allSafe = blank;
       safe.clear();
@@ -78,31 +87,33 @@ final class SequenceGuard {
   }
 
   /** Says whether a query can be sent; if not, it must wait for what has been sent before it. */
-  boolean admitQuery(Findings findings) {
+  boolean admitQuery(SqlFindings findings) {
     Set<SequenceRead> reads = unsafe(findings, null);
-    if (!reads.isEmpty() && talk.ledger.isEmpty()) {
-      talk.prelude.send(true, () -> check(reads, talk.prelude.barrier(true, () -> {}), true));
+    if (!reads.isEmpty() && protocol.ledger.isEmpty()) {
+      protocol.prelude.send(
+          true, () -> check(reads, protocol.prelude.barrier(true, () -> {}), true));
     }
     return reads.isEmpty();
   }
 
   /** Before the Bind at the reader index, which the server skips if our statement fails. */
-  void beforeBind(Findings findings, ByteBuf bind) {
+  void beforeBind(SqlFindings findings, ByteBuf bind) {
     Set<SequenceRead> reads = unsafe(findings, bind);
     if (!reads.isEmpty()) {
-      check(reads, new Witness() {}, false);
+      check(reads, new ReplyObserver() {}, false);
     }
   }
 
-  private Set<SequenceRead> unsafe(Findings findings, @Nullable ByteBuf bind) {
+  private Set<SequenceRead> unsafe(SqlFindings findings, @Nullable ByteBuf bind) {
     if (allSafe
         || (findings.sequenceReads().isEmpty() && findings.commands().isEmpty())
-        || !talk.terms.followsSql()) {
+        || !protocol.terms.followsSql()) {
       return Set.of();
     }
     Set<SequenceRead> reads = new HashSet<>();
     findings.sequenceReads().forEach(read -> reads.add(bound(read, bind)));
-    talk.realNames
+    protocol
+        .placer
         .executed(findings)
         .forEach(
             statement ->
@@ -110,7 +121,7 @@ final class SequenceGuard {
     reads.removeIf(
         read ->
             safe.containsKey(read)
-                && (safe.get(read) == CONFIRMED || safe.get(read) == talk.group));
+                && (safe.get(read) == CONFIRMED || safe.get(read) == protocol.group));
     return reads;
   }
 
@@ -120,22 +131,24 @@ final class SequenceGuard {
     }
     String name = bind == null ? null : Frontend.boundValue(bind, read.parameter());
     // A driver may send the sequence's OID, in binary.
-    return name == null || name.indexOf('\0') >= 0 ? SequenceRead.ANY : SequenceRead.of(name, "");
+    return name == null || name.indexOf('\0') >= 0
+        ? SequenceRead.ANY
+        : SequenceRead.of(name, "").with(read.sources());
   }
 
-  private void check(Set<SequenceRead> reads, Witness last, boolean forQuery) {
+  private void check(Set<SequenceRead> reads, ReplyObserver last, boolean forQuery) {
     boolean forgets = !ran;
-    if (safe.size() > Findings.MOST_NAMES) {
+    if (safe.size() > SqlFindings.MOST_NAMES) {
       safe.clear();
     }
-    reads.forEach(read -> safe.put(read, talk.group));
-    talk.sendStatement(
+    reads.forEach(read -> safe.put(read, protocol.group));
+    protocol.sendStatement(
         forgets
             ? FORGET
             : FORGET_UNLESS_DRAWN.formatted(
                 reads.stream().map(SequenceGuard::isDrawn).collect(Collectors.joining(" AND "))),
-        talk.prelude.blamed(forQuery),
-        new Witness() {
+        protocol.prelude.blamed(forQuery),
+        new ReplyObserver() {
           @Override
           public Report explain(Report error) {
             return last.explain(error);
@@ -165,7 +178,15 @@ final class SequenceGuard {
                 + ", "
                 + text(read.column())
                 + ")";
-    return name + "::pg_catalog.regclass::pg_catalog.oid = ANY (drawn)";
+    String sequence = name + "::pg_catalog.regclass::pg_catalog.oid";
+    if (read.sources().isEmpty()) {
+      return sequence + " = ANY (drawn)";
+    }
+    String sources =
+        read.sources().stream()
+            .map(source -> "pg_catalog.to_regclass(" + text(source) + ")::pg_catalog.oid")
+            .collect(Collectors.joining(", "));
+    return ABOUT_TO_BE_DRAWN.formatted(sequence, sources);
   }
 
   private static String text(String raw) {

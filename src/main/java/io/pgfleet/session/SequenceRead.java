@@ -1,7 +1,9 @@
 package io.pgfleet.session;
 
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -10,10 +12,13 @@ import org.jspecify.annotations.Nullable;
  * @param relation the sequence, or with a column its table; empty for any sequence
  * @param column the second argument of {@code pg_get_serial_sequence}; empty without that
  * @param parameter the number of the bound value that names the sequence; 0 if none does
+ * @param sources the tables that its request inserts into, and the sequences that it advances
  */
-record SequenceRead(String relation, String column, int parameter) {
+record SequenceRead(String relation, String column, int parameter, List<String> sources) {
   /** For {@code lastval}, and for a sequence whose name the scan cannot see. */
-  static final SequenceRead ANY = new SequenceRead("", "", 0);
+  static final SequenceRead ANY = new SequenceRead("", "", 0, List.of());
+
+  private static final int MOST_SOURCES = 16;
 
   /** A quoted name with its database and schema is shorter. */
   private static final int MOST_NAME_BYTES = 400;
@@ -24,7 +29,40 @@ record SequenceRead(String relation, String column, int parameter) {
   static SequenceRead of(@Nullable String relation, String column) {
     return relation == null || relation.length() + column.length() > MOST_NAME_BYTES
         ? ANY
-        : new SequenceRead(relation, column, 0);
+        : new SequenceRead(relation, column, 0, List.of());
+  }
+
+  SequenceRead with(List<String> drawnFrom) {
+    return new SequenceRead(relation, column, parameter, drawnFrom);
+  }
+
+  /** Finds the {@link #sources} of a whole request. */
+  static List<String> sources(SqlLexer lexer) {
+    Set<String> sources = new HashSet<>();
+    while (lexer.token != SqlLexer.Token.END && sources.size() < MOST_SOURCES) {
+      if (lexer.take("into")) {
+        sources.add(qualifiedName(lexer));
+      } else if (lexer.take("nextval")) {
+        SequenceRead drawn = lexer.is('(') ? read(lexer) : ANY;
+        sources.add(drawn.relation);
+      } else {
+        lexer.next();
+      }
+    }
+    return sources.stream()
+        .filter(name -> !name.isEmpty() && name.length() <= MOST_NAME_BYTES)
+        .toList();
+  }
+
+  private static String qualifiedName(SqlLexer lexer) {
+    StringBuilder name = new StringBuilder();
+    for (boolean wantsName = true;
+        wantsName ? lexer.isName() : lexer.is('.');
+        wantsName = !wantsName) {
+      name.append(lexer.text(lexer.start, lexer.end));
+      lexer.next();
+    }
+    return name.toString();
   }
 
   /** Reads the argument of {@code currval} from its opening parenthesis, as far as it is plain. */
@@ -47,7 +85,7 @@ record SequenceRead(String relation, String column, int parameter) {
       lexer.next();
     } while (depth > 0);
     if (parameter > 0) {
-      return serial || !names.isEmpty() ? ANY : new SequenceRead("", "", parameter);
+      return serial || !names.isEmpty() ? ANY : new SequenceRead("", "", parameter, List.of());
     }
     return names.size() == (serial ? 2 : 1) ? of(names.get(0), serial ? names.get(1) : "") : ANY;
   }

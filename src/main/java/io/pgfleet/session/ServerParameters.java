@@ -48,7 +48,7 @@ public final class ServerParameters {
   public boolean report(String rawName, String rawValue) {
     reported.put(rawName, rawValue);
     loginUser =
-        loginUser.isEmpty() && rawName.equals(Alignment.AUTHORIZATION) ? rawValue : loginUser;
+        loginUser.isEmpty() && rawName.equals(SettingsSql.AUTHORIZATION) ? rawValue : loginUser;
     hotStandby = rawName.equals(HOT_STANDBY) ? rawValue.equals("on") : hotStandby;
     String name = rawName.toLowerCase(Locale.ROOT);
     if (followed.contains(name)) {

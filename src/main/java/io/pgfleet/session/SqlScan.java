@@ -12,6 +12,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.Stream;
+import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -24,7 +25,7 @@ final class SqlScan {
   private static final Set<String> TRUE = Set.of("true", "t", "on", "yes", "y", "1");
 
   private final SqlLexer lexer = new SqlLexer();
-  private final ArrayList<Findings.Command> commands = new ArrayList<>();
+  private final ArrayList<SqlFindings.Command> commands = new ArrayList<>();
   private final Set<Hazard> suspects = EnumSet.noneOf(Hazard.class);
   private final Set<String> settings = new HashSet<>();
   private final Set<String> resets = new HashSet<>();
@@ -67,7 +68,7 @@ final class SqlScan {
     this.depth = depth;
   }
 
-  Findings scan(ByteBuf in, int index, int length, boolean escapes) {
+  SqlFindings scan(ByteBuf in, int index, int length, boolean escapes) {
     byte[] sql = length <= reused.length ? reused : new byte[Math.max(length, 256)];
     reused = sql.length <= REUSED_BYTES ? sql : reused;
     in.getBytes(index, sql, 0, length);
@@ -77,13 +78,20 @@ final class SqlScan {
       statement();
       lexer.next();
     }
+    if (!sequenceReads.isEmpty()) {
+      lexer.reset(sql, 0, length, escapes);
+      List<String> sources = SequenceRead.sources(lexer);
+      List<SequenceRead> reads = sequenceReads.stream().map(read -> read.with(sources)).toList();
+      sequenceReads.clear();
+      sequenceReads.addAll(reads);
+    }
     lexer.reset(reused, 0, 0, escapes);
     lookahead.copy(lexer);
     if (commands.isEmpty() && suspects.isEmpty() && dialectChanges.isEmpty() && !dropsAll) {
-      return Findings.NONE;
+      return SqlFindings.NONE;
     }
-    Findings findings =
-        new Findings(
+    SqlFindings findings =
+        new SqlFindings(
             List.copyOf(commands),
             dropsAll,
             Set.copyOf(suspects),
@@ -119,7 +127,7 @@ final class SqlScan {
 
   private void statement() {
     int from = lexer.start;
-    Name prepared = null;
+    StatementName prepared = null;
     boolean block = false;
     selects = lexer.is("select");
     if (lexer.take("prepare")) {
@@ -134,8 +142,8 @@ final class SqlScan {
       set(true);
     } else if (lexer.take("listen")) {
       suspects.add(Hazard.LISTEN);
-      if (lexer.isName() && channels.size() < Findings.MOST_NAMES) {
-        channels.add(lexer.value());
+      if (lexer.isName() && channels.size() < SqlFindings.MOST_NAMES) {
+        channels.add(StringUtils.left(lexer.value(), SqlFindings.MOST_NAME_BYTES));
       }
     } else if (lexer.take("unlisten")) {
       suspects.add(Hazard.LISTEN);
@@ -151,8 +159,8 @@ final class SqlScan {
     }
     if (prepared != null) {
       commands.add(
-          new Findings.Command(
-              Findings.Verb.PREPARE,
+          new SqlFindings.Command(
+              SqlFindings.Verb.PREPARE,
               prepared,
               lexer.text(from, lexer.start),
               List.copyOf(dialectChanges)));
@@ -163,13 +171,13 @@ final class SqlScan {
   private void discard() {
     dropsAll = true;
     if (lexer.is("all")) {
-      Stream.of(Findings.ALL, Alignment.AUTHORIZATION).forEach(name -> noteReset(name, false));
+      Stream.of(SqlFindings.ALL, SettingsSql.AUTHORIZATION).forEach(name -> noteReset(name, false));
     }
     suspects.addAll(EnumSet.complementOf(EnumSet.of(Hazard.PREPARE, Hazard.SEQUENCE_VALUE)));
   }
 
-  private @Nullable Name prepare() {
-    Name name = lexer.isName() ? new Name(lexer.value()) : null;
+  private @Nullable StatementName prepare() {
+    StatementName name = lexer.isName() ? new StatementName(lexer.value()) : null;
     if (name != null) {
       lexer.next();
     }
@@ -183,8 +191,9 @@ final class SqlScan {
       dropsAll = true;
     } else if (lexer.isName() || keyword) {
       commands.add(
-          new Findings.Command(
-              Findings.Verb.DEALLOCATE, new Name(lexer.isName() ? lexer.value() : "prepare")));
+          new SqlFindings.Command(
+              SqlFindings.Verb.DEALLOCATE,
+              new StatementName(lexer.isName() ? lexer.value() : "prepare")));
     }
   }
 
@@ -226,7 +235,7 @@ final class SqlScan {
       case "time" -> lexer.take("zone") ? "timezone" : word;
       case "xml" -> lexer.take("option") ? "xmloption" : word;
       case "names" -> "client_encoding";
-      case "authorization" -> Alignment.AUTHORIZATION;
+      case "authorization" -> SettingsSql.AUTHORIZATION;
       default -> word;
     };
   }
@@ -243,18 +252,19 @@ final class SqlScan {
   /** The server lists the others itself; a name with a dot is one that it may not. */
   private void noteSetting(String name) {
     if (name.indexOf('.') >= 0) {
-      hidesSettings |= !addIfRoom(settings, SqlLexer.fold(name));
+      hidesSettings |=
+          name.length() > SqlFindings.MOST_NAME_BYTES || !addIfRoom(settings, SqlLexer.fold(name));
     }
   }
 
   private void noteReset(String name, boolean local) {
-    if (!local) {
+    if (!local && name.length() <= SqlFindings.MOST_NAME_BYTES) {
       addIfRoom(resets, name);
     }
-    if (!local && name.equals(Alignment.AUTHORIZATION)) {
-      resets.add(Alignment.ROLE);
+    if (!local && name.equals(SettingsSql.AUTHORIZATION)) {
+      resets.add(SettingsSql.ROLE);
     }
-    for (String changed : name.equals(Findings.ALL) ? Dialect.OF_ANALYSIS : List.of(name)) {
+    for (String changed : name.equals(SqlFindings.ALL) ? Dialect.OF_ANALYSIS : List.of(name)) {
       noteChange(changed, null, local);
     }
   }
@@ -270,7 +280,7 @@ final class SqlScan {
   }
 
   private static <T> boolean addIfRoom(Set<T> set, T item) {
-    return (set.size() < Findings.MOST_NAMES && set.add(item)) || set.contains(item);
+    return (set.size() < SqlFindings.MOST_NAMES && set.add(item)) || set.contains(item);
   }
 
   /** The body of a DO, and the strings within it, may hold any statement. */
@@ -282,7 +292,7 @@ final class SqlScan {
         body.replaceAll("(?i)\\b(begin|then|else|loop)\\b", ";")
             .replaceAll("(?i)\\bexecute\\b", ";do ")
             .getBytes(ISO_8859_1);
-    Findings inner =
+    SqlFindings inner =
         new SqlScan(depth + 1).scan(Unpooled.wrappedBuffer(text), 0, text.length, backslashEscapes);
     suspects.addAll(inner.suspects());
     inner.settings().forEach(this::noteSetting);
@@ -303,7 +313,8 @@ final class SqlScan {
       lexer.next();
     } else if (lexer.take("execute")) {
       if (lexer.isName()) {
-        commands.add(new Findings.Command(Findings.Verb.EXECUTE, new Name(lexer.value())));
+        commands.add(
+            new SqlFindings.Command(SqlFindings.Verb.EXECUTE, new StatementName(lexer.value())));
       }
     } else if (lexer.take("create") || lexer.take("into")) {
       temporary();

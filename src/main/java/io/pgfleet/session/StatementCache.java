@@ -31,14 +31,14 @@ final class StatementCache {
 
   private record Cached(String name, int length) {}
 
-  private final Conversation conversation;
-  private final LinkedHashMap<SharedBytes, Cached> byPlan = new LinkedHashMap<>(16, 0.75f, true);
+  private final ProtocolState protocol;
+  private final LinkedHashMap<SharedBytes, Cached> byKey = new LinkedHashMap<>(16, 0.75f, true);
   private final Map<String, SharedBytes> byName = new HashMap<>();
   private final ArrayDeque<String> stale = new ArrayDeque<>(2);
   private long bytes;
 
-  StatementCache(Conversation conversation) {
-    this.conversation = conversation;
+  StatementCache(ProtocolState protocol) {
+    this.protocol = protocol;
   }
 
   /** Random, so that no client has chosen it already. */
@@ -46,34 +46,34 @@ final class StatementCache {
     return PREFIX + HexFormat.of().toHexDigits(ThreadLocalRandom.current().nextLong());
   }
 
-  @Nullable String nameOf(Plan plan) {
-    Cached cached = byPlan.get(plan.memory);
+  @Nullable String nameOf(StatementKey key) {
+    Cached cached = byKey.get(key.memory);
     return cached == null ? null : cached.name;
   }
 
   int size() {
-    return byPlan.size();
+    return byKey.size();
   }
 
-  void put(Plan plan, String name) {
-    remove(plan.memory);
-    byPlan.put(plan.memory, new Cached(name, plan.text.length));
-    byName.put(name, plan.memory);
-    bytes += plan.text.length;
+  void put(StatementKey key, String name) {
+    remove(key.memory);
+    byKey.put(key.memory, new Cached(name, key.text.length));
+    byName.put(name, key.memory);
+    bytes += key.text.length;
     if (bytes > SPARE_BYTES) {
-      byPlan.keySet().stream()
-          .filter(other -> !other.isHeld() && !other.equals(plan.memory))
+      byKey.keySet().stream()
+          .filter(other -> !other.isHeld() && !other.equals(key.memory))
           .toList()
           .forEach(this::remove);
     }
-    while (byPlan.size() > 1
-        && (byPlan.size() > conversation.terms.mostStatements() || bytes > MOST_BYTES)) {
-      remove(byPlan.keySet().iterator().next());
+    while (byKey.size() > 1
+        && (byKey.size() > protocol.terms.mostStatements() || bytes > MOST_BYTES)) {
+      remove(byKey.keySet().iterator().next());
     }
   }
 
-  private void remove(SharedBytes plan) {
-    Cached cached = byPlan.remove(plan);
+  private void remove(SharedBytes key) {
+    Cached cached = byKey.remove(key);
     if (cached != null) {
       byName.remove(cached.name);
       bytes -= cached.length;
@@ -85,10 +85,10 @@ final class StatementCache {
    * The client is about to use this name as its own. If it is one of ours, that statement is closed
    * first, so that the server answers as if it had never been there.
    */
-  void vacate(Name name) {
-    SharedBytes plan = name.startsWith(PREFIX_BYTES) ? byName.get(name.toString()) : null;
-    if (plan != null) {
-      remove(plan);
+  void vacate(StatementName name) {
+    SharedBytes key = name.startsWith(PREFIX_BYTES) ? byName.get(name.toString()) : null;
+    if (key != null) {
+      remove(key);
       closeStale();
     }
   }
@@ -106,10 +106,10 @@ final class StatementCache {
 
   /** Closes a statement now, or again later if the server skips that. */
   void close(String rawName, Audience audience) {
-    conversation.sendClose(
+    protocol.sendClose(
         rawName,
         audience,
-        new Witness() {
+        new ReplyObserver() {
           @Override
           public void ended(Outcome outcome) {
             if (outcome != Outcome.DONE) {
@@ -124,7 +124,7 @@ final class StatementCache {
     if (!allGone) {
       byName.keySet().forEach(this::discard);
     }
-    byPlan.clear();
+    byKey.clear();
     byName.clear();
     bytes = 0;
   }

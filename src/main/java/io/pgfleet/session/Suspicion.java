@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 
 /** What the linked client's SQL may have left behind, since the server was last asked. */
 final class Suspicion {
-  private static final int MOST_NAMES = Findings.MOST_NAMES;
+  private static final int MOST_NAMES = SqlFindings.MOST_NAMES;
 
   final Set<Hazard> suspects = EnumSet.noneOf(Hazard.class);
   final Set<String> settings = new HashSet<>();
@@ -23,27 +23,31 @@ final class Suspicion {
   /** The client's parameters when the first suspicion was raised. */
   Parameters before = Parameters.NONE;
 
-  private final Conversation talk;
+  private final ProtocolState protocol;
 
-  Suspicion(Conversation talk) {
-    this.talk = talk;
+  Suspicion(ProtocolState protocol) {
+    this.protocol = protocol;
   }
 
   /** Notes SQL that is about to run; {@code bind} is at the Bind message that gives it values. */
-  void raise(Findings findings, @Nullable ByteBuf bind) {
-    if (!talk.terms.followsSql()
+  void raise(SqlFindings findings, @Nullable ByteBuf bind) {
+    if (!protocol.terms.followsSql()
         || (findings.suspects().isEmpty() && findings.commands().isEmpty())) {
       return;
     }
     note(findings);
     for (int number : findings.settingParameters()) {
       String name = bind == null ? null : Frontend.boundValue(bind, number);
-      hidesSettings |= name == null || settings.size() >= MOST_NAMES;
-      if (name != null && settings.size() < MOST_NAMES) {
+      if (name != null
+          && name.length() <= SqlFindings.MOST_NAME_BYTES
+          && settings.size() < MOST_NAMES) {
         settings.add(SqlLexer.fold(name));
+      } else {
+        hidesSettings = true;
       }
     }
-    talk.realNames
+    protocol
+        .placer
         .executed(findings)
         .forEach(
             executed -> {
@@ -53,7 +57,7 @@ final class Suspicion {
   }
 
   /** For session mode, where only a RESET needs anything of us. */
-  void raiseForResets(Findings findings) {
+  void raiseForResets(SqlFindings findings) {
     if (!findings.resets().isEmpty()) {
       suspects.add(Hazard.SET);
       resets.addAll(resets.size() < MOST_NAMES ? findings.resets() : Set.of());
@@ -69,11 +73,11 @@ final class Suspicion {
    * expected may never run.
    */
   void recheck() {
-    if (!talk.session.expected.isEmpty()) {
+    if (!protocol.session.expected.isEmpty()) {
       suspects.add(Hazard.LISTEN);
     }
-    if (!talk.session.pins.isEmpty()) {
-      talk.session.pins.stream().filter(Hazard::needsPin).forEach(suspects::add);
+    if (!protocol.session.pins.isEmpty()) {
+      protocol.session.pins.stream().filter(Hazard::needsPin).forEach(suspects::add);
     }
   }
 
@@ -84,18 +88,18 @@ final class Suspicion {
   /** Whether the client's next transaction must wait until we know what this one did. */
   boolean barsPipelining() {
     // A listener's own notifications would overtake the replies of the transactions before theirs.
-    return talk.dialects.isChanging()
-        || !talk.session.channels.isEmpty()
+    return protocol.dialects.isChanging()
+        || !protocol.session.channels.isEmpty()
         || (isRaised()
             && (suspects.contains(Hazard.LISTEN)
                 || !resets.isEmpty()
-                || talk.terms.state() == SessionState.REJECT));
+                || protocol.terms.state() == SessionState.REJECT));
   }
 
   @SuppressWarnings("ReferenceEquality") // The constant stands for any text that was not read.
-  private void note(Findings findings) {
-    before = suspects.contains(Hazard.SET) ? before : talk.session.parameters;
-    unread |= findings == Findings.UNREAD;
+  private void note(SqlFindings findings) {
+    before = suspects.contains(Hazard.SET) ? before : protocol.session.parameters;
+    unread |= findings == SqlFindings.UNREAD;
     suspects.addAll(findings.suspects());
     boolean full = settings.size() + resets.size() + before.values().size() >= MOST_NAMES;
     hidesSettings |= findings.hidesSettings() || (full && !findings.settings().isEmpty());
@@ -106,7 +110,7 @@ final class Suspicion {
   }
 
   void clear() {
-    talk.dialects.clear();
+    protocol.dialects.clear();
     suspects.clear();
     settings.clear();
     resets.clear();

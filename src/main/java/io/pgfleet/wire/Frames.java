@@ -35,6 +35,14 @@ public final class Frames {
     return new Message(type, in.skipBytes(4).readSlice(length));
   }
 
+  /** The body itself, which must have so many bytes left. */
+  public static ByteBuf atLeast(ByteBuf body, int bytes) {
+    if (body.readableBytes() < bytes) {
+      throw new ProtocolException("insufficient data left in message");
+    }
+    return body;
+  }
+
   /** Starts a message, and gives the mark that {@link #end} needs. */
   public static int begin(ByteBuf out, byte type) {
     int mark = out.writeByte(type).writerIndex();

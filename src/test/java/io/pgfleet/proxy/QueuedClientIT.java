@@ -82,12 +82,13 @@ class QueuedClientIT {
     assertThat(holder.value("select count(*) from written")).isEqualTo("2");
   }
 
-  @Test
-  void theRestOfACancelledTransactionIsNotCommittedPiecemeal() {
+  @ParameterizedTest
+  @ValueSource(ints = {0, 200_000})
+  void theRestOfACancelledTransactionIsNotCommittedPiecemeal(int padding) {
     enqueue(
         new Script()
             .extended("begin")
-            .extended(INSERT)
+            .extended(INSERT + " ".repeat(padding))
             .sync()
             .extended(INSERT)
             .sync()

@@ -22,7 +22,8 @@ public final class StartupFuzz {
     try {
       if (Opening.take(Unpooled.buffer().writeInt(input.length + 4).writeBytes(input))
           instanceof Opening.Startup startup) {
-        assertThat(Greeting.read(startup, CONFIG, user -> false, "peer").user()).isNotEmpty();
+        assertThat(StartupParameters.read(startup, CONFIG, user -> false, "peer").user())
+            .isNotEmpty();
       }
     } catch (ProtocolException refusal) {
       assertThat(refusal).message().isNotEmpty();

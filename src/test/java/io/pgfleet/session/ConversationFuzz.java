@@ -15,7 +15,10 @@ import io.pgfleet.wire.Outbox;
 import io.pgfleet.wire.ProtocolException;
 import java.util.List;
 
-/** Framing in both directions. The input is pieces of a side, a length and so many bytes. */
+/**
+ * Framing in both directions. The input is pieces of a side, a length and so many bytes. Whatever
+ * comes in, each side gets whole messages, and the client only those that it can have asked for.
+ */
 public final class ConversationFuzz {
   private static final Config CONFIG =
       Config.of(
@@ -36,7 +39,8 @@ public final class ConversationFuzz {
     Written toServer = new Written(Unpooled.buffer());
     Conversation talk = new Conversation(toServer, terms, new ServerParameters(CONFIG));
     Session session = new Session(Parameters.NONE, Parameters.NONE);
-    talk.link(session, new Written(Unpooled.buffer()), terms, new Counters());
+    Written toClient = new Written(Unpooled.buffer());
+    talk.link(session, toClient, terms, new Counters());
     ByteBuf fromClient = Unpooled.buffer();
     ByteBuf fromServer = Unpooled.buffer();
     try {
@@ -46,12 +50,36 @@ public final class ConversationFuzz {
         talk.fromServer(fromServer, 0);
         talk.fromClient(fromClient, false, 0);
       }
-    } catch (ProtocolException | IndexOutOfBoundsException closesTheConnection) {
+    } catch (ProtocolException closesTheConnection) {
+      assertThat(closesTheConnection).message().isNotBlank();
       return;
+    } finally {
+      session.end();
     }
-    // Whatever came in, what went to the server is whole messages.
-    while (talk.canTellServer() && toServer.buffer.isReadable()) {
-      assertThat(Frames.take(toServer.buffer, Integer.MAX_VALUE)).isNotNull();
+    String sent = types(toServer.buffer, talk.canTellServer());
+    String heard = types(toClient.buffer, talk.canTellClient());
+    String asked = types(fromClient.slice(0, fromClient.readerIndex()), false);
+    assertThat(sent).matches("[QFPBDECHSdcf]*");
+    assertThat(count(heard, "Z")).as("ReadyForQuery").isLessThanOrEqualTo(count(asked, "QFS"));
+    assertThat(count(heard, "1")).as("ParseComplete").isLessThanOrEqualTo(count(asked, "P"));
+    assertThat(count(heard, "2")).as("BindComplete").isLessThanOrEqualTo(count(asked, "B"));
+    assertThat(count(heard, "3")).as("CloseComplete").isLessThanOrEqualTo(count(asked, "C"));
+  }
+
+  /** The type of each message, also of one that has only begun, unless all must be whole. */
+  private static String types(ByteBuf messages, boolean whole) {
+    StringBuilder types = new StringBuilder();
+    while (messages.isReadable()) {
+      types.append((char) messages.getUnsignedByte(messages.readerIndex()));
+      if (Frames.take(messages, Integer.MAX_VALUE) == null) {
+        assertThat(whole).as("the last message is cut off").isFalse();
+        break;
+      }
     }
+    return types.toString();
+  }
+
+  private static long count(String types, String wanted) {
+    return types.chars().filter(type -> wanted.indexOf(type) >= 0).count();
   }
 }

@@ -8,6 +8,8 @@ import io.netty.buffer.Unpooled;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.SessionState;
+import io.pgfleet.memory.MemoryAccount;
+import io.pgfleet.memory.MemoryHolder;
 import java.time.Duration;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -20,7 +22,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class LinearScanTest {
   private static final Duration GENEROUS = Duration.ofSeconds(20);
 
-  private static Findings scan(String sql) {
+  private static SqlFindings scan(String sql) {
     byte[] text = sql.getBytes(UTF_8);
     return new SqlScan().scan(Unpooled.wrappedBuffer(text), 0, text.length, false);
   }
@@ -51,7 +53,7 @@ class LinearScanTest {
             .mapToObj(
                 n -> Integer.toBinaryString(n | 1 << 17).replace("0", "a!").replace("1", "`@"))
             .collect(Collectors.joining("\" = 1; set \"x.", "set \"x.", "\" = 1"));
-    Findings findings = assertTimeoutPreemptively(GENEROUS, () -> scan(sql));
+    SqlFindings findings = assertTimeoutPreemptively(GENEROUS, () -> scan(sql));
     assertThat(findings.settings()).hasSize(1000);
     assertThat(findings.hidesSettings()).isTrue();
   }
@@ -59,21 +61,24 @@ class LinearScanTest {
   @Test
   void aChainOfExecutesIsWalkedOnce() {
     Config config = Config.of("test", List.of());
-    Conversation talk =
-        new Conversation(
+    ProtocolState talk =
+        new ProtocolState(
             null,
             LinkTerms.of(config, PoolMode.TRANSACTION, SessionState.TRACK),
             new ServerParameters(config));
-    Plan plan = Plan.of(new byte[0], new byte[2], null, null);
+    talk.link(
+        new ClientState(
+            Parameters.NONE, Parameters.NONE, new MemoryHolder(MemoryAccount.NODE, null)));
+    StatementKey key = StatementKey.of(new byte[0], new byte[2], null, null);
     for (int n = 0; n < 9000; n++) {
-      talk.session.catalog.put(
-          new Name("s" + n),
-          new Statement(
-              plan, scan(n == 0 ? "deallocate x" : "execute s" + (n - 1)), false, Dialect.DEFAULT));
+      talk.session.statements.put(
+          new StatementName("s" + n),
+          new ClientStatement(
+              key, scan(n == 0 ? "deallocate x" : "execute s" + (n - 1)), false, Dialect.DEFAULT));
     }
-    Findings unfolded =
+    SqlFindings unfolded =
         assertTimeoutPreemptively(
-            GENEROUS, () -> talk.realNames.unfold(scan("execute s8999;".repeat(70_000))));
+            GENEROUS, () -> talk.placer.unfold(scan("execute s8999;".repeat(70_000))));
     assertThat(unfolded.commands()).hasSize(9000 + 70_000);
     talk.session.end();
   }

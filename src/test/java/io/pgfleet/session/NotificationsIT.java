@@ -150,6 +150,17 @@ class NotificationsIT {
   }
 
   @Test
+  void aListenThatIsSkippedHoldsUpNoOtherChannel() {
+    try (Wire client = Wire.open(node, "app")) {
+      client.query("listen bell");
+      assertThat(client.ask(new Script().extended("select 1 / 0").extended("listen other").sync()))
+          .endsWith("E 22012", "Z I");
+      SERVER.admin(DATABASE, "notify other; notify bell, 'heard'");
+      assertThat(client.next()).isEqualTo("A bell heard");
+    }
+  }
+
+  @Test
   void transactionsThatHoldEverySlotAreToldThatTheirListenIsLate() {
     try (Wire a = Wire.open(node, "tight");
         Wire b = Wire.open(node, "tight")) {

@@ -178,6 +178,37 @@ class OwnStateIT {
   }
 
   @Test
+  void aValueThatTheSameStatementDrawsDoesNotCostTheEarlierOnes() {
+    try (Wire a = Wire.open(node, "app");
+        Wire b = Wire.open(node, "app")) {
+      b.query("insert into orders default values; insert into lines default values");
+      a.query("begin");
+      String order = a.value("insert into orders default values returning id");
+      assertThat(
+              a.value(
+                  "insert into lines default values returning currval('orders_id_seq'), id = currval('lines_id_seq')"))
+          .isEqualTo(order + "|t");
+      a.query("rollback");
+    }
+  }
+
+  @Test
+  void aLockThatAnotherClientLeftPinsNobodyElseAndGoesWithItsOwner() {
+    try (Wire pinned = Wire.open(node, "capped");
+        Wire bystander = Wire.open(node, "capped")) {
+      pinned.query("select pg_advisory_lock(1)");
+      try (Wire unpinned = Wire.open(node, "capped")) {
+        assertThat(unpinned.query("select pg_advisory_lock(2)")).contains("N 01000");
+        pinned.query("select pg_advisory_unlock(1)");
+        pinned.query("begin");
+        assertThat(bystander.query("select pg_try_advisory_lock(2)")).contains("N 01000");
+        pinned.query("commit");
+      }
+      await().until(() -> SERVER.admin(DATABASE, LOCKS).equals("0"));
+    }
+  }
+
+  @Test
   void anOlderValueOfItsOwnIsNotTakenForTheLatest() {
     try (Wire client = Wire.open(node, "capped");
         Wire other = Wire.open(node, "capped")) {

@@ -39,7 +39,7 @@ class ProtocolCasesIT {
         () -> Wire.open(SERVER, DIRECT),
         () -> Wire.open(node, "app"),
         (a, b, replies) -> {
-          a.query(Improviser.SCHEMA);
+          a.query(ConversationGenerator.SCHEMA);
           story.play(a, b, replies);
           assertThat(b.query("select 'b is served'"))
               .containsExactly("T ?column?:25", "D b is served", "C SELECT 1", "Z I");
@@ -353,7 +353,7 @@ class ProtocolCasesIT {
   @Test
   void aClientPastItsLimitOfStatementsIsToldAndGoesOn() {
     try (Wire client = Wire.open(node, "app")) {
-      for (int batch = 0; batch < Catalog.MOST_STATEMENTS; batch += 500) {
+      for (int batch = 0; batch < ClientStatements.MOST_STATEMENTS; batch += 500) {
         Script many = script();
         IntStream.range(batch, batch + 500).forEach(i -> many.parse("s" + i, "select " + i));
         assertThat(client.ask(many.sync())).containsOnly("1", "Z I");

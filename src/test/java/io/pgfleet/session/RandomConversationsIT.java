@@ -66,27 +66,27 @@ class RandomConversationsIT {
                 .formatted(SERVER.entry(pooled)))) {
       long seed = first;
       for (; seed < first + SEEDS || System.nanoTime() < until; seed++) {
-        Cast cast = new Cast(seed, POOLS.get((int) (seed / 2 % POOLS.size())));
+        Scenario scenario = new Scenario(seed, POOLS.get((int) (seed / 2 % POOLS.size())));
         Stream.of(direct, pooled)
             .forEach(
                 database ->
                     SERVER.admin(
                         database,
                         "drop schema if exists other cascade; drop table if exists shape, sink; drop function if exists chatty, sleepy; set role "
-                            + cast.owner()
+                            + scenario.owner()
                             + ";"
-                            + Improviser.SCHEMA));
-        Transcript transcript = recorded(cast, direct);
+                            + ConversationGenerator.SCHEMA));
+        Transcript transcript = recorded(scenario, direct);
         if (transcript == null) {
           continue;
         }
         try {
-          transcript.replay(client -> cast.connect(client, node, cast.pool()));
+          transcript.replay(client -> scenario.connect(client, node, scenario.pool()));
         } catch (AssertionError | CompletionException e) {
           throw new AssertionError(
               transcript.failure().orElse(e).getMessage()
                   + "\n"
-                  + cast
+                  + scenario
                   + "\nThe server's log ends: "
                   + StringUtils.right(SERVER.log(), 1500)
                   + "\nThe node's log ends: "
@@ -102,10 +102,10 @@ class RandomConversationsIT {
   /**
    * Null if the conversation crashed PostgreSQL itself, which then has no answer to compare with.
    */
-  private static Transcript recorded(Cast cast, String database) {
+  private static Transcript recorded(Scenario scenario, String database) {
     int logged = SERVER.log().length();
     try {
-      return new Transcript(cast, client -> cast.connect(client, SERVER, database));
+      return new Transcript(scenario, client -> scenario.connect(client, SERVER, database));
     } catch (AssertionError e) {
       await()
           .alias(e.getMessage())
@@ -116,7 +116,7 @@ class RandomConversationsIT {
                           .log()
                           .substring(logged)
                           .matches("(?s).*terminated by signal.*ready to accept connections.*"));
-      System.out.println("NOTE: seed " + cast.seed() + " crashes PostgreSQL directly");
+      System.out.println("NOTE: seed " + scenario.seed() + " crashes PostgreSQL directly");
       return null;
     }
   }

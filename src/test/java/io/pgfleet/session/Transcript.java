@@ -22,36 +22,36 @@ import java.util.stream.Stream;
  * What some clients said to PostgreSQL itself and what it answered, to be played again elsewhere.
  */
 final class Transcript {
-  private static final int CLIENTS = Cast.CLIENTS;
+  private static final int CLIENTS = Scenario.CLIENTS;
   private static final String SLEEPING = "N 00042";
   private static final int TURNS = 30;
   private static final int DATE = 1082;
   private static final String MARK = "t 00030000043a0000043a0000043a";
 
   private record Exchange(
-      int client, Script script, Improviser.Cancel cancel, List<String> replies) {}
+      int client, Script script, ConversationGenerator.Cancel cancel, List<String> replies) {}
 
   private final long seed;
   private final List<Wire> direct;
   private final AtomicReference<AssertionError> failure = new AtomicReference<>();
   private final List<Exchange> exchanges = new ArrayList<>();
 
-  private final Cast cast;
+  private final Scenario scenario;
 
   /** The function connects a client, by its number. */
-  Transcript(Cast cast, IntFunction<Wire> connect) {
-    this.cast = cast;
-    seed = cast.seed();
+  Transcript(Scenario scenario, IntFunction<Wire> connect) {
+    this.scenario = scenario;
+    seed = scenario.seed();
     Random random = new Random(seed * 0x9E3779B97F4A7C15L);
     List<Wire> wires = open(connect);
     direct = wires;
-    List<Improviser> authors =
+    List<ConversationGenerator> authors =
         IntStream.range(0, CLIENTS)
-            .mapToObj(client -> new Improviser(random, client, cast))
+            .mapToObj(client -> new ConversationGenerator(random, client, scenario))
             .toList();
     for (int turn = 0; turn < TURNS; turn++) {
       int client = random.nextInt(CLIENTS);
-      List<Improviser.Move> moves = authors.get(client).first();
+      List<ConversationGenerator.Move> moves = authors.get(client).first();
       while (!moves.isEmpty()) {
         moves.forEach(move -> record(client, wires.get(client), move));
         boolean idle =
@@ -63,14 +63,14 @@ final class Transcript {
                 ? List.of()
                 : random.nextBoolean()
                     ? authors.get(client).next()
-                    : List.of(new Improviser.Move(new Script().query("commit"), true));
+                    : List.of(new ConversationGenerator.Move(new Script().query("commit"), true));
       }
     }
     for (int client = 0; client < CLIENTS; client++) {
       record(
           client,
           wires.get(client),
-          new Improviser.Move(
+          new ConversationGenerator.Move(
               new Script()
                   .query("select count(*), sum(n) from public.sink where owner = " + client),
               true));
@@ -92,14 +92,21 @@ final class Transcript {
   }
 
   /** Finds the end of the replies by describing a statement that nothing else looks like. */
-  private void record(int client, Wire wire, Improviser.Move move) {
+  private void record(int client, Wire wire, ConversationGenerator.Move move) {
     Script mark =
         new Script().parse("mark", "", DATE, DATE, DATE).describe('S', "mark").close('S', "mark");
-    if (move.cancel() == Improviser.Cancel.BEFORE) {
+    if (move.cancel() == ConversationGenerator.Cancel.BEFORE) {
       wire.cancel();
     }
-    wire.send(move.script()).send(move.synced() ? mark.sync() : mark.flush());
+    wire.send(move.script());
     List<String> replies = new ArrayList<>();
+    if (move.cancel() == ConversationGenerator.Cancel.AT_NOTICE) {
+      replies.addAll(wire.until("NZ", 1));
+    }
+    if (replies.contains(SLEEPING)) {
+      wire.cancel();
+    }
+    wire.send(move.synced() ? mark.sync() : mark.flush());
     while (true) {
       String reply = nextOrNothing(wire);
       if (reply.equals("closed")) {
@@ -114,9 +121,6 @@ final class Transcript {
             .filter(Transcript::isNotification)
             .forEach(replies::add);
         break;
-      }
-      if (reply.equals(SLEEPING)) {
-        wire.cancel();
       }
       replies.add(reply);
       if (reply.startsWith("E") && !move.synced()) {
@@ -136,7 +140,7 @@ final class Transcript {
     List<List<String>> heard =
         Stream.<List<String>>generate(ArrayList::new).limit(CLIENTS).toList();
     try {
-      if (cast.inTurns()) {
+      if (scenario.inTurns()) {
         play(exchanges, wires, heard);
       } else {
         IntStream.range(0, CLIENTS)
@@ -179,7 +183,7 @@ final class Transcript {
     int[] notified = new int[CLIENTS];
     for (Exchange exchange : part) {
       Wire wire = wires.get(exchange.client);
-      if (exchange.cancel == Improviser.Cancel.BEFORE) {
+      if (exchange.cancel == ConversationGenerator.Cancel.BEFORE) {
         wire.cancel();
       }
       if (cuts.nextInt(3) == 0) {

@@ -1,6 +1,7 @@
 package io.pgfleet.pool.internal;
 
 import io.pgfleet.wire.Report;
+import java.util.EnumSet;
 
 /**
  * Why a client or a server connection ends. The texts are PgBouncer's where it has one, since
@@ -105,6 +106,11 @@ public enum CloseReason {
   /** What a server meant by refusing a login. */
   public static CloseReason ofRefusal(Report report) {
     return report.code().equals("28P01") ? AUTHENTICATION_FAILED : SERVER_REFUSED;
+  }
+
+  /** Whether a client's time, or that for a new connection, ran out. */
+  public boolean isTimeout() {
+    return EnumSet.range(CLIENT_LOGIN_TIMEOUT, CONNECT_TIMEOUT).contains(this);
   }
 
   public String text() {

@@ -14,6 +14,11 @@ public record Closure(CloseReason reason, String text, @Nullable Report report) 
     return new Closure(reason, text, other);
   }
 
+  /** With other words for the log than for the client. */
+  public Closure logging(String other) {
+    return new Closure(reason, other, report);
+  }
+
   public Closure silent() {
     return telling(null);
   }
