@@ -6,6 +6,10 @@ import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.Values;
 import io.pgfleet.endpoint.Address;
+import io.pgfleet.proxy.internal.ClientLoop;
+import io.pgfleet.proxy.internal.ProxyContext;
+import io.pgfleet.proxy.internal.relay.PooledClient;
+import io.pgfleet.proxy.internal.server.CancelRequest;
 import java.nio.ByteBuffer;
 import java.security.MessageDigest;
 import java.security.SecureRandom;
@@ -70,7 +74,7 @@ public final class Cancels {
     return id < LOWEST_NODE ? id + NODE_MASK + 1 - LOWEST_NODE : id;
   }
 
-  byte[] issue(PooledClient client, boolean longKey) {
+  public byte[] issue(PooledClient client, boolean longKey) {
     byte[] key = new byte[longKey ? 36 : 8];
     do {
       RANDOM.nextBytes(key);
@@ -80,12 +84,12 @@ public final class Cancels {
     return key;
   }
 
-  void withdraw(byte[] key) {
+  public void withdraw(byte[] key) {
     clients.remove(ByteBuffer.wrap(key).getLong());
   }
 
   /** Completes when the request has had its effect, or can have none. */
-  CompletionStage<?> receive(ByteBuffer request, ClientLoop loop) {
+  public CompletionStage<?> receive(ByteBuffer request, ClientLoop loop) {
     if (request.remaining() < 8) {
       return CompletableFuture.completedFuture(null);
     }

@@ -1,5 +1,7 @@
 package io.pgfleet.proxy;
 
+import io.pgfleet.proxy.internal.SocketViews;
+import io.pgfleet.proxy.internal.client.ClientConnection;
 import io.pgfleet.session.Hazard;
 import io.pgfleet.session.Session;
 import java.util.Comparator;
@@ -24,7 +26,7 @@ public final class Hazards {
 
   private final Map<Key, Tally> tallies = new ConcurrentHashMap<>();
 
-  Key key(ClientConnection connection, Session session, Hazard kind) {
+  public Key key(ClientConnection connection, Session session, Hazard kind) {
     Key key =
         new Key(
             connection.database,
@@ -37,11 +39,11 @@ public final class Hazards {
   }
 
   /** Says whether this was the first time. */
-  boolean count(Key key) {
+  public boolean count(Key key) {
     return tallies.merge(key, new Tally(1, 0), Tally::plus).count == 1;
   }
 
-  void pin(List<Key> keys, int change) {
+  public void pin(List<Key> keys, int change) {
     keys.forEach(key -> tallies.merge(key, new Tally(0, change), Tally::plus));
   }
 

@@ -19,7 +19,7 @@ public final class Headcount {
    * Why one more client would be too many; null if it would not. The database is null for the
    * console.
    */
-  synchronized @Nullable CloseReason objection(
+  public synchronized @Nullable CloseReason objection(
       Config config, @Nullable Database database, String name, String user) {
     boolean console = name.equals(Database.CONSOLE);
     if (console && config.get(Settings.ADMIN_USERS).contains(user)) {
@@ -45,7 +45,7 @@ public final class Headcount {
   }
 
   /** Counts a client in, or says why not. */
-  synchronized @Nullable CloseReason enter(
+  public synchronized @Nullable CloseReason enter(
       Config config, @Nullable Database database, String name, String user, boolean exempt) {
     CloseReason objection = exempt ? null : objection(config, database, name, user);
     if (objection == null) {
@@ -54,7 +54,7 @@ public final class Headcount {
     return objection;
   }
 
-  synchronized void leave(String database, String user) {
+  public synchronized void leave(String database, String user) {
     count(database, user, -1);
   }
 

@@ -20,7 +20,7 @@ public final class Incidents {
 
   private final Map<Key, Long> counts = new ConcurrentHashMap<>();
 
-  void count(String side, CloseReason reason, boolean atLogin, boolean told) {
+  public void count(String side, CloseReason reason, boolean atLogin, boolean told) {
     counts.merge(new Key(side, reason.label(), atLogin, told), 1L, Long::sum);
   }
 

@@ -4,6 +4,7 @@ import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.pool.internal.CloseReason;
+import io.pgfleet.proxy.internal.ClientLoop;
 import io.vertx.core.Future;
 import io.vertx.core.Promise;
 import io.vertx.core.VerticleBase;

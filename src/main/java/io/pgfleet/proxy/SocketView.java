@@ -1,5 +1,6 @@
 package io.pgfleet.proxy;
 
+import io.pgfleet.proxy.internal.ConnectionLog;
 import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.stream.Collectors;

@@ -4,6 +4,14 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
+import io.pgfleet.session.internal.relay.Audience;
+import io.pgfleet.session.internal.relay.ProtocolState;
+import io.pgfleet.session.internal.relay.ReplyObserver;
+import io.pgfleet.session.internal.relay.Residue;
+import io.pgfleet.session.internal.relay.Turn;
+import io.pgfleet.session.internal.sql.SqlScan;
+import io.pgfleet.session.internal.state.ClientState;
+import io.pgfleet.session.internal.state.SettingsSql;
 import io.pgfleet.stats.Counters;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frontend;

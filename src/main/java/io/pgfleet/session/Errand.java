@@ -1,6 +1,7 @@
 package io.pgfleet.session;
 
 import io.netty.buffer.ByteBuf;
+import io.pgfleet.session.internal.relay.ReplyObserver;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.ProtocolException;
 import io.pgfleet.wire.Report;

@@ -4,6 +4,12 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.config.SessionState;
+import io.pgfleet.session.internal.relay.ProtocolState;
+import io.pgfleet.session.internal.relay.Residue;
+import io.pgfleet.session.internal.sql.SqlFindings;
+import io.pgfleet.session.internal.state.ClientState;
+import io.pgfleet.session.internal.state.SettingsSql;
+import io.pgfleet.session.internal.state.Suspicion;
 import io.pgfleet.wire.Frames;
 import java.util.Collection;
 import java.util.Collections;

@@ -22,12 +22,12 @@ public record LinkTerms(
   }
 
   /** Whether SQL that changes the session is looked for. */
-  boolean followsSql() {
+  public boolean followsSql() {
     return state != SessionState.OFF;
   }
 
   /** Whether clients take turns on a server connection, and so must be kept apart. */
-  boolean shared() {
+  public boolean shared() {
     return mode != PoolMode.SESSION;
   }
 }

@@ -1,5 +1,7 @@
 package io.pgfleet.session;
 
+import io.pgfleet.session.internal.Interner;
+import io.pgfleet.session.internal.statements.Dialect;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -56,7 +58,7 @@ public final class Parameters {
     return bytes;
   }
 
-  Dialect dialect() {
+  public Dialect dialect() {
     Dialect known = dialect;
     if (known == null) {
       known = new Dialect(only(Dialect.NAMES::contains), List.of());
@@ -66,7 +68,7 @@ public final class Parameters {
   }
 
   /** Those on which two clients must agree to share a prepared statement. */
-  Parameters forPlans() {
+  public Parameters forPlans() {
     Parameters known = forPlans;
     if (known == null) {
       known = only(name -> name.equals("search_path") || Dialect.NAMES.contains(name));

@@ -1,6 +1,8 @@
 package io.pgfleet.session;
 
 import io.netty.buffer.ByteBuf;
+import io.pgfleet.session.internal.relay.MessageStream;
+import io.pgfleet.session.internal.relay.QueuedRequest;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;

@@ -3,6 +3,7 @@ package io.pgfleet.session;
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
+import io.pgfleet.session.internal.state.SettingsSql;
 import io.pgfleet.wire.Backend;
 import java.util.Collections;
 import java.util.HashMap;
@@ -23,7 +24,7 @@ public final class ServerParameters {
           "standard_conforming_strings",
           "application_name");
 
-  static final String HOT_STANDBY = "in_hot_standby";
+  public static final String HOT_STANDBY = "in_hot_standby";
 
   private final Set<String> followed;
   private boolean hotStandby;
@@ -72,7 +73,7 @@ public final class ServerParameters {
   }
 
   /** Whether {@link #tracked} shows each change of this setting by the next ReadyForQuery. */
-  boolean isReported(String name) {
+  public boolean isReported(String name) {
     return followed.contains(name) && reported.keySet().stream().anyMatch(name::equalsIgnoreCase);
   }
 

@@ -2,6 +2,7 @@ package io.pgfleet.session;
 
 import io.pgfleet.memory.MemoryAccount;
 import io.pgfleet.memory.MemoryHolder;
+import io.pgfleet.session.internal.state.ClientState;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;

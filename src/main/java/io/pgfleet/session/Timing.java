@@ -17,7 +17,7 @@ public final class Timing {
     inTransaction = false;
   }
 
-  void request(long now) {
+  public void request(long now) {
     if (!inQuery) {
       inQuery = true;
       queryAt = now;
@@ -28,7 +28,7 @@ public final class Timing {
     }
   }
 
-  void ready(boolean idle, boolean moreOwed, Counters counters, long now) {
+  public void ready(boolean idle, boolean moreOwed, Counters counters, long now) {
     counters.add(Stat.QUERIES, 1);
     counters.add(Stat.QUERY_NANOS, now - queryAt);
     inQuery = moreOwed;

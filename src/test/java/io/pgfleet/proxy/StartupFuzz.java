@@ -6,11 +6,15 @@ import io.netty.buffer.Unpooled;
 import io.pgfleet.config.Assignment;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Section;
+import io.pgfleet.proxy.internal.login.StartupParameters;
+import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Opening;
 import io.pgfleet.wire.ProtocolException;
 import java.util.List;
 
-/** A connection's first message. */
+/**
+ * A connection's first message. What is kept of it as a setting cannot name a user or a database.
+ */
 public final class StartupFuzz {
   private static final Config CONFIG =
       Config.of(
@@ -22,8 +26,11 @@ public final class StartupFuzz {
     try {
       if (Opening.take(Unpooled.buffer().writeInt(input.length + 4).writeBytes(input))
           instanceof Opening.Startup startup) {
-        assertThat(StartupParameters.read(startup, CONFIG, user -> false, "peer").user())
-            .isNotEmpty();
+        StartupParameters read = StartupParameters.read(startup, CONFIG, user -> false, "peer");
+        assertThat(Frames.raw(read.user())).isNotEmpty().hasSizeLessThan(64);
+        assertThat(startup.parameters().get("user")).startsWith(Frames.raw(read.user()));
+        assertThat(read.parameters().keySet())
+            .noneMatch(name -> name.matches("(?i)user|database|replication|options"));
       }
     } catch (ProtocolException refusal) {
       assertThat(refusal).message().isNotEmpty();

@@ -353,7 +353,7 @@ class ProtocolCasesIT {
   @Test
   void aClientPastItsLimitOfStatementsIsToldAndGoesOn() {
     try (Wire client = Wire.open(node, "app")) {
-      for (int batch = 0; batch < ClientStatements.MOST_STATEMENTS; batch += 500) {
+      for (int batch = 0; batch < 10_000; batch += 500) {
         Script many = script();
         IntStream.range(batch, batch + 500).forEach(i -> many.parse("s" + i, "select " + i));
         assertThat(client.ask(many.sync())).containsOnly("1", "Z I");

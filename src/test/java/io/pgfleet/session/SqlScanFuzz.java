@@ -4,6 +4,9 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.netty.buffer.Unpooled;
+import io.pgfleet.session.internal.sql.SqlFindings;
+import io.pgfleet.session.internal.sql.SqlScan;
+import io.pgfleet.session.internal.statements.StatementKey;
 import java.util.List;
 
 /**

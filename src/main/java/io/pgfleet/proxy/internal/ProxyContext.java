@@ -1,0 +1,121 @@
+package io.pgfleet.proxy.internal;
+
+import static java.util.Objects.requireNonNull;
+
+import io.netty.util.concurrent.DefaultThreadFactory;
+import io.pgfleet.config.Config;
+import io.pgfleet.pool.Pools;
+import io.pgfleet.proxy.Cancels;
+import io.pgfleet.proxy.Desk;
+import io.pgfleet.proxy.Hazards;
+import io.pgfleet.proxy.Headcount;
+import io.pgfleet.proxy.Incidents;
+import io.pgfleet.proxy.Setup;
+import java.util.List;
+import java.util.concurrent.Executor;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/** What the connections of all loops share. Any thread may use it. */
+public final class ProxyContext {
+  /** Logins that may wait for a worker; past that they are refused. */
+  private static final int MOST_QUEUED_WORK = 10_000;
+
+  private static final int LDAP_THREADS = 16;
+
+  public final AtomicLong serial = new AtomicLong();
+  public final LongAdder consoleQueries = new LongAdder();
+  public final List<ClientLoop> loops;
+  public final Executor derivation;
+
+  /** Apart from the clients', so that a storm of logins cannot keep a pool from connecting. */
+  public final Executor serverDerivation = workers("server-login", 1);
+
+  public final Executor directory = workers("ldap", LDAP_THREADS);
+
+  private final Cancels cancels;
+  private final Headcount headcount = new Headcount();
+  private final Hazards hazards = new Hazards();
+  private final Incidents incidents = new Incidents();
+  private volatile Setup setup;
+  private volatile @Nullable Pools pools;
+  private volatile @Nullable Desk desk;
+  private volatile boolean closing;
+
+  public ProxyContext(Setup setup, int loopCount, Function<ProxyContext, Cancels> cancels) {
+    this.setup = setup;
+    loops = IntStream.range(0, loopCount).mapToObj(index -> new ClientLoop(this, index)).toList();
+    this.cancels = cancels.apply(this);
+    // Half of the cores at most, so that a storm of logins leaves the rest to queries.
+    derivation = workers("login", Math.max(1, loopCount / 2));
+  }
+
+  private static Executor workers(String name, int threads) {
+    ThreadPoolExecutor pool =
+        new ThreadPoolExecutor(
+            threads,
+            threads,
+            30,
+            TimeUnit.SECONDS,
+            new LinkedBlockingQueue<>(MOST_QUEUED_WORK),
+            new DefaultThreadFactory(name, true));
+    pool.allowCoreThreadTimeOut(true);
+    return pool;
+  }
+
+  public void serve(Pools nodePools, Desk console) {
+    pools = nodePools;
+    desk = console;
+  }
+
+  public Setup setup() {
+    return setup;
+  }
+
+  public Config config() {
+    return setup.config();
+  }
+
+  public void configure(Setup next) {
+    setup = next;
+    loops.forEach(loop -> loop.execute(loop::reconfigured));
+  }
+
+  public Cancels cancels() {
+    return cancels;
+  }
+
+  public Headcount headcount() {
+    return headcount;
+  }
+
+  public Hazards hazards() {
+    return hazards;
+  }
+
+  public Incidents incidents() {
+    return incidents;
+  }
+
+  public Pools pools() {
+    return requireNonNull(pools);
+  }
+
+  public Desk desk() {
+    return requireNonNull(desk);
+  }
+
+  public void refuseLogins() {
+    closing = true;
+  }
+
+  public boolean isClosing() {
+    return closing;
+  }
+}

@@ -1,0 +1,359 @@
+package io.pgfleet.proxy.internal.relay;
+
+import static java.util.Objects.requireNonNull;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.config.PoolMode;
+import io.pgfleet.config.Settings;
+import io.pgfleet.pool.Lane;
+import io.pgfleet.pool.Pool;
+import io.pgfleet.pool.internal.CloseReason;
+import io.pgfleet.pool.internal.Closure;
+import io.pgfleet.proxy.internal.client.ClientConnection;
+import io.pgfleet.proxy.internal.client.Timeouts;
+import io.pgfleet.proxy.internal.server.ServerCleanup;
+import io.pgfleet.proxy.internal.server.ServerConnection;
+import io.pgfleet.proxy.internal.server.ServerFactory;
+import io.pgfleet.proxy.internal.server.ServerPreparation;
+import io.pgfleet.proxy.internal.socket.BufferedSocket;
+import io.pgfleet.session.Conversation;
+import io.pgfleet.session.Inquest;
+import io.pgfleet.session.LinkTerms;
+import io.pgfleet.session.Pace;
+import io.pgfleet.session.Parameters;
+import io.pgfleet.session.Session;
+import io.pgfleet.stats.Stat;
+import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.Outbox;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A client and the server connection that it has, from when the pool gives it one to the release.
+ * Each client uses one object for all of its links, so that making one costs no garbage. If the
+ * client leaves, the link lasts until the server has been dealt with.
+ */
+public final class Link implements ServerPreparation.Borrower {
+  /** How long a client that keeps its pipeline full may keep a server that others wait for. */
+  private static final long TURN_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
+
+  private enum State {
+    NONE,
+    /** The server is being tested, or given the client's parameters. */
+    PREPARING,
+    RELAYING,
+    /** The server is being asked what the client's last transaction left behind. */
+    INQUIRING;
+
+    boolean mayBecome(State next) {
+      return switch (next) {
+        case NONE -> true;
+        case PREPARING -> this == NONE;
+        case RELAYING -> this != RELAYING;
+        case INQUIRING -> this == RELAYING;
+      };
+    }
+  }
+
+  private final PooledClient client;
+  private final ClientConnection connection;
+  private final Session session;
+  private final Pins pins;
+  private State state = State.NONE;
+  private @Nullable ServerConnection server;
+  private PoolMode mode = PoolMode.SESSION;
+  private long linkedAt;
+
+  Link(PooledClient client, ClientConnection connection, Session session) {
+    this.client = client;
+    this.connection = connection;
+    this.session = session;
+    pins = new Pins(connection);
+  }
+
+  /** The one place where the state changes. */
+  private void become(State next, @Nullable ServerConnection with) {
+    if (!state.mayBecome(next)) {
+      throw new IllegalStateException("a link cannot go from " + state + " to " + next);
+    }
+    state = next;
+    server = with;
+  }
+
+  private ServerConnection server() {
+    return requireNonNull(server);
+  }
+
+  /** Null unless the client's requests can have reached a server. */
+  public @Nullable Conversation conversation() {
+    return state == State.RELAYING || state == State.INQUIRING ? server().conversation() : null;
+  }
+
+  boolean isPreparing() {
+    return state == State.PREPARING;
+  }
+
+  /** 0 without a server. */
+  long serverId() {
+    return server == null ? 0 : server.id;
+  }
+
+  @Override
+  public long clientId() {
+    return connection.id;
+  }
+
+  /** The pool has given the client this server. */
+  void make(ServerConnection given, long now) {
+    become(State.PREPARING, given);
+    given.heldBy(this);
+    given.preparation.start(this, session, now);
+  }
+
+  @Override
+  public Outbox corrections() {
+    return connection.socket;
+  }
+
+  @Override
+  public void prepared(Parameters asked, long now) {
+    if (client.hasCancelled()) {
+      drop(now);
+    } else {
+      Pool pool = server().lane().pool();
+      relay(server(), ServerFactory.of(pool).terms(pool.rules()), now);
+    }
+  }
+
+  @Override
+  public void rejected(Closure why) {
+    become(State.NONE, null);
+    connection.close(why);
+  }
+
+  /** Starts relaying over a server that has the client's parameters. */
+  void relay(ServerConnection over, LinkTerms terms, long now) {
+    become(State.RELAYING, over);
+    mode = terms.mode();
+    linkedAt = now;
+    Lane lane = over.lane();
+    lane.counters().add(Stat.SERVER_ASSIGNMENTS, 1);
+    over.heldBy(this);
+    over.beginRelay();
+    over.queries.markUsed();
+    over.socket().chargeTo(connection.memory);
+    if (mode == PoolMode.SESSION || lane.pool().rules().alwaysResets()) {
+      over.cleanup.require(ServerCleanup.Step.RESET_QUERY);
+    }
+    over.conversation().link(session, connection.socket, terms, lane.counters());
+    connection.socket.flush();
+    client.resume(now);
+  }
+
+  /** Passes on what the client has sent, and says why that stopped. */
+  Pace fromClient(long now) {
+    ServerConnection linked = server();
+    boolean wanted =
+        linked.lane().pool().isSwitching()
+            || (now - linkedAt > TURN_NANOS && !isKept() && linked.isWanted());
+    Pace pace;
+    try {
+      pace = linked.conversation().fromClient(connection.socket.inbox(), wanted, now);
+    } finally {
+      linked.socket().flush();
+    }
+    if (pace == Pace.HELD) {
+      connection.readAhead();
+    } else {
+      connection.socket.read(linked.socket().isWritable());
+    }
+    return pace;
+  }
+
+  /** Passes on what the server has sent. */
+  public void fromServer(ByteBuf in) {
+    ServerConnection linked = server();
+    long now = System.nanoTime();
+    try {
+      linked.conversation().fromServer(in, now);
+    } finally {
+      connection.socket.flush();
+    }
+    if (!linked.closeIfLeaving()) {
+      throttleServer();
+      linked.cancels.sendPostponed();
+      client.resume(now);
+    }
+  }
+
+  /** Reads from the server only while the client can be given what it says. */
+  void throttleServer() {
+    if (state == State.RELAYING) {
+      server()
+          .socket()
+          .read(connection.socket.isWritable() && !server().conversation().awaitsThemBeforeReady());
+    }
+  }
+
+  /** Takes up what the server has sent and had to wait. */
+  public void readServer() {
+    server().socket().deliver();
+  }
+
+  public void resumeClient() {
+    client.resume(System.nanoTime());
+  }
+
+  /** Whether the client keeps the server between transactions. */
+  private boolean isKept() {
+    return mode == PoolMode.SESSION || !session.pins().isEmpty();
+  }
+
+  /** Gives the server back if the client could as well start again on another. */
+  void dropIfUntouched(long now) {
+    if (state == State.RELAYING && !isKept() && server().conversation().isUntouched()) {
+      drop(now);
+    }
+  }
+
+  void dropIfOver(long now) {
+    if (state != State.RELAYING || !server().conversation().isOver()) {
+      return;
+    }
+    if (server().conversation().isSuspect()) {
+      // A cancel request that is still on its way could hit our question.
+      if (server().cancels.inFlight() == 0) {
+        inquire();
+      }
+    } else if (!isKept()) {
+      drop(now);
+    }
+  }
+
+  private void inquire() {
+    become(State.INQUIRING, server);
+    new SessionStateSync(server(), connection, session, this::inquired).begin();
+  }
+
+  private void inquired(Inquest inquest, Inquest.Verdict verdict) {
+    long now = System.nanoTime();
+    become(State.RELAYING, server);
+    server().beginRelay();
+    server().conversation().endInquest();
+    if (connection.isGone()) {
+      releaseServer(now);
+      return;
+    }
+    pins.update(session, server(), inquest);
+    announce(verdict);
+    if (isKept()) {
+      client.resume(now);
+    } else {
+      drop(now);
+    }
+  }
+
+  /** The client hears of its transaction's end once its channels are listened to. */
+  private void announce(Inquest.Verdict verdict) {
+    BufferedSocket socket = connection.socket;
+    if (!verdict.refused().isEmpty()) {
+      SessionStateSync.refusal(verdict.refused()).write(socket.buffer());
+    }
+    Runnable ready =
+        () -> {
+          if (verdict.owesReady()) {
+            Backend.ready(socket.buffer(), Backend.IDLE);
+          }
+          socket.flush();
+        };
+    Set<String> channels = verdict.channels();
+    if (channels == null) {
+      ready.run();
+    } else {
+      client.notifications().changed(channels, ready);
+    }
+  }
+
+  /** The server goes back to the pool, and the client goes on once others have had their turn. */
+  private void drop(long now) {
+    client.unlinked(now);
+    releaseServer(now);
+    client.resume(now);
+  }
+
+  private void releaseServer(long now) {
+    ServerConnection last = server();
+    become(State.NONE, null);
+    if (!session.pins().isEmpty()) {
+      last.cleanup.require(ServerCleanup.Step.DISCARD_ALL);
+    }
+    last.release(now);
+  }
+
+  /** {@code terminated} says that it took its leave first, and so that its query may finish. */
+  void clientLeft(boolean terminated) {
+    pins.end();
+    ServerConnection linked = server;
+    if (linked == null) {
+      return;
+    }
+    linked.socket().chargeTo(null);
+    Conversation conversation = linked.conversation();
+    if (state == State.PREPARING) {
+      linked.heldBy(null);
+    } else if (state == State.INQUIRING) {
+      return;
+    } else if (linked.order.owner() != null) {
+      linked.close(CloseReason.REPLICATION_CLIENT_LEFT.closure());
+    } else if (!conversation.isSettled()) {
+      linked.end(CloseReason.CLIENT_LEFT_MID_REQUEST.closure(), !terminated);
+    } else if (conversation.isSuspect() && mode != PoolMode.SESSION) {
+      inquire();
+    } else {
+      releaseServer(System.nanoTime());
+    }
+  }
+
+  @Override
+  public void serverLost(Closure why, boolean untouched) {
+    boolean retry = state == State.PREPARING && untouched;
+    // An error of ours cannot go into the middle of one of the server's messages.
+    Closure told =
+        state == State.PREPARING || server().conversation().canTellClient() ? why : why.silent();
+    become(State.NONE, null);
+    if (retry) {
+      client.waitAgain();
+    } else {
+      connection.close(told);
+    }
+  }
+
+  /** Cancels the running query, and completes when nothing more can come of that. */
+  CompletionStage<Void> cancel() {
+    return state == State.RELAYING
+        ? server().cancels.cancel()
+        : CompletableFuture.completedFuture(null);
+  }
+
+  /** What to do about a timeout that has passed, or a server that must go; null if neither. */
+  @Nullable Runnable overdue(Timeouts timeouts, long now) {
+    ServerConnection linked = server();
+    CloseReason timeout = timeouts.whileLinked(linked.conversation().timing(), now);
+    boolean goes =
+        linked.dueClosure() != null
+            && (linked.order.owner() != null
+                || (linked.conversation().isAtRest()
+                    && connection.proxy().config().get(Settings.SERVER_FAST_CLOSE)));
+    Closure why = timeout != null ? timeout.closure() : goes ? linked.dueClosure() : null;
+    return why == null
+        ? null
+        : () -> {
+          if (linked.isHeldBy(this)) {
+            linked.close(why);
+          }
+        };
+  }
+}

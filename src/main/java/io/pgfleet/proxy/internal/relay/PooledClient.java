@@ -1,0 +1,434 @@
+package io.pgfleet.proxy.internal.relay;
+
+import static java.util.Objects.requireNonNull;
+
+import io.pgfleet.config.Config;
+import io.pgfleet.config.PoolMode;
+import io.pgfleet.config.SessionState;
+import io.pgfleet.pool.Lane;
+import io.pgfleet.pool.Pool;
+import io.pgfleet.pool.Slot;
+import io.pgfleet.pool.internal.CloseReason;
+import io.pgfleet.pool.internal.Closure;
+import io.pgfleet.proxy.SocketView;
+import io.pgfleet.proxy.internal.Failures;
+import io.pgfleet.proxy.internal.SocketViews;
+import io.pgfleet.proxy.internal.client.ClientConnection;
+import io.pgfleet.proxy.internal.client.ClientPhase;
+import io.pgfleet.proxy.internal.client.Timeouts;
+import io.pgfleet.proxy.internal.login.Replication;
+import io.pgfleet.proxy.internal.notifications.ClientNotifications;
+import io.pgfleet.proxy.internal.server.PoolWaiter;
+import io.pgfleet.proxy.internal.server.ServerConnection;
+import io.pgfleet.proxy.internal.server.ServerFactory;
+import io.pgfleet.proxy.internal.socket.BufferedSocket;
+import io.pgfleet.session.Conversation;
+import io.pgfleet.session.LinkTerms;
+import io.pgfleet.session.Pace;
+import io.pgfleet.session.Session;
+import io.pgfleet.stats.Counters;
+import io.pgfleet.stats.Span;
+import io.pgfleet.stats.Stat;
+import io.pgfleet.wire.Report;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import org.jspecify.annotations.Nullable;
+
+/** A client of a pool: it is idle, waits for a server, or has a {@link Link} to one. */
+public final class PooledClient extends PoolWaiter implements ClientPhase {
+  private enum State {
+    IDLE,
+    WAITING,
+    /** As that, and it has been told so. */
+    WAITING_NOTIFIED,
+    LINKED,
+    CLOSED
+  }
+
+  /** How the client has said goodbye. */
+  private enum Leaving {
+    NOT_YET,
+    /** Its socket has closed, with work behind it that is still to run. */
+    SOCKET_CLOSED,
+    TERMINATED
+  }
+
+  public final Link link;
+  private final ClientConnection connection;
+  private final BufferedSocket socket;
+  private final Session session;
+  private final IdleReader idle;
+  private final PoolMembership membership;
+  private final TerminateWatch terminates = new TerminateWatch();
+  private final byte[] key;
+  private State state = State.IDLE;
+  private Leaving leaving = Leaving.NOT_YET;
+
+  private @Nullable ClientNotifications notifications;
+
+  /** Set once it is to be closed between transactions. */
+  private @Nullable Closure retirement;
+
+  private long requestAt = System.nanoTime();
+
+  public PooledClient(
+      ClientConnection connection, Config config, Lane lane, Session session, boolean longKey) {
+    this.connection = connection;
+    this.session = session;
+    socket = connection.socket;
+    membership = new PoolMembership(connection, config, lane);
+    idle = new IdleReader(socket);
+    link = new Link(this, connection, session);
+    key = connection.proxy().cancels().issue(this, longKey);
+  }
+
+  /** The one place where the state changes. A client that is closed stays so. */
+  private void become(State next) {
+    state = state == State.CLOSED ? state : next;
+  }
+
+  private boolean isWaiting() {
+    return state == State.WAITING || state == State.WAITING_NOTIFIED;
+  }
+
+  /** Whether it has sent a request of which no server has seen anything. */
+  private boolean isQueued() {
+    return isWaiting() || link.isPreparing();
+  }
+
+  /** For a connection that was opened for it alone. */
+  public void replicateOver(ServerConnection own, long now) {
+    become(State.LINKED);
+    link.relay(
+        own,
+        LinkTerms.of(membership.pool().rules().config(), PoolMode.SESSION, SessionState.OFF),
+        now);
+  }
+
+  @Override
+  public void readable() {
+    requestAt = System.nanoTime();
+    if (isQueued() && terminates.hasGivenUp(socket.inbox(), requestAt)) {
+      connection.close(CloseReason.CLIENT_GAVE_UP.closure().silent());
+    } else {
+      advance(requestAt);
+    }
+  }
+
+  @Override
+  public void writable() {
+    link.throttleServer();
+    resume(System.nanoTime());
+  }
+
+  @Override
+  public void drained() {
+    if (notifications != null) {
+      resume(System.nanoTime());
+    }
+  }
+
+  @Override
+  public void shed() {
+    if (state == State.IDLE && !socket.inbox().isReadable()) {
+      session.shed();
+    }
+  }
+
+  /** Goes on with what has been read, from outside a read of this client's. */
+  public void resume(long now) {
+    try {
+      advance(now);
+    } catch (RuntimeException | OutOfMemoryError e) {
+      connection.close(Failures.of(e));
+    }
+    socket.tidy();
+  }
+
+  private void advance(long now) {
+    if (state == State.CLOSED
+        || (notifications != null && awaitsNotifications(notifications, now))) {
+      return;
+    }
+    if (state == State.IDLE) {
+      awaitRequest(now);
+    } else if (isQueued()) {
+      connection.readAhead();
+    } else {
+      relay(now);
+    }
+  }
+
+  /** Delivers those that are due, unless everything waits for the pool's listener. */
+  private boolean awaitsNotifications(ClientNotifications own, long now) {
+    Conversation linked = link.conversation();
+    if (own.pendingFor(now) < 0) {
+      if (linked == null || linked.isAtRest()) {
+        own.deliver();
+      }
+      return false;
+    }
+    connection.readAhead();
+    if (own.isStarting()) {
+      // The listening connection may need the very slot that this client has.
+      link.dropIfUntouched(now);
+    }
+    return true;
+  }
+
+  public ClientNotifications notifications() {
+    if (notifications == null) {
+      Pool pool = membership.pool();
+      notifications =
+          new ClientNotifications(
+              this, session, ServerFactory.of(pool).notifier(pool, connection.loop));
+    }
+    return notifications;
+  }
+
+  private void awaitRequest(long now) {
+    if (retirement != null && !idle.isRefusing()) {
+      connection.close(retirement);
+      return;
+    }
+    if (membership.isOutdated() && !changePool()) {
+      return;
+    }
+    Pace pace = idle.next(membership.pool());
+    connection.readAhead();
+    if (pace == Pace.LEAVING) {
+      leave();
+    } else if (pace == Pace.GO && (notifications == null || notifications.admitRequest())) {
+      terminates.waiting(socket.inbox(), requestAt);
+      become(State.WAITING);
+      membership.lane().acquire(this, now);
+    }
+  }
+
+  private void relay(long now) {
+    Conversation linked = requireNonNull(link.conversation());
+    if (link.fromClient(now) == Pace.LEAVING) {
+      leave();
+    } else if (linked.awaitsNotifications()) {
+      notifications().catchUp();
+      awaitsNotifications(notifications(), now);
+    } else {
+      link.dropIfOver(now);
+      if (retirement != null
+          && state == State.LINKED
+          && !isInTransaction()
+          && !socket.inbox().isReadable()) {
+        connection.close(retirement);
+      }
+    }
+  }
+
+  @Override
+  public void reconfigured() {
+    if (membership.isRemoved()) {
+      connection.close(CloseReason.DATABASE_REMOVED.closure());
+    } else if (isWaiting() && !membership.isInRightPool()) {
+      stopWaiting();
+      resume(System.nanoTime());
+    }
+  }
+
+  /** False if it had to be closed instead, as a listener is, whose channels are the old pool's. */
+  private boolean changePool() {
+    if (!session.channels().isEmpty() || !membership.move()) {
+      connection.close(
+          (membership.isRemoved() ? CloseReason.DATABASE_REMOVED : CloseReason.DATABASE_CHANGED)
+              .closure());
+      return false;
+    }
+    if (notifications != null) {
+      notifications.end();
+      notifications = null;
+      session.expectNoChannels(false);
+    }
+    return true;
+  }
+
+  /** Closes it as soon as it is between transactions. */
+  public void retire(Closure why) {
+    retirement = why;
+    resume(System.nanoTime());
+  }
+
+  public boolean isRetiring() {
+    return retirement != null;
+  }
+
+  /** A stream of replication never ends, and so does not count. */
+  public boolean isWorking() {
+    return connection.replication == Replication.NONE && state == State.LINKED && isInTransaction();
+  }
+
+  private boolean isInTransaction() {
+    Conversation linked = link.conversation();
+    return linked == null || !linked.isAtRest();
+  }
+
+  private void leave() {
+    leaving = Leaving.TERMINATED;
+    connection.close(CloseReason.CLIENT_CLOSE_REQUEST.closure().silent());
+  }
+
+  @Override
+  protected boolean prefers(Slot slot) {
+    return ((ServerConnection) slot).has(session.parameters());
+  }
+
+  @Override
+  protected void serve(Slot slot, long now) {
+    become(State.LINKED);
+    Counters counters = membership.lane().counters();
+    counters.add(Stat.WAIT_NANOS, now - waitingSince());
+    counters.observe(Span.WAIT, now - waitingSince(), now);
+    link.make((ServerConnection) slot, now);
+  }
+
+  @Override
+  protected void refuse(Closure why) {
+    become(State.IDLE);
+    connection.close(why);
+  }
+
+  /** Its server is going back to the pool. */
+  void unlinked(long now) {
+    become(State.IDLE);
+    requestAt = now;
+    socket.flush();
+  }
+
+  /** Its server closed before any of its work had reached it. */
+  void waitAgain() {
+    become(State.WAITING);
+    membership.lane().retry(this);
+  }
+
+  private void stopWaiting() {
+    if (isWaiting()) {
+      membership.lane().abandon(this);
+      become(State.IDLE);
+    }
+  }
+
+  boolean hasCancelled() {
+    return idle.isRefusing();
+  }
+
+  /** Cancels what the client is waiting for, and completes when nothing more can come of that. */
+  public CompletionStage<Void> cancel() {
+    boolean awaitsListener =
+        state == State.IDLE
+            && !idle.isRefusing()
+            && socket.inbox().isReadable()
+            && notifications != null
+            && notifications.pendingFor(System.nanoTime()) >= 0;
+    if (state == State.CLOSED || !(isQueued() || awaitsListener)) {
+      return link.cancel();
+    }
+    idle.refuseFirst(session);
+    if (notifications != null) {
+      notifications.cancelled();
+    }
+    stopWaiting();
+    resume(System.nanoTime());
+    return CompletableFuture.completedFuture(null);
+  }
+
+  /** Work that came with its Terminate was meant to run, and a direct connection would run it. */
+  @Override
+  public boolean outlivesSocket() {
+    leaving = Leaving.SOCKET_CLOSED;
+    boolean polite = TerminateWatch.endsInTerminate(socket.inbox());
+    if (polite) {
+      writable();
+    }
+    return polite;
+  }
+
+  @Override
+  public boolean canTell() {
+    Conversation linked = link.conversation();
+    return linked == null || linked.canTellClient();
+  }
+
+  @Override
+  public void end() {
+    stopWaiting();
+    become(State.CLOSED);
+    connection.proxy().cancels().withdraw(key);
+
+    if (notifications != null) {
+      notifications.end();
+    }
+    session.end();
+    link.clientLeft(leaving == Leaving.TERMINATED);
+    membership.pool().leave();
+  }
+
+  @Override
+  public @Nullable Runnable overdue(Timeouts.Cache cache, long now) {
+    Timeouts timeouts = cache.of(connection.user);
+    ClientNotifications awaited = notifications;
+    Conversation linked = link.conversation();
+    if (awaited != null && awaited.pendingFor(now) >= 0) {
+      if (linked != null && awaited.hasWaitedEnough(now)) {
+        return () -> connection.attempt(awaited::stopWaiting);
+      }
+      return awaited.pendingFor(now) > timeouts.waiting()
+          ? giveUp(CloseReason.QUERY_WAIT_TIMEOUT)
+          : null;
+    } else if (isQueued()) {
+      CloseReason timeout = timeouts.inQueue(now - waitingSince());
+      boolean untold = state == State.WAITING && now - waitingSince() > timeouts.notice();
+      return timeout != null ? giveUp(timeout) : untold ? this::notifyQueued : null;
+    } else if (leaving == Leaving.SOCKET_CLOSED) {
+      // What looked like a Terminate was the middle of a message, whose end will never come.
+      boolean working = linked != null && socket.inbox().isReadable() && !linked.isQuiet();
+      return working ? null : () -> connection.close(CloseReason.CLIENT_EOF.closure().silent());
+    } else if (linked != null) {
+      return link.overdue(timeouts, now);
+    }
+    return now - requestAt > timeouts.idle()
+        ? () -> connection.close(CloseReason.CLIENT_IDLE_TIMEOUT.closure())
+        : null;
+  }
+
+  private Runnable giveUp(CloseReason timeout) {
+    return () -> connection.giveUp(timeout, membership.pool());
+  }
+
+  private void notifyQueued() {
+    if (state == State.WAITING) {
+      become(State.WAITING_NOTIFIED);
+      Report.of(
+              "NOTICE",
+              "00000",
+              "No server connection available in postgres backend, client being queued")
+          .write(socket.buffer());
+      socket.flush();
+    }
+  }
+
+  public ClientConnection connection() {
+    return connection;
+  }
+
+  public byte[] key() {
+    return key;
+  }
+
+  @Override
+  public SocketView view() {
+    return connection.view(
+        isWaiting() ? "waiting" : (state == State.LINKED ? "active" : "idle"),
+        requestAt,
+        isWaiting() ? System.nanoTime() - waitingSince() : 0,
+        link.serverId(),
+        SocketViews.application(session.parameters()),
+        session.statementCount());
+  }
+}

@@ -1,0 +1,18 @@
+package io.pgfleet.proxy.internal.server;
+
+import io.pgfleet.pool.internal.Closure;
+
+/** Whoever has a server connection for longer than one query of ours. */
+public interface ServerHolder {
+  /**
+   * The connection is closing.
+   *
+   * @param untouched whether none of the holder's work reached it, so that another could do instead
+   */
+  void serverLost(Closure why, boolean untouched);
+
+  /** The id of its client's connection; 0 if it has none. */
+  default long clientId() {
+    return 0;
+  }
+}

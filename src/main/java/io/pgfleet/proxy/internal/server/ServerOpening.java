@@ -1,0 +1,133 @@
+package io.pgfleet.proxy.internal.server;
+
+import static java.util.Objects.requireNonNull;
+
+import io.pgfleet.auth.Responder;
+import io.pgfleet.config.Settings;
+import io.pgfleet.pool.Slot;
+import io.pgfleet.pool.internal.CloseReason;
+import io.pgfleet.pool.internal.Closure;
+import io.pgfleet.proxy.Setup;
+import io.pgfleet.proxy.internal.ClientLoop;
+import io.pgfleet.proxy.internal.ConnectionLog;
+import io.pgfleet.proxy.internal.SocketViews;
+import io.pgfleet.proxy.internal.login.StartupParameters;
+import io.pgfleet.proxy.internal.login.WelcomePhase;
+import io.pgfleet.proxy.internal.socket.BufferedSocket;
+import io.pgfleet.session.ServerParameters;
+import io.pgfleet.tls.Handshake;
+import io.pgfleet.wire.Report;
+import java.net.InetSocketAddress;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Takes a new server connection from nothing to logged in, within {@code server_connect_timeout}.
+ */
+final class ServerOpening implements ServerLogin.Outcome {
+  /** What a server, or a proxy before it, says to a startup parameter that it does not have. */
+  private static final Set<String> UNKNOWN_PARAMETER =
+      Set.of("42704", "22023", Report.PROTOCOL_VIOLATION);
+
+  /** The settings that make a server notice a vanished node. */
+  private enum Keepalives {
+    NOT_ASKED,
+    ASKED,
+    /** The server refused a parameter, and we are finding out whether it was one of these. */
+    WITHDRAWN
+  }
+
+  private final ServerConnection server;
+  private final Slot.Order order;
+  private final ClientLoop loop;
+  private final ServerFactory servers;
+  private final @Nullable StartupParameters replica;
+  private final java.util.concurrent.Future<?> timeout;
+  private Consumer<Closure> abort = reason -> {};
+  private @Nullable BufferedSocket socket;
+  private ServerParameters parameters;
+  private Keepalives keepalives;
+
+  ServerOpening(ServerConnection server, Slot.Order order, ClientLoop loop, boolean budgeted) {
+    this.server = server;
+    this.order = order;
+    this.loop = loop;
+    servers = ServerFactory.of(order.lane().pool());
+    replica = order.owner() instanceof WelcomePhase owner ? owner.startup : null;
+    keepalives = budgeted && !servers.refusesKeepalives ? Keepalives.ASKED : Keepalives.NOT_ASKED;
+    parameters = new ServerParameters(order.rules().config());
+    timeout =
+        loop.after(
+            loop.proxy.config().get(Settings.SERVER_CONNECT_TIMEOUT),
+            () -> abort(CloseReason.CONNECT_TIMEOUT.closure()));
+  }
+
+  void start() {
+    socket = null;
+    ServerConnector connector =
+        new ServerConnector(
+            loop,
+            order.address(),
+            loop.proxy.setup().serverTls(),
+            this::logIn,
+            why -> loginFailed(why, why.reason() == CloseReason.TLS_ERROR));
+    abort = connector::broke;
+    connector.start();
+  }
+
+  void abort(Closure reason) {
+    abort.accept(reason);
+  }
+
+  private void logIn(BufferedSocket opened) {
+    socket = opened;
+    Setup setup = loop.proxy.setup();
+    InetSocketAddress local = opened.local();
+    if (setup.config().get(Settings.LOG_CONNECTIONS)) {
+      ConnectionLog.LOG.info(
+          "{} new connection to server{}",
+          server.label(),
+          local == null ? "" : " (from " + ConnectionLog.address(local) + ")");
+      if (opened.handshake() != null) {
+        ConnectionLog.LOG.info("{} SSL established: {}", server.label(), SocketViews.tls(opened));
+      }
+    }
+    Handshake handshake = opened.handshake();
+    String user = order.lane().pool().key().user();
+    Responder responder =
+        new Responder(
+            user,
+            servers.secret(order.rules(), setup.access()),
+            handshake == null ? null : handshake.peerCertificate());
+    parameters = new ServerParameters(order.rules().config());
+    ServerLogin login = new ServerLogin(loop, opened, responder, parameters, this);
+    abort = reason -> login.fail(reason, false);
+    login.start(
+        ServerLogin.startup(
+            order.rules().database(), user, replica, keepalives == Keepalives.ASKED));
+  }
+
+  @Override
+  public void loggedIn(byte[] key) {
+    timeout.cancel(false);
+    if (keepalives == Keepalives.WITHDRAWN) {
+      servers.refusesKeepalives = true;
+    }
+    server.loggedIn(requireNonNull(socket), parameters, key);
+  }
+
+  @Override
+  public void loginFailed(Closure why, boolean refused) {
+    if (keepalives == Keepalives.ASKED
+        && why.reason() == CloseReason.SERVER_REFUSED
+        && UNKNOWN_PARAMETER.contains(why.error().code())) {
+      keepalives = Keepalives.WITHDRAWN;
+      requireNonNull(socket).close();
+      start();
+      return;
+    }
+    timeout.cancel(false);
+    server.loginFailed(socket, why, refused);
+  }
+}

@@ -1,0 +1,261 @@
+package io.pgfleet.session.internal.relay;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.memory.MemoryAccount;
+import io.pgfleet.memory.MemoryHolder;
+import io.pgfleet.session.Hazard;
+import io.pgfleet.session.LinkTerms;
+import io.pgfleet.session.Pace;
+import io.pgfleet.session.Parameters;
+import io.pgfleet.session.ServerParameters;
+import io.pgfleet.session.Timing;
+import io.pgfleet.session.internal.state.ChannelWatch;
+import io.pgfleet.session.internal.state.ClientState;
+import io.pgfleet.session.internal.state.ParameterReports;
+import io.pgfleet.session.internal.state.ResetWatch;
+import io.pgfleet.session.internal.state.SequenceGuard;
+import io.pgfleet.session.internal.state.Suspicion;
+import io.pgfleet.session.internal.statements.DialectTracker;
+import io.pgfleet.session.internal.statements.StatementCache;
+import io.pgfleet.session.internal.statements.StatementKey;
+import io.pgfleet.session.internal.statements.StatementPlacer;
+import io.pgfleet.session.internal.statements.UnnamedStatementTracker;
+import io.pgfleet.stats.Counters;
+import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.Outbox;
+import io.pgfleet.wire.Report;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What the parts of one server connection's conversation share: the ledger, where the protocol
+ * stands, and each other. Every request is entered through it.
+ */
+public final class ProtocolState {
+  public final Ledger ledger = new Ledger();
+  public final Outbox toServer;
+  public final ServerParameters parameters;
+  public final StatementCache cache = new StatementCache(this);
+  public final StatementPlacer placer = new StatementPlacer(this);
+  public final UnnamedStatementTracker unnamed = new UnnamedStatementTracker(this);
+  public final Timing timing = new Timing();
+  public final Suspicion suspicion = new Suspicion(this);
+  public final RequestPrelude prelude = new RequestPrelude(this);
+  public final DialectTracker dialects = new DialectTracker(this);
+  public final SequenceGuard sequences = new SequenceGuard(this);
+  public final ChannelWatch channels = new ChannelWatch(this);
+  public final ResetWatch resets = new ResetWatch(this);
+  public final ParameterReports reports = new ParameterReports(this);
+  public final ReplyReader replies = new ReplyReader(this);
+  public final RequestReader requests = new RequestReader(this, replies);
+  public final Set<Residue> residue = EnumSet.noneOf(Residue.class);
+
+  public LinkTerms terms;
+  public ClientState session;
+  public Counters counters = new Counters();
+  public byte status = Backend.IDLE;
+
+  /** Counts Syncs, which end the groups of messages that one error can void. */
+  public long group;
+
+  /** Requests in flight whose outcome decides how the client's next ones must be translated. */
+  public int barriers;
+
+  /** Takes the notifications, if this is a pool's listening connection. */
+  public @Nullable Consumer<ByteBuf> notificationSink;
+
+  private final ClientState nobody =
+      new ClientState(Parameters.NONE, Parameters.NONE, new MemoryHolder(MemoryAccount.NODE, null));
+  private SyncGroup syncGroup = SyncGroup.CLOSED;
+  private Turn turn = Turn.UNANSWERED;
+
+  /** Whether anything has been sent since the server was last asked to flush its replies. */
+  private boolean unflushed;
+
+  public ProtocolState(Outbox toServer, LinkTerms terms, ServerParameters parameters) {
+    this.toServer = toServer;
+    this.terms = terms;
+    this.parameters = parameters;
+    // It belongs to no client, and so is not to be counted in anyone's memory.
+    nobody.end();
+    session = nobody;
+  }
+
+  /** Starts a client's stay, or with null ends it. */
+  public void link(@Nullable ClientState client) {
+    session = client == null ? nobody : client;
+    group++;
+    advance(Turn.Event.LINKED);
+    requests.link();
+    channels.link();
+    reports.clear();
+  }
+
+  boolean isLinked() {
+    return !session.equals(nobody);
+  }
+
+  public Turn turn() {
+    return turn;
+  }
+
+  public void advance(Turn.Event event) {
+    turn = turn.after(event);
+  }
+
+  SyncGroup syncGroup() {
+    return syncGroup;
+  }
+
+  boolean isGroupClosed() {
+    return syncGroup == SyncGroup.CLOSED;
+  }
+
+  /**
+   * An error has ended the group, or with {@code skipping} will have at a Sync still to be sent.
+   */
+  void groupFailed(boolean skipping) {
+    syncGroup = skipping ? SyncGroup.SKIPPING : SyncGroup.CLOSED;
+  }
+
+  /** Whether nothing is owed or half sent, in either direction. */
+  public boolean isQuiet() {
+    return ledger.isEmpty()
+        && isGroupClosed()
+        && requests.atBoundary()
+        && replies.atBoundary()
+        && !replies.isProbing();
+  }
+
+  /** Who gets the reply that is being read. What no request asked for is the linked client's. */
+  public Outbox toClient() {
+    Recipient named = ledger.recipient();
+    return named != null ? named : session.recipient;
+  }
+
+  /** Enters a request that has been, or is about to be, written. */
+  public void sent(byte type, Audience audience, @Nullable ReplyObserver observer) {
+    ledger.add(type, session.recipient, audience, observer);
+    unflushed = type != Frontend.SYNC && type != Frontend.QUERY && type != Frontend.FUNCTION_CALL;
+    syncGroup = unflushed ? SyncGroup.OPEN : SyncGroup.CLOSED;
+    group += type == Frontend.SYNC ? 1 : 0;
+  }
+
+  /** Enters the end of a COPY, or our probe after one. */
+  void mark(byte marker) {
+    ledger.add(marker, session.recipient, Audience.NOBODY, null);
+    unflushed |= marker == Ledger.COPY_END;
+  }
+
+  /** Sends a simple query whose replies no client sees. */
+  public void sendQuery(String sql, ReplyObserver observer) {
+    Frontend.query(toServer.buffer(), sql);
+    sent(Frontend.QUERY, Audience.NOBODY, observer);
+    unnamed.lostOnServer();
+  }
+
+  /** As one query. In session mode it spares the unnamed statement, which is not kept there. */
+  public void sendQueries(List<String> statements, ReplyObserver observer) {
+    if (terms.shared() || !turn.isInquiring()) {
+      sendQuery(String.join("; ", statements), observer);
+      return;
+    }
+    statements.forEach(sql -> sendStatement(keyOf(sql), Audience.NOBODY, observer, observer));
+    sendSync(Audience.NOBODY, observer);
+  }
+
+  public void sendParse(
+      StatementKey key, String rawName, Audience audience, @Nullable ReplyObserver observer) {
+    key.writeParse(toServer.buffer(), rawName);
+    sent(Frontend.PARSE, audience, observer);
+  }
+
+  public void sendStatement(String sql, ReplyObserver each, ReplyObserver last) {
+    sendStatement(keyOf(sql), Audience.ERRORS, each, last);
+  }
+
+  /** Runs a statement without touching the client's unnamed statement or portal. */
+  public void sendStatement(
+      StatementKey key, Audience audience, ReplyObserver each, ReplyObserver last) {
+    String name = cache.newName();
+    sendParse(key, name, audience, each);
+    Frontend.bindNothing(toServer.buffer(), name);
+    sent(Frontend.BIND, audience, each);
+    Frontend.execute(toServer.buffer(), name);
+    sent(Frontend.EXECUTE, audience, last);
+    Frontend.closePortal(toServer.buffer(), name);
+    sent(Frontend.CLOSE, audience, null);
+    cache.close(name, audience);
+  }
+
+  private static StatementKey keyOf(String sql) {
+    return StatementKey.of(sql.getBytes(UTF_8), new byte[2], null, null);
+  }
+
+  public void sendDescribe(String rawName, Audience audience, @Nullable ReplyObserver observer) {
+    Frontend.aboutStatement(toServer.buffer(), Frontend.DESCRIBE, rawName);
+    sent(Frontend.DESCRIBE, audience, observer);
+  }
+
+  public void sendClose(String rawName, @Nullable ReplyObserver observer) {
+    sendClose(rawName, Audience.ERRORS, observer);
+  }
+
+  public void sendClose(String rawName, Audience audience, @Nullable ReplyObserver observer) {
+    Frontend.aboutStatement(toServer.buffer(), Frontend.CLOSE, rawName);
+    sent(Frontend.CLOSE, audience, observer);
+  }
+
+  public void sendSync(Audience audience, @Nullable ReplyObserver observer) {
+    Frames.empty(toServer.buffer(), Frontend.SYNC);
+    sent(Frontend.SYNC, audience, observer);
+  }
+
+  /**
+   * Gives the client an error of ours in its turn. A request that must fail takes its place, so
+   * that the server aborts the transaction and skips to the Sync, as for any error.
+   */
+  public void sendFailure(Supplier<Report> error) {
+    sendDescribe(
+        "pgfleet: refused a request, for the reason that its client was given",
+        Audience.ERRORS,
+        new ReplyObserver() {
+          @Override
+          public Report explain(Report unknownStatement) {
+            return error.get();
+          }
+        });
+  }
+
+  /** Waits for the replies so far, which the server sends only when asked to. */
+  public Pace hold() {
+    if (unflushed) {
+      unflushed = false;
+      Frames.empty(toServer.buffer(), Frontend.FLUSH);
+    }
+    return Pace.HELD;
+  }
+
+  /** The parameters under which the server reads a statement now; null if they may be changing. */
+  public @Nullable Parameters planParameters() {
+    return replies.parametersMayDiffer()
+            || suspicion.suspects.contains(Hazard.SET)
+            || residue.contains(Residue.UNKNOWN_SETTINGS)
+            || dialects.isChanging()
+        ? null
+        : parameters.tracked().forPlans();
+  }
+
+  /** Whether backslashes escape in ordinary string literals. */
+  public boolean backslashEscapes() {
+    return "off".equals(session.parameters.get("standard_conforming_strings"));
+  }
+}

@@ -1,0 +1,207 @@
+package io.pgfleet.session.internal.relay;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.session.Pace;
+import io.pgfleet.session.internal.sql.SqlFindings;
+import io.pgfleet.session.internal.statements.ExtendedQueryTranslator;
+import io.pgfleet.stats.Stat;
+import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.ProtocolException;
+
+/** Reads a client's messages, enters each in the ledger, and passes it to the server. */
+public final class RequestReader {
+  /** A longer query is streamed, and so not scanned. */
+  public static final int MOST_SCANNED = 1 << 20;
+
+  /** A longer message that has had to wait is not read again after each reply. */
+  private static final int MOST_REREAD = 4096;
+
+  private final ProtocolState protocol;
+  private final ReplyReader replies;
+  private final MessageStream stream = new MessageStream();
+  private final ExtendedQueryTranslator translator;
+
+  /** Whether work has been done for the next message, which must therefore go to this server. */
+  private boolean begun;
+
+  /** Whether the client has sent an Execute since its last Sync. */
+  private boolean pipelined;
+
+  /** Whether the next message is long, and waits until everything before it has been answered. */
+  private boolean parked;
+
+  RequestReader(ProtocolState protocol, ReplyReader replies) {
+    this.protocol = protocol;
+    this.replies = replies;
+    translator = new ExtendedQueryTranslator(protocol, stream);
+  }
+
+  void link() {
+    begun = false;
+    parked = false;
+    pipelined = false;
+  }
+
+  public boolean atBoundary() {
+    return stream.isIdle();
+  }
+
+  /**
+   * With {@code yielding}, a client that keeps its pipeline full must pause between transactions.
+   */
+  public Pace take(ByteBuf in, boolean yielding, long now) {
+    int before = in.readableBytes();
+    Pace pace = Pace.GO;
+    while (pace == Pace.GO) {
+      pace = stream.run(in) ? next(in, yielding, now) : Pace.HUNGRY;
+    }
+    protocol.counters.add(Stat.BYTES_RECEIVED, before - in.readableBytes());
+    return pace;
+  }
+
+  private Pace next(ByteBuf in, boolean yielding, long now) {
+    replies.probeIfDue();
+    if (in.readableBytes() < Frames.HEADER) {
+      return Pace.HUNGRY;
+    }
+    byte type = in.getByte(in.readerIndex());
+    int length = Frames.bodyLength(in, protocol.terms.mostBytes());
+    return switch (type) {
+      case Frontend.TERMINATE -> Pace.LEAVING;
+      case Frontend.COPY_DATA, Frontend.COPY_DONE, Frontend.COPY_FAIL -> copy(type, length);
+      case Frontend.FLUSH -> stream(length, !protocol.ledger.isEmpty());
+      case Frontend.SYNC -> sync(length, now);
+      case Frontend.QUERY,
+          Frontend.FUNCTION_CALL,
+          Frontend.PARSE,
+          Frontend.BIND,
+          Frontend.DESCRIBE,
+          Frontend.EXECUTE,
+          Frontend.CLOSE ->
+          mustWait(yielding) ? protocol.hold() : attempt(type, in, length, now);
+      default -> throw Frontend.unknown(type);
+    };
+  }
+
+  /** With nothing owed no COPY is running, and the server would ignore these too. */
+  private Pace copy(byte type, int length) {
+    if (protocol.ledger.isEmpty() || replies.isProbing()) {
+      return stream(length, false);
+    }
+    if (type != Frontend.COPY_DATA) {
+      if (protocol.ledger.isFull()) {
+        return protocol.hold();
+      }
+      protocol.mark(Ledger.COPY_END);
+    }
+    return stream(length, true);
+  }
+
+  private Pace sync(int length, long now) {
+    if (replies.isProbing() || protocol.ledger.isFull() || protocol.turn().holdsReady()) {
+      return protocol.hold();
+    }
+    protocol.suspicion.recheck();
+    pipelined = false;
+
+    protocol.prelude.forgetFailure();
+    protocol.timing.request(now);
+    protocol.sent(Frontend.SYNC, Audience.CLIENT, null);
+    return stream(length, true);
+  }
+
+  /**
+   * Whether a request that would begin a new Sync group has to wait for the last one, or for
+   * others.
+   */
+  private boolean mustWait(boolean yielding) {
+    if (protocol.turn().holdsReady()) {
+      return true;
+    }
+    return protocol.isGroupClosed()
+        && ((!protocol.ledger.isEmpty() && protocol.suspicion.barsPipelining())
+            || (yielding
+                && !begun
+                && protocol.turn().isAnswered()
+                && protocol.status == Backend.IDLE
+                && !protocol.unnamed.isPinned()));
+  }
+
+  private Pace attempt(byte type, ByteBuf in, int length, long now) {
+    Pace pace = request(type, in, length, now);
+    begun = pace == Pace.HELD;
+    parked = begun && length > MOST_REREAD;
+    return pace;
+  }
+
+  private Pace request(byte type, ByteBuf in, int length, long now) {
+    if (replies.isProbing()
+        || protocol.ledger.hasCopyEnd()
+        || protocol.ledger.isFull()
+        || protocol.barriers > 0
+        || (parked && !protocol.ledger.isEmpty())
+        || protocol.channels.holdsRequests()) {
+      return protocol.hold();
+    }
+    protocol.suspicion.recheck();
+    if (type == Frontend.QUERY && protocol.prelude.forgetFailure()) {
+      // What had to precede this query failed, and its error stands for the query's.
+
+      protocol.sendSync(Audience.CLIENT, null);
+      protocol.unnamed.dropped();
+      return stream(length, false);
+    }
+    if (protocol.syncGroup() == SyncGroup.SKIPPING) {
+      return stream(length, false);
+    }
+    if (type == Frontend.QUERY && !protocol.terms.simpleQueries()) {
+      throw new ProtocolException("PQexec disallowed");
+    }
+    if (type == Frontend.QUERY && pipelined) {
+      protocol.residue.add(Residue.QUERY_IN_PIPELINE);
+    }
+    pipelined |= type == Frontend.EXECUTE;
+    protocol.timing.request(now);
+    protocol.cache.closeStale();
+    if (!protocol.terms.shared() && !protocol.resets.inspect(type, in, length)) {
+      return Pace.HUNGRY;
+    }
+    if (type == Frontend.EXECUTE || type == Frontend.FUNCTION_CALL) {
+      protocol.sequences.ran(true);
+    }
+    if (!protocol.terms.shared() || type == Frontend.FUNCTION_CALL) {
+      protocol.sent(type, Audience.CLIENT, null);
+      return stream(length, true);
+    }
+    return type == Frontend.QUERY ? query(in, length) : translator.take(type, in, length);
+  }
+
+  private Pace query(ByteBuf in, int length) {
+    SqlFindings findings = SqlFindings.UNREAD;
+    if (length <= MOST_SCANNED) {
+      if (in.readableBytes() < Frames.HEADER + length) {
+        return Pace.HUNGRY;
+      }
+      findings =
+          protocol.placer.unfold(
+              translator.scan(in, in.readerIndex() + Frames.HEADER, Math.max(0, length - 1)));
+    }
+    if (!protocol.channels.admit(findings)
+        || !protocol.placer.place(findings, true)
+        || !protocol.sequences.admitQuery(findings)) {
+      return protocol.hold();
+    }
+    protocol.sent(
+        Frontend.QUERY, Audience.CLIENT, protocol.placer.follow(findings, protocol.unnamed.drop()));
+    protocol.sequences.ran(true);
+    protocol.dialects.sent(findings);
+    return stream(length, true);
+  }
+
+  private Pace stream(int length, boolean passed) {
+    stream.start((long) Frames.HEADER + length, passed ? protocol.toServer : null);
+    return Pace.GO;
+  }
+}

@@ -1,0 +1,219 @@
+package io.pgfleet.session.internal.sql;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import java.util.Arrays;
+
+/** Splits SQL into tokens as PostgreSQL's lexer does, without making garbage. */
+public final class SqlLexer {
+  public enum Token {
+    WORD,
+    QUOTED_WORD,
+    STRING,
+    PARAMETER,
+    SYMBOL,
+    END
+  }
+
+  public Token token = Token.END;
+
+  /** Where the token lies, quotes and all. */
+  int start;
+
+  int end;
+
+  private byte[] sql = {};
+  private int limit;
+  private boolean backslashEscapes;
+
+  /** The length of the quote that opens and closes a string. */
+  private int quote;
+
+  public void reset(byte[] text, int from, int to, boolean escapes) {
+    sql = text;
+    end = from;
+    limit = to;
+    backslashEscapes = escapes;
+    next();
+  }
+
+  /** Goes to where the other stands, so as to read ahead of it. */
+  SqlLexer copy(SqlLexer other) {
+    reset(other.sql, other.start, other.limit, other.backslashEscapes);
+    return this;
+  }
+
+  public void next() {
+    skipBlanks();
+    start = end;
+    int c = at(end);
+    if (end >= limit) {
+      token = Token.END;
+    } else if (c == '\'' || c == '"') {
+      quoted(c, c == '\'' && backslashEscapes);
+    } else if ((c | 0x20) == 'e' && at(end + 1) == '\'') {
+      start = ++end;
+      quoted('\'', true);
+    } else if (c == '$') {
+      dollar();
+    } else if (isLetter(c) || isDigit(c)) {
+      token = Token.WORD;
+      while (isLetter(at(end)) || isDigit(at(end)) || at(end) == '$') {
+        end++;
+      }
+    } else {
+      token = Token.SYMBOL;
+      end++;
+    }
+  }
+
+  private void skipBlanks() {
+    while (end < limit) {
+      int c = at(end);
+      if (c <= ' ') {
+        end++;
+      } else if (c == '-' && at(end + 1) == '-') {
+        while (end < limit && at(end) != '\n' && at(end) != '\r') {
+          end++;
+        }
+      } else if (c == '/' && at(end + 1) == '*') {
+        skipComment();
+      } else {
+        return;
+      }
+    }
+  }
+
+  private void skipComment() {
+    int depth = 0;
+    do {
+      boolean opens = at(end) == '/' && at(end + 1) == '*';
+      boolean closes = at(end) == '*' && at(end + 1) == '/';
+      depth += (opens ? 1 : 0) - (closes ? 1 : 0);
+      end += opens || closes ? 2 : 1;
+    } while (depth > 0 && end < limit);
+  }
+
+  private void quoted(int mark, boolean escapes) {
+    token = mark == '"' ? Token.QUOTED_WORD : Token.STRING;
+    quote = 1;
+    for (end++; end < limit; end++) {
+      int c = at(end);
+      if ((c == '\\' && escapes) || (c == mark && at(end + 1) == mark)) {
+        end++;
+      } else if (c == mark) {
+        break;
+      }
+    }
+    end = Math.min(limit, end + 1);
+  }
+
+  private void dollar() {
+    int after = end + 1;
+    while (isLetter(at(after)) || isDigit(at(after))) {
+      after++;
+    }
+    if (isDigit(at(end + 1)) || at(after) != '$') {
+      token = isDigit(at(end + 1)) ? Token.PARAMETER : Token.SYMBOL;
+      end = token == Token.PARAMETER ? after : end + 1;
+      return;
+    }
+    token = Token.STRING;
+    quote = after + 1 - start;
+    end = after + 1;
+    while (end + quote <= limit
+        && !(sql[end] == '$' && Arrays.equals(sql, start, start + quote, sql, end, end + quote))) {
+      end++;
+    }
+    end = Math.min(limit, end + quote);
+  }
+
+  /** Whether the token is this keyword, which is given in lower case. */
+  public boolean is(String word) {
+    return token == Token.WORD && end - start == word.length() && hasAt(start, word);
+  }
+
+  /** Whether the token is this name, quoted or not. */
+  boolean isFunction(String name) {
+    return end - start == name.length() + (token == Token.QUOTED_WORD ? 2 : 0) && startsWith(name);
+  }
+
+  /** Whether the token is a name, quoted or not, that starts so. */
+  boolean startsWith(String prefix) {
+    int from = token == Token.QUOTED_WORD ? start + 1 : start;
+    return isName() && end - from >= prefix.length() && hasAt(from, prefix);
+  }
+
+  private boolean hasAt(int from, String word) {
+    for (int i = 0; i < word.length(); i++) {
+      int c = at(from + i);
+      if ((c >= 'A' && c <= 'Z' ? c + ' ' : c) != word.charAt(i)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  public boolean is(char symbol) {
+    return token == Token.SYMBOL && at(start) == symbol;
+  }
+
+  /** The number of the parameter that the token is; 0 for any other token. */
+  public int parameter() {
+    return token == Token.PARAMETER && value().matches("\\$\\d{1,5}")
+        ? Integer.parseInt(value().substring(1))
+        : 0;
+  }
+
+  boolean isName() {
+    return token == Token.WORD || token == Token.QUOTED_WORD;
+  }
+
+  boolean endsStatement() {
+    return token == Token.END || is(';');
+  }
+
+  /** Moves past the token if it is this keyword. */
+  boolean take(String word) {
+    boolean found = is(word);
+    if (found) {
+      next();
+    }
+    return found;
+  }
+
+  /** The name, or the string without its quotes, as a raw string. Escapes stay as written. */
+  String value() {
+    if (token != Token.STRING && token != Token.QUOTED_WORD) {
+      return fold(text(start, end));
+    }
+    String inner = text(start + quote, Math.max(start + quote, end - quote));
+    String mark = text(start, start + 1);
+    return mark.equals("$") ? inner : inner.replace(mark + mark, mark);
+  }
+
+  String text(int from, int to) {
+    return new String(sql, from, to - from, ISO_8859_1);
+  }
+
+  /** Lowers only ASCII letters, as PostgreSQL does in a multi-byte encoding. */
+  public static String fold(String raw) {
+    char[] chars = raw.toCharArray();
+    for (int i = 0; i < chars.length; i++) {
+      chars[i] = chars[i] >= 'A' && chars[i] <= 'Z' ? (char) (chars[i] + ' ') : chars[i];
+    }
+    return new String(chars);
+  }
+
+  private int at(int index) {
+    return index < limit ? sql[index] & 0xFF : 0;
+  }
+
+  private static boolean isLetter(int c) {
+    return ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '_' || c >= 0x80;
+  }
+
+  private static boolean isDigit(int c) {
+    return c >= '0' && c <= '9';
+  }
+}

@@ -1,0 +1,158 @@
+package io.pgfleet.session.internal.state;
+
+import io.pgfleet.session.Hazard;
+import io.pgfleet.session.internal.relay.Audience;
+import io.pgfleet.session.internal.relay.ProtocolState;
+import io.pgfleet.session.internal.sql.SqlFindings;
+import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.Frames;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
+
+/**
+ * Keeps a linked client's conversation in step with its notifications, which all come from the
+ * pool's listening connection.
+ *
+ * <p>That connection listens before a LISTEN is sent, so that nothing is missed between the commit
+ * and our hearing of it. And when the linked server has a notification for the client, such as its
+ * own, the ReadyForQuery waits until the same one has come that other way.
+ */
+public final class ChannelWatch {
+  private static final int MOST_NAME_BYTES = 63;
+
+  private enum Wait {
+    NONE,
+    BEFORE_REQUEST,
+    BEFORE_READY
+  }
+
+  private final ProtocolState protocol;
+  private Wait wait = Wait.NONE;
+
+  /** Whether the linked server has had one that the client has yet to get. */
+  private boolean heard;
+
+  /** Whether a LISTEN may have taken effect, although the server has not been idle since. */
+  private boolean committed;
+
+  /** Whether the listener has caught up since the last ReadyForQuery. */
+  private boolean current;
+
+  public ChannelWatch(ProtocolState protocol) {
+    this.protocol = protocol;
+  }
+
+  public void link() {
+    wait = Wait.NONE;
+    heard = false;
+    committed = false;
+    current = true;
+  }
+
+  /** Says whether SQL can be sent, or must wait until its channels are listened to. */
+  public boolean admit(SqlFindings findings) {
+    if (findings.channels().isEmpty() && findings.commands().isEmpty()) {
+      return true;
+    }
+    ClientState session = protocol.session;
+    if (!protocol.terms.followsSql() || session.listensLate || protocol.parameters.isHotStandby()) {
+      return true;
+    }
+    Set<String> expected = new HashSet<>(session.expected);
+    Stream.concat(
+            Stream.of(findings),
+            protocol.placer.executed(findings).map(statement -> statement.findings))
+        .flatMap(each -> each.channels().stream())
+        .filter(this::canBeListenedTo)
+        .map(ChannelWatch::channel)
+        .filter(channel -> !session.channels.contains(channel))
+        .forEach(expected::add);
+    if (expected.size() == session.expected.size()) {
+      return true;
+    }
+    session.expected = expected;
+    session.weigh();
+    wait = Wait.BEFORE_REQUEST;
+    return false;
+  }
+
+  /** A name that the server might refuse would end the listening for every client. */
+  private boolean canBeListenedTo(String raw) {
+    Map<String, String> reported = protocol.parameters.reported();
+    return !raw.isEmpty()
+        && (raw.chars().allMatch(c -> c > 0 && c < 128)
+            || ("UTF8".equals(reported.get("client_encoding"))
+                && "UTF8".equals(reported.get("server_encoding"))
+                && raw.indexOf('\0') < 0
+                && Frames.raw(Frames.text(raw)).equals(raw)));
+  }
+
+  /** PostgreSQL cuts a long name between two characters. */
+  private static String channel(String raw) {
+    int length = Math.min(raw.length(), MOST_NAME_BYTES);
+    while (length < raw.length() && (raw.charAt(length) & 0xC0) == 0x80) {
+      length--;
+    }
+    return Frames.text(raw.substring(0, length));
+  }
+
+  /**
+   * Says whether any request must wait. Within the transaction of a LISTEN each does, since it may
+   * be the commit, and what was notified before that is not for the client.
+   */
+  public boolean holdsRequests() {
+    if (!current && isUncommitted() && !protocol.session.expected.isEmpty() && protocol.isQuiet()) {
+      wait = Wait.BEFORE_REQUEST;
+    }
+    return wait != Wait.NONE;
+  }
+
+  public boolean isUncommitted() {
+    return protocol.status != Backend.IDLE && !committed;
+  }
+
+  /**
+   * Takes a notification of the linked server's, and says whether the client gets it from there.
+   */
+  public boolean passes(String channel) {
+    boolean elsewhere =
+        protocol.session.channels.contains(channel) || protocol.session.expected.contains(channel);
+    heard |=
+        elsewhere && protocol.ledger.audience() == Audience.CLIENT && !protocol.ledger.isEmpty();
+    return !elsewhere;
+  }
+
+  /** Says whether the end of a reply must wait. After a LISTEN, the inquest sees to that. */
+  public boolean holdsReady() {
+    if (heard && !protocol.suspicion.suspects.contains(Hazard.LISTEN)) {
+      wait = Wait.BEFORE_READY;
+    }
+    return wait == Wait.BEFORE_READY;
+  }
+
+  public void committed() {
+    committed |= !protocol.session.expected.isEmpty();
+  }
+
+  public void ready(boolean idle) {
+    heard = false;
+    current = false;
+    committed &= !idle;
+  }
+
+  public boolean isWaiting() {
+    return wait != Wait.NONE;
+  }
+
+  public boolean isAtEndOfTransaction() {
+    return wait == Wait.BEFORE_READY;
+  }
+
+  public void caughtUp() {
+    heard &= wait != Wait.BEFORE_READY;
+    wait = Wait.NONE;
+    current = true;
+  }
+}

@@ -1,0 +1,93 @@
+package io.pgfleet.session.internal.state;
+
+import io.pgfleet.memory.Area;
+import io.pgfleet.memory.Charge;
+import io.pgfleet.memory.MemoryHolder;
+import io.pgfleet.session.Hazard;
+import io.pgfleet.session.Parameters;
+import io.pgfleet.session.internal.relay.Recipient;
+import io.pgfleet.session.internal.statements.ClientStatements;
+import io.pgfleet.session.internal.statements.UnnamedStatement;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicLong;
+
+/** What is inside a client's {@link io.pgfleet.session.Session}. */
+public final class ClientState {
+  private static final AtomicLong SERIAL = new AtomicLong();
+
+  /** What an ordinary session takes is in each connection's fixed charge. */
+  private static final int UNCOUNTED_BYTES = 2048;
+
+  /** About what a channel takes, here and in the pool's listener. */
+  private static final int CHANNEL_BYTES = 500;
+
+  public final long id = SERIAL.incrementAndGet();
+  public final ClientStatements statements;
+  public final Recipient recipient = new Recipient();
+  public final UnnamedStatement unnamed = new UnnamedStatement();
+
+  /** What it asked for at startup, to which RESET returns. */
+  public final Parameters startup;
+
+  public Parameters parameters;
+  public Set<String> channels = Set.of();
+
+  /** The channels of a LISTEN whose outcome is not yet known. */
+  public Set<String> expected = Set.of();
+
+  /** Whether its next LISTEN goes ahead without the pool's listener. */
+  boolean listensLate;
+
+  /** Why it must keep its server. */
+  public Set<Hazard> pins = Set.of();
+
+  /** Whether it has been told that its transaction has failed, and no server knows of that yet. */
+  public boolean aborted;
+
+  public boolean toldHotStandby;
+
+  /** Names its latest link, so that a server can tell whether it has been elsewhere since. */
+  long links;
+
+  /** Unnamed statements that it has sent, and the server has yet to answer. */
+  public long bytesInFlight;
+
+  /** What is known of the portals of its present transaction. */
+  public long bytesInPortals;
+
+  private final Charge charge;
+  private boolean ended;
+
+  public ClientState(Parameters parameters, Parameters startup, MemoryHolder memory) {
+    this.startup = startup;
+    this.parameters = parameters;
+    statements = new ClientStatements(memory);
+    charge = new Charge(memory, Area.HEAP);
+  }
+
+  /** With {@code late}, its next LISTEN does not wait for the pool's listener. */
+  public void expectNoChannels(boolean late) {
+    expected = Set.of();
+    listensLate = late;
+  }
+
+  /** Brings its part of the node's memory account up to date. */
+  public void weigh() {
+    long bytes =
+        parameters.bytes()
+            + startup.bytes()
+            + unnamed.bytes()
+            + bytesInFlight
+            + bytesInPortals
+            + (long) CHANNEL_BYTES * (channels.size() + expected.size());
+    charge.set(ended || bytes <= UNCOUNTED_BYTES ? 0 : bytes);
+  }
+
+  /** Gives back what it took of the node's memory. */
+  public void end() {
+    ended = true;
+    recipient.reachBy(null);
+    statements.close();
+    weigh();
+  }
+}

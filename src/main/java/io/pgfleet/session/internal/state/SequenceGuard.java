@@ -1,0 +1,201 @@
+package io.pgfleet.session.internal.state;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.session.internal.relay.ProtocolState;
+import io.pgfleet.session.internal.relay.ReplyObserver;
+import io.pgfleet.session.internal.sql.SequenceRead;
+import io.pgfleet.session.internal.sql.SqlFindings;
+import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.Report;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.HexFormat;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Keeps {@code currval} and {@code lastval} from reading what a backend remembers of other clients,
+ * or of an earlier stay of this one.
+ *
+ * <p>Making it forget at every change of client would throw away each sequence's cache of values.
+ * So that happens only before such a call, and not if the present transaction has drawn the value
+ * itself, which shows in the lock that {@code nextval} keeps until the transaction ends.
+ */
+public final class SequenceGuard {
+  private static final String FORGET = "DISCARD SEQUENCES";
+
+  /** An error, such as an unknown name, is the client's own statement's to report. */
+  private static final String FORGET_UNLESS_DRAWN =
+      """
+      DO $$ DECLARE own boolean := false; BEGIN BEGIN \
+      SELECT %s INTO own FROM (SELECT pg_catalog.array_agg(c.oid) AS drawn FROM pg_catalog.pg_locks l \
+      JOIN pg_catalog.pg_class c ON c.oid = l.relation AND c.relkind = 'S' \
+      WHERE l.pid = pg_catalog.pg_backend_pid() AND l.mode = 'RowExclusiveLock') locks; \
+      EXCEPTION WHEN OTHERS THEN NULL; END; \
+      IF own IS NOT TRUE THEN DISCARD SEQUENCES; END IF; END $$""";
+
+  /**
+   * Forgetting would cost the transaction the values that it has, for one that it is about to
+   * replace.
+   */
+  private static final String ABOUT_TO_BE_DRAWN =
+      """
+      (%1$s = ANY (drawn) OR drawn IS NOT NULL AND (%1$s IN (%2$s) OR EXISTS (SELECT FROM pg_catalog.pg_depend \
+      WHERE classid = 'pg_catalog.pg_class'::pg_catalog.regclass AND objid = %1$s AND refobjid IN (%2$s))))""";
+
+  /** Stands for the group of a check that has succeeded. */
+  private static final long CONFIRMED = -1;
+
+  private final ProtocolState protocol;
+
+  /** The reads that have been made safe, each with the Sync group of its check. */
+  private final Map<SequenceRead, Long> safe = new HashMap<>();
+
+  /** Whether every value that the backend remembers is the latest of its latest client. */
+  private boolean allSafe = true;
+
+  private boolean blank = true;
+  private long client;
+  private long link;
+
+  /** Whether a statement has run in the present transaction. */
+  private boolean ran;
+
+  public SequenceGuard(ProtocolState protocol) {
+    this.protocol = protocol;
+  }
+
+  public void link(ClientState session) {
+    if (session.id != client || session.links != link) {
+      allSafe = blank;
+      safe.clear();
+    }
+    client = session.id;
+    link = ++session.links;
+    blank = false;
+    ran = false;
+  }
+
+  public void ran(boolean inTransaction) {
+    ran = inTransaction;
+  }
+
+  /** The server has run DISCARD ALL. */
+  public void forgotten(boolean linked) {
+    allSafe = true;
+    blank = !linked;
+  }
+
+  /** Says whether a query can be sent; if not, it must wait for what has been sent before it. */
+  public boolean admitQuery(SqlFindings findings) {
+    Set<SequenceRead> reads = unsafe(findings, null);
+    if (!reads.isEmpty() && protocol.ledger.isEmpty()) {
+      protocol.prelude.send(
+          true, () -> check(reads, protocol.prelude.barrier(true, () -> {}), true));
+    }
+    return reads.isEmpty();
+  }
+
+  /** Before the Bind at the reader index, which the server skips if our statement fails. */
+  public void beforeBind(SqlFindings findings, ByteBuf bind) {
+    Set<SequenceRead> reads = unsafe(findings, bind);
+    if (!reads.isEmpty()) {
+      check(reads, new ReplyObserver() {}, false);
+    }
+  }
+
+  private Set<SequenceRead> unsafe(SqlFindings findings, @Nullable ByteBuf bind) {
+    if (allSafe
+        || (findings.sequenceReads().isEmpty() && findings.commands().isEmpty())
+        || !protocol.terms.followsSql()) {
+      return Set.of();
+    }
+    Set<SequenceRead> reads = new HashSet<>();
+    findings.sequenceReads().forEach(read -> reads.add(bound(read, bind)));
+    protocol
+        .placer
+        .executed(findings)
+        .forEach(
+            statement ->
+                statement.findings.sequenceReads().forEach(read -> reads.add(bound(read, null))));
+    reads.removeIf(
+        read ->
+            safe.containsKey(read)
+                && (safe.get(read) == CONFIRMED || safe.get(read) == protocol.group));
+    return reads;
+  }
+
+  private static SequenceRead bound(SequenceRead read, @Nullable ByteBuf bind) {
+    if (read.parameter() == 0) {
+      return read;
+    }
+    String name = bind == null ? null : Frontend.boundValue(bind, read.parameter());
+    // A driver may send the sequence's OID, in binary.
+    return name == null || name.indexOf('\0') >= 0
+        ? SequenceRead.ANY
+        : SequenceRead.of(name, "").with(read.sources());
+  }
+
+  private void check(Set<SequenceRead> reads, ReplyObserver last, boolean forQuery) {
+    boolean forgets = !ran;
+    if (safe.size() > SqlFindings.MOST_NAMES) {
+      safe.clear();
+    }
+    reads.forEach(read -> safe.put(read, protocol.group));
+    protocol.sendStatement(
+        forgets
+            ? FORGET
+            : FORGET_UNLESS_DRAWN.formatted(
+                reads.stream().map(SequenceGuard::isDrawn).collect(Collectors.joining(" AND "))),
+        protocol.prelude.blamed(forQuery),
+        new ReplyObserver() {
+          @Override
+          public Report explain(Report error) {
+            return last.explain(error);
+          }
+
+          @Override
+          public void ended(Outcome outcome) {
+            allSafe |= forgets && outcome == Outcome.DONE;
+            reads.forEach(
+                read ->
+                    safe.compute(
+                        read, (same, group) -> outcome == Outcome.DONE ? CONFIRMED : null));
+            last.ended(outcome);
+          }
+        });
+  }
+
+  private static String isDrawn(SequenceRead read) {
+    if (read.relation().isEmpty()) {
+      return "drawn IS NOT NULL";
+    }
+    String name =
+        read.column().isEmpty()
+            ? text(read.relation())
+            : "pg_catalog.pg_get_serial_sequence("
+                + text(read.relation())
+                + ", "
+                + text(read.column())
+                + ")";
+    String sequence = name + "::pg_catalog.regclass::pg_catalog.oid";
+    if (read.sources().isEmpty()) {
+      return sequence + " = ANY (drawn)";
+    }
+    String sources =
+        read.sources().stream()
+            .map(source -> "pg_catalog.to_regclass(" + text(source) + ")::pg_catalog.oid")
+            .collect(Collectors.joining(", "));
+    return ABOUT_TO_BE_DRAWN.formatted(sequence, sources);
+  }
+
+  private static String text(String raw) {
+    return "pg_catalog.convert_from(pg_catalog.decode('"
+        + HexFormat.of().formatHex(raw.getBytes(ISO_8859_1))
+        + "', 'hex'), pg_catalog.pg_client_encoding())";
+  }
+}

@@ -1,0 +1,125 @@
+package io.pgfleet.session.internal.state;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.config.SessionState;
+import io.pgfleet.session.Hazard;
+import io.pgfleet.session.Parameters;
+import io.pgfleet.session.internal.relay.ProtocolState;
+import io.pgfleet.session.internal.sql.SqlFindings;
+import io.pgfleet.session.internal.sql.SqlLexer;
+import io.pgfleet.wire.Frontend;
+import java.util.EnumSet;
+import java.util.HashSet;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** What the linked client's SQL may have left behind, since the server was last asked. */
+public final class Suspicion {
+  private static final int MOST_NAMES = SqlFindings.MOST_NAMES;
+
+  public final Set<Hazard> suspects = EnumSet.noneOf(Hazard.class);
+  public final Set<String> settings = new HashSet<>();
+  public final Set<String> resets = new HashSet<>();
+  public boolean hidesSettings;
+
+  /** Whether some of it was too long to scan. */
+  public boolean unread;
+
+  /** The client's parameters when the first suspicion was raised. */
+  public Parameters before = Parameters.NONE;
+
+  private final ProtocolState protocol;
+
+  public Suspicion(ProtocolState protocol) {
+    this.protocol = protocol;
+  }
+
+  /** Notes SQL that is about to run; {@code bind} is at the Bind message that gives it values. */
+  public void raise(SqlFindings findings, @Nullable ByteBuf bind) {
+    if (!protocol.terms.followsSql()
+        || (findings.suspects().isEmpty() && findings.commands().isEmpty())) {
+      return;
+    }
+    note(findings);
+    for (int number : findings.settingParameters()) {
+      String name = bind == null ? null : Frontend.boundValue(bind, number);
+      if (name != null
+          && name.length() <= SqlFindings.MOST_NAME_BYTES
+          && settings.size() < MOST_NAMES) {
+        settings.add(SqlLexer.fold(name));
+      } else {
+        hidesSettings = true;
+      }
+    }
+    protocol
+        .placer
+        .executed(findings)
+        .forEach(
+            executed -> {
+              note(executed.findings);
+              hidesSettings |= !executed.findings.settingParameters().isEmpty();
+            });
+  }
+
+  /** For session mode, where only a RESET needs anything of us. */
+  void raiseForResets(SqlFindings findings) {
+    if (!findings.resets().isEmpty()) {
+      suspects.add(Hazard.SET);
+      resets.addAll(resets.size() < MOST_NAMES ? findings.resets() : Set.of());
+    }
+  }
+
+  boolean hasResets() {
+    return !resets.isEmpty();
+  }
+
+  /**
+   * What pins a client may end in any transaction, in ways that no scan sees. And a LISTEN that was
+   * expected may never run.
+   */
+  public void recheck() {
+    if (!protocol.session.expected.isEmpty()) {
+      suspects.add(Hazard.LISTEN);
+    }
+    if (!protocol.session.pins.isEmpty()) {
+      protocol.session.pins.stream().filter(Hazard::needsPin).forEach(suspects::add);
+    }
+  }
+
+  public boolean isRaised() {
+    return !suspects.isEmpty();
+  }
+
+  /** Whether the client's next transaction must wait until we know what this one did. */
+  public boolean barsPipelining() {
+    // A listener's own notifications would overtake the replies of the transactions before theirs.
+    return protocol.dialects.isChanging()
+        || !protocol.session.channels.isEmpty()
+        || (isRaised()
+            && (suspects.contains(Hazard.LISTEN)
+                || !resets.isEmpty()
+                || protocol.terms.state() == SessionState.REJECT));
+  }
+
+  @SuppressWarnings("ReferenceEquality") // The constant stands for any text that was not read.
+  private void note(SqlFindings findings) {
+    before = suspects.contains(Hazard.SET) ? before : protocol.session.parameters;
+    unread |= findings == SqlFindings.UNREAD;
+    suspects.addAll(findings.suspects());
+    boolean full = settings.size() + resets.size() + before.values().size() >= MOST_NAMES;
+    hidesSettings |= findings.hidesSettings() || (full && !findings.settings().isEmpty());
+    if (!full) {
+      settings.addAll(findings.settings());
+      resets.addAll(findings.resets());
+    }
+  }
+
+  public void clear() {
+    protocol.dialects.clear();
+    suspects.clear();
+    settings.clear();
+    resets.clear();
+    unread = false;
+    hidesSettings = false;
+  }
+}

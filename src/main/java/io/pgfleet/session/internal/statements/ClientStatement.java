@@ -1,0 +1,76 @@
+package io.pgfleet.session.internal.statements;
+
+import io.pgfleet.memory.Area;
+import io.pgfleet.memory.MemoryHolder;
+import io.pgfleet.session.internal.sql.SqlFindings;
+import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
+
+/** A statement that a client has prepared under a name, with Parse or with SQL's PREPARE. */
+public final class ClientStatement {
+  /** About what a name, its entry and its statement take in a client's catalog. */
+  private static final int OWN_BYTES = 200;
+
+  private static final AtomicLong SERIAL = new AtomicLong();
+
+  /** Lets a server connection know it again without keeping its text alive. */
+  final long id = SERIAL.incrementAndGet();
+
+  public final SqlFindings findings;
+
+  /** Whether the plan's text is a whole PREPARE command. */
+  final boolean fromSql;
+
+  /** How its literals were read when the client prepared it. */
+  final Dialect dialect;
+
+  /** Its name on the linked server, while the reply to its Parse is still to come. */
+  @Nullable String pendingName;
+
+  private StatementKey key;
+  private @Nullable MemoryHolder holder;
+  private int share;
+
+  public ClientStatement(StatementKey key, SqlFindings findings, boolean fromSql, Dialect dialect) {
+    this.key = key;
+    this.findings = findings;
+    this.fromSql = fromSql;
+    this.dialect = dialect;
+  }
+
+  public StatementKey key() {
+    return key;
+  }
+
+  void rekey(StatementKey next) {
+    MemoryHolder held = holder;
+    release();
+    key = next;
+    if (held != null) {
+      hold(held);
+    }
+  }
+
+  /** Counts it in its client's memory, until {@link #release}. */
+  void hold(MemoryHolder client) {
+    holder = client;
+    share = key.shared.memory.hold(client.account(), 1) + key.memory.hold(client.account(), 1);
+    client.share(share);
+    client.add(Area.HEAP, ownBytes());
+  }
+
+  void release() {
+    MemoryHolder client = holder;
+    if (client != null) {
+      holder = null;
+      key.shared.memory.release(client.account());
+      key.memory.release(client.account());
+      client.share(-share);
+      client.add(Area.HEAP, -ownBytes());
+    }
+  }
+
+  private long ownBytes() {
+    return OWN_BYTES + findings.bytes() + dialect.bytes();
+  }
+}

@@ -1,0 +1,259 @@
+package io.pgfleet.session.internal.statements;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.util.Objects.requireNonNull;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.session.Pace;
+import io.pgfleet.session.internal.relay.Audience;
+import io.pgfleet.session.internal.relay.MessageStream;
+import io.pgfleet.session.internal.relay.ProtocolState;
+import io.pgfleet.session.internal.relay.ReplyObserver;
+import io.pgfleet.session.internal.sql.SqlFindings;
+import io.pgfleet.session.internal.sql.SqlScan;
+import io.pgfleet.stats.Stat;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.ProtocolException;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Turns a client's extended messages into those that mean the same on a shared server. */
+public final class ExtendedQueryTranslator {
+  /** The longest Parse of a named statement, which has to be kept. */
+  static final int MOST_STATEMENT_BYTES = 8 << 20;
+
+  /** The longest that the names at the start of a message may be. */
+  private static final int MOST_NAME_BYTES = 64 << 10;
+
+  private static final Logger LOG = LoggerFactory.getLogger(ExtendedQueryTranslator.class);
+  private static final int INCOMPLETE = -1;
+
+  private final ProtocolState protocol;
+  private final MessageStream stream;
+  private final StatementPreparer preparer;
+  private final SqlScan scanner = new SqlScan();
+  private final StatementName name = new StatementName();
+
+  public ExtendedQueryTranslator(ProtocolState protocol, MessageStream stream) {
+    this.protocol = protocol;
+    this.stream = stream;
+    preparer = new StatementPreparer(protocol);
+  }
+
+  public SqlFindings scan(ByteBuf in, int index, int length) {
+    return scanner.scan(in, index, length, protocol.backslashEscapes());
+  }
+
+  public Pace take(byte type, ByteBuf in, int length) {
+    int body = in.readerIndex() + Frames.HEADER;
+    boolean about = type == Frontend.DESCRIBE || type == Frontend.CLOSE;
+    int first = endOfName(in, about ? body + 1 : body, length);
+    int second =
+        type == Frontend.BIND && first != INCOMPLETE ? endOfName(in, first + 1, length) : first;
+    if (second == INCOMPLETE) {
+      return Pace.HUNGRY;
+    }
+    if (type == Frontend.EXECUTE) {
+      return execute(in, body, first, length);
+    }
+    if (about && in.getByte(body) != Frontend.STATEMENT) {
+      return pass(type, length, null);
+    }
+    int from = type == Frontend.PARSE ? body : (about ? body : first) + 1;
+    return from == second
+        ? unnamed(type, in, second, length)
+        : named(type, in, from, second, length);
+  }
+
+  private static int endOfName(ByteBuf in, int from, int length) {
+    long end = (long) in.readerIndex() + Frames.HEADER + length;
+    int limit = (int) Math.min(end, in.writerIndex());
+    int zero = from < limit ? in.indexOf(from, limit, (byte) 0) : INCOMPLETE;
+    if (zero == INCOMPLETE && (limit == end || limit - from > MOST_NAME_BYTES)) {
+      throw new ProtocolException("invalid string in message");
+    }
+    return zero;
+  }
+
+  private Pace unnamed(byte type, ByteBuf in, int nameEnd, int length) {
+    if (type == Frontend.CLOSE) {
+      return pass(type, length, protocol.unnamed.drop());
+    }
+    if (type == Frontend.PARSE) {
+      return parseUnnamed(in, nameEnd + 1, length);
+    }
+    if (!protocol.unnamed.isKnown()) {
+      return protocol.hold();
+    }
+    SqlFindings findings = protocol.unnamed.findings();
+    if (needsWhole(type, findings, in, length)) {
+      return Pace.HUNGRY;
+    }
+    if (!isReadyFor(findings)) {
+      return protocol.hold();
+    }
+    StatementPreparer.Readiness readiness = StatementPreparer.Readiness.READY;
+    if (!protocol.unnamed.isInPlace()) {
+      StatementPreparer.Use use = use(type, in, nameEnd, "");
+      if (use == null) {
+        return Pace.HUNGRY;
+      }
+      readiness = protocol.unnamed.restore(preparer, use);
+    }
+    return switch (readiness) {
+      case READY -> {
+        used(type, in, findings);
+        yield pass(
+            type,
+            length,
+            type == Frontend.DESCRIBE ? protocol.unnamed.describe() : protocol.unnamed.bind());
+      }
+      case WAITING -> protocol.hold();
+      case ANSWERED -> drop(length);
+    };
+  }
+
+  private Pace parseUnnamed(ByteBuf in, int from, int length) {
+    if (length > UnnamedStatement.MOST_BYTES) {
+      return pass(Frontend.PARSE, length, protocol.unnamed.parse(in, from, 0, SqlFindings.UNREAD));
+    }
+    if (in.readableBytes() < Frames.HEADER + length) {
+      return Pace.HUNGRY;
+    }
+    SqlFindings findings =
+        scan(in, from, Frames.terminator(in, from, from + length - 1) - from).ofOneStatement();
+    if (protocol.unnamed.isBacklogged() || !isReadyFor(findings)) {
+      return protocol.hold();
+    }
+    return pass(Frontend.PARSE, length, protocol.unnamed.parse(in, from, length - 1, findings));
+  }
+
+  private Pace named(byte type, ByteBuf in, int from, int to, int length) {
+    ClientStatements.Entry entry = protocol.session.statements.find(name.fill(in, from, to));
+    protocol.cache.vacate(name);
+    if (entry != null && entry.isUnsureIn(protocol.group)) {
+      return protocol.hold();
+    }
+    ClientStatement statement = entry == null ? null : entry.current;
+    if (type == Frontend.PARSE && (statement != null || protocol.terms.mostStatements() > 0)) {
+      return parse(in, to + 1, length, statement);
+    }
+    if (statement == null) {
+      return pass(type, length, null);
+    }
+    if (type == Frontend.CLOSE) {
+      return pass(type, length, protocol.placer.close(name));
+    }
+    if (needsWhole(type, statement.findings, in, length)) {
+      return Pace.HUNGRY;
+    }
+    if (statement.fromSql ? !protocol.placer.placeWhole(name) : !isReadyFor(statement.findings)) {
+      return protocol.hold();
+    }
+    if (statement.fromSql) {
+      used(type, in, statement.findings);
+      return pass(type, length, null);
+    }
+    String ours = preparer.nameOf(statement);
+    if (ours == null) {
+      StatementPreparer.Use use = use(type, in, to, name.toString());
+      if (use == null) {
+        return Pace.HUNGRY;
+      }
+      return preparer.revive(statement, use) == StatementPreparer.Readiness.WAITING
+          ? protocol.hold()
+          : drop(length);
+    }
+    used(type, in, statement.findings);
+    protocol.counters.add(Stat.BINDS, type == Frontend.BIND ? 1 : 0);
+    return rename(type, in, from, to, length, ours, requireNonNull(entry).name);
+  }
+
+  /** Null until enough of the message has arrived. */
+  private static StatementPreparer.@Nullable Use use(
+      byte type, ByteBuf in, int namesEnd, String rawName) {
+    int values = type == Frontend.BIND ? Frontend.boundCount(in, namesEnd) : 0;
+    return values < 0 ? null : new StatementPreparer.Use(type, rawName, values);
+  }
+
+  private Pace parse(ByteBuf in, int from, int length, @Nullable ClientStatement existing) {
+    if (length > MOST_STATEMENT_BYTES
+        || (existing == null && !protocol.session.statements.hasRoomFor(length))) {
+      protocol.sendFailure(() -> StatementPreparer.overLimit(length > MOST_STATEMENT_BYTES));
+      return drop(length);
+    }
+    if (in.readableBytes() < Frames.HEADER + length) {
+      return Pace.HUNGRY;
+    }
+    if (existing != null) {
+      // The server refuses the duplicate itself, after any fault in the text, as it would directly.
+      if (!protocol.placer.placeHollow(name)) {
+        return protocol.hold();
+      }
+      LOG.info("prepared statement '{}' was already prepared", Frames.text(name.toString()));
+      return pass(Frontend.PARSE, length, null);
+    }
+    StatementKey key = StatementKey.parsed(in, from, in.readerIndex() + Frames.HEADER + length);
+    SqlFindings findings = scan(in, from, key.text.length).ofOneStatement();
+    StatementName own = new StatementName(name.toString());
+    if (!isReadyFor(findings)) {
+      return protocol.hold();
+    }
+    preparer.prepare(own, new ClientStatement(key, findings, false, protocol.dialects.current()));
+    return drop(length);
+  }
+
+  private boolean isReadyFor(SqlFindings findings) {
+    return protocol.channels.admit(findings) && protocol.placer.placeExecuted(findings);
+  }
+
+  /** The name of a setting or a sequence may be one of the values bound. */
+  private static boolean needsWhole(byte type, SqlFindings findings, ByteBuf in, int length) {
+    return type == Frontend.BIND
+        && !(findings.settingParameters().isEmpty() && findings.sequenceReads().isEmpty())
+        && length <= UnnamedStatement.MOST_BYTES
+        && in.readableBytes() < Frames.HEADER + length;
+  }
+
+  private void used(byte type, ByteBuf in, SqlFindings findings) {
+    if (type == Frontend.BIND) {
+      protocol.placer.bound(in, findings);
+    }
+  }
+
+  private Pace execute(ByteBuf in, int from, int to, int length) {
+    SqlFindings findings = protocol.placer.ofPortal(in, from, to);
+    if (!protocol.placer.place(findings, false)) {
+      return protocol.hold();
+    }
+    return pass(Frontend.EXECUTE, length, protocol.placer.follow(findings, null));
+  }
+
+  /** Passes the message on with our name for the statement in place of the client's. */
+  private Pace rename(
+      byte type, ByteBuf in, int from, int to, int length, String ours, StatementName theirs) {
+    int body = in.readerIndex() + Frames.HEADER;
+    ByteBuf out = protocol.toServer.buffer();
+    out.writeByte(type)
+        .writeInt(4 + length - (to - from) + ours.length())
+        .writeBytes(in, body, from - body);
+    out.writeCharSequence(ours, ISO_8859_1);
+    protocol.sent(type, Audience.CLIENT, preparer.speakingOf(theirs));
+    in.readerIndex(to);
+    stream.start(length - (to - body), protocol.toServer);
+    return Pace.GO;
+  }
+
+  private Pace pass(byte type, int length, @Nullable ReplyObserver observer) {
+    protocol.sent(type, Audience.CLIENT, observer);
+    stream.start((long) Frames.HEADER + length, protocol.toServer);
+    return Pace.GO;
+  }
+
+  private Pace drop(int length) {
+    stream.start((long) Frames.HEADER + length, null);
+    return Pace.GO;
+  }
+}
