@@ -31,7 +31,7 @@ class ArchitectureTest {
           "memory",
           "config",
           "wire");
-  private static final JavaClasses CLASSES =
+  static final JavaClasses CLASSES =
       new ClassFileImporter()
           .withImportOption(new ImportOption.DoNotIncludeTests())
           .importPackages("io.pgfleet");
