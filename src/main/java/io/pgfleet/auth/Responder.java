@@ -1,36 +1,22 @@
 package io.pgfleet.auth;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
 
-import com.ongres.scram.common.ScramFunctions;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.ProtocolException;
-import java.nio.ByteBuffer;
-import java.security.MessageDigest;
-import java.security.SecureRandom;
 import java.security.cert.X509Certificate;
-import java.util.Base64;
 import java.util.List;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** Answers a server's authentication requests. One that it cannot answer throws, with the cause. */
 public final class Responder {
-  private static final SecureRandom RANDOM = new SecureRandom();
-  private static final Pattern CHALLENGE =
-      Pattern.compile(
-          "r=([^,]+),s=((?=[^,])(?:[A-Za-z0-9+/]{4}){0,256}(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?),i=([1-9]\\d{0,6}|10000000)(,.*)?");
-
   private final String user;
   private final @Nullable Secret secret;
   private final byte[] binding;
-  private final String nonce = Base64.getEncoder().encodeToString(ScramFunctions.salt(18, RANDOM));
-  private @Nullable String channel;
-  private byte @Nullable [] serverSignature;
+
+  /** Set from the offer of SCRAM until the server has proved itself. */
+  private @Nullable ScramClientExchange scram;
 
   /** The certificate is the server's; null without TLS. */
   public Responder(String user, @Nullable Secret secret, @Nullable X509Certificate certificate) {
@@ -51,7 +37,7 @@ public final class Responder {
       case Backend.AUTH_PLAIN -> plain();
       case Backend.AUTH_MD5 -> md5(data);
       case Backend.AUTH_SASL -> scramFirst(List.of(new String(data, US_ASCII).split("\0")));
-      case Backend.AUTH_SASL_CONTINUE -> scramLast(new String(data, ISO_8859_1));
+      case Backend.AUTH_SASL_CONTINUE -> scramFinal(data);
       case Backend.AUTH_SASL_FINAL -> verifyServer(data);
       default ->
           throw new ProtocolException(
@@ -60,7 +46,7 @@ public final class Responder {
   }
 
   private byte[] accepted() {
-    if (channel != null) {
+    if (scram != null) {
       throw new ProtocolException("server login failed: the server did not finish SCRAM");
     }
     return new byte[0];
@@ -83,60 +69,25 @@ public final class Responder {
 
   private byte[] scramFirst(List<String> offered) {
     if (!(secret instanceof PlainSecret
-        || (secret instanceof ScramSecret scram && scram.clientKey != null))) {
+        || (secret instanceof ScramSecret keys && keys.clientKey != null))) {
       throw unusable();
     }
-    boolean bound = binding.length > 0 && offered.contains("SCRAM-SHA-256-PLUS");
-    String unbound = binding.length > 0 ? "y,," : "n,,";
-    String header = bound ? "p=tls-server-end-point,," : unbound;
-    channel = header + (bound ? new String(binding, ISO_8859_1) : "");
-    byte[] mechanism = (bound ? "SCRAM-SHA-256-PLUS\0" : "SCRAM-SHA-256\0").getBytes(US_ASCII);
-    byte[] first = (header + "n=,r=" + nonce).getBytes(US_ASCII);
-    return ByteBuffer.allocate(mechanism.length + 4 + first.length)
-        .put(mechanism)
-        .putInt(first.length)
-        .put(first)
-        .array();
+    scram = new ScramClientExchange(user, secret, binding, offered);
+    return scram.firstMessage();
   }
 
-  private byte[] scramLast(String challenge) {
-    Matcher match = CHALLENGE.matcher(challenge);
-    if (channel == null || !match.matches() || !match.group(1).startsWith(nonce)) {
-      throw new ProtocolException("server login failed: malformed SCRAM message");
+  private byte[] scramFinal(byte[] challenge) {
+    if (scram == null) {
+      throw ScramClientExchange.malformed();
     }
-    byte[] salt = Base64.getDecoder().decode(match.group(2));
-    int iterations = Integer.parseInt(match.group(3));
-    ScramSecret keys =
-        secret instanceof PlainSecret plain
-            ? plain.keysForServer(salt, iterations)
-            : (ScramSecret) requireNonNull(secret);
-    if (!keys.madeWith(salt, iterations)) {
-      throw new ProtocolException(
-          "server login failed: the SCRAM secret of \""
-              + user
-              + "\" is not the server's; copy it from pg_authid");
-    }
-    String last =
-        "c="
-            + Base64.getEncoder().encodeToString(channel.getBytes(ISO_8859_1))
-            + ",r="
-            + match.group(1);
-    String transcript = "n=,r=" + nonce + "," + challenge + "," + last;
-    byte[] signature =
-        ScramFunctions.serverSignature(ScramSecret.SHA_256, keys.serverKey, transcript);
-    serverSignature = ("v=" + Base64.getEncoder().encodeToString(signature)).getBytes(US_ASCII);
-    byte[] proof =
-        ScramFunctions.clientProof(
-            requireNonNull(keys.clientKey),
-            ScramFunctions.clientSignature(ScramSecret.SHA_256, keys.storedKey, transcript));
-    return (last + ",p=" + Base64.getEncoder().encodeToString(proof)).getBytes(ISO_8859_1);
+    return scram.finalMessage(challenge);
   }
 
   private byte[] verifyServer(byte[] data) {
-    if (serverSignature == null || !MessageDigest.isEqual(data, serverSignature)) {
+    if (scram == null || !scram.isSignedByServer(data)) {
       throw new ProtocolException("server login failed: the server's SCRAM signature is wrong");
     }
-    channel = null;
+    scram = null;
     return new byte[0];
   }
 
