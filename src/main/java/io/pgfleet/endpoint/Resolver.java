@@ -35,7 +35,11 @@ public final class Resolver {
   private int dots = 1;
   private @Nullable EventLoop loop;
 
-  /** Reads {@code resolv_conf}, if it is set. */
+  /**
+   * Reads {@code resolv_conf}, if it is set; otherwise Netty reads the system's file. Netty's
+   * parser does not serve for ours: it skips a bad line and {@code address:port} alike, and offers
+   * the search domains and {@code ndots} of the system's file only.
+   */
   public Resolver(Config config) {
     String file = config.get(Settings.RESOLV_CONF);
     if (file.isEmpty()) {

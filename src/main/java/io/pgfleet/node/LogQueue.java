@@ -15,6 +15,10 @@ import org.jspecify.annotations.Nullable;
 /**
  * The lines on their way to one place, and the thread that opens and writes it. Only that thread
  * ever waits for the place; a line that does not fit, or cannot be written, is dropped and counted.
+ *
+ * <p>Logback's appenders cannot keep that count. {@code AsyncAppender} drops in silence, bounds
+ * events and not bytes, and flushes only by stopping. {@code FileAppender} hides failed writes, and
+ * opens its file on the caller's thread, which a pipe with no reader would hold for ever.
  */
 final class LogQueue {
   private static final int MOST_BYTES = 1 << 20;
