@@ -11,8 +11,14 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.regex.Pattern;
 
-/** The HBA, ident and user files: each is read, or refused with its line. */
+/**
+ * The HBA, ident and user files: each is read, or refused with its line. Any text in quotes is a
+ * name or a password, and only that.
+ */
 public final class AuthFilesFuzz {
   private static final Path FILE = Scratch.file("");
 
@@ -38,8 +44,29 @@ public final class AuthFilesFuzz {
       try {
         read.run();
       } catch (ConfigException refusal) {
-        assertThat(refusal).hasMessageStartingWith(FILE + ":");
+        assertThat(refusal).message().matches("(?s)" + Pattern.quote(FILE + ":") + "[1-9]\\d*: .+");
       }
     }
+    quotedTextMeansItself(new String(input, UTF_8).replaceAll("[\\r\\n\\x00\uFFFD]", "?"), config);
+  }
+
+  private static void quotedTextMeansItself(String text, Config config) throws IOException {
+    if (text.isEmpty()) {
+      return;
+    }
+    String quoted = '"' + text.replace("\"", "\"\"") + '"';
+    Files.writeString(FILE, quoted + " " + quoted + "\n");
+    assertThat(UserFile.read(config)).isEqualTo(Map.of(text, Optional.of(Secret.parse(text))));
+
+    Files.writeString(FILE, "local " + quoted + " " + quoted + " trust # all\n");
+    List<HbaRule> rules = HbaFile.read(config).rules();
+    assertThat(rules).hasSize(1);
+    assertThat(rules.get(0).matches(caller(text, text))).isTrue();
+    assertThat(rules.get(0).matches(caller(text + "x", text))).isFalse();
+    assertThat(rules.get(0).matches(caller(text, text + "x"))).isFalse();
+  }
+
+  private static Caller caller(String user, String database) {
+    return new Caller(user, database, false, null, name -> false, Set.of(), null);
   }
 }

@@ -4,25 +4,76 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import com.ongres.scram.client.ScramClient;
+import com.ongres.scram.common.StringPreparation;
+import com.ongres.scram.common.exception.ScramException;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.ProtocolException;
 import java.nio.charset.StandardCharsets;
+import java.util.List;
 import java.util.Set;
 
-/** Both sides of SCRAM, and stored secrets. Without the password, no input logs in. */
+/**
+ * Both sides of SCRAM, and stored secrets. Without the password no input logs in, and with it any
+ * does.
+ */
 public final class ScramFuzz {
   private static final Secret SECRET = ScramSecret.derive("not in any input", new byte[16], 1);
 
   private ScramFuzz() {}
 
-  public static void fuzzerTestOneInput(byte[] input) {
+  public static void fuzzerTestOneInput(byte[] input) throws ScramException {
     String[] messages = new String(input, StandardCharsets.ISO_8859_1).split("\n", -1);
     Secret.parse(messages[0]);
-    Step step =
-        new ScramExchange(
-                new Caller("alice", "app", false, null, name -> false, Set.of(), null), SECRET, 1)
-            .start();
+    noInputLogsIn(messages);
+    noInputPassesForTheServer(messages);
+    // The library's SASLprep refuses an empty password, which auth_file takes for none.
+    String password = "p" + new String(input, UTF_8);
+    Secret stored = ScramSecret.derive(password, new byte[16], 1);
+    assertThat(independentClientGetsIn(password, stored)).isTrue();
+    assertThat(independentClientGetsIn(password + "x", stored)).isFalse();
+    assertThat(responderGetsIn(new PlainSecret(password), stored)).isTrue();
+    assertThat(responderGetsIn(stored, stored)).isTrue();
+    assertThat(responderGetsIn(new PlainSecret(password + "x"), stored)).isFalse();
+  }
 
+  private static Step.Ask offer(Secret stored) {
+    Caller alice = new Caller("alice", "app", false, null, name -> false, Set.of(), null);
+    return (Step.Ask) new ScramExchange(alice, stored, 1).start();
+  }
+
+  private static boolean independentClientGetsIn(String password, Secret stored)
+      throws ScramException {
+    ScramClient client =
+        ScramClient.builder()
+            .advertisedMechanisms(List.of("SCRAM-SHA-256"))
+            .username("alice")
+            .password(password.toCharArray())
+            .stringPreparation(StringPreparation.POSTGRESQL_PREPARATION)
+            .build();
+    byte[] first = ("SCRAM-SHA-256\0...." + client.clientFirstMessage()).getBytes(UTF_8);
+    Step.Ask challenge = (Step.Ask) offer(stored).next().apply(first);
+    client.serverFirstMessage(new String(challenge.data(), UTF_8));
+    Step last = challenge.next().apply(client.clientFinalMessage().toString().getBytes(UTF_8));
+    return last instanceof Step.Admit admit
+        && !client.serverFinalMessage(admit.signature()).isError();
+  }
+
+  private static boolean responderGetsIn(Secret known, Secret stored) {
+    Responder responder = new Responder("alice", known, null);
+    Step step = offer(stored);
+    while (step instanceof Step.Ask ask) {
+      step = ask.next().apply(responder.answer(ask.code(), ask.data()));
+    }
+    if (step instanceof Step.Admit admit) {
+      responder.answer(Backend.AUTH_SASL_FINAL, admit.signature().getBytes(UTF_8));
+      responder.answer(Backend.AUTH_OK, new byte[0]);
+    }
+    return step instanceof Step.Admit;
+  }
+
+  private static void noInputLogsIn(String[] messages) {
+    Step step = offer(SECRET);
     for (int i = 0; i < messages.length && step instanceof Step.Ask ask; i++) {
       String nonce = new String(ask.data(), StandardCharsets.ISO_8859_1).split(",")[0];
       step =
@@ -30,6 +81,9 @@ public final class ScramFuzz {
               .apply(messages[i].replace("NONCE", nonce).getBytes(StandardCharsets.ISO_8859_1));
     }
     assertThat(step).isNotInstanceOf(Step.Admit.class);
+  }
+
+  private static void noInputPassesForTheServer(String[] messages) {
     Responder responder = new Responder("alice", SECRET, null);
     String ours =
         new String(responder.answer(Backend.AUTH_SASL, "SCRAM-SHA-256\0".getBytes(UTF_8)), UTF_8)

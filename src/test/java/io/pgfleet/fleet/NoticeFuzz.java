@@ -3,18 +3,37 @@ package io.pgfleet.fleet;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.pgfleet.budget.Claim;
+import io.pgfleet.budget.Want;
 import io.pgfleet.config.HostPort;
+import io.vertx.core.json.JsonObject;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Random;
+import java.util.function.IntSupplier;
 
-/** What a node hears from another is passed over, or means the same when it is written again. */
+/**
+ * What a node hears from another is passed over, or means the same when it is written again or a
+ * later release adds to it. Any notice that a node writes is read as it was meant.
+ */
 public final class NoticeFuzz {
   private NoticeFuzz() {}
 
   public static void fuzzerTestOneInput(byte[] input) {
-    Notice notice = Notice.decode(new String(input, UTF_8));
+    String text = new String(input, UTF_8);
+    Notice own = madeOf(text, new Random(Arrays.hashCode(input)));
+    assertThat(Notice.decode(own.encode())).isEqualTo(own);
+    assertThat(Notice.decode(new JsonObject(own.encode()).put("later", text).encode()))
+        .isEqualTo(own);
+    assertThat(Notice.decode(new JsonObject(own.encode()).put("v", Notice.VERSION + 1).encode()))
+        .isNull();
+
+    Notice notice = Notice.decode(text);
     if (notice != null) {
       assertThat(Notice.decode(notice.encode()))
-          .extracting(Notice::claims)
-          .isEqualTo(notice.claims());
+          .usingRecursiveComparison()
+          .ignoringFields("facts")
+          .isEqualTo(notice);
       Roster roster = new Roster();
       roster.hear(notice, 0);
       roster.age(Roster.SILENCE_NANOS + 1);
@@ -25,5 +44,38 @@ public final class NoticeFuzz {
                   assertThat(claim.wants())
                       .allMatch(want -> want.demand() >= 0 && want.held() >= 0));
     }
+  }
+
+  /** Each number is its own, so that two fields cannot change places unseen. */
+  private static Notice madeOf(String text, Random random) {
+    IntSupplier count = () -> random.nextInt(Integer.MAX_VALUE);
+    int tag = count.getAsInt();
+    Want want =
+        new Want(
+            "pool " + text,
+            count.getAsInt(),
+            count.getAsInt(),
+            count.getAsInt(),
+            count.getAsInt(),
+            random.nextLong());
+    Claim claim =
+        new Claim(
+            tag,
+            "address " + text,
+            "identity " + text,
+            count.getAsInt(),
+            random.nextBoolean(),
+            count.getAsInt(),
+            List.of(count.getAsInt(), count.getAsInt()),
+            List.of(want),
+            count.getAsInt());
+    return new Notice(
+        tag,
+        random.nextLong(),
+        text,
+        "127.0.0.1:5701",
+        List.of(claim),
+        JsonObject.of("topic", text),
+        random.nextBoolean());
   }
 }
