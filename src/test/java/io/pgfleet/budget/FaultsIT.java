@@ -8,6 +8,7 @@ import io.pgfleet.fixture.Network;
 import io.pgfleet.fixture.Nodes;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Script;
+import io.pgfleet.fixture.SharedFixture;
 import io.pgfleet.fixture.Sql;
 import io.pgfleet.fixture.Transfers;
 import io.pgfleet.fixture.Watch;
@@ -20,9 +21,8 @@ import java.util.Random;
 import java.util.TreeMap;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.TestInstance;
+import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
@@ -34,40 +34,34 @@ import org.junit.jupiter.params.provider.MethodSource;
 class FaultsIT {
   private static final int BUDGET = 12;
   private static final int VICTIM = 2;
-  private final Transfers transfers = new Transfers();
   private final List<Load> loads = new ArrayList<>();
+  private Transfers transfers;
   private Network network;
   private Postgres server;
   private String database;
   private Nodes fleet;
   private Watch watch;
 
-  @BeforeAll
-  void start() {
-    network = new Network(4);
-    server = Postgres.create().inside(network.namespace(3), network.address(3)).start();
+  @RegisterExtension final SharedFixture fixture = new SharedFixture(this::start);
+
+  private void start(SharedFixture shared) {
+    transfers = new Transfers();
+    network = shared.own(new Network(4));
+    server = shared.own(Postgres.create()).inside(network.namespace(3), network.address(3)).start();
     database = server.newDatabase();
     server.admin(database, Transfers.SCHEMA + "; grant pg_signal_backend to health");
     fleet =
-        new Nodes(
-                3,
-                "log_connections = 0\n[databases]\napp = "
-                    + server.entry(database)
-                    + "\n[pgfleet]\ndrain_timeout = 1\nhealth_check_user = health\nconnection_budget = "
-                    + BUDGET)
+        shared
+            .own(
+                new Nodes(
+                    3,
+                    "log_connections = 0\n[databases]\napp = "
+                        + server.entry(database)
+                        + "\n[pgfleet]\ndrain_timeout = 1\nhealth_check_user = health\nconnection_budget = "
+                        + BUDGET))
             .on(network)
             .start();
-    watch = new Watch(server, database);
-  }
-
-  @AfterAll
-  void stop() throws Exception {
-    if (watch != null) {
-      watch.close();
-      fleet.close();
-      server.close();
-      network.close();
-    }
+    watch = shared.own(new Watch(server, database));
   }
 
   private Map<String, Runnable> faults() {
@@ -176,6 +170,7 @@ class FaultsIT {
   }
 
   private void freeze(boolean evict) {
+    int logged = fleet.get(0).log().length();
     fleet.get(VICTIM).signal("STOP");
     try {
       await()
@@ -186,7 +181,8 @@ class FaultsIT {
       loads.get(0).awaitRounds(50);
       if (evict) {
         // It is refused until the node has been silent for long enough.
-        await().ignoreExceptions().untilAsserted(() -> fleet.get(0).console("FLEET EVICT n2"));
+        await().until(() -> fleet.get(0).log().indexOf("node n2 is unreachable", logged) >= 0);
+        fleet.get(0).console("FLEET EVICT n2");
         await().until(() -> used(0) + used(1) == BUDGET);
       }
     } finally {

@@ -7,18 +7,22 @@ import io.pgfleet.fixture.Load;
 import io.pgfleet.fixture.Nodes;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
+import io.pgfleet.fixture.SharedFixture;
 import io.pgfleet.fixture.Sql;
 import io.pgfleet.fixture.Watch;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
 
 class SharedBudgetIT {
   private static final Postgres SERVER = Postgres.shared();
   private static final String WORK = "select pg_sleep(0.05)";
 
+  @RegisterExtension static final SharedFixture LOADS = new SharedFixture(fixture -> {});
+
   private static Load on(Pooler node) {
-    return new Load().add(20, node, "alice", WORK).add(20, node, "bob", WORK);
+    return LOADS.ownLoad(new Load()).add(20, node, "alice", WORK).add(20, node, "bob", WORK);
   }
 
   private static long used(Nodes fleet, String node) {

@@ -12,6 +12,7 @@ import io.pgfleet.fixture.Wire;
 import java.net.InetAddress;
 import java.net.NetworkInterface;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -60,12 +61,12 @@ class DnsIT {
     DNS.close();
   }
 
+  /** Empty until a client has made the node look the name up. */
   private static String addresses(String name) {
     return node.console("SHOW DNS_HOSTS").stream()
         .filter(row -> row.get("hostname").equals(name))
-        .findAny()
-        .orElseThrow()
-        .get("addrs");
+        .map(row -> Objects.toString(row.get("addrs"), ""))
+        .collect(Collectors.joining());
   }
 
   @Test
@@ -99,7 +100,7 @@ class DnsIT {
     assertThat(node.value("short", "alice", WHERE)).isEqualTo("127.0.0.2");
     assertThat(node.value("localhost", "alice", WHERE)).isEqualTo("127.0.0.1");
     Unchecked.async(() -> node.value("six.test", "alice", WHERE));
-    await().ignoreExceptions().until(() -> addresses("six.test").equals("::1:0"));
+    await().until(() -> addresses("six.test").equals("::1:0"));
     assumeTrue(
         Unchecked.get(() -> NetworkInterface.getByInetAddress(InetAddress.getByName("::1")))
             != null,

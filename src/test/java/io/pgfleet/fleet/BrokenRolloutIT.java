@@ -7,16 +7,16 @@ import io.pgfleet.fixture.Load;
 import io.pgfleet.fixture.Network;
 import io.pgfleet.fixture.Nodes;
 import io.pgfleet.fixture.Postgres;
+import io.pgfleet.fixture.SharedFixture;
 import io.pgfleet.fixture.Shell;
 import io.pgfleet.fixture.Transfers;
 import io.pgfleet.fixture.Unchecked;
 import io.pgfleet.fixture.Wire;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
+import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -30,20 +30,12 @@ class BrokenRolloutIT {
   private Postgres server;
   private Nodes fleet;
 
-  @BeforeAll
-  void start() {
-    network = new Network(4);
-    server = Postgres.create().inside(network.namespace(3), network.address(3)).start();
-    fleet = new Nodes(3, "").on(network).start();
-  }
+  @RegisterExtension final SharedFixture fixture = new SharedFixture(this::start);
 
-  @AfterAll
-  void stop() {
-    if (fleet != null) {
-      fleet.close();
-      server.close();
-      network.close();
-    }
+  private void start(SharedFixture shared) {
+    network = shared.own(new Network(4));
+    server = shared.own(Postgres.create()).inside(network.namespace(3), network.address(3)).start();
+    fleet = shared.own(new Nodes(3, "")).on(network).start();
   }
 
   private String newDatabase() {
@@ -80,7 +72,8 @@ class BrokenRolloutIT {
         fleet.all().stream()
             .map(
                 node ->
-                    new Load()
+                    fixture
+                        .ownLoad(new Load())
                         .add(1, () -> node.app("preferQueryMode", "simple"), transfers.taking(0.01))
                         .awaitRounds(5))
             .toList();

@@ -14,6 +14,7 @@ import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Scratch;
 import io.pgfleet.fixture.Script;
+import io.pgfleet.fixture.SharedFixture;
 import io.pgfleet.fixture.Sql;
 import io.pgfleet.fixture.Watch;
 import io.pgfleet.fixture.Wire;
@@ -24,9 +25,8 @@ import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import javax.net.ssl.SSLSocket;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -36,18 +36,14 @@ class ClusterIT {
   private static final String WORK = "select pg_sleep(0.02)";
   private static Nodes fleet;
 
-  @BeforeAll
-  static void start() {
-    fleet = new Nodes(2, Pooler.app("postgres"));
+  @RegisterExtension static final SharedFixture FIXTURE = new SharedFixture(ClusterIT::start);
+
+  private static void start(SharedFixture fixture) {
+    fleet = fixture.own(new Nodes(2, Pooler.app("postgres")));
     // The first serves before any peer answers, and takes the second in when it comes.
     assertThat(fleet.get(0).start().ask("select 1", "alice")).isEqualTo("1");
     fleet.get(1).start();
     fleet.awaitWhole();
-  }
-
-  @AfterAll
-  static void stop() {
-    fleet.close();
   }
 
   private static String use(String databaseSettings, String fleetSettings) {
@@ -199,7 +195,9 @@ class ClusterIT {
     List<Load> loads =
         fleet.all().stream()
             .flatMap(
-                node -> Stream.of("alice", "bob").map(user -> new Load().add(4, node, user, WORK)))
+                node ->
+                    Stream.of("alice", "bob")
+                        .map(user -> FIXTURE.ownLoad(new Load()).add(4, node, user, WORK)))
             .toList();
     await().until(() -> SERVER.backends(database) == 10);
     fleet.all().forEach(node -> node.console("SET connection_budget = 1"));

@@ -11,6 +11,7 @@ import io.pgfleet.fixture.Nodes;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Scratch;
+import io.pgfleet.fixture.SharedFixture;
 import io.pgfleet.fixture.Shell;
 import io.pgfleet.fixture.Sql;
 import io.pgfleet.fixture.Transfers;
@@ -24,12 +25,8 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.extension.ExtensionContext;
 import org.junit.jupiter.api.extension.RegisterExtension;
-import org.junit.jupiter.api.extension.TestWatcher;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -42,7 +39,6 @@ class PushIT {
   private static final String BASE =
       "log_connections = 0\ndefault_pool_size = 4\n[pgfleet]\nhealth_check_user = health\nconnection_budget = 30\ndrain_timeout = 2\nswitch_timeout = 2\n";
   private static Nodes fleet;
-  private static boolean spoiled;
   private final Transfers transfers = new Transfers();
 
   /** A primary on 127.0.0.1 and its standby on 127.0.0.2, at one port. */
@@ -77,39 +73,17 @@ class PushIT {
     }
   }
 
-  /** A failed test may leave the fleet paused or short of a node, so the next gets a new one. */
   @RegisterExtension
-  static final TestWatcher ON_FAILURE =
-      new TestWatcher() {
-        @Override
-        public void testFailed(ExtensionContext test, Throwable cause) {
-          spoiled = true;
-        }
-      };
-
-  @BeforeEach
-  void start() {
-    if (fleet == null || spoiled) {
-      if (fleet != null) {
-        fleet.all().forEach(Pooler::kill);
-      }
-      spoiled = false;
-      fleet = new Nodes(3, BASE + Pooler.app("postgres"));
-      fleet.start();
-    }
-  }
-
-  @AfterAll
-  static void stop() {
-    fleet.close();
-  }
+  static final SharedFixture FIXTURE =
+      new SharedFixture(
+          fixture -> fleet = fixture.own(Nodes.start(3, BASE + Pooler.app("postgres"))));
 
   private static Shell.Result push(String ini, String... flags) {
     return fleet.get(1).push(ini, flags);
   }
 
   private Load writers() {
-    Load load = new Load();
+    Load load = FIXTURE.ownLoad(new Load());
     fleet
         .all()
         .forEach(
@@ -386,7 +360,8 @@ class PushIT {
             .start();
     try (HikariDataSource source = balancer.hikari(6);
         Load load = new Load()) {
-      await().ignoreExceptions().until(() -> balancer.value("app", "alice", "select 1") != null);
+      Scratch.awaitListening(port);
+      assertThat(balancer.value("app", "alice", "select 1")).isEqualTo("1");
       load.add(6, () -> Unchecked.get(source::getConnection), transfers.taking(0.02));
       for (Pooler node : fleet.all()) {
         load.awaitRounds(100);
