@@ -45,6 +45,11 @@ groups:
         expr: increase(pgfleet_prepared_plan_errors_total[5m]) > 10
         annotations:
           summary: "Prepared statements of {{ $labels.database }} fail, as after a schema change."
+      - alert: PgfleetEventLoopLags
+        expr: avg_over_time(pgfleet_event_loop_lag_seconds[5m]) > 0.05
+        for: 5m
+        annotations:
+          summary: "Tasks wait over 50 ms for event loop {{ $labels.loop }} of {{ $labels.instance }}. Check its CPU."
       - alert: PgfleetLogLinesDropped
         expr: increase(pgfleet_log_dropped_lines_total[5m]) > 0
         annotations:

@@ -1,16 +1,20 @@
 package io.pgfleet.web;
 
+import io.micrometer.core.instrument.TimeGauge;
 import io.vertx.core.Vertx;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Executor;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
  * Finds event loops that have stopped running tasks. It counts its own rounds and not the time, so
- * that a pause of the whole process accuses no loop.
+ * that a pause of the whole process accuses no loop. It also reports each loop's lag: how long a
+ * task waits for it.
  */
 final class LoopWatch {
   private static final Logger LOG = LoggerFactory.getLogger(LoopWatch.class);
@@ -22,6 +26,8 @@ final class LoopWatch {
     final String name;
     final Executor loop;
     volatile boolean answered = true;
+    volatile long askedAt;
+    volatile long lastLagNanos;
     int silentRounds;
 
     Watched(String name, Executor loop) {
@@ -39,11 +45,22 @@ final class LoopWatch {
           LOG.info("event loop \"{}\" runs again", name);
         }
         silentRounds = 0;
+        askedAt = System.nanoTime();
         answered = false;
-        loop.execute(() -> answered = true);
+        loop.execute(this::answer);
       } else if (++silentRounds == STUCK_ROUNDS) {
         LOG.error("{}", complaint());
       }
+    }
+
+    private void answer() {
+      lastLagNanos = System.nanoTime() - askedAt;
+      answered = true;
+    }
+
+    /** A task that still waits counts too, or a stuck loop would show its last good round. */
+    long lagNanos() {
+      return answered ? lastLagNanos : Math.max(lastLagNanos, System.nanoTime() - askedAt);
     }
 
     String complaint() {
@@ -55,19 +72,37 @@ final class LoopWatch {
   private final Watched control;
   private final List<Watched> all = new ArrayList<>();
 
+  /** How late the last round began on the loop that watches. */
+  private volatile long ownLagNanos;
+
   LoopWatch(Executor controlLoop, List<? extends Executor> listeners) {
     control = new Watched("control", controlLoop);
     all.add(control);
     for (int i = 0; i < listeners.size(); i++) {
       all.add(new Watched("listener " + i, listeners.get(i)));
     }
+    all.forEach(watched -> reportLag(watched.name, watched::lagNanos));
+    reportLag("admin", () -> ownLagNanos);
+  }
+
+  private static void reportLag(String loop, Supplier<Number> nanos) {
+    TimeGauge.builder("pgfleet.event.loop.lag", nanos, TimeUnit.NANOSECONDS)
+        .description("How long a task last waited for an event loop.")
+        .tag("loop", loop)
+        .register(io.micrometer.core.instrument.Metrics.globalRegistry);
   }
 
   /** Watches from the calling loop, the only one that may then ask. */
   void start(Vertx vertx) {
     all.forEach(Watched::look);
+    long due = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(ROUND_MILLIS);
     // A periodic timer would make up for the rounds that a pause has cost, all at once.
-    vertx.setTimer(ROUND_MILLIS, timer -> start(vertx));
+    vertx.setTimer(
+        ROUND_MILLIS,
+        timer -> {
+          ownLagNanos = Math.max(0, System.nanoTime() - due);
+          start(vertx);
+        });
   }
 
   boolean isControlStuck() {

@@ -8,6 +8,7 @@ import io.pgfleet.config.Database;
 import io.pgfleet.fleet.Answers;
 import io.pgfleet.fleet.Documents;
 import io.pgfleet.stats.Span;
+import io.pgfleet.stats.internal.VertxMeters;
 import io.prometheus.metrics.expositionformats.PrometheusTextFormatWriter;
 import io.prometheus.metrics.model.snapshots.ClassicHistogramBuckets;
 import io.prometheus.metrics.model.snapshots.CounterSnapshot;
@@ -20,9 +21,6 @@ import io.vertx.core.Vertx;
 import io.vertx.core.VertxOptions;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
-import io.vertx.micrometer.MetricsDomain;
-import io.vertx.micrometer.MicrometerMetricsFactory;
-import io.vertx.micrometer.MicrometerMetricsOptions;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -33,7 +31,6 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 
 /**
  * Writes Prometheus's text: the tables of one node or of all, and Micrometer's meters of Vert.x and
@@ -49,7 +46,7 @@ public final class Metrics {
   private final PrometheusMeterRegistry registry =
       new PrometheusMeterRegistry(PrometheusConfig.DEFAULT);
 
-  /** Builds a Vert.x that reports here, with nothing counted for a socket. */
+  /** Builds a Vert.x that reports here, as the cluster and the loops' lag then do too. */
   public Vertx vertx(VertxOptions options) {
     // These three break Prometheus's rules for names.
     registry
@@ -60,18 +57,8 @@ public final class Metrics {
                     Set.of("jvm.compilation.time", "process.cpu.time", "system.cpu.count")
                             .contains(id.getName())
                         || "sql".equals(id.getTag("pool_type"))));
-    MicrometerMetricsOptions metrics =
-        new MicrometerMetricsOptions()
-            .setEnabled(true)
-            .setJvmMetricsEnabled(true)
-            .addDisabledMetricsCategory("sql");
-    Stream.of(MetricsDomain.values())
-        .filter(domain -> domain != MetricsDomain.NAMED_POOLS)
-        .forEach(metrics::addDisabledMetricsCategory);
-    return Vertx.builder()
-        .with(options.setMetricsOptions(metrics))
-        .withMetrics(new MicrometerMetricsFactory(registry))
-        .build();
+    io.micrometer.core.instrument.Metrics.addRegistry(registry);
+    return VertxMeters.forNode(options).build();
   }
 
   String local(JsonObject tables) throws IOException {

@@ -9,6 +9,7 @@ import io.pgfleet.fixture.Load;
 import io.pgfleet.fixture.Nodes;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Scratch;
+import io.pgfleet.fixture.SharedFixture;
 import io.pgfleet.fixture.Shell;
 import io.pgfleet.fixture.Unchecked;
 import io.pgfleet.fixture.Wire;
@@ -27,9 +28,8 @@ import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
 
 /**
  * What three nodes show of each other: on the console, on the command line, as metrics and on the
@@ -47,17 +47,13 @@ class ObservingIT {
   private static final HttpClient HTTP = HttpClient.newHttpClient();
   private static Nodes fleet;
 
-  @BeforeAll
-  static void start() {
-    fleet = new Nodes(3, INI);
+  @RegisterExtension static final SharedFixture FIXTURE = new SharedFixture(ObservingIT::start);
+
+  private static void start(SharedFixture fixture) {
+    fleet = fixture.own(new Nodes(3, INI));
     IntStream.range(0, 3)
         .forEach(i -> fleet.get(i).environment("PGFLEET_HTTP_LISTEN", "127.0.0.1:" + PORTS.get(i)));
     fleet.start();
-  }
-
-  @AfterAll
-  static void stop() {
-    fleet.close();
   }
 
   private static String get(int node, String path) {
@@ -101,6 +97,9 @@ class ObservingIT {
     String metrics = get(0, "/metrics");
     assertThat(metrics)
         .contains("pgbouncer_up 1", "jvm_memory_used_bytes", "reason=\"no such database\"")
+        .contains("vertx_http_server_requests_total{", "route=\"/metrics\"", "vertx_pool_")
+        .contains("lag_seconds{loop=\"control\"}", "lag_seconds{loop=\"listener 1\"}")
+        .doesNotContain("method=", "remote=", "address=")
         .doesNotContain("vertx_net_", "vertx_sql_", "pgfleet_login_failures_total 0");
     String users =
         Files.readString(Path.of("conf/prometheus-rules.yml"))
