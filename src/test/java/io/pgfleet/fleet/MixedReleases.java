@@ -1,0 +1,157 @@
+package io.pgfleet.fleet;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import io.pgfleet.fixture.Load;
+import io.pgfleet.fixture.Nodes;
+import io.pgfleet.fixture.Pooler;
+import io.pgfleet.fixture.Postgres;
+import io.pgfleet.fixture.Script;
+import io.pgfleet.fixture.SharedFixture;
+import io.pgfleet.fixture.Sql;
+import io.pgfleet.fixture.Watch;
+import io.pgfleet.fixture.Wire;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/**
+ * A node of the last release, n0, and one of this build, n1, form a fleet as they would in a
+ * rolling upgrade: {@code mvn verify -Dit.test=MixedReleases -Dold.launcher=PATH}.
+ */
+class MixedReleases {
+  private static final Postgres SERVER = Postgres.shared();
+  private static final String BASE =
+      "[pgfleet]\nconnection_budget = 8\nhealth_check_user = health\n";
+  private static final String WORK = "select pg_sleep(0.02)";
+  private static Nodes fleet;
+
+  @RegisterExtension
+  static final SharedFixture FIXTURE =
+      new SharedFixture(
+          fixture -> {
+            fleet = fixture.own(new Nodes(2, BASE + Pooler.app("postgres")));
+            fleet.get(0).command(oldLauncher());
+            fleet.start();
+          });
+
+  private static String oldLauncher() {
+    String launcher = System.getProperty("old.launcher");
+    assertThat(launcher).as("-Dold.launcher, the last release's bin/pgfleet").isNotNull();
+    assertThat(Path.of(launcher)).isExecutable();
+    return launcher;
+  }
+
+  private static String pushNewDatabase(Pooler through) {
+    String database = SERVER.newDatabase();
+    through.push(BASE + Pooler.app(database)).ok();
+    return database;
+  }
+
+  private static void awaitUsed(String byOld, String byNew) {
+    for (Pooler node : fleet.all()) {
+      await()
+          .untilAsserted(
+              () ->
+                  assertThat(node.console("SHOW FLEET BUDGET"))
+                      .map(row -> row.get("node") + " " + row.get("used") + " " + row.get("fenced"))
+                      .containsExactly("n0 " + byOld + " 1", "n1 " + byNew + " 1"));
+    }
+  }
+
+  @Test
+  void theyShareABudgetAndLendItBothWays() throws Exception {
+    String database = pushNewDatabase(fleet.get(0));
+    try (Watch watch = new Watch(SERVER, database);
+        Load onOld = new Load().add(10, fleet.get(0), "alice", WORK);
+        Load onNew = new Load().add(10, fleet.get(1), "alice", WORK)) {
+      awaitUsed("4", "4");
+      onOld.close();
+      awaitUsed("1", "7");
+      onNew.close();
+      try (Load again = new Load().add(10, fleet.get(0), "alice", WORK)) {
+        awaitUsed("7", "1");
+        assertThat(List.of(onOld, onNew, again)).allMatch(load -> load.errors().isEmpty());
+      }
+      assertThat(watch.peak()).isEqualTo(8);
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {0, 1})
+  void eitherCoordinatesAPush(int coordinator) {
+    String database = pushNewDatabase(fleet.get(coordinator));
+    assertThat(fleet.all())
+        .map(node -> node.ask("select current_database()", "alice"))
+        .containsOnly(database);
+    assertThat(fleet.get(1 - coordinator).console("SHOW FLEET HISTORY"))
+        .last()
+        .satisfies(row -> assertThat(row).containsEntry("author", "admin@n" + coordinator));
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {0, 1})
+  void eitherShowsBothInFleetViews(int asked) {
+    pushNewDatabase(fleet.get(asked));
+    Pooler node = fleet.get(asked);
+    try (Wire onOld = Wire.open(fleet.get(0), "app");
+        Wire onNew = Wire.open(fleet.get(1), "app")) {
+      List.of(onOld, onNew).forEach(client -> client.query("begin"));
+      for (String view :
+          List.of(
+              "NODES",
+              "BUDGET",
+              "CLIENTS",
+              "SERVERS",
+              "ENDPOINTS",
+              "POOLS BY NODE",
+              "STATS BY NODE")) {
+        assertThat(Sql.column(node.console("SHOW FLEET " + view), "node"))
+            .as(view)
+            .containsOnly("n0", "n1");
+      }
+      for (String view : List.of("POOLS", "CONFIG", "HISTORY", "HAZARDS", "VITALS")) {
+        assertThat(node.warnings("SHOW FLEET " + view)).as(view).isEmpty();
+      }
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({"0, 1", "1, 0"})
+  void eitherForwardsACancel(int serving, int forwarding) {
+    String database = pushNewDatabase(fleet.get(serving));
+    try (Wire client =
+        Wire.open(fleet.get(serving), "app").send(new Script().query("select pg_sleep(600)"))) {
+      SERVER.awaitSleepers(database, 1);
+      Wire.cancel(fleet.get(forwarding), client.key());
+      assertThat(client.until("Z", 1)).endsWith("E 57014", "Z I");
+    }
+  }
+
+  @Test
+  void thisBuildOpensAStateDirThatTheLastReleaseWrote() {
+    try (Nodes alone = new Nodes(1, Pooler.app("postgres"))) {
+      Pooler node = alone.get(0).command(oldLauncher()).start();
+      node.push(Pooler.app("template1")).ok();
+      node.console("FLEET SET query_wait_timeout = 77");
+      node.push(Pooler.app(SERVER.newDatabase())).ok();
+      String database = node.ask("select current_database()", "alice");
+      List<Map<String, String>> history = node.console("SHOW FLEET HISTORY");
+      node.console("SHUTDOWN");
+      node.exitStatus();
+
+      node.command(Pooler.LAUNCHER).start();
+      assertThat(node.ask("select current_database()", "alice")).isEqualTo(database);
+      assertThat(node.console("SHOW FLEET HISTORY"))
+          .zipSatisfy(history, (row, old) -> assertThat(row).containsAllEntriesOf(old));
+      node.console("FLEET ROLLBACK");
+      assertThat(node.ask("select current_database()", "alice")).isEqualTo("template1");
+    }
+  }
+}
