@@ -26,7 +26,7 @@
     <prometheus.version>1.7.0</prometheus.version>
     <flyway.version>13.13.0</flyway.version>
     <!-- JUnit tags that a plain build leaves out; profiles bring them back. -->
-    <excluded.tags>drivers</excluded.tags>
+    <excluded.tags>drivers,slow</excluded.tags>
     <!-- The tests' JVMs are too short-lived to repay the optimizing compiler. -->
     <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</argLine>
     <!-- Test classes run in this many JVMs at once, since many of them mostly wait. -->
@@ -490,6 +490,14 @@
     <profile>
       <id>drivers</id>
       <properties>
+        <excluded.tags>slow</excluded.tags>
+      </properties>
+    </profile>
+    <!-- Only the longest cases, which the usual run and CI leave out. -->
+    <profile>
+      <id>slow</id>
+      <properties>
+        <groups>slow</groups>
         <excluded.tags>nothing</excluded.tags>
       </properties>
     </profile>

@@ -9,6 +9,7 @@ import io.pgfleet.fixture.Nodes;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Script;
 import io.pgfleet.fixture.SharedFixture;
+import io.pgfleet.fixture.Slow;
 import io.pgfleet.fixture.Sql;
 import io.pgfleet.fixture.Transfers;
 import io.pgfleet.fixture.Watch;
@@ -24,6 +25,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.FieldSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
@@ -34,6 +36,11 @@ import org.junit.jupiter.params.provider.MethodSource;
 class FaultsIT {
   private static final int BUDGET = 12;
   private static final int VICTIM = 2;
+
+  /** The usual run has a fault of the same kind as each. */
+  private static final List<String> SLOW_FAULTS =
+      List.of("freeze", "one-way split", "lost health connection");
+
   private final List<Load> loads = new ArrayList<>();
   private Transfers transfers;
   private Network network;
@@ -92,9 +99,16 @@ class FaultsIT {
     Random random = new Random(Long.getLong("seed", 0));
     long until = System.nanoTime() + TimeUnit.MINUTES.toNanos(Integer.getInteger("minutes", 0));
     return Stream.concat(
-        names.stream(),
+        names.stream().filter(name -> !SLOW_FAULTS.contains(name)),
         Stream.generate(() -> names.get(random.nextInt(names.size())))
             .takeWhile(name -> System.nanoTime() < until));
+  }
+
+  @Slow
+  @ParameterizedTest
+  @FieldSource("SLOW_FAULTS")
+  void theBudgetHoldsThroughTheOtherFaults(String fault) throws SQLException {
+    theBudgetHolds(fault);
   }
 
   @ParameterizedTest

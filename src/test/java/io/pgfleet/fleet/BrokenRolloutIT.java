@@ -9,6 +9,7 @@ import io.pgfleet.fixture.Nodes;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.SharedFixture;
 import io.pgfleet.fixture.Shell;
+import io.pgfleet.fixture.Slow;
 import io.pgfleet.fixture.Transfers;
 import io.pgfleet.fixture.Unchecked;
 import io.pgfleet.fixture.Wire;
@@ -54,16 +55,16 @@ class BrokenRolloutIT {
             flags);
   }
 
+  @Slow
+  @ParameterizedTest
+  @CsvSource({"validate, kill", "hold, kill", "validate, cut", "decide, cut"})
+  void oneEndpointIsInUseAfterAFaultAtAnyOtherStep(String step, String fault) {
+    oneEndpointIsInUseAndNobodyStaysHeld(step, fault);
+  }
+
   /** An open transaction on one node keeps the push in its hold, with the others' votes in. */
   @ParameterizedTest
-  @CsvSource({
-    "validate, kill",
-    "hold, kill",
-    "decide, kill",
-    "validate, cut",
-    "hold, cut",
-    "decide, cut"
-  })
+  @CsvSource({"decide, kill", "hold, cut"})
   void oneEndpointIsInUseAndNobodyStaysHeld(String step, String fault) {
     String old = newDatabase();
     String next = newDatabase();

@@ -15,6 +15,7 @@ import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Scratch;
 import io.pgfleet.fixture.Script;
 import io.pgfleet.fixture.SharedFixture;
+import io.pgfleet.fixture.Slow;
 import io.pgfleet.fixture.Sql;
 import io.pgfleet.fixture.Watch;
 import io.pgfleet.fixture.Wire;
@@ -82,9 +83,18 @@ class ClusterIT {
     }
   }
 
-  @ParameterizedTest
-  @ValueSource(strings = {"another secret, which is just as long as ours", ""})
-  void aNodeWithoutTheSecretServesAlone(String secret) {
+  @Test
+  void aNodeWithAnotherSecretServesAlone() {
+    servesAlone("another secret, which is just as long as ours");
+  }
+
+  @Slow
+  @Test
+  void aNodeWithNoSecretServesAlone() {
+    servesAlone("");
+  }
+
+  private static void servesAlone(String secret) {
     try (Pooler stranger =
         Pooler.start(
             Pooler.app("postgres")

@@ -13,6 +13,7 @@ import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Scratch;
 import io.pgfleet.fixture.SharedFixture;
 import io.pgfleet.fixture.Shell;
+import io.pgfleet.fixture.Slow;
 import io.pgfleet.fixture.Sql;
 import io.pgfleet.fixture.Transfers;
 import io.pgfleet.fixture.Unchecked;
@@ -226,6 +227,7 @@ class PushIT {
     }
   }
 
+  @Slow
   @Test
   void pausePromoteResumeLosesNoWrite() throws SQLException {
     try (Pair pair = Pair.start()) {
@@ -242,9 +244,18 @@ class PushIT {
     }
   }
 
-  @ParameterizedTest
-  @ValueSource(booleans = {false, true})
-  void writesFollowAPromotionAndNeverGoBack(boolean frozen) {
+  @Test
+  void writesLeaveAFrozenPrimaryForGood() {
+    writesFollowAPromotionAndNeverGoBack(true);
+  }
+
+  @Slow
+  @Test
+  void writesLeaveACrashedPrimaryForGoodEvenAfterTheFleetRestarts() {
+    writesFollowAPromotionAndNeverGoBack(false);
+  }
+
+  private void writesFollowAPromotionAndNeverGoBack(boolean frozen) {
     try (Pair pair = Pair.start()) {
       push(pair.following()).ok();
       try (Load load = writers()) {
@@ -333,6 +344,7 @@ class PushIT {
     fleet.awaitWhole();
   }
 
+  @Slow
   @Test
   void drainingEachNodeBehindHaproxyCutsNoTransaction() throws Exception {
     Shell.require("haproxy");

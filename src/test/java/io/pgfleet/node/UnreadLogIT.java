@@ -8,6 +8,7 @@ import io.pgfleet.fixture.Endpoint;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Scratch;
 import io.pgfleet.fixture.Shell;
+import io.pgfleet.fixture.Slow;
 import io.pgfleet.fixture.Wire;
 import java.io.BufferedReader;
 import java.io.IOException;
@@ -81,6 +82,7 @@ class UnreadLogIT {
     }
   }
 
+  @Slow
   @Test
   void aLogFileThatNeverOpensAndASyslogThatNeverReadsStopNothing() throws IOException {
     Path programs = Scratch.folder();
