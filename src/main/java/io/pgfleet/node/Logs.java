@@ -30,6 +30,8 @@ public final class Logs extends ContextAwareBase implements Configurator {
   private static void levels(LoggerContext loggers, int verbose) {
     loggers.getLogger(Logger.ROOT_LOGGER_NAME).setLevel(Level.WARN);
     loggers.getLogger("io.pgfleet").setLevel(verbose > 0 ? Level.DEBUG : Level.INFO);
+    // Vert.x registers some gauges more than once, over one value, and Micrometer would warn of it.
+    loggers.getLogger("io.micrometer.core.instrument.MeterRegistry").setLevel(Level.ERROR);
     for (String chatty :
         List.of(
             "com.hazelcast",
