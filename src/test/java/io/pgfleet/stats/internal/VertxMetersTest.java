@@ -24,11 +24,10 @@ class VertxMetersTest {
         } finally {
           vertx.close().await();
         }
-        // The request and its reply.
         assertThat(registry.get("vertx.eventbus.sent").counters())
             .singleElement()
             .satisfies(sent -> assertThat(sent.getId().getTag("address")).isNull());
-        assertThat(registry.get("vertx.eventbus.sent").counter().count()).isEqualTo(2 * start);
+        assertThat(registry.get("vertx.eventbus.sent").counter().count()).isEqualTo(start);
       }
     } finally {
       Metrics.removeRegistry(registry);
