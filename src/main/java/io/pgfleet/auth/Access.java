@@ -34,7 +34,7 @@ public final class Access {
   private final Method global;
   private final List<String> warnings = new ArrayList<>();
   private final SaltKey saltKey;
-  private final UsualSecret usual;
+  private final MajoritySecretForm usual;
   private @Nullable ConfigException missing;
 
   /** Reads the files that the configuration names. */
@@ -46,7 +46,7 @@ public final class Access {
     this.config = config;
     this.saltKey = saltKey;
     users = readUsers();
-    usual = new UsualSecret(config, users);
+    usual = new MajoritySecretForm(config, users);
     AuthType type = config.get(Settings.AUTH_TYPE);
     if (type == AuthType.HBA) {
       HbaFile hba = HbaFile.read(config);
@@ -62,7 +62,7 @@ public final class Access {
             type,
             null,
             type == AuthType.LDAP
-                ? new Ldap(Word.options(Word.fields(options), options), options)
+                ? new Ldap(HbaToken.options(HbaToken.fields(options), options), options)
                 : null);
   }
 
@@ -183,7 +183,7 @@ public final class Access {
         secret instanceof PlainSecret
             ? SecretForm.unsalted(config.get(Settings.SCRAM_ITERATIONS))
             : usual.form();
-    ScramExchange exchange = new ScramExchange(caller, secret, form.iterations());
+    ScramServerExchange exchange = new ScramServerExchange(caller, secret, form.iterations());
     return secret instanceof ScramSecret
         ? exchange.start()
         : exchange.start(saltKey, form.saltBytes());

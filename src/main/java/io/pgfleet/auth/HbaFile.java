@@ -75,10 +75,10 @@ final class HbaFile {
   }
 
   private HbaRule rule(Line line) {
-    Deque<List<Word>> fields = new ArrayDeque<>(Word.fields(line));
+    Deque<List<HbaToken>> fields = new ArrayDeque<>(HbaToken.fields(line));
     HbaRule.Kind kind = kind(single(fields, line, "a connection type"), line);
-    List<Word> databases = names(next(fields, line, "a database"), file, line, 0);
-    List<Word> users = names(next(fields, line, "a user"), file, line, 0);
+    List<HbaToken> databases = names(next(fields, line, "a database"), file, line, 0);
+    List<HbaToken> users = names(next(fields, line, "a user"), file, line, 0);
     HbaRule.Network network = kind == HbaRule.Kind.LOCAL ? null : network(fields, line);
     AuthType type = type(single(fields, line, "a method"), line);
     return new HbaRule(
@@ -86,7 +86,7 @@ final class HbaFile {
         databases,
         users,
         network,
-        method(type, Word.options(List.copyOf(fields), line), line));
+        method(type, HbaToken.options(List.copyOf(fields), line), line));
   }
 
   private static HbaRule.Kind kind(String word, Line line) {
@@ -101,16 +101,17 @@ final class HbaFile {
                         + "\"; expected local, host, hostssl or hostnossl"));
   }
 
-  private static List<Word> names(List<Word> words, Path from, Line line, int depth) {
-    List<Word> names = new ArrayList<>();
-    for (Word word : words) {
+  private static List<HbaToken> names(List<HbaToken> words, Path from, Line line, int depth) {
+    List<HbaToken> names = new ArrayList<>();
+    for (HbaToken word : words) {
       if (!word.quoted() && word.text().startsWith("@")) {
         if (depth == MAX_DEPTH) {
           throw line.error("@ files are nested more than 10 deep");
         }
         Path other = from.resolveSibling(word.text().substring(1));
         for (Line inner : Line.readAll(other.toString(), "#", line.place())) {
-          Word.fields(inner).forEach(field -> names.addAll(names(field, other, inner, depth + 1)));
+          HbaToken.fields(inner)
+              .forEach(field -> names.addAll(names(field, other, inner, depth + 1)));
         }
       } else if (word.is("samerole")
           || word.is("samegroup")
@@ -126,7 +127,7 @@ final class HbaFile {
     return names;
   }
 
-  private static HbaRule.@Nullable Network network(Deque<List<Word>> fields, Line line) {
+  private static HbaRule.@Nullable Network network(Deque<List<HbaToken>> fields, Line line) {
     String[] parts = single(fields, line, "an address").split("/", 2);
     if (parts.length == 1 && parts[0].equalsIgnoreCase("all")) {
       return null;
@@ -200,15 +201,15 @@ final class HbaFile {
     return new Method(type, map, null);
   }
 
-  private static String single(Deque<List<Word>> fields, Line line, String what) {
-    List<Word> field = next(fields, line, what);
+  private static String single(Deque<List<HbaToken>> fields, Line line, String what) {
+    List<HbaToken> field = next(fields, line, what);
     if (field.size() > 1) {
       throw line.error("expected " + what + ", not a list");
     }
     return field.get(0).text();
   }
 
-  private static List<Word> next(Deque<List<Word>> fields, Line line, String what) {
+  private static List<HbaToken> next(Deque<List<HbaToken>> fields, Line line, String what) {
     if (fields.isEmpty()) {
       throw line.error("the line ends where " + what + " is expected");
     }

@@ -8,7 +8,11 @@ import org.jspecify.annotations.Nullable;
 
 /** One line of {@code auth_hba_file}. A null network is any address. */
 record HbaRule(
-    Kind kind, List<Word> databases, List<Word> users, @Nullable Network network, Method method) {
+    Kind kind,
+    List<HbaToken> databases,
+    List<HbaToken> users,
+    @Nullable Network network,
+    Method method) {
   enum Kind {
     LOCAL,
     HOST,
@@ -48,7 +52,7 @@ record HbaRule(
         && (network == null || network.contains(address));
   }
 
-  private static boolean matchesDatabase(Word word, Caller caller) {
+  private static boolean matchesDatabase(HbaToken word, Caller caller) {
     if (caller.physicalReplication() || word.is("replication")) {
       return caller.physicalReplication() && word.is("replication");
     }

@@ -11,7 +11,7 @@ import java.util.Map;
 import java.util.function.Predicate;
 
 /** One map of {@code auth_ident_file}: which system names may log in as which users. */
-record IdentMap(Map<String, List<Word>> usersBySystemName) {
+record IdentMap(Map<String, List<HbaToken>> usersBySystemName) {
   /** A line that cannot be read is passed over, since it could only have let someone in. */
   static IdentFile read(Config config) {
     Map<String, IdentMap> maps = new HashMap<>();
@@ -38,7 +38,7 @@ record IdentMap(Map<String, List<Word>> usersBySystemName) {
   }
 
   private static void add(Line line, Map<String, IdentMap> maps) {
-    List<Word> words = Word.fields(line).stream().flatMap(List::stream).toList();
+    List<HbaToken> words = HbaToken.fields(line).stream().flatMap(List::stream).toList();
     if (words.size() != 3) {
       throw line.error("expected a map's name, a system name and a user");
     }

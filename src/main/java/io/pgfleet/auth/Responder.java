@@ -22,7 +22,7 @@ public final class Responder {
   public Responder(String user, @Nullable Secret secret, @Nullable X509Certificate certificate) {
     this.user = user;
     this.secret = secret;
-    this.binding = ScramExchange.binding(certificate);
+    this.binding = ScramServerExchange.binding(certificate);
   }
 
   /** Whether the answer may derive a key, and so needs a worker thread. */

@@ -46,12 +46,13 @@ public final class Config {
       switch (each.section()) {
         case PGBOUNCER, PGFLEET -> global.add(each);
         case USERS -> users.put(each.key(), Values.ofConnectionString(each));
-        case PEERS -> peers.put(Consistency.peerId(each, peerIds), Consistency.peer(each));
-        case DATABASES -> databases.put(each.key(), Consistency.database(each));
+        case PEERS ->
+            peers.put(CrossSettingRules.peerId(each, peerIds), CrossSettingRules.peer(each));
+        case DATABASES -> databases.put(each.key(), CrossSettingRules.database(each));
       }
     }
     Config config = new Config(file, Values.of(global), databases, users, peers);
-    Consistency.check(config);
+    CrossSettingRules.check(config);
     return config;
   }
 

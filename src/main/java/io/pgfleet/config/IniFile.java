@@ -73,7 +73,7 @@ public final class IniFile {
       }
     }
     List<String> names = Stream.of(Section.values()).map(Section::toString).toList();
-    throw line.error("unknown section [" + name + "]" + Spelling.hint(name, names));
+    throw line.error("unknown section [" + name + "]" + KeySuggestion.hint(name, names));
   }
 
   private Assignment assignment(Line line) {

@@ -680,7 +680,7 @@ public final class Settings {
     String hint =
         global(key)
             .map(other -> "; it belongs in [" + other.section() + "]")
-            .orElseGet(() -> Spelling.hint(key, valid));
+            .orElseGet(() -> KeySuggestion.hint(key, valid));
     throw assignment.error(
         "unknown setting \"" + assignment.key() + "\" in [" + section + "]" + hint);
   }

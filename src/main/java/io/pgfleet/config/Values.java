@@ -38,7 +38,7 @@ public final class Values {
     Map<Setting<?>, String> warnings = new LinkedHashMap<>();
     for (Assignment each : assignments) {
       Setting<?> setting = Settings.named(each);
-      EdgeValue meant = EdgeValue.of(setting, each);
+      PgBouncerValue meant = PgBouncerValue.of(setting, each);
       if (meant.text() == null) {
         values.remove(setting);
         places.remove(setting);

@@ -49,7 +49,7 @@ public final class ClientTls {
       builder.trustManager(new Pem(config, Settings.CLIENT_TLS_CA_FILE).certificates());
       builder.clientAuth(mode.verifies() ? ClientAuth.REQUIRE : ClientAuth.OPTIONAL);
     }
-    Suites.apply(
+    CipherSuites.apply(
         builder,
         config,
         Settings.CLIENT_TLS_PROTOCOLS,

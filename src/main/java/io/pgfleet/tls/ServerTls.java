@@ -169,7 +169,7 @@ public final class ServerTls {
       X509Certificate[] chain = new Pem(config, Settings.SERVER_TLS_CERT_FILE).certificates();
       builder.keyManager(new Pem(config, Settings.SERVER_TLS_KEY_FILE).keyOf(chain[0]), chain);
     }
-    Suites.apply(
+    CipherSuites.apply(
         builder,
         config,
         Settings.SERVER_TLS_PROTOCOLS,

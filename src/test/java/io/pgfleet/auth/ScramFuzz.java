@@ -39,7 +39,7 @@ public final class ScramFuzz {
 
   private static Step.Ask offer(Secret stored) {
     Caller alice = new Caller("alice", "app", false, null, name -> false, Set.of(), null);
-    return (Step.Ask) new ScramExchange(alice, stored, 1).start();
+    return (Step.Ask) new ScramServerExchange(alice, stored, 1).start();
   }
 
   private static boolean independentClientGetsIn(String password, Secret stored)

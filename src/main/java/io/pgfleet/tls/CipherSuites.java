@@ -18,7 +18,7 @@ import java.util.TreeSet;
 import java.util.stream.Stream;
 
 /** Turns PgBouncer's protocol and cipher settings into an engine and its lists. */
-final class Suites {
+final class CipherSuites {
   private static final Set<String> NAMED_LISTS =
       Set.of("", "default", "secure", "fast", "normal", "compat", "legacy", "insecure", "all");
   private static final List<String> VERSIONS = List.of("TLSv1.2", "TLSv1.3");
@@ -29,7 +29,7 @@ final class Suites {
   private static final List<String> TLS13_CCM =
       List.of("TLS_AES_128_CCM_SHA256", "TLS_AES_128_CCM_8_SHA256");
 
-  private Suites() {}
+  private CipherSuites() {}
 
   static void apply(
       SslContextBuilder builder,

@@ -7,11 +7,11 @@ import org.apache.commons.lang3.StringUtils;
 import org.apache.commons.text.similarity.LevenshteinDistance;
 
 /** Finds the valid key that a mistyped one was probably meant to be. */
-final class Spelling {
+final class KeySuggestion {
   /** Longer than any key. */
   private static final int MOST_COMPARED = 64;
 
-  private Spelling() {}
+  private KeySuggestion() {}
 
   /** The end of an error message that names the nearest of the valid keys. */
   static String hint(String typed, Collection<String> valid) {

@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  * @param text null if the value stands for "not set here"
  * @param warning why the value is surely a slip, and the fix
  */
-record EdgeValue(@Nullable String text, @Nullable String warning) {
+record PgBouncerValue(@Nullable String text, @Nullable String warning) {
   private static final Pattern C_INTEGER =
       Pattern.compile("([+-]?)(?:0[xX](\\p{XDigit}{1,40})|(0[0-7]{0,40})|([1-9]\\d{0,40}))");
   private static final Pattern LEADING_DIGITS = Pattern.compile("\\s*([+-]?\\d{1,40})");
@@ -41,7 +41,7 @@ record EdgeValue(@Nullable String text, @Nullable String warning) {
                   + " local0 local1 local2 local3 local4 local5 local6 local7")
               .split(" "));
 
-  static EdgeValue of(Setting<?> setting, Assignment given) {
+  static PgBouncerValue of(Setting<?> setting, Assignment given) {
     String text = given.value();
     Object kind = setting.defaultValue();
     boolean whole = kind instanceof Number || kind instanceof Boolean;
@@ -49,7 +49,7 @@ record EdgeValue(@Nullable String text, @Nullable String warning) {
     if (setting.section() == Section.PGFLEET) {
       return plain(text);
     } else if (!given.isGlobal() && text.matches("(?s).*\u00A0\\w+=.*")) {
-      return new EdgeValue(
+      return new PgBouncerValue(
           whole || time ? inConnectionString(given, time).text : text,
           "a no-break space makes what follows it part of "
               + given.key()
@@ -62,7 +62,7 @@ record EdgeValue(@Nullable String text, @Nullable String warning) {
       return seconds(text);
     } else if (setting.equals(Settings.SYSLOG_FACILITY)
         && FACILITIES.stream().noneMatch(text::equalsIgnoreCase)) {
-      return new EdgeValue(
+      return new PgBouncerValue(
           "daemon",
           "syslog_facility counts as daemon; write daemon, auth, authpriv, user, or local0 to local7");
     }
@@ -71,18 +71,18 @@ record EdgeValue(@Nullable String text, @Nullable String warning) {
 
   /** A peer's number as cancel keys carry it. */
   static int peerId(int given) {
-    return (given - 1) % Consistency.MAX_PEER_ID + 1;
+    return (given - 1) % CrossSettingRules.MAX_PEER_ID + 1;
   }
 
-  private static EdgeValue plain(Object value) {
-    return new EdgeValue(value.toString(), null);
+  private static PgBouncerValue plain(Object value) {
+    return new PgBouncerValue(value.toString(), null);
   }
 
   /**
    * As {@code atoi}: decimal, and up to the first other character. Text without digits stays an
    * error, since the 0 that PgBouncer makes of it would lift a limit.
    */
-  private static EdgeValue inConnectionString(Assignment given, boolean time) {
+  private static PgBouncerValue inConnectionString(Assignment given, boolean time) {
     Matcher digits = LEADING_DIGITS.matcher(given.value());
     boolean fraction = time && given.value().matches("\\.\\d+");
     if (!fraction && !digits.lookingAt()) {
@@ -96,11 +96,11 @@ record EdgeValue(@Nullable String text, @Nullable String warning) {
             ? "%1$s takes a decimal whole number here, and counts as %2$d; write %1$s=%2$d, or the number that is meant"
                 .formatted(given.key(), value)
             : null;
-    return new EdgeValue(value >= 0 ? String.valueOf(value) : time ? NEVER : null, warning);
+    return new PgBouncerValue(value >= 0 ? String.valueOf(value) : time ? NEVER : null, warning);
   }
 
   /** As {@code strtol}, whose result is then stored in 32 bits. */
-  private static EdgeValue integer(Setting<?> setting, String text) {
+  private static PgBouncerValue integer(Setting<?> setting, String text) {
     Matcher number = C_INTEGER.matcher(text);
     if (!number.matches()) {
       return plain(text);
@@ -112,14 +112,14 @@ record EdgeValue(@Nullable String text, @Nullable String warning) {
     if (setting.equals(Settings.UNIX_SOCKET_MODE)) {
       return mode(text, value);
     }
-    EdgeValue meant = meaning(setting, value);
+    PgBouncerValue meant = meaning(setting, value);
     if (written.bitLength() > (setting.equals(Settings.MAX_PACKET_SIZE) ? 32 : 31)) {
-      return new EdgeValue(
+      return new PgBouncerValue(
           meant.text,
           "%s = %s does not fit in 32 bits, and counts as %s; write at most %s"
               .formatted(setting, text, meant.text, UNBOUNDED));
     } else if (radix == 8 && value > 7) {
-      return new EdgeValue(
+      return new PgBouncerValue(
           meant.text,
           "%s = %s is octal, and counts as %d; write %s"
               .formatted(setting, text, value, new BigInteger(digits)));
@@ -131,16 +131,16 @@ record EdgeValue(@Nullable String text, @Nullable String warning) {
     return written.bitLength() < 64 ? written.intValue() : written.signum() > 0 ? -1 : 0;
   }
 
-  private static EdgeValue meaning(Setting<?> setting, int value) {
+  private static PgBouncerValue meaning(Setting<?> setting, int value) {
     if (setting.equals(Settings.MAX_PACKET_SIZE)) {
       return plain(Integer.toUnsignedLong(value));
     } else if (setting.equals(Settings.MAX_CLIENT_CONN) && value <= 0) {
-      return new EdgeValue(
+      return new PgBouncerValue(
           "0", "max_client_conn = " + value + " lets no client in; write a positive number");
     } else if (setting.equals(Settings.STATS_PERIOD)) {
       return value > 0
           ? plain(Math.min(value, Settings.MAX_STATS_PERIOD))
-          : new EdgeValue(
+          : new PgBouncerValue(
               String.valueOf(Settings.MAX_STATS_PERIOD),
               "stats_period = "
                   + value
@@ -149,27 +149,28 @@ record EdgeValue(@Nullable String text, @Nullable String warning) {
         && (value < 1 || value > Settings.MAX_SCRAM_ITERATIONS)) {
       return outOfRange(
           setting, value < 1 ? setting.defaultValue() : Settings.MAX_SCRAM_ITERATIONS);
-    } else if (setting.equals(Settings.PEER_ID) && value > Consistency.MAX_PEER_ID) {
-      return new EdgeValue(
+    } else if (setting.equals(Settings.PEER_ID) && value > CrossSettingRules.MAX_PEER_ID) {
+      return new PgBouncerValue(
           String.valueOf(peerId(value)),
           "peer_id counts as %d; number the peers from 1 to %d"
-              .formatted(peerId(value), Consistency.MAX_PEER_ID));
+              .formatted(peerId(value), CrossSettingRules.MAX_PEER_ID));
     } else if (value >= 0 || setting.defaultValue() instanceof Boolean) {
       return plain(value);
     } else if (KERNEL_REFUSES_NEGATIVE.contains(setting)) {
-      return new EdgeValue("0", setting + " cannot be negative; for the system's default write 0");
+      return new PgBouncerValue(
+          "0", setting + " cannot be negative; for the system's default write 0");
     }
     return plain(NEGATIVE_IS_UNBOUNDED.contains(setting) ? UNBOUNDED : "0");
   }
 
-  private static EdgeValue outOfRange(Setting<?> setting, Object used) {
-    return new EdgeValue(
+  private static PgBouncerValue outOfRange(Setting<?> setting, Object used) {
+    return new PgBouncerValue(
         used.toString(), setting + " counts as " + used + "; write " + setting.type().expected());
   }
 
-  private static EdgeValue mode(String text, int value) {
+  private static PgBouncerValue mode(String text, int value) {
     int mode = value & Settings.MAX_SOCKET_MODE;
-    return new EdgeValue(
+    return new PgBouncerValue(
         String.valueOf(mode),
         text.matches("[1-7][0-7]{2,3}") && !DECIMAL_MODES.contains(value)
             ? "unix_socket_mode = %1$s is decimal, and gives mode 0%2$o; write 0%1$s"
@@ -178,7 +179,7 @@ record EdgeValue(@Nullable String text, @Nullable String warning) {
   }
 
   /** As {@code strtod}. A time too long to count is never reached. */
-  private static EdgeValue seconds(String text) {
+  private static PgBouncerValue seconds(String text) {
     double seconds;
     if (text.matches("(?i)\\+?(inf|infinity|nan)")) {
       return plain(NEVER);

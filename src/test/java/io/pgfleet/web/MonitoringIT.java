@@ -35,7 +35,7 @@ import org.junit.jupiter.api.extension.RegisterExtension;
  * What three nodes show of each other: on the console, on the command line, as metrics and on the
  * page.
  */
-class ObservingIT {
+class MonitoringIT {
   private static final Postgres SERVER = Postgres.shared();
   private static final String INI =
       "default_pool_size = 4\n[databases]\n"
@@ -47,7 +47,7 @@ class ObservingIT {
   private static final HttpClient HTTP = HttpClient.newHttpClient();
   private static Nodes fleet;
 
-  @RegisterExtension static final SharedFixture FIXTURE = new SharedFixture(ObservingIT::start);
+  @RegisterExtension static final SharedFixture FIXTURE = new SharedFixture(MonitoringIT::start);
 
   private static void start(SharedFixture fixture) {
     fleet = fixture.own(new Nodes(3, INI));

@@ -9,7 +9,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import org.junit.jupiter.api.Test;
 
-class OddFileIT {
+class PgBouncerIniIT {
   @Test
   void aFileThatPgBouncerServesIsServedAndItsSlipsAreNamed() throws IOException {
     String ini =

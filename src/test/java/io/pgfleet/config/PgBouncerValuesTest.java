@@ -12,7 +12,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Odd values that PgBouncer 1.25.2 serves, with the meaning that it gives them. */
-class EdgeValuesTest {
+class PgBouncerValuesTest {
   private static Config read(String text) {
     String file = Scratch.file(text).toString();
     return Config.of(file, IniFile.read(file));

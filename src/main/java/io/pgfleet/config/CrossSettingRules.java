@@ -4,13 +4,13 @@ import java.util.List;
 import java.util.Map;
 
 /** The rules that no single value can break alone. */
-final class Consistency {
+final class CrossSettingRules {
   static final int MAX_PEER_ID = 16_383;
 
   private static final int MAX_WRITTEN_PEER_ID = 65_535;
   private static final int PEER_PORT = 6432;
 
-  private Consistency() {}
+  private CrossSettingRules() {}
 
   static Values database(Assignment line) {
     if (line.key().equals(Database.CONSOLE)) {
@@ -25,7 +25,7 @@ final class Consistency {
     if (id < 1 || id > MAX_WRITTEN_PEER_ID) {
       throw line.error("a peer's id must be a number from 1 to " + MAX_PEER_ID);
     }
-    int folded = EdgeValue.peerId(id);
+    int folded = PgBouncerValue.peerId(id);
     if (written.computeIfAbsent(folded, first -> id) != id) {
       throw line.error(
           "another line too counts as peer %d; number the peers from 1 to %d"

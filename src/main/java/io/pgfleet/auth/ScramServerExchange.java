@@ -18,7 +18,7 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** The server's side of SCRAM-SHA-256 (RFC 5802), with channel binding under TLS. */
-final class ScramExchange {
+final class ScramServerExchange {
   private static final SecureRandom RANDOM = new SecureRandom();
   private static final String PLAIN_MECHANISM = "SCRAM-SHA-256";
   private static final String BOUND_MECHANISM = "SCRAM-SHA-256-PLUS";
@@ -34,7 +34,7 @@ final class ScramExchange {
   private final int iterations;
   private final byte[] binding;
 
-  ScramExchange(Caller caller, @Nullable Secret secret, int iterations) {
+  ScramServerExchange(Caller caller, @Nullable Secret secret, int iterations) {
     this.user = caller.user();
     this.secret = secret;
     this.iterations = iterations;

@@ -11,14 +11,14 @@ import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 
 /** A word of an HBA or ident file. Quotes take away the meaning of a keyword. */
-record Word(String text, boolean quoted) {
+record HbaToken(String text, boolean quoted) {
   private static final Pattern NEXT =
       Pattern.compile("\\G\\s*(?:(#.*)|(,)|((?:\"(?:[^\"]|\"\")*+\"|[^\\s,\"#])++))");
   private static final Pattern QUOTED = Pattern.compile("\"((?:[^\"]|\"\")*+)\"");
 
   /** The fields of a line, each a list of words that commas join. */
-  static List<List<Word>> fields(Line line) {
-    List<List<Word>> fields = new ArrayList<>();
+  static List<List<HbaToken>> fields(Line line) {
+    List<List<HbaToken>> fields = new ArrayList<>();
     Matcher next = NEXT.matcher(line.text());
     boolean joined = false;
     int end = 0;
@@ -33,7 +33,7 @@ record Word(String text, boolean quoted) {
             QUOTED
                 .matcher(word)
                 .replaceAll(part -> Matcher.quoteReplacement(part.group(1).replace("\"\"", "\"")));
-        fields.get(fields.size() - 1).add(new Word(text, word.startsWith("\"")));
+        fields.get(fields.size() - 1).add(new HbaToken(text, word.startsWith("\"")));
       }
       joined = next.group(2) != null;
     }
@@ -44,10 +44,10 @@ record Word(String text, boolean quoted) {
   }
 
   /** Fields of the form {@code name=value}, by name in lower case. */
-  static Map<String, String> options(List<List<Word>> fields, Line line) {
+  static Map<String, String> options(List<List<HbaToken>> fields, Line line) {
     Map<String, String> options = new HashMap<>();
-    for (List<Word> field : fields) {
-      String option = field.stream().map(Word::text).collect(Collectors.joining(","));
+    for (List<HbaToken> field : fields) {
+      String option = field.stream().map(HbaToken::text).collect(Collectors.joining(","));
       int equals = option.indexOf('=');
       if (equals < 1) {
         throw line.error("an option must have the form name=value");

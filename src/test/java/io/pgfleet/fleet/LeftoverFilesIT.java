@@ -18,7 +18,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 /** What a node leaves on disk when it ends at a bad moment. */
-class LeftoversIT {
+class LeftoverFilesIT {
   private final Path state = Scratch.folder();
   private final String ini =
       "[pgfleet]\nswitch_timeout = 600\nstate_dir = " + state + "\n" + Pooler.app("postgres");

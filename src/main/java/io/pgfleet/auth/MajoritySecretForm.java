@@ -13,14 +13,14 @@ import java.util.Set;
  * The form of most users' secrets, in which an unknown user is asked too. It is a majority, so that
  * trying one name does not change what the next is asked. For any thread.
  */
-final class UsualSecret {
+final class MajoritySecretForm {
   private static final int MOST_REMEMBERED = 64;
 
   private final int iterations;
   private final Set<Secret> found = new LinkedHashSet<>();
   private volatile SecretForm form;
 
-  UsualSecret(Config config, Map<String, Optional<Secret>> users) {
+  MajoritySecretForm(Config config, Map<String, Optional<Secret>> users) {
     iterations = config.get(Settings.SCRAM_ITERATIONS);
     Set<String> service = new HashSet<>();
     service.add(config.get(Settings.AUTH_USER));
@@ -57,7 +57,7 @@ final class UsualSecret {
     }
   }
 
-  synchronized void passOn(UsualSecret next) {
+  synchronized void passOn(MajoritySecretForm next) {
     found.forEach(next::found);
   }
 }
