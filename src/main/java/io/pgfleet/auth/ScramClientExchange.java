@@ -18,6 +18,7 @@ import java.nio.ByteBuffer;
 import java.security.SecureRandom;
 import java.util.Base64;
 import java.util.List;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -34,6 +35,11 @@ final class ScramClientExchange {
 
   /** PostgreSQL takes the name from the startup packet, and the library refuses an empty one. */
   private static final String IGNORED_NAME = "*";
+
+  /** The library's parsers fail with an unchecked error where an attribute is missing. */
+  private static final Pattern SERVER_FIRST = Pattern.compile("r=[^,]+,s=[^,]+,i=[1-9]\\d*(,.*)?");
+
+  private static final Pattern SERVER_FINAL = Pattern.compile("v=[A-Za-z0-9+/]{43}=");
 
   /** What the server must sign, and with which key. */
   private record Expected(ScramSecret keys, String authMessage) {}
@@ -81,11 +87,14 @@ final class ScramClientExchange {
 
   /** The proof that answers the server's first message. */
   byte[] finalMessage(byte[] serverFirst) {
+    String text = new String(serverFirst, ISO_8859_1);
+    if (!SERVER_FIRST.matcher(text).matches()) {
+      throw malformed();
+    }
     ServerFirstMessage challenge;
     byte[] salt;
     try {
-      challenge =
-          ServerFirstMessage.parseFrom(new String(serverFirst, ISO_8859_1), first.getClientNonce());
+      challenge = ServerFirstMessage.parseFrom(text, first.getClientNonce());
       salt = Base64.getDecoder().decode(challenge.getSalt());
     } catch (ScramParseException | IllegalArgumentException e) {
       throw malformed();
@@ -95,7 +104,9 @@ final class ScramClientExchange {
       throw malformed();
     }
     ScramSecret keys = keys(salt, iterations);
-    String authMessage = ScramFunctions.authMessage(first, challenge, binding);
+    // The server signs its extensions too, which the library leaves out.
+    String authMessage =
+        ScramFunctions.authMessage(first, challenge, binding).replace(challenge.toString(), text);
     expected = new Expected(keys, authMessage);
     byte[] proof =
         ScramFunctions.clientProof(
@@ -122,11 +133,13 @@ final class ScramClientExchange {
 
   /** Whether the server's last message proves that it knows the secret too. */
   boolean isSignedByServer(byte[] serverFinal) {
+    String text = new String(serverFinal, ISO_8859_1);
+    if (expected == null || !SERVER_FINAL.matcher(text).matches()) {
+      return false;
+    }
     try {
-      byte[] signature =
-          ServerFinalMessage.parseFrom(new String(serverFinal, ISO_8859_1)).getVerifier();
-      return expected != null
-          && signature != null
+      byte[] signature = ServerFinalMessage.parseFrom(text).getVerifier();
+      return signature != null
           && ScramFunctions.verifyServerSignature(
               ScramSecret.SHA_256, expected.keys.serverKey, expected.authMessage, signature);
     } catch (ScramParseException | IllegalArgumentException e) {
