@@ -463,7 +463,6 @@
           <ignoreUnusedRuntime>true</ignoreUnusedRuntime>
           <ignoredUnusedDeclaredDependencies>
             <dependency>org.junit.jupiter:junit-jupiter-engine</dependency>
-            <dependency>io.vertx:vertx-junit5</dependency>
             <!-- cluster/fuzz runs it. -->
             <dependency>com.code-intelligence:jazzer</dependency>
           </ignoredUnusedDeclaredDependencies>
