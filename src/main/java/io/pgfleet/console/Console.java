@@ -120,7 +120,7 @@ public final class Console implements Desk {
               + Words.brief(String.join(" ", words.subList(0, Math.min(3, words.size()))))
               + "', use SHOW HELP;");
     }
-    return shown(new Layout<String>().text(name, text -> text).fill(List.of(value)));
+    return shown(new TableLayout<String>().text(name, text -> text).fill(List.of(value)));
   }
 
   private static Reply failure(Throwable failure) {

@@ -129,7 +129,7 @@ final class FleetSwitches {
    */
   private Future<List<String>> everywhere(String verb, @Nullable String database, boolean needed) {
     return needed
-        ? Departures.counted(parts).compose(counted -> askAll(verb, database, true))
+        ? DepartedNodes.counted(parts).compose(counted -> askAll(verb, database, true))
         : askAll(verb, database, false);
   }
 

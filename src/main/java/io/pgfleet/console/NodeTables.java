@@ -23,8 +23,8 @@ final class NodeTables {
   private NodeTables() {}
 
   static List<Table> all() {
-    Layout<Parts> node =
-        new Layout<Parts>()
+    TableLayout<Parts> node =
+        new TableLayout<Parts>()
             .text("state", parts -> parts.host().stopping() == null ? "up" : "draining")
             .text("version", parts -> Version.NUMBER)
             .number("generation", Column.Type.INT8, NodeTables::generation)
@@ -50,8 +50,8 @@ final class NodeTables {
                             parts.budget().unreachable().stream().map(Budget.Unreachable::tag))
                         .distinct()
                         .count());
-    Layout<Budget.Standing> budget =
-        new Layout<Budget.Standing>()
+    TableLayout<Budget.Standing> budget =
+        new TableLayout<Budget.Standing>()
             .text("server", standing -> standing.claim().address())
             .int4("budget", Budget.Standing::budget)
             .int4("demand", standing -> standing.claim().demand())
@@ -71,8 +71,8 @@ final class NodeTables {
   }
 
   private static Table endpoints() {
-    Layout<Place> layout =
-        new Layout<Place>()
+    TableLayout<Place> layout =
+        new TableLayout<Place>()
             .text("database", place -> place.row.database())
             .text("addr", place -> place.row.address())
             .text("role", place -> place.row.finding().role())
@@ -99,8 +99,8 @@ final class NodeTables {
   }
 
   private static Table config() {
-    Layout<Sourced> layout =
-        new Layout<Sourced>()
+    TableLayout<Sourced> layout =
+        new TableLayout<Sourced>()
             .text("key", setting -> setting.entry.key())
             .text("value", setting -> setting.entry.shown())
             .text("source", Sourced::source)
@@ -123,8 +123,8 @@ final class NodeTables {
   }
 
   private static Table history() {
-    Layout<Past> layout =
-        new Layout<Past>()
+    TableLayout<Past> layout =
+        new TableLayout<Past>()
             .number("generation", Column.Type.INT8, past -> past.generation.number())
             .text("hash", past -> past.generation.hash().substring(0, 12))
             .text("author", past -> past.generation.author())

@@ -65,9 +65,9 @@ final class PoolTables {
   }
 
   static List<Table> all() {
-    Layout<Map.Entry<String, Traffic>> stats = byDatabase();
-    Layout<Map.Entry<String, Traffic>> totals = byDatabase();
-    Layout<Map.Entry<String, Traffic>> averages = byDatabase();
+    TableLayout<Map.Entry<String, Traffic>> stats = byDatabase();
+    TableLayout<Map.Entry<String, Traffic>> totals = byDatabase();
+    TableLayout<Map.Entry<String, Traffic>> averages = byDatabase();
     for (Names names : COUNTERS) {
       stats.number(
           "total_" + names.total, Column.Type.NUMERIC, row -> row.getValue().total(names.stat));
@@ -101,14 +101,14 @@ final class PoolTables {
         Table.of("STATS_AVERAGES", averages, traffic),
         Table.of(
             "TOTALS",
-            new Layout<Map.Entry<String, Long>>()
+            new TableLayout<Map.Entry<String, Long>>()
                 .text("name", Map.Entry::getKey)
                 .number("value", Column.Type.NUMERIC, Map.Entry::getValue),
             PoolTables::sums));
   }
 
-  private static Layout<Map.Entry<String, Traffic>> byDatabase() {
-    return new Layout<Map.Entry<String, Traffic>>().text("database", Map.Entry::getKey);
+  private static TableLayout<Map.Entry<String, Traffic>> byDatabase() {
+    return new TableLayout<Map.Entry<String, Traffic>>().text("database", Map.Entry::getKey);
   }
 
   private static List<Map.Entry<String, Long>> sums(Parts parts) {
@@ -121,8 +121,8 @@ final class PoolTables {
         .toList();
   }
 
-  private static Layout<Row> pools() {
-    return new Layout<Row>()
+  private static TableLayout<Row> pools() {
+    return new TableLayout<Row>()
         .text("database", row -> row.key.database())
         .text("user", row -> row.key.user())
         .int4("cl_active", row -> Math.max(0, row.clients - row.waiting()))

@@ -18,8 +18,8 @@ final class ProcessTables {
   private ProcessTables() {}
 
   static List<Table> all() {
-    Layout<DnsCache.Cached> hosts =
-        new Layout<DnsCache.Cached>()
+    TableLayout<DnsCache.Cached> hosts =
+        new TableLayout<DnsCache.Cached>()
             .text("hostname", DnsCache.Cached::name)
             .number("ttl", Column.Type.INT8, DnsCache.Cached::secondsLeft)
             .text(
@@ -29,16 +29,16 @@ final class ProcessTables {
                         .map(ip -> NetUtil.toAddressString(ip) + ":0")
                         .collect(Collectors.joining(",")));
     // In kibibytes, so that the counts fit the columns' type.
-    Layout<Memory> memory =
-        new Layout<Memory>()
+    TableLayout<Memory> memory =
+        new TableLayout<Memory>()
             .text("name", Memory::name)
             .int4("size", area -> 1024)
             .int4("used", area -> area.used / 1024)
             .int4("free", area -> (area.total - area.used) / 1024)
             .int4("memtotal", area -> Math.min(Integer.MAX_VALUE, area.total));
     // A cancel request goes to its peer on a connection of its own, at once.
-    Layout<Map.Entry<Integer, Integer>> peerPools =
-        new Layout<Map.Entry<Integer, Integer>>()
+    TableLayout<Map.Entry<Integer, Integer>> peerPools =
+        new TableLayout<Map.Entry<Integer, Integer>>()
             .int4("peer_id", Map.Entry::getKey)
             .int4("cl_active_cancel_req", Map.Entry::getValue)
             .int4("cl_waiting_cancel_req", peer -> 0)
@@ -47,17 +47,17 @@ final class ProcessTables {
     return List.of(
         Table.of(
             "VERSION",
-            new Layout<String>().text("version", text -> text),
+            new TableLayout<String>().text("version", text -> text),
             parts -> List.of(Version.FULL)),
         Table.of(
             "STATE",
-            new Layout<Map.Entry<String, Boolean>>()
+            new TableLayout<Map.Entry<String, Boolean>>()
                 .text("key", Map.Entry::getKey)
                 .text("value", row -> row.getValue() ? "yes" : "no"),
             ProcessTables::state),
         Table.later(
             "LISTS",
-            new Layout<Map.Entry<String, Integer>>()
+            new TableLayout<Map.Entry<String, Integer>>()
                 .text("list", Map.Entry::getKey)
                 .int4("items", Map.Entry::getValue),
             parts -> parts.clients().map(clients -> lists(parts, clients))),
@@ -67,15 +67,15 @@ final class ProcessTables {
         Table.of("DNS_HOSTS", hosts, parts -> parts.dns().cached()),
         Table.of(
             "DNS_ZONES",
-            new Layout<String>()
+            new TableLayout<String>()
                 .text("zonename", zone -> zone)
                 .number("serial", Column.Type.INT8, zone -> null)
                 .int4("count", zone -> 0),
             parts -> List.of()));
   }
 
-  private static Layout<Map.Entry<Hazards.Key, Hazards.Tally>> hazards() {
-    return new Layout<Map.Entry<Hazards.Key, Hazards.Tally>>()
+  private static TableLayout<Map.Entry<Hazards.Key, Hazards.Tally>> hazards() {
+    return new TableLayout<Map.Entry<Hazards.Key, Hazards.Tally>>()
         .text("database", row -> row.getKey().database())
         .text("user", row -> row.getKey().user())
         .text("application_name", row -> row.getKey().application())

@@ -23,8 +23,8 @@ import java.util.stream.Stream;
 final class PushCommands {
   static final String PUSH = "FLEET PUSH";
 
-  private static final Layout<Map.Entry<Rollouts.Outcome, String>> RESULTS =
-      new Layout<Map.Entry<Rollouts.Outcome, String>>()
+  private static final TableLayout<Map.Entry<Rollouts.Outcome, String>> RESULTS =
+      new TableLayout<Map.Entry<Rollouts.Outcome, String>>()
           .text("node", Map.Entry::getValue)
           .number("generation", Column.Type.INT8, row -> row.getKey().generation().number())
           .text("result", row -> row.getKey().results().get(row.getValue()));
@@ -127,7 +127,7 @@ final class PushCommands {
             changes ->
                 manner == Rollouts.Manner.FORCE
                     ? Future.succeededFuture(changes)
-                    : Departures.counted(parts).map(changes))
+                    : DepartedNodes.counted(parts).map(changes))
         .compose(
             changes ->
                 rollouts.history().head().number() == base

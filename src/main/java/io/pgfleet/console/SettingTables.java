@@ -42,14 +42,14 @@ final class SettingTables {
   private SettingTables() {}
 
   static List<Table> all() {
-    Layout<Value> config =
-        new Layout<Value>()
+    TableLayout<Value> config =
+        new TableLayout<Value>()
             .text("key", row -> row.setting.name())
             .text("value", row -> row.config.show(row.setting))
             .text("default", row -> row.setting.defaultText())
             .text("changeable", row -> row.setting.is(Setting.Trait.FIXED) ? "no" : "yes");
-    Layout<Map.Entry<Integer, Values>> peers =
-        new Layout<Map.Entry<Integer, Values>>()
+    TableLayout<Map.Entry<Integer, Values>> peers =
+        new TableLayout<Map.Entry<Integer, Values>>()
             .int4("peer_id", Map.Entry::getKey)
             .text("host", peer -> String.join(",", peer.getValue().get(Settings.HOST)))
             .int4("port", peer -> peer.getValue().get(Settings.SERVER_PORT))
@@ -78,8 +78,8 @@ final class SettingTables {
     return mode == null ? null : ValueType.spell(mode);
   }
 
-  private static Layout<Entry> databases() {
-    return new Layout<Entry>()
+  private static TableLayout<Entry> databases() {
+    return new TableLayout<Entry>()
         .text("name", row -> row.database.name())
         .text(
             "host",
@@ -131,8 +131,8 @@ final class SettingTables {
         .toList();
   }
 
-  private static Layout<User> users() {
-    return new Layout<User>()
+  private static TableLayout<User> users() {
+    return new TableLayout<User>()
         .text("name", User::name)
         .text("pool_size", user -> user.own(Settings.DEFAULT_POOL_SIZE))
         .text("reserve_pool_size", user -> user.own(Settings.RESERVE_POOL_SIZE))

@@ -24,7 +24,7 @@ final class SocketTables {
   private SocketTables() {}
 
   static List<Table> all() {
-    Layout<SocketView> sockets =
+    TableLayout<SocketView> sockets =
         layout(view -> (view.server() ? "sv_" : "cl_") + view.state().replace("new", "login"))
             .int4("recv_pos", SocketView::buffered)
             .int4("pkt_pos", view -> 0)
@@ -75,8 +75,8 @@ final class SocketTables {
         .toList();
   }
 
-  private static Layout<SocketView> layout(Function<SocketView, @Nullable String> state) {
-    return new Layout<SocketView>()
+  private static TableLayout<SocketView> layout(Function<SocketView, @Nullable String> state) {
+    return new TableLayout<SocketView>()
         .text("type", view -> view.server() ? "S" : "C")
         .text("user", SocketView::user)
         .text("database", SocketView::database)

@@ -8,13 +8,13 @@ import java.util.function.Function;
 /** A console table, declared once for the console, its fleet form and the JSON API. */
 record Table(String name, List<Column> columns, Function<Parts, Future<Sheet>> reader) {
   static <T> Table of(
-      String name, Layout<T> layout, Function<Parts, Collection<? extends T>> items) {
+      String name, TableLayout<T> layout, Function<Parts, Collection<? extends T>> items) {
     return later(name, layout, parts -> Future.succeededFuture(items.apply(parts)));
   }
 
   static <T> Table later(
       String name,
-      Layout<T> layout,
+      TableLayout<T> layout,
       Function<Parts, Future<? extends Collection<? extends T>>> items) {
     return new Table(name, layout.columns(), parts -> items.apply(parts).map(layout::fill));
   }

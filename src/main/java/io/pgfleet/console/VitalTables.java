@@ -20,8 +20,8 @@ final class VitalTables {
   private VitalTables() {}
 
   static List<Table> all() {
-    Layout<Vitals> vitals =
-        new Layout<Vitals>()
+    TableLayout<Vitals> vitals =
+        new TableLayout<Vitals>()
             .text("database", row -> row.pool.key().database())
             .text("user", row -> row.pool.key().user())
             .int4("demand", row -> row.pool.busy() + row.pool.waiting())
@@ -47,8 +47,8 @@ final class VitalTables {
                         Math.max(row.runningNanos, row.pool.recentPeak(Span.TRANSACTION, row.now))))
             .number("plan_errors", Column.Type.INT8, row -> row.totals.get(Stat.PLAN_ERRORS))
             .text("limited_by", row -> row.pool.waiting() == 0 ? null : row.pool.bottleneck());
-    Layout<Map.Entry<Incidents.Key, Long>> closes =
-        new Layout<Map.Entry<Incidents.Key, Long>>()
+    TableLayout<Map.Entry<Incidents.Key, Long>> closes =
+        new TableLayout<Map.Entry<Incidents.Key, Long>>()
             .text("side", row -> row.getKey().side())
             .text("reason", row -> row.getKey().reason())
             .flag("at_login", row -> row.getKey().atLogin())

@@ -59,7 +59,7 @@ public final class Node implements Host {
   private final Reloader reloader;
   private final Ports ports;
   private final Health health;
-  private final Lookout lookout;
+  private final TimelineTracker timelines;
   private final Rollouts rollouts;
   private final Tables tables;
   private boolean serving;
@@ -81,7 +81,7 @@ public final class Node implements Host {
     Context control = loop.context();
     Config config = checked.config();
     Fleet fleet = new Fleet(control, tag, name(config));
-    lookout = new Lookout(control, fleet, state, checked.timelines(), this::recheck);
+    timelines = new TimelineTracker(control, fleet, state, checked.timelines(), this::recheck);
     health =
         new Health(
             address ->
@@ -95,7 +95,7 @@ public final class Node implements Host {
             System::nanoTime,
             this::endpointChanged);
     Pools pools =
-        new Pools(config, loop, budget, new Endpoints(dns, health, lookout), proxy::dialer);
+        new Pools(config, loop, budget, new Endpoints(dns, health, timelines), proxy::dialer);
     parts = new Parts(control, proxy, pools, budget, dns, fleet, this);
     reloader = new Reloader(control, proxy, pools, checked.sources(), flags.quiet());
     rollouts = new Rollouts(fleet, new NodeSite(parts, reloader, state));
@@ -251,7 +251,7 @@ public final class Node implements Host {
   private void endpointChanged(boolean overturned) {
     parts.control().runOnContext(now -> parts.pools().tick());
     if (overturned) {
-      lookout.tell();
+      timelines.tell();
     }
   }
 

@@ -37,7 +37,7 @@ final class NodeSite implements Site {
             () -> {
               Reloader.Staged staged = reloader.check(sources.with(history));
               state.stage(history);
-              return new Switchover(parts, reloader, state, history, staged);
+              return new StagedGeneration(parts, reloader, state, history, staged);
             });
   }
 

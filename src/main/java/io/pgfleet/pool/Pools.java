@@ -36,7 +36,7 @@ public final class Pools {
   /** Far above real use; it bounds what a flood of names for the {@code *} entry can cost. */
   public static final int MOST_POOLS = 20_000;
 
-  private static final long STILLBORN_NANOS = TimeUnit.SECONDS.toNanos(2);
+  private static final long NEVER_CONNECTED_NANOS = TimeUnit.SECONDS.toNanos(2);
 
   /** A tick takes time for each pool, so with many of them ticks are rarer. */
   private static final long REST_NANOS_PER_POOL = TimeUnit.MICROSECONDS.toNanos(400);
@@ -67,8 +67,8 @@ public final class Pools {
   private final Function<Pool.Key, Dialer> dialers;
   private final Switches switches = new Switches();
   private final Map<Pool.Key, Pool> pools = new ConcurrentHashMap<>();
-  private final Map<String, Ceiling> byDatabase = new HashMap<>();
-  private final Map<String, Ceiling> byUser = new HashMap<>();
+  private final Map<String, ConnectionLimit> byDatabase = new HashMap<>();
+  private final Map<String, ConnectionLimit> byUser = new HashMap<>();
   private final Map<String, Totals> pastTotals = new HashMap<>();
 
   private final Queue<Scheduler> due = new ConcurrentLinkedQueue<>();
@@ -122,12 +122,12 @@ public final class Pools {
   }
 
   private void adopt(Pool pool) {
-    Ceiling database = ceiling(byDatabase, pool.key().database());
+    ConnectionLimit database = limitOf(byDatabase, pool.key().database());
     if (database.members.isEmpty() && pool.rules().database().automatic()) {
       LOG.info("registered new auto-database: {}", pool.key().database());
     }
     database.members.add(pool.scheduler);
-    ceiling(byUser, pool.key().user()).members.add(pool.scheduler);
+    limitOf(byUser, pool.key().user()).members.add(pool.scheduler);
     refresh(pool);
   }
 
@@ -167,7 +167,7 @@ public final class Pools {
     }
     pool.rules(Rules.of(config, database, pool.key().user()));
     if (old.sameLogin(pool.rules())) {
-      pool.scheduler.forgive();
+      pool.scheduler.clearFailures();
     } else {
       pool.scheduler.renew();
     }
@@ -225,7 +225,7 @@ public final class Pools {
     long unused = pool.rules().database().automatic() ? scheduler.unusedFor(now) : -1;
     // A name that never led anywhere is most likely a mistake, or one of a flood.
     return (timeout > 0 && unused > timeout)
-        || (unused > STILLBORN_NANOS
+        || (unused > NEVER_CONNECTED_NANOS
             && pool.failure != null
             && pool.totals().get(Stat.SERVER_ASSIGNMENTS) == 0);
   }
@@ -234,10 +234,10 @@ public final class Pools {
     Pool.Key key = scheduler.pool().key();
     pools.remove(key, scheduler.pool());
     scheduler.close();
-    ceiling(byDatabase, key.database()).members.remove(scheduler);
-    ceiling(byUser, key.user()).members.remove(scheduler);
-    byUser.values().removeIf(ceiling -> ceiling.members.isEmpty());
-    if (ceiling(byDatabase, key.database()).members.isEmpty()) {
+    limitOf(byDatabase, key.database()).members.remove(scheduler);
+    limitOf(byUser, key.user()).members.remove(scheduler);
+    byUser.values().removeIf(limit -> limit.members.isEmpty());
+    if (limitOf(byDatabase, key.database()).members.isEmpty()) {
       byDatabase.remove(key.database());
       pastTotals.remove(key.database());
     } else {
@@ -291,26 +291,26 @@ public final class Pools {
   private int databaseRoom(Pool pool) {
     return room(
         config.get(Settings.MAX_DB_CONNECTIONS, pool.rules().database()),
-        ceiling(byDatabase, pool.key().database()));
+        limitOf(byDatabase, pool.key().database()));
   }
 
   private int userRoom(Pool pool) {
     return room(
         config.get(Settings.MAX_USER_CONNECTIONS, pool.key().user()),
-        ceiling(byUser, pool.key().user()));
+        limitOf(byUser, pool.key().user()));
   }
 
   /** Without a limit the room is large, and still safe to add to. */
-  private static int room(int limit, Ceiling ceiling) {
-    return limit == 0
+  private static int room(int most, ConnectionLimit limit) {
+    return most == 0
         ? Integer.MAX_VALUE / 2
-        : Math.min(Integer.MAX_VALUE / 2, limit - ceiling.used);
+        : Math.min(Integer.MAX_VALUE / 2, most - limit.used);
   }
 
   void evictFor(Pool pool, long now) {
     (databaseRoom(pool) <= 0
-            ? ceiling(byDatabase, pool.key().database())
-            : ceiling(byUser, pool.key().user()))
+            ? limitOf(byDatabase, pool.key().database())
+            : limitOf(byUser, pool.key().user()))
         .evictFor(pool.scheduler, now);
   }
 
@@ -319,15 +319,15 @@ public final class Pools {
    */
   void count(Pool pool, int change) {
     boolean wasFull = room(pool) <= 0;
-    List<Ceiling> ceilings =
-        List.of(ceiling(byDatabase, pool.key().database()), ceiling(byUser, pool.key().user()));
-    ceilings.forEach(ceiling -> ceiling.used += change);
+    List<ConnectionLimit> limits =
+        List.of(limitOf(byDatabase, pool.key().database()), limitOf(byUser, pool.key().user()));
+    limits.forEach(limit -> limit.used += change);
     if (change < 0 && wasFull) {
       long now = now();
       Map<Scheduler, Long> waits = new HashMap<>();
-      ceilings.forEach(
-          ceiling ->
-              ceiling.members.forEach(member -> waits.put(member, member.pool().longestWait(now))));
+      limits.forEach(
+          limit ->
+              limit.members.forEach(member -> waits.put(member, member.pool().longestWait(now))));
       waits.entrySet().stream()
           .filter(entry -> entry.getValue() > 0)
           .sorted(Map.Entry.<Scheduler, Long>comparingByValue().reversed())
@@ -340,8 +340,8 @@ public final class Pools {
     }
   }
 
-  private static Ceiling ceiling(Map<String, Ceiling> ceilings, String name) {
-    return ceilings.computeIfAbsent(name, absent -> new Ceiling());
+  private static ConnectionLimit limitOf(Map<String, ConnectionLimit> limits, String name) {
+    return limits.computeIfAbsent(name, absent -> new ConnectionLimit());
   }
 
   boolean isUnknownHost(String host) {

@@ -77,7 +77,7 @@ final class Route {
   }
 
   /** Forgets failures, because something has changed that may have cured them. */
-  void forgive(long now) {
+  void clearFailures(long now) {
     for (Berth berth : berths.values()) {
       berth.failing = false;
       berth.retryAt = now;

@@ -47,7 +47,7 @@ final class Scheduler {
   private int peak;
   private int lastPeak;
   private int evictingTo = Integer.MAX_VALUE;
-  private int ceiling;
+  private int plannedLimit;
   private long evictingSince;
   private long peakSince;
   private long sweptAt;
@@ -90,7 +90,7 @@ final class Scheduler {
     followAddresses(now);
     int limit = pool.limit(reserveIsDue(now));
     int room = Math.min(limit - slots.size(), pools.room(pool));
-    ceiling = limit;
+    plannedLimit = limit;
     if (route.hasAddress()) {
       pool.mostPinned = Math.min(pools.mostConnections(pool), route.evenShare()) / 2;
     }
@@ -231,14 +231,14 @@ final class Scheduler {
     if (now - evictingSince > YIELD_NANOS * 10 || live() <= evictingTo) {
       evictingTo = Integer.MAX_VALUE;
     }
-    int overCeiling = Math.max(0, -pools.room(pool) - (slots.size() - opening.size() - live()));
+    int overLimit = Math.max(0, -pools.room(pool) - (slots.size() - opening.size() - live()));
     if (paused || pools.isGone(pool)) {
       pool.quota.keep(0, paused ? CloseReason.PAUSED : CloseReason.DATABASE_REMOVED);
     } else if (evictingTo != Integer.MAX_VALUE) {
       pool.quota.keep(evictingTo, CloseReason.EVICTED);
     } else {
       pool.quota.keep(
-          Math.min(pool.limit(true), overCeiling > 0 ? live() - 1 : Integer.MAX_VALUE),
+          Math.min(pool.limit(true), overLimit > 0 ? live() - 1 : Integer.MAX_VALUE),
           CloseReason.TOO_MANY_SERVERS);
     }
     if (pool.quota.isOver() || now - sweptAt >= SWEEP_NANOS) {
@@ -257,7 +257,7 @@ final class Scheduler {
   }
 
   void open(Berth berth, Permit permit) {
-    if (pool.held || slots.size() >= ceiling || pools.room(pool) <= 0 || !route.leadsTo(berth)) {
+    if (pool.held || slots.size() >= plannedLimit || pools.room(pool) <= 0 || !route.leadsTo(berth)) {
       permit.release();
       return;
     }
@@ -370,12 +370,12 @@ final class Scheduler {
   void renew() {
     slots.keySet().forEach(slot -> slot.closeAtRelease(CloseReason.DATABASE_CHANGED.closure()));
     pool.dialer.forget();
-    forgive();
+    clearFailures();
     sweep();
   }
 
-  void forgive() {
-    route.forgive(pools.now());
+  void clearFailures() {
+    route.clearFailures(pools.now());
     pool.failure = null;
   }
 
@@ -396,7 +396,7 @@ final class Scheduler {
   String bottleneck() {
     if (pool.held) {
       return "pause";
-    } else if (slots.size() >= ceiling || pools.room(pool) <= 0) {
+    } else if (slots.size() >= plannedLimit || pools.room(pool) <= 0) {
       return "pool";
     }
     return opening.isEmpty() && route.isRationed() ? "budget" : "postgres";

@@ -180,7 +180,7 @@ public final class Web {
                     .response()
                     .setStatusCode(parts.host().isReady() ? 200 : 503)
                     .end(parts.host().isReady() ? "ready\n" : "not ready\n"));
-    router.route().handler(new Doorman(parts, loopback));
+    router.route().handler(new HttpAuthenticator(parts, loopback));
     router
         .get("/metrics")
         .handler(

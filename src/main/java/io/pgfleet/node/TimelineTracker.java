@@ -18,8 +18,8 @@ import org.slf4j.LoggerFactory;
  * Remembers timelines for the fleet, and has every node look at once when one sees an endpoint
  * change.
  */
-final class Lookout implements Selection.Timelines {
-  private static final Logger LOG = LoggerFactory.getLogger(Lookout.class);
+final class TimelineTracker implements Selection.Timelines {
+  private static final Logger LOG = LoggerFactory.getLogger(TimelineTracker.class);
   private static final String TOPIC = "recheck";
   private static final Duration QUIET = Duration.ofSeconds(1);
 
@@ -28,7 +28,7 @@ final class Lookout implements Selection.Timelines {
   private final Ratchets timelines;
   private long toldAt = System.nanoTime() - QUIET.toNanos();
 
-  Lookout(
+  TimelineTracker(
       Context control, Fleet fleet, StateDir state, Map<String, Long> stored, Runnable recheck) {
     this.control = control;
     this.fleet = fleet;

@@ -11,30 +11,30 @@ import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
 /** The columns of a table, each with how it is read from one of the things that the table lists. */
-final class Layout<T> {
+final class TableLayout<T> {
   private final Map<Column, Function<T, @Nullable Object>> cells = new LinkedHashMap<>();
   private final Map<String, ToLongFunction<T>> hidden = new LinkedHashMap<>();
 
-  Layout<T> text(String name, Function<T, @Nullable String> value) {
+  TableLayout<T> text(String name, Function<T, @Nullable String> value) {
     cells.put(new Column(name, Column.Type.TEXT), value::apply);
     return this;
   }
 
-  Layout<T> int4(String name, ToLongFunction<T> value) {
+  TableLayout<T> int4(String name, ToLongFunction<T> value) {
     return number(name, Column.Type.INT4, value::applyAsLong);
   }
 
-  Layout<T> flag(String name, Predicate<T> value) {
+  TableLayout<T> flag(String name, Predicate<T> value) {
     return int4(name, item -> value.test(item) ? 1 : 0);
   }
 
-  Layout<T> number(String name, Column.Type type, Function<T, @Nullable Long> value) {
+  TableLayout<T> number(String name, Column.Type type, Function<T, @Nullable Long> value) {
     cells.put(new Column(name, type), value::apply);
     return this;
   }
 
   /** A value that rows carry for merging and for metrics, and that the console does not show. */
-  Layout<T> unseen(String name, ToLongFunction<T> value) {
+  TableLayout<T> unseen(String name, ToLongFunction<T> value) {
     hidden.put(name, value);
     return this;
   }

@@ -21,7 +21,7 @@ import java.util.regex.Pattern;
  * Lets in the console's users, by their password in {@code auth_file}. On loopback it asks for
  * none.
  */
-final class Doorman implements Handler<RoutingContext> {
+final class HttpAuthenticator implements Handler<RoutingContext> {
   private static final int MOST_CHECKING = 8;
   private static final int MOST_REMEMBERED = 100;
   private static final Pattern BASIC =
@@ -35,7 +35,7 @@ final class Doorman implements Handler<RoutingContext> {
 
   private int checking;
 
-  Doorman(Parts parts, boolean loopback) {
+  HttpAuthenticator(Parts parts, boolean loopback) {
     this.parts = parts;
     this.loopback = loopback;
   }

@@ -19,8 +19,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** One generation on its way into this node: validated, held for, then committed or aborted. */
-final class Switchover implements Site.Change {
-  private static final Logger LOG = LoggerFactory.getLogger(Switchover.class);
+final class StagedGeneration implements Site.Change {
+  private static final Logger LOG = LoggerFactory.getLogger(StagedGeneration.class);
 
   private final Parts parts;
   private final Reloader reloader;
@@ -30,7 +30,7 @@ final class Switchover implements Site.Change {
   private final Predicate<String> moves;
   private boolean over;
 
-  Switchover(
+  StagedGeneration(
       Parts parts, Reloader reloader, StateDir state, History history, Reloader.Staged staged) {
     this.parts = parts;
     this.reloader = reloader;

@@ -9,13 +9,13 @@ import java.util.concurrent.TimeUnit;
  * <p>A goodbye alone is not enough to go on without a node: it may serve until its process ends,
  * and only the fence shows that.
  */
-final class Departures {
+final class DepartedNodes {
   /** Longer than a node lives after its goodbye. */
   private static final long MOST_NANOS = TimeUnit.SECONDS.toNanos(5);
 
   private static final long POLL_MILLIS = 25;
 
-  private Departures() {}
+  private DepartedNodes() {}
 
   /** Completes when no fence shows a node that has gone, or the time is up. It never fails. */
   static Future<Void> counted(Parts parts) {

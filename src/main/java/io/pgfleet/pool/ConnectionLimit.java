@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.Set;
 
 /** The connections of one database or one user, against {@code max_db_connections} or its like. */
-final class Ceiling {
+final class ConnectionLimit {
   final Set<Scheduler> members = new LinkedHashSet<>();
   int used;
 
