@@ -90,6 +90,10 @@ public final class Account {
     censusAt = budget.now();
   }
 
+  boolean isCensusDue() {
+    return usesFence() && !inRound && budget.now() - censusAt >= 0;
+  }
+
   boolean isUnused() {
     return borrowers.isEmpty() && permits.isEmpty() && !inRound && !terms.limited();
   }

@@ -122,6 +122,19 @@ public final class Budget {
         .collect(Collectors.toSet());
   }
 
+  /** Whether a review would take a census. */
+  public boolean isCensusDue() {
+    return accounts.values().stream().anyMatch(Account::isCensusDue);
+  }
+
+  /** Gives up every ticket, and withdraws the claims. */
+  public void close() {
+    accounts.values().forEach(account -> account.fencing().close());
+    accounts.clear();
+    posted = List.of();
+    board.post(posted);
+  }
+
   /** Takes each census now, and not when it is due. */
   public void recount() {
     accounts.values().forEach(Account::makeCensusDue);

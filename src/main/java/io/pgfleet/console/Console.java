@@ -12,6 +12,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -19,29 +20,56 @@ import org.slf4j.LoggerFactory;
 public final class Console implements Desk {
   private static final Logger LOG = LoggerFactory.getLogger(Console.class);
 
+  /** A longer query is split into words on a worker. */
+  private static final int MOST_PARSED_ON_LOOP = 64 << 10;
+
   private final Parts parts;
+  private final Tables tables;
   private final List<Command> commands = new ArrayList<>();
 
+  /** To be made on the control loop. It answers on the context of the tables. */
   public Console(Parts parts, Tables tables) {
     this.parts = parts;
+    this.tables = tables;
     commands.add(new Command("SHOW HELP", "", Role.STATS, call -> Future.succeededFuture(help())));
-    tables.localNames().forEach(name -> show(name, () -> tables.local(name)));
+    tables.localNames().forEach(name -> show(name, () -> local(name)));
     for (String name : tables.fleetNames()) {
       show("FLEET " + name, () -> tables.fleet(name, false));
       if (Tables.isMerged(name)) {
         show("FLEET " + name + " BY NODE", () -> tables.fleet(name, true));
       }
     }
-    commands.addAll(new PoolCommands(parts).all());
-    commands.addAll(new NodeCommands(parts.host()).all());
-    commands.addAll(new FleetSwitches(parts).all());
-    commands.addAll(new PushCommands(parts).all());
-    commands.add(new Eviction(parts).command());
+    Stream.of(
+            new PoolCommands(parts).all(),
+            new NodeCommands(parts.host()).all(),
+            new FleetSwitches(parts).all(),
+            new PushCommands(parts).all(),
+            List.of(new Eviction(parts).command()))
+        .flatMap(List::stream)
+        .map(this::onControl)
+        .forEach(commands::add);
+  }
+
+  private Command onControl(Command command) {
+    return new Command(
+        command.name(),
+        command.usage(),
+        command.role(),
+        call -> parts.onControl(() -> command.action().apply(call), tables.admin()),
+        command.listed());
+  }
+
+  private Future<Sheet> local(String name) {
+    return tables.view(name).map(rows -> new Sheet(tables.columns(name), rows, List.of()));
   }
 
   private void show(String name, Supplier<Future<Sheet>> sheet) {
     commands.add(
-        new Command("SHOW " + name, "", Role.STATS, call -> sheet.get().map(Console::shown)));
+        new Command(
+            "SHOW " + name,
+            "",
+            Role.STATS,
+            call -> sheet.get().compose(filled -> tables.offLoop(() -> shown(filled)))));
   }
 
   private static Reply shown(Sheet sheet) {
@@ -62,16 +90,22 @@ public final class Console implements Desk {
   @Override
   public CompletionStage<byte[]> answer(String sql, String user, Role role) {
     CompletableFuture<byte[]> answer = new CompletableFuture<>();
-    parts
-        .control()
+    tables
+        .admin()
         .runOnContext(
             now ->
                 Future.succeededFuture(sql)
-                    .map(Words::of)
+                    .compose(this::parse)
                     .compose(words -> run(words, user, role))
                     .otherwise(Console::failure)
                     .onSuccess(reply -> answer.complete(reply.bytes())));
     return answer;
+  }
+
+  private Future<List<String>> parse(String sql) {
+    return sql.length() > MOST_PARSED_ON_LOOP
+        ? tables.offLoop(() -> Words.of(sql))
+        : Future.succeededFuture(Words.of(sql));
   }
 
   private Future<Reply> run(List<String> words, String user, Role role) {

@@ -7,6 +7,7 @@ import io.pgfleet.stats.Traffic;
 import io.vertx.core.Future;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** What the console asks of the node that it runs in. */
@@ -25,7 +26,7 @@ public interface Host {
   /** Changes one setting on this node, until the next reload. Fails as {@link #reload} does. */
   Future<List<String>> set(Setting<?> setting, String value);
 
-  /** Whether it takes new clients. */
+  /** Whether it takes new clients. Any thread may ask. */
   boolean isReady();
 
   Rollouts rollouts();
@@ -33,7 +34,7 @@ public interface Host {
   /** What a push of these settings would change, with secrets masked. */
   List<String> changesTo(Generation.Content content);
 
-  /** The source of each entry that does not have its default, by key. */
+  /** The source of each entry that does not have its default, by key. Any thread may ask. */
   Map<String, String> origins();
 
   void stop(Stop how);
@@ -43,6 +44,12 @@ public interface Host {
 
   /** Each database's traffic. */
   Map<String, Traffic> traffic();
+
+  /** As {@link #traffic}, but the adding up is left to the thread that asks the result. */
+  default Supplier<Map<String, Traffic>> trafficLater() {
+    Map<String, Traffic> now = traffic();
+    return () -> now;
+  }
 
   /** The log lines that could not be written since the start. */
   default long droppedLogLines() {

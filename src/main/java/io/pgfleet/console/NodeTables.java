@@ -8,12 +8,34 @@ import io.pgfleet.config.Settings;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.Member;
 import io.pgfleet.pool.Endpoints;
+import io.pgfleet.pool.Pools;
+import io.vertx.core.Future;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 
 /** A node's own rows of the tables that exist only in a fleet form. */
 final class NodeTables {
+  private record Self(
+      boolean stopping,
+      long generation,
+      int clients,
+      int servers,
+      long droppedLogLines,
+      long members,
+      long unreachable) {}
+
+  private record Places(List<List<Endpoints.Row>> databases, long generation) {
+    List<Place> sorted() {
+      return databases.stream()
+          .flatMap(List::stream)
+          .sorted(Comparator.comparing(Endpoints.Row::database))
+          .map(row -> new Place(row, generation))
+          .toList();
+    }
+  }
+
   private record Place(Endpoints.Row row, long generation) {}
 
   private record Sourced(Entry entry, String source) {}
@@ -23,33 +45,16 @@ final class NodeTables {
   private NodeTables() {}
 
   static List<Table> all() {
-    TableLayout<Parts> node =
-        new TableLayout<Parts>()
-            .text("state", parts -> parts.host().stopping() == null ? "up" : "draining")
-            .text("version", parts -> Version.NUMBER)
-            .number("generation", Column.Type.INT8, NodeTables::generation)
-            .int4(
-                "clients",
-                parts ->
-                    parts.proxy().headcount().total()
-                        - parts.proxy().headcount().ofDatabase(Database.CONSOLE))
-            .int4(
-                "servers",
-                parts -> parts.pools().all().stream().mapToInt(pool -> pool.slots().size()).sum())
-            .unseen("dropped_log_lines", parts -> parts.host().droppedLogLines())
-            .unseen(
-                "members",
-                parts -> parts.fleet().members().stream().filter(Member::isHeard).count())
-            .unseen(
-                "unreachable",
-                parts ->
-                    Stream.concat(
-                            parts.fleet().members().stream()
-                                .filter(member -> !member.isHeard())
-                                .map(Member::tag),
-                            parts.budget().unreachable().stream().map(Budget.Unreachable::tag))
-                        .distinct()
-                        .count());
+    TableLayout<Self> self =
+        new TableLayout<Self>()
+            .text("state", row -> row.stopping ? "draining" : "up")
+            .text("version", row -> Version.NUMBER)
+            .number("generation", Column.Type.INT8, Self::generation)
+            .int4("clients", Self::clients)
+            .int4("servers", Self::servers)
+            .unseen("dropped_log_lines", Self::droppedLogLines)
+            .unseen("members", Self::members)
+            .unseen("unreachable", Self::unreachable);
     TableLayout<Budget.Standing> budget =
         new TableLayout<Budget.Standing>()
             .text("server", standing -> standing.claim().address())
@@ -59,11 +64,31 @@ final class NodeTables {
             .int4("used", Budget.Standing::used)
             .flag("fenced", standing -> standing.claim().fenced());
     return List.of(
-        Table.of("NODES", node, List::of),
+        Table.of("NODES", self, NodeTables::self, List::of),
         Table.of("BUDGET", budget, parts -> parts.budget().standings()),
         endpoints(),
         config(),
         history());
+  }
+
+  private static Future<Self> self(Snapshots node) {
+    return node.serverCounts().map(servers -> self(node.parts(), servers.total()));
+  }
+
+  private static Self self(Parts parts, int servers) {
+    List<Member> members = parts.fleet().members();
+    return new Self(
+        parts.host().stopping() != null,
+        generation(parts),
+        parts.proxy().headcount().total() - parts.proxy().headcount().ofDatabase(Database.CONSOLE),
+        servers,
+        parts.host().droppedLogLines(),
+        members.stream().filter(Member::isHeard).count(),
+        Stream.concat(
+                members.stream().filter(member -> !member.isHeard()).map(Member::tag),
+                parts.budget().unreachable().stream().map(Budget.Unreachable::tag))
+            .distinct()
+            .count());
   }
 
   private static long generation(Parts parts) {
@@ -89,13 +114,15 @@ final class NodeTables {
             .int4("stale_connections", place -> place.row.stale())
             .number("converged_ms", Column.Type.INT8, place -> place.row.convergedMillis())
             .flag("in_use", place -> place.row.inUse());
-    return Table.of(
-        "ENDPOINTS",
-        layout,
-        parts ->
-            parts.pools().endpoints().stream()
-                .map(row -> new Place(row, generation(parts)))
-                .toList());
+    return Table.of("ENDPOINTS", layout, NodeTables::places, Places::sorted);
+  }
+
+  private static Future<Places> places(Snapshots node) {
+    Pools pools = node.parts().pools();
+    long generation = generation(node.parts());
+    return node.slices()
+        .map(pools.databases(), name -> pools.endpoints(name))
+        .map(rows -> new Places(rows, generation));
   }
 
   private static Table config() {
@@ -111,7 +138,7 @@ final class NodeTables {
                     Settings.global(setting.entry.key())
                         .filter(known -> known.is(Setting.Trait.NODE))
                         .isEmpty());
-    return Table.of(
+    return Table.offLoop(
         "CONFIG",
         layout,
         parts -> {

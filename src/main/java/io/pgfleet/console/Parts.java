@@ -12,8 +12,10 @@ import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.Promise;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
 
 /** The parts of a node that the console looks at and acts on. */
 public record Parts(
@@ -34,8 +36,15 @@ public record Parts(
     return here(proxy.clients());
   }
 
-  List<SocketView> servers() {
-    return pools.all().stream().flatMap(pool -> proxy.servers(pool).stream()).toList();
+  /** Runs a task on the control loop, and gives its result on the caller's context. */
+  public <T> Future<T> onControl(Supplier<Future<T>> task, Context caller) {
+    CompletableFuture<T> result = new CompletableFuture<>();
+    control.runOnContext(
+        now ->
+            Future.succeededFuture(task)
+                .compose(Supplier::get)
+                .onComplete(result::complete, result::completeExceptionally));
+    return Future.fromCompletionStage(result, caller);
   }
 
   public <T> Future<T> here(CompletionStage<T> stage) {

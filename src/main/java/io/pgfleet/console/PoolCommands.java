@@ -3,6 +3,7 @@ package io.pgfleet.console;
 import static java.util.Objects.requireNonNullElse;
 
 import io.pgfleet.config.Database;
+import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.pool.Switches;
 import io.pgfleet.pool.internal.CloseReason;
@@ -78,7 +79,7 @@ public final class PoolCommands {
             throw new CommandException(
                 "the pause was ended by RESUME before the last server connection had closed");
           }
-          return pools.of(database).stream().allMatch(pool -> pool.slots().isEmpty());
+          return poolsOf(database).allMatch(pool -> pool.slots().isEmpty());
         });
   }
 
@@ -94,6 +95,11 @@ public final class PoolCommands {
               : "database " + database + " is not paused");
     }
     set(database, false);
+  }
+
+  private Stream<Pool> poolsOf(@Nullable String database) {
+    return pools.unordered().stream()
+        .filter(pool -> database == null || pool.key().database().equals(database));
   }
 
   private boolean isPaused(@Nullable String database) {
@@ -116,7 +122,7 @@ public final class PoolCommands {
     (database != null
             ? Stream.of(database)
             : Stream.concat(
-                pools.all().stream().map(pool -> pool.key().database()),
+                poolsOf(null).map(pool -> pool.key().database()),
                 parts.config().databases().stream()
                     .filter(each -> !each.automatic())
                     .map(Database::name)))
@@ -162,7 +168,7 @@ public final class PoolCommands {
   Future<Void> closed(@Nullable String database) {
     return parts.until(
         () ->
-            pools.of(database).stream()
+            poolsOf(database)
                 .flatMap(pool -> pool.slots().stream())
                 .allMatch(slot -> slot.closeReason() == null));
   }

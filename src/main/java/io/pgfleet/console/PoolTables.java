@@ -4,17 +4,17 @@ import io.pgfleet.config.Database;
 import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.ValueType;
 import io.pgfleet.pool.Pool;
+import io.pgfleet.pool.Rules;
 import io.pgfleet.proxy.SocketView;
 import io.pgfleet.stats.Span;
 import io.pgfleet.stats.Stat;
 import io.pgfleet.stats.Traffic;
-import java.util.ArrayList;
-import java.util.Collection;
+import io.vertx.core.Future;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -22,15 +22,16 @@ import org.jspecify.annotations.Nullable;
 
 /** {@code SHOW POOLS}, and the tables of traffic. */
 final class PoolTables {
-  /** A pool's counts of connections by state. The pool is null for the console's own. */
+  /** A pool's counts of connections by state. The console's own has no rules. */
   private record Row(
-      Pool.Key key, @Nullable Pool pool, int clients, Map<String, Long> servers, long waitMicros) {
+      Pool.Key key,
+      @Nullable Rules rules,
+      int clients,
+      int waiting,
+      Map<String, Long> servers,
+      long waitMicros) {
     long count(String state) {
       return servers.getOrDefault(state, 0L);
-    }
-
-    int waiting() {
-      return pool == null ? 0 : pool.waiting();
     }
   }
 
@@ -92,27 +93,30 @@ final class PoolTables {
                   totals.unseen(
                       span.name() + bucket, row -> row.getValue().total().get(span, bucket)));
     }
-    Function<Parts, Collection<? extends Map.Entry<String, Traffic>>> traffic =
-        parts -> parts.host().traffic().entrySet();
     return List.of(
-        Table.of("POOLS", pools(), PoolTables::rows),
-        Table.of("STATS", stats, traffic),
-        Table.of("STATS_TOTALS", totals, traffic),
-        Table.of("STATS_AVERAGES", averages, traffic),
+        Table.of("POOLS", pools(), PoolTables::rows, PoolTables::sorted),
+        Table.of("STATS", stats, PoolTables::traffic, all -> all.get().entrySet()),
+        Table.of("STATS_TOTALS", totals, PoolTables::traffic, all -> all.get().entrySet()),
+        Table.of("STATS_AVERAGES", averages, PoolTables::traffic, all -> all.get().entrySet()),
         Table.of(
             "TOTALS",
             new TableLayout<Map.Entry<String, Long>>()
                 .text("name", Map.Entry::getKey)
                 .number("value", Column.Type.NUMERIC, Map.Entry::getValue),
-            PoolTables::sums));
+            PoolTables::traffic,
+            all -> sums(all.get())));
+  }
+
+  private static Future<Supplier<Map<String, Traffic>>> traffic(Snapshots node) {
+    return Future.succeededFuture(node.parts().host().trafficLater());
   }
 
   private static TableLayout<Map.Entry<String, Traffic>> byDatabase() {
     return new TableLayout<Map.Entry<String, Traffic>>().text("database", Map.Entry::getKey);
   }
 
-  private static List<Map.Entry<String, Long>> sums(Parts parts) {
-    Traffic all = parts.host().traffic().values().stream().reduce(Traffic.NONE, Traffic::plus);
+  private static List<Map.Entry<String, Long>> sums(Map<String, Traffic> traffic) {
+    Traffic all = traffic.values().stream().reduce(Traffic.NONE, Traffic::plus);
     return Stream.concat(
             COUNTERS.stream()
                 .map(names -> Map.entry("total_" + names.summed, all.total(names.stat))),
@@ -141,31 +145,41 @@ final class PoolTables {
         .int4("maxwait_us", row -> row.waitMicros % 1_000_000)
         .text(
             "pool_mode",
-            row -> ValueType.spell(row.pool == null ? PoolMode.STATEMENT : row.pool.rules().mode()))
+            row -> ValueType.spell(row.rules == null ? PoolMode.STATEMENT : row.rules.mode()))
         .text(
             "load_balance_hosts",
-            row -> row.pool == null ? null : SettingTables.hostOrder(row.pool.rules().database()));
+            row -> row.rules == null ? null : SettingTables.hostOrder(row.rules.database()));
   }
 
-  private static List<Row> rows(Parts parts) {
-    long now = System.nanoTime();
-    List<Row> rows = new ArrayList<>();
-    rows.add(
+  private static Future<List<Row>> rows(Snapshots node) {
+    Parts parts = node.parts();
+    Row console =
         new Row(
             new Pool.Key(Database.CONSOLE, Database.CONSOLE),
             null,
             parts.proxy().headcount().ofDatabase(Database.CONSOLE),
+            0,
             Map.of(),
-            0));
-    for (Pool pool : parts.pools().all()) {
-      Map<String, Long> servers =
-          parts.proxy().servers(pool).stream()
-              .collect(
-                  Collectors.groupingBy(SocketView::state, HashMap::new, Collectors.counting()));
-      servers.put("cancel", parts.proxy().cancelsInFlight(pool));
-      rows.add(new Row(pool.key(), pool, pool.clients(), servers, pool.longestWait(now) / 1000));
-    }
-    rows.sort(Comparator.comparing(Row::key));
-    return rows;
+            0);
+    return node.ofEachPool(pool -> row(parts, pool))
+        .map(rows -> Stream.concat(Stream.of(console), rows.stream()).toList());
+  }
+
+  private static Row row(Parts parts, Pool pool) {
+    Map<String, Long> servers =
+        parts.proxy().servers(pool).stream()
+            .collect(Collectors.groupingBy(SocketView::state, HashMap::new, Collectors.counting()));
+    servers.put("cancel", parts.proxy().cancelsInFlight(pool));
+    return new Row(
+        pool.key(),
+        pool.rules(),
+        pool.clients(),
+        pool.waiting(),
+        Map.copyOf(servers),
+        pool.longestWait(System.nanoTime()) / 1000);
+  }
+
+  private static List<Row> sorted(List<Row> rows) {
+    return rows.stream().sorted(Comparator.comparing(Row::key)).toList();
   }
 }

@@ -7,13 +7,22 @@ import io.pgfleet.memory.Area;
 import io.pgfleet.memory.MemoryAccount;
 import io.pgfleet.proxy.Hazards;
 import io.pgfleet.proxy.SocketView;
+import io.vertx.core.Future;
 import java.util.List;
 import java.util.Map;
+import java.util.TreeMap;
 import java.util.stream.Collectors;
 
 /** The tables about the process itself. */
 final class ProcessTables {
   private record Memory(String name, long used, long total) {}
+
+  private record Counts(
+      SettingTables.Usage usage,
+      List<SocketView> clients,
+      int peerPools,
+      int dnsNames,
+      int dnsQueries) {}
 
   private ProcessTables() {}
 
@@ -55,15 +64,19 @@ final class ProcessTables {
                 .text("key", Map.Entry::getKey)
                 .text("value", row -> row.getValue() ? "yes" : "no"),
             ProcessTables::state),
-        Table.later(
+        Table.of(
             "LISTS",
             new TableLayout<Map.Entry<String, Integer>>()
                 .text("list", Map.Entry::getKey)
                 .int4("items", Map.Entry::getValue),
-            parts -> parts.clients().map(clients -> lists(parts, clients))),
-        Table.of("HAZARDS", hazards(), parts -> parts.proxy().hazards().rows()),
-        Table.of("MEM", memory, parts -> memory()),
-        Table.of("PEER_POOLS", peerPools, parts -> parts.proxy().cancels().forwarding().entrySet()),
+            ProcessTables::counts,
+            ProcessTables::lists),
+        Table.offLoop("HAZARDS", hazards(), parts -> parts.proxy().hazards().rows()),
+        Table.offLoop("MEM", memory, parts -> memory()),
+        Table.of(
+            "PEER_POOLS",
+            peerPools,
+            parts -> new TreeMap<>(parts.proxy().cancels().forwarding()).entrySet()),
         Table.of("DNS_HOSTS", hosts, parts -> parts.dns().cached()),
         Table.of(
             "DNS_ZONES",
@@ -90,24 +103,43 @@ final class ProcessTables {
         Map.entry("active", !paused), Map.entry("paused", paused), Map.entry("suspended", false));
   }
 
-  private static List<Map.Entry<String, Integer>> lists(Parts parts, List<SocketView> clients) {
+  private static Future<Counts> counts(Snapshots node) {
+    Parts parts = node.parts();
+    return parts
+        .clients()
+        .compose(
+            clients ->
+                SettingTables.Usage.of(node)
+                    .map(
+                        usage ->
+                            new Counts(
+                                usage,
+                                clients,
+                                parts.proxy().cancels().forwarding().size(),
+                                parts.dns().cached().size(),
+                                parts.dns().pending())));
+  }
+
+  private static List<Map.Entry<String, Integer>> lists(Counts counts) {
+    SettingTables.Usage usage = counts.usage;
+    List<SocketView> clients = counts.clients;
     return List.of(
-        Map.entry("databases", SettingTables.databaseCount(parts)),
-        Map.entry("users", SettingTables.userCount(parts)),
-        Map.entry("peers", parts.config().peers().size()),
-        Map.entry("pools", parts.pools().all().size() + 1),
-        Map.entry("peer_pools", parts.proxy().cancels().forwarding().size()),
+        Map.entry("databases", SettingTables.databaseCount(usage)),
+        Map.entry("users", SettingTables.userCount(usage)),
+        Map.entry("peers", usage.config().peers().size()),
+        Map.entry("pools", usage.servers().pools().size() + 1),
+        Map.entry("peer_pools", counts.peerPools),
         Map.entry("free_clients", 0),
         Map.entry("used_clients", clients.size()),
         Map.entry(
             "login_clients",
             (int) clients.stream().filter(client -> client.state().equals("login")).count()),
         Map.entry("free_servers", 0),
-        Map.entry("used_servers", parts.servers().size()),
-        Map.entry("dns_names", parts.dns().cached().size()),
+        Map.entry("used_servers", usage.servers().total()),
+        Map.entry("dns_names", counts.dnsNames),
         Map.entry("dns_zones", 0),
-        Map.entry("dns_queries", parts.dns().pending()),
-        Map.entry("dns_pending", parts.dns().pending()));
+        Map.entry("dns_queries", counts.dnsQueries),
+        Map.entry("dns_pending", counts.dnsQueries));
   }
 
   private static List<Memory> memory() {

@@ -8,21 +8,42 @@ import io.pgfleet.config.Settings;
 import io.pgfleet.config.ValueType;
 import io.pgfleet.config.Values;
 import io.pgfleet.pool.Pool;
+import io.pgfleet.pool.Switches;
+import io.pgfleet.proxy.Headcount;
+import io.pgfleet.proxy.Setup;
+import io.vertx.core.Future;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
-import java.util.function.Function;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The tables that show the configuration, and what is in use against its limits. */
 final class SettingTables {
-  private record Entry(Parts parts, Database database, int servers) {
+  /** What the tables of databases and users are made from. Any thread may read it. */
+  record Usage(Setup setup, Snapshots.ServerCounts servers, Headcount clients, Switches switches) {
+    static Future<Usage> of(Snapshots node) {
+      Parts parts = node.parts();
+      return node.serverCounts()
+          .map(
+              servers ->
+                  new Usage(
+                      parts.proxy().setup(),
+                      servers,
+                      parts.proxy().headcount(),
+                      parts.pools().switches()));
+    }
+
+    Config config() {
+      return setup.config();
+    }
+  }
+
+  private record Entry(Usage usage, Database database, int servers) {
     <T> T get(Setting<T> setting) {
-      return parts.config().get(setting, database);
+      return usage.config().get(setting, database);
     }
 
     boolean isConsole() {
@@ -30,9 +51,9 @@ final class SettingTables {
     }
   }
 
-  private record User(Parts parts, String name, int servers) {
+  private record User(Usage usage, String name, int servers) {
     String own(Setting<Integer> setting) {
-      Integer value = parts.config().user(name).find(setting);
+      Integer value = usage.config().user(name).find(setting);
       return value == null ? "" : "%9d".formatted(value);
     }
   }
@@ -62,8 +83,8 @@ final class SettingTables {
                 Settings.global().stream()
                     .map(setting -> new Value(parts.config(), setting))
                     .toList()),
-        Table.of("DATABASES", databases(), SettingTables::entries),
-        Table.of("USERS", users(), SettingTables::knownUsers),
+        Table.of("DATABASES", databases(), Usage::of, SettingTables::entries),
+        Table.of("USERS", users(), Usage::of, SettingTables::knownUsers),
         Table.of("PEERS", peers, parts -> parts.config().peers().entrySet()));
   }
 
@@ -100,34 +121,35 @@ final class SettingTables {
         .int4("current_connections", Entry::servers)
         .int4("max_client_connections", row -> row.get(Settings.MAX_DB_CLIENT_CONNECTIONS))
         .int4(
-            "current_client_connections",
-            row -> row.parts.proxy().headcount().ofDatabase(row.database.name()))
-        .flag("paused", row -> row.parts.pools().switches().isPaused(row.database.name()))
-        .flag("disabled", row -> row.parts.pools().switches().isDisabled(row.database.name()));
+            "current_client_connections", row -> row.usage.clients.ofDatabase(row.database.name()))
+        .flag("paused", row -> row.usage.switches.isPaused(row.database.name()))
+        .flag("disabled", row -> row.usage.switches.isDisabled(row.database.name()));
   }
 
-  private static Map<String, Integer> serversBy(Parts parts, Function<Pool.Key, String> name) {
-    return parts.pools().all().stream()
-        .collect(
-            Collectors.toMap(
-                pool -> name.apply(pool.key()), pool -> pool.slots().size(), Integer::sum));
-  }
-
-  private static List<Entry> entries(Parts parts) {
-    Map<String, Integer> servers = serversBy(parts, Pool.Key::database);
-    Stream<Database> configured =
-        Stream.of(
-                parts.config().databases().stream().map(Database::name),
-                servers.keySet().stream(),
-                parts.pools().switches().named().stream())
-            .flatMap(names -> names)
+  private static Stream<Database> knownDatabases(Usage usage) {
+    Config config = usage.config();
+    Stream<Database> automatic =
+        Stream.concat(
+                usage.servers.pools().stream().map(pool -> pool.getKey().database()),
+                usage.switches.named().stream())
             .distinct()
             .filter(name -> !name.equals("*"))
-            .map(parts.config()::database)
-            .filter(Objects::nonNull);
-    return Stream.concat(configured, Stream.of(new Database(Database.CONSOLE, Values.NONE, false)))
+            .map(config::database)
+            .filter(Objects::nonNull)
+            .filter(Database::automatic);
+    return Stream.of(
+            config.databases().stream()
+                .filter(entry -> !entry.automatic() && !entry.name().equals(Database.CONSOLE)),
+            automatic,
+            Stream.of(new Database(Database.CONSOLE, Values.NONE, false)))
+        .flatMap(databases -> databases);
+  }
+
+  private static List<Entry> entries(Usage usage) {
+    Map<String, Integer> servers = usage.servers.by(Pool.Key::database);
+    return knownDatabases(usage)
         .sorted(Comparator.comparing(Database::name))
-        .map(database -> new Entry(parts, database, servers.getOrDefault(database.name(), 0)))
+        .map(database -> new Entry(usage, database, servers.getOrDefault(database.name(), 0)))
         .toList();
   }
 
@@ -136,38 +158,37 @@ final class SettingTables {
         .text("name", User::name)
         .text("pool_size", user -> user.own(Settings.DEFAULT_POOL_SIZE))
         .text("reserve_pool_size", user -> user.own(Settings.RESERVE_POOL_SIZE))
-        .text("pool_mode", user -> ownMode(user.parts.config().user(user.name)))
+        .text("pool_mode", user -> ownMode(user.usage.config().user(user.name)))
         .int4(
             "max_user_connections",
-            user -> user.parts.config().get(Settings.MAX_USER_CONNECTIONS, user.name))
+            user -> user.usage.config().get(Settings.MAX_USER_CONNECTIONS, user.name))
         .int4("current_connections", User::servers)
         .int4(
             "max_user_client_connections",
-            user -> user.parts.config().get(Settings.MAX_USER_CLIENT_CONNECTIONS, user.name))
-        .int4(
-            "current_client_connections", user -> user.parts.proxy().headcount().ofUser(user.name));
+            user -> user.usage.config().get(Settings.MAX_USER_CLIENT_CONNECTIONS, user.name))
+        .int4("current_client_connections", user -> user.usage.clients.ofUser(user.name));
   }
 
-  private static List<User> knownUsers(Parts parts) {
-    Map<String, Integer> servers = serversBy(parts, Pool.Key::user);
+  private static List<User> knownUsers(Usage usage) {
+    Map<String, Integer> servers = usage.servers.by(Pool.Key::user);
     return Stream.of(
-            parts.proxy().setup().access().users(),
-            parts.config().users().keySet(),
+            usage.setup.access().users(),
+            usage.config().users().keySet(),
             servers.keySet(),
-            parts.proxy().headcount().users(),
+            usage.clients.users(),
             Set.of(Database.CONSOLE))
         .flatMap(Set::stream)
         .distinct()
         .sorted()
-        .map(name -> new User(parts, name, servers.getOrDefault(name, 0)))
+        .map(name -> new User(usage, name, servers.getOrDefault(name, 0)))
         .toList();
   }
 
-  static int databaseCount(Parts parts) {
-    return entries(parts).size();
+  static int databaseCount(Usage usage) {
+    return (int) knownDatabases(usage).count();
   }
 
-  static int userCount(Parts parts) {
-    return knownUsers(parts).size();
+  static int userCount(Usage usage) {
+    return knownUsers(usage).size();
   }
 }

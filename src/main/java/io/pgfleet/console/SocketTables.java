@@ -11,7 +11,6 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.function.Function;
-import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -34,36 +33,33 @@ final class SocketTables {
             .int4("pkt_avail", SocketView::buffered)
             .int4("send_avail", view -> 0);
     return List.of(
-        Table.later(
+        Table.of(
             "CLIENTS",
             layout(SocketView::state),
-            parts ->
-                parts
-                    .clients()
-                    .map(
-                        views ->
-                            sorted(views.stream().filter(view -> !view.state().equals("login"))))),
+            node -> node.parts().clients(),
+            views -> sorted(views.stream().filter(view -> !view.state().equals("login")))),
         Table.of(
             "SERVERS",
             layout(SocketView::state),
-            parts -> sorted(parts.servers().stream().filter(SocketTables::isOpen))),
-        Table.later("SOCKETS", sockets, parts -> both(parts, view -> true)),
-        Table.later("ACTIVE_SOCKETS", sockets, parts -> both(parts, view -> view.buffered() > 0)));
+            Snapshots::servers,
+            views -> sorted(views.filter(SocketTables::isOpen))),
+        Table.of("SOCKETS", sockets, SocketTables::both, SocketTables::sorted),
+        Table.of(
+            "ACTIVE_SOCKETS",
+            sockets,
+            SocketTables::both,
+            views -> sorted(views.filter(view -> view.buffered() > 0))));
   }
 
   private static boolean isOpen(SocketView view) {
     return !view.state().equals("closing");
   }
 
-  private static Future<List<SocketView>> both(Parts parts, Predicate<SocketView> which) {
-    return parts
+  private static Future<Stream<SocketView>> both(Snapshots node) {
+    return node.parts()
         .clients()
-        .map(
-            clients ->
-                sorted(
-                    Stream.concat(clients.stream(), parts.servers().stream())
-                        .filter(SocketTables::isOpen)
-                        .filter(which)));
+        .compose(clients -> node.servers().map(servers -> Stream.concat(clients.stream(), servers)))
+        .map(views -> views.filter(SocketTables::isOpen));
   }
 
   private static List<SocketView> sorted(Stream<SocketView> views) {

@@ -1,21 +1,46 @@
 package io.pgfleet.console;
 
 import io.vertx.core.Future;
+import io.vertx.core.json.JsonObject;
 import java.util.Collection;
 import java.util.List;
 import java.util.function.Function;
+import java.util.function.Supplier;
 
-/** A console table, declared once for the console, its fleet form and the JSON API. */
-record Table(String name, List<Column> columns, Function<Parts, Future<Sheet>> reader) {
+/**
+ * A console table, declared once for the console, its fleet form and the JSON API.
+ *
+ * @param reader takes a snapshot on the control loop, from which another thread makes the rows
+ */
+record Table(
+    String name,
+    List<Column> columns,
+    Function<Snapshots, Future<Supplier<List<JsonObject>>>> reader) {
+  /** A short table, whose items are immutable and quick to list on the control loop. */
   static <T> Table of(
       String name, TableLayout<T> layout, Function<Parts, Collection<? extends T>> items) {
-    return later(name, layout, parts -> Future.succeededFuture(items.apply(parts)));
+    return Table.<List<T>, T>of(
+        name,
+        layout,
+        node -> Future.succeededFuture(List.copyOf(items.apply(node.parts()))),
+        all -> all);
   }
 
-  static <T> Table later(
+  /** A long table: {@code snapshot} runs on the control loop, and {@code items} off it. */
+  static <S, T> Table of(
       String name,
       TableLayout<T> layout,
-      Function<Parts, Future<? extends Collection<? extends T>>> items) {
-    return new Table(name, layout.columns(), parts -> items.apply(parts).map(layout::fill));
+      Function<Snapshots, Future<S>> snapshot,
+      Function<S, Collection<? extends T>> items) {
+    return new Table(
+        name,
+        layout.columns(),
+        node -> snapshot.apply(node).map(taken -> () -> layout.rows(items.apply(taken))));
+  }
+
+  /** One that reads only what any thread may, and so costs the control loop nothing. */
+  static <T> Table offLoop(
+      String name, TableLayout<T> layout, Function<Parts, Collection<? extends T>> items) {
+    return of(name, layout, node -> Future.succeededFuture(node.parts()), items);
   }
 }

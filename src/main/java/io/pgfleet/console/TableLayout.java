@@ -1,10 +1,13 @@
 package io.pgfleet.console;
 
 import io.vertx.core.json.JsonObject;
+import java.util.AbstractMap;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.function.ToLongFunction;
@@ -12,11 +15,12 @@ import org.jspecify.annotations.Nullable;
 
 /** The columns of a table, each with how it is read from one of the things that the table lists. */
 final class TableLayout<T> {
-  private final Map<Column, Function<T, @Nullable Object>> cells = new LinkedHashMap<>();
-  private final Map<String, ToLongFunction<T>> hidden = new LinkedHashMap<>();
+  private final List<Column> columns = new ArrayList<>();
+  private final Map<String, Function<T, @Nullable Object>> cells = new LinkedHashMap<>();
 
   TableLayout<T> text(String name, Function<T, @Nullable String> value) {
-    cells.put(new Column(name, Column.Type.TEXT), value::apply);
+    columns.add(new Column(name, Column.Type.TEXT));
+    cells.put(name, value::apply);
     return this;
   }
 
@@ -29,28 +33,62 @@ final class TableLayout<T> {
   }
 
   TableLayout<T> number(String name, Column.Type type, Function<T, @Nullable Long> value) {
-    cells.put(new Column(name, type), value::apply);
+    columns.add(new Column(name, type));
+    cells.put(name, value::apply);
     return this;
   }
 
   /** A value that rows carry for merging and for metrics, and that the console does not show. */
   TableLayout<T> unseen(String name, ToLongFunction<T> value) {
-    hidden.put(name, value);
+    cells.put(name, value::applyAsLong);
     return this;
   }
 
   List<Column> columns() {
-    return List.copyOf(cells.keySet());
+    return List.copyOf(columns);
   }
 
   Sheet fill(Collection<? extends T> items) {
-    return new Sheet(columns(), items.stream().map(this::row).toList(), List.of());
+    return new Sheet(columns(), rows(items), List.of());
   }
 
-  private JsonObject row(T item) {
-    JsonObject row = new JsonObject();
-    cells.forEach((column, value) -> row.put(column.name(), value.apply(item)));
-    hidden.forEach((name, value) -> row.put(name, value.applyAsLong(item)));
-    return row;
+  /** Rows that cannot be changed. */
+  List<JsonObject> rows(Collection<? extends T> items) {
+    return items.stream().map(item -> new JsonObject(new Row(item))).toList();
+  }
+
+  /**
+   * Reads each cell from its item when asked. Ten thousand rows as hash maps would outlive several
+   * collections, each of which stops the query path while it copies them.
+   */
+  private final class Row extends AbstractMap<String, @Nullable Object> {
+    private final T item;
+
+    Row(T item) {
+      this.item = item;
+    }
+
+    @Override
+    public @Nullable Object get(@Nullable Object name) {
+      Function<T, @Nullable Object> cell = cells.get(name);
+      return cell == null ? null : cell.apply(item);
+    }
+
+    @Override
+    public boolean containsKey(@Nullable Object name) {
+      return cells.containsKey(name);
+    }
+
+    @Override
+    public int size() {
+      return cells.size();
+    }
+
+    @Override
+    public Set<Map.Entry<String, @Nullable Object>> entrySet() {
+      Map<String, @Nullable Object> all = new LinkedHashMap<>();
+      cells.forEach((name, cell) -> all.put(name, cell.apply(item)));
+      return all.entrySet();
+    }
   }
 }

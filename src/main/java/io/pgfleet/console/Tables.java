@@ -6,20 +6,27 @@ import io.pgfleet.budget.Budget;
 import io.pgfleet.fleet.Answers;
 import io.pgfleet.fleet.Documents;
 import io.pgfleet.fleet.Member;
+import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.concurrent.Callable;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** Every table, as this node has it and as the whole fleet has it. */
+/**
+ * Every table, as this node has it and as the whole fleet has it. The control loop only takes
+ * snapshots; sorting and merging, which grow with a table, run on the admin context's workers.
+ */
 public final class Tables {
   private static final String TOPIC = "table";
 
@@ -43,7 +50,12 @@ public final class Tables {
 
   private static final Set<String> NODE_SECOND = Set.of("BUDGET", "ENDPOINTS", "CONFIG", "HISTORY");
 
+  /** What the control loop gathers for a table's fleet form. */
+  private record Gathered(Answers answers, List<JsonObject> absent, List<String> divergence) {}
+
   private final Parts parts;
+  private final Context admin;
+  private final Snapshots snapshots;
   private final Map<String, Table> local =
       byName(
           Stream.of(
@@ -61,22 +73,27 @@ public final class Tables {
                   .filter(
                       table -> MERGED.containsKey(table.name()) || LISTED.contains(table.name()))));
 
+  /** Tables whose futures complete on the control loop. */
   public Tables(Parts parts) {
+    this(parts, parts.control());
+  }
+
+  /** Tables whose futures complete on {@code admin}. To be made on the control loop. */
+  public Tables(Parts parts, Context admin) {
     this.parts = parts;
-    parts
-        .fleet()
-        .requests()
-        .answer(
-            TOPIC,
-            request -> {
-              Table table = fleet.get(request.getString("name"));
-              return table == null
-                  ? Future.failedFuture("its release does not have this table")
-                  : table
-                      .reader()
-                      .apply(parts)
-                      .map(sheet -> JsonObject.of("rows", new JsonArray(sheet.rows())));
-            });
+    this.admin = admin;
+    snapshots = new Snapshots(parts, new Slices(parts.control()));
+    parts.fleet().requests().answerInBulk(TOPIC, this::answerPeer);
+  }
+
+  private Future<JsonObject> answerPeer(JsonObject request) {
+    Table table = fleet.get(request.getString("name"));
+    return table == null
+        ? Future.failedFuture("its release does not have this table")
+        : parts.here(
+            rows(table)
+                .map(rows -> JsonObject.of("rows", new JsonArray(rows)))
+                .toCompletionStage());
   }
 
   private static Map<String, Table> byName(Stream<Table> tables) {
@@ -99,47 +116,92 @@ public final class Tables {
 
   /** This node's rows, also of a table that the console shows only for the fleet. */
   public Future<Sheet> local(String name) {
-    return requireNonNull(local.getOrDefault(name, fleet.get(name))).reader().apply(parts);
+    List<Column> columns = table(name).columns();
+    return view(name)
+        .compose(
+            rows ->
+                offLoop(
+                    () -> new Sheet(columns, rows.stream().map(Tables::copy).toList(), List.of())));
+  }
+
+  /** The rows of {@link #local}, which cannot be changed and take far less memory. */
+  public Future<List<JsonObject>> view(String name) {
+    return rows(table(name));
+  }
+
+  /** The columns of {@link #local}. */
+  public List<Column> columns(String name) {
+    return table(name).columns();
+  }
+
+  private Table table(String name) {
+    return requireNonNull(local.getOrDefault(name, fleet.get(name)));
+  }
+
+  private Future<List<JsonObject>> rows(Table table) {
+    Future<Supplier<List<JsonObject>>> snapshot =
+        parts.onControl(() -> table.reader().apply(snapshots), admin);
+    return snapshot.compose(rows -> offLoop(rows::get));
+  }
+
+  private static JsonObject copy(JsonObject row) {
+    return new JsonObject(new LinkedHashMap<>(row.getMap()));
+  }
+
+  /** One at a time, which bounds the memory that rendering takes. */
+  <T> Future<T> offLoop(Callable<T> work) {
+    return admin.executeBlocking(work);
+  }
+
+  Context admin() {
+    return admin;
   }
 
   public Future<Sheet> fleet(String name, boolean byNode) {
-    List<Column> columns = new ArrayList<>(requireNonNull(fleet.get(name)).columns());
-    List<String> keys = byNode ? null : MERGED.get(name);
-    if (keys == null) {
-      columns.add(NODE_SECOND.contains(name) ? 1 : 0, NODE);
-    }
+    return parts
+        .onControl(() -> gather(name), admin)
+        .compose(gathered -> offLoop(() -> merge(name, byNode, gathered)));
+  }
+
+  private Future<Gathered> gather(String name) {
     return parts
         .fleet()
         .requests()
         .askAll(TOPIC, JsonObject.of("name", name), PATIENCE)
         .map(
-            answers -> {
-              List<JsonObject> rows = new ArrayList<>();
-              answers
-                  .given()
-                  .forEach(
-                      (member, answer) ->
-                          Documents.objects(answer.getJsonArray("rows"))
-                              .forEach(row -> rows.add(row.put(NODE.name(), member.name()))));
-              rows.addAll(absent(name, answers));
-              List<JsonObject> shown =
-                  switch (name) {
-                    case "CONFIG" -> Merge.settings(rows, answers.given().size());
-                    case "HISTORY" ->
-                        Merge.alike(
-                            rows,
-                            answers.given().size(),
-                            Comparator.comparing(row -> row.getLong("generation")));
-                    default -> keys == null ? rows : Merge.by(keys, rows);
-                  };
-              return new Sheet(
-                  columns,
-                  shown,
-                  Stream.concat(
-                          answers.complaints().stream(),
-                          parts.host().rollouts().divergence().stream())
-                      .toList());
-            });
+            answers ->
+                new Gathered(answers, absent(name, answers), parts.host().rollouts().divergence()));
+  }
+
+  private Sheet merge(String name, boolean byNode, Gathered gathered) {
+    List<Column> columns = new ArrayList<>(requireNonNull(fleet.get(name)).columns());
+    List<String> keys = byNode ? null : MERGED.get(name);
+    if (keys == null) {
+      columns.add(NODE_SECOND.contains(name) ? 1 : 0, NODE);
+    }
+    Answers answers = gathered.answers;
+    List<JsonObject> rows = new ArrayList<>();
+    answers
+        .given()
+        .forEach(
+            (member, answer) ->
+                Documents.objects(answer.getJsonArray("rows"))
+                    .forEach(row -> rows.add(copy(row).put(NODE.name(), member.name()))));
+    rows.addAll(gathered.absent);
+    List<JsonObject> shown =
+        switch (name) {
+          case "CONFIG" -> Merge.settings(rows, answers.given().size());
+          case "HISTORY" ->
+              Merge.alike(
+                  rows,
+                  answers.given().size(),
+                  Comparator.comparing(row -> row.getLong("generation")));
+          default -> keys == null ? rows : Merge.by(keys, rows);
+        };
+    return new Sheet(
+        columns,
+        shown,
+        Stream.concat(answers.complaints().stream(), gathered.divergence.stream()).toList());
   }
 
   /** What is known without their help of the nodes that did not answer. */

@@ -4,49 +4,40 @@ import io.pgfleet.pool.Pool;
 import io.pgfleet.proxy.Incidents;
 import io.pgfleet.stats.Span;
 import io.pgfleet.stats.Stat;
-import io.pgfleet.stats.Totals;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 
 /** The tables that say how clients are faring, for the gate, the dashboard and the metrics. */
 final class VitalTables {
-  private record Vitals(Pool pool, long runningNanos, Totals totals, long now) {
-    long millis(long nanos) {
-      return TimeUnit.NANOSECONDS.toMillis(nanos);
-    }
-  }
+  private record Vitals(
+      Pool.Key key,
+      int busy,
+      int supply,
+      int waiting,
+      long oldestWaitMillis,
+      long peakWaitMillis,
+      long peakTransactionMillis,
+      long planErrors,
+      @Nullable String bottleneck) {}
 
   private VitalTables() {}
 
   static List<Table> all() {
     TableLayout<Vitals> vitals =
         new TableLayout<Vitals>()
-            .text("database", row -> row.pool.key().database())
-            .text("user", row -> row.pool.key().user())
-            .int4("demand", row -> row.pool.busy() + row.pool.waiting())
-            .int4("supply", row -> row.pool.slots().size())
-            .int4("waiting", row -> row.pool.waiting())
-            .number(
-                "oldest_wait_ms",
-                Column.Type.INT8,
-                row -> row.millis(row.pool.longestWait(row.now)))
-            .number(
-                "peak_wait_ms",
-                Column.Type.INT8,
-                row ->
-                    row.millis(
-                        Math.max(
-                            row.pool.longestWait(row.now),
-                            row.pool.recentPeak(Span.WAIT, row.now))))
-            .number(
-                "peak_xact_ms",
-                Column.Type.INT8,
-                row ->
-                    row.millis(
-                        Math.max(row.runningNanos, row.pool.recentPeak(Span.TRANSACTION, row.now))))
-            .number("plan_errors", Column.Type.INT8, row -> row.totals.get(Stat.PLAN_ERRORS))
-            .text("limited_by", row -> row.pool.waiting() == 0 ? null : row.pool.bottleneck());
+            .text("database", row -> row.key.database())
+            .text("user", row -> row.key.user())
+            .int4("demand", row -> row.busy + row.waiting)
+            .int4("supply", Vitals::supply)
+            .int4("waiting", Vitals::waiting)
+            .number("oldest_wait_ms", Column.Type.INT8, Vitals::oldestWaitMillis)
+            .number("peak_wait_ms", Column.Type.INT8, Vitals::peakWaitMillis)
+            .number("peak_xact_ms", Column.Type.INT8, Vitals::peakTransactionMillis)
+            .number("plan_errors", Column.Type.INT8, Vitals::planErrors)
+            .text("limited_by", Vitals::bottleneck);
     TableLayout<Map.Entry<Incidents.Key, Long>> closes =
         new TableLayout<Map.Entry<Incidents.Key, Long>>()
             .text("side", row -> row.getKey().side())
@@ -62,16 +53,25 @@ final class VitalTables {
         Table.of(
             "VITALS",
             vitals,
-            parts ->
-                parts.pools().all().stream()
-                    .map(
-                        pool ->
-                            new Vitals(
-                                pool,
-                                parts.proxy().longestTransaction(pool),
-                                pool.totals(),
-                                System.nanoTime()))
-                    .toList()),
-        Table.of("DISCONNECTS", closes, parts -> parts.proxy().incidents().rows()));
+            node -> node.ofEachPool(pool -> vitals(node.parts(), pool)),
+            rows -> rows.stream().sorted(Comparator.comparing(Vitals::key)).toList()),
+        Table.offLoop("DISCONNECTS", closes, parts -> parts.proxy().incidents().rows()));
+  }
+
+  private static Vitals vitals(Parts parts, Pool pool) {
+    long now = System.nanoTime();
+    int waiting = pool.waiting();
+    long wait = pool.longestWait(now);
+    long running = parts.proxy().longestTransaction(pool);
+    return new Vitals(
+        pool.key(),
+        pool.busy(),
+        pool.slots().size(),
+        waiting,
+        TimeUnit.NANOSECONDS.toMillis(wait),
+        TimeUnit.NANOSECONDS.toMillis(Math.max(wait, pool.recentPeak(Span.WAIT, now))),
+        TimeUnit.NANOSECONDS.toMillis(Math.max(running, pool.recentPeak(Span.TRANSACTION, now))),
+        pool.totals().get(Stat.PLAN_ERRORS),
+        waiting == 0 ? null : pool.bottleneck());
   }
 }

@@ -1,4 +1,7 @@
-/** The {@code pgbouncer} database: its commands and tables. It runs on the control loop. */
+/**
+ * The {@code pgbouncer} database: its commands and tables. It runs on the admin loop, and sends
+ * commands and requests for snapshots to the control loop.
+ */
 @NullMarked
 package io.pgfleet.console;
 

@@ -9,6 +9,7 @@ import io.vertx.sqlclient.RowSet;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
@@ -38,13 +39,15 @@ public final class Health {
       CASE WHEN pg_is_in_recovery() THEN '0' ELSE left(pg_walfile_name(pg_current_wal_lsn()), 8) END""";
 
   private static final class Check {
+    final Address address;
     final HealthConnection.Lease lease;
     Finding finding = Finding.NONE;
     long askedAt;
     boolean due = true;
     boolean asking;
 
-    Check(HealthConnection.Lease lease) {
+    Check(Address address, HealthConnection.Lease lease) {
+      this.address = address;
       this.lease = lease;
     }
   }
@@ -54,6 +57,7 @@ public final class Health {
   private final Consumer<Boolean> changed;
   private final Map<String, HealthConnection> connections = new HashMap<>();
   private final Map<String, Check> checks = new HashMap<>();
+  private long intervalNanos;
 
   /** {@code changed} is told of each new finding, and whether it overturns an earlier one. */
   public Health(
@@ -80,13 +84,18 @@ public final class Health {
         .filter(entry -> !names.contains(entry.getKey()))
         .forEach(entry -> entry.getValue().lease.close());
     checks.keySet().retainAll(names);
-    long now = clock.getAsLong();
     for (Address address : servers) {
-      Check check = checks.computeIfAbsent(address.toString(), key -> new Check(lease(address)));
-      if (!check.asking
-          && (check.due
-              || now - check.askedAt
-                  >= Math.min(interval.toNanos(), eager ? EAGER_NANOS : Long.MAX_VALUE))) {
+      checks.computeIfAbsent(address.toString(), key -> new Check(address, lease(address)));
+    }
+    intervalNanos = Math.min(interval.toNanos(), eager ? EAGER_NANOS : Long.MAX_VALUE);
+    checkDue();
+  }
+
+  /** Checks those of the watched servers that are due. */
+  public void checkDue() {
+    long now = clock.getAsLong();
+    for (Check check : List.copyOf(checks.values())) {
+      if (!check.asking && (check.due || now - check.askedAt >= intervalNanos)) {
         check.asking = true;
         check.due = false;
         check.askedAt = now;
@@ -100,9 +109,15 @@ public final class Health {
                             && !(failure instanceof TimeoutException)
                         ? check.lease.query(QUERY)
                         : Future.failedFuture(failure))
-            .onComplete(answer -> found(address, check, answer));
+            .onComplete(answer -> found(check.address, check, answer));
       }
     }
+  }
+
+  /** Stops watching, and ends every health connection, with the locks that it holds. */
+  public void close() {
+    checks.clear();
+    connections.values().forEach(HealthConnection::end);
   }
 
   /** Makes every check due. */

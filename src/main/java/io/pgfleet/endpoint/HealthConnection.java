@@ -99,7 +99,7 @@ public final class HealthConnection {
             });
   }
 
-  private void end() {
+  void end() {
     if (connection != null) {
       connection.onSuccess(session -> session.owner.close());
       connection = null;

@@ -1,17 +1,11 @@
 package io.pgfleet.fleet;
 
-import static java.util.Objects.requireNonNull;
-
 import io.pgfleet.budget.Board;
 import io.pgfleet.budget.Claim;
-import io.pgfleet.config.Causes;
 import io.pgfleet.config.HostPort;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
-import io.vertx.core.net.NetClient;
-import io.vertx.core.net.NetClientOptions;
-import io.vertx.core.net.NetSocket;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -39,13 +33,13 @@ public final class Fleet implements Board, Peers {
   private final int tag;
   private final String name;
   private final Roster roster = new Roster();
+  private final RefusalProbe prober = new RefusalProbe();
   private final Requests requests;
   private final JsonObject facts = new JsonObject();
   private final List<Runnable> watchers = new ArrayList<>();
   private String address = "";
   private List<Claim> claims = List.of();
   private @Nullable Cluster cluster;
-  private @Nullable NetClient prober;
   private long serial;
   private boolean postDue;
 
@@ -59,10 +53,6 @@ public final class Fleet implements Board, Peers {
   /** Completes when the member runs and has read the map. */
   public Future<Void> join(Joining joining) {
     address = Seeds.text(joining.listen);
-    prober =
-        control
-            .owner()
-            .createNetClient(new NetClientOptions().setConnectTimeout((int) PATIENCE.toMillis()));
     control.owner().setPeriodic(BEAT_MILLIS, timer -> beat());
     return control
         .executeBlocking(joining.seeds::find)
@@ -220,16 +210,7 @@ public final class Fleet implements Board, Peers {
 
   /** A refusal tells a dead process from a frozen or cut off one, which may still be serving. */
   private void probe(String lost) {
-    HostPort place = HostPort.parse(lost);
-    requireNonNull(prober)
-        .connect(place.port(), place.host())
-        .onSuccess(NetSocket::close)
-        .onFailure(
-            failure -> {
-              if (Causes.of(failure).contains("refused")) {
-                roster.bury(lost);
-              }
-            });
+    prober.ifRefused(HostPort.parse(lost), () -> control.runOnContext(now -> roster.bury(lost)));
   }
 
   private void hear(@Nullable Notice notice) {

@@ -6,8 +6,10 @@ import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.time.Duration;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Function;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -16,9 +18,13 @@ import org.slf4j.LoggerFactory;
 public final class Requests {
   private static final Logger LOG = LoggerFactory.getLogger(Requests.class);
 
+  /** Longer replies are parsed on a worker. */
+  private static final int MOST_PARSED_ON_LOOP = 64 << 10;
+
   private final Fleet fleet;
   private final Context control;
   private final Map<String, Function<JsonObject, Future<JsonObject>>> handlers = new HashMap<>();
+  private final Set<String> bulky = new HashSet<>();
 
   Requests(Fleet fleet, Context control) {
     this.fleet = fleet;
@@ -29,6 +35,12 @@ public final class Requests {
   /** A failure's message goes to the one who asked. */
   public void answer(String topic, Function<JsonObject, Future<JsonObject>> handler) {
     handlers.put(topic, handler);
+  }
+
+  /** As {@link #answer}, for replies that may be too long to encode on the control loop. */
+  public void answerInBulk(String topic, Function<JsonObject, Future<JsonObject>> handler) {
+    bulky.add(topic);
+    answer(topic, handler);
   }
 
   public Future<JsonObject> ask(int tag, String topic, JsonObject body, Duration timeout) {
@@ -46,7 +58,11 @@ public final class Requests {
                 timeout),
             control)
         .recover(failure -> Future.failedFuture(Answers.SILENT))
-        .map(JsonObject::new)
+        .compose(
+            text ->
+                text.length() > MOST_PARSED_ON_LOOP && bulky.contains(topic)
+                    ? control.executeBlocking(() -> new JsonObject(text))
+                    : Future.succeededFuture(new JsonObject(text)))
         .compose(
             reply ->
                 reply.containsKey("error")
@@ -71,12 +87,20 @@ public final class Requests {
         .compose(
             request ->
                 request.getInteger("v") == Notice.VERSION
-                    ? handle(request.getString("topic"), request.getJsonObject("body"))
+                    ? reply(request.getString("topic"), request.getJsonObject("body"))
                     : Future.failedFuture(
                         "its release speaks another version of the fleet's protocol"))
+        .otherwise(failure -> JsonObject.of("error", Causes.of(failure)).encode());
+  }
+
+  private Future<String> reply(String topic, JsonObject request) {
+    return handle(topic, request)
         .map(body -> JsonObject.of("body", body))
-        .otherwise(failure -> JsonObject.of("error", Causes.of(failure)))
-        .map(JsonObject::encode);
+        .compose(
+            reply ->
+                bulky.contains(topic)
+                    ? control.executeBlocking(reply::encode)
+                    : Future.succeededFuture(reply.encode()));
   }
 
   private Future<JsonObject> handle(String topic, JsonObject body) {

@@ -6,66 +6,58 @@ import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.HostPort;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
-import io.pgfleet.console.Console;
 import io.pgfleet.console.Host;
 import io.pgfleet.console.Parts;
-import io.pgfleet.console.Tables;
 import io.pgfleet.console.Version;
+import io.pgfleet.console.internal.ConsoleVerticle;
 import io.pgfleet.endpoint.DnsCache;
 import io.pgfleet.endpoint.Health;
-import io.pgfleet.endpoint.HealthConnection;
 import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Generation;
-import io.pgfleet.fleet.Joining;
-import io.pgfleet.fleet.Member;
 import io.pgfleet.fleet.Rollouts;
 import io.pgfleet.fleet.StateDir;
+import io.pgfleet.fleet.internal.FleetVerticle;
 import io.pgfleet.pool.Endpoints;
 import io.pgfleet.pool.Pools;
+import io.pgfleet.proxy.Listener;
 import io.pgfleet.proxy.Proxy;
-import io.pgfleet.proxy.Setup;
 import io.pgfleet.stats.Traffic;
 import io.pgfleet.web.Metrics;
 import io.pgfleet.web.Web;
 import io.vertx.core.Context;
-import io.vertx.core.Deployable;
 import io.vertx.core.DeploymentOptions;
 import io.vertx.core.Future;
 import io.vertx.core.Vertx;
-import io.vertx.core.VertxOptions;
 import java.net.InetSocketAddress;
 import java.security.SecureRandom;
-import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
-import java.util.concurrent.TimeUnit;
+import java.util.concurrent.Executor;
+import java.util.function.Supplier;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** One running pooler. */
+/** One running pooler: it deploys the verticles, and connects them. */
 public final class Node implements Host {
   private static final Logger LOG = LoggerFactory.getLogger(Node.class);
   private static final long TICK_MILLIS = 100;
-
-  /** How long a start waits for the cluster, before the node serves alone and keeps trying. */
-  private static final long JOIN_SECONDS = 15;
 
   private final Parts parts;
   private final Reloader reloader;
   private final Ports ports;
   private final Health health;
   private final TimelineTracker timelines;
-  private final Rollouts rollouts;
-  private final Tables tables;
-  private boolean serving;
-  private int ticks;
+  private final FleetVerticle membership;
+  private final ConsoleVerticle console;
   private final Shutdown shutdown;
   private final TrafficLog trafficLog;
+  private volatile boolean serving;
+  private boolean tickDue;
 
   /** What the command line asks beside the settings. */
   public record Flags(boolean quiet, boolean drainOnTerm) {}
@@ -73,41 +65,33 @@ public final class Node implements Host {
   private Node(
       Checked checked,
       Flags flags,
-      ControlLoop loop,
+      ControlVerticles verticles,
       Proxy proxy,
       StateDir state,
-      int tag,
       CompletableFuture<Integer> exit) {
-    Context control = loop.context();
+    Context control = verticles.control.context();
     Config config = checked.config();
-    Fleet fleet = new Fleet(control, tag, name(config));
+    membership = verticles.fleet;
+    health = verticles.health.health();
+    Fleet fleet = membership.fleet();
+    Budget budget = verticles.budget.budget();
+    DnsCache dns = verticles.dns.cache();
     timelines = new TimelineTracker(control, fleet, state, checked.timelines(), this::recheck);
-    health =
-        new Health(
-            address ->
-                new HealthConnection(control.owner(), address, () -> healthLogin(proxy.setup())),
-            System::nanoTime,
-            this::endpointChanged);
-    Budget budget = new Budget(tag, loop, health::lease);
-    DnsCache dns =
-        new DnsCache(
-            name -> Future.fromCompletionStage(checked.resolver().lookUp(name), control),
-            System::nanoTime,
-            this::endpointChanged);
-    Pools pools =
-        new Pools(config, loop, budget, new Endpoints(dns, health, timelines), proxy::dialer);
+    Endpoints endpoints = new Endpoints(dns, health, timelines);
+    Pools pools = new Pools(config, verticles.control, budget, endpoints, proxy::dialer);
     parts = new Parts(control, proxy, pools, budget, dns, fleet, this);
     reloader = new Reloader(control, proxy, pools, checked.sources(), flags.quiet());
-    rollouts = new Rollouts(fleet, new NodeSite(parts, reloader, state));
     ports = new Ports(config, proxy.listeners(), control);
     shutdown = new Shutdown(parts, ports, exit);
     trafficLog = new TrafficLog(pools, proxy);
-    loop.serve(proxy.listeners(), pools::wake);
+    console = new ConsoleVerticle(parts);
+    pools.deployOn(control.owner());
+    membership.rollOutTo(new NodeSite(parts, reloader, state));
+    verticles.onEndpointChange(this::endpointChanged);
+    verticles.budget.reviewBy(pools::wake);
     budget.use(fleet);
     fleet.watch(pools::wake);
-    tables = new Tables(parts);
-    proxy.serve(pools, new Console(parts, tables));
-    Web.answerPeers(parts, tables);
+    proxy.serve(pools, console);
     CancelRoutes.connect(parts);
   }
 
@@ -124,47 +108,39 @@ public final class Node implements Host {
             : Runtime.getRuntime().availableProcessors();
     int tag = 1 + new SecureRandom().nextInt(Integer.MAX_VALUE);
     Metrics metrics = config.get(Settings.HTTP_LISTEN).isEmpty() ? null : new Metrics();
-    int loops = threads + (metrics == null ? 1 : 2);
-    VertxOptions options =
-        new VertxOptions()
-            .setEventLoopPoolSize(loops)
-            .setWorkerPoolSize(4)
-            .setPreferNativeTransport(true)
-            .setBlockedThreadCheckInterval(60_000)
-            .setFileSystemOptions(
-                new io.vertx.core.file.FileSystemOptions()
-                    .setClassPathResolvingEnabled(false)
-                    .setFileCachingEnabled(false));
-    Vertx vertx = metrics == null ? Vertx.vertx(options) : metrics.vertx(options);
+    EventLoops loops = EventLoops.start(threads, metrics);
     Proxy proxy = new Proxy(checked.setup(), threads, tag);
-    ControlLoop loop = new ControlLoop();
-    HttpLoop http = new HttpLoop();
-    // Deployed in one call, the verticles get one loop each. The last is left out without HTTP.
-    List<Deployable> verticles = new ArrayList<>(List.of(loop));
-    verticles.addAll(proxy.listeners());
-    verticles.add(http);
-    Iterator<Deployable> each = verticles.iterator();
-    vertx.deployVerticle(each::next, new DeploymentOptions().setInstances(loops)).await();
+    // Deployed in one call, the listeners get one loop each.
+    Iterator<Listener> each = proxy.listeners().iterator();
+    loops
+        .listeners()
+        .deployVerticle(each::next, new DeploymentOptions().setInstances(threads))
+        .await();
+    ControlVerticles verticles = new ControlVerticles(proxy, checked.resolver(), tag, name(config));
+    verticles.deployOn(loops.control());
+    Executor control = verticles.control.control();
     CompletableFuture<Integer> exit = new CompletableFuture<>();
     Node node =
         CompletableFuture.supplyAsync(
-                () -> new Node(checked, flags, loop, proxy, state, tag, exit), loop.control())
+                () -> new Node(checked, flags, verticles, proxy, state, exit), control)
             .join();
-    loop.control()
-        .execute(
-            () ->
-                Future.succeededFuture()
-                    .compose(now -> node.listenForHttp(checked, metrics, http))
-                    .compose(listening -> node.start(checked, flags, pidFile))
-                    .onSuccess(
-                        up ->
-                            LOG.info(
-                                "process up: {}, Java {}, {} event loops on {}",
-                                Version.FULL,
-                                Runtime.version().feature(),
-                                threads,
-                                vertx.isNativeTransportEnabled() ? "the native transport" : "NIO"))
-                    .onFailure(exit::completeExceptionally));
+    control.execute(
+        () ->
+            Future.succeededFuture()
+                .compose(now -> node.deployConsole(loops.admin()))
+                .compose(deployed -> node.deployHttp(checked, metrics, loops.admin()))
+                .compose(listening -> node.start(checked, flags, pidFile))
+                .onSuccess(
+                    up ->
+                        LOG.info(
+                            "process up: {}, Java {}, {} event loops on {}",
+                            Version.FULL,
+                            Runtime.version().feature(),
+                            threads,
+                            loops.listeners().isNativeTransportEnabled()
+                                ? "the native transport"
+                                : "NIO"))
+                .onFailure(exit::completeExceptionally));
     try {
       return exit.join();
     } catch (CompletionException e) {
@@ -181,8 +157,14 @@ public final class Node implements Host {
     }
   }
 
+  private Future<?> deployConsole(Vertx admin) {
+    return parts
+        .here(admin.deployVerticle(console).toCompletionStage())
+        .onSuccess(deployed -> Web.answerPeers(parts, console.tables()));
+  }
+
   /** Before the node joins, so that probes are answered meanwhile. */
-  private Future<?> listenForHttp(Checked checked, @Nullable Metrics metrics, HttpLoop http) {
+  private Future<?> deployHttp(Checked checked, @Nullable Metrics metrics, Vertx admin) {
     if (metrics == null) {
       return Future.succeededFuture();
     }
@@ -197,34 +179,21 @@ public final class Node implements Host {
                         .error(
                             Settings.HTTP_LISTEN,
                             "http_listen: \"" + place.host() + "\" has no address")))
-        .compose(
-            found ->
-                new Web(parts, tables, metrics)
-                    .listen(new InetSocketAddress(found.get(0), place.port()), http.context()));
+        .map(found -> new InetSocketAddress(found.get(0), place.port()))
+        .map(new Web(parts, console.tables(), metrics)::verticle)
+        .compose(http -> parts.here(admin.deployVerticle(http).toCompletionStage()));
   }
 
   private Future<?> start(Checked checked, Flags flags, PidFile pidFile) {
     pidFile.check();
     new SignalActions(parts, flags.drainOnTerm()).install();
-    Joining joining = checked.joining();
-    Future<?> joined = Future.succeededFuture();
-    if (joining != null) {
-      joining.checkPorts();
-      joined =
-          parts
-              .fleet()
-              .join(joining)
-              .compose(member -> peersHeard())
-              .timeout(JOIN_SECONDS, TimeUnit.SECONDS)
-              .onFailure(
-                  late -> LOG.warn("the cluster has not answered; serving alone until it does"))
-              .otherwiseEmpty();
-    }
-    return joined
+    return parts
+        .here(membership.join(checked.joining()).toCompletionStage())
         .compose(
-            ready -> {
-              parts.control().owner().setPeriodic(1, TICK_MILLIS, timer -> tick());
-              return parts.until(rollouts::isCurrent);
+            joined -> {
+              parts.pools().tick();
+              parts.control().owner().setPeriodic(TICK_MILLIS, timer -> sweep());
+              return parts.here(membership.caughtUp().toCompletionStage());
             })
         .compose(current -> ports.open(checked.resolver()))
         .map(
@@ -235,21 +204,17 @@ public final class Node implements Host {
             });
   }
 
-  /**
-   * Completes when every member that was named is heard or found dead, or some time after one is
-   * heard.
-   */
-  private Future<Void> peersHeard() {
-    long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(3);
-    return parts.until(
-        () ->
-            parts.fleet().members().stream()
-                    .noneMatch(member -> member.presence() == Member.Presence.LOST)
-                || (System.nanoTime() > deadline && parts.fleet().missing() == 0));
-  }
-
   private void endpointChanged(boolean overturned) {
-    parts.control().runOnContext(now -> parts.pools().tick());
+    if (!tickDue) {
+      tickDue = true;
+      parts
+          .control()
+          .runOnContext(
+              now -> {
+                tickDue = false;
+                parts.pools().tick();
+              });
+    }
     if (overturned) {
       timelines.tell();
     }
@@ -261,17 +226,9 @@ public final class Node implements Host {
     parts.pools().tick();
   }
 
-  private void tick() {
-    if (ticks++ % 3 == 0) {
-      rollouts.tick();
-    }
-    parts.pools().tickIfRested();
+  private void sweep() {
+    parts.pools().sweepIfRested();
     trafficLog.tick(parts.proxy().config());
-  }
-
-  private static HealthConnection.Login healthLogin(Setup setup) {
-    String user = setup.config().healthUser();
-    return new HealthConnection.Login(setup.config(), user, setup.access().secret(user));
   }
 
   private static String name(Config config) {
@@ -287,7 +244,7 @@ public final class Node implements Host {
 
   @Override
   public Future<List<String>> reload() {
-    return reloader.reload().onSuccess(reloaded -> rollouts.retry());
+    return reloader.reload().onSuccess(reloaded -> rollouts().retry());
   }
 
   @Override
@@ -307,7 +264,12 @@ public final class Node implements Host {
 
   @Override
   public Map<String, Traffic> traffic() {
-    return trafficLog.traffic();
+    return trafficLater().get();
+  }
+
+  @Override
+  public Supplier<Map<String, Traffic>> trafficLater() {
+    return trafficLog.trafficLater();
   }
 
   @Override
@@ -317,7 +279,7 @@ public final class Node implements Host {
 
   @Override
   public Rollouts rollouts() {
-    return rollouts;
+    return membership.rollouts();
   }
 
   @Override

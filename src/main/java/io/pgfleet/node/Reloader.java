@@ -28,7 +28,7 @@ final class Reloader {
   private final Proxy proxy;
   private final Pools pools;
   private final boolean quiet;
-  private Sources sources;
+  private volatile Sources sources;
   private Future<?> last = Future.succeededFuture();
 
   /** Sources that have been read and checked. */

@@ -33,7 +33,7 @@ final class Shutdown {
   private final Parts parts;
   private final Ports ports;
   private final CompletableFuture<Integer> exit;
-  private Host.@Nullable Stop stopping;
+  private volatile Host.@Nullable Stop stopping;
   private long startedAt;
   private int clientsAtStart;
   private boolean leaving;
@@ -58,6 +58,12 @@ final class Shutdown {
     parts.proxy().refuseLogins();
     ports.closeTcp();
     if (how == Host.Stop.WAIT_FOR_SERVERS) {
+      pauseAll();
+    }
+  }
+
+  private void pauseAll() {
+    if (!parts.pools().switches().allPaused()) {
       parts.pools().switches().pauseAll(true);
       parts.pools().tick();
     }
@@ -69,7 +75,7 @@ final class Shutdown {
   }
 
   private boolean hasServers() {
-    return parts.pools().all().stream().anyMatch(pool -> !pool.slots().isEmpty());
+    return parts.pools().unordered().stream().anyMatch(pool -> !pool.slots().isEmpty());
   }
 
   private void proceed() {
@@ -111,7 +117,7 @@ final class Shutdown {
             / Math.max(1, parts.proxy().config().get(Settings.DRAIN_TIMEOUT).toNanos());
     int clients = clients();
     if (clients == 0) {
-      parts.pools().switches().pauseAll(true);
+      pauseAll();
       if (!hasServers() || part >= 1) {
         leave("drained, exiting");
       }

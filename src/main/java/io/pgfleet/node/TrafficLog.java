@@ -12,6 +12,7 @@ import io.pgfleet.stats.Traffic;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -33,21 +34,27 @@ final class TrafficLog {
 
   private final Pools pools;
   private final Proxy proxy;
-  private final Periods periods = new Periods(System.nanoTime());
+
+  /** Replaced and never changed, since other threads read it. */
+  private Periods periods = new Periods(System.nanoTime());
+
+  private Map<String, Totals> atLastEnd = Map.of();
 
   TrafficLog(Pools pools, Proxy proxy) {
     this.proxy = proxy;
     this.pools = pools;
   }
 
-  private Map<String, Totals> totals() {
-    Map<String, Totals> totals = pools.totals();
+  private Map<String, Totals> withConsole(Map<String, Totals> totals) {
     totals.put(Database.CONSOLE, proxy.consoleTotals());
     return totals;
   }
 
-  Map<String, Traffic> traffic() {
-    return periods.traffic(totals(), System.nanoTime());
+  /** Any thread may ask the result. */
+  Supplier<Map<String, Traffic>> trafficLater() {
+    Periods known = periods;
+    Supplier<Map<String, Totals>> totals = pools.totalsLater();
+    return () -> known.traffic(withConsole(totals.get()), System.nanoTime());
   }
 
   void tick(Config config) {
@@ -55,9 +62,13 @@ final class TrafficLog {
     if (now - periods.startedAt() < TimeUnit.SECONDS.toNanos(config.get(Settings.STATS_PERIOD))) {
       return;
     }
-    periods.end(totals(), now);
+    Periods next = new Periods(periods.startedAt());
+    next.end(atLastEnd, periods.startedAt());
+    atLastEnd = withConsole(pools.totals());
+    next.end(atLastEnd, now);
+    periods = next;
     if (config.get(Settings.LOG_STATS)) {
-      Traffic all = traffic().values().stream().reduce(Traffic.NONE, Traffic::plus);
+      Traffic all = trafficLater().get().values().stream().reduce(Traffic.NONE, Traffic::plus);
       LOG.info(
           "stats: {} xacts/s, {} queries/s, {} client parses/s, {} server parses/s, {} binds/s, in {} B/s, out {} B/s, xact {} us, query {} us, wait {} us",
           ORDER.stream().map(all::average).toArray());

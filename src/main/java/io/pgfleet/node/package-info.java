@@ -1,5 +1,5 @@
 /**
- * Wires the parts into a running node: start, reload, signals and stop. It runs on the control
+ * Deploys the verticles and connects them: start, reload, signals and stop. It runs on the control
  * loop.
  */
 @NullMarked

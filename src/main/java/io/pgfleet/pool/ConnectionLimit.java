@@ -10,6 +10,17 @@ final class ConnectionLimit {
   final Set<Scheduler> members = new LinkedHashSet<>();
   int used;
 
+  /** Says whether it was the last member. */
+  boolean remove(Scheduler member) {
+    members.remove(member);
+    return members.isEmpty();
+  }
+
+  /** Without a limit the room is large, and still safe to add to. */
+  int room(int most) {
+    return most == 0 ? Integer.MAX_VALUE / 2 : Math.min(Integer.MAX_VALUE / 2, most - used);
+  }
+
   /** Has a member give up a connection for one that has clients waiting, unless one is going. */
   void evictFor(Scheduler needy, long now) {
     if (members.stream().anyMatch(Scheduler::isShrinking)) {

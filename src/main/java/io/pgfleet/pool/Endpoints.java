@@ -15,13 +15,15 @@ import io.pgfleet.endpoint.Selection;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
 import java.util.function.Predicate;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -56,6 +58,7 @@ public final class Endpoints {
   private final Selection.Timelines timelines;
   private final IdentityHashMap<Values, Selection> selections = new IdentityHashMap<>();
   private final Map<String, Progress> progress = new HashMap<>();
+  private final Set<String> converging = new HashSet<>();
 
   public Endpoints(DnsCache dns, Health health, Selection.Timelines timelines) {
     this.dns = dns;
@@ -102,77 +105,75 @@ public final class Endpoints {
         following.stream().anyMatch(database -> select(config, database).usable() == null));
   }
 
-  /** Notes which databases have a new endpoint, and which have finished moving to it. */
+  /** Notes which of these pools' databases have a new endpoint. */
   void track(Config config, Collection<Pool> pools, long now) {
-    Map<String, List<Pool>> byDatabase =
-        pools.stream().collect(Collectors.groupingBy(pool -> pool.key().database()));
-    progress.keySet().retainAll(byDatabase.keySet());
-    byDatabase.forEach(
-        (name, own) -> {
-          Database database = own.get(0).rules().database();
-          List<Address> usable = select(config, database).usable();
-          Progress state = progress.computeIfAbsent(name, absent -> new Progress());
-          String target =
-              usable == null
-                  ? state.target
-                  : database.serverName()
-                      + usable.stream().map(Address::toString).sorted().toList();
-          if (!state.target.equals(target) && !state.target.isEmpty()) {
-            state.changedAt = now;
-            state.tookMillis = null;
-          }
-          state.target = target;
-          if (state.tookMillis == null
-              && own.stream()
-                  .flatMap(pool -> pool.slots().stream())
-                  .noneMatch(Endpoints::isStale)) {
-            state.tookMillis = TimeUnit.NANOSECONDS.toMillis(now - state.changedAt);
-          }
-        });
+    for (Pool pool : pools) {
+      Database database = pool.rules().database();
+      List<Address> usable = select(config, database).usable();
+      Progress state = progress.computeIfAbsent(pool.key().database(), absent -> new Progress());
+      String target =
+          usable == null
+              ? state.target
+              : database.serverName() + usable.stream().map(Address::toString).sorted().toList();
+      if (!state.target.equals(target) && !state.target.isEmpty()) {
+        state.changedAt = now;
+        state.tookMillis = null;
+        converging.add(pool.key().database());
+      }
+      state.target = target;
+    }
+  }
+
+  /** Notes which databases have finished moving to their new endpoint. */
+  void noteConverged(long now, Function<String, List<Pool>> poolsOf) {
+    for (String name : List.copyOf(converging)) {
+      Progress state = progress.get(name);
+      if (state != null
+          && poolsOf.apply(name).stream()
+              .flatMap(pool -> pool.slots().stream())
+              .noneMatch(Endpoints::isStale)) {
+        state.tookMillis = TimeUnit.NANOSECONDS.toMillis(now - state.changedAt);
+        converging.remove(name);
+      }
+    }
+  }
+
+  /** The database's last pool is gone. */
+  void forget(String database) {
+    progress.remove(database);
+    converging.remove(database);
   }
 
   private static boolean isStale(Slot slot) {
     return slot.closeReason() != null;
   }
 
-  List<Row> rows(Config config, List<Pool> pools) {
-    Map<String, List<Slot>> slots = new TreeMap<>();
-    config.databases().stream()
-        .filter(database -> !database.automatic())
-        .forEach(database -> slots.put(database.name(), new ArrayList<>()));
-    pools.forEach(
-        pool ->
-            slots
-                .computeIfAbsent(pool.key().database(), name -> new ArrayList<>())
-                .addAll(pool.slots()));
-    List<Row> rows = new ArrayList<>();
-    slots.forEach(
-        (name, own) -> {
-          Database database = config.database(name);
-          if (database != null) {
-            Map<String, Address> addresses = new TreeMap<>();
-            Stream.concat(
-                    requireNonNullElse(resolve(config, database), List.<Address>of()).stream(),
-                    own.stream().map(Slot::address))
-                .forEach(address -> addresses.putIfAbsent(address.toString(), address));
-            List<Address> usable = requireNonNullElse(select(config, database).usable(), List.of());
-            addresses.forEach(
-                (text, address) ->
-                    rows.add(
-                        new Row(
-                            name,
-                            text,
-                            health.finding(address),
-                            usable.contains(address),
-                            (int)
-                                own.stream()
-                                    .filter(
-                                        slot ->
-                                            isStale(slot) && slot.address().toString().equals(text))
-                                    .count(),
-                            progress.getOrDefault(name, new Progress()).tookMillis)));
-          }
-        });
+  List<Row> rows(Config config, String name, List<Pool> pools) {
+    Database database = config.database(name);
+    if (database == null) {
+      return List.of();
+    }
+    List<Slot> slots = pools.stream().flatMap(pool -> pool.slots().stream()).toList();
+    Map<String, Address> addresses = new TreeMap<>();
+    Stream.concat(
+            requireNonNullElse(resolve(config, database), List.<Address>of()).stream(),
+            slots.stream().map(Slot::address))
+        .forEach(address -> addresses.putIfAbsent(address.toString(), address));
+    List<Address> usable = requireNonNullElse(select(config, database).usable(), List.of());
+    List<Row> rows = new ArrayList<>(addresses.size());
+    addresses.forEach(
+        (text, address) ->
+            rows.add(
+                new Row(
+                    name,
+                    text,
+                    health.finding(address),
+                    usable.contains(address),
+                    (int)
+                        slots.stream()
+                            .filter(slot -> isStale(slot) && slot.address().toString().equals(text))
+                            .count(),
+                    progress.getOrDefault(name, new Progress()).tookMillis)));
     return rows;
   }
 }

@@ -40,10 +40,9 @@ public final class Lane {
   private static final int CHOICE = 8;
 
   final Pool pool;
+  final WaitQueue waiters = new WaitQueue();
   final AtomicInteger incoming = new AtomicInteger();
   volatile int idleCount;
-  volatile int waiting;
-  volatile long oldest;
   volatile int owned;
 
   /** When the longest idle of its connections was released. */
@@ -62,7 +61,6 @@ public final class Lane {
   private final Runnable rebalance = this::rebalance;
   private final Runnable timeUp = this::timeUp;
   private final ArrayDeque<Slot> idle = new ArrayDeque<>(4);
-  private final ArrayDeque<Waiter> waiters = new ArrayDeque<>(4);
   private final ArrayDeque<Slot> freed = new ArrayDeque<>(2);
   private boolean dispatching;
   private long movedAt;
@@ -96,6 +94,7 @@ public final class Lane {
     peak = Math.max(peak, busy + waiters.size() + 1);
     Slot slot = waiters.isEmpty() ? takeIdle(waiter) : null;
     if (slot != null) {
+      pool.resumeTimer();
       serve(waiter, slot, now);
       return;
     }
@@ -105,7 +104,7 @@ public final class Lane {
       return;
     }
     waiters.add(waiter);
-    announce();
+    announce(now);
   }
 
   /**
@@ -113,7 +112,7 @@ public final class Lane {
    */
   public void retry(Waiter waiter) {
     waiters.addFirst(waiter);
-    announce();
+    announce(pool.now());
     nudge();
   }
 
@@ -126,9 +125,7 @@ public final class Lane {
 
   /** Takes a waiter out of the queue. */
   public void abandon(Waiter waiter) {
-    if (waiters.remove(waiter)) {
-      publishWaiters();
-    } else {
+    if (!waiters.remove(waiter)) {
       pool.owners.remove(waiter);
     }
   }
@@ -190,9 +187,7 @@ public final class Lane {
       movedAt = now;
       move(slot, other);
     } else if (!waiters.isEmpty() && !pool.held) {
-      Waiter waiter = waiters.remove();
-      publishWaiters();
-      serve(waiter, slot, now);
+      serve(waiters.next(), slot, now);
     } else {
       slot.become(Slot.Standing.IDLE);
       idle.push(slot);
@@ -215,7 +210,7 @@ public final class Lane {
         continue;
       }
       boolean ahead = waiters.isEmpty() ? other.mayTake(slot.idleSince, now) : yieldsTo(other, now);
-      if (ahead && (best == null || other.oldest - best.oldest < 0)) {
+      if (ahead && (best == null || other.waiters.oldest() - best.waiters.oldest() < 0)) {
         best = other;
       }
     }
@@ -223,11 +218,12 @@ public final class Lane {
   }
 
   private boolean yieldsTo(Lane other, long now) {
-    long lead = waiters.element().since - other.oldest;
+    long lead = waiters.oldest() - other.waiters.oldest();
     return other.isEmpty() ? lead > 0 : lead > SLACK_NANOS && now - movedAt >= SLACK_NANOS;
   }
 
   private boolean isWanting() {
+    int waiting = waiters.size();
     return waiting > 0 && waiting > incoming.get();
   }
 
@@ -237,7 +233,9 @@ public final class Lane {
 
   /** Whether our first waiter gets another lane's connection that has been idle since then. */
   private boolean mayTake(long idleSince, long now) {
-    return isEmpty() || now - oldest >= PATIENCE_NANOS || now - idleSince >= PATIENCE_NANOS;
+    return isEmpty()
+        || now - waiters.oldest() >= PATIENCE_NANOS
+        || now - idleSince >= PATIENCE_NANOS;
   }
 
   private void move(Slot slot, Lane to) {
@@ -249,24 +247,24 @@ public final class Lane {
   }
 
   private void arrive(Slot slot) {
+    long now = pool.now();
     owned++;
     boolean alive = slot.standing() == Slot.Standing.MOVING;
     slot.become(Slot.Standing.BUSY);
     // It came for our first waiter, who gets it before any other lane is considered.
     if (alive && !waiters.isEmpty() && !pool.held && slot.dueClosure() == null) {
-      Waiter waiter = waiters.remove();
-      publishWaiters();
+      Waiter waiter = waiters.next();
       incoming.decrementAndGet();
-      serve(waiter, slot, pool.now());
+      serve(waiter, slot, now);
       return;
     }
     incoming.decrementAndGet();
     if (alive) {
-      release(slot, pool.now());
+      release(slot, now);
     }
     if (!waiters.isEmpty()) {
       // While it was on its way, the other lanes took our first waiter for served.
-      announce();
+      announce(now);
     }
   }
 
@@ -313,20 +311,13 @@ public final class Lane {
     idleCount = idle.size();
   }
 
-  private void publishWaiters() {
-    if (!waiters.isEmpty()) {
-      oldest = waiters.element().since;
-    }
-    waiting = waiters.size();
-  }
-
-  private void announce() {
-    publishWaiters();
+  /** Tells those who can help that this lane has waiters. */
+  private void announce(long now) {
     boolean spare = false;
     for (Lane other : pool.lanes) {
       if (other.idleCount > 0 && !pool.held) {
         spare = true;
-        if (mayTake(other.coldest, pool.now())) {
+        if (mayTake(other.coldest, now)) {
           other.nudge();
         } else {
           other.nudgeLater();
@@ -335,6 +326,8 @@ public final class Lane {
     }
     if (!spare && pool.mayGrow) {
       pool.scheduler.wake();
+    } else {
+      pool.resumeTimer();
     }
   }
 
@@ -357,9 +350,13 @@ public final class Lane {
   }
 
   private void lookAgainIfOthersWait() {
+    if (idle.isEmpty() || pool.held) {
+      return;
+    }
     for (Lane other : pool.lanes) {
-      if (other.isWanting() && !idle.isEmpty() && !pool.held) {
+      if (other.isWanting()) {
         nudgeLater();
+        return;
       }
     }
   }
@@ -413,9 +410,7 @@ public final class Lane {
   }
 
   void refuseAll(Closure why) {
-    List<Waiter> refused = new ArrayList<>(waiters);
-    waiters.clear();
-    publishWaiters();
+    List<Waiter> refused = new ArrayList<>(waiters.removeAll());
     for (Waiter owner : List.copyOf(pool.owners.keySet())) {
       if (pool.owners.remove(owner, this)) {
         refused.add(owner);

@@ -46,6 +46,9 @@ public final class Pool {
   /** Whether a new waiter is worth waking the scheduler for. */
   volatile boolean mayGrow = true;
 
+  /** Whether its timer is off. Whoever ends the quiet publishes that first, and then reads this. */
+  volatile boolean resting;
+
   volatile @Nullable Failure failure;
 
   /** Half of the connections that it can count on, whichever limit is the lowest. */
@@ -96,7 +99,9 @@ public final class Pool {
 
   /** Counts a client out; {@link Pools#enter} counted it in. */
   public void leave() {
-    clients.decrementAndGet();
+    if (clients.decrementAndGet() == 0) {
+      resumeTimer();
+    }
   }
 
   /** Counts the waiters who run {@code auth_query}, and so go first when slots are scarce. */
@@ -158,7 +163,7 @@ public final class Pool {
   public int waiting() {
     int sum = owners.size();
     for (Lane lane : lanes) {
-      sum += lane.waiting;
+      sum += lane.waiters.size();
     }
     return sum;
   }
@@ -167,7 +172,7 @@ public final class Pool {
   public long longestWait(long now) {
     long longest = 0;
     for (Lane lane : lanes) {
-      longest = lane.waiting > 0 ? Math.max(longest, now - lane.oldest) : longest;
+      longest = lane.waiters.size() > 0 ? Math.max(longest, now - lane.waiters.oldest()) : longest;
     }
     for (Waiter owner : owners.keySet()) {
       longest = Math.max(longest, now - owner.since);
@@ -204,7 +209,19 @@ public final class Pool {
   }
 
   boolean enter() {
-    return clients.getAndUpdate(count -> count == DROPPED ? count : count + 1) != DROPPED;
+    int before = clients.getAndUpdate(count -> count == DROPPED ? count : count + 1);
+    if (before == 0) {
+      resumeTimer();
+    }
+    return before != DROPPED;
+  }
+
+  /** Ends a rest, without waiting for anything. Any thread may call it. */
+  void resumeTimer() {
+    if (resting) {
+      resting = false;
+      scheduler.resume();
+    }
   }
 
   /** Closes the pool to new clients, if it has none. */

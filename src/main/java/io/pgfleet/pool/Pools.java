@@ -12,6 +12,7 @@ import io.pgfleet.endpoint.Selection;
 import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.stats.Stat;
 import io.pgfleet.stats.Totals;
+import io.vertx.core.Vertx;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -26,7 +27,7 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
-import java.util.stream.IntStream;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -41,6 +42,7 @@ public final class Pools {
   /** A tick takes time for each pool, so with many of them ticks are rarer. */
   private static final long REST_NANOS_PER_POOL = TimeUnit.MICROSECONDS.toNanos(400);
 
+  private static final long BEAT_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
   private static final long MOST_REST_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
 
   private static final Logger LOG = LoggerFactory.getLogger(Pools.class);
@@ -61,20 +63,23 @@ public final class Pools {
     long epochMillis();
   }
 
+  final ConnectionLimits limits = new ConnectionLimits(this::config);
+
   private final Loops runtime;
   private final Budget budget;
   private final Endpoints endpoints;
   private final Function<Pool.Key, Dialer> dialers;
   private final Switches switches = new Switches();
   private final Map<Pool.Key, Pool> pools = new ConcurrentHashMap<>();
-  private final Map<String, ConnectionLimit> byDatabase = new HashMap<>();
-  private final Map<String, ConnectionLimit> byUser = new HashMap<>();
+  private final Map<Pool, Runnable> undeployers = new HashMap<>();
   private final Map<String, Totals> pastTotals = new HashMap<>();
 
   private final Queue<Scheduler> due = new ConcurrentLinkedQueue<>();
   private final AtomicBoolean planning = new AtomicBoolean();
   private volatile Config config;
+  private PoolDeployer deployer = PoolDeployer.WITHOUT_TIMERS;
   private long tickedAt;
+  private long sweptAt;
 
   public Pools(
       Config config,
@@ -85,9 +90,33 @@ public final class Pools {
     this.config = config;
     this.runtime = runtime;
     tickedAt = runtime.nanoTime() - MOST_REST_NANOS;
+    sweptAt = tickedAt;
     this.budget = budget;
     this.endpoints = endpoints;
     this.dialers = dialers;
+  }
+
+  /**
+   * Has each later pool deployed as a verticle with a timer of its own, on a Vert.x whose only loop
+   * is the control loop. The caller then calls {@link #sweepIfRested}, and {@link #tick} after each
+   * change of a switch, an address or a role.
+   */
+  public void deployOn(Vertx control) {
+    deployBy(scheduler -> new PoolVerticle(scheduler, this::nanosToNextBeat).deployOn(control));
+  }
+
+  void deployBy(PoolDeployer next) {
+    deployer = next;
+  }
+
+  /** Pools' timers fire together, so that one review of the budget serves them all. */
+  long nanosToNextBeat() {
+    long period = BEAT_NANOS * Math.max(1, (restNanos() + BEAT_NANOS - 1) / BEAT_NANOS);
+    return period - Math.floorMod(now(), period);
+  }
+
+  private long restNanos() {
+    return Math.min(MOST_REST_NANOS, pools.size() * REST_NANOS_PER_POOL);
   }
 
   public Switches switches() {
@@ -122,34 +151,48 @@ public final class Pools {
   }
 
   private void adopt(Pool pool) {
-    ConnectionLimit database = limitOf(byDatabase, pool.key().database());
-    if (database.members.isEmpty() && pool.rules().database().automatic()) {
-      LOG.info("registered new auto-database: {}", pool.key().database());
+    String database = pool.key().database();
+    if (pool.rules().database().automatic() && limits.poolsOf(database).isEmpty()) {
+      LOG.info("registered new auto-database: {}", database);
     }
-    database.members.add(pool.scheduler);
-    limitOf(byUser, pool.key().user()).members.add(pool.scheduler);
+    limits.add(pool);
     refresh(pool);
+    endpoints.track(config, List.of(pool), now());
+    undeployers.put(pool, deployer.deploy(pool.scheduler));
   }
 
   /** The pools, in order of database and user. */
   public List<Pool> all() {
-    return pools.values().stream().sorted(Comparator.comparing(Pool::key)).toList();
+    return of(null);
+  }
+
+  /** The pools in no order, which spares the control loop the sorting. */
+  public List<Pool> unordered() {
+    return new ArrayList<>(pools.values());
   }
 
   /** The pools of one database, or all of them for null. */
   public List<Pool> of(@Nullable String database) {
-    return all().stream()
+    return pools.values().stream()
         .filter(pool -> database == null || pool.key().database().equals(database))
+        .sorted(Comparator.comparing(Pool::key))
         .toList();
   }
 
   /** What each database has counted, in its present pools and in those that are gone. */
   public Map<String, Totals> totals() {
-    Map<String, Totals> totals = new TreeMap<>(pastTotals);
-    pools
-        .values()
-        .forEach(pool -> totals.merge(pool.key().database(), pool.totals(), Totals::plus));
-    return totals;
+    return totalsLater().get();
+  }
+
+  /** As {@link #totals}, for the pools that there are now, added up by the thread that asks. */
+  public Supplier<Map<String, Totals>> totalsLater() {
+    Map<String, Totals> past = new HashMap<>(pastTotals);
+    List<Pool> present = unordered();
+    return () -> {
+      Map<String, Totals> totals = new TreeMap<>(past);
+      present.forEach(pool -> totals.merge(pool.key().database(), pool.totals(), Totals::plus));
+      return totals;
+    };
   }
 
   public void configure(Config next) {
@@ -178,9 +221,9 @@ public final class Pools {
     of(database).forEach(pool -> pool.scheduler.renew());
   }
 
-  /** To be called ten times a second. */
+  /** To be called ten times a second, unless the pools are deployed. */
   public void tickIfRested() {
-    if (now() - tickedAt >= Math.min(MOST_REST_NANOS, pools.size() * REST_NANOS_PER_POOL)) {
+    if (now() - tickedAt >= restNanos()) {
       tick();
     }
   }
@@ -201,9 +244,7 @@ public final class Pools {
             .toList());
     for (Database database : config.databases()) {
       String user = database.forcedUser();
-      if (user != null
-          && !database.automatic()
-          && config.get(Settings.MIN_POOL_SIZE, database) > 0) {
+      if (user != null && isKeptOpen(database)) {
         Optional.ofNullable(enter(database, user)).ifPresent(Pool::leave);
       }
     }
@@ -211,15 +252,36 @@ public final class Pools {
     pools.values().forEach(pool -> schedulers.add(pool.scheduler));
     plan(schedulers, now);
     endpoints.track(config, pools.values(), now);
-    schedulers.stream()
-        .filter(scheduler -> isExpired(scheduler, now) && scheduler.pool().drop())
-        .forEach(this::forget);
+    sweep(now);
+  }
+
+  /** To be called ten times a second, if the pools are deployed. */
+  public void sweepIfRested() {
+    if (now() - sweptAt >= restNanos()) {
+      sweep(now());
+    }
+  }
+
+  /** Drops the pools that have expired, and wakes those whose rest is over. It plans none. */
+  private void sweep(long now) {
+    sweptAt = now;
+    endpoints.noteConverged(now, limits::poolsOf);
+    for (Pool pool : List.copyOf(undeployers.keySet())) {
+      if (isExpired(pool.scheduler, now) && pool.drop()) {
+        forget(pool);
+      } else {
+        pool.scheduler.timer.resumeIfDue(now);
+      }
+    }
   }
 
   private boolean isExpired(Scheduler scheduler, long now) {
     Pool pool = scheduler.pool();
     long timeout = config.get(Settings.AUTODB_IDLE_TIMEOUT).toNanos();
-    if (isGone(pool) || (pools.size() > MOST_POOLS / 2 && pool.failure != null)) {
+    if (isGone(pool)
+        || (pools.size() > MOST_POOLS / 2
+            && pool.failure != null
+            && !isKeptOpen(pool.rules().database()))) {
       return scheduler.unusedFor(now) >= 0;
     }
     long unused = pool.rules().database().automatic() ? scheduler.unusedFor(now) : -1;
@@ -230,18 +292,23 @@ public final class Pools {
             && pool.totals().get(Stat.SERVER_ASSIGNMENTS) == 0);
   }
 
-  private void forget(Scheduler scheduler) {
-    Pool.Key key = scheduler.pool().key();
-    pools.remove(key, scheduler.pool());
-    scheduler.close();
-    limitOf(byDatabase, key.database()).members.remove(scheduler);
-    limitOf(byUser, key.user()).members.remove(scheduler);
-    byUser.values().removeIf(limit -> limit.members.isEmpty());
-    if (limitOf(byDatabase, key.database()).members.isEmpty()) {
-      byDatabase.remove(key.database());
-      pastTotals.remove(key.database());
+  /** Whether the database has a pool even without clients. */
+  private boolean isKeptOpen(Database database) {
+    return database.forcedUser() != null
+        && !database.automatic()
+        && config.get(Settings.MIN_POOL_SIZE, database) > 0;
+  }
+
+  private void forget(Pool pool) {
+    String database = pool.key().database();
+    pools.remove(pool.key(), pool);
+    Optional.ofNullable(undeployers.remove(pool)).ifPresent(Runnable::run);
+    limits.remove(pool);
+    if (limits.databases().contains(database)) {
+      pastTotals.merge(database, pool.totals(), Totals::plus);
     } else {
-      pastTotals.merge(key.database(), scheduler.pool().totals(), Totals::plus);
+      pastTotals.remove(database);
+      endpoints.forget(database);
     }
   }
 
@@ -274,74 +341,20 @@ public final class Pools {
     budget.review();
   }
 
-  /** How many more connections the pool's database and user may have on this node. */
-  int room(Pool pool) {
-    return Math.min(databaseRoom(pool), userRoom(pool));
-  }
-
-  /** The most connections that the limits on its database and its user allow a pool. */
-  int mostConnections(Pool pool) {
-    return IntStream.of(
-            config.get(Settings.MAX_DB_CONNECTIONS, pool.rules().database()),
-            config.get(Settings.MAX_USER_CONNECTIONS, pool.key().user()))
-        .filter(limit -> limit > 0)
-        .reduce(pool.rules().size(), Math::min);
-  }
-
-  private int databaseRoom(Pool pool) {
-    return room(
-        config.get(Settings.MAX_DB_CONNECTIONS, pool.rules().database()),
-        limitOf(byDatabase, pool.key().database()));
-  }
-
-  private int userRoom(Pool pool) {
-    return room(
-        config.get(Settings.MAX_USER_CONNECTIONS, pool.key().user()),
-        limitOf(byUser, pool.key().user()));
-  }
-
-  /** Without a limit the room is large, and still safe to add to. */
-  private static int room(int most, ConnectionLimit limit) {
-    return most == 0
-        ? Integer.MAX_VALUE / 2
-        : Math.min(Integer.MAX_VALUE / 2, most - limit.used);
-  }
-
-  void evictFor(Pool pool, long now) {
-    (databaseRoom(pool) <= 0
-            ? limitOf(byDatabase, pool.key().database())
-            : limitOf(byUser, pool.key().user()))
-        .evictFor(pool.scheduler, now);
-  }
-
   /**
    * Counts a connection in or out. A slot that frees up goes to the client who has waited longest.
    */
   void count(Pool pool, int change) {
-    boolean wasFull = room(pool) <= 0;
-    List<ConnectionLimit> limits =
-        List.of(limitOf(byDatabase, pool.key().database()), limitOf(byUser, pool.key().user()));
-    limits.forEach(limit -> limit.used += change);
+    boolean wasFull = limits.room(pool) <= 0;
+    limits.count(pool, change);
     if (change < 0 && wasFull) {
       long now = now();
-      Map<Scheduler, Long> waits = new HashMap<>();
-      limits.forEach(
-          limit ->
-              limit.members.forEach(member -> waits.put(member, member.pool().longestWait(now))));
-      waits.entrySet().stream()
-          .filter(entry -> entry.getValue() > 0)
-          .sorted(Map.Entry.<Scheduler, Long>comparingByValue().reversed())
-          .forEach(
-              entry -> {
-                if (room(entry.getKey().pool()) > 0) {
-                  plan(List.of(entry.getKey()), now);
-                }
-              });
+      for (Scheduler waiting : limits.waitingBeside(pool, now)) {
+        if (limits.room(waiting.pool()) > 0) {
+          plan(List.of(waiting), now);
+        }
+      }
     }
-  }
-
-  private static ConnectionLimit limitOf(Map<String, ConnectionLimit> limits, String name) {
-    return limits.computeIfAbsent(name, absent -> new ConnectionLimit());
   }
 
   boolean isUnknownHost(String host) {
@@ -353,7 +366,28 @@ public final class Pools {
   }
 
   public List<Endpoints.Row> endpoints() {
-    return endpoints.rows(config, all());
+    return databases().stream().sorted().flatMap(name -> endpoints(name).stream()).toList();
+  }
+
+  /** One database's addresses, in order. */
+  public List<Endpoints.Row> endpoints(String database) {
+    return endpoints.rows(config, database, limits.poolsOf(database));
+  }
+
+  /** The databases that have an entry of their own or a pool, in no order. */
+  public List<String> databases() {
+    List<String> names = new ArrayList<>();
+    for (Database entry : config.databases()) {
+      if (!entry.automatic() && !limits.databases().contains(entry.name())) {
+        names.add(entry.name());
+      }
+    }
+    names.addAll(limits.databases());
+    return names;
+  }
+
+  private Config config() {
+    return config;
   }
 
   boolean isPaused(String database) {

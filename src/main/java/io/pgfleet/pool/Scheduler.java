@@ -3,12 +3,8 @@ package io.pgfleet.pool;
 import io.pgfleet.budget.Permit;
 import io.pgfleet.budget.Want;
 import io.pgfleet.config.Settings;
-import io.pgfleet.config.Target;
-import io.pgfleet.endpoint.Address;
-import io.pgfleet.endpoint.Selection;
 import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.pool.internal.Closure;
-import io.pgfleet.wire.Report;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
@@ -37,9 +33,12 @@ final class Scheduler {
 
   private static final long SWEEP_NANOS = TimeUnit.MILLISECONDS.toNanos(250);
 
+  final PlanTimer timer;
+
   private final Pool pool;
   private final Pools pools;
   private final Route route;
+  private final AddressSelector addresses;
   private final Map<Slot, Permit> slots = new LinkedHashMap<>();
   private final Set<Slot> opening = new HashSet<>();
   private final AtomicBoolean awake = new AtomicBoolean();
@@ -52,11 +51,14 @@ final class Scheduler {
   private long peakSince;
   private long sweptAt;
   private long usedAt;
+  private boolean used;
 
   Scheduler(Pool pool, Pools pools) {
     this.pool = pool;
     this.pools = pools;
+    timer = new PlanTimer(pool);
     route = new Route(pool, pools.budget());
+    addresses = new AddressSelector(pool, pools, route);
     usedAt = pools.now();
     peakSince = usedAt;
     sweptAt = usedAt;
@@ -80,31 +82,38 @@ final class Scheduler {
     }
   }
 
+  /** Plans after a rest, which starts the timer. The budget is not asked until that fires. */
+  void resume() {
+    pools
+        .control()
+        .execute(
+            () -> {
+              if (!pool.isDropped()) {
+                plan(pools.now());
+              }
+            });
+  }
+
   /** Works out what the pool should keep and open; the budget then has its say. */
   void plan(long now) {
     awake.set(false);
-    Rules rules = pool.rules();
+    boolean hadClients = pool.clients() > 0;
     boolean paused = pools.isPaused(pool.key().database());
     pool.switching = pools.switches().isHeld(pool.key().database());
     hold(paused || pool.switching);
-    followAddresses(now);
+    addresses.follow(slots.keySet(), now);
     int limit = pool.limit(reserveIsDue(now));
-    int room = Math.min(limit - slots.size(), pools.room(pool));
+    int room = Math.min(limit - slots.size(), pools.limits.room(pool));
     plannedLimit = limit;
     if (route.hasAddress()) {
-      pool.mostPinned = Math.min(pools.mostConnections(pool), route.evenShare()) / 2;
+      pool.mostPinned = Math.min(pools.limits.mostConnections(pool), route.evenShare()) / 2;
     }
     // Set before the waiters are counted, so that one who comes later wakes us.
     pool.mayGrow = !pool.held && (room > 0 || slots.isEmpty());
     int coming = idle() + Stream.of(pool.lanes).mapToInt(lane -> lane.incoming.get()).sum();
     int owners = pool.owners.size();
     int unserved = Math.max(0, pool.waiting() - owners - coming) + owners - opening.size();
-    int minimum =
-        !paused
-                && (pool.clients() > 0 || rules.database().forcedUser() != null)
-                && !pools.isGone(pool)
-            ? rules.minimum()
-            : 0;
+    int minimum = paused ? 0 : minimum();
     int wanted = pool.held || pools.isGone(pool) ? 0 : Math.max(unserved, minimum - slots.size());
     if (unserved > 0 && room <= 0 && !pool.held) {
       makeRoom(limit, owners, now);
@@ -118,59 +127,28 @@ final class Scheduler {
             ? 0
             : Math.min(
                 demand(now),
-                Math.min(Math.max(limit, live()), slots.size() + Math.max(1, pools.room(pool))));
+                Math.min(
+                    Math.max(limit, live()), slots.size() + Math.max(1, pools.limits.room(pool))));
     int toOpen = Math.max(0, Math.min(Math.min(wanted, room), window - opening.size()));
     route.ask(demand, minimum, toOpen, starvedSince(now), now);
     keep(paused, now);
-    usedAt = pool.clients() > 0 || !slots.isEmpty() ? now : usedAt;
+    boolean wasUsed = used;
+    used = hadClients || !slots.isEmpty();
+    usedAt = used || wasUsed ? now : usedAt;
+    timer.planned(demand == 0 && wanted <= 0 && !isShrinking(), hadClients, slots.keySet(), now);
+  }
+
+  private int minimum() {
+    Rules rules = pool.rules();
+    return (pool.clients() > 0 || rules.database().forcedUser() != null) && !pools.isGone(pool)
+        ? rules.minimum()
+        : 0;
   }
 
   private void hold(boolean held) {
     if (pool.held != held) {
       pool.held = held;
       Stream.of(pool.lanes).forEach(Lane::nudge);
-    }
-  }
-
-  private void followAddresses(long now) {
-    Selection selection = pools.select(pool.rules().database());
-    List<Address> addresses = selection.usable();
-    if (!selection.unfit().isEmpty()) {
-      slots.keySet().stream()
-          .filter(
-              slot ->
-                  slot.closeReason() == null && selection.unfit().contains(slot.address.toString()))
-          .forEach(slot -> slot.closeAtRelease(CloseReason.SERVER_ROLE_CHANGED.closure()));
-    }
-    if (addresses == null) {
-      route.follow(List.of(), now);
-      return;
-    }
-    if (route.follow(addresses, now)) {
-      slots.keySet().stream()
-          .filter(slot -> !route.leadsTo(slot.berth) && slot.closeReason() == null)
-          .forEach(slot -> slot.closeAtRelease(CloseReason.DATABASE_CHANGED.closure()));
-      pool.failure = null;
-      sweep();
-      pool.rules().database().values().get(Settings.HOST).stream()
-          .filter(pools::isUnknownHost)
-          .forEach(
-              host ->
-                  LOG.warn(
-                      "{}/{}@{} closing because: server DNS lookup failed",
-                      pool.key().database(),
-                      pool.key().user(),
-                      host));
-    }
-    if (selection.severs()) {
-      // The old primary may be frozen, and would neither answer its clients nor close.
-      slots.keySet().stream()
-          .filter(slot -> !route.leadsTo(slot.berth) && pool.rules().sameLogin(slot.rules))
-          .forEach(slot -> slot.severSoon(CloseReason.PRIMARY_CHANGED.closure()));
-    }
-    if (addresses.isEmpty() && pool.waiting() > 0 && pool.failure(now) == null && !pool.held) {
-
-      fail("server DNS lookup failed", now + retryNanos());
     }
   }
 
@@ -181,7 +159,7 @@ final class Scheduler {
 
   private void makeRoom(int limit, int owners, long now) {
     if (slots.size() < limit) {
-      pools.evictFor(pool, now);
+      pools.limits.evictFor(pool, now);
     } else if (owners > 0) {
       makeRoomForOwner(now);
     }
@@ -231,7 +209,8 @@ final class Scheduler {
     if (now - evictingSince > YIELD_NANOS * 10 || live() <= evictingTo) {
       evictingTo = Integer.MAX_VALUE;
     }
-    int overLimit = Math.max(0, -pools.room(pool) - (slots.size() - opening.size() - live()));
+    int overLimit =
+        Math.max(0, -pools.limits.room(pool) - (slots.size() - opening.size() - live()));
     if (paused || pools.isGone(pool)) {
       pool.quota.keep(0, paused ? CloseReason.PAUSED : CloseReason.DATABASE_REMOVED);
     } else if (evictingTo != Integer.MAX_VALUE) {
@@ -257,7 +236,10 @@ final class Scheduler {
   }
 
   void open(Berth berth, Permit permit) {
-    if (pool.held || slots.size() >= plannedLimit || pools.room(pool) <= 0 || !route.leadsTo(berth)) {
+    if (pool.held
+        || slots.size() >= plannedLimit
+        || pools.limits.room(pool) <= 0
+        || !route.leadsTo(berth)) {
       permit.release();
       return;
     }
@@ -287,7 +269,7 @@ final class Scheduler {
   }
 
   private int shortfall(Lane lane) {
-    return lane.waiting
+    return lane.waiters.size()
         - lane.idleCount
         - (int) opening.stream().filter(slot -> slot.lane.equals(lane)).count();
   }
@@ -298,8 +280,7 @@ final class Scheduler {
     if (permit != null) {
       permit.opened(pid);
     }
-    slot.berth.failing = false;
-    pool.failure = null;
+    addresses.loginSucceeded(slot.berth);
     window = Math.min(MOST_OPENING, window * 2);
   }
 
@@ -317,38 +298,21 @@ final class Scheduler {
             }
           });
     } else if (slot.closeReason() == null) {
-      slot.berth.failing = true;
-      // While no server has the wanted role, clients wait for one.
-      boolean waits = !refused && pool.rules().target() != Target.ANY;
-      slot.berth.retryAt = now + (waits ? YIELD_NANOS : retryNanos());
-      long retryAt = route.retryAt(now);
-      if (retryAt != now && !waits) {
-        fail(why.error().message(), retryAt);
-        if (refused
-            && opening.isEmpty()
-            && slots.keySet().stream()
-                .allMatch(
-                    other ->
-                        other.equals(slot)
-                            || other.closeReason() != null
-                            || other.standing() == Slot.Standing.CLOSING)) {
-          refuseAll(why);
-        }
+      boolean failing = addresses.loginFailed(slot.berth, why, refused, now);
+      if (failing && refused && opening.isEmpty() && hasNoneBut(slot)) {
+        refuseAll(why);
       }
     }
   }
 
-  private void fail(String cause, long until) {
-    pool.failure =
-        new Pool.Failure(
-            Report.fatal(
-                "server login has been failing, cached error: " + cause + " (server_login_retry)"),
-            until);
-  }
-
-  /** A floor keeps a setting of zero from becoming a busy loop. */
-  private long retryNanos() {
-    return Math.max(YIELD_NANOS, pool.rules().config().get(Settings.SERVER_LOGIN_RETRY).toNanos());
+  /** Whether every other connection is on its way out. */
+  private boolean hasNoneBut(Slot slot) {
+    return slots.keySet().stream()
+        .allMatch(
+            other ->
+                other.equals(slot)
+                    || other.closeReason() != null
+                    || other.standing() == Slot.Standing.CLOSING);
   }
 
   void refuseAll(Closure why) {
@@ -396,7 +360,7 @@ final class Scheduler {
   String bottleneck() {
     if (pool.held) {
       return "pause";
-    } else if (slots.size() >= plannedLimit || pools.room(pool) <= 0) {
+    } else if (slots.size() >= plannedLimit || pools.limits.room(pool) <= 0) {
       return "pool";
     }
     return opening.isEmpty() && route.isRationed() ? "budget" : "postgres";
@@ -424,10 +388,21 @@ final class Scheduler {
 
   /** How long the pool has had neither clients nor connections. */
   long unusedFor(long now) {
-    return slots.isEmpty() ? now - usedAt : -1;
+    if (!slots.isEmpty()) {
+      return -1;
+    }
+    return used ? 0 : now - usedAt;
   }
 
-  void close() {
+  /** From now on it runs {@code setTimer} whenever it wants to be woken at the next beat. */
+  void start(Runnable setTimer) {
+    timer.use(setTimer);
+    wake();
+  }
+
+  /** Leaves the budget. */
+  void stop() {
+    timer.use(() -> {});
     route.close();
   }
 }

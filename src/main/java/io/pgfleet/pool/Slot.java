@@ -104,6 +104,7 @@ public abstract class Slot {
   /** Any thread may call it. */
   public final void closeAtRelease(Closure why) {
     due = why;
+    lane.pool.resumeTimer();
   }
 
   /** For the control loop, which asks again while the connection is there. */

@@ -4,6 +4,7 @@ import io.pgfleet.budget.Sizing;
 import io.pgfleet.console.Column;
 import io.pgfleet.console.Sheet;
 import io.pgfleet.console.Tables;
+import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
@@ -12,8 +13,8 @@ import io.vertx.ext.web.RoutingContext;
 import java.util.List;
 import java.util.Locale;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.function.ToIntBiFunction;
-import java.util.stream.IntStream;
 
 /** The read-only JSON API: the console's tables, and the planner. */
 final class Api {
@@ -21,9 +22,11 @@ final class Api {
       List.of("NODES", "BUDGET", "VITALS", "ENDPOINTS", "HAZARDS");
 
   private final Tables tables;
+  private final Context context;
 
-  Api(Tables tables) {
+  Api(Tables tables, Context context) {
     this.tables = tables;
+    this.context = context;
   }
 
   void mount(Router router) {
@@ -37,7 +40,9 @@ final class Api {
                         names(tables.localNames()),
                         "fleet",
                         names(tables.fleetNames()))));
-    router.get("/api/v1/overview").respond(request -> overview());
+    router
+        .get("/api/v1/overview")
+        .handler(request -> send(request, overviewSheets(), Api::overview));
     router.get("/api/v1/plan").handler(Api::plan);
     tables
         .localNames()
@@ -45,18 +50,27 @@ final class Api {
             name ->
                 router
                     .get("/api/v1/" + lower(name))
-                    .respond(request -> tables.local(name).map(Api::json)));
+                    .handler(request -> send(request, tables.local(name), Api::json)));
     tables
         .fleetNames()
         .forEach(
             name ->
                 router
                     .get("/api/v1/fleet/" + lower(name))
-                    .respond(
-                        request ->
-                            tables
-                                .fleet(name, request.queryParam("by").contains("node"))
-                                .map(Api::json)));
+                    .handler(request -> send(request, fleet(request, name), Api::json)));
+  }
+
+  private Future<Sheet> fleet(RoutingContext request, String name) {
+    return tables.fleet(name, request.queryParam("by").contains("node"));
+  }
+
+  /** Encodes on a worker, since the loop must stay free for the probes. */
+  private <T> void send(RoutingContext request, Future<T> content, Function<T, JsonObject> json) {
+    content
+        .compose(ready -> context.executeBlocking(() -> json.apply(ready).toBuffer()))
+        .onSuccess(
+            body -> request.response().putHeader("Content-Type", "application/json").end(body))
+        .onFailure(request::fail);
   }
 
   private static String lower(String name) {
@@ -79,25 +93,20 @@ final class Api {
         new JsonArray(sheet.warnings()));
   }
 
-  private Future<JsonObject> overview() {
+  private Future<List<Sheet>> overviewSheets() {
     return Future.all(OVERVIEW.stream().map(name -> tables.fleet(name, false)).toList())
-        .map(
-            sheets -> {
-              JsonObject all = new JsonObject();
-              IntStream.range(0, OVERVIEW.size())
-                  .forEach(
-                      i ->
-                          all.put(
-                              lower(OVERVIEW.get(i)),
-                              json(sheets.resultAt(i)).getJsonArray("rows")));
-              return all.put(
-                  "warnings",
-                  new JsonArray(
-                      sheets.<Sheet>list().stream()
-                          .flatMap(sheet -> sheet.warnings().stream())
-                          .distinct()
-                          .toList()));
-            });
+        .map(sheets -> sheets.<Sheet>list());
+  }
+
+  private static JsonObject overview(List<Sheet> sheets) {
+    JsonObject all = new JsonObject();
+    for (int i = 0; i < OVERVIEW.size(); i++) {
+      all.put(lower(OVERVIEW.get(i)), json(sheets.get(i)).getJsonArray("rows"));
+    }
+    return all.put(
+        "warnings",
+        new JsonArray(
+            sheets.stream().flatMap(sheet -> sheet.warnings().stream()).distinct().toList()));
   }
 
   private static void plan(RoutingContext request) {

@@ -8,6 +8,7 @@ import io.pgfleet.auth.Access;
 import io.pgfleet.config.Settings;
 import io.pgfleet.console.Parts;
 import io.pgfleet.proxy.Setup;
+import io.vertx.core.Context;
 import io.vertx.core.Handler;
 import io.vertx.core.net.HostAndPort;
 import io.vertx.ext.web.RoutingContext;
@@ -28,6 +29,7 @@ final class HttpAuthenticator implements Handler<RoutingContext> {
       Pattern.compile("(?i)Basic +((?:[A-Z0-9+/]{4})*+(?:[A-Z0-9+/]{2}==|[A-Z0-9+/]{3}=)?)");
 
   private final Parts parts;
+  private final Context context;
   private final boolean loopback;
 
   /** Spares a key derivation for each request, until the next reload. */
@@ -35,8 +37,9 @@ final class HttpAuthenticator implements Handler<RoutingContext> {
 
   private int checking;
 
-  HttpAuthenticator(Parts parts, boolean loopback) {
+  HttpAuthenticator(Parts parts, Context context, boolean loopback) {
     this.parts = parts;
+    this.context = context;
     this.loopback = loopback;
   }
 
@@ -53,8 +56,7 @@ final class HttpAuthenticator implements Handler<RoutingContext> {
       request.response().setStatusCode(429).end("too many logins are waiting; try again\n");
     } else {
       checking++;
-      parts
-          .control()
+      context
           .executeBlocking(
               () ->
                   knows(

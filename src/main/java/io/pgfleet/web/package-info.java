@@ -1,5 +1,5 @@
 /**
- * Metrics, probes, the JSON API and the dashboard. It runs on the control loop, and renders on
+ * Metrics, probes, the JSON API and the dashboard. It runs on the admin loop, and renders on
  * workers.
  */
 @NullMarked

@@ -1,0 +1,228 @@
+package io.pgfleet.web;
+
+import static java.util.Objects.requireNonNull;
+
+import io.netty.util.NetUtil;
+import io.pgfleet.config.Causes;
+import io.pgfleet.config.ConfigException;
+import io.pgfleet.config.HostPort;
+import io.pgfleet.console.Parts;
+import io.pgfleet.console.Tables;
+import io.pgfleet.fleet.Answers;
+import io.pgfleet.proxy.Setup;
+import io.vertx.core.Future;
+import io.vertx.core.VerticleBase;
+import io.vertx.core.buffer.Buffer;
+import io.vertx.core.http.HttpServer;
+import io.vertx.core.http.HttpServerOptions;
+import io.vertx.core.json.JsonObject;
+import io.vertx.core.net.KeyCertOptions;
+import io.vertx.core.net.ServerSSLOptions;
+import io.vertx.core.net.SocketAddress;
+import io.vertx.ext.web.Router;
+import io.vertx.ext.web.RoutingContext;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.net.InetSocketAddress;
+import java.util.Map;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Owns the HTTP server on {@code http_listen}, its logins and the watch on the other loops. Its
+ * loop answers the probes itself, so whatever grows with a table is rendered on a worker.
+ */
+final class HttpVerticle extends VerticleBase {
+  private static final Logger LOG = LoggerFactory.getLogger(Web.class);
+  private static final int MOST_CONNECTIONS = 256;
+  private static final String CHARTS = "/META-INF/resources/webjars/uplot/1.6.30/dist/";
+  private static final Map<String, String> FILES =
+      Map.of(
+          "/",
+          "index.html",
+          "/dashboard.css",
+          "dashboard.css",
+          "/dashboard.js",
+          "dashboard.js",
+          "/uplot.js",
+          CHARTS + "uPlot.iife.min.js",
+          "/uplot.css",
+          CHARTS + "uPlot.min.css");
+  private static final Map<String, String> TYPES =
+      Map.of("html", "text/html", "css", "text/css", "js", "text/javascript");
+
+  private final Parts parts;
+  private final Tables tables;
+  private final Metrics metrics;
+  private final InetSocketAddress address;
+  private final LoopWatch watch;
+  private int connections;
+  private Setup secured;
+
+  HttpVerticle(Parts parts, Tables tables, Metrics metrics, InetSocketAddress address) {
+    this.parts = parts;
+    this.tables = tables;
+    this.metrics = metrics;
+    this.address = address;
+    watch = new LoopWatch(this::onControlLoop, parts.proxy().listeners());
+    secured = parts.proxy().setup();
+  }
+
+  /** Vert.x closes the server and cancels the timers with the deployment. */
+  @Override
+  public Future<?> start() {
+    HttpServerOptions options =
+        new HttpServerOptions().setIdleTimeout(60).setHttp2ClearTextEnabled(false);
+    KeyCertOptions keys = secured.httpTls();
+    if (keys != null) {
+      options.setSsl(true).setKeyCertOptions(keys);
+    }
+    HttpServer server =
+        vertx
+            .createHttpServer(options)
+            .requestHandler(routes(address.getAddress().isLoopbackAddress()))
+            .exceptionHandler(
+                failure -> LOG.debug("an HTTP connection failed: {}", Causes.of(failure)))
+            .connectionHandler(
+                connection -> {
+                  connection.closeHandler(closed -> connections--);
+                  if (++connections > MOST_CONNECTIONS) {
+                    connection.close();
+                  }
+                });
+    watch.start(vertx);
+    vertx.setPeriodic(1000, timer -> renewCertificate(server));
+    String name =
+        new HostPort(NetUtil.toAddressString(address.getAddress()), address.getPort()).toString();
+    return server
+        .listen(SocketAddress.inetSocketAddress(address))
+        .onSuccess(up -> LOG.info("HTTP listening on {}", name))
+        .recover(
+            failure ->
+                Future.failedFuture(
+                    new ConfigException(
+                        "http_listen: cannot listen on " + name + ": " + Causes.of(failure))));
+  }
+
+  private void renewCertificate(HttpServer server) {
+    Setup now = parts.proxy().setup();
+    KeyCertOptions keys = now.httpTls();
+    if (keys != null && !now.equals(secured)) {
+      secured = now;
+      server.updateSSLOptions(new ServerSSLOptions().setKeyCertOptions(keys), true);
+    }
+  }
+
+  private Router routes(boolean loopback) {
+    Router router = Router.router(vertx);
+    router
+        .route()
+        .handler(
+            request -> {
+              request
+                  .response()
+                  .putHeader(
+                      "Content-Security-Policy",
+                      "default-src 'self'; img-src data:; frame-ancestors 'none'")
+                  .putHeader("X-Content-Type-Options", "nosniff")
+                  .putHeader("Cache-Control", "no-store");
+              request.next();
+            })
+        .failureHandler(
+            request ->
+                request
+                    .response()
+                    .setStatusCode(request.statusCode() > 0 ? request.statusCode() : 500)
+                    .end());
+    router.route("/healthz").handler(this::unlessStuck).handler(request -> request.end("ok\n"));
+    router.route("/readyz").handler(this::unlessStuck);
+    router
+        .route("/readyz")
+        .handler(
+            request ->
+                request
+                    .response()
+                    .setStatusCode(parts.host().isReady() ? 200 : 503)
+                    .end(parts.host().isReady() ? "ready\n" : "not ready\n"));
+    router.route().handler(this::unlessControlIsStuck);
+    router.route().handler(new HttpAuthenticator(parts, context, loopback));
+    router.get("/metrics").handler(request -> send(request, ownMetrics()));
+    router.get("/metrics/fleet").handler(request -> send(request, fleetMetrics()));
+    new Api(tables, context).mount(router);
+    FILES.forEach(
+        (path, file) -> {
+          Buffer content = read(file);
+          router
+              .get(path)
+              .handler(
+                  request ->
+                      request
+                          .response()
+                          .putHeader(
+                              "Content-Type",
+                              TYPES.get(file.substring(file.lastIndexOf('.') + 1))
+                                  + "; charset=utf-8")
+                          .end(content));
+        });
+    return router;
+  }
+
+  private Future<Buffer> ownMetrics() {
+    return Web.metricTables(tables)
+        .compose(rows -> context.executeBlocking(() -> Buffer.buffer(metrics.local(rows))));
+  }
+
+  private Future<Buffer> fleetMetrics() {
+    Future<Answers> asked =
+        parts.onControl(
+            () -> parts.fleet().requests().askAll(Web.TOPIC, new JsonObject(), Tables.PATIENCE),
+            context);
+    return asked.compose(
+        answers -> context.executeBlocking(() -> Buffer.buffer(Metrics.fleet(answers))));
+  }
+
+  private void unlessStuck(RoutingContext request) {
+    String stuck = watch.complaints();
+    if (stuck.isEmpty()) {
+      request.next();
+    } else {
+      request.response().setStatusCode(503).end(stuck);
+    }
+  }
+
+  /** Requests are refused while that loop is stuck, since they would pile up in its queue. */
+  private void unlessControlIsStuck(RoutingContext request) {
+    if (watch.isControlStuck()) {
+      request.response().setStatusCode(503).end("the control loop is stuck; see /healthz\n");
+    } else {
+      request.next();
+    }
+  }
+
+  private void onControlLoop(Runnable task) {
+    parts.control().runOnContext(now -> task.run());
+  }
+
+  private static void send(RoutingContext request, Future<Buffer> text) {
+    text.onSuccess(
+            body ->
+                request
+                    .response()
+                    .putHeader("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+                    .end(body))
+        .onFailure(
+            failure -> {
+              LOG.error("metrics failed after an unexpected error", failure);
+              request.fail(500);
+            });
+  }
+
+  private static Buffer read(String file) {
+    try (InputStream in = requireNonNull(Web.class.getResourceAsStream(file), file)) {
+      return Buffer.buffer(in.readAllBytes());
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+}
