@@ -10,6 +10,7 @@ import io.pgfleet.fleet.Member;
 import io.pgfleet.pool.Endpoints;
 import io.pgfleet.pool.Pools;
 import io.vertx.core.Future;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
@@ -28,11 +29,10 @@ final class NodeTables {
 
   private record Places(List<List<Endpoints.Row>> databases, long generation) {
     List<Place> sorted() {
-      return databases.stream()
-          .flatMap(List::stream)
-          .sorted(Comparator.comparing(Endpoints.Row::database))
-          .map(row -> new Place(row, generation))
-          .toList();
+      List<Endpoints.Row> rows = new ArrayList<>(databases.size());
+      databases.forEach(ofOne -> ofOne.forEach(rows::add));
+      rows.sort(Comparator.comparing(Endpoints.Row::database));
+      return new MappedList<>(rows, row -> new Place(row, generation));
     }
   }
 

@@ -147,10 +147,9 @@ final class SettingTables {
 
   private static List<Entry> entries(Usage usage) {
     Map<String, Integer> servers = usage.servers.by(Pool.Key::database);
-    return knownDatabases(usage)
-        .sorted(Comparator.comparing(Database::name))
-        .map(database -> new Entry(usage, database, servers.getOrDefault(database.name(), 0)))
-        .toList();
+    return new MappedList<Database, Entry>(
+        knownDatabases(usage).sorted(Comparator.comparing(Database::name)).toList(),
+        database -> new Entry(usage, database, servers.getOrDefault(database.name(), 0)));
   }
 
   private static TableLayout<User> users() {

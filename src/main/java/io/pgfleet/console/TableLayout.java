@@ -54,7 +54,8 @@ final class TableLayout<T> {
 
   /** Rows that cannot be changed. */
   List<JsonObject> rows(Collection<? extends T> items) {
-    return items.stream().map(item -> new JsonObject(new Row(item))).toList();
+    List<? extends T> list = items instanceof List<? extends T> same ? same : List.copyOf(items);
+    return new MappedList<T, JsonObject>(list, item -> new JsonObject(new Row(item)));
   }
 
   /**

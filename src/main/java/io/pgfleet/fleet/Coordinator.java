@@ -5,6 +5,7 @@ import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -107,17 +108,28 @@ final class Coordinator {
   /** Fails unless all say yes. FORCE goes on without those that say nothing. */
   private Future<Answers> ask(
       List<Member> members, String topic, JsonObject body, Duration timeout) {
-    return Answers.of(members, member -> peers.ask(member.tag(), topic, body, timeout))
+    Set<Member> silent = new HashSet<>();
+    return Answers.of(
+            members,
+            member ->
+                peers
+                    .ask(member.tag(), topic, body, timeout)
+                    .andThen(
+                        reply -> {
+                          if (reply.cause() instanceof NoAnswerException) {
+                            silent.add(member);
+                          }
+                        }))
         .compose(
             answers -> {
               if (ballot.force()) {
                 answers
                     .failed()
-                    .entrySet()
+                    .keySet()
                     .removeIf(
-                        failure ->
-                            failure.getValue().equals(Answers.SILENT)
-                                && voters.remove(failure.getKey()));
+                        member ->
+                            (!member.isHeard() || silent.contains(member))
+                                && voters.remove(member));
               }
               return answers.failed().isEmpty()
                   ? Future.succeededFuture(answers)

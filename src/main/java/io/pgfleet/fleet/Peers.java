@@ -13,7 +13,7 @@ interface Peers {
   /** Every known node, this one included, in order of name. */
   List<Member> members();
 
-  /** Fails with {@link Answers#SILENT} if no answer comes in time. */
+  /** Fails with {@link NoAnswerException} if no answer comes in time. */
   Future<JsonObject> ask(int node, String topic, JsonObject body, Duration timeout);
 
   void answer(String topic, Function<JsonObject, Future<JsonObject>> handler);

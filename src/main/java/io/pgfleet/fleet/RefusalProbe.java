@@ -41,7 +41,7 @@ final class RefusalProbe {
         });
   }
 
-  private static boolean refuses(HostPort place) {
+  static boolean refuses(HostPort place) {
     try (Socket socket = new Socket(Proxy.NO_PROXY)) {
       socket.connect(new InetSocketAddress(place.host(), place.port()), TIMEOUT_MILLIS);
       return false;

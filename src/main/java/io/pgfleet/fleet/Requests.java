@@ -49,7 +49,7 @@ public final class Requests {
       return handle(topic, body.copy());
     }
     if (cluster == null) {
-      return Future.failedFuture(Answers.SILENT);
+      return Future.failedFuture(new NoAnswerException());
     }
     return Future.fromCompletionStage(
             cluster.request(
@@ -57,7 +57,7 @@ public final class Requests {
                 JsonObject.of("v", Notice.VERSION, "topic", topic, "body", body).encode(),
                 timeout),
             control)
-        .recover(failure -> Future.failedFuture(Answers.SILENT))
+        .recover(failure -> Future.failedFuture(new NoAnswerException()))
         .compose(
             text ->
                 text.length() > MOST_PARSED_ON_LOOP && bulky.contains(topic)

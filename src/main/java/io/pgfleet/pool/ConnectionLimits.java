@@ -39,6 +39,11 @@ final class ConnectionLimits {
     return byDatabase.keySet();
   }
 
+  boolean hasPools(String database) {
+    ConnectionLimit limit = byDatabase.get(database);
+    return limit != null && !limit.members.isEmpty();
+  }
+
   List<Pool> poolsOf(String database) {
     ConnectionLimit limit = byDatabase.get(database);
     return limit == null ? List.of() : limit.members.stream().map(Scheduler::pool).toList();

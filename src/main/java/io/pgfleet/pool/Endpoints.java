@@ -60,6 +60,9 @@ public final class Endpoints {
   private final Map<String, Progress> progress = new HashMap<>();
   private final Set<String> converging = new HashSet<>();
 
+  /** They change only with a refresh, and most of a long list of databases have no pool. */
+  private final Map<String, List<Row>> rowsWithoutPools = new HashMap<>();
+
   public Endpoints(DnsCache dns, Health health, Selection.Timelines timelines) {
     this.dns = dns;
     this.health = health;
@@ -88,6 +91,7 @@ public final class Endpoints {
    */
   void refresh(Config config, Predicate<String> paused, Collection<Address> fenced) {
     selections.clear();
+    rowsWithoutPools.clear();
     dns.refresh(config);
     List<Database> following =
         config.databases().stream()
@@ -149,10 +153,23 @@ public final class Endpoints {
   }
 
   List<Row> rows(Config config, String name, List<Pool> pools) {
+    List<Row> known = pools.isEmpty() ? rowsWithoutPools.get(name) : null;
+    if (known != null) {
+      return known;
+    }
     Database database = config.database(name);
     if (database == null) {
       return List.of();
     }
+    List<Row> rows = rows(config, database, pools);
+    if (pools.isEmpty() && !database.automatic()) {
+      rowsWithoutPools.put(name, rows);
+    }
+    return rows;
+  }
+
+  private List<Row> rows(Config config, Database database, List<Pool> pools) {
+    String name = database.name();
     List<Slot> slots = pools.stream().flatMap(pool -> pool.slots().stream()).toList();
     Map<String, Address> addresses = new TreeMap<>();
     Stream.concat(
@@ -174,6 +191,6 @@ public final class Endpoints {
                             .filter(slot -> isStale(slot) && slot.address().toString().equals(text))
                             .count(),
                     progress.getOrDefault(name, new Progress()).tookMillis)));
-    return rows;
+    return List.copyOf(rows);
   }
 }

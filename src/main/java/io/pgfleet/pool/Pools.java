@@ -152,7 +152,7 @@ public final class Pools {
 
   private void adopt(Pool pool) {
     String database = pool.key().database();
-    if (pool.rules().database().automatic() && limits.poolsOf(database).isEmpty()) {
+    if (pool.rules().database().automatic() && !limits.hasPools(database)) {
       LOG.info("registered new auto-database: {}", database);
     }
     limits.add(pool);
@@ -304,7 +304,7 @@ public final class Pools {
     pools.remove(pool.key(), pool);
     Optional.ofNullable(undeployers.remove(pool)).ifPresent(Runnable::run);
     limits.remove(pool);
-    if (limits.databases().contains(database)) {
+    if (limits.hasPools(database)) {
       pastTotals.merge(database, pool.totals(), Totals::plus);
     } else {
       pastTotals.remove(database);

@@ -15,6 +15,7 @@ import io.vertx.core.VerticleBase;
 import io.vertx.core.buffer.Buffer;
 import io.vertx.core.http.HttpServer;
 import io.vertx.core.http.HttpServerOptions;
+import io.vertx.core.http.HttpServerResponse;
 import io.vertx.core.json.JsonObject;
 import io.vertx.core.net.KeyCertOptions;
 import io.vertx.core.net.ServerSSLOptions;
@@ -26,6 +27,7 @@ import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.net.InetSocketAddress;
 import java.util.Map;
+import java.util.function.Function;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -57,6 +59,7 @@ final class HttpVerticle extends VerticleBase {
   private final Metrics metrics;
   private final InetSocketAddress address;
   private final LoopWatch watch;
+  private final StringBuilder scrapeText = new StringBuilder();
   private int connections;
   private Setup secured;
 
@@ -147,8 +150,16 @@ final class HttpVerticle extends VerticleBase {
                     .end(parts.host().isReady() ? "ready\n" : "not ready\n"));
     router.route().handler(this::unlessControlIsStuck);
     router.route().handler(new HttpAuthenticator(parts, context, loopback));
-    router.get("/metrics").handler(request -> send(request, ownMetrics()));
-    router.get("/metrics/fleet").handler(request -> send(request, fleetMetrics()));
+    router
+        .get("/metrics")
+        .handler(
+            request ->
+                send(
+                    request,
+                    response -> new Scrape(tables, context, scrapeText, response).send(metrics)));
+    router
+        .get("/metrics/fleet")
+        .handler(request -> send(request, response -> fleetMetrics().compose(response::end)));
     new Api(tables, context).mount(router);
     FILES.forEach(
         (path, file) -> {
@@ -166,11 +177,6 @@ final class HttpVerticle extends VerticleBase {
                           .end(content));
         });
     return router;
-  }
-
-  private Future<Buffer> ownMetrics() {
-    return Web.metricTables(tables)
-        .compose(rows -> context.executeBlocking(() -> Buffer.buffer(metrics.local(rows))));
   }
 
   private Future<Buffer> fleetMetrics() {
@@ -204,17 +210,25 @@ final class HttpVerticle extends VerticleBase {
     parts.control().runOnContext(now -> task.run());
   }
 
-  private static void send(RoutingContext request, Future<Buffer> text) {
-    text.onSuccess(
-            body ->
-                request
-                    .response()
-                    .putHeader("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-                    .end(body))
+  private static void send(
+      RoutingContext request, Function<HttpServerResponse, Future<Void>> metricsText) {
+    HttpServerResponse response =
+        request.response().putHeader("Content-Type", "text/plain; version=0.0.4; charset=utf-8");
+    metricsText
+        .apply(response)
         .onFailure(
             failure -> {
-              LOG.error("metrics failed after an unexpected error", failure);
-              request.fail(500);
+              if (response.closed() || failure instanceof IOException) {
+                LOG.debug("a scrape was cut short: {}", Causes.of(failure));
+              } else {
+                LOG.error("metrics failed after an unexpected error", failure);
+              }
+              if (response.headWritten()) {
+                // Without the last chunk, the scraper knows that the text is not whole.
+                request.request().connection().close();
+              } else {
+                request.fail(500);
+              }
             });
   }
 

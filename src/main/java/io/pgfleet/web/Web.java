@@ -14,6 +14,8 @@ import java.util.concurrent.CompletableFuture;
 /** The way in to the HTTP server on {@code http_listen}. */
 public final class Web {
   static final String TOPIC = "metrics";
+  static final List<String> METRIC_TABLES =
+      Metric.ALL.stream().map(Metric::table).distinct().toList();
 
   private final Parts parts;
   private final Tables tables;
@@ -30,12 +32,12 @@ public final class Web {
     parts
         .fleet()
         .requests()
-        .answerInBulk(TOPIC, request -> parts.here(metricTables(tables).toCompletionStage()));
+        .answerInBulk(
+            TOPIC, request -> parts.here(rowsOf(tables, METRIC_TABLES).toCompletionStage()));
   }
 
   /** The rows that metrics are read from, by table. */
-  static Future<JsonObject> metricTables(Tables tables) {
-    List<String> names = Metric.ALL.stream().map(Metric::table).distinct().toList();
+  static Future<JsonObject> rowsOf(Tables tables, List<String> names) {
     List<Future<List<JsonObject>>> rows = names.stream().map(tables::view).toList();
     return Future.all(rows)
         .map(

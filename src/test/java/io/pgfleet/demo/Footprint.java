@@ -36,12 +36,15 @@ public final class Footprint {
   public static void main(String[] arguments) throws Exception {
     Footprint footprint = new Footprint();
     for (String name :
-        arguments.length > 0 ? List.of(arguments) : List.of("start", "idle", "garbage", "scale")) {
+        arguments.length > 0
+            ? List.of(arguments)
+            : List.of("start", "idle", "garbage", "scale", "scrape")) {
       switch (name) {
         case "start" -> footprint.start();
         case "idle" -> footprint.idle();
         case "garbage" -> footprint.garbage();
         case "scale" -> footprint.scale();
+        case "scrape" -> new ScrapeDelay(footprint.server, QUIET).run();
         default -> throw new IllegalArgumentException("unknown case: " + name);
       }
     }

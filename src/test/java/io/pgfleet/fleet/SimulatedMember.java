@@ -136,7 +136,7 @@ final class SimulatedMember implements Peers, Site {
         timeout.toMillis(),
         () -> {
           if (!crashed) {
-            reply.tryFail(Answers.SILENT);
+            reply.tryFail(new NoAnswerException());
           }
         });
     world.processes.values().stream()

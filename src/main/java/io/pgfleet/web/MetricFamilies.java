@@ -1,0 +1,140 @@
+package io.pgfleet.web;
+
+import io.pgfleet.config.Database;
+import io.pgfleet.stats.Span;
+import io.vertx.core.json.JsonObject;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Writes the metrics of one long table as {@link Metrics} would, but piece by piece. Its library
+ * holds every sample at once, and collecting those stops the whole process for a tenth of a second.
+ */
+final class MetricFamilies {
+  /** As in {@link Metrics}. */
+  private static final int MOST_SERIES = 2000;
+
+  private static final int HISTOGRAMS_PER_PIECE = 50;
+  private static final List<String> BUCKET_BOUNDS =
+      Stream.concat(Span.BOUNDS.stream().map(micros -> "" + micros / 1e6), Stream.of("+Inf"))
+          .toList();
+
+  private final String table;
+  private final List<JsonObject> rows;
+
+  MetricFamilies(String table, List<JsonObject> rows) {
+    this.table = table;
+    this.rows = rows;
+  }
+
+  /** Each appends a part of the text. They are to be run in order, one at a time. */
+  List<Consumer<StringBuilder>> pieces() {
+    List<Consumer<StringBuilder>> pieces = new ArrayList<>();
+    for (Metric metric : Metric.ALL) {
+      if (metric.table().equals(table)) {
+        pieces.add(out -> write(out, metric));
+      }
+    }
+    if (table.equals("STATS_TOTALS")) {
+      List<JsonObject> databases =
+          rows.stream()
+              .filter(row -> !row.getString("database").equals(Database.CONSOLE))
+              .limit(MOST_SERIES)
+              .toList();
+      for (Histogram histogram : Histogram.ALL) {
+        for (int from = 0; from < databases.size(); from += HISTOGRAMS_PER_PIECE) {
+          List<JsonObject> some =
+              databases.subList(from, Math.min(databases.size(), from + HISTOGRAMS_PER_PIECE));
+          boolean first = from == 0;
+          pieces.add(out -> histogram.write(out, some, first));
+        }
+      }
+    }
+    return pieces;
+  }
+
+  private void write(StringBuilder out, Metric metric) {
+    List<String> columns = metric.labels().stream().sorted().toList();
+    String other = labels(columns, column -> "(other)");
+    Map<String, Double> samples = new LinkedHashMap<>();
+    for (JsonObject row : rows) {
+      double value = metric.value().applyAsDouble(row);
+      if (!Double.isNaN(value)) {
+        String series = samples.size() < MOST_SERIES ? labels(columns, row::getValue) : other;
+        samples.merge(series, value, Double::sum);
+      }
+    }
+    if (!samples.isEmpty()) {
+      String name = metric.name();
+      head(out, name, metric.help(), name.endsWith("_total") ? "counter" : "gauge");
+      samples.forEach(
+          (series, value) ->
+              start(out, name, "", series).append("} ").append((double) value).append('\n'));
+    }
+  }
+
+  private static void head(StringBuilder out, String name, String help, String type) {
+    out.append("# HELP ").append(name).append(' ').append(help).append('\n');
+    out.append("# TYPE ").append(name).append(' ').append(type).append('\n');
+  }
+
+  /** A sample's line, up to where its labels end. */
+  private static StringBuilder start(StringBuilder out, String name, String suffix, String series) {
+    return out.append(name).append(suffix).append('{').append(series);
+  }
+
+  private static String labels(List<String> columns, Function<String, @Nullable Object> values) {
+    StringBuilder text = new StringBuilder(128);
+    for (String column : columns) {
+      String value = Objects.toString(values.apply(column), "");
+      text.append(text.isEmpty() ? "" : ",").append(column).append("=\"");
+      text.append(value.replace("\\", "\\\\").replace("\"", "\\\"").replace("\n", "\\n"));
+      text.append('"');
+    }
+    return text.toString();
+  }
+
+  private record Histogram(String name, String help, String sum, List<String> buckets) {
+    static final List<Histogram> ALL =
+        List.of(
+            of("pgfleet_client_wait_seconds", "Waits for a server.", "wait_time", Span.WAIT),
+            of(
+                "pgfleet_transaction_seconds",
+                "Transactions, from their first message to their end.",
+                "xact_time",
+                Span.TRANSACTION));
+
+    static Histogram of(String name, String help, String sum, Span span) {
+      return new Histogram(
+          name,
+          help,
+          sum,
+          IntStream.range(0, Span.BUCKETS).mapToObj(n -> span.name() + n).toList());
+    }
+
+    void write(StringBuilder out, List<JsonObject> databases, boolean first) {
+      if (first) {
+        head(out, name, help, "histogram");
+      }
+      for (JsonObject row : databases) {
+        String series = labels(List.of("database"), row::getValue);
+        long count = 0;
+        for (int i = 0; i < buckets.size(); i++) {
+          count += row.getLong(buckets.get(i), 0L);
+          start(out, name, "_bucket", series).append(",le=\"").append(BUCKET_BOUNDS.get(i));
+          out.append("\"} ").append(count).append('\n');
+        }
+        start(out, name, "_count", series).append("} ").append(count).append('\n');
+        start(out, name, "_sum", series).append("} ").append(row.getLong(sum) / 1e6).append('\n');
+      }
+    }
+  }
+}

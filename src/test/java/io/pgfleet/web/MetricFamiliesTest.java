@@ -1,0 +1,40 @@
+package io.pgfleet.web;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.pgfleet.stats.Span;
+import io.vertx.core.json.JsonArray;
+import io.vertx.core.json.JsonObject;
+import java.io.IOException;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+
+class MetricFamiliesTest {
+  @Test
+  void theLongTablesGiveTheLinesThatPrometheusOwnWriterGives() throws IOException {
+    JsonObject shortTables = JsonObject.of("VERSION", JsonArray.of(JsonObject.of("version", "1")));
+    JsonObject all = shortTables.copy();
+    StringBuilder pieces = new StringBuilder(new Metrics().local(shortTables));
+    for (String table : Scrape.LONG_TABLES) {
+      List<JsonObject> rows =
+          IntStream.range(0, table.equals("DATABASES") ? 2100 : 60).mapToObj(this::row).toList();
+      all.put(table, new JsonArray(rows));
+      new MetricFamilies(table, rows).pieces().forEach(piece -> piece.accept(pieces));
+    }
+
+    assertThat(pieces.toString().lines().sorted().toList())
+        .isEqualTo(new Metrics().local(all).lines().sorted().toList());
+    assertThat(pieces).contains("(other)");
+  }
+
+  private JsonObject row(int n) {
+    String name = n == 0 ? "pgbouncer" : "d\"\\\né" + n;
+    JsonObject row = JsonObject.of("database", name, "name", name, "user", "alice", "port", 5432L);
+    for (String column :
+        List.of("maxwait", "maxwait_us", "wait_time", "xact_time", "pool_size", "plan_errors")) {
+      row.put(column, n * 12_345_678L);
+    }
+    return row.put("healthy", n % 2 == 0 ? null : 1L).put(Span.WAIT.name() + n % Span.BUCKETS, 3L);
+  }
+}
