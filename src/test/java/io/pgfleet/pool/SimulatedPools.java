@@ -13,8 +13,10 @@ import io.pgfleet.wire.Report;
 import io.vertx.core.Future;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Queue;
+import java.util.Set;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
@@ -33,6 +35,9 @@ final class SimulatedPools implements Pools.Loops, Budget.Timing {
 
   /** Whether the next logins fail. */
   boolean serverDown;
+
+  /** The pools whose timer is set. */
+  final Set<Scheduler> timed = new HashSet<>();
 
   private final Config config;
   private long now = 1_000_000_000_000L;
@@ -78,6 +83,11 @@ final class SimulatedPools implements Pools.Loops, Budget.Timing {
       return this;
     }
 
+    void giveUp() {
+      waiting = false;
+      lane.abandon(this);
+    }
+
     void release() {
       Connection held = connection;
       connection = null;
@@ -91,6 +101,7 @@ final class SimulatedPools implements Pools.Loops, Budget.Timing {
       assertThat(waiting).as("it is served once").isTrue();
       assertThat(given.client).as("the connection is nobody else's").isNull();
       assertThat(given.lane()).as("both are on one loop").isSameAs(lane);
+      assertThat(lane.pool().held).as("the pool is paused").isFalse();
       assertThat(given.open).as("the connection is open").isTrue();
       waiting = false;
       connection = given;
@@ -99,6 +110,7 @@ final class SimulatedPools implements Pools.Loops, Budget.Timing {
 
     @Override
     protected void refuse(Report report) {
+      assertThat(waiting).as("only a waiter is refused").isTrue();
       waiting = false;
     }
   }
@@ -204,6 +216,27 @@ final class SimulatedPools implements Pools.Loops, Budget.Timing {
             new Budget(1, this, health::lease),
             new Endpoints(dns, health, null),
             key -> dialer);
+  }
+
+  /** Gives each pool the timer that its verticle would, on this clock. */
+  SimulatedPools withTimers() {
+    pools.deployBy(
+        scheduler -> {
+          scheduler.start(() -> setTimer(scheduler));
+          return scheduler::stop;
+        });
+    return this;
+  }
+
+  private void setTimer(Scheduler scheduler) {
+    if (timed.add(scheduler)) {
+      control.schedule(
+          () -> {
+            timed.remove(scheduler);
+            scheduler.wake();
+          },
+          pools.nanosToNextBeat());
+    }
   }
 
   Client client(String user, int loop) {
