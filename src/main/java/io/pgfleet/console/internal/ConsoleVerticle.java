@@ -12,10 +12,11 @@ import io.pgfleet.proxy.Desk;
 import io.pgfleet.wire.Report;
 import io.vertx.core.Future;
 import io.vertx.core.VerticleBase;
-import java.util.Set;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /** Owns the console's commands and tables, and the queries that wait for an answer. */
@@ -23,7 +24,9 @@ public final class ConsoleVerticle extends VerticleBase implements Desk {
   private final Parts parts;
 
   /** At most one for each console client. */
-  private final Set<CompletableFuture<byte[]>> unanswered = ConcurrentHashMap.newKeySet();
+  private final Map<Long, CompletableFuture<byte[]>> unanswered = new ConcurrentHashMap<>();
+
+  private final AtomicLong serial = new AtomicLong();
 
   private volatile @Nullable Tables tables;
   private volatile @Nullable Console console;
@@ -47,7 +50,7 @@ public final class ConsoleVerticle extends VerticleBase implements Desk {
   @Override
   public Future<?> stop() {
     console = null;
-    unanswered.forEach(answer -> answer.complete(closed()));
+    unanswered.values().forEach(answer -> answer.complete(closed()));
     return Future.succeededFuture();
   }
 
@@ -60,14 +63,15 @@ public final class ConsoleVerticle extends VerticleBase implements Desk {
   public CompletionStage<byte[]> answer(String sql, String user, Role role) {
     CompletableFuture<byte[]> answer = new CompletableFuture<>();
     // Listed first, so that a stop either finds it or is seen here.
-    unanswered.add(answer);
+    long id = serial.incrementAndGet();
+    unanswered.put(id, answer);
     Console open = console;
     if (open == null) {
       answer.complete(closed());
     } else {
       open.answer(sql, user, role).thenAccept(answer::complete);
     }
-    return answer.whenComplete((messages, failure) -> unanswered.remove(answer));
+    return answer.whenComplete((messages, failure) -> unanswered.remove(id));
   }
 
   private static byte[] closed() {
