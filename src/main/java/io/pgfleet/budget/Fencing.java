@@ -1,6 +1,6 @@
 package io.pgfleet.budget;
 
-import io.pgfleet.config.Causes;
+import io.pgfleet.config.internal.Causes;
 import io.vertx.core.Future;
 import java.util.HashSet;
 import java.util.List;

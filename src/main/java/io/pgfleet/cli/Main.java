@@ -1,11 +1,11 @@
 package io.pgfleet.cli;
 
 import io.pgfleet.config.Assignment;
-import io.pgfleet.config.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Section;
 import io.pgfleet.config.Settings;
+import io.pgfleet.config.internal.Causes;
 import io.pgfleet.console.Version;
 import io.pgfleet.node.Checked;
 import io.pgfleet.node.Logs;

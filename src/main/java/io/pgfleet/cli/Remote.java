@@ -2,9 +2,9 @@ package io.pgfleet.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.pgfleet.config.Causes;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Database;
+import io.pgfleet.config.internal.Causes;
 import io.vertx.core.json.JsonObject;
 import java.net.URL;
 import java.net.URLDecoder;

@@ -1,7 +1,7 @@
 package io.pgfleet.console;
 
-import io.pgfleet.config.Causes;
 import io.pgfleet.config.ConfigException;
+import io.pgfleet.config.internal.Causes;
 import io.pgfleet.proxy.Desk;
 import io.pgfleet.wire.Report;
 import io.vertx.core.Future;

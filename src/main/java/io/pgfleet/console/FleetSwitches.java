@@ -3,8 +3,8 @@ package io.pgfleet.console;
 import static java.util.Objects.requireNonNullElse;
 
 import io.pgfleet.budget.Budget;
-import io.pgfleet.config.Causes;
 import io.pgfleet.config.Settings;
+import io.pgfleet.config.internal.Causes;
 import io.pgfleet.fleet.Answers;
 import io.pgfleet.fleet.Documents;
 import io.pgfleet.fleet.Member;

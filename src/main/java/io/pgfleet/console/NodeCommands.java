@@ -1,8 +1,8 @@
 package io.pgfleet.console;
 
-import io.pgfleet.config.Causes;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
+import io.pgfleet.config.internal.Causes;
 import io.pgfleet.proxy.Desk;
 import io.pgfleet.wire.Report;
 import io.vertx.core.Future;

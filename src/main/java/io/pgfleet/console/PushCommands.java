@@ -1,11 +1,11 @@
 package io.pgfleet.console;
 
 import io.pgfleet.config.Assignment;
-import io.pgfleet.config.Causes;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.IniFile;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
+import io.pgfleet.config.internal.Causes;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.History;
 import io.pgfleet.fleet.Rollouts;

@@ -1,6 +1,6 @@
 package io.pgfleet.endpoint;
 
-import io.pgfleet.config.Causes;
+import io.pgfleet.config.internal.Causes;
 import io.vertx.core.AsyncResult;
 import io.vertx.core.Future;
 import io.vertx.pgclient.PgException;

@@ -11,7 +11,8 @@ import com.hazelcast.map.listener.EntryAddedListener;
 import com.hazelcast.map.listener.EntryUpdatedListener;
 import com.hazelcast.partition.PartitionService;
 import io.netty.util.NetUtil;
-import io.pgfleet.config.Causes;
+import io.pgfleet.config.internal.Causes;
+import io.pgfleet.stats.internal.VertxMeters;
 import io.vertx.core.Vertx;
 import io.vertx.core.VertxOptions;
 import io.vertx.core.eventbus.DeliveryOptions;
@@ -82,8 +83,7 @@ final class Cluster {
             : SecureMember.start(config, identity);
     try {
       vertx =
-          Vertx.builder()
-              .with(options(listen, identity))
+          VertxMeters.forCluster(options(listen, identity))
               .withClusterManager(new HazelcastClusterManager(member))
               .buildClustered()
               .await();

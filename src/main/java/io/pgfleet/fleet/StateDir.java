@@ -2,11 +2,11 @@ package io.pgfleet.fleet;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.pgfleet.config.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Line;
 import io.pgfleet.config.Settings;
+import io.pgfleet.config.internal.Causes;
 import io.vertx.core.buffer.Buffer;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;

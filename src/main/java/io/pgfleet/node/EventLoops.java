@@ -1,5 +1,6 @@
 package io.pgfleet.node;
 
+import io.pgfleet.stats.internal.VertxMeters;
 import io.pgfleet.web.Metrics;
 import io.vertx.core.Vertx;
 import io.vertx.core.VertxOptions;
@@ -15,10 +16,12 @@ record EventLoops(Vertx listeners, Vertx control, Vertx admin) {
   private static final int WORKERS = 4;
 
   static EventLoops start(int threads, @Nullable Metrics metrics) {
-    return new EventLoops(
-        Vertx.vertx(options(threads)),
-        Vertx.vertx(options(1)),
-        metrics == null ? Vertx.vertx(options(1)) : metrics.vertx(options(1)));
+    Vertx listeners = Vertx.vertx(options(threads));
+    if (metrics == null) {
+      return new EventLoops(listeners, Vertx.vertx(options(1)), Vertx.vertx(options(1)));
+    }
+    Vertx admin = metrics.vertx(options(1));
+    return new EventLoops(listeners, VertxMeters.forControl(options(1)).build(), admin);
   }
 
   private static VertxOptions options(int loops) {

@@ -1,6 +1,6 @@
 package io.pgfleet.node;
 
-import io.pgfleet.config.Causes;
+import io.pgfleet.config.internal.Causes;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.util.ArrayDeque;

@@ -2,11 +2,11 @@ package io.pgfleet.node;
 
 import ch.qos.logback.classic.spi.ILoggingEvent;
 import ch.qos.logback.core.UnsynchronizedAppenderBase;
-import io.pgfleet.config.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
+import io.pgfleet.config.internal.Causes;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.IOException;

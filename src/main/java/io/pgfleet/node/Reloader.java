@@ -1,10 +1,10 @@
 package io.pgfleet.node;
 
-import io.pgfleet.config.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
+import io.pgfleet.config.internal.Causes;
 import io.pgfleet.fleet.History;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.Proxy;

@@ -1,9 +1,9 @@
 package io.pgfleet.node;
 
-import io.pgfleet.config.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
+import io.pgfleet.config.internal.Causes;
 import io.pgfleet.console.Parts;
 import io.pgfleet.fleet.History;
 import io.pgfleet.fleet.Site;

@@ -1,6 +1,6 @@
 package io.pgfleet.node;
 
-import io.pgfleet.config.Causes;
+import io.pgfleet.config.internal.Causes;
 import io.pgfleet.endpoint.Selection;
 import io.pgfleet.fleet.Documents;
 import io.pgfleet.fleet.Fleet;

@@ -1,7 +1,7 @@
 package io.pgfleet.session;
 
-import io.pgfleet.memory.MemoryAccount;
-import io.pgfleet.memory.MemoryHolder;
+import io.pgfleet.memory.internal.MemoryAccount;
+import io.pgfleet.memory.internal.MemoryHolder;
 import io.pgfleet.session.internal.state.ClientState;
 import java.util.Map;
 import java.util.Set;

@@ -3,9 +3,9 @@ package io.pgfleet.web;
 import static java.util.Objects.requireNonNull;
 
 import io.netty.util.NetUtil;
-import io.pgfleet.config.Causes;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.HostPort;
+import io.pgfleet.config.internal.Causes;
 import io.pgfleet.console.Parts;
 import io.pgfleet.console.Tables;
 import io.pgfleet.fleet.Answers;

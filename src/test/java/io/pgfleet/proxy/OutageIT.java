@@ -46,7 +46,11 @@ class OutageIT {
       assertThatThrownBy(() -> node.ask("select 1", "bob"))
           .hasMessageContaining("role \"bob\" is not permitted to log in");
       server.admin("postgres", "alter role bob login");
-      await().ignoreExceptionsMatching(refusal -> refusal.getMessage().contains("server login has been failing, cached error")).until(() -> node.ask("select 1", "bob").equals("1"));
+      await()
+          .ignoreExceptionsMatching(
+              refusal ->
+                  refusal.getMessage().contains("server login has been failing, cached error"))
+          .until(() -> node.ask("select 1", "bob").equals("1"));
     }
   }
 

@@ -1,6 +1,6 @@
 package io.pgfleet.proxy.internal;
 
-import io.pgfleet.config.Causes;
+import io.pgfleet.config.internal.Causes;
 import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.wire.ProtocolException;

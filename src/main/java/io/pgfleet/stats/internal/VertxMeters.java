@@ -1,6 +1,9 @@
 package io.pgfleet.stats.internal;
 
+import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.Metrics;
+import io.micrometer.core.instrument.composite.CompositeMeterRegistry;
+import io.micrometer.core.instrument.config.MeterFilter;
 import io.vertx.core.Vertx;
 import io.vertx.core.VertxBuilder;
 import io.vertx.core.VertxOptions;
@@ -21,18 +24,36 @@ public final class VertxMeters {
   /** For the Vert.x that serves: HTTP and the worker pools. */
   public static VertxBuilder forNode(VertxOptions options) {
     return builder(
-        options, "node", EnumSet.of(MetricsDomain.HTTP_SERVER, MetricsDomain.NAMED_POOLS));
+        options,
+        "node",
+        EnumSet.of(MetricsDomain.HTTP_SERVER, MetricsDomain.NAMED_POOLS),
+        Metrics.globalRegistry);
+  }
+
+  /**
+   * For the control loop's Vert.x, whose workers read files: those, as the type {@code control}.
+   */
+  public static VertxBuilder forControl(VertxOptions options) {
+    CompositeMeterRegistry relabelled = new CompositeMeterRegistry();
+    relabelled
+        .config()
+        .meterFilter(MeterFilter.replaceTagValues("pool_type", type -> "control", "sql"));
+    return builder(
+        options,
+        "control",
+        EnumSet.of(MetricsDomain.NAMED_POOLS),
+        relabelled.add(Metrics.globalRegistry));
   }
 
   /** For the clustered Vert.x: its event bus, if anything reads the registry. */
   public static VertxBuilder forCluster(VertxOptions options) {
     return Metrics.globalRegistry.getRegistries().isEmpty()
         ? Vertx.builder().with(options)
-        : builder(options, "cluster", EnumSet.of(MetricsDomain.EVENT_BUS));
+        : builder(options, "cluster", EnumSet.of(MetricsDomain.EVENT_BUS), Metrics.globalRegistry);
   }
 
   private static VertxBuilder builder(
-      VertxOptions options, String name, Set<MetricsDomain> reported) {
+      VertxOptions options, String name, Set<MetricsDomain> reported, MeterRegistry registry) {
     Set<Label> labels = EnumSet.copyOf(MicrometerMetricsOptions.DEFAULT_LABELS);
     // A request may make up its method. A route is one of our own patterns.
     labels.remove(Label.HTTP_METHOD);
@@ -47,6 +68,6 @@ public final class VertxMeters {
     EnumSet.complementOf(EnumSet.copyOf(reported)).forEach(meters::addDisabledMetricsCategory);
     return Vertx.builder()
         .with(options.setMetricsOptions(meters))
-        .withMetrics(new MicrometerMetricsFactory(Metrics.globalRegistry));
+        .withMetrics(new MicrometerMetricsFactory(registry));
   }
 }

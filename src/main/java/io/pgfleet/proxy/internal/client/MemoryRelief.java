@@ -1,6 +1,6 @@
 package io.pgfleet.proxy.internal.client;
 
-import io.pgfleet.memory.MemoryAccount;
+import io.pgfleet.memory.internal.MemoryAccount;
 import io.pgfleet.proxy.internal.ClientLoop;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;

@@ -2,9 +2,9 @@ package io.pgfleet.proxy.internal.notifications;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.pgfleet.memory.Area;
-import io.pgfleet.memory.Charge;
-import io.pgfleet.memory.MemoryAccount;
+import io.pgfleet.memory.internal.Area;
+import io.pgfleet.memory.internal.Charge;
+import io.pgfleet.memory.internal.MemoryAccount;
 import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.proxy.internal.ClientLoop;

@@ -3,8 +3,8 @@ package io.pgfleet.proxy.internal.server;
 import static java.util.Objects.requireNonNull;
 
 import io.netty.buffer.ByteBuf;
-import io.pgfleet.config.Causes;
 import io.pgfleet.config.TlsMode;
+import io.pgfleet.config.internal.Causes;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.pool.internal.Closure;

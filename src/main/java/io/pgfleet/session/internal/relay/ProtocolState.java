@@ -3,8 +3,8 @@ package io.pgfleet.session.internal.relay;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.netty.buffer.ByteBuf;
-import io.pgfleet.memory.MemoryAccount;
-import io.pgfleet.memory.MemoryHolder;
+import io.pgfleet.memory.internal.MemoryAccount;
+import io.pgfleet.memory.internal.MemoryHolder;
 import io.pgfleet.session.Hazard;
 import io.pgfleet.session.LinkTerms;
 import io.pgfleet.session.Pace;

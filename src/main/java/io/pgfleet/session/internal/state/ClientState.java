@@ -1,8 +1,8 @@
 package io.pgfleet.session.internal.state;
 
-import io.pgfleet.memory.Area;
-import io.pgfleet.memory.Charge;
-import io.pgfleet.memory.MemoryHolder;
+import io.pgfleet.memory.internal.Area;
+import io.pgfleet.memory.internal.Charge;
+import io.pgfleet.memory.internal.MemoryHolder;
 import io.pgfleet.session.Hazard;
 import io.pgfleet.session.Parameters;
 import io.pgfleet.session.internal.relay.Recipient;

@@ -1,7 +1,7 @@
 package io.pgfleet.session.internal.state;
 
 import io.netty.buffer.ByteBuf;
-import io.pgfleet.memory.MemoryAccount;
+import io.pgfleet.memory.internal.MemoryAccount;
 import io.pgfleet.session.internal.relay.ProtocolState;
 import io.pgfleet.session.internal.relay.RequestReader;
 import io.pgfleet.session.internal.sql.SqlFindings;

@@ -1,7 +1,7 @@
 package io.pgfleet.session.internal.statements;
 
-import io.pgfleet.memory.Area;
-import io.pgfleet.memory.MemoryHolder;
+import io.pgfleet.memory.internal.Area;
+import io.pgfleet.memory.internal.MemoryHolder;
 import io.pgfleet.session.internal.relay.ReplyObserver;
 import java.util.HashMap;
 import java.util.List;

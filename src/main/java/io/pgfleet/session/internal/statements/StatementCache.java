@@ -2,7 +2,7 @@ package io.pgfleet.session.internal.statements;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
-import io.pgfleet.memory.SharedBytes;
+import io.pgfleet.memory.internal.SharedBytes;
 import io.pgfleet.session.internal.relay.Audience;
 import io.pgfleet.session.internal.relay.ProtocolState;
 import io.pgfleet.session.internal.relay.ReplyObserver;

@@ -2,7 +2,7 @@ package io.pgfleet.session.internal.statements;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
-import io.pgfleet.memory.SharedBytes;
+import io.pgfleet.memory.internal.SharedBytes;
 import io.pgfleet.session.Parameters;
 import io.pgfleet.session.internal.Interner;
 import io.pgfleet.session.internal.sql.SqlLexer;

@@ -1,6 +1,6 @@
 package io.pgfleet.session.internal.statements;
 
-import io.pgfleet.memory.SharedBytes;
+import io.pgfleet.memory.internal.SharedBytes;
 import io.pgfleet.session.Parameters;
 import io.pgfleet.session.internal.relay.Audience;
 import io.pgfleet.session.internal.relay.ProtocolState;

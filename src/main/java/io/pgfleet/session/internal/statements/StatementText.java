@@ -1,6 +1,6 @@
 package io.pgfleet.session.internal.statements;
 
-import io.pgfleet.memory.SharedBytes;
+import io.pgfleet.memory.internal.SharedBytes;
 import io.pgfleet.session.internal.Interner;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;

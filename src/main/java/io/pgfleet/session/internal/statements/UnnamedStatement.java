@@ -2,7 +2,7 @@ package io.pgfleet.session.internal.statements;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
-import io.pgfleet.memory.MemoryAccount;
+import io.pgfleet.memory.internal.MemoryAccount;
 import io.pgfleet.session.internal.sql.SqlFindings;
 import org.jspecify.annotations.Nullable;
 

@@ -1,4 +1,4 @@
-package io.pgfleet.memory;
+package io.pgfleet.memory.internal;
 
 /** The two kinds of memory that the JVM limits apart. */
 public enum Area {

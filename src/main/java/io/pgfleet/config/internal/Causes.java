@@ -1,4 +1,4 @@
-package io.pgfleet.config;
+package io.pgfleet.config.internal;
 
 import java.io.EOFException;
 import java.io.IOException;

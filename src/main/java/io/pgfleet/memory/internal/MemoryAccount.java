@@ -1,4 +1,4 @@
-package io.pgfleet.memory;
+package io.pgfleet.memory.internal;
 
 import io.netty.util.internal.PlatformDependent;
 import java.util.ArrayList;

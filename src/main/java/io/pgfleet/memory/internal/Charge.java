@@ -1,4 +1,4 @@
-package io.pgfleet.memory;
+package io.pgfleet.memory.internal;
 
 /** The bytes of one thing that grows and shrinks, as last told to its holder. For one loop. */
 public final class Charge {

@@ -1,4 +1,4 @@
-package io.pgfleet.memory;
+package io.pgfleet.memory.internal;
 
 import static java.util.Objects.requireNonNull;
 
