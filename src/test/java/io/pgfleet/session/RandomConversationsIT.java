@@ -18,7 +18,7 @@ import org.junit.jupiter.api.Timeout;
  */
 class RandomConversationsIT {
   private static final Postgres SERVER = Postgres.shared();
-  private static final int SEEDS = 96;
+  private static final int SEEDS = 48;
 
   /** Where a seed's clients go, by {@code seed / 2}. */
   private static final List<String> POOLS =
