@@ -26,10 +26,12 @@ public final class ClientNotifications {
   private final Session session;
   private final Subscription subscription;
 
-  /** Whether the hub has caught up since the client's next request arrived. */
+  /** Whether the listener has caught up since the client's next request arrived. */
   private boolean current;
 
-  /** Whether the hub has confirmed a channel, so that its loss may have cost a notification. */
+  /**
+   * Whether the listener has confirmed a channel, so that its loss may have cost a notification.
+   */
   private boolean listening;
 
   public ClientNotifications(PooledClient client, Session session, NotificationListener notifier) {
@@ -38,7 +40,7 @@ public final class ClientNotifications {
     subscription = new Subscription(client, notifier);
   }
 
-  /** How long it has been waiting for the hub; -1 if it is not. */
+  /** How long it has been waiting for the listener; -1 if it is not. */
   public long pendingFor(long now) {
     return subscription.pendingFor(now);
   }
@@ -68,7 +70,7 @@ public final class ClientNotifications {
     return admitted;
   }
 
-  /** Waits for the hub, and then lets the conversation go on. */
+  /** Waits for the listener, and then lets the conversation go on. */
   public void catchUp() {
     Set<String> wanted = new HashSet<>(session.channels());
     wanted.addAll(session.expectedChannels());
@@ -125,7 +127,7 @@ public final class ClientNotifications {
     }
   }
 
-  /** Lets a first LISTEN go ahead without the hub, and says so. */
+  /** Lets a first LISTEN go ahead without the listener, and says so. */
   public void stopWaiting() {
     if (client.canTell()) {
       LATE.write(client.connection().socket.buffer());

@@ -17,7 +17,7 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One client's notifications, kept until it is between transactions. Only the hub calls from
+ * One client's notifications, kept until it is between transactions. Only the listener calls from
  * another loop.
  */
 final class Subscription {
@@ -65,12 +65,12 @@ final class Subscription {
     notifier.set(this, new NotificationListener.Request(wanted, ++question));
   }
 
-  /** How long a change has been waiting for the hub; -1 if none is. */
+  /** How long a change has been waiting for the listener; -1 if none is. */
   long pendingFor(long now) {
     return confirmed == null ? -1 : Math.max(0, now - askedAt);
   }
 
-  /** Whether a change must wait for the hub to get a server connection. */
+  /** Whether a change must wait for the listener to get a server connection. */
   boolean isStarting() {
     return !notifier.isListening();
   }
