@@ -130,10 +130,28 @@ class MemoryIT {
                     .bytes()),
         Named.of(
             "results that it does not read",
-            n -> new Script().query("select repeat('x', 180000)").bytes()),
-        Named.of(
-            "queries that wait",
-            n -> new Script().query("select pg_sleep(0.002) --" + padding).bytes()));
+            n -> new Script().query("select repeat('x', 180000)").bytes()));
+  }
+
+  /** The pause keeps them waiting, however quick the server is. */
+  @Test
+  void soAreThoseWhoseLongQueriesWait() {
+    connect(0);
+    int logged = node.log().length();
+    byte[] query = new Script().query("select 1 --" + "x".repeat(200 << 10)).bytes();
+    node.console("PAUSE app");
+    try {
+      crowd.forEach(client -> Unchecked.async(() -> client.write(query)));
+      await()
+          .until(
+              () ->
+                  node.log()
+                      .substring(logged)
+                      .contains("closing because: out of memory: this client holds"));
+    } finally {
+      node.console("RESUME app");
+    }
+    assertThat(node.ask("select 1", "alice")).isEqualTo("1");
   }
 
   @ParameterizedTest
