@@ -527,7 +527,7 @@ public final class Settings {
       fleet(
               "session_state",
               choice(SessionState.class),
-              "track",
+              "preserve",
               "What becomes of state that outlives a transaction, outside session mode.")
           .alsoIn(DATABASES);
   public static final Setting<QueueOrder> POOL_QUEUE =

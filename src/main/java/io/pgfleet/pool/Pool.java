@@ -79,9 +79,6 @@ public final class Pool {
 
   volatile @Nullable Failure failure;
 
-  /** Half of the connections that it can count on, whichever limit is the lowest. */
-  volatile int mostPinned;
-
   private final AtomicInteger pinned = new AtomicInteger();
 
   private final Key key;
@@ -172,12 +169,9 @@ public final class Pool {
     scheduler.wake();
   }
 
-  /**
-   * Counts a pinned client in. With {@code capped}, not if more than half of it would be pinned.
-   */
-  public boolean pin(boolean capped) {
-    int most = capped ? mostPinned : Integer.MAX_VALUE;
-    return pinned.getAndUpdate(count -> count < most ? count + 1 : count) < most;
+  /** Counts a pinned client in. */
+  public void pin() {
+    pinned.incrementAndGet();
   }
 
   public void unpin() {

@@ -112,9 +112,7 @@ final class Scheduler {
     int limit = pool.limit(reserveIsDue(now));
     int room = Math.min(limit - slots.size(), pool.limits.room(pool));
     plannedLimit = limit;
-    if (route.hasAddress()) {
-      pool.mostPinned = Math.min(pool.limits.mostConnections(pool), route.evenShare()) / 2;
-    }
+
     // Set before the waiters are counted, so that one who comes later wakes us.
     pool.mayGrow = !pool.held && (room > 0 || slots.isEmpty());
     int coming = idle() + Stream.of(pool.lanes).mapToInt(lane -> lane.incoming.get()).sum();

@@ -121,16 +121,6 @@ public final class Inquest {
         .collect(Collectors.joining(", "));
   }
 
-  /** The kinds of state that it looks for. */
-  public Set<Hazard> asked() {
-    return asked;
-  }
-
-  /** What tells apart the locks or the cursors that {@link #conclude} has found. */
-  public Set<String> found(Hazard kind) {
-    return found.getOrDefault(kind.name(), Map.of()).keySet();
-  }
-
   /** Null if there is nothing to ask. */
   public @Nullable Errand errand() {
     return errand;

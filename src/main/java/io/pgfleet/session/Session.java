@@ -9,7 +9,6 @@ import io.pgfleet.session.internal.state.ShapeSource;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Predicate;
-import java.util.stream.Collectors;
 
 /** What a client carries from one server connection to the next. */
 public final class Session {
@@ -51,14 +50,6 @@ public final class Session {
   /** Why it must keep its server. */
   public Set<Hazard> pins() {
     return state.pins;
-  }
-
-  /** Takes some of those reasons away. What would have pinned it stays on the server. */
-  public void unpin(Set<Hazard> kinds) {
-    state.pins =
-        state.pins.stream()
-            .filter(kind -> !kinds.contains(kind))
-            .collect(Collectors.toUnmodifiableSet());
   }
 
   /** The channels that it listens to. */

@@ -193,22 +193,6 @@ class OwnStateIT {
   }
 
   @Test
-  void aLockThatAnotherClientLeftPinsNobodyElseAndGoesWithItsOwner() {
-    try (Wire pinned = Wire.open(node, "capped");
-        Wire bystander = Wire.open(node, "capped")) {
-      pinned.query("select pg_advisory_lock(1)");
-      try (Wire unpinned = Wire.open(node, "capped")) {
-        assertThat(unpinned.query("select pg_advisory_lock(2)")).contains("N 01000");
-        pinned.query("select pg_advisory_unlock(1)");
-        pinned.query("begin");
-        assertThat(bystander.query("select pg_try_advisory_lock(2)")).contains("N 01000");
-        pinned.query("commit");
-      }
-      await().until(() -> SERVER.admin(DATABASE, LOCKS).equals("0"));
-    }
-  }
-
-  @Test
   void anOlderValueOfItsOwnIsNotTakenForTheLatest() {
     try (Wire client = Wire.open(node, "capped");
         Wire other = Wire.open(node, "capped")) {
@@ -239,19 +223,16 @@ class OwnStateIT {
     await().until(() -> SERVER.admin(DATABASE, LOCKS).equals("0"));
   }
 
-  @ParameterizedTest
-  @CsvSource({"four, 2", "capped, 1", "app, 0"})
-  void atMostHalfOfAPoolIsPinnedAndTheNextClientIsWarned(String pool, int most) {
-    List<Wire> clients = Stream.generate(() -> Wire.open(node, pool)).limit(most + 1).toList();
-    for (Wire pinned : clients.subList(0, most)) {
-      assertThat(pinned.query("declare c cursor with hold for select 7"))
-          .containsExactly("C DECLARE CURSOR", "Z I");
+  @Test
+  void moreThanHalfOfAPoolCanBePinned() {
+    List<Wire> clients = Stream.generate(() -> Wire.open(node, "four")).limit(4).toList();
+    for (int lock = 0; lock < 3; lock++) {
+      assertThat(clients.get(lock).query("select pg_advisory_lock(" + lock + ")"))
+          .noneMatch(reply -> reply.startsWith("N"));
     }
-    Wire last = clients.get(most);
-    assertThat(last.query("select pg_advisory_lock(9)")).endsWith("N 01000", "Z I");
-    assertThat(last.lastError()).contains("WARNING", "advisory_lock", "half of the pool");
-    assertThat(node.value(pool, "alice", "select 'others are served'")).isNotNull();
-    clients.subList(0, most).forEach(pinned -> assertThat(pinned.value("fetch c")).isEqualTo("7"));
+    for (int lock = 0; lock < 3; lock++) {
+      assertThat(clients.get(3).value("select pg_try_advisory_lock(" + lock + ")")).isEqualTo("f");
+    }
     clients.forEach(Wire::close);
     await().until(() -> SERVER.admin(DATABASE, LOCKS).equals("0"));
     await().until(() -> Sql.sum(node.console("SHOW HAZARDS"), "pinned") == 0);

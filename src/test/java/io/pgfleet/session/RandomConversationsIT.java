@@ -58,9 +58,9 @@ class RandomConversationsIT {
             preserve_one = %1$s session_state=preserve pool_size=1 server_lifetime=3600
             preserve_two = %1$s session_state=preserve pool_size=2 server_lifetime=3600
             preserve_brief = %1$s session_state=preserve pool_size=2
-            track_one = %1$s pool_size=1 server_lifetime=3600
-            track_two = %1$s pool_size=2 server_lifetime=3600
-            track_brief = %1$s pool_size=2
+            track_one = %1$s session_state=track pool_size=1 server_lifetime=3600
+            track_two = %1$s session_state=track pool_size=2 server_lifetime=3600
+            track_brief = %1$s session_state=track pool_size=2
             session = %1$s pool_mode=session pool_size=3 server_lifetime=3600
             """
                 .formatted(SERVER.entry(pooled)))) {

@@ -51,7 +51,7 @@ class SessionStateIT {
         [databases]
         app = %1$s session_state=preserve
         usual = %1$s
-            track = %1$s pool_size=1
+            track = %1$s pool_size=1 session_state=track
         reject = %1$s pool_size=1 session_state=reject
         off = %1$s pool_size=1 session_state=off
         one = %1$s pool_size=1 session_state=preserve connect_query='set work_mem = 77'

@@ -329,7 +329,7 @@ public final class Link implements ServerPreparation.Borrower {
     new SessionStateSync(server(), connection, session, this::inquired).begin();
   }
 
-  private void inquired(Inquest inquest, Inquest.Verdict verdict) {
+  private void inquired(Inquest.Verdict verdict) {
     long now = System.nanoTime();
     become(State.RELAYING, server, now);
     server().beginRelay();
@@ -338,7 +338,7 @@ public final class Link implements ServerPreparation.Borrower {
       releaseServer(now);
       return;
     }
-    pins.update(session, server(), inquest);
+    pins.update(session, server().lane().pool());
     SessionStateSync.announce(client, verdict);
     if (isKept()) {
       client.resume(now);

@@ -14,7 +14,7 @@ import io.pgfleet.session.Session;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Report;
 import java.util.Set;
-import java.util.function.BiConsumer;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** What follows a suspect transaction before its client hears that it has ended. */
@@ -22,7 +22,7 @@ final class SessionStateSync {
   private final ServerConnection server;
   private final ClientConnection connection;
   private final Session session;
-  private final BiConsumer<Inquest, Inquest.Verdict> done;
+  private final Consumer<Inquest.Verdict> done;
 
   /**
    * If the server is lost, or cannot say what it holds, it closes and {@code done} is never called.
@@ -31,7 +31,7 @@ final class SessionStateSync {
       ServerConnection server,
       ClientConnection connection,
       Session session,
-      BiConsumer<Inquest, Inquest.Verdict> done) {
+      Consumer<Inquest.Verdict> done) {
     this.server = server;
     this.connection = connection;
     this.session = session;
@@ -48,7 +48,7 @@ final class SessionStateSync {
           verdict.used().forEach(this::count);
           step(
               verdict.refused().isEmpty() ? null : server.conversation().ask(Inquest.CLEANING),
-              () -> realign(() -> done.accept(inquest, verdict)));
+              () -> realign(() -> done.accept(verdict)));
         });
   }
 

@@ -88,7 +88,7 @@ public final class InternalQueryRunner {
             server.close(CloseReason.INTERNAL_QUERY_FAILED.saying("cleaning failed"));
             lost.run();
           } else {
-            server.unpinned.clear();
+
             pristine = true;
             runConnectQuery(next, lost);
           }

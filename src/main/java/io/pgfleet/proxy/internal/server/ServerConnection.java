@@ -18,7 +18,6 @@ import io.pgfleet.proxy.internal.ProxyContext;
 import io.pgfleet.proxy.internal.login.WelcomeCache;
 import io.pgfleet.proxy.internal.login.WelcomeCheck;
 import io.pgfleet.proxy.internal.relay.ReadBatch;
-import io.pgfleet.proxy.internal.relay.UnpinnedState;
 import io.pgfleet.proxy.internal.socket.BufferedSocket;
 import io.pgfleet.proxy.internal.socket.ChannelMove;
 import io.pgfleet.session.Conversation;
@@ -62,7 +61,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   public final ServerCleanup cleanup = new ServerCleanup(this);
   public final ServerCancels cancels = new ServerCancels(this);
   public final WelcomeCheck welcomeCheck = new WelcomeCheck(this);
-  public final UnpinnedState unpinned = new UnpinnedState();
+
   final ProxyContext proxy;
   final ServerTls tls;
   final long connectedAtMillis = System.currentTimeMillis();
@@ -361,7 +360,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     }
     conversation().unlink();
     socket().chargeTo(null);
-    unpinned.clear();
+
     cancels.dropPostponed();
     queries.end(false);
     if (conversation().isWorking() && conversation().farewell() == null) {
