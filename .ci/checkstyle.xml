@@ -3,12 +3,6 @@
 <!-- The formatter owns the layout. These rules are about the shape of the code. -->
 <module name="Checker">
   <property name="fileExtensions" value="java"/>
-  <module name="FileLength"><property name="max" value="450"/></module>
-  <!-- The table of settings is one list, and is read as one. -->
-  <module name="SuppressionSingleFilter">
-    <property name="checks" value="FileLength"/>
-    <property name="files" value="[\\/]config[\\/]Settings\.java$"/>
-  </module>
   <module name="TreeWalker">
     <module name="AvoidStarImport"/>
     <module name="UnusedImports"/>

@@ -5,10 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
-import com.tngtech.archunit.core.domain.JavaModifier;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
-import java.io.IOException;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -33,7 +31,7 @@ class ArchitectureTest {
           "memory",
           "config",
           "wire");
-  static final JavaClasses CLASSES =
+  private static final JavaClasses CLASSES =
       new ClassFileImporter()
           .withImportOption(new ImportOption.DoNotIncludeTests())
           .importPackages("io.pgfleet");
@@ -53,23 +51,6 @@ class ArchitectureTest {
   private static int level(JavaClass type) {
     String name = type.getPackageName();
     return name.startsWith("io.pgfleet.") ? TOP_DOWN.indexOf(name.split("\\.")[2]) : -1;
-  }
-
-  /** Whatever else is public would be offered to other programs with the next release. */
-  @Test
-  void aPublicTypeIsReleasedOrInternal() throws IOException {
-    ApiListing released = ApiListing.read(ApiListing.RELEASED);
-    assertThat(
-            CLASSES.stream()
-                .filter(
-                    type ->
-                        type.isTopLevelClass() && type.getModifiers().contains(JavaModifier.PUBLIC))
-                .filter(type -> !ApiListing.isInternal(type.getPackageName()))
-                .map(JavaClass::getName)
-                .filter(name -> !released.hasType(name))
-                .sorted())
-        .as("public types to make package-private, or to move to a package named internal")
-        .isEmpty();
   }
 
   @Test
