@@ -118,6 +118,7 @@ public final class Node implements Host {
     proxy.serve(pools, console);
     CancelRoutes.connect(parts);
     FleetVacator.connect(parts);
+    CatalogAnnouncer.connect(parts);
   }
 
   /** Runs a node until it is stopped, and gives its exit status. */

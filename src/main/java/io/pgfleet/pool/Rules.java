@@ -8,6 +8,7 @@ import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.Target;
 import io.pgfleet.config.internal.QueueOrder;
+import java.util.Collections;
 import java.util.stream.Stream;
 
 /** The settings of one pool, worked out once for each configuration. Times are in nanoseconds. */
@@ -64,6 +65,18 @@ public record Rules(
     return setting.equals(Settings.SERVER_TLS_SSLMODE)
         ? config.get(setting, database).equals(other.config.get(setting, other.database))
         : database.values().get(setting).equals(other.database.values().get(setting));
+  }
+
+  /**
+   * Whether the other rules lead to the same database. Hosts are compared by their addresses later.
+   */
+  @SuppressWarnings("ReferenceEquality") // On the query path; a reload makes another object.
+  boolean samePlace(Rules other) {
+    return this == other
+        || (database.serverName().equals(other.database.serverName())
+            && !Collections.disjoint(database.values().ports(), other.database.values().ports())
+            && !Collections.disjoint(
+                database.values().get(Settings.HOST), other.database.values().get(Settings.HOST)));
   }
 
   /** Whether a connection made under the other rules is to the same place, in the same state. */

@@ -43,6 +43,7 @@ public abstract class Slot {
 
   private boolean extra;
   private volatile @Nullable Closure due;
+  private volatile boolean misplaced;
 
   protected Slot(Order order) {
     lane = order.lane();
@@ -145,9 +146,27 @@ public abstract class Slot {
     return berth.budgeted;
   }
 
+  /** Whether its pool now leads to another server or database. */
+  public final boolean isMisplaced() {
+    return misplaced || !rules.samePlace(lane.pool.rules());
+  }
+
+  /** Its server is no longer one that the pool may use. */
+  final void misplace(Closure why) {
+    misplaced = true;
+    if (due == null) {
+      closeAtRelease(why);
+    }
+  }
+
+  /** Whether its database is paused, and not just held for a rollout. */
+  public final boolean isPaused() {
+    return lane.pool.held && !lane.pool.switching;
+  }
+
   /** Whether one that is never released must close. */
   public final boolean mustGo() {
-    return due != null || (lane.pool.held && !lane.pool.switching);
+    return due != null || isPaused();
   }
 
   /** Whether the pool would take it from its client now, if it could. */

@@ -38,9 +38,8 @@ public final class Hazards {
         : new Key("(other)", "(other)", "(other)", kind);
   }
 
-  /** Says whether this was the first time. */
-  public boolean count(Key key) {
-    return tallies.merge(key, new Tally(1, 0), Tally::plus).count == 1;
+  public void count(Key key) {
+    tallies.merge(key, new Tally(1, 0), Tally::plus);
   }
 
   public void pin(List<Key> keys, int change) {

@@ -17,6 +17,7 @@ import io.pgfleet.proxy.internal.DatabaseVacator;
 import io.pgfleet.proxy.internal.ProxyContext;
 import io.pgfleet.proxy.internal.Workload;
 import io.pgfleet.proxy.internal.relay.PooledClient;
+import io.pgfleet.proxy.internal.server.CatalogWatches;
 import io.pgfleet.proxy.internal.server.ServerConnection;
 import io.pgfleet.proxy.internal.server.ServerFactory;
 import io.pgfleet.stats.Counters;
@@ -102,6 +103,10 @@ public final class Proxy {
     counters.add(Stat.QUERIES, context.consoleQueries.sum());
     counters.add(Stat.TRANSACTIONS, context.consoleQueries.sum());
     return counters.snapshot();
+  }
+
+  public CatalogWatches catalogs() {
+    return context.catalogs;
   }
 
   public Incidents incidents() {

@@ -1,29 +1,28 @@
 package io.pgfleet.session;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import io.netty.buffer.ByteBuf;
-import io.netty.buffer.Unpooled;
-import io.pgfleet.session.internal.reads.ReadOnlySwitch;
+import io.pgfleet.session.internal.catalog.Catalog;
+import io.pgfleet.session.internal.catalog.CatalogWatch;
 import io.pgfleet.session.internal.reads.ReadPipeline;
 import io.pgfleet.session.internal.reads.Reader;
 import io.pgfleet.session.internal.relay.Audience;
 import io.pgfleet.session.internal.relay.ProtocolState;
+import io.pgfleet.session.internal.relay.QueuedRequest;
 import io.pgfleet.session.internal.relay.ReplyObserver;
 import io.pgfleet.session.internal.relay.Residue;
 import io.pgfleet.session.internal.relay.Turn;
-import io.pgfleet.session.internal.sql.SqlScan;
 import io.pgfleet.session.internal.state.ClientState;
 import io.pgfleet.session.internal.state.SettingsSql;
 import io.pgfleet.stats.Counters;
 import io.pgfleet.stats.internal.Shape;
 import io.pgfleet.wire.Backend;
-import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.Outbox;
 import io.pgfleet.wire.ProtocolException;
 import io.pgfleet.wire.Report;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -37,16 +36,23 @@ public final class Conversation {
   /** A server that nobody is linked to keeps no more of its last client's settings in our heap. */
   private static final int MOST_IDLE_SETTING_BYTES = 64 << 10;
 
+  /** A request that is sent behind a scrub is copied, in case it must go to another server. */
+  private static final int MAX_BYTES_BEHIND_SCRUB = 16 << 10;
+
   private final ProtocolState protocol;
   private final ServerParameters parameters;
   private @Nullable ReadPipeline<?> reads;
 
-  public Conversation(Outbox toServer, LinkTerms terms, ServerParameters parameters) {
-    protocol = new ProtocolState(toServer, terms, parameters);
+  public Conversation(
+      Outbox toServer, LinkTerms terms, ServerParameters parameters, CatalogWatch catalog) {
+    protocol = new ProtocolState(toServer, terms, parameters, catalog);
     this.parameters = parameters;
   }
 
-  /** Starts relaying for a client, whose parameters the server must have, but for its name. */
+  /**
+   * Starts relaying for a client. The server must have its parameters, but for its name, and must
+   * need no scrub unless {@link #canScrubAhead}.
+   */
   public void link(Session client, Outbox outbox, LinkTerms linkTerms, Counters counts) {
     ClientState state = client.state;
     state.recipient.reachBy(outbox);
@@ -56,27 +62,16 @@ public final class Conversation {
     protocol.timing.reset();
     protocol.suspicion.clear();
     protocol.sessionMode.link();
+    protocol.prepareAhead(state);
     protocol.sequences.link(state);
+    protocol.scrub.linked(state);
     protocol.placer.keepOnlyThoseOf(state);
-    if (!state.parameters.equals(parameters.tracked())) {
-      alignAhead(client);
-    }
     if (!state.channels.isEmpty()) {
       listenTo(state.channels);
     }
     if (state.aborted) {
       state.aborted = false;
       ask("BEGIN; EXECUTE \"pgfleet: cancelled while it waited for a connection\"");
-    }
-  }
-
-  private void alignAhead(Session client) {
-    if (Objects.equals(
-        client.parameters().get(SettingsSql.READ_ONLY),
-        parameters.tracked().get(SettingsSql.READ_ONLY))) {
-      align(client);
-    } else {
-      ReadOnlySwitch.send(protocol, client.parameters());
     }
   }
 
@@ -105,9 +100,7 @@ public final class Conversation {
     if (!protocol.terms.shared() || parameters.tracked().bytes() > MOST_IDLE_SETTING_BYTES) {
       parameters.doubt();
     }
-    if (protocol.residue.remove(Residue.UNKNOWN_SETTINGS)) {
-      parameters.assume(parameters.tracked().with(Map.of(SettingsSql.UNKNOWN, "")));
-    }
+
     if (!protocol.ledger.isEmpty()) {
       protocol.queries.cutShort(System.nanoTime());
     }
@@ -126,6 +119,12 @@ public final class Conversation {
     return (turn.holdsReady() && protocol.requests.atBoundary()) || turn.isInquiring()
         ? Pace.HELD
         : protocol.requests.take(in, wanted, now);
+  }
+
+  /** Whether the client has yet to get a ReadyForQuery that needs nothing more from it. */
+  public boolean owesReady() {
+    return protocol.turn().holdsReady()
+        || (protocol.ledger.owesReady() && !protocol.replies.isCopyingIn());
   }
 
   /** Takes as much as it can of what the server has sent. */
@@ -173,9 +172,19 @@ public final class Conversation {
     return protocol.suspicion.isRaised();
   }
 
-  /** Asks what they left. The client's requests wait until {@link #endInquest}. */
-  public Inquest inquire() {
+  /** From here on the client's requests wait, until {@link #endInquest}. */
+  public void beginInquest() {
     protocol.advance(Turn.Event.INQUEST_BEGAN);
+  }
+
+  /** Whether some of the statements can only be judged by a catalog that has just been checked. */
+  public boolean needsCatalog() {
+    return protocol.userCode.hasDeferred();
+  }
+
+  /** Asks what the transactions left. The catalog is null if it is not needed or cannot be read. */
+  public Inquest inquire(@Nullable Catalog catalog) {
+    protocol.userCode.judgeDeferred(catalog);
     return new Inquest(protocol);
   }
 
@@ -184,12 +193,16 @@ public final class Conversation {
     protocol.advance(Turn.Event.INQUEST_ENDED);
   }
 
-  /** Gives the settings that some SQL of ours, which has run, has left on this unlinked server. */
-  public Inquest inquireAfter(String sql) {
-    byte[] text = sql.getBytes(UTF_8);
+  /** Asks what {@code connect_query}, which has just run, has left on this unlinked server. */
+  public Inquest inquireAfter(ConnectQuery query) {
+    protocol.connectQueryState.clear();
     protocol.suspicion.suspects.add(Hazard.SET);
-    protocol.suspicion.settings.addAll(
-        new SqlScan().scan(Unpooled.wrappedBuffer(text), 0, text.length, false).settings());
+    if (!query.onlySets()) {
+      Hazard.ASKABLE.stream()
+          .filter(kind -> kind != Hazard.LISTEN)
+          .forEach(protocol.suspicion.suspects::add);
+    }
+    protocol.suspicion.settings.addAll(query.settings());
     return new Inquest(protocol);
   }
 
@@ -226,6 +239,11 @@ public final class Conversation {
   /** Whether it has had a query in the middle of a pipeline. */
   public boolean isMuddled() {
     return protocol.residue.contains(Residue.QUERY_IN_PIPELINE);
+  }
+
+  /** Whether a client has left state on it that only the end of the backend undoes. */
+  public boolean hasPermanentState() {
+    return protocol.residue.contains(Residue.PERMANENT);
   }
 
   /** Whether the server may be working for the client. */
@@ -287,38 +305,105 @@ public final class Conversation {
   /** As {@link #ask(String)}, with a value for {@code $1}. */
   public Errand ask(String sql, String parameter) {
     Errand errand = new Errand();
-    ByteBuf out = protocol.toServer.buffer();
-    Frontend.parse(out, "", sql);
-    Frontend.bind(out, parameter);
-    Frontend.execute(out, "");
-    for (byte type : new byte[] {Frontend.PARSE, Frontend.BIND, Frontend.EXECUTE}) {
-      protocol.sent(type, Audience.NOBODY, errand);
-    }
+    protocol.sendUnnamed(sql, parameter, errand);
     protocol.sendSync(Audience.NOBODY, errand);
-    protocol.unnamed.lostOnServer();
     return errand;
   }
 
-  /** Asks the server to take on a client's parameters; {@link #aligned} must follow a success. */
-  public Errand align(Session client) {
+  /** As {@link #ask(String)}, with the rows given to a reader as they come. */
+  public Errand askStreaming(String sql, Consumer<List<@Nullable String>> reader) {
+    Errand errand = new Errand(reader);
+    protocol.sendQuery(sql, errand);
+    return errand;
+  }
+
+  /** As {@link #ask(String)}, for statements that no client's isolation level may hold up. */
+  public Errand askInTransaction(String... statements) {
     Errand errand = new Errand();
-    protocol.sendQueries(SettingsSql.statements(parameters.tracked(), client.parameters()), errand);
+    protocol.sendTransaction(List.of(statements), errand);
     return errand;
   }
 
   /**
-   * Whether aligning can go with the client's first message: the server has another name, or is
-   * read-only after plain reads, so that a failure would let nothing through.
+   * Asks the server to take on a client's parameters; {@link #aligned} must follow a success.
+   *
+   * @param asRole whether the client's own role makes the changes, and not the login role
    */
+  public Errand align(Session client, boolean asRole) {
+    Errand errand = new Errand();
+    protocol.sendTransaction(
+        SettingsSql.statements(parameters.tracked(), client.parameters(), parameters, asRole),
+        errand);
+    return errand;
+  }
+
+  /** Finds out whether {@link #align} would work on a new connection, and changes nothing. */
+  public Errand tryAlignment(Session client, boolean asRole) {
+    List<String> statements = new ArrayList<>(List.of(ProtocolState.BEGIN, "RESET ALL"));
+    Map<String, String> identity = new HashMap<>(parameters.tracked().values());
+    identity.keySet().removeIf(name -> !SettingsSql.isIdentity(name));
+    statements.addAll(
+        SettingsSql.statements(Parameters.of(identity), client.parameters(), parameters, asRole));
+    Errand errand = ask(String.join("; ", statements));
+    protocol.sendQuery("ROLLBACK", errand);
+    return errand;
+  }
+
+  /** Whether aligning can go with the client's first message, since setting a name cannot fail. */
   public boolean differsOnlyInName(Session client) {
     Parameters asked = client.parameters();
-    if (parameters.tracked().equals(asked.readOnly())) {
-      return true;
-    }
     String name = asked.get("application_name");
-    Parameters renamed =
-        name == null ? null : parameters.tracked().with(Map.of("application_name", name));
-    return asked.equals(renamed) || asked.readOnly().equals(renamed);
+    return name != null
+        && asked.equals(parameters.tracked().with(Map.of("application_name", name)));
+  }
+
+  /** Whether the server may hold state that this client must not meet. */
+  public boolean needsScrub(Session client) {
+    protocol.scrub.followCatalog();
+    return protocol.scrub.isDueFor(client.state);
+  }
+
+  /** Whether the scrub can go in one write with the request in the client's buffer. */
+  public boolean canScrubAhead(Session client, ByteBuf buffered) {
+    ClientState state = client.state;
+    if (state.aborted
+        || !state.channels.isEmpty()
+        || buffered.readableBytes() > MAX_BYTES_BEHIND_SCRUB
+        || !(state.parameters.equals(parameters.tracked()) || differsOnlyInName(client))
+        || SettingsSql.hasIdentity(state.parameters)) {
+      return false;
+    }
+    QueuedRequest request = new QueuedRequest(state, buffered);
+    return !request.hasFollowers() && !request.mayEndTransaction();
+  }
+
+  /** Asks the server to drop what its last client left; {@link #scrubbed} must follow a success. */
+  public Errand scrub() {
+    Errand errand = new Errand();
+    protocol.scrub.send(errand);
+    return errand;
+  }
+
+  public void scrubbed() {
+    protocol.scrub.done();
+    parameters.assume(Parameters.NONE);
+  }
+
+  /**
+   * Whether a scrub has been sent ahead of the client's request, and its outcome is not yet known.
+   */
+  public boolean isScrubbing() {
+    return protocol.scrub.isPending();
+  }
+
+  /** Whether such a scrub has failed, and so the client's request has not run. */
+  public boolean hasFailedScrub() {
+    return protocol.scrub.hasFailed();
+  }
+
+  /** After a failed scrub: undoes what the client's request has changed in its session. */
+  public void voidRequests() {
+    protocol.voidRequests();
   }
 
   /** Tells the client of each value that the server spells otherwise than it was told. */

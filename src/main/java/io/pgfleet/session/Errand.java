@@ -7,6 +7,7 @@ import io.pgfleet.wire.ProtocolException;
 import io.pgfleet.wire.Report;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** A query of our own, whose replies no client sees. */
@@ -22,7 +23,16 @@ public final class Errand implements ReplyObserver {
   private final List<List<@Nullable String>> rows = new ArrayList<>();
   private @Nullable Report error;
 
-  Errand() {}
+  /** Takes the rows instead of the list, if there may be too many to keep. */
+  private final @Nullable Consumer<List<@Nullable String>> reader;
+
+  Errand() {
+    this(null);
+  }
+
+  Errand(@Nullable Consumer<List<@Nullable String>> reader) {
+    this.reader = reader;
+  }
 
   /** Its rows, as raw strings. */
   public List<List<@Nullable String>> rows() {
@@ -40,7 +50,9 @@ public final class Errand implements ReplyObserver {
 
   @Override
   public void saw(byte type, ByteBuf in, int index, int length) {
-    if (type == Backend.DATA_ROW) {
+    if (type == Backend.DATA_ROW && reader != null) {
+      reader.accept(Backend.readRow(in.slice(index, length)));
+    } else if (type == Backend.DATA_ROW) {
       bytes += ROW_BYTES + length;
       if (bytes > MOST_BYTES) {
         throw new ProtocolException("a query of the pooler's own gave more than 4 MiB");

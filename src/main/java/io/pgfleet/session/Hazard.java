@@ -13,11 +13,19 @@ public enum Hazard {
   TEMP_TABLE,
   HELD_CURSOR,
   /** What {@code currval} and {@code lastval} read. */
-  SEQUENCE_VALUE;
+  SEQUENCE_VALUE,
+  /** What {@code setseed} gives to {@code random}. */
+  RANDOM_SEED,
+  /** A library that LOAD has loaded. */
+  LIBRARY;
 
-  /** Whether it lives in one backend, and cannot follow its client to another. */
-  public boolean needsPin() {
-    return this == ADVISORY_LOCK || this == TEMP_TABLE || this == HELD_CURSOR;
+  /** The kinds about which a server can be asked. */
+  public static final Set<Hazard> ASKABLE =
+      Set.of(SET, PREPARE, LISTEN, ADVISORY_LOCK, TEMP_TABLE, HELD_CURSOR);
+
+  /** Whether nothing but the end of the backend undoes it. */
+  public boolean isPermanent() {
+    return this == RANDOM_SEED || this == LIBRARY;
   }
 
   /** Their names, for a message. */

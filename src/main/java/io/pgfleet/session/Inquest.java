@@ -11,17 +11,19 @@ import io.pgfleet.session.internal.state.ClientState;
 import io.pgfleet.session.internal.state.SettingsSql;
 import io.pgfleet.session.internal.state.Suspicion;
 import io.pgfleet.wire.Frames;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.EnumSet;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.apache.commons.lang3.EnumUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -32,36 +34,45 @@ public final class Inquest {
   public static final String CLEANING =
       "SELECT pg_catalog.pg_advisory_unlock_all(); CLOSE ALL; DISCARD TEMP";
 
-  /** Values are in the server's encoding, in which {@link SettingsSql} writes them back. */
+  private static final String TIMEOUT = "statement_timeout";
+
+  /**
+   * Values are in the server's encoding, in which {@link SettingsSql} writes them back. The
+   * settings that our own transaction changes are left out.
+   */
   private static final String SETTINGS =
       """
-      (WITH known AS (SELECT name, setting, source FROM pg_catalog.pg_settings) \
+      (WITH known AS (SELECT name, setting, source, context FROM pg_catalog.pg_settings), \
+      changed AS (SELECT * FROM known WHERE source = 'session' AND name NOT IN \
+      ('transaction_isolation', 'transaction_read_only', 'transaction_deferrable', 'statement_timeout')) \
       SELECT kind, name, pg_catalog.encode(pg_catalog.convert_to(setting, pg_catalog.getdatabaseencoding()), 'hex') FROM (\
-      SELECT 'set' AS kind, pg_catalog.lower(name) AS name, setting FROM known WHERE source = 'session' AND name NOT IN \
-      ('transaction_isolation', 'transaction_read_only', 'transaction_deferrable') UNION ALL \
+      SELECT 'set' AS kind, pg_catalog.lower(name) AS name, setting FROM changed UNION ALL \
+      SELECT 'privileged', name, '' FROM changed WHERE context <> 'user' UNION ALL \
       SELECT 'named', name, pg_catalog.current_setting(name, true) FROM pg_catalog.unnest(ARRAY[%s]) name \
       WHERE name NOT IN (SELECT pg_catalog.lower(name) FROM known)) found WHERE setting IS NOT NULL)""";
 
   /**
    * What RESET gives for the settings that the server does not list, which a role or a database may
-   * have changed. It lasts to the end of our transaction, and so comes last.
+   * have changed. They are reset to the end of our transaction, and so this comes last.
    */
   private static final String DEFAULTS =
       """
       SELECT 'default', name, pg_catalog.encode(pg_catalog.convert_to(\
-      COALESCE(pg_catalog.set_config(name, NULL, true), ''), pg_catalog.getdatabaseencoding()), 'hex') \
+      COALESCE(pg_catalog.current_setting(name, true), ''), pg_catalog.getdatabaseencoding()), 'hex') \
       FROM pg_catalog.unnest(ARRAY[%s]) name""";
 
   private static final Map<Hazard, String> QUESTIONS =
       Map.of(
+          Hazard.PREPARE,
+          "SELECT 'PREPARE', '', pg_catalog.encode(pg_catalog.convert_to(name, pg_catalog.pg_client_encoding()), 'hex') FROM pg_catalog.pg_prepared_statements WHERE from_sql",
           Hazard.LISTEN,
-              "SELECT 'LISTEN', '', pg_catalog.encode(pg_catalog.convert_to(channel, 'UTF8'), 'hex') FROM pg_catalog.pg_listening_channels() channel",
+          "SELECT 'LISTEN', '', pg_catalog.encode(pg_catalog.convert_to(channel, 'UTF8'), 'hex') FROM pg_catalog.pg_listening_channels() channel",
           Hazard.ADVISORY_LOCK,
-              "(SELECT 'ADVISORY_LOCK', pg_catalog.concat_ws(' ', classid, objid, objsubid), '' FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND pid = pg_catalog.pg_backend_pid() LIMIT 1000)",
+          "(SELECT 'ADVISORY_LOCK', pg_catalog.concat_ws(' ', classid, objid, objsubid), '' FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND pid = pg_catalog.pg_backend_pid() LIMIT 1000)",
           Hazard.TEMP_TABLE,
-              "SELECT 'TEMP_TABLE', '', '' WHERE EXISTS (SELECT FROM pg_catalog.pg_depend WHERE refclassid = 'pg_catalog.pg_namespace'::pg_catalog.regclass AND refobjid = pg_catalog.pg_my_temp_schema())",
+          "(SELECT 'TEMP_TABLE', objid::pg_catalog.text, '' FROM pg_catalog.pg_depend WHERE refclassid = 'pg_catalog.pg_namespace'::pg_catalog.regclass AND refobjid = pg_catalog.pg_my_temp_schema() LIMIT 1000)",
           Hazard.HELD_CURSOR,
-              "(SELECT 'HELD_CURSOR', pg_catalog.encode(pg_catalog.convert_to(name, pg_catalog.getdatabaseencoding()), 'hex'), '' FROM pg_catalog.pg_cursors WHERE is_holdable LIMIT 1000)");
+          "(SELECT 'HELD_CURSOR', pg_catalog.encode(pg_catalog.convert_to(name, pg_catalog.getdatabaseencoding()), 'hex'), '' FROM pg_catalog.pg_cursors WHERE is_holdable LIMIT 1000)");
 
   /**
    * What was found.
@@ -80,45 +91,66 @@ public final class Inquest {
   private final Set<Hazard> asked;
   private final Map<String, Map<String, String>> found = new HashMap<>();
   private final @Nullable Errand errand;
+  private boolean needsTrial;
 
   Inquest(ProtocolState protocol) {
     this.protocol = protocol;
     suspicion = protocol.suspicion;
     session = protocol.session;
-    String sql =
+    asked =
         suspicion.suspects.stream()
-            .map(
-                hazard ->
-                    hazard == Hazard.SET
-                        ? SETTINGS.formatted(
-                            names(
-                                Stream.concat(
-                                    session.parameters.values().keySet().stream(),
-                                    suspicion.settings.stream())))
-                        : QUESTIONS.get(hazard))
-            .filter(Objects::nonNull)
-            .collect(Collectors.joining(" UNION ALL "));
-    asked = Set.copyOf(suspicion.suspects);
-    List<String> statements =
-        asked.contains(Hazard.SET)
-            ? List.of(sql, DEFAULTS.formatted(names(session.startup.values().keySet().stream())))
-            : List.of(sql);
-    errand = sql.isEmpty() ? null : new Errand();
+            .filter(Hazard.ASKABLE::contains)
+            .collect(Collectors.toUnmodifiableSet());
+    errand = asked.isEmpty() ? null : new Errand();
     if (errand != null) {
-      protocol.sendQueries(statements, errand);
+      protocol.sendTransaction(statements(), errand);
     }
   }
 
-  /**
-   * The settings that the server does not list: the identity, and those that applications make up.
-   */
-  private static String names(Stream<String> settings) {
-    return Stream.concat(
-            Stream.of(SettingsSql.AUTHORIZATION, SettingsSql.ROLE),
-            settings.filter(name -> name.contains(".")))
-        .distinct()
-        .map(SettingsSql::literal)
-        .collect(Collectors.joining(", "));
+  /** The client's statement_timeout is read first, and then kept from stopping the rest. */
+  private List<String> statements() {
+    List<String> statements = new ArrayList<>();
+    statements.add("SHOW " + TIMEOUT);
+    statements.add("SET LOCAL " + TIMEOUT + " = 0");
+    statements.add(
+        asked.stream()
+            .sorted()
+            .map(hazard -> hazard == Hazard.SET ? settingsQuestion() : QUESTIONS.get(hazard))
+            .collect(Collectors.joining(" UNION ALL ")));
+    if (asked.contains(Hazard.SET)) {
+      List<String> unlisted =
+          Stream.concat(
+                  Stream.of(SettingsSql.AUTHORIZATION)
+                      .filter(name -> session.startup.get(name) != null),
+                  Stream.concat(
+                      Stream.of(SettingsSql.ROLE), custom(session.startup.values().keySet())))
+              .toList();
+      unlisted.forEach(
+          name -> statements.add(SettingsSql.assignment(name, null, true, protocol.parameters)));
+      statements.add(DEFAULTS.formatted(literals(unlisted.stream())));
+      statements.add("SET LOCAL " + TIMEOUT + " TO DEFAULT");
+      statements.add("SHOW " + TIMEOUT);
+    }
+    return statements;
+  }
+
+  /** The server lists neither the identity nor the settings that applications make up. */
+  private String settingsQuestion() {
+    return SETTINGS.formatted(
+        literals(
+            Stream.of(
+                    Stream.of(SettingsSql.AUTHORIZATION, SettingsSql.ROLE),
+                    custom(session.parameters.values().keySet()),
+                    custom(suspicion.settings))
+                .flatMap(names -> names)));
+  }
+
+  private static Stream<String> custom(Set<String> settings) {
+    return settings.stream().filter(name -> name.contains("."));
+  }
+
+  private static String literals(Stream<String> names) {
+    return names.distinct().map(SettingsSql::literal).collect(Collectors.joining(", "));
   }
 
   /** Null if there is nothing to ask. */
@@ -126,64 +158,144 @@ public final class Inquest {
     return errand;
   }
 
-  /** To be called once the errand has succeeded. */
+  /**
+   * To be called once the errand has ended. If the server could not answer, the client is pinned.
+   */
   public Verdict conclude() {
-    for (List<@Nullable String> row :
-        errand == null ? List.<List<@Nullable String>>of() : errand.rows()) {
-      String value = new String(HexFormat.of().parseHex(requireNonNull(row.get(2))), ISO_8859_1);
-      found
-          .computeIfAbsent(requireNonNull(row.get(0)), kind -> new HashMap<>())
-          .put("".equals(row.get(1)) ? value : requireNonNull(row.get(1)), value);
+    boolean failed = errand != null && errand.error() != null;
+    Verdict verdict;
+    if (failed && !protocol.replies.hasDiscardedLast()) {
+      verdict = pinForLackOfAnswer();
+    } else {
+      if (errand != null && !failed) {
+        errand.rows().forEach(this::read);
+      }
+      verdict = judge();
     }
+    session.weigh();
+    suspicion.clear();
+    return verdict;
+  }
+
+  private void read(List<@Nullable String> row) {
+    if (row.size() == 1) {
+      boolean first = !found("named").containsKey(TIMEOUT);
+      found(first ? "named" : "default").put(TIMEOUT, requireNonNull(row.get(0)));
+      return;
+    }
+    String kind = requireNonNull(row.get(0));
+    String value = new String(HexFormat.of().parseHex(requireNonNull(row.get(2))), ISO_8859_1);
+    String name = "".equals(row.get(1)) ? value : requireNonNull(row.get(1));
+    boolean pinning =
+        EnumUtils.isValidEnum(Hazard.class, kind) && !kind.equals(Hazard.LISTEN.name());
+    if (pinning && !protocol.isLinked()) {
+      protocol.connectQueryState.add(kind + " " + name);
+    } else if (!pinning || !protocol.connectQueryState.contains(kind + " " + name)) {
+      found(kind).put(name, value);
+    }
+  }
+
+  private Map<String, String> found(String kind) {
+    return found.computeIfAbsent(kind, same -> new HashMap<>());
+  }
+
+  private Verdict pinForLackOfAnswer() {
+    Set<Hazard> pins = new HashSet<>(session.pins);
+    suspicion.suspects.stream().filter(kind -> kind != Hazard.SEQUENCE_VALUE).forEach(pins::add);
+    Set<Hazard> used = new HashSet<>(pins);
+    used.removeAll(session.pins);
+    boolean expected = !session.expected.isEmpty();
+    session.expectNoChannels(false);
+    if (protocol.terms.followsSql() && protocol.isLinked()) {
+      session.pins = Set.copyOf(pins);
+      session.hasUnknownSettings |= asked.contains(Hazard.SET);
+      protocol.scrub.require();
+    }
+    return new Verdict(
+        protocol.terms.followsSql() ? used : Set.of(),
+        Set.of(),
+        expected ? session.channels : null,
+        protocol.turn().holdsReady());
+  }
+
+  private Verdict judge() {
     Set<Hazard> used = EnumSet.noneOf(Hazard.class);
-    Set<Hazard> present = EnumSet.noneOf(Hazard.class);
-    Stream.of(Hazard.ADVISORY_LOCK, Hazard.TEMP_TABLE, Hazard.HELD_CURSOR)
-        .filter(hazard -> found.containsKey(hazard.name()))
-        .forEach(present::add);
-    if (suspicion.suspects.contains(Hazard.SET)
-        && settings(
-            found.getOrDefault("set", Map.of()),
-            found.getOrDefault("named", Map.of()),
-            found.getOrDefault("default", Map.of()))) {
+    if (asked.contains(Hazard.SET) && settings(found("set"), found("named"), found("default"))) {
       used.add(Hazard.SET);
+      needsTrial = !found("privileged").isEmpty() && protocol.terms.followsSql();
     }
-    if (suspicion.hidesSettings
-        || (session.pins.contains(Hazard.SET) && !suspicion.resets.contains(SqlFindings.ALL))) {
-      present.add(Hazard.SET);
-    }
-    if (suspicion.hidesSettings || suspicion.unread) {
-      protocol.residue.add(Residue.UNKNOWN_SETTINGS);
-    }
-    if (suspicion.suspects.contains(Hazard.PREPARE) && !suspicion.unread) {
+    if (!found(Hazard.PREPARE.name()).isEmpty()) {
       used.add(Hazard.PREPARE);
     }
     if (suspicion.suspects.contains(Hazard.SEQUENCE_VALUE)) {
       used.add(Hazard.SEQUENCE_VALUE);
     }
     Set<String> channels =
-        suspicion.suspects.contains(Hazard.LISTEN)
-            ? channels(found.getOrDefault(Hazard.LISTEN.name(), Map.of()).keySet(), used)
-            : null;
+        asked.contains(Hazard.LISTEN) ? channels(found(Hazard.LISTEN.name()).keySet(), used) : null;
+    Set<Hazard> present = immovable();
     present.stream().filter(hazard -> !session.pins.contains(hazard)).forEach(used::add);
     session.pins = present.stream().filter(this::pins).collect(Collectors.toUnmodifiableSet());
-    session.weigh();
-    present.remove(Hazard.SET);
-    Verdict verdict =
-        new Verdict(
-            protocol.terms.followsSql() ? used : Set.of(),
-            protocol.terms.state() == SessionState.REJECT ? present : Set.of(),
-            channels,
-            protocol.turn().holdsReady());
-    suspicion.clear();
-    return verdict;
+    if (!present.isEmpty() && protocol.terms.followsSql()) {
+      protocol.scrub.require();
+    }
+    boolean rejects = protocol.terms.state() == SessionState.REJECT;
+    session.hasUnknownSettings &= !rejects;
+    session.hasTemporaries =
+        asked.contains(Hazard.TEMP_TABLE)
+            ? present.contains(Hazard.TEMP_TABLE) && !rejects
+            : session.hasTemporaries;
+    return new Verdict(
+        protocol.terms.followsSql() ? used : Set.of(),
+        rejects ? present : Set.of(),
+        channels,
+        protocol.turn().holdsReady());
+  }
+
+  /** The kinds of the client's state that cannot follow it to another connection. */
+  private Set<Hazard> immovable() {
+    Set<Hazard> present = EnumSet.noneOf(Hazard.class);
+    Stream.of(Hazard.ADVISORY_LOCK, Hazard.TEMP_TABLE, Hazard.HELD_CURSOR)
+        .filter(hazard -> !found(hazard.name()).isEmpty())
+        .forEach(present::add);
+    Stream.concat(suspicion.suspects.stream(), session.pins.stream())
+        .filter(Hazard::isPermanent)
+        .forEach(present::add);
+    if (!found(Hazard.PREPARE.name()).keySet().stream().allMatch(protocol.placer::isPlaced)) {
+      present.add(Hazard.PREPARE);
+    }
+    session.hasUnknownSettings =
+        suspicion.hidesSettings
+            || (session.hasUnknownSettings && !suspicion.resets.contains(SqlFindings.ALL));
+    boolean pinnedByTrial = session.pins.contains(Hazard.SET) && !found("privileged").isEmpty();
+    boolean unasked = session.pins.contains(Hazard.SET) && !asked.contains(Hazard.SET);
+    if (session.hasUnknownSettings || unasked || (pinnedByTrial && !needsTrial)) {
+      present.add(Hazard.SET);
+    }
+    return present;
   }
 
   private boolean pins(Hazard hazard) {
     return switch (protocol.terms.state()) {
       case PRESERVE -> true;
-      case TRACK -> hazard == Hazard.ADVISORY_LOCK || hazard == Hazard.HELD_CURSOR;
+      case TRACK -> hazard != Hazard.TEMP_TABLE;
       case REJECT, OFF -> false;
     };
+  }
+
+  /**
+   * Whether the client has a setting that only some roles may change. It may have set that through
+   * a function or a role, in a way that the node cannot repeat on another connection.
+   */
+  public boolean needsTrial() {
+    return needsTrial && !session.pins.contains(Hazard.SET);
+  }
+
+  /** The trial has failed, so the client keeps this connection while it has those settings. */
+  public void pinSettings() {
+    session.pins =
+        Stream.concat(session.pins.stream(), Stream.of(Hazard.SET))
+            .collect(Collectors.toUnmodifiableSet());
+    protocol.scrub.require();
   }
 
   /**
@@ -198,6 +310,7 @@ public final class Inquest {
       // Taking on an authorization drops the role, so beside one even the default must be set.
       values.remove(SettingsSql.ROLE, defaults.get(SettingsSql.ROLE));
     }
+    values.remove(TIMEOUT, defaults.get(TIMEOUT));
     values.putAll(set);
     protocol.parameters.assume(Parameters.of(values));
     Map<String, String> restored = new HashMap<>(session.startup.values());
@@ -215,9 +328,9 @@ public final class Inquest {
 
   /** A setting that has the server's default may as well have been given that value. */
   private boolean mayBeReset(String name) {
-    boolean identity = name.equals(SettingsSql.ROLE) || name.equals(SettingsSql.AUTHORIZATION);
-    return suspicion.resets.contains(name)
-        || (!identity && suspicion.resets.contains(SqlFindings.ALL));
+
+    return suspicion.bareResets.contains(name)
+        || (!SettingsSql.isIdentity(name) && suspicion.bareResets.contains(SqlFindings.ALL));
   }
 
   private @Nullable Set<String> channels(Set<String> raw, Set<Hazard> used) {

@@ -1,7 +1,6 @@
 package io.pgfleet.session;
 
 import io.pgfleet.session.internal.Interner;
-import io.pgfleet.session.internal.state.SettingsSql;
 import io.pgfleet.session.internal.statements.Dialect;
 import java.util.HashMap;
 import java.util.List;
@@ -23,9 +22,10 @@ public final class Parameters {
   private final Map<String, String> values;
   private final int hash;
   private final long bytes;
+  private final boolean backslashEscapes;
+  private final boolean ambiguousBytes;
   private @Nullable Dialect dialect;
   private @Nullable Parameters forPlans;
-  private @Nullable Parameters readOnly;
 
   private Parameters(Map<String, String> values) {
     this.values = values;
@@ -34,6 +34,8 @@ public final class Parameters {
             .mapToLong(entry -> ENTRY_BYTES + entry.getKey().length() + entry.getValue().length())
             .sum();
     hash = values.hashCode();
+    backslashEscapes = "off".equals(values.get("standard_conforming_strings"));
+    ambiguousBytes = !"UTF8".equals(values.get("client_encoding"));
   }
 
   public static Parameters of(Map<String, String> values) {
@@ -79,14 +81,14 @@ public final class Parameters {
     return known;
   }
 
-  /** Those of a server on which a client with these runs its plain reads. */
-  public Parameters readOnly() {
-    Parameters known = readOnly;
-    if (known == null) {
-      known = with(Map.of(SettingsSql.READ_ONLY, "on"));
-      readOnly = known;
-    }
-    return known;
+  /** Whether backslashes escape in ordinary string literals. */
+  public boolean backslashEscapes() {
+    return backslashEscapes;
+  }
+
+  /** Whether the client's encoding may, like SJIS, use ASCII bytes within a wider character. */
+  public boolean hasAmbiguousBytes() {
+    return ambiguousBytes;
   }
 
   private Parameters only(Predicate<String> names) {

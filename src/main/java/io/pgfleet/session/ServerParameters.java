@@ -28,6 +28,7 @@ public final class ServerParameters {
 
   private final Set<String> followed;
   private boolean hotStandby;
+  private boolean maySetConfig = true;
   private final Map<String, String> reported = new LinkedHashMap<>();
   private Parameters tracked = Parameters.NONE;
   private String loginUser = "";
@@ -93,17 +94,13 @@ public final class ServerParameters {
     tracked = Parameters.of(values);
   }
 
-  /**
-   * Whether it has reported {@code default_transaction_read_only} as this; before PostgreSQL 14 it
-   * never does.
-   */
-  public boolean reportsReadOnly(String value) {
-    return value.equals(reported.get(SettingsSql.READ_ONLY));
+  /** False once the server has refused {@code set_config}, which an administrator can revoke. */
+  public boolean maySetConfig() {
+    return maySetConfig;
   }
 
-  /** As {@link #assume}, where only {@code default_transaction_read_only} differs. It is quick. */
-  public void assumeMode(Parameters given) {
-    tracked = given;
+  public void setConfigIsRevoked() {
+    maySetConfig = false;
   }
 
   /** Makes the values that the server does not report differ from any that a client has. */

@@ -5,6 +5,7 @@ import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.apache.commons.lang3.math.NumberUtils;
 
 /** The fields of an ErrorResponse or a NoticeResponse, kept byte for byte. */
 public final class Report {
@@ -17,6 +18,7 @@ public final class Report {
   private static final char MESSAGE = 'M';
   private static final char DETAIL = 'D';
   private static final char ROUTINE = 'R';
+  private static final char POSITION = 'P';
 
   private final Map<Character, String> rawFields;
 
@@ -74,6 +76,15 @@ public final class Report {
 
   public Report withDetail(String detail) {
     return with(DETAIL, detail);
+  }
+
+  /** The character of the query that the report points at, counted from 1; 0 for none. */
+  public int position() {
+    return NumberUtils.toInt(rawFields.get(POSITION));
+  }
+
+  public Report withPosition(int position) {
+    return with(POSITION, Integer.toString(position));
   }
 
   /** Names the server's source function, by which drivers tell some errors apart. */

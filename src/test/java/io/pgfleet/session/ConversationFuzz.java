@@ -9,6 +9,7 @@ import io.pgfleet.config.Config;
 import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.Section;
 import io.pgfleet.config.SessionState;
+import io.pgfleet.session.internal.catalog.CatalogWatch;
 import io.pgfleet.stats.Counters;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Outbox;
@@ -37,7 +38,9 @@ public final class ConversationFuzz {
   public static void fuzzerTestOneInput(byte[] input) {
     LinkTerms terms = LinkTerms.of(CONFIG, PoolMode.TRANSACTION, SessionState.PRESERVE);
     Written toServer = new Written(Unpooled.buffer());
-    Conversation talk = new Conversation(toServer, terms, new ServerParameters(CONFIG));
+    Conversation talk =
+        new Conversation(
+            toServer, terms, new ServerParameters(CONFIG), new CatalogWatch(() -> {}, 0));
     Session session = new Session(Parameters.NONE, Parameters.NONE);
     Written toClient = new Written(Unpooled.buffer());
     talk.link(session, toClient, terms, new Counters());

@@ -15,11 +15,26 @@ final class ConversationGenerator {
   /** The tables and functions that the messages use. */
   static final String SCHEMA =
       """
-      drop schema if exists other cascade; drop table if exists shape, sink;
+      drop schema if exists other cascade; drop table if exists shape, sink, stamped;
+      drop view if exists signing;
       create table shape as select 1 a; create table sink (owner int, n int);
       create schema other; create table other.shape as select 'elsewhere'::text b;
       create or replace function chatty() returns int language plpgsql as $$ begin raise notice 'hello'; return 1; end $$;
-      create or replace function sleepy() returns void language plpgsql as $$ begin raise notice sqlstate '00042'; perform pg_sleep(600); end $$""";
+      create or replace function sleepy() returns void language plpgsql as $$ begin raise notice sqlstate '00042'; perform pg_sleep(600); end $$;
+      create or replace function set_tenant(id text) returns text language sql
+        as $$ select set_config('app.tenant', id, false) $$;
+      create or replace function tune(memory int) returns void language plpgsql
+        as $$ begin execute format('set work_mem = %s', memory); set search_path = other, public; end $$;
+      create or replace function become() returns void language plpgsql
+        as $$ begin set role tenant; end $$;
+      create or replace function take_lock() returns bool language sql
+        as $$ select pg_try_advisory_lock(1) $$;
+      create or replace function stamp() returns trigger language plpgsql
+        as $$ begin perform public.set_tenant('trigger ' || new.n); return null; end $$;
+      create table stamped (n int);
+      create trigger stamp before insert on stamped for each row execute function stamp();
+      create view signing as select set_config('app.tenant', 'view', false) s;
+      grant all on stamped, signing to public""";
 
   /** PostgreSQL 18 can fail the transaction after one that has a query in a pipeline. */
   private static final boolean QUERY_BEFORE_SYNC = Postgres.shared().version() < 18;
@@ -83,7 +98,7 @@ final class ConversationGenerator {
   private final Random random;
   private final int client;
   private final boolean withSql;
-  private final List<String> loneResets;
+  private final boolean hasStartupOptions;
   private final List<String> statements = new ArrayList<>(READS);
   private final Map<String, String> parsed = new HashMap<>();
   private final Set<String> executing = new HashSet<>();
@@ -92,7 +107,7 @@ final class ConversationGenerator {
   ConversationGenerator(Random random, int client, Scenario scenario) {
     boolean inTurns = scenario.inTurns();
     List<String> more = scenario.sessionSql(client);
-    loneResets = scenario.loneResets(client);
+    hasStartupOptions = scenario.hasStartupOptions(client);
     this.random = random;
     this.client = client;
     statements.add("insert into sink values (" + client + ", 1)");
@@ -108,8 +123,8 @@ final class ConversationGenerator {
 
   /** As {@link #next}, between transactions. */
   List<Move> first() {
-    if (!loneResets.isEmpty() && random.nextInt(6) == 0) {
-      return List.of(new Move(new Script().query(pick(loneResets)).query(pick(statements)), true));
+    if (hasStartupOptions && random.nextInt(12) == 0) {
+      return List.of(new Move(new Script().query(DISCARD).query(pick(statements)), true));
     }
     return next();
   }
@@ -142,7 +157,7 @@ final class ConversationGenerator {
   }
 
   private void group(Script script) {
-    if (random.nextInt(60) == 0 && loneResets.isEmpty()) {
+    if (random.nextInt(60) == 0 && !hasStartupOptions) {
       discard(script);
     }
     switch (random.nextInt(16)) {

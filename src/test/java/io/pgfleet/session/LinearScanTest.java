@@ -10,6 +10,7 @@ import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.SessionState;
 import io.pgfleet.memory.internal.MemoryAccount;
 import io.pgfleet.memory.internal.MemoryHolder;
+import io.pgfleet.session.internal.catalog.CatalogWatch;
 import io.pgfleet.session.internal.relay.ProtocolState;
 import io.pgfleet.session.internal.sql.SqlFindings;
 import io.pgfleet.session.internal.sql.SqlScan;
@@ -73,7 +74,8 @@ class LinearScanTest {
         new ProtocolState(
             null,
             LinkTerms.of(config, PoolMode.TRANSACTION, SessionState.TRACK),
-            new ServerParameters(config));
+            new ServerParameters(config),
+            new CatalogWatch(() -> {}, 0));
     talk.link(
         new ClientState(
             Parameters.NONE, Parameters.NONE, new MemoryHolder(MemoryAccount.NODE, null)));

@@ -1,18 +1,17 @@
 package io.pgfleet.session;
 
 import static io.pgfleet.session.ReadRig.BLOCK;
+import static io.pgfleet.session.ReadRig.DIE;
 import static io.pgfleet.session.ReadRig.ERROR;
 import static io.pgfleet.session.ReadRig.HUGE;
 import static io.pgfleet.session.ReadRig.NOTICE;
 import static io.pgfleet.session.ReadRig.SERVER;
 import static io.pgfleet.session.ReadRig.SLEEP;
-import static io.pgfleet.session.ReadRig.WRITE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import io.pgfleet.fixture.Script;
 import io.pgfleet.fixture.SharedFixture;
-import io.pgfleet.fixture.Slow;
 import io.pgfleet.fixture.Sql;
 import io.pgfleet.fixture.Unchecked;
 import io.pgfleet.fixture.Wire;
@@ -178,7 +177,7 @@ class PlainReadsIT {
     List<Wire> clients = rig.clients("far", requests.size());
     Wire holder = rig.holder("far");
     rig.enqueue(clients, requests);
-    rig.relay.stallAfter(1);
+    rig.relay.stallAt("pgfleet_");
     rig.release(holder, requests.size() - 1);
     await().until(rig.relay::isStalling);
     return clients;
@@ -239,39 +238,45 @@ class PlainReadsIT {
     }
   }
 
-  @Slow
   @ParameterizedTest
-  @EnumSource(names = {"SIMPLE", "EXTENDED"})
-  void aHiddenWriteHappensOnceInTheOtherFormsToo(Form form) {
-    writeThroughTheView(form);
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "select * from logging | hidden_write",
+        "select log('x'::text) | function",
+      })
+  void aWriteThatSwallowsItsErrorsHappensExactlyOnce(String sql, String verdict) {
+    SERVER.admin(
+        rig.database,
+        """
+        create or replace function log(line text) returns int language plpgsql as $$ begin
+          insert into written values (1); return 1; exception when others then return 0; end $$;
+        create or replace view logging as select log('x'::text); grant all on logging to public;
+        delete from written""");
+    Wire client = rig.client("one");
+    await()
+        .untilAsserted(
+            () -> {
+              client.query("delete from written");
+              assertThat(client.value(sql)).isEqualTo("1");
+              assertThat(client.value("select count(*) from written")).isEqualTo("1");
+              assertThat(Sql.column(rig.node.console("SHOW QUERIES"), "read")).contains(verdict);
+            });
   }
 
   @Test
-  void aWriteHiddenInAViewHappensExactlyOnce() {
-    writeThroughTheView(Form.PREPARED);
-  }
-
-  /** On a node of its own, since the shape is never plain again. */
-  private static void writeThroughTheView(Form form) {
-    try (ReadRig own = new ReadRig()) {
-      own.prove("one");
-      List<Wire> clients = own.clients("one", 4);
-      Wire holder = own.holder("one");
-      own.enqueue(clients, reads(form, WRITE, 10, WRITE, WRITE));
-      own.release(holder, 3);
-      assertThat(clients)
-          .allSatisfy(
-              client ->
-                  assertThat(client.until("Z", 1))
-                      .contains("C SELECT 1")
-                      .noneMatch(reply -> reply.startsWith("E")));
-      assertThat(SERVER.admin(own.database, "select count(*) from written")).isEqualTo("3");
-      assertThat(own.verdict("one")).isEqualTo("hidden_write");
-    }
+  void aReadDoesNotWaitForWritersUnderDeferrableDefaults() {
+    rig.direct().query("begin isolation level serializable; insert into written values (1)");
+    Wire client =
+        rig.client(
+            "one",
+            "options",
+            "-c default_transaction_isolation=serializable -c default_transaction_deferrable=on");
+    assertThat(client.value("select 1")).isEqualTo("1");
   }
 
   @Test
-  void nobodySeesThatReadsRunReadOnly() {
+  void readsRunInTheClientsOwnMode() {
     Wire client = rig.client("one", "application_name", "first");
     Wire other = rig.client("one", "application_name", "second");
     client.query("delete from written");
@@ -309,18 +314,21 @@ class PlainReadsIT {
   @ParameterizedTest
   @EnumSource
   void aReadWhoseBackendDiesRunsAgainOnce(Form form) {
-    Wire locker = rig.lock();
-    Wire lucky = rig.client("two").send(form.read(BLOCK));
-    rig.killBlocked();
-    rig.awaitBlocked(1);
-    locker.close();
-    assertAnsweredAsDirectly(List.of(lucky), reads(form, BLOCK));
+    rig.dieTimes(1);
+    Wire lucky = rig.client("two").send(form.read(DIE));
+    assertThat(lucky.until("Z", 1)).contains("D 3 alice 4MB");
+    rig.dieTimes(2);
+    assertThat(lucky.send(form.read(DIE)).untilClosed()).containsExactly("E 57P01", "closed");
+  }
 
-    rig.lock();
-    lucky.send(form.read(BLOCK));
+  @Test
+  void aLongReadThatAnOperatorEndsDoesNotRunAgain() {
+    Wire locker = rig.lock();
+    Wire client = rig.client("two").send(Form.SIMPLE.read(BLOCK));
+    rig.awaitLongBlock();
     rig.killBlocked();
-    rig.killBlocked();
-    assertThat(lucky.untilClosed()).containsExactly("E 57P01", "closed");
+    locker.close();
+    assertThat(client.until("Z", 1)).containsExactly("E 57P01", "closed");
   }
 
   @ParameterizedTest
@@ -328,7 +336,7 @@ class PlainReadsIT {
       delimiter = '|',
       value = {
         "once | select r from acts where n = 4",
-        "two | select act(4)",
+        "two | select pg_advisory_xact_lock_shared(4)",
         "two | begin; select r from acts where n = 4",
         "two | insert into written select length(r) from acts where n = 4"
       })

@@ -74,6 +74,21 @@ class ProtocolCasesIT {
   }
 
   @Test
+  void aQueryThatComesInOneWriteWithTerminateGetsItsReply() {
+    for (Script last :
+        List.of(
+            script().query("select 1"),
+            script().query("set work_mem = 99").extended("select 2").sync(),
+            script().query("begin").query("select pg_sleep(0.05)"))) {
+      byte[] bytes = last.message('X').bytes();
+      Story.both(
+          () -> Wire.open(SERVER, DIRECT),
+          () -> Wire.open(node, "app"),
+          (a, b, replies) -> replies.addAll(a.write(bytes).untilClosed()));
+    }
+  }
+
+  @Test
   void threeGroupsInOneWriteGetThreeResults() {
     assertThat(
             both(

@@ -72,7 +72,8 @@ class RandomConversationsIT {
                 database ->
                     SERVER.admin(
                         database,
-                        "drop schema if exists other cascade; drop table if exists shape, sink; drop function if exists chatty, sleepy; set role "
+                        "drop schema if exists other cascade; drop table if exists shape, sink, stamped; drop view if exists signing;"
+                            + " drop function if exists chatty, sleepy, set_tenant, tune, become, take_lock, stamp; set role "
                             + scenario.owner()
                             + ";"
                             + ConversationGenerator.SCHEMA));

@@ -16,12 +16,16 @@ import java.util.stream.Stream;
 
 /**
  * A node of one event loop whose pools can be made to form a batch, and a view whose rows each do
- * something else while one shape reads them all.
+ * something else while one shape reads them all. The view sleeps and locks through functions that
+ * claim to be stable, so that its reads count as plain.
  */
 final class ReadRig implements AutoCloseable {
   static final int NOTICE = 1;
   static final int ERROR = 2;
-  static final int WRITE = 3;
+
+  /** Ends its own backend at once, as often as {@link #dieTimes} has said. */
+  static final int DIE = 3;
+
   static final int BLOCK = 4;
   static final int HUGE = 5;
   static final int SLEEP = 6;
@@ -31,21 +35,30 @@ final class ReadRig implements AutoCloseable {
   private static final String SCHEMA =
       """
       create table written (n int);
-      create function act(n int) returns text language plpgsql as $$ begin
+      create sequence deaths minvalue -1000 increment -1;
+      create function draw(regclass) returns bigint language internal stable as 'nextval_oid';
+      create function nap(float8) returns void language internal stable as 'pg_sleep';
+      create function wait_for(bigint) returns void language internal stable
+        as 'pg_advisory_xact_lock_shared_int8';
+      create function own_pid() returns int language internal stable as 'pg_backend_pid';
+      create function terminate(int, bigint) returns bool language internal stable
+        as 'pg_terminate_backend';
+      create function act(n int) returns text language plpgsql stable as $$ begin
         case n
           when 1 then raise notice 'hello';
           when 2 then raise division_by_zero;
-          when 3 then insert into written values (n);
-          when 4 then perform pg_advisory_xact_lock_shared(4);
+          when 3 then perform terminate(own_pid(), 0), nap(5) where draw('deaths') > -500;
+          when 4 then perform wait_for(4);
           when 5 then return repeat('x', 20000000);
-          when 6 then perform pg_sleep(600);
+          when 6 then perform nap(600);
           else null;
         end case;
         return n || ' ' || current_user || ' ' || current_setting('work_mem');
       end $$;
-      create function guard() returns text language sql as $$ select set_config('default_transaction_read_only', 'on', false) $$;
+      create function guard() returns text language sql
+        as $$ select set_config('default_transaction_read_only', 'on', false) $$;
       create view acts as select n, act(n) r from generate_series(0, 200) n;
-      grant all on acts, written to public""";
+      grant all on acts, written, deaths to public""";
 
   enum Form {
     SIMPLE,
@@ -187,6 +200,13 @@ final class ReadRig implements AutoCloseable {
     return SERVER.admin(database, "select min(pid)" + blocked);
   }
 
+  /** Waits until a read has waited for that lock for a second. */
+  void awaitLongBlock() {
+    String old =
+        "select now() - query_start > '1 s' from pg_stat_activity where pid = " + awaitBlocked(1);
+    await().until(() -> "t".equals(SERVER.admin("postgres", old)));
+  }
+
   /** Ends the one backend that waits for that lock. */
   void killBlocked() {
     String pid = awaitBlocked(1);
@@ -196,6 +216,10 @@ final class ReadRig implements AutoCloseable {
             () ->
                 SERVER.admin("postgres", "select pid from pg_stat_activity where pid = " + pid)
                     == null);
+  }
+
+  void dieTimes(int times) {
+    SERVER.admin(database, "select setval('deaths', " + (times - 499) + ")");
   }
 
   /** Between tests. */

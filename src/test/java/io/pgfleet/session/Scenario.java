@@ -49,22 +49,6 @@ record Scenario(long seed, String pool) {
         : Wire.openAs(user(), endpoint, database);
   }
 
-  /**
-   * The resets of a client with startup options. A known difference: the startup values come back
-   * when the transaction ends, so these are sent alone, between transactions.
-   */
-  List<String> loneResets(int client) {
-    return hasStartupOptions(client)
-        ? List.of(
-            "RESET ALL",
-            "discard all",
-            "reset role",
-            "reset app.tenant",
-            "set time zone default",
-            "reset work_mem")
-        : List.of();
-  }
-
   /** Statements beyond those that every client has. */
   List<String> sessionSql(int client) {
     if (!changesSession()) {
@@ -94,10 +78,17 @@ record Scenario(long seed, String pool) {
                 "prepare q (int) as select $1 + " + client,
                 "execute a",
                 "EXECUTE/**/q(1)",
-                "deallocate q"));
-    if (!hasStartupOptions(client)) {
-      sql.addAll(List.of("RESET ALL", "-- why\nreset app.tenant", "reset role"));
-    }
+                "deallocate q",
+                "RESET ALL",
+                "-- why\nreset app.tenant",
+                "reset role",
+                "set time zone default",
+                "reset work_mem",
+                "select public.set_tenant('f" + client + "')",
+                "select public.tune(" + (200 + client) + ")",
+                "select public.become()",
+                "insert into public.stamped values (" + client + ")",
+                "select s from public.signing"));
     if (inTurns()) {
       sql.addAll(List.of("notify one, 'é" + client + "'", "select pg_notify('Two', 'x')"));
     }
@@ -115,6 +106,7 @@ record Scenario(long seed, String pool) {
       sql.addAll(
           List.of(
               "select pg_advisory_lock(1)",
+              "select public.take_lock()",
               "select PG_ADVISORY_UNLOCK(1)",
               "select pg_advisory_unlock_all()",
               "declare held cursor WITH\nHOLD for select generate_series(1, 9)",

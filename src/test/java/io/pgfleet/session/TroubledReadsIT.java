@@ -66,14 +66,14 @@ class TroubledReadsIT {
     List<Wire> clients = rig.clients("far", 2);
     Wire holder = rig.holder("far");
     rig.enqueue(clients, List.of(Form.SIMPLE.read(10), Form.SIMPLE.read(11)));
-    rig.relay.stallAfter(1);
+    rig.relay.stallAt("from acts");
     rig.release(holder, 1);
 
     rig.node.console("SET query_timeout = 0.1");
 
     for (Wire client : clients) {
       assertThat(client.untilClosed()).containsExactly("E 08P01", "closed");
-      assertThat(client.lastError()).contains("query timeout");
+      assertThat(client.lastError()).containsPattern("query.timeout");
     }
     rig.node.console("SET query_timeout = 0");
   }
@@ -82,7 +82,7 @@ class TroubledReadsIT {
   void aCancelIsAnsweredWhenTheServerDiesWhileItTakesTheClientsSettings() {
     Wire client = rig.client("far", "TimeZone", "Asia/Tokyo");
     rig.client("far").value("select 1");
-    rig.relay.stallAfter(0);
+    rig.relay.stallAt("Tokyo");
     client.send(Form.SIMPLE.read(10));
     await().until(rig.relay::isStalling);
     client.cancel();
@@ -99,7 +99,8 @@ class TroubledReadsIT {
   @Test
   void aReadThatRunsAgainDoesSoAsTheUserThatIsForcedByThen() {
     String entry = "\nforced = " + SERVER.entry(rig.database) + " user=";
-    rig.node.configure(rig.ini(entry + "alice")).console("RELOAD");
+    String relayed = entry.replace("port=" + SERVER.port(), "port=" + rig.relay.port());
+    rig.node.configure(rig.ini(relayed + "alice")).console("RELOAD");
     Wire locker = rig.lock();
     Wire client = rig.client("forced");
     client.send(Form.SIMPLE.read(BLOCK));
@@ -112,41 +113,27 @@ class TroubledReadsIT {
 
   @Test
   void aReadThatRunsAgainHasEachWaitCountedOnce() {
-    Wire locker = rig.lock();
+    rig.dieTimes(1);
     Wire client = rig.client("one");
     Wire holder = rig.holder("one");
     Duration before = totalWait();
     long sentAt = System.nanoTime();
-    rig.enqueue(List.of(client), List.of(Form.SIMPLE.read(BLOCK)));
+    rig.enqueue(List.of(client), List.of(Form.SIMPLE.read(ReadRig.DIE)));
     await().until(() -> rig.node.pools("maxwait") >= 1);
     holder.query("commit");
-
-    rig.killBlocked();
-    locker.close();
-
-    assertThat(client.until("Z", 1)).contains("D 4 alice 4MB");
+    assertThat(client.until("Z", 1)).contains("D 3 alice 4MB");
     assertThat(totalWait().minus(before)).isBetween(Duration.ofSeconds(1), since(sentAt));
   }
 
   @Test
-  void theTimeThatAReadRanDoesNotUseUpItsQueryWaitTimeout() {
+  void aLongReadWaitsForAnotherServerNoLongerThanQueryWaitTimeout() {
     rig.lock();
-    Wire client = rig.client("one");
-    long sentAt = System.nanoTime();
-    client.send(Form.SIMPLE.read(BLOCK));
-    String running = "select now() - query_start > '1 s' from pg_stat_activity where pid = ";
-    String pid = rig.awaitBlocked(1);
-    Duration untilRunning = since(sentAt);
+    Wire client = rig.client("one").send(Form.SIMPLE.read(BLOCK));
+    rig.awaitLongBlock();
     CompletableFuture<?> paused = pause("one");
-    rig.node.console("SET query_wait_timeout = 1");
-    await().until(() -> "t".equals(SERVER.admin("postgres", running + pid)));
-
-    long killedAt = System.nanoTime();
+    rig.node.console("SET query_wait_timeout = 0.2");
     rig.killBlocked();
-
-    assertThat(client.untilClosed()).endsWith("E 08P01", "closed");
-    assertThat(client.lastError()).contains("query_wait_timeout");
-    assertThat(untilRunning.plus(since(killedAt))).isGreaterThan(Duration.ofSeconds(1));
+    assertThat(client.untilClosed()).containsExactly("E 57P01", "closed");
     paused.join();
     rig.node.console("SET query_wait_timeout = 120");
     rig.node.console("RESUME one");

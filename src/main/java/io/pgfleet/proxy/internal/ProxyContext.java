@@ -13,6 +13,7 @@ import io.pgfleet.proxy.Headcount;
 import io.pgfleet.proxy.Incidents;
 import io.pgfleet.proxy.Setup;
 import io.pgfleet.proxy.internal.client.ClientConnection;
+import io.pgfleet.proxy.internal.server.CatalogWatches;
 import io.pgfleet.proxy.internal.server.LivenessOptions;
 import java.util.List;
 import java.util.concurrent.Executor;
@@ -35,6 +36,7 @@ public final class ProxyContext {
   public final AtomicLong serial = new AtomicLong();
   public final LongAdder consoleQueries = new LongAdder();
   public final LivenessOptions liveness = new LivenessOptions();
+  public final CatalogWatches catalogs = new CatalogWatches();
   public final CommandOutputs passwords = new CommandOutputs();
   public final List<ClientLoop> loops;
   public final Executor derivation;

@@ -11,14 +11,17 @@ public enum ReadVerdict {
   NO_READ,
   /** A locking clause, INTO, or a writing CTE. */
   LOCKS_OR_WRITES,
-  /** It calls a function that is not on the list. */
+  /** It calls a function that may have effects, or that the catalog lacks. */
   FUNCTION,
-  /** It reads a catalog or statistics, which tell servers and sessions apart. */
+  /**
+   * It reads what differs between servers, such as statistics, or a relation that the catalog
+   * lacks.
+   */
   CATALOG,
   SEVERAL_STATEMENTS,
   /** Its text could be read in two ways. */
   UNREADABLE,
-  /** The server has found a write in it, as in a view or a policy. */
+  /** It reaches code that may have effects, through a view, a policy, a cast or an operator. */
   HIDDEN_WRITE,
   /** It is in a transaction, or behind another request of its client's. */
   IN_TRANSACTION,

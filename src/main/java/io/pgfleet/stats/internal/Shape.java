@@ -13,6 +13,9 @@ public final class Shape extends Tally {
     }
   }
 
+  /** What the session keeps of a shape's whole text, of which only the start is stored. */
+  public interface Analysis {}
+
   /**
    * A shape must have had this many more quick runs than others before any read waits behind it.
    */
@@ -24,6 +27,9 @@ public final class Shape extends Tally {
 
   /** Null until its text has been judged. */
   public @Nullable ReadVerdict verdict;
+
+  /** Null until its text has been judged. */
+  public @Nullable Analysis analysis;
 
   private int credit;
   private int runsOnPrimary;

@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
 public final class WelcomeCheck {
   /** A client may have set it where we cannot see, so the server is asked what RESET would give. */
   private static final String READ_ONLY_DEFAULT =
-      "SELECT pg_catalog.set_config('" + SettingsSql.READ_ONLY + "', NULL, true)";
+      "SET LOCAL %1$s TO DEFAULT; SHOW %1$s".formatted(SettingsSql.READ_ONLY);
 
   private final ServerConnection server;
 
@@ -60,7 +60,15 @@ public final class WelcomeCheck {
     boolean resets = server.order.rules().database().values().get(Settings.CONNECT_QUERY).isEmpty();
     Session blank = new Session(resets ? Parameters.NONE : baseline.defaults(), Parameters.NONE);
     blank.end();
-    Errand alignment = server.conversation().align(blank);
+    if (server.conversation().needsScrub(blank)) {
+      server.queries.scrub(() -> ask(blank, next));
+    } else {
+      ask(blank, next);
+    }
+  }
+
+  private void ask(Session blank, Runnable next) {
+    Errand alignment = server.conversation().align(blank, false);
     cache().checks.incrementAndGet();
     server.queries.run(
         server.conversation().ask(READ_ONLY_DEFAULT),

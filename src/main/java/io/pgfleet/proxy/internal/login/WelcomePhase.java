@@ -128,7 +128,14 @@ public final class WelcomePhase extends PoolWaiter
     ServerConnection given = (ServerConnection) slot;
     server = given;
     given.heldBy(this);
-    if (!given.welcomeCheck.isDue(now)) {
+    given.preparation.checkDefaults(this, now, () -> askServer(given, System.nanoTime()));
+  }
+
+  private void askServer(ServerConnection given, long now) {
+    if (!given.isHeldBy(this)) {
+      given.release(now);
+      return;
+    } else if (!given.welcomeCheck.isDue(now)) {
       given.preparation.start(this, sessionOn(given), now);
       return;
     }

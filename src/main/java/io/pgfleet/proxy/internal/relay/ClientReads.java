@@ -1,9 +1,9 @@
 package io.pgfleet.proxy.internal.relay;
 
+
 import static java.util.Objects.requireNonNull;
 
 import io.netty.buffer.ByteBuf;
-import io.pgfleet.config.Settings;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Waiter;
 import io.pgfleet.pool.internal.CloseReason;
@@ -14,11 +14,11 @@ import io.pgfleet.proxy.internal.server.ServerConnection;
 import io.pgfleet.proxy.internal.server.ServerFactory;
 import io.pgfleet.proxy.internal.socket.BufferedSocket;
 import io.pgfleet.session.Parameters;
-import io.pgfleet.session.ServerParameters;
 import io.pgfleet.session.Session;
+import io.pgfleet.session.internal.catalog.CatalogWatch;
+import io.pgfleet.session.internal.catalog.Reach;
 import io.pgfleet.session.internal.reads.PlainRead;
 import io.pgfleet.session.internal.reads.Reader;
-import io.pgfleet.session.internal.state.SettingsSql;
 import io.pgfleet.stats.internal.ApplicationTotals;
 import io.pgfleet.stats.internal.ReadEvent;
 import io.pgfleet.stats.internal.ReadVerdict;
@@ -26,12 +26,22 @@ import io.pgfleet.stats.internal.StayReason;
 import io.pgfleet.wire.Outbox;
 import java.time.Duration;
 import java.util.concurrent.CompletionStage;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** One client's present request, if that is a plain read, from the queue to its reply. */
 final class ClientReads implements Reader {
   /** A server's backends do not all end at once, and a second try must not meet the next to go. */
   private static final Duration RETRY_PAUSE = Duration.ofMillis(100);
+
+  /** A read that has run for longer may itself be why its connection was lost. */
+  private static final long BRIEF_NANOS = TimeUnit.MILLISECONDS.toNanos(300);
+
+  /** The SQLSTATE with which {@code transaction_timeout} ends a connection. */
+  private static final String TRANSACTION_TIMEOUT = "25P04";
+
+  /** The SQLSTATE with which a standby ends a connection that is in the way of its replay. */
+  private static final String RECOVERY_CONFLICT = "40001";
 
   private enum Standing {
     ORDINARY,
@@ -49,6 +59,7 @@ final class ClientReads implements Reader {
   private Standing standing = Standing.ORDINARY;
   private @Nullable ReadBatch batch;
   private java.util.concurrent.@Nullable Future<?> pause;
+  private @Nullable LostRead lost;
   private long sentAt;
   private long awayNanos;
 
@@ -57,6 +68,9 @@ final class ClientReads implements Reader {
 
   /** Whether its request waits for a standby, or is at one. */
   private boolean onStandby;
+
+  /** Whether the request is plain by its text, and the catalog could not judge it. */
+  private boolean awaitsCatalog;
 
   ClientReads(PooledClient client, Session session, PoolMembership membership) {
     this.client = client;
@@ -102,7 +116,7 @@ final class ClientReads implements Reader {
   /** Says whether its request now waits for a standby, and not for the primary. */
   boolean tryStandby(long now) {
     StandbyRoutes routes = membership.pool().standbyRoutes();
-    if (routes == null || standing != Standing.PLAIN) {
+    if (routes == null || standing != Standing.PLAIN || awaitsCatalog) {
       return false;
     }
     if (standby == null) {
@@ -134,23 +148,33 @@ final class ClientReads implements Reader {
 
   /** Whether the server has its settings, but for those that go ahead of the read. */
   boolean fitsSettingsOf(ServerConnection server) {
-    return server.has(parameters()) || server.conversation().differsOnlyInName(session);
+    return server.preparation.isReadyFor(session, request());
   }
 
   /**
    * Looks at the request in the client's buffer. False if it is still arriving, and should be
    * waited for.
    */
-  boolean examine(boolean listens) {
+  boolean examine(boolean listens, long now) {
     Pool pool = membership.pool();
     standing = Standing.ORDINARY;
     awayNanos = 0;
+    awaitsCatalog = false;
     if (!ServerFactory.readTerms(pool).hasUse() && pool.standbyRoutes() == null) {
       return true;
     }
     ReadVerdict verdict = read.examine(request(), ServerFactory.of(pool).terms(pool.rules()));
     if (verdict == ReadVerdict.PLAIN && (listens || client.link.isRetiring())) {
       verdict = ReadVerdict.CLIENT_STATE;
+    }
+    if (verdict == ReadVerdict.PLAIN) {
+      CatalogWatch watch = ServerFactory.of(pool).catalog();
+      Reach reach = read.reachIn(watch == null ? null : watch.current(now));
+      // Reads that standbys serve would otherwise never bring a check about.
+      awaitsCatalog =
+          reach.hasUnknownName()
+              || (watch != null && pool.standbyRoutes() != null && watch.claimBeforeUse(now));
+      verdict = awaitsCatalog ? verdict : reach.verdict();
     }
     if (verdict == ReadVerdict.PLAIN) {
       standing = Standing.PLAIN;
@@ -160,39 +184,48 @@ final class ClientReads implements Reader {
     return verdict != null;
   }
 
-  /** Those of the server that its request would rather have. */
-  Parameters preferred() {
-    return standing == Standing.ORDINARY ? parameters() : parameters().readOnly();
+  /** Whether the server that it has been given must check the catalog before the read is judged. */
+  boolean needsCatalog(ServerConnection server) {
+    return awaitsCatalog
+        && (reachOn(server, System.nanoTime()).hasUnknownName()
+            || membership.pool().standbyRoutes() != null);
+  }
+
+  private Reach reachOn(ServerConnection server, long now) {
+    return read.reachIn(server.catalog.watch.current(now));
+  }
+
+  /** Judges a read that awaited the catalog, and says whether it now waits for a standby. */
+  boolean movesToStandby(ServerConnection server, long now) {
+    if (!awaitsCatalog) {
+      return false;
+    }
+    awaitsCatalog = false;
+    ReadVerdict verdict = reachOn(server, now).verdict();
+    if (verdict != ReadVerdict.PLAIN) {
+      standing = Standing.ORDINARY;
+      membership.lane().counters().reads.count(verdict);
+    }
+    return tryStandby(now);
   }
 
   /** Whether its request is to run as a plain read on the server that it has been given. */
-  boolean suits(ServerConnection server) {
-    return isPlainFor(server)
-        && (ServerFactory.readTerms(membership.pool()).retries()
-            || server.lane().hasWaiters()
-            || server.has(parameters().readOnly()));
+  boolean suits(ServerConnection server, long now) {
+    return isPlainFor(server, now)
+        && (ServerFactory.readTerms(membership.pool()).retries() || server.lane().hasWaiters());
   }
 
-  boolean mayFollow(ServerConnection server) {
+  boolean mayFollow(ServerConnection server, long now) {
     return standing == Standing.PLAIN
-        && (onStandby ? requireNonNull(standby).mayUse(server) : isPlainFor(server));
+        && (onStandby ? requireNonNull(standby).mayUse(server) : isPlainFor(server, now));
   }
 
   /** News of a promotion reaches a client only in the ordinary way. */
-  private boolean isPlainFor(ServerConnection server) {
+  private boolean isPlainFor(ServerConnection server, long now) {
     return standing != Standing.ORDINARY
-        && read.shape().verdict == ReadVerdict.PLAIN
+        && reachOn(server, now).verdict() == ReadVerdict.PLAIN
         && read.knowsRole(server.conversation().parameters().isHotStandby())
-        && ServerFactory.readTerms(membership.pool()).hasUse()
-        && !isReadOnlyByConnectQuery(server);
-  }
-
-  /** As by a function that it calls. Turning that mode off again after the read would undo it. */
-  private static boolean isReadOnlyByConnectQuery(ServerConnection server) {
-    ServerParameters its = server.conversation().parameters();
-    return its.tracked().get(SettingsSql.READ_ONLY) == null
-        && its.reportsReadOnly("on")
-        && !server.order.rules().database().values().get(Settings.CONNECT_QUERY).isEmpty();
+        && ServerFactory.readTerms(membership.pool()).hasUse();
   }
 
   /** It has left the queue, without a connection of its own. */
@@ -206,6 +239,7 @@ final class ClientReads implements Reader {
 
   void sent(ReadBatch in, long now) {
     batch = in;
+    awaitsCatalog = false;
     sentAt = now;
     client.beginsRead();
   }
@@ -257,19 +291,49 @@ final class ClientReads implements Reader {
     return awayNanos;
   }
 
-  void serverLost(Closure why, boolean repeatable) {
+  /**
+   * Runs the read again if that is safe, and otherwise closes the client.
+   *
+   * @param repeatable whether the client has had none of the reply
+   * @param ranNanos how long the server was at this read
+   */
+  void serverLost(ServerConnection server, Closure why, boolean repeatable, long ranNanos) {
     batch = null;
+    String code = why.error().code();
+    boolean retries =
+        onStandby
+            || (repeatable
+                && standing != Standing.RETRIED
+                && ServerFactory.readTerms(membership.pool()).retries());
+    if (!retries || code.equals(TRANSACTION_TIMEOUT)) {
+      client.connection().close(why);
+    } else if (ranNanos <= BRIEF_NANOS || code.equals(RECOVERY_CONFLICT)) {
+      retry();
+    } else {
+      LostRead asking =
+          new LostRead(
+              server,
+              replaced -> {
+                lost = null;
+                if (replaced) {
+                  retry();
+                } else {
+                  client.connection().close(why);
+                }
+              });
+      lost = asking;
+      pause = client.connection().loop.after(RETRY_PAUSE, asking::begin);
+    }
+  }
+
+  private void retry() {
     if (onStandby) {
       takeBack();
-    } else if (repeatable
-        && standing != Standing.RETRIED
-        && ServerFactory.readTerms(membership.pool()).retries()) {
-      standing = Standing.RETRIED;
-      membership.lane().counters().reads.count(ReadEvent.RETRIED);
-      pause = client.connection().loop.after(RETRY_PAUSE, this::requeue);
-    } else {
-      client.connection().close(why);
+      return;
     }
+    standing = Standing.RETRIED;
+    membership.lane().counters().reads.count(ReadEvent.RETRIED);
+    pause = client.connection().loop.after(RETRY_PAUSE, this::requeue);
   }
 
   /** Null unless the server is sending it a reply that can no longer be taken back. */
@@ -284,6 +348,10 @@ final class ClientReads implements Reader {
     if (pause != null) {
       pause.cancel(false);
       pause = null;
+    }
+    if (lost != null) {
+      lost.stop();
+      lost = null;
     }
     if (onStandby) {
       onStandby = false;
@@ -328,7 +396,7 @@ final class ClientReads implements Reader {
       return null;
     }
     batch.server().socket().tick(now);
-    // One behind another cannot be taken back until the server has said that it is read-only.
+
     CloseReason timeout =
         timeouts.whileReading(batch.isRunning(this) ? batch.runningFor(now) : now - sentAt);
     long timed = sentAt;

@@ -3,6 +3,7 @@ package io.pgfleet.proxy.internal.relay;
 import static java.util.Objects.requireNonNull;
 
 import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufUtil;
 import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.Settings;
 import io.pgfleet.pool.Lane;
@@ -73,6 +74,9 @@ public final class Link implements ServerPreparation.Borrower {
   /** Set once the client is to be closed between transactions. */
   private @Nullable Retirement retirement;
 
+  /** What has been taken from the client behind a scrub whose outcome is not yet known. */
+  private byte @Nullable [] behindScrub;
+
   /** Null until the client sends one. */
   private @Nullable DatabaseCommandRuns databaseCommands;
 
@@ -95,6 +99,7 @@ public final class Link implements ServerPreparation.Borrower {
     heldSince = state == State.NONE ? now : heldSince;
     state = next;
     server = with;
+    behindScrub = null;
     if (next == State.NONE && databaseCommands != null) {
       databaseCommands.endAll();
     }
@@ -188,10 +193,23 @@ public final class Link implements ServerPreparation.Borrower {
   }
 
   @Override
+  public boolean needsCatalog() {
+    return client.reads.needsCatalog(server());
+  }
+
+  @Override
+  public ByteBuf request() {
+    return connection.socket.inbox();
+  }
+
+  @Override
   public void prepared(Parameters asked, long now) {
     if (client.hasCancelled()) {
       drop(now);
-    } else if (client.reads.suits(server())) {
+    } else if (client.reads.movesToStandby(server(), now)) {
+      releaseServer(now);
+      client.beginsRead();
+    } else if (client.reads.suits(server(), now)) {
       ServerConnection given = server();
       become(State.NONE, null, now);
       given.reads().start(client.reads, now);
@@ -229,15 +247,27 @@ public final class Link implements ServerPreparation.Borrower {
   /** Passes on what the client has sent, and says why that stopped. */
   Pace fromClient(long now) {
     ServerConnection linked = server();
+    if (behindScrub != null && linked.conversation().isScrubbing()) {
+      connection.readAhead();
+      return Pace.HELD;
+    }
     boolean wanted =
         linked.lane().pool().isSwitching()
-            || (now - linkedAt > TURN_NANOS && !isKept() && linked.isWanted());
+            || (isKept()
+                ? reasonToUnpin() != null
+                : now - linkedAt > TURN_NANOS && linked.isWanted());
+    ByteBuf in = connection.socket.inbox();
+    int start = in.readerIndex();
     Pace pace;
     try {
-      pace = linked.conversation().fromClient(connection.socket.inbox(), wanted, now);
+      pace = linked.conversation().fromClient(in, wanted, now);
     } finally {
       linked.socket().flush();
     }
+    behindScrub =
+        linked.conversation().isScrubbing()
+            ? ByteBufUtil.getBytes(in, start, in.readerIndex() - start)
+            : null;
     if (pace == Pace.HELD) {
       connection.readAhead();
     } else {
@@ -301,6 +331,21 @@ public final class Link implements ServerPreparation.Borrower {
   /** Whether the client keeps the server between transactions. */
   private boolean isKept() {
     return mode == PoolMode.SESSION || !session.pins().isEmpty();
+  }
+
+  /**
+   * Why a pinned client must lose its server once it is between transactions; null if it need not.
+   */
+  @Nullable Closure reasonToUnpin() {
+    if (session.pins().isEmpty() || server == null) {
+      return null;
+    } else if (server.isMisplaced()) {
+      return CloseReason.DATABASE_MOVED.closure();
+    }
+    return server.isPaused()
+        ? CloseReason.ADMINISTRATOR_COMMAND.saying(
+            "terminating connection because the database is paused, and the session holds its server connection")
+        : null;
   }
 
   /** Gives the server back if the client could as well start again on another. */
@@ -391,6 +436,11 @@ public final class Link implements ServerPreparation.Borrower {
   @Override
   public void serverLost(Closure why, boolean untouched) {
     boolean retry = state == State.PREPARING && untouched;
+    if (behindScrub != null && server().conversation().hasFailedScrub()) {
+      server().conversation().voidRequests();
+      connection.socket.unread(behindScrub);
+      retry = true;
+    }
     // An error of ours cannot go into the middle of one of the server's messages.
     Closure told =
         state == State.PREPARING || server().conversation().canTellClient() ? why : why.silent();
@@ -421,6 +471,9 @@ public final class Link implements ServerPreparation.Borrower {
   @Nullable Runnable overdue(Timeouts timeouts, long now) {
     ServerConnection linked = server();
     linked.socket().tick(now);
+    if (reasonToUnpin() != null && linked.conversation().isAtRest()) {
+      return this::resumeClient;
+    }
     CloseReason timeout = timeouts.whileLinked(linked.conversation().timing(), now);
     boolean goes =
         linked.dueClosure() != null

@@ -193,7 +193,7 @@ public final class PooledClient extends PoolWaiter implements ClientPhase {
       leave();
     } else if (pace == Pace.GO
         && (notifications == null || notifications.admitRequest())
-        && reads.examine(notifications != null)) {
+        && reads.examine(notifications != null, now)) {
       terminates.waiting(socket.inbox(), requestAt);
       if (reads.tryStandby(now)) {
         become(READING);
@@ -212,9 +212,12 @@ public final class PooledClient extends PoolWaiter implements ClientPhase {
 
   private void relay(long now) {
     Conversation linked = requireNonNull(link.conversation());
+    if (closeIfUnpinned(linked)) {
+      return;
+    }
     if (link.isRetiring() && Retirement.isPing(socket.inbox()) && !isInTransaction()) {
       link.closeIfRetired();
-    } else if (link.fromClient(now) == Pace.LEAVING) {
+    } else if (link.fromClient(now) == Pace.LEAVING && !awaitsLastReply(linked)) {
       leave();
     } else if (linked.awaitsNotifications()) {
       notifications().catchUp();
@@ -225,6 +228,21 @@ public final class PooledClient extends PoolWaiter implements ClientPhase {
         link.closeIfRetired();
       }
     }
+  }
+
+  /** An idle pinned client would go on using the old database after a move, and block a pause. */
+  private boolean closeIfUnpinned(Conversation linked) {
+    Closure why = link.reasonToUnpin();
+    if (why == null || !link.isRelaying() || !linked.isAtRest() || linked.isSuspect()) {
+      return false;
+    }
+    connection.close(why);
+    return true;
+  }
+
+  /** A client that sends Terminate behind its last query may still read the reply. */
+  private boolean awaitsLastReply(Conversation linked) {
+    return leaving == Leaving.NOT_YET && linked.owesReady();
   }
 
   @Override
@@ -292,7 +310,7 @@ public final class PooledClient extends PoolWaiter implements ClientPhase {
 
   @Override
   protected boolean prefers(Slot slot) {
-    return ((ServerConnection) slot).has(reads.preferred());
+    return ((ServerConnection) slot).has(session.parameters());
   }
 
   @Override

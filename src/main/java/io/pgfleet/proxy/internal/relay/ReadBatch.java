@@ -17,6 +17,7 @@ import io.pgfleet.stats.internal.Shape;
 import io.pgfleet.wire.Report;
 import java.util.ArrayDeque;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -42,8 +43,13 @@ public final class ReadBatch implements ServerHolder, ReadPipeline.Events<Client
 
   private static final int SMALL_BYTES = 16 << 10;
 
-  /** As for an unlogged table during recovery. */
+  /**
+   * SQLSTATE that a standby gives for a read that it cannot serve, such as of an unlogged table.
+   */
   private static final String NOT_SUPPORTED = "0A000";
+
+  /** SQLSTATEs of a cancel, of {@code statement_timeout} and of {@code lock_timeout}. */
+  private static final Set<String> STOPPED = Set.of("57014", "55P03");
 
   /** Its place in its loop's {@link ReadWatch}; negative for none. */
   int watchedAt = -1;
@@ -88,7 +94,7 @@ public final class ReadBatch implements ServerHolder, ReadPipeline.Events<Client
     return server.lane().counters();
   }
 
-  /** The server has the leader's parameters, but for its name and whether it is read-only. */
+  /** The server has the leader's parameters, but for its name. */
   void start(ClientReads leader, long now) {
     Lane lane = server.lane();
     server.heldBy(this);
@@ -99,8 +105,9 @@ public final class ReadBatch implements ServerHolder, ReadPipeline.Events<Client
     sentAt = now;
     usefulAt = now;
     beginNext(now);
-    pipeline.begin(parameters);
-    boolean leads = lane.hasWaiters() && isFitToShare(leader) && server.dueClosure() == null;
+    boolean shareable = pipeline.begin(leader.read());
+    boolean leads =
+        shareable && lane.hasWaiters() && isFitToShare(leader) && server.dueClosure() == null;
     add(leader);
     if (leads) {
       lane.takeFollowers(
@@ -120,7 +127,7 @@ public final class ReadBatch implements ServerHolder, ReadPipeline.Events<Client
   private boolean takeIfSuited(Waiter waiter) {
     ClientReads reads = ClientReads.of(waiter);
     if (reads == null
-        || !reads.mayFollow(server)
+        || !reads.mayFollow(server, sentAt)
         || !reads.parameters().equals(parameters)
         || !isFitToShare(reads)) {
       return false;
@@ -196,7 +203,7 @@ public final class ReadBatch implements ServerHolder, ReadPipeline.Events<Client
   }
 
   @Override
-  public void guarded(long now) {
+  public void started(long now) {
     roundTrip = Math.min(roundTrip, now - since);
     beginNext(now);
   }
@@ -204,7 +211,8 @@ public final class ReadBatch implements ServerHolder, ReadPipeline.Events<Client
   /** A reply that is streamed could not be taken back if the standby failed in the middle of it. */
   @Override
   public boolean avoids(@Nullable Report error) {
-    boolean standby = server.lane().pool().isOfStandby();
+    boolean standby =
+        server.lane().pool().isOfStandby() && (error == null || !STOPPED.contains(error.code()));
     if (standby && (error == null || error.code().equals(NOT_SUPPORTED))) {
       pipeline.running().failedOnStandby();
     }
@@ -283,7 +291,7 @@ public final class ReadBatch implements ServerHolder, ReadPipeline.Events<Client
       return;
     }
     if (hasFollowers()) {
-      if (now - since <= roundTrip + PATIENCE_NANOS || !pipeline.isGuarded()) {
+      if (now - since <= roundTrip + PATIENCE_NANOS) {
         return;
       }
       pipeline.running().disappointed();
@@ -337,7 +345,7 @@ public final class ReadBatch implements ServerHolder, ReadPipeline.Events<Client
     }
     server.socket().read(true);
     server.loop().readWatch.add(this);
-    if (running && cancel && pipeline.isGuarded()) {
+    if (running && cancel) {
       // The request may land on any of those behind it.
       takeBackFollowers();
       cancelRunning();
@@ -349,18 +357,21 @@ public final class ReadBatch implements ServerHolder, ReadPipeline.Events<Client
     server.loop().readWatch.remove(this);
     Report farewell = server.conversation().farewell();
     Closure told = farewell == null ? why : why.telling(farewell);
-    // Such a server may have refused to be read-only.
+    // A server that breaks the protocol may do so again.
     boolean repeatable = why.reason() != CloseReason.PROTOCOL_VIOLATION;
-    if (repeatable || pipeline.isGuarded()) {
-      takeBackFollowers();
-    }
+    long ran = pipeline.hasStarted() ? System.nanoTime() - since : 0;
+    takeBackFollowers();
     for (int i = 0; i < pipeline.size(); i++) {
       ClientReads reader = pipeline.reader(i);
       if (reader != null) {
         boolean untold = !isStreaming(reader);
         Closure said = canTell(reader) ? told : told.silent();
         pipeline.abandon(i);
-        reader.serverLost(said, repeatable && untold);
+        if (server.conversation().hasFailedScrub()) {
+          reader.takeBack();
+        } else {
+          reader.serverLost(server, said, repeatable && untold, ran);
+        }
       }
     }
     resume(takeAnswered(), System.nanoTime());

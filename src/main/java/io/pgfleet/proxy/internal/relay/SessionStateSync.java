@@ -1,9 +1,9 @@
 package io.pgfleet.proxy.internal.relay;
 
-import io.pgfleet.config.SessionState;
 import io.pgfleet.proxy.Hazards;
 import io.pgfleet.proxy.internal.ConnectionLog;
 import io.pgfleet.proxy.internal.client.ClientConnection;
+import io.pgfleet.proxy.internal.server.ServerCleanup;
 import io.pgfleet.proxy.internal.server.ServerConnection;
 import io.pgfleet.proxy.internal.socket.BufferedSocket;
 import io.pgfleet.session.Errand;
@@ -11,6 +11,8 @@ import io.pgfleet.session.Hazard;
 import io.pgfleet.session.Inquest;
 import io.pgfleet.session.Parameters;
 import io.pgfleet.session.Session;
+import io.pgfleet.session.internal.catalog.Catalog;
+import io.pgfleet.session.internal.state.SettingsSql;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Report;
 import java.util.Set;
@@ -24,9 +26,7 @@ final class SessionStateSync {
   private final Session session;
   private final Consumer<Inquest.Verdict> done;
 
-  /**
-   * If the server is lost, or cannot say what it holds, it closes and {@code done} is never called.
-   */
+  /** If the server is lost, {@code done} is never called. */
   SessionStateSync(
       ServerConnection server,
       ClientConnection connection,
@@ -39,16 +39,61 @@ final class SessionStateSync {
   }
 
   void begin() {
-    Inquest inquest = server.conversation().inquire();
+    server.conversation().beginInquest();
+    if (server.conversation().needsCatalog()) {
+      server.catalog.run(true, this::ask);
+    } else {
+      ask(null);
+    }
+  }
 
-    step(
-        inquest.errand(),
-        () -> {
-          Inquest.Verdict verdict = inquest.conclude();
-          verdict.used().forEach(this::count);
-          step(
-              verdict.refused().isEmpty() ? null : server.conversation().ask(Inquest.CLEANING),
-              () -> realign(() -> done.accept(verdict)));
+  private void ask(@Nullable Catalog catalog) {
+    Inquest inquest = server.conversation().inquire(catalog);
+    Errand question = inquest.errand();
+    if (question == null) {
+      conclude(inquest);
+      return;
+    }
+    server.queries.run(
+        question,
+        answered -> {
+          if (answered != null) {
+            warnOfFailure(answered.error());
+            conclude(inquest);
+          }
+        });
+  }
+
+  private void warnOfFailure(@Nullable Report error) {
+    if (error != null && session.pins().isEmpty()) {
+      ConnectionLog.LOG.warn(
+          "{} keeps its server connection, since its state cannot be found out: {}",
+          connection.label(),
+          error.message());
+    }
+  }
+
+  private void conclude(Inquest inquest) {
+    Inquest.Verdict verdict = inquest.conclude();
+    Hazards hazards = connection.proxy().hazards();
+    verdict.used().forEach(kind -> hazards.count(hazards.key(connection, session, kind)));
+    Runnable finish = () -> realign(() -> tryOut(inquest, false, () -> done.accept(verdict)));
+    if (verdict.refused().isEmpty()) {
+      finish.run();
+      return;
+    }
+    if (verdict.refused().contains(Hazard.SET) || verdict.refused().contains(Hazard.PREPARE)) {
+      server.cleanup.require(ServerCleanup.Step.DISCARD_ALL);
+    }
+    server.queries.run(
+        server.conversation().askInTransaction(Inquest.CLEANING),
+        cleaned -> {
+          if (cleaned != null) {
+            if (cleaned.error() != null) {
+              server.cleanup.require(ServerCleanup.Step.DISCARD_ALL);
+            }
+            finish.run();
+          }
         });
   }
 
@@ -59,34 +104,35 @@ final class SessionStateSync {
       return;
     }
     Parameters wanted = session.parameters();
-    step(
-        server.conversation().align(session),
+    server.queries.runOrClose(
+        server.conversation().align(session, false),
+        "cannot restore the startup parameters",
         () -> {
           server.conversation().aligned(session, wanted, null);
           next.run();
         });
   }
 
-  private void step(@Nullable Errand errand, Runnable next) {
-    if (errand == null) {
+  /** Pins the client if no other connection could be given its settings. */
+  private void tryOut(Inquest inquest, boolean asRole, Runnable next) {
+    if (!inquest.needsTrial()) {
       next.run();
-    } else {
-      server.queries.runOrClose(errand, "cannot find out the session's state", next);
+      return;
     }
-  }
-
-  private void count(Hazard kind) {
-    Hazards hazards = connection.proxy().hazards();
-    Hazards.Key key = hazards.key(connection, session, kind);
-    if (hazards.count(key)
-        && kind == Hazard.TEMP_TABLE
-        && server.lane().pool().rules().sessionState() == SessionState.TRACK) {
-      ConnectionLog.LOG.warn(
-          "{} application \"{}\" left {} on a shared server; see SHOW HAZARDS and session_state = preserve",
-          connection.label(),
-          key.application(),
-          kind);
-    }
+    server.queries.run(
+        server.conversation().tryAlignment(session, asRole),
+        tried -> {
+          if (tried == null) {
+            return;
+          } else if (tried.error() == null) {
+            next.run();
+          } else if (!asRole && SettingsSql.hasIdentity(session.parameters())) {
+            tryOut(inquest, true, next);
+          } else {
+            inquest.pinSettings();
+            next.run();
+          }
+        });
   }
 
   /** The client hears of its transaction's end once its channels are listened to. */
@@ -113,6 +159,6 @@ final class SessionStateSync {
   private static Report refusal(Set<Hazard> hazards) {
     return Report.error("0A000", "session_state = reject does not allow: " + Hazard.list(hazards))
         .withDetail(
-            "The transaction has ended and its other work stands. Its session locks, temporary objects and held cursors are gone.");
+            "The transaction has ended and its other work stands. The state that is named here is gone.");
   }
 }

@@ -172,7 +172,7 @@ final class StandbyRead extends PoolWaiter implements ServerPreparation.Borrower
 
   @Override
   protected boolean prefers(Slot slot) {
-    return slot.openedAt() - seenAt < 0 && ((ServerConnection) slot).has(reads.preferred());
+    return slot.openedAt() - seenAt < 0 && ((ServerConnection) slot).has(reads.parameters());
   }
 
   @Override

@@ -1,5 +1,6 @@
 package io.pgfleet.proxy.internal.server;
 
+
 import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.config.SessionState;
@@ -8,9 +9,11 @@ import io.pgfleet.pool.Slot;
 import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.proxy.internal.ClientLoop;
 import io.pgfleet.proxy.internal.ConnectionLog;
+import io.pgfleet.session.ConnectQuery;
 import io.pgfleet.session.Errand;
 import io.pgfleet.session.Inquest;
 import io.pgfleet.wire.Report;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -24,6 +27,9 @@ public final class InternalQueryRunner {
   private final Slot.Order order;
   private @Nullable RunningQuery running;
   private boolean pristine = true;
+
+  /** Whether {@code connect_query} leaves more than settings that the node knows. */
+  private boolean hasConnectQueryState;
 
   InternalQueryRunner(ServerConnection server, Slot.Order order) {
     this.server = server;
@@ -62,6 +68,46 @@ public final class InternalQueryRunner {
                 CloseReason.INTERNAL_QUERY_FAILED.saying(failure + ": " + error.message()));
           } else if (ended != null) {
             next.run();
+          }
+        });
+  }
+
+  /**
+   * Keeps the connection until another's query has ended; {@code then} is not called if it closes.
+   */
+  <T extends @Nullable Object> void await(CompletableFuture<T> other, Consumer<T> then) {
+    server.beginQuery();
+    other.thenAcceptAsync(
+        result -> {
+          if (!server.isClosing()) {
+            then.accept(result);
+          }
+        },
+        server.loop());
+  }
+
+  /** Whether a scrub would keep, or give again, all that {@code connect_query} does. */
+  boolean canScrub() {
+    return !hasConnectQueryState
+        && !ServerFactory.of(server.lane().pool()).scrubsFail(System.nanoTime());
+  }
+
+  /** Removes what the last client left, or else closes the connection. */
+  public void scrub(Runnable next) {
+    markUsed();
+    if (!canScrub()) {
+      discardAll(next, () -> {});
+      return;
+    }
+    run(
+        server.conversation().scrub(),
+        errand -> {
+          if (errand != null && errand.error() == null) {
+            server.conversation().scrubbed();
+            next.run();
+          } else if (errand != null) {
+            ServerFactory.of(server.lane().pool()).scrubFailed(System.nanoTime());
+            discardAll(next, () -> {});
           }
         });
   }
@@ -113,17 +159,19 @@ public final class InternalQueryRunner {
           } else if (order.rules().sessionState() == SessionState.OFF) {
             next.run();
           } else {
-            adoptSettings(server.conversation().inquireAfter(query), next, lost);
+            adoptSettings(ConnectQuery.of(query), next, lost);
           }
         });
   }
 
   /** What it set is the default of every client, and is set again after another's RESET. */
-  private void adoptSettings(Inquest inquest, Runnable next, Runnable lost) {
+  private void adoptSettings(ConnectQuery query, Runnable next, Runnable lost) {
+    Inquest inquest = server.conversation().inquireAfter(query);
     run(
         requireNonNull(inquest.errand()),
         asked -> {
-          if (asked != null && asked.error() == null) {
+          if (asked != null) {
+            hasConnectQueryState = !query.onlySets() || asked.error() != null;
             inquest.conclude();
           }
           (asked == null ? lost : next).run();

@@ -1,19 +1,13 @@
 package io.pgfleet.proxy.internal.server;
 
 import io.pgfleet.config.PoolMode;
-import io.pgfleet.config.SessionState;
 import io.pgfleet.config.Settings;
 import io.pgfleet.pool.Rules;
 
 /** What a pool does with plain reads. */
 public record ReadTerms(int depth, boolean retries) {
   static ReadTerms of(Rules rules) {
-    // Without tracking, turning a server's read-only mode off again would undo what connect_query
-    // has set.
-    boolean setsMode =
-        rules.sessionState() == SessionState.OFF
-            && rules.database().values().get(Settings.CONNECT_QUERY).matches("(?is).*read.only.*");
-    return rules.mode() == PoolMode.SESSION || rules.alwaysResets() || setsMode
+    return rules.mode() == PoolMode.SESSION || rules.alwaysResets()
         ? new ReadTerms(1, false)
         : new ReadTerms(
             rules.config().get(Settings.PIPELINE_DEPTH, rules.database()),

@@ -27,11 +27,15 @@ public final class ServerCleanup {
   }
 
   /** Says whether it is clean. If not, starts the next step, after which it is released again. */
-  boolean finish() {
+  boolean finish(long now) {
     Conversation conversation = server.conversation();
     if (conversation.isMuddled()) {
       server.closeAtRelease(
           CloseReason.UNCLEAN.saying("a client sent a query in the middle of a pipeline"));
+    }
+    if (conversation.hasPermanentState()) {
+      server.closeAtRelease(
+          CloseReason.UNCLEAN.saying("a client set the random seed or loaded a library"));
     }
     if (due.remove(Step.DISCARD_ALL)) {
       server.queries.discardAll(this::release, () -> {});
@@ -48,7 +52,13 @@ public final class ServerCleanup {
     if (!reset.isEmpty()) {
       server.queries.runOrClose(conversation.ask(reset), "reset query failed", this::release);
     }
-    return reset.isEmpty();
+    if (!reset.isEmpty() || server.catalog.runWhileFree(now, this::release)) {
+      return false;
+    }
+    if (server.dueClosure() == null && server.catalog.hasOldDefaults()) {
+      server.closeAtRelease(ServerPreparation.OLD_DEFAULTS);
+    }
+    return true;
   }
 
   private void release() {

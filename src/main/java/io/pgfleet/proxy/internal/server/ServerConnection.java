@@ -57,6 +57,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   public final long id;
   public final Order order;
   public final InternalQueryRunner queries;
+  public final CatalogCheck catalog;
   public final ServerPreparation preparation = new ServerPreparation(this);
   public final ServerCleanup cleanup = new ServerCleanup(this);
   public final ServerCancels cancels = new ServerCancels(this);
@@ -87,6 +88,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
             .serverTls()
             .in(rules.config().get(Settings.SERVER_TLS_SSLMODE, rules.database()));
     queries = new InternalQueryRunner(this, order);
+    catalog = new CatalogCheck(this);
   }
 
   /** The one place where the state changes. A connection that is closing stays so. */
@@ -138,9 +140,13 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     socket = opened;
     key = cancelKey;
     conversation =
-        new Conversation(opened, ServerFactory.of(lane().pool()).terms(order.rules()), parameters);
+        new Conversation(
+            opened,
+            ServerFactory.of(lane().pool()).terms(order.rules()),
+            parameters,
+            catalog.watch);
     opened.handTo(this);
-    queries.runConnectQuery(this::admit, () -> {});
+    queries.runConnectQuery(() -> catalog.atLogin(this::admit), () -> {});
   }
 
   private void admit() {
@@ -273,7 +279,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     welcomeCheck.notePromotion();
     if (cancels.inFlight() > 0) {
       become(State.CANCELLING);
-    } else if (cleanup.finish()) {
+    } else if (cleanup.finish(now)) {
       mature(Maturity.PROVEN);
       become(State.FREE);
       lane().release(this, now);
@@ -305,6 +311,17 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
           }
           arrived.run();
         });
+  }
+
+  /** Closes it before its holder has used it, who then gets another. */
+  void replace(Closure why) {
+    mature(Maturity.PROVEN);
+    become(State.QUERYING);
+    close(why);
+  }
+
+  boolean isClosing() {
+    return state == State.CLOSING;
   }
 
   @Override
@@ -349,6 +366,9 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     boolean untouched = state == State.QUERYING && isProven();
     become(State.CLOSING);
     record(why);
+    if (conversation().hasFailedScrub()) {
+      ServerFactory.of(lane().pool()).scrubFailed(System.nanoTime());
+    }
     if (maturity == Maturity.UNADMITTED) {
       failed(why.telling(why.error()), false);
     }

@@ -17,12 +17,18 @@ import io.pgfleet.proxy.internal.ProxyContext;
 import io.pgfleet.proxy.internal.login.WelcomeCache;
 import io.pgfleet.proxy.internal.notifications.NotificationListener;
 import io.pgfleet.session.LinkTerms;
+import io.pgfleet.session.internal.catalog.CatalogWatch;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /** What is known of one pool's servers: how to log in, and what they tell a new session. */
 public final class ServerFactory implements Dialer {
 
   private record Cached(Rules rules, LinkTerms terms, ReadTerms reads) {}
+
+  /** For this long after a scrub has failed, as for a revoked function, DISCARD ALL is used. */
+  private static final long SCRUB_RETRY_NANOS = TimeUnit.MINUTES.toNanos(1);
 
   public final Credentials credentials;
   public final WelcomeCache welcomes = new WelcomeCache();
@@ -31,14 +37,23 @@ public final class ServerFactory implements Dialer {
   private final ProxyContext proxy;
   private final Pool.Key key;
 
+  /** That of the server to which the pool last connected. Its standbys' pools share it. */
+  private final AtomicReference<@Nullable CatalogWatch> catalog;
+
+  private volatile long scrubsFailUntil = System.nanoTime();
   private volatile @Nullable Cached cached;
   private @Nullable NotificationListener listener;
 
   public ServerFactory(ProxyContext proxy, Pool.Key key) {
-    this(proxy, key, new Credentials());
+    this(proxy, key, new Credentials(), new AtomicReference<>());
   }
 
-  private ServerFactory(ProxyContext proxy, Pool.Key key, Credentials credentials) {
+  private ServerFactory(
+      ProxyContext proxy,
+      Pool.Key key,
+      Credentials credentials,
+      AtomicReference<@Nullable CatalogWatch> catalog) {
+    this.catalog = catalog;
     this.credentials = credentials;
     this.proxy = proxy;
     this.key = key;
@@ -55,13 +70,30 @@ public final class ServerFactory implements Dialer {
 
   @Override
   public Dialer forStandby() {
-    return new ServerFactory(proxy, key, credentials);
+    return new ServerFactory(proxy, key, credentials, catalog);
   }
 
   @Override
   public void forget() {
     welcomes.forget();
     proxy.liveness.expire();
+  }
+
+  /** Null until the pool has had a connection. */
+  public @Nullable CatalogWatch catalog() {
+    return catalog.get();
+  }
+
+  void useCatalog(CatalogWatch watch) {
+    catalog.set(watch);
+  }
+
+  boolean scrubsFail(long now) {
+    return now - scrubsFailUntil < 0;
+  }
+
+  void scrubFailed(long now) {
+    scrubsFailUntil = now + SCRUB_RETRY_NANOS;
   }
 
   /** The secrets for one login under these rules. */

@@ -1,24 +1,44 @@
 package io.pgfleet.proxy.internal.server;
 
+import io.netty.buffer.ByteBuf;
 import io.pgfleet.config.Settings;
 import io.pgfleet.pool.Rules;
 import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.pool.internal.Closure;
+import io.pgfleet.session.Conversation;
 import io.pgfleet.session.Parameters;
+import io.pgfleet.session.ServerParameters;
 import io.pgfleet.session.Session;
+import io.pgfleet.session.internal.state.SettingsSql;
 import io.pgfleet.wire.Outbox;
 import io.pgfleet.wire.Report;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
-/** Tests a server connection that has long been idle, and gives it a client's parameters. */
+/**
+ * Makes a server connection fit for a client: checks the catalog if that is due, tests a connection
+ * that has long been idle, scrubs it, and gives it the client's parameters.
+ */
 public final class ServerPreparation {
   /** A connection that has only just logged in needs no test, however short the delay is set. */
   private static final long NEW_NANOS = TimeUnit.SECONDS.toNanos(1);
 
   private static final String QUERY_CANCELED = "57014";
   private static final String INVALID_VALUE = "22023";
+  private static final String NOT_PERMITTED = "42501";
+
+  static final Closure OLD_DEFAULTS =
+      CloseReason.DATABASE_CHANGED.saying("ALTER DATABASE or ALTER ROLE has changed a default");
+
+  /** The ways of giving a server a client's parameters, in the order in which they are tried. */
+  private enum Attempt {
+    FIRST,
+    /** The last client may have had a setting that only its own role can undo. */
+    AFTER_SCRUB,
+    /** This client may have one that only its own role can make. */
+    AS_ROLE
+  }
 
   /** Who it is for. One that no longer holds the connection is not called, and it is released. */
   public interface Borrower extends ServerHolder {
@@ -30,6 +50,16 @@ public final class ServerPreparation {
 
     /** The server refuses the client's parameters, and is going back to the pool. */
     void rejected(Closure why);
+
+    /** Whether its request would be a plain read if the catalog were up to date. */
+    default boolean needsCatalog() {
+      return false;
+    }
+
+    /** Its request, if a scrub may go in one write with that; otherwise null. */
+    default @Nullable ByteBuf request() {
+      return null;
+    }
   }
 
   private final ServerConnection server;
@@ -39,6 +69,42 @@ public final class ServerPreparation {
   }
 
   public void start(Borrower borrower, Session session, long now) {
+    if (server.catalog.isDueBeforeUse(borrower.needsCatalog(), now)) {
+      checkCatalog(borrower, () -> test(borrower, session, System.nanoTime()));
+    } else if (hasPresentDefaults()) {
+      test(borrower, session, now);
+    }
+  }
+
+  /** For a login, which is about to be told the connection's defaults. */
+  public void checkDefaults(Borrower borrower, long now, Runnable next) {
+    if (server.catalog.isDueBeforeUse(false, now)) {
+      checkCatalog(borrower, next);
+    } else if (hasPresentDefaults()) {
+      next.run();
+    }
+  }
+
+  private void checkCatalog(Borrower borrower, Runnable next) {
+    server.catalog.run(
+        borrower.needsCatalog(),
+        catalog -> {
+          if (hasPresentDefaults()) {
+            next.run();
+          }
+        });
+  }
+
+  /** If not, the connection closes and its borrower gets another. */
+  private boolean hasPresentDefaults() {
+    boolean old = server.order.owner() == null && server.catalog.hasOldDefaults();
+    if (old) {
+      server.replace(OLD_DEFAULTS);
+    }
+    return !old;
+  }
+
+  private void test(Borrower borrower, Session session, long now) {
     Rules rules = server.lane().pool().rules();
     long idle = now - server.idleSince();
     if (idle <= rules.checkDelay()
@@ -59,26 +125,62 @@ public final class ServerPreparation {
         });
   }
 
+  /** Whether all that the connection lacks for the client can go in one write with this request. */
+  public boolean isReadyFor(Session session, @Nullable ByteBuf request) {
+    Conversation conversation = server.conversation();
+    if (conversation.needsScrub(session)) {
+      return request != null
+          && server.queries.canScrub()
+          && conversation.canScrubAhead(session, request);
+    }
+    return server.has(session.parameters())
+        || (request != null && conversation.differsOnlyInName(session));
+  }
+
   /** For a connection that has just answered. */
   public void align(Borrower borrower, Session session, long now) {
+    if (!server.isHeldBy(borrower) || isReadyFor(session, borrower.request())) {
+      finish(borrower, session.parameters(), now);
+    } else if (server.conversation().needsScrub(session)) {
+      server.queries.scrub(() -> attempt(Attempt.AFTER_SCRUB, borrower, session));
+    } else {
+      attempt(Attempt.FIRST, borrower, session);
+    }
+  }
+
+  private void attempt(Attempt attempt, Borrower borrower, Session session) {
     Parameters asked = session.parameters();
     if (server.has(asked) || !server.isHeldBy(borrower)) {
-      finish(borrower, asked, now);
+      finish(borrower, asked, System.nanoTime());
       return;
     }
     server.queries.markUsed();
-    if (borrower.corrections() != null && server.conversation().differsOnlyInName(session)) {
-      // That goes with the client's first message, if it comes to a link.
-      finish(borrower, asked, now);
-      return;
-    }
     server.queries.run(
-        server.conversation().align(session),
+        server.conversation().align(session, attempt == Attempt.AS_ROLE),
         errand -> {
-          if (errand != null) {
-            aligned(borrower, session, asked, errand.error());
+          Report error = errand == null ? null : errand.error();
+          if (errand != null && (error == null || !tryAgain(attempt, error, borrower, session))) {
+            aligned(borrower, session, asked, error);
           }
         });
+  }
+
+  /** Says whether there is another way to try. */
+  private boolean tryAgain(Attempt failed, Report error, Borrower borrower, Session session) {
+    ServerParameters parameters = server.conversation().parameters();
+    if (!error.code().equals(NOT_PERMITTED)) {
+      return false;
+    } else if (error.message().contains("set_config") && parameters.maySetConfig()) {
+      parameters.setConfigIsRevoked();
+      attempt(failed, borrower, session);
+    } else if (failed == Attempt.FIRST) {
+      server.queries.scrub(() -> attempt(Attempt.AFTER_SCRUB, borrower, session));
+    } else if (failed == Attempt.AFTER_SCRUB && SettingsSql.hasIdentity(session.parameters())) {
+      attempt(Attempt.AS_ROLE, borrower, session);
+    } else {
+      return false;
+    }
+    return true;
   }
 
   private void aligned(

@@ -149,6 +149,13 @@ public final class BufferedSocket extends ChannelInboundHandlerAdapter implement
     unread.set(inbox.capacity() > MOST_UNCOUNTED && channel.isActive() ? inbox.capacity() : 0);
   }
 
+  /** Puts bytes that have been taken back at the start of the inbox. */
+  public void unread(byte[] taken) {
+    ByteBuf rest = inbox;
+    inbox = Unpooled.buffer(taken.length + rest.readableBytes()).writeBytes(taken).writeBytes(rest);
+    rest.release();
+  }
+
   /** Gives back the part of the inbox that is empty. */
   public void compact() {
     if (unread.bytes() > 2L * inbox.readableBytes()) {

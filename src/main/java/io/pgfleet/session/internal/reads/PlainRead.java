@@ -1,14 +1,16 @@
 package io.pgfleet.session.internal.reads;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.Objects.requireNonNullElse;
 import static java.util.Objects.requireNonNullElseGet;
 
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.session.LinkTerms;
+import io.pgfleet.session.internal.catalog.Catalog;
+import io.pgfleet.session.internal.catalog.Reach;
 import io.pgfleet.session.internal.sql.PlainReadRules;
 import io.pgfleet.session.internal.sql.SqlFindings;
 import io.pgfleet.session.internal.state.ClientState;
+import io.pgfleet.session.internal.state.ShapeAnalysis;
 import io.pgfleet.session.internal.statements.ClientStatement;
 import io.pgfleet.session.internal.statements.PreparedReads;
 import io.pgfleet.session.internal.statements.StatementName;
@@ -73,7 +75,15 @@ public final class PlainRead {
     session.shapes().count(ran, 1, nanos, failed);
   }
 
-  /** Null if more of the request is on its way, and worth waiting for. */
+  /** What the read can run besides its text; the catalog is null if none can be trusted. */
+  public Reach reachIn(@Nullable Catalog catalog) {
+    return ShapeAnalysis.of(shape()).reachIn(catalog);
+  }
+
+  /**
+   * Judges the request by its messages, its text and its client; the catalog has the last word.
+   * Null if more of the request is on its way, and worth waiting for.
+   */
   public @Nullable ReadVerdict examine(ByteBuf in, LinkTerms terms) {
     type = in.getByte(in.readerIndex());
     statement = null;
@@ -89,12 +99,12 @@ public final class PlainRead {
       return ReadVerdict.MESSAGES;
     }
     length = in.readableBytes();
-    ReadVerdict verdict = statement == null ? judgeText(in, first) : shape().verdict;
+    ReadVerdict verdict = statement == null ? judgeText(in, first) : textVerdict();
     if (verdict != ReadVerdict.PLAIN) {
-      return requireNonNullElse(verdict, ReadVerdict.UNREADABLE);
+      return verdict;
     }
     return session.aborted
-            || session.shapes().mayHaveLeftState(terms.followsSql())
+            || (terms.followsSql() ? session.hasTemporaries : session.shapes().hasSuspects())
             || (statement != null && !PreparedReads.meansTheSame(statement, session.parameters))
         ? ReadVerdict.CLIENT_STATE
         : verdict;
@@ -119,7 +129,11 @@ public final class PlainRead {
     nameLength = nameEnd - body - 1;
     statement = session.statements.current(name.fill(in, body + 1, nameEnd));
     shape = statement == null ? null : statement.shapeFor(session);
-    return shape != null && shape.verdict != ReadVerdict.NO_READ;
+    return shape != null && textVerdict() != ReadVerdict.NO_READ;
+  }
+
+  private ReadVerdict textVerdict() {
+    return ShapeAnalysis.of(shape()).textVerdict;
   }
 
   /**
@@ -166,18 +180,17 @@ public final class PlainRead {
     return at + 1 + length <= in.writerIndex() ? at + 1 + length : INCOMPLETE;
   }
 
-  private @Nullable ReadVerdict judgeText(ByteBuf in, int first) {
+  private ReadVerdict judgeText(ByteBuf in, int first) {
     int from = in.readerIndex() + Frames.HEADER + (type == Frontend.PARSE ? 1 : 0);
     int end = in.indexOf(from, first, (byte) 0);
     if (end < 0 || (type == Frontend.QUERY && end != first - 1)) {
       return ReadVerdict.MESSAGES;
     }
-    SqlFindings findings =
-        session.shapes().scan(in, from, end - from, session.backslashEscapes(), true);
+    SqlFindings findings = session.shapes().scan(in, from, end - from, session.parameters, true);
     shape = session.shapes().last();
-    return shape.verdict == ReadVerdict.PLAIN && findings.bytes() > 0
-        ? ReadVerdict.UNREADABLE
-        : shape.verdict;
+    return textVerdict() == ReadVerdict.PLAIN && !findings.isEmpty()
+        ? ReadVerdict.FUNCTION
+        : textVerdict();
   }
 
   /** Its reply has begun to reach the client, and so the request has happened. */

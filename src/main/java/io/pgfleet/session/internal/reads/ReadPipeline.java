@@ -4,15 +4,12 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.Objects.requireNonNull;
 
 import io.netty.buffer.ByteBuf;
-import io.pgfleet.session.Parameters;
 import io.pgfleet.session.internal.relay.MessageStream;
 import io.pgfleet.session.internal.relay.ProtocolState;
 import io.pgfleet.session.internal.relay.ReplyObserver;
-import io.pgfleet.session.internal.state.SettingsSql;
 import io.pgfleet.session.internal.statements.PreparedReads;
 import io.pgfleet.stats.Counters;
 import io.pgfleet.stats.Stat;
-import io.pgfleet.stats.internal.ReadVerdict;
 import io.pgfleet.stats.internal.Shape;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
@@ -37,7 +34,6 @@ public final class ReadPipeline<R extends Reader> {
   /** A longer error is passed on unread. */
   private static final int MOST_GATHERED = 1 << 20;
 
-  private static final String READ_ONLY_TRANSACTION = "25006";
   private static final String SYNTAX_ERROR = "42601";
 
   /** Those that may speak of our name for a statement, or of a plan that another server lacks. */
@@ -47,7 +43,7 @@ public final class ReadPipeline<R extends Reader> {
   /** What the pipeline tells its user, always of the first read that is unanswered. */
   public interface Events<R> {
     /** Nothing of ours is ahead of the first read any more. */
-    void guarded(long now);
+    void started(long now);
 
     /**
      * Whether the read is to run again elsewhere, rather than give this error, or with null be
@@ -114,10 +110,8 @@ public final class ReadPipeline<R extends Reader> {
     return requireNonNull(entries.get(0).shape);
   }
 
-  /**
-   * Whether the server has confirmed that it is read-only, so that a read may run a second time.
-   */
-  public boolean isGuarded() {
+  /** Whether the server has answered what the node sent ahead of the reads. */
+  public boolean hasStarted() {
     return protocol.ledger.isEmpty();
   }
 
@@ -130,14 +124,15 @@ public final class ReadPipeline<R extends Reader> {
     return stream.isIdle();
   }
 
-  /** For an empty pipeline, before the first read of clients that have these parameters. */
-  public void begin(Parameters parameters) {
-    if (!protocol.parameters.tracked().equals(parameters.readOnly())
-        || protocol.parameters.reportsReadOnly("off")) {
-      ReadOnlySwitch.send(protocol, parameters.readOnly());
-    }
+  /**
+   * For an empty pipeline, before its first read. Says whether other clients' reads may follow,
+   * which they may not if the server keeps state for this client.
+   */
+  public boolean begin(PlainRead first) {
+    protocol.prepareAhead(first.session);
     statements.closeStale(protocol.toServer);
     protocol.unnamed.lostOnServer();
+    return !protocol.scrub.isRequired();
   }
 
   /** Whether the server has all that the read needs, so that it would take no time to prepare. */
@@ -154,6 +149,7 @@ public final class ReadPipeline<R extends Reader> {
     PlainRead read = reader.read();
     entry.reader = reader;
     entry.shape = read.shape();
+    protocol.scrub.used(read.session);
     ByteBuf in = reader.request();
     if (read.statement == null) {
       protocol.toServer.forward(in, in.readerIndex(), read.length);
@@ -186,12 +182,12 @@ public final class ReadPipeline<R extends Reader> {
 
   /** Takes as much as it can of what the server has sent. It stops at a fatal error. */
   public void take(ByteBuf in, long now) {
-    if (!isGuarded()) {
+    if (!hasStarted()) {
       protocol.replies.takeOwed(in, now);
-      if (!isGuarded() || protocol.replies.farewell() != null) {
+      if (!hasStarted() || protocol.replies.farewell() != null) {
         return;
       }
-      events.guarded(now);
+      events.started(now);
     }
     boolean more = true;
     while (more && size > 0 && stream.run(in)) {
@@ -315,14 +311,9 @@ public final class ReadPipeline<R extends Reader> {
     return false;
   }
 
-  /** A promotion, a reload of the server's files, or something hidden in a view. */
+  /** After a promotion or a reload of the server's files. */
   private void reported(ByteBuf body) {
-    String name = Frames.readRaw(body);
-    String value = Frames.readRaw(body);
-    if (name.equals(SettingsSql.READ_ONLY) && !value.equals("on")) {
-      throw new ProtocolException("a read has changed " + SettingsSql.READ_ONLY);
-    }
-    protocol.parameters.report(name, value);
+    protocol.parameters.report(Frames.readRaw(body), Frames.readRaw(body));
   }
 
   private void failed(Entry entry, @Nullable Report error) {
@@ -331,10 +322,7 @@ public final class ReadPipeline<R extends Reader> {
     if (error == null || reader == null) {
       return;
     }
-    if (error.code().equals(READ_ONLY_TRANSACTION)) {
-      running().verdict = ReadVerdict.HIDDEN_WRITE;
-      refuse(entry, false);
-    } else if ((reader.read().statement != null && ABOUT_STATEMENT.contains(error.code()))
+    if ((reader.read().statement != null && ABOUT_STATEMENT.contains(error.code()))
         || events.avoids(error)) {
       refuse(entry, false);
     } else if (error.code().equals(SYNTAX_ERROR)) {

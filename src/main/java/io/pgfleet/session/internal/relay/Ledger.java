@@ -3,6 +3,7 @@ package io.pgfleet.session.internal.relay;
 import io.pgfleet.stats.internal.Shape;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.ProtocolException;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** The replies that a server owes, in order: for each request, its type and who gets the reply. */
@@ -68,6 +69,18 @@ public final class Ledger {
 
   public boolean isEmpty() {
     return size == 0;
+  }
+
+  /** Whether a client's query or Sync has yet to get its ReadyForQuery. */
+  public boolean owesReady() {
+    return IntStream.range(0, size)
+        .map(this::slot)
+        .anyMatch(
+            at ->
+                audiences[at] == Audience.CLIENT
+                    && (types[at] == Frontend.QUERY
+                        || types[at] == Frontend.SYNC
+                        || types[at] == Frontend.FUNCTION_CALL));
   }
 
   boolean isFull() {

@@ -11,12 +11,17 @@ import io.pgfleet.session.Pace;
 import io.pgfleet.session.Parameters;
 import io.pgfleet.session.ServerParameters;
 import io.pgfleet.session.Timing;
+import io.pgfleet.session.internal.catalog.CatalogWatch;
 import io.pgfleet.session.internal.state.ChannelWatch;
 import io.pgfleet.session.internal.state.ClientState;
 import io.pgfleet.session.internal.state.ParameterReports;
+import io.pgfleet.session.internal.state.Scrub;
 import io.pgfleet.session.internal.state.SequenceGuard;
 import io.pgfleet.session.internal.state.SessionModeScan;
+import io.pgfleet.session.internal.state.SettingsSql;
+import io.pgfleet.session.internal.state.StartupValues;
 import io.pgfleet.session.internal.state.Suspicion;
+import io.pgfleet.session.internal.state.UserCodeTracker;
 import io.pgfleet.session.internal.statements.DialectTracker;
 import io.pgfleet.session.internal.statements.StatementCache;
 import io.pgfleet.session.internal.statements.StatementKey;
@@ -29,6 +34,7 @@ import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.Outbox;
 import io.pgfleet.wire.Report;
 import java.util.EnumSet;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
@@ -40,9 +46,16 @@ import org.jspecify.annotations.Nullable;
  * stands, and each other. Every request is entered through it.
  */
 public final class ProtocolState {
+  /** Begins a transaction of ours, which a client's default of SERIALIZABLE must not make wait. */
+  public static final String BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED";
+
   public final Ledger ledger = new Ledger();
   public final Outbox toServer;
   public final ServerParameters parameters;
+  public final CatalogWatch catalog;
+  public final Scrub scrub;
+  public final UserCodeTracker userCode = new UserCodeTracker(this);
+  public final StartupValues startupValues = new StartupValues(this);
   public final StatementCache cache = new StatementCache(this);
   public final StatementPlacer placer = new StatementPlacer(this);
   public final UnnamedStatementTracker unnamed = new UnnamedStatementTracker(this);
@@ -58,6 +71,9 @@ public final class ProtocolState {
   public final ReplyReader replies = new ReplyReader(this);
   public final RequestReader requests = new RequestReader(this, replies);
   public final Set<Residue> residue = EnumSet.noneOf(Residue.class);
+
+  /** The locks, statements and other objects that {@code connect_query} made, which pin nobody. */
+  public final Set<String> connectQueryState = new HashSet<>();
 
   public LinkTerms terms;
   public ClientState session;
@@ -81,7 +97,10 @@ public final class ProtocolState {
   /** Whether anything has been sent since the server was last asked to flush its replies. */
   private boolean unflushed;
 
-  public ProtocolState(Outbox toServer, LinkTerms terms, ServerParameters parameters) {
+  public ProtocolState(
+      Outbox toServer, LinkTerms terms, ServerParameters parameters, CatalogWatch catalog) {
+    this.catalog = catalog;
+    scrub = new Scrub(this, parameters.tracked());
     this.toServer = toServer;
     this.terms = terms;
     this.parameters = parameters;
@@ -98,10 +117,12 @@ public final class ProtocolState {
     requests.link();
     channels.link();
     queries.link();
+    userCode.link();
+    startupValues.link();
     reports.clear();
   }
 
-  boolean isLinked() {
+  public boolean isLinked() {
     return !session.equals(nobody);
   }
 
@@ -169,14 +190,58 @@ public final class ProtocolState {
     unnamed.lostOnServer();
   }
 
-  /** As one query. In session mode it spares the unnamed statement, which is not kept there. */
-  public void sendQueries(List<String> statements, ReplyObserver observer) {
+  /** Sends a statement of ours as the unnamed one, with no Sync; its parameter is {@code $1}. */
+  public void sendUnnamed(String sql, @Nullable String parameter, ReplyObserver observer) {
+    ByteBuf out = toServer.buffer();
+    Frontend.parse(out, "", sql);
+    if (parameter == null) {
+      Frontend.bindNothing(out, "");
+    } else {
+      Frontend.bind(out, parameter);
+    }
+    Frontend.execute(out, "");
+    sent(Frontend.PARSE, Audience.NOBODY, observer);
+    sent(Frontend.BIND, Audience.NOBODY, observer);
+    sent(Frontend.EXECUTE, Audience.NOBODY, observer);
+    unnamed.lostOnServer();
+  }
+
+  /**
+   * Sends statements of ours as one READ COMMITTED transaction. In session mode that spares the
+   * client's unnamed statement, which the node does not keep there.
+   */
+  public void sendTransaction(List<String> statements, ReplyObserver observer) {
     if (terms.shared() || !turn.isInquiring()) {
-      sendQuery(String.join("; ", statements), observer);
+      boolean reads = statements.stream().anyMatch(sql -> !sql.startsWith("SET "));
+      sendQuery(
+          (reads ? "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; " : "")
+              + String.join("; ", statements),
+          observer);
       return;
     }
-    statements.forEach(sql -> sendStatement(keyOf(sql), Audience.NOBODY, observer, observer));
-    sendSync(Audience.NOBODY, observer);
+    // The COMMIT has a Sync of its own, so that it ends a transaction that has failed too.
+    for (List<String> part : List.of(List.of(BEGIN), statements, List.of("COMMIT"))) {
+      part.forEach(sql -> sendStatement(keyOf(sql), Audience.NOBODY, observer, observer));
+      sendSync(Audience.NOBODY, observer);
+    }
+  }
+
+  /** Sends what must precede a client's first request: a scrub, or its application's name. */
+  public void prepareAhead(ClientState client) {
+    if (scrub.isDueFor(client)) {
+      scrub.sendAhead(client.parameters);
+    } else if (!client.parameters.equals(parameters.tracked())) {
+      sendTransaction(
+          SettingsSql.statements(parameters.tracked(), client.parameters, parameters, false),
+          new ReplyObserver() {});
+    }
+  }
+
+  /** The server is about to close, and has run none of the requests that it still owes. */
+  public void voidRequests() {
+    while (!ledger.isEmpty()) {
+      ledger.end(ReplyObserver.Outcome.SKIPPED);
+    }
   }
 
   public void sendParse(
@@ -255,7 +320,8 @@ public final class ProtocolState {
   public @Nullable Parameters planParameters() {
     return replies.parametersMayDiffer()
             || suspicion.suspects.contains(Hazard.SET)
-            || residue.contains(Residue.UNKNOWN_SETTINGS)
+            || session.hasUnknownSettings
+            || userCode.hasDeferred()
             || dialects.isChanging()
         ? null
         : parameters.tracked().forPlans();
@@ -263,6 +329,6 @@ public final class ProtocolState {
 
   /** Whether backslashes escape in ordinary string literals. */
   public boolean backslashEscapes() {
-    return session.backslashEscapes();
+    return session.parameters.backslashEscapes();
   }
 }

@@ -35,6 +35,9 @@ public final class QueryTracker {
   /** When the server can have begun the statement that it is at. */
   private long since;
 
+  /** Whether the linked client has sent a request. What is owed before the first is ours. */
+  private boolean started;
+
   QueryTracker(ProtocolState protocol) {
     this.protocol = protocol;
   }
@@ -49,6 +52,7 @@ public final class QueryTracker {
       nextPortal = 0;
     }
     unnamedPortal = null;
+    started = false;
     entering = null;
     last = null;
   }
@@ -56,17 +60,18 @@ public final class QueryTracker {
   /** Before each of the client's messages. */
   void request(long now) {
     entering = null;
-    since = protocol.ledger.isEmpty() ? now : since;
+    since = protocol.ledger.isEmpty() || !started ? now : since;
+    started = true;
   }
 
-  @Nullable Shape entering() {
+  public @Nullable Shape entering() {
     return entering;
   }
 
   /** Scans the text that the present request holds. */
   public SqlFindings scan(ByteBuf in, int index, int length) {
     SqlFindings findings =
-        shapes().scan(in, index, length, protocol.backslashEscapes(), protocol.ledger.isEmpty());
+        shapes().scan(in, index, length, protocol.session.parameters, protocol.ledger.isEmpty());
     entering = shapes().last();
     return findings;
   }

@@ -16,12 +16,14 @@ import org.jspecify.annotations.Nullable;
 public final class QueuedRequest {
   private boolean replacesUnnamed;
   private boolean mayBeginTransaction;
+  private boolean mayEndTransaction;
   private final boolean hasFollowers;
 
   public QueuedRequest(ClientState session, ByteBuf buffered) {
     ByteBuf in = buffered.duplicate();
     byte type = 0;
     boolean whole = true;
+    boolean parses = false;
     while (in.readableBytes() >= Frames.HEADER && !ends(type)) {
       boolean first = type == 0;
       type = in.readByte();
@@ -34,9 +36,12 @@ public final class QueuedRequest {
       if (type == Frontend.QUERY || type == Frontend.PARSE) {
         byte[] sql = string(body).getBytes(ISO_8859_1);
         mayBeginTransaction |= SqlScan.beginsTransaction(sql);
+        mayEndTransaction |= SqlScan.endsTransaction(sql);
+        parses = true;
       } else if (type == Frontend.BIND) {
         StatementKey key = keyOf(session, string(body));
         mayBeginTransaction |= key != null && key.beginsTransaction();
+        mayEndTransaction |= key == null ? !parses : key.endsTransaction();
       }
     }
     // What has not been read may have anything behind it.
@@ -68,6 +73,11 @@ public final class QueuedRequest {
 
   public boolean mayBeginTransaction() {
     return mayBeginTransaction;
+  }
+
+  /** Whether the server would run it even in a transaction that has failed. */
+  public boolean mayEndTransaction() {
+    return mayEndTransaction;
   }
 
   public boolean hasFollowers() {

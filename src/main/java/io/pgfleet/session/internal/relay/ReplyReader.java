@@ -31,6 +31,7 @@ public final class ReplyReader {
   private boolean copyingIn;
   private boolean commandEnded;
   private boolean ranCommand;
+  private boolean discardedLast;
   private boolean parametersMayDiffer;
   private @Nullable Report farewell;
 
@@ -48,7 +49,7 @@ public final class ReplyReader {
     return probe.isActive();
   }
 
-  boolean isCopyingIn() {
+  public boolean isCopyingIn() {
     return copyingIn;
   }
 
@@ -64,6 +65,11 @@ public final class ReplyReader {
   /** Whether a command of the client's ended between its last two ReadyForQuery messages. */
   public boolean hasRunCommand() {
     return ranCommand;
+  }
+
+  /** Whether the last command that a client completed was DISCARD ALL. */
+  public boolean hasDiscardedLast() {
+    return discardedLast;
   }
 
   public @Nullable Report farewell() {
@@ -100,7 +106,8 @@ public final class ReplyReader {
       }
       Outbox client = protocol.toClient();
       protocol.queries.reply(type, now);
-      boolean passed = reply(type, in, body, length, now);
+      boolean inserted = protocol.startupValues.hides(type);
+      boolean passed = reply(type, in, body, length, now) && !inserted;
       if (passed) {
         protocol.counters.add(Stat.BYTES_SENT, (long) Frames.HEADER + length);
       }
@@ -198,13 +205,18 @@ public final class ReplyReader {
       protocol.channels.committed();
     }
     boolean discarded = startsWith(in, body, length, "DISCARD ALL");
+    discardedLast = ledger.audience() == Audience.CLIENT ? discarded : discardedLast;
     if (discarded || startsWith(in, body, length, "DEALLOCATE ALL")) {
       protocol.cache.clear(true);
       protocol.placer.clear();
       protocol.session.statements.clear();
     }
     if (discarded) {
-      protocol.sequences.forgotten(protocol.isLinked());
+      if (protocol.isLinked()) {
+        protocol.sequences.forgotten(true);
+      } else {
+        protocol.scrub.done();
+      }
       protocol.parameters.assume(Parameters.NONE);
       protocol.session.parameters = protocol.parameters.tracked();
     }
@@ -227,6 +239,7 @@ public final class ReplyReader {
     boolean clients = fatal || ledger.audience() != Audience.NOBODY;
     commandEnded |= clients;
     Report shown = report == null || observer == null || fatal ? report : observer.explain(report);
+    shown = shown == null ? null : protocol.startupValues.relocate(shown);
     if (clients && shown != null && shown.isAboutPlan()) {
       protocol.counters.add(Stat.PLAN_ERRORS, 1);
     }
@@ -287,6 +300,9 @@ public final class ReplyReader {
     boolean last = ledger.isEmpty() && protocol.isGroupClosed();
     if (last) {
       settle(!idle);
+    }
+    if (idle) {
+      protocol.userCode.transactionEnded(last);
     }
     protocol.channels.ready(idle);
     protocol.timing.ready(idle, !last, protocol.counters, now);

@@ -66,6 +66,7 @@ public final class RequestReader {
 
   private Pace next(ByteBuf in, boolean yielding, long now) {
     replies.probeIfDue();
+    protocol.startupValues.sendIfDue(protocol.syncGroup() == SyncGroup.SKIPPING);
     if (in.readableBytes() < Frames.HEADER) {
       return Pace.HUNGRY;
     }
@@ -163,7 +164,9 @@ public final class RequestReader {
     }
     protocol.suspicion.recheck();
     protocol.queries.request(now);
-    if (type == Frontend.QUERY && protocol.prelude.forgetFailure()) {
+    protocol.userCode.request(now);
+    if ((type == Frontend.QUERY || type == Frontend.FUNCTION_CALL)
+        && protocol.prelude.forgetFailure()) {
       // What had to precede this query failed, and its error stands for the query's.
 
       protocol.sendSync(Audience.CLIENT, null);
@@ -189,14 +192,33 @@ public final class RequestReader {
     if (!protocol.terms.shared() && !protocol.sessionMode.inspect(type, in, length)) {
       return Pace.HUNGRY;
     }
-    if (type == Frontend.EXECUTE || type == Frontend.FUNCTION_CALL) {
+    if (type == Frontend.EXECUTE) {
       protocol.sequences.ran(true);
     }
-    if (!protocol.terms.shared() || type == Frontend.FUNCTION_CALL) {
-      protocol.sent(type, Audience.CLIENT, null);
-      return stream(length, true);
+    if (!protocol.terms.shared()) {
+      return type == Frontend.QUERY ? sessionQuery(in, length) : pass(type, length);
     }
-    return type == Frontend.QUERY ? query(in, length) : translator.take(type, in, length);
+    return switch (type) {
+      case Frontend.QUERY -> query(in, length);
+      case Frontend.FUNCTION_CALL -> functionCall(in, length);
+      default -> translator.take(type, in, length);
+    };
+  }
+
+  private Pace functionCall(ByteBuf in, int length) {
+    if (length >= Integer.BYTES) {
+      if (in.readableBytes() < Frames.HEADER + Integer.BYTES) {
+        return Pace.HUNGRY;
+      }
+      SqlFindings findings =
+          protocol.userCode.ofFunctionCall(in.getInt(in.readerIndex() + Frames.HEADER));
+      protocol.suspicion.raise(findings, null);
+      if (!protocol.sequences.admitQuery(findings)) {
+        return protocol.hold();
+      }
+    }
+    protocol.sequences.ran(true);
+    return pass(Frontend.FUNCTION_CALL, length);
   }
 
   private Pace query(ByteBuf in, int length) {
@@ -211,15 +233,49 @@ public final class RequestReader {
     } else {
       protocol.queries.about(null);
     }
+    findings = protocol.userCode.withHiddenCode(findings);
     if (!protocol.channels.admit(findings)
         || !protocol.placer.place(findings, true)
-        || !protocol.sequences.admitQuery(findings)) {
+        || !protocol.sequences.admitQuery(findings)
+        || mustWaitToRewrite(findings)) {
       return protocol.hold();
     }
     protocol.sent(
         Frontend.QUERY, Audience.CLIENT, protocol.placer.follow(findings, protocol.unnamed.drop()));
     protocol.sequences.ran(true);
     protocol.dialects.sent(findings);
+    if (length > MOST_SCANNED) {
+      stream.start((long) Frames.HEADER + length, new LongText(protocol, length));
+      return Pace.GO;
+    }
+    return writeQuery(findings, in, length);
+  }
+
+  private Pace sessionQuery(ByteBuf in, int length) {
+    SqlFindings findings = length == 0 ? SqlFindings.NONE : protocol.sessionMode.query();
+    if (mustWaitToRewrite(findings)) {
+      return protocol.hold();
+    }
+    protocol.sent(Frontend.QUERY, Audience.CLIENT, null);
+    return writeQuery(findings, in, length);
+  }
+
+  private boolean mustWaitToRewrite(SqlFindings findings) {
+    return !protocol.ledger.isEmpty() && protocol.startupValues.mustRewrite(findings);
+  }
+
+  private Pace writeQuery(SqlFindings findings, ByteBuf in, int length) {
+    boolean rewrites =
+        protocol.startupValues.mustRewrite(findings)
+            && in.readableBytes() >= Frames.HEADER + length;
+    if (rewrites) {
+      protocol.startupValues.rewrite(findings, in, length);
+    }
+    return stream(length, !rewrites);
+  }
+
+  private Pace pass(byte type, int length) {
+    protocol.sent(type, Audience.CLIENT, null);
     return stream(length, true);
   }
 

@@ -86,7 +86,7 @@ final class HarmlessNames {
 
   private HarmlessNames() {}
 
-  private static Set<String> words(String text) {
+  static Set<String> words(String text) {
     return Set.of(StringUtils.split(text));
   }
 }

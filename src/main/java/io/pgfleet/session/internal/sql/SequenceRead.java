@@ -1,9 +1,8 @@
 package io.pgfleet.session.internal.sql;
 
 import java.util.ArrayList;
-import java.util.HashSet;
 import java.util.List;
-import java.util.Set;
+import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -12,13 +11,22 @@ import org.jspecify.annotations.Nullable;
  * @param relation the sequence, or with a column its table; empty for any sequence
  * @param column the second argument of {@code pg_get_serial_sequence}; empty without that
  * @param parameter the number of the bound value that names the sequence; 0 if none does
- * @param sources the tables that its request inserts into, and the sequences that it advances
+ * @param sources what its own statement draws from before the call
  */
-public record SequenceRead(String relation, String column, int parameter, List<String> sources) {
-  /** For {@code lastval}, and for a sequence whose name the scan cannot see. */
+public record SequenceRead(String relation, String column, int parameter, List<Source> sources) {
+  /** A call of {@code lastval}. */
   public static final SequenceRead ANY = new SequenceRead("", "", 0, List.of());
 
+  /** A call of {@code currval} whose sequence the scan cannot see. */
+  public static final SequenceRead COMPUTED = new SequenceRead("", "computed", 0, List.of());
+
+  /**
+   * Not a read, but a call such as {@code setval} that locks a sequence without drawing from it.
+   */
+  public static final SequenceRead LOCK = new SequenceRead("", "lock", 0, List.of());
+
   private static final int MOST_SOURCES = 16;
+  private static final int MAX_COLUMNS = 200;
 
   /** A quoted name with its database and schema is shorter. */
   private static final int MOST_NAME_BYTES = 400;
@@ -26,32 +34,60 @@ public record SequenceRead(String relation, String column, int parameter, List<S
   private static final List<String> HARMLESS =
       List.of("pg_catalog", "regclass", "text", "varchar", "cast", "as");
 
+  /**
+   * A sequence that a statement advances, or a table that it inserts into.
+   *
+   * @param columns the table's columns that the statement gives values to, which draw nothing
+   */
+  public record Source(String relation, List<String> columns) {}
+
   public static SequenceRead of(@Nullable String relation, String column) {
     return relation == null || relation.length() + column.length() > MOST_NAME_BYTES
-        ? ANY
+        ? COMPUTED
         : new SequenceRead(relation, column, 0, List.of());
   }
 
-  public SequenceRead with(List<String> drawnFrom) {
+  public SequenceRead with(List<Source> drawnFrom) {
     return new SequenceRead(relation, column, parameter, drawnFrom);
   }
 
-  /** Finds the {@link #sources} of a whole request. */
-  static List<String> sources(SqlLexer lexer) {
-    Set<String> sources = new HashSet<>();
-    while (lexer.token != SqlLexer.Token.END && sources.size() < MOST_SOURCES) {
+  /**
+   * Finds what a request has surely drawn from before its first {@code currval}: the sequences of
+   * {@code nextval} calls, and the table of an INSERT whose RETURNING list has that call.
+   */
+  static List<Source> sources(SqlLexer lexer) {
+    List<Source> sources = new ArrayList<>();
+    Source inserted = null;
+    while (!lexer.endsStatement() && !lexer.isNamed("currval") && sources.size() < MOST_SOURCES) {
       if (lexer.take("into")) {
-        sources.add(lexer.takeDottedName(new StringBuilder(), SqlLexer::written).toString());
+        inserted = target(lexer);
+      } else if (lexer.take("returning") && inserted != null) {
+        sources.add(inserted);
       } else if (lexer.take("nextval")) {
-        SequenceRead drawn = lexer.is('(') ? read(lexer) : ANY;
-        sources.add(drawn.relation);
-      } else {
+        sources.add(new Source(lexer.is('(') ? read(lexer).relation : "", List.of()));
+      } else if (lexer.is("case")) {
+        return List.of();
+      } else if (!lexer.isNamed("currval")) {
         lexer.next();
       }
     }
-    return sources.stream()
-        .filter(name -> !name.isEmpty() && name.length() <= MOST_NAME_BYTES)
-        .toList();
+    return lexer.isNamed("currval")
+        ? sources.stream()
+            .filter(each -> !each.relation.isEmpty() && each.relation.length() <= MOST_NAME_BYTES)
+            .toList()
+        : List.of();
+  }
+
+  /** Reads the table of an INSERT; null if any of its columns may be given a value. */
+  private static @Nullable Source target(SqlLexer lexer) {
+    String table = lexer.takeDottedName(new StringBuilder(), SqlLexer::written).toString();
+    List<String> columns = new ArrayList<>();
+    while ((lexer.is('(') || lexer.is(',')) && columns.size() < MAX_COLUMNS) {
+      lexer.next();
+      columns.add(StringUtils.left(lexer.value(), MOST_NAME_BYTES));
+      lexer.next();
+    }
+    return lexer.is(')') || lexer.is("default") ? new Source(table, columns) : null;
   }
 
   /** Reads the argument of {@code currval} from its opening parenthesis, as far as it is plain. */
@@ -69,14 +105,16 @@ public record SequenceRead(String relation, String column, int parameter, List<S
       } else if (lexer.is("pg_get_serial_sequence")) {
         serial = true;
       } else if (!isHarmless(lexer)) {
-        return ANY;
+        return COMPUTED;
       }
       lexer.next();
     } while (depth > 0);
     if (parameter > 0) {
-      return serial || !names.isEmpty() ? ANY : new SequenceRead("", "", parameter, List.of());
+      return serial || !names.isEmpty() ? COMPUTED : new SequenceRead("", "", parameter, List.of());
     }
-    return names.size() == (serial ? 2 : 1) ? of(names.get(0), serial ? names.get(1) : "") : ANY;
+    return names.size() == (serial ? 2 : 1)
+        ? of(names.get(0), serial ? names.get(1) : "")
+        : COMPUTED;
   }
 
   private static boolean isHarmless(SqlLexer lexer) {

@@ -60,6 +60,11 @@ public final class ShapeWriter {
     return doubtful ? 0 : length;
   }
 
+  /** Whether the text had no statement at all. */
+  public boolean isEmpty() {
+    return length == 0 && !doubtful;
+  }
+
   /** Lets go of a long text. */
   public void release() {
     if (out.length > REUSED_BYTES) {

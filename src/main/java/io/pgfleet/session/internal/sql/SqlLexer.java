@@ -40,6 +40,12 @@ public final class SqlLexer {
   /** Whether it is known if backslashes escape in ordinary strings. */
   boolean escapesKnown = true;
 
+  /** Whether the client's encoding may have a backslash as the second byte of a character. */
+  boolean ambiguousBytes = true;
+
+  /** Where the token before this one ended. */
+  int lastEnd;
+
   private byte[] sql = {};
   private int limit;
   private boolean backslashEscapes;
@@ -63,9 +69,9 @@ public final class SqlLexer {
   }
 
   public void next() {
-    int last = end;
+    lastEnd = end;
     skipBlanks();
-    spaced = end > last;
+    spaced = end > lastEnd;
     start = end;
     int c = at(end);
     if (end >= limit) {
@@ -122,11 +128,12 @@ public final class SqlLexer {
   private void quoted(int mark, boolean escapes) {
     token = mark == '"' ? Token.QUOTED_WORD : Token.STRING;
     quote = 1;
+    // The escapes of U&"..." could spell any name.
+    doubtful |= mark == '"' && end >= 2 && at(end - 1) == '&' && (at(end - 2) | 0x20) == 'u';
     for (end++; end < limit; end++) {
       int c = at(end);
       if (c == '\\' && mark == '\'') {
-        // In some encodings, that byte can be the second of a character.
-        doubtful |= escapes && at(end - 1) >= 0x80;
+        doubtful |= escapes && ambiguousBytes && at(end - 1) >= 0x80;
         doubtful |= !escapesKnown && at(end + 1) == mark;
         end += escapes ? 1 : 0;
       } else if (c == mark && at(end + 1) == mark) {

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.pgfleet.session.Hazard;
+import io.pgfleet.session.Parameters;
 import io.pgfleet.session.internal.state.SettingsSql;
 import io.pgfleet.session.internal.statements.Dialect;
 import io.pgfleet.session.internal.statements.StatementName;
@@ -15,7 +16,9 @@ import java.util.EnumSet;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import org.apache.commons.lang3.ArrayUtils;
 import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 
@@ -25,7 +28,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class SqlScan {
   private static final int REUSED_BYTES = 4096;
-  private static final int MOST_DEPTH = 3;
+  private static final Pattern SETTING_NAME = Pattern.compile("[\\w$.\\x80-\\xff]*+(?<!\\.)");
   private static final Set<String> TRUE = Set.of("true", "t", "on", "yes", "y", "1");
 
   private final SqlLexer lexer = new SqlLexer();
@@ -37,12 +40,26 @@ public final class SqlScan {
   private final List<Dialect.Change> dialectChanges = new ArrayList<>();
   private final Set<String> channels = new HashSet<>();
   private final Set<SequenceRead> sequenceReads = new HashSet<>();
+  private final List<SqlFindings.Reset> resetStatements = new ArrayList<>();
+  private final List<String> blocks = new ArrayList<>();
   private final SqlLexer lookahead = new SqlLexer();
-  private final int depth;
+
+  /** Whether the text is a function's body, in which words such as THEN also end a statement. */
+  private final boolean procedural;
+
+  /**
+   * How many statements have ended, and where in {@link #resetStatements} the present one begins.
+   */
+  private int statements;
+
+  private int firstReset;
+
+  /** Whether the statements cannot be counted, since semicolons may stand within one. */
+  private boolean nested;
+
   private byte[] reused = {};
   private boolean dropsAll;
   private boolean hidesSettings;
-  private boolean backslashEscapes;
 
   /** The open calls of set_config, innermost first. */
   private final ArrayDeque<Call> calls = new ArrayDeque<>(1);
@@ -51,6 +68,9 @@ public final class SqlScan {
 
   /** Whether the present statement is one whose calls are likely to run, and at once. */
   private boolean selects;
+
+  /** Whether it is a SELECT with no clause that could keep its calls from running. */
+  private boolean unconditional;
 
   /** A call of set_config, as far as it has been read. */
   private static final class Call {
@@ -65,43 +85,78 @@ public final class SqlScan {
   }
 
   public SqlScan() {
-    this(0);
+    this(false);
   }
 
-  private SqlScan(int depth) {
-    this.depth = depth;
+  private SqlScan(boolean procedural) {
+    this.procedural = procedural;
   }
 
-  /** Writes the text's shape in the same pass; {@code sure} says that {@code escapes} is. */
+  static SqlFindings ofProcedure(byte[] body) {
+    return new SqlScan(true).scan(Unpooled.wrappedBuffer(body), 0, body.length, false);
+  }
+
+  /**
+   * Scans a client's text, and writes its shape in the same pass.
+   *
+   * @param sure whether the server will surely read the text under these parameters
+   */
   public SqlFindings scan(
-      ByteBuf in, int index, int length, boolean escapes, boolean sure, ShapeWriter shape) {
+      ByteBuf in, int index, int length, Parameters parameters, boolean sure, ShapeWriter shape) {
     shape.begin(length);
     lexer.shape = shape;
     lexer.escapesKnown = sure;
-    return scan(in, index, length, escapes);
+    lexer.ambiguousBytes = !sure || parameters.hasAmbiguousBytes();
+    return scan(in, index, length, parameters.backslashEscapes());
   }
 
   public SqlFindings scan(ByteBuf in, int index, int length, boolean escapes) {
     byte[] sql = length <= reused.length ? reused : new byte[Math.max(length, 256)];
     reused = sql.length <= REUSED_BYTES ? sql : reused;
     in.getBytes(index, sql, 0, length);
-    backslashEscapes = escapes;
-    lexer.reset(sql, 0, length, escapes);
-    while (lexer.token != SqlLexer.Token.END) {
+    statements = 0;
+    nested = false;
+    for (lexer.reset(sql, 0, length, escapes); lexer.token != SqlLexer.Token.END; lexer.next()) {
       statement();
-      lexer.next();
     }
     lexer.shape = null;
-    if (!sequenceReads.isEmpty()) {
+    boolean doubtful = lexer.doubtful && !procedural;
+    if (!sequenceReads.isEmpty() && !procedural) {
       lexer.reset(sql, 0, length, escapes);
-      List<String> sources = SequenceRead.sources(lexer);
-      List<SequenceRead> reads = sequenceReads.stream().map(read -> read.with(sources)).toList();
+      List<SequenceRead.Source> sources = SequenceRead.sources(lexer);
+      List<SequenceRead> reads =
+          sequenceReads.stream()
+              .map(
+                  read ->
+                      read.relation().isEmpty() && read.parameter() == 0
+                          ? read
+                          : read.with(sources))
+              .toList();
       sequenceReads.clear();
       sequenceReads.addAll(reads);
     }
     lexer.reset(reused, 0, 0, escapes);
     lookahead.copy(lexer);
-    if (commands.isEmpty() && suspects.isEmpty() && dialectChanges.isEmpty() && !dropsAll) {
+    if (doubtful || nested) {
+      resetStatements.clear();
+    }
+    SqlFindings findings = withBlocks(takeFindings(), sql, length, escapes);
+    return doubtful
+        ? findings
+            .plus(SqlFindings.ANYTHING)
+            .plus(SqlFindings.ofSequenceRead(SequenceRead.ANY))
+            .plus(new SettingSearch().take(new String(sql, 0, length, ISO_8859_1), true))
+            .withNames(SqlNames.ANY)
+        : findings;
+  }
+
+  private SqlFindings takeFindings() {
+    if (commands.isEmpty()
+        && suspects.isEmpty()
+        && dialectChanges.isEmpty()
+        && resetStatements.isEmpty()
+        && sequenceReads.isEmpty()
+        && !dropsAll) {
       return SqlFindings.NONE;
     }
     SqlFindings findings =
@@ -111,13 +166,22 @@ public final class SqlScan {
             Set.copyOf(suspects),
             Set.copyOf(settings),
             Set.copyOf(resets),
+            List.copyOf(resetStatements),
             Set.copyOf(settingParameters),
             hidesSettings,
             List.copyOf(dialectChanges),
             Set.copyOf(channels),
-            Set.copyOf(sequenceReads));
+            Set.copyOf(sequenceReads),
+            null);
     Stream.of(
-            suspects, settings, resets, settingParameters, dialectChanges, channels, sequenceReads)
+            suspects,
+            settings,
+            resets,
+            resetStatements,
+            settingParameters,
+            dialectChanges,
+            channels,
+            sequenceReads)
         .forEach(Collection::clear);
     commands.clear();
     commands.trimToSize();
@@ -126,12 +190,37 @@ public final class SqlScan {
     return findings;
   }
 
+  /** The body of a DO is a literal, so its names are missing from the shape. */
+  private SqlFindings withBlocks(SqlFindings outer, byte[] sql, int length, boolean escapes) {
+    if (blocks.isEmpty()) {
+      return outer;
+    }
+    NameScan names = new NameScan();
+    names.read(sql, length, escapes, false);
+    names.add(SqlNames.Trait.BLOCK);
+    StoredCode code = new StoredCode(names);
+    blocks.forEach(body -> code.read(body, 0));
+    blocks.clear();
+    return outer.plus(code.findings()).withNames(names.names());
+  }
+
   /** Whether any of its commands is a BEGIN or a START TRANSACTION. */
   public static boolean beginsTransaction(byte[] sql) {
+    return hasCommand(sql, List.of("begin", "start"));
+  }
+
+  /** Whether the SQL may have a command that the server runs even in a failed transaction. */
+  public static boolean endsTransaction(byte[] sql) {
+    return hasCommand(sql, List.of("commit", "end", "rollback", "abort", "prepare"))
+        // A backslash can move the end of a literal, and with it a semicolon.
+        || (ArrayUtils.contains(sql, (byte) '\\') && ArrayUtils.contains(sql, (byte) ';'));
+  }
+
+  private static boolean hasCommand(byte[] sql, List<String> firstWords) {
     SqlLexer words = new SqlLexer();
     words.reset(sql, 0, sql.length, false);
     for (boolean first = true; words.token != SqlLexer.Token.END; words.next()) {
-      if (first && (words.is("begin") || words.is("start"))) {
+      if (first && firstWords.stream().anyMatch(words::is)) {
         return true;
       }
       first = words.is(';');
@@ -140,10 +229,15 @@ public final class SqlScan {
   }
 
   private void statement() {
+    if (lexer.is(';')) {
+      return;
+    }
     int from = lexer.start;
+    firstReset = resetStatements.size();
     StatementName prepared = null;
     boolean block = false;
     selects = lexer.is("select");
+    unconditional = selects;
     if (lexer.take("prepare")) {
       prepared = prepare();
     } else if (lexer.take("deallocate")) {
@@ -161,16 +255,18 @@ public final class SqlScan {
       }
     } else if (lexer.take("unlisten")) {
       suspects.add(Hazard.LISTEN);
+    } else if (lexer.take("load")) {
+      suspectIf(lexer.token == SqlLexer.Token.STRING, Hazard.LIBRARY);
     } else {
-      block = lexer.take("do");
+      block = !procedural && lexer.take("do");
     }
-    calls.clear();
-    for (parentheses = 0; !lexer.endsStatement(); ) {
+    for (parentheses = 0; !endsStatement(); ) {
       if (block && lexer.token == SqlLexer.Token.STRING) {
-        block(lexer.value());
+        blocks.add(lexer.value());
       }
       anywhere();
     }
+    endStatement();
     if (prepared != null) {
       commands.add(
           new SqlFindings.Command(
@@ -182,12 +278,34 @@ public final class SqlScan {
     }
   }
 
+  private boolean endsStatement() {
+    return lexer.endsStatement()
+        || (procedural
+            && parentheses == 0
+            && (lexer.is("begin") || lexer.is("then") || lexer.is("else") || lexer.is("loop")));
+  }
+
+  private void endStatement() {
+    // In dynamic SQL, a call may go on in another literal.
+    while (procedural && !calls.isEmpty()) {
+      called(calls.pop());
+    }
+    calls.clear();
+    nested |= parentheses != 0;
+    for (int i = firstReset; i < resetStatements.size(); i++) {
+      SqlFindings.Reset reset = resetStatements.get(i);
+      resetStatements.set(
+          i, new SqlFindings.Reset(reset.name(), reset.local(), statements, lexer.lastEnd));
+    }
+    statements++;
+  }
+
   private void discard() {
     dropsAll = true;
     if (lexer.is("all")) {
       Stream.of(SqlFindings.ALL, SettingsSql.AUTHORIZATION).forEach(name -> noteReset(name, false));
     }
-    suspects.addAll(EnumSet.complementOf(EnumSet.of(Hazard.PREPARE, Hazard.SEQUENCE_VALUE)));
+    Hazard.ASKABLE.stream().filter(hazard -> hazard != Hazard.PREPARE).forEach(suspects::add);
   }
 
   private @Nullable StatementName prepare() {
@@ -225,12 +343,14 @@ public final class SqlScan {
     if (lexer.is("to") || lexer.is('=')) {
       lexer.next();
     }
+    suspectIf(setting.equals("seed"), Hazard.RANDOM_SEED);
     if (!local) {
       suspects.add(Hazard.SET);
       noteSetting(setting);
     }
     if (reset || lexer.is("default") || (setting.equals("timezone") && lexer.is("local"))) {
       noteReset(setting, local);
+      noteResetStatement(setting, local);
     } else if (Dialect.OF_ANALYSIS.contains(setting)
         && !lexer.is("interval")
         && !lexer.is("from")) {
@@ -244,6 +364,7 @@ public final class SqlScan {
       case "time" -> lexer.take("zone") ? "timezone" : word;
       case "xml" -> lexer.take("option") ? "xmloption" : word;
       case "names" -> "client_encoding";
+      case "session" -> lexer.take("authorization") ? SettingsSql.AUTHORIZATION : word;
       case "authorization" -> SettingsSql.AUTHORIZATION;
       default -> word;
     };
@@ -258,9 +379,9 @@ public final class SqlScan {
     return value.toString();
   }
 
-  /** The server lists the others itself; a name with a dot is one that it may not. */
+  /** The server lists its own settings when it is asked, but neither custom ones nor the role. */
   private void noteSetting(String name) {
-    if (name.indexOf('.') >= 0) {
+    if (name.indexOf('.') >= 0 || SettingsSql.isIdentity(name)) {
       hidesSettings |=
           name.length() > SqlFindings.MOST_NAME_BYTES || !addIfRoom(settings, SqlLexer.fold(name));
     }
@@ -278,6 +399,13 @@ public final class SqlScan {
     }
   }
 
+  private void noteResetStatement(String name, boolean local) {
+    if (name.length() <= SqlFindings.MOST_NAME_BYTES
+        && resetStatements.size() < SqlFindings.MOST_NAMES) {
+      resetStatements.add(new SqlFindings.Reset(name, local, 0, 0));
+    }
+  }
+
   private void noteChange(String name, @Nullable String value, boolean local) {
     if (Dialect.OF_ANALYSIS.contains(name)
         && (value == null || value.length() <= Dialect.Change.MOST_LENGTH)) {
@@ -290,25 +418,6 @@ public final class SqlScan {
 
   private static <T> boolean addIfRoom(Set<T> set, T item) {
     return (set.size() < SqlFindings.MOST_NAMES && set.add(item)) || set.contains(item);
-  }
-
-  /** The body of a DO, and the strings within it, may hold any statement. */
-  private void block(String body) {
-    if (depth == MOST_DEPTH) {
-      return;
-    }
-    byte[] text =
-        body.replaceAll("(?i)\\b(begin|then|else|loop)\\b", ";")
-            .replaceAll("(?i)\\bexecute\\b", ";do ")
-            .getBytes(ISO_8859_1);
-    SqlFindings inner =
-        new SqlScan(depth + 1).scan(Unpooled.wrappedBuffer(text), 0, text.length, backslashEscapes);
-    suspects.addAll(inner.suspects());
-    inner.settings().forEach(this::noteSetting);
-    inner.resets().forEach(name -> addIfRoom(resets, name));
-    inner.channels().forEach(name -> addIfRoom(channels, name));
-    inner.sequenceReads().forEach(this::noteSequenceRead);
-    hidesSettings |= inner.hidesSettings() || !inner.settingParameters().isEmpty();
   }
 
   /** Reads one token or more, of those that matter wherever they stand. */
@@ -332,8 +441,22 @@ public final class SqlScan {
     } else if (lexer.take("update")) {
       updatesSettings();
     } else {
+      nested |= lexer.is("atomic");
+      if (unconditional && isCondition()) {
+        unconditional = false;
+        resetStatements.subList(firstReset, resetStatements.size()).clear();
+      }
       name();
     }
+  }
+
+  /** Whether the token begins a clause that may keep the calls of a SELECT from running. */
+  private boolean isCondition() {
+    return lexer.is("from")
+        || lexer.is("where")
+        || lexer.is("having")
+        || lexer.is("limit")
+        || lexer.is("case");
   }
 
   private void temporary() {
@@ -355,6 +478,10 @@ public final class SqlScan {
     boolean setConfig = lexer.startsWith("set_config");
     boolean lastval = lexer.isNamed("lastval");
     boolean currval = lexer.isNamed("currval");
+    boolean setseed = lexer.isNamed("setseed");
+    if (lexer.isNamed("setval") || lexer.startsWith("pg_sequence")) {
+      addIfRoom(sequenceReads, SequenceRead.LOCK);
+    }
     if (lexer.startsWith("pg_")) {
       suspectIf(lexer.startsWith("pg_temp"), Hazard.TEMP_TABLE);
       suspectIf(
@@ -364,6 +491,7 @@ public final class SqlScan {
           Hazard.ADVISORY_LOCK);
     }
     lexer.next();
+    suspectIf(setseed && lexer.is('('), Hazard.RANDOM_SEED);
     if ((lastval || currval) && lexer.is('(')) {
       noteSequenceRead(lastval ? SequenceRead.ANY : SequenceRead.read(lookahead.copy(lexer)));
     } else if (setConfig && lexer.is('(')) {
@@ -409,14 +537,23 @@ public final class SqlScan {
 
   private @Nullable String plainString() {
     return lexer.token == SqlLexer.Token.STRING
+            && !(procedural && lexer.doubtful)
             && StringUtils.containsNone(lexer.value(), '\\', '\n', '\r')
         ? lexer.value()
         : null;
   }
 
   private void called(Call call) {
+    if (procedural && call.name != null && !SETTING_NAME.matcher(call.name).matches()) {
+      // The name is a pattern for format, or goes on in another literal.
+      call.name = null;
+    }
+    suspectIf("seed".equalsIgnoreCase(call.name), Hazard.RANDOM_SEED);
     if (call.name != null && call.resets) {
       noteReset(SqlLexer.fold(call.name), call.local);
+      if (unconditional) {
+        noteResetStatement(SqlLexer.fold(call.name), call.local);
+      }
     } else if (call.name != null && call.value != null && selects) {
       noteChange(SqlLexer.fold(call.name), call.value, call.local);
     }

@@ -48,6 +48,12 @@ public final class ClientState {
   /** Why it must keep its server. */
   public Set<Hazard> pins = Set.of();
 
+  /** Whether it may have changed a setting whose name or value the node could not find out. */
+  public boolean hasUnknownSettings;
+
+  /** Whether it had temporary objects when a server was last asked. */
+  public boolean hasTemporaries;
+
   /** Whether it has been told that its transaction has failed, and no server knows of that yet. */
   public boolean aborted;
 
@@ -82,11 +88,6 @@ public final class ClientState {
   public void expectNoChannels(boolean late) {
     expected = Set.of();
     listensLate = late;
-  }
-
-  /** Whether backslashes escape in its ordinary string literals. */
-  public boolean backslashEscapes() {
-    return "off".equals(parameters.get("standard_conforming_strings"));
   }
 
   public void countIn(ShapeSource source) {

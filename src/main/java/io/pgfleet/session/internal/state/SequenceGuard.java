@@ -17,6 +17,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,6 +27,10 @@ import org.jspecify.annotations.Nullable;
  * <p>Making it forget at every change of client would throw away each sequence's cache of values.
  * So that happens only before such a call, and not if the present transaction has drawn the value
  * itself, which shows in the lock that {@code nextval} keeps until the transaction ends.
+ *
+ * <p>Where the locks cannot settle that, the backend forgets all values, and the transaction may
+ * lose some of its own. From then on each connection to the database is scrubbed when it changes
+ * hands, so that this happens only once.
  */
 public final class SequenceGuard {
   private static final String FORGET = "DISCARD SEQUENCES";
@@ -46,8 +51,9 @@ public final class SequenceGuard {
    */
   private static final String ABOUT_TO_BE_DRAWN =
       """
-      (%1$s = ANY (drawn) OR drawn IS NOT NULL AND (%1$s IN (%2$s) OR EXISTS (SELECT FROM pg_catalog.pg_depend \
-      WHERE classid = 'pg_catalog.pg_class'::pg_catalog.regclass AND objid = %1$s AND refobjid IN (%2$s))))""";
+      (%1$s = %2$s OR EXISTS (SELECT FROM pg_catalog.pg_depend JOIN pg_catalog.pg_attribute \
+      ON attrelid = refobjid AND attnum = refobjsubid WHERE classid = 'pg_catalog.pg_class'::pg_catalog.regclass \
+      AND objid = %1$s AND refobjid = %2$s AND attname <> ALL (ARRAY[%3$s]::pg_catalog.text[])))""";
 
   /** Stands for the group of a check that has succeeded. */
   private static final long CONFIRMED = -1;
@@ -67,6 +73,9 @@ public final class SequenceGuard {
   /** Whether a statement has run in the present transaction. */
   private boolean ran;
 
+  /** Whether the present transaction may have locked a sequence without drawing from it. */
+  private boolean locksMislead;
+
   public SequenceGuard(ProtocolState protocol) {
     this.protocol = protocol;
   }
@@ -79,11 +88,12 @@ public final class SequenceGuard {
     client = session.id;
     link = ++session.links;
     blank = false;
-    ran = false;
+    ran(false);
   }
 
   public void ran(boolean inTransaction) {
     ran = inTransaction;
+    locksMislead &= inTransaction;
   }
 
   /** The server has run DISCARD ALL. */
@@ -121,6 +131,7 @@ public final class SequenceGuard {
         .forEach(
             statement ->
                 statement.findings.sequenceReads().forEach(read -> reads.add(bound(read, null))));
+    locksMislead |= reads.remove(SequenceRead.LOCK);
     reads.removeIf(
         read ->
             safe.containsKey(read)
@@ -147,12 +158,17 @@ public final class SequenceGuard {
     String name = bind == null ? null : Frontend.boundValue(bind, read.parameter());
     // A driver may send the sequence's OID, in binary.
     return name == null || name.indexOf('\0') >= 0
-        ? SequenceRead.ANY
+        ? SequenceRead.COMPUTED
         : SequenceRead.of(name, "").with(read.sources());
   }
 
   private void check(Set<SequenceRead> reads, boolean forQuery) {
-    boolean forgets = !ran;
+    boolean unsettled = locksMislead || reads.contains(SequenceRead.COMPUTED);
+    boolean forgets = !ran || unsettled;
+    boolean named = reads.stream().anyMatch(read -> !read.relation().isEmpty());
+    if (ran && (unsettled || (named && protocol.userCode.mayDraw()))) {
+      protocol.catalog.clearSequencesFromNowOn();
+    }
     if (safe.size() > SqlFindings.MOST_NAMES) {
       safe.clear();
     }
@@ -185,14 +201,18 @@ public final class SequenceGuard {
                 + text(read.column())
                 + ")";
     String sequence = name + "::pg_catalog.regclass::pg_catalog.oid";
-    if (read.sources().isEmpty()) {
-      return sequence + " = ANY (drawn)";
-    }
-    String sources =
-        read.sources().stream()
-            .map(source -> "pg_catalog.to_regclass(" + text(source) + ")::pg_catalog.oid")
-            .collect(Collectors.joining(", "));
-    return ABOUT_TO_BE_DRAWN.formatted(sequence, sources);
+    return Stream.concat(
+            Stream.of(sequence + " = ANY (drawn)"),
+            read.sources().stream()
+                .map(source -> "drawn IS NOT NULL AND " + drawsFrom(source, sequence)))
+        .collect(Collectors.joining(" OR ", "(", ")"));
+  }
+
+  private static String drawsFrom(SequenceRead.Source source, String sequence) {
+    return ABOUT_TO_BE_DRAWN.formatted(
+        sequence,
+        "pg_catalog.to_regclass(" + text(source.relation()) + ")::pg_catalog.oid",
+        source.columns().stream().map(SequenceGuard::text).collect(Collectors.joining(", ")));
   }
 
   private static String text(String raw) {

@@ -2,6 +2,7 @@ package io.pgfleet.session.internal.state;
 
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.memory.internal.MemoryAccount;
+import io.pgfleet.session.Hazard;
 import io.pgfleet.session.internal.relay.ProtocolState;
 import io.pgfleet.session.internal.relay.RequestReader;
 import io.pgfleet.session.internal.sql.SqlFindings;
@@ -13,9 +14,9 @@ import java.util.HashMap;
 import java.util.Map;
 
 /**
- * In session mode, where messages pass as they are, finds their shapes, and looks for the one thing
+ * In session mode, where messages pass as they are, finds their shapes, and looks for the things
  * that would differ from a direct connection: a RESET, which gives the server's default instead of
- * the startup value.
+ * the startup value, and state that DISCARD ALL leaves for the next client.
  */
 public final class SessionModeScan {
   /** Far more than a driver prepares. */
@@ -31,6 +32,7 @@ public final class SessionModeScan {
   private final Map<StatementName, SqlFindings> resetting = new HashMap<>();
   private final Map<StatementName, Shape.Handle> shapes = new HashMap<>();
   private final StatementName name = new StatementName();
+  private SqlFindings query = SqlFindings.NONE;
 
   public SessionModeScan(ProtocolState protocol) {
     this.protocol = protocol;
@@ -58,7 +60,8 @@ public final class SessionModeScan {
     int end = body + seen;
     int first = Frames.terminatorOrLimit(in, body, end);
     if (type == Frontend.QUERY) {
-      raise(scan(in, body, first, end));
+      query = scan(in, body, first, end);
+      runs(query);
     } else if (first < end && type == Frontend.PARSE) {
       parsed(
           name.fill(in, body, first),
@@ -66,10 +69,13 @@ public final class SessionModeScan {
           first == body);
     } else if (first < end && type == Frontend.BIND) {
       int second = Frames.terminatorOrLimit(in, first + 1, end);
-      bound(name.fill(in, first + 1, second), second == first + 1);
+      SqlFindings findings = bound(name.fill(in, first + 1, second), second == first + 1);
+      runs(findings);
+      protocol.startupValues.bound(findings, in, body, first);
       protocol.queries.binds(in, body);
     } else if (type == Frontend.EXECUTE) {
       protocol.queries.executes(in, body);
+      protocol.startupValues.executes(in, body, first);
     } else if (first > body && in.getByte(body) == Frontend.STATEMENT) {
       shapes.remove(name.fill(in, body + 1, first));
     }
@@ -80,14 +86,18 @@ public final class SessionModeScan {
     SqlFindings findings = protocol.queries.scan(in, from, to - from);
     if (to == seenEnd) {
       protocol.queries.about(null);
+      return SqlFindings.NONE.plus(findings);
     }
     return findings;
   }
 
-  private void raise(SqlFindings findings) {
-    if (!protocol.session.startup.values().isEmpty()) {
-      protocol.suspicion.raiseForResets(findings);
-    }
+  /** What was found in the last simple query. */
+  public SqlFindings query() {
+    return query;
+  }
+
+  private void runs(SqlFindings findings) {
+    protocol.suspicion.raiseInSession(protocol.userCode.withHiddenCode(findings));
   }
 
   private void parsed(StatementName statement, SqlFindings findings, boolean unnamed) {
@@ -96,7 +106,9 @@ public final class SessionModeScan {
     } else if (shapes.size() < MOST_SHAPES || shapes.containsKey(statement)) {
       shapes.put(statement.copy(), protocol.queries.handle());
     }
-    if (!findings.resets().isEmpty()
+    if (!(findings.resets().isEmpty()
+            && findings.resetStatements().isEmpty()
+            && findings.suspects().stream().noneMatch(Hazard::isPermanent))
         && resetting.size() < MOST_RESETTING
         && findings.bytes() < MemoryAccount.LARGE_BYTES) {
       resetting.put(statement.copy(), findings);
@@ -106,15 +118,15 @@ public final class SessionModeScan {
     }
   }
 
-  private void bound(StatementName statement, boolean unnamed) {
+  private SqlFindings bound(StatementName statement, boolean unnamed) {
     if (unnamed) {
       protocol.queries.aboutUnnamed();
     } else {
       Shape.Handle handle = shapes.get(statement);
       protocol.queries.about(handle == null ? null : handle.get());
     }
-    if (!resetting.isEmpty()) {
-      raise(resetting.getOrDefault(statement, SqlFindings.NONE));
-    }
+    return resetting.isEmpty()
+        ? SqlFindings.NONE
+        : resetting.getOrDefault(statement, SqlFindings.NONE);
   }
 }

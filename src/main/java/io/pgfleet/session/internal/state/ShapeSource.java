@@ -1,7 +1,7 @@
 package io.pgfleet.session.internal.state;
 
 import io.netty.buffer.ByteBuf;
-import io.pgfleet.session.Hazard;
+import io.pgfleet.session.Parameters;
 import io.pgfleet.session.internal.sql.SqlFindings;
 import io.pgfleet.stats.internal.Shape;
 import io.pgfleet.stats.internal.ShapeTable;
@@ -13,7 +13,6 @@ public final class ShapeSource {
   private final ShapeScanner scanner;
   private final String database;
   private boolean hasSuspects;
-  private boolean hasTemporaries;
 
   /** Of its unnamed statement, as last sent. */
   public @Nullable Shape unnamed;
@@ -25,18 +24,15 @@ public final class ShapeSource {
   }
 
   /** Scans a text, whose shape is then {@link #last}. */
-  public SqlFindings scan(ByteBuf in, int index, int length, boolean escapes, boolean sure) {
-    SqlFindings findings = scanner.scan(database, in, index, length, escapes, sure);
-    if (!findings.suspects().isEmpty() && !findings.dropsAll()) {
-      hasSuspects = true;
-      hasTemporaries |= findings.suspects().contains(Hazard.TEMP_TABLE);
-    }
+  public SqlFindings scan(ByteBuf in, int index, int length, Parameters parameters, boolean sure) {
+    SqlFindings findings = scanner.scan(database, in, index, length, parameters, sure);
+    hasSuspects |= !findings.suspects().isEmpty() && !findings.dropsAll();
     return findings;
   }
 
-  /** Whether the client may count on state that stays on a server, since it does not follow it. */
-  public boolean mayHaveLeftState(boolean followsSql) {
-    return followsSql ? hasTemporaries : hasSuspects;
+  /** Whether the client has ever sent SQL that may leave state behind. */
+  public boolean hasSuspects() {
+    return hasSuspects;
   }
 
   public Shape last() {

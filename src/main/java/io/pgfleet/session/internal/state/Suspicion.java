@@ -5,6 +5,7 @@ import io.pgfleet.config.SessionState;
 import io.pgfleet.session.Hazard;
 import io.pgfleet.session.Parameters;
 import io.pgfleet.session.internal.relay.ProtocolState;
+import io.pgfleet.session.internal.relay.Residue;
 import io.pgfleet.session.internal.sql.SqlFindings;
 import io.pgfleet.session.internal.sql.SqlLexer;
 import io.pgfleet.wire.Frontend;
@@ -18,10 +19,11 @@ public final class Suspicion {
   public final Set<Hazard> suspects = EnumSet.noneOf(Hazard.class);
   public final Set<String> settings = new HashSet<>();
   public final Set<String> resets = new HashSet<>();
-  public boolean hidesSettings;
 
-  /** Whether some of it was too long to scan. */
-  public boolean unread;
+  /** Those of the resets after which {@link StartupValues} has not given the startup value. */
+  public final Set<String> bareResets = new HashSet<>();
+
+  public boolean hidesSettings;
 
   /** The client's parameters when the first suspicion was raised. */
   public Parameters before = Parameters.NONE;
@@ -59,11 +61,12 @@ public final class Suspicion {
             });
   }
 
-  /** For session mode, where only a RESET needs anything of us. */
-  void raiseForResets(SqlFindings findings) {
-    if (!findings.resets().isEmpty()) {
+  /** For session mode, where only a RESET and what DISCARD ALL cannot undo need anything of us. */
+  void raiseInSession(SqlFindings findings) {
+    notePermanent(findings);
+    if (!findings.resets().isEmpty() && !protocol.session.startup.values().isEmpty()) {
       suspects.add(Hazard.SET);
-      resets.addAll(resets.size() < SqlFindings.MOST_NAMES ? findings.resets() : Set.of());
+      noteResets(findings);
     }
   }
 
@@ -80,12 +83,14 @@ public final class Suspicion {
       suspects.add(Hazard.LISTEN);
     }
     if (!protocol.session.pins.isEmpty()) {
-      protocol.session.pins.stream().filter(Hazard::needsPin).forEach(suspects::add);
+      protocol.session.pins.stream()
+          .filter(pin -> pin != Hazard.SET && !pin.isPermanent())
+          .forEach(suspects::add);
     }
   }
 
   public boolean isRaised() {
-    return !suspects.isEmpty();
+    return !suspects.isEmpty() || protocol.userCode.hasDeferred();
   }
 
   /** Whether the client's next transaction must wait until we know what this one did. */
@@ -99,17 +104,37 @@ public final class Suspicion {
                 || protocol.terms.state() == SessionState.REJECT));
   }
 
-  @SuppressWarnings("ReferenceEquality") // The constant stands for any text that was not read.
+  private void notePermanent(SqlFindings findings) {
+    if (findings.suspects().contains(Hazard.RANDOM_SEED)
+        || findings.suspects().contains(Hazard.LIBRARY)) {
+      protocol.residue.add(Residue.PERMANENT);
+    }
+  }
+
   private void note(SqlFindings findings) {
     before = suspects.contains(Hazard.SET) ? before : protocol.session.parameters;
-    unread |= findings == SqlFindings.UNREAD;
+    notePermanent(findings);
+    if (findings.settings().stream().anyMatch(SettingsSql::isIdentity)) {
+      // Another role may have changed settings that the client's present one cannot see.
+      protocol.scrub.require();
+    }
     suspects.addAll(findings.suspects());
     boolean full =
         settings.size() + resets.size() + before.values().size() >= SqlFindings.MOST_NAMES;
     hidesSettings |= findings.hidesSettings() || (full && !findings.settings().isEmpty());
     if (!full) {
       settings.addAll(findings.settings());
+      noteResets(findings);
+    }
+  }
+
+  private void noteResets(SqlFindings findings) {
+    if (resets.size() < SqlFindings.MOST_NAMES) {
       resets.addAll(findings.resets());
+      findings.resets().stream()
+          .filter(
+              name -> findings.resetStatements().stream().noneMatch(reset -> reset.covers(name)))
+          .forEach(bareResets::add);
     }
   }
 
@@ -118,7 +143,8 @@ public final class Suspicion {
     suspects.clear();
     settings.clear();
     resets.clear();
-    unread = false;
+    bareResets.clear();
+
     hidesSettings = false;
   }
 }

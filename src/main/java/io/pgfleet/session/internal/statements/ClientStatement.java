@@ -51,7 +51,9 @@ public final class ClientStatement {
   public Shape shapeFor(ClientState client) {
     Shape known = shape == null ? null : shape.get();
     if (known == null) {
-      client.shapes().scan(Unpooled.wrappedBuffer(key.text), 0, key.text.length, false, false);
+      client
+          .shapes()
+          .scan(Unpooled.wrappedBuffer(key.text), 0, key.text.length, client.parameters, true);
       known = client.shapes().last();
       shape = known.handle;
     }

@@ -28,8 +28,17 @@ public final class DialectTracker {
   /** Notes SQL that has been sent. */
   public void sent(SqlFindings findings) {
     if (!findings.dialectChanges().isEmpty()) {
-      changes = current().with(findings.dialectChanges()).changes();
+      changes =
+          current().with(findings.dialectChanges().stream().map(this::resolved).toList()).changes();
     }
+  }
+
+  /** A RESET gives the client's startup value. */
+  private Dialect.Change resolved(Dialect.Change change) {
+    return change.value() != null
+        ? change
+        : new Dialect.Change(
+            change.name(), protocol.session.startup.get(change.name()), change.local());
   }
 
   /** The server has answered everything, and so has reported the settings that it reports. */

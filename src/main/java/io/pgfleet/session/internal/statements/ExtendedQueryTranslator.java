@@ -2,10 +2,12 @@ package io.pgfleet.session.internal.statements;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.session.Pace;
 import io.pgfleet.session.internal.relay.Audience;
+import io.pgfleet.session.internal.relay.LongText;
 import io.pgfleet.session.internal.relay.MessageStream;
 import io.pgfleet.session.internal.relay.ProtocolState;
 import io.pgfleet.session.internal.relay.ReplyObserver;
@@ -83,7 +85,7 @@ public final class ExtendedQueryTranslator {
       return protocol.hold();
     }
     protocol.queries.aboutUnnamed();
-    SqlFindings findings = protocol.unnamed.findings();
+    SqlFindings findings = ofUse(type, protocol.unnamed.findings());
     if (needsWhole(type, findings, in, length)) {
       return Pace.HUNGRY;
     }
@@ -116,7 +118,10 @@ public final class ExtendedQueryTranslator {
     if (length > UnnamedStatement.MOST_BYTES) {
       protocol.queries.about(null);
       protocol.queries.parsesUnnamed();
-      return pass(Frontend.PARSE, length, protocol.unnamed.parse(in, from, 0, SqlFindings.UNREAD));
+      protocol.sent(
+          Frontend.PARSE, Audience.CLIENT, protocol.unnamed.parse(in, from, 0, SqlFindings.UNREAD));
+      stream.start((long) Frames.HEADER + length, new LongText(protocol, length));
+      return Pace.GO;
     }
     if (in.readableBytes() < Frames.HEADER + length) {
       return Pace.HUNGRY;
@@ -148,17 +153,22 @@ public final class ExtendedQueryTranslator {
     }
     protocol.queries.about(statement == null ? null : statement.shapeFor(protocol.session));
     if (statement == null) {
+      if (protocol.terms.mostStatements() == 0 && protocol.terms.followsSql()) {
+        // The statement has passed unread.
+        protocol.scrub.require();
+      }
       used(type, in, null);
       return pass(type, length, null);
     }
-    if (needsWhole(type, statement.findings, in, length)) {
+    SqlFindings findings = ofUse(type, statement.findings);
+    if (needsWhole(type, findings, in, length)) {
       return Pace.HUNGRY;
     }
-    if (statement.fromSql ? !protocol.placer.placeWhole(name) : !isReadyFor(statement.findings)) {
+    if (statement.fromSql ? !protocol.placer.placeWhole(name) : !isReadyFor(findings)) {
       return protocol.hold();
     }
     if (statement.fromSql) {
-      used(type, in, statement.findings);
+      used(type, in, findings);
       return pass(type, length, null);
     }
     String ours = preparer.nameOf(statement);
@@ -171,7 +181,7 @@ public final class ExtendedQueryTranslator {
           ? protocol.hold()
           : drop(length);
     }
-    used(type, in, statement.findings);
+    used(type, in, findings);
     protocol.counters.add(Stat.BINDS, type == Frontend.BIND ? 1 : 0);
     return rename(type, in, from, to, length, ours, requireNonNull(entry).name);
   }
@@ -226,6 +236,11 @@ public final class ExtendedQueryTranslator {
     return drop(length);
   }
 
+  /** A Bind runs its statement, and so whatever code that reaches. */
+  private SqlFindings ofUse(byte type, SqlFindings findings) {
+    return type == Frontend.BIND ? protocol.userCode.withHiddenCode(findings) : findings;
+  }
+
   private boolean isReadyFor(SqlFindings findings) {
     return protocol.channels.admit(findings) && protocol.placer.placeExecuted(findings);
   }
@@ -241,7 +256,13 @@ public final class ExtendedQueryTranslator {
   /** Without findings, the statement is one that we do not know. */
   private void used(byte type, ByteBuf in, @Nullable SqlFindings findings) {
     if (type == Frontend.BIND) {
-      protocol.queries.binds(in, in.readerIndex() + Frames.HEADER);
+      int portal = in.readerIndex() + Frames.HEADER;
+      protocol.queries.binds(in, portal);
+      protocol.startupValues.bound(
+          requireNonNullElse(findings, SqlFindings.NONE),
+          in,
+          portal,
+          Frames.terminator(in, portal, in.writerIndex()));
       if (findings != null) {
         protocol.placer.bound(in, findings);
       }
@@ -254,6 +275,7 @@ public final class ExtendedQueryTranslator {
     if (!protocol.placer.place(findings, false)) {
       return protocol.hold();
     }
+    protocol.startupValues.executes(in, from, to);
     return pass(Frontend.EXECUTE, length, protocol.placer.follow(findings, null));
   }
 

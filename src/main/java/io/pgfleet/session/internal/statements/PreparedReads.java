@@ -50,7 +50,7 @@ public final class PreparedReads {
     StatementKey key = statement.key();
     return !statement.fromSql
         && key.columns != null
-        && statement.findings.bytes() == 0
+        && statement.findings.isEmpty()
         && (key.sharedUnder == null || key.sharedUnder.equals(parameters.forPlans()))
         && (statement.dialect.equals(parameters.dialect()) || !key.dependsOnDialect());
   }

@@ -75,6 +75,11 @@ public final class StatementPlacer {
     protocol.session.weigh();
   }
 
+  /** Whether the statement of this raw name on the server is one that the client can take along. */
+  public boolean isPlaced(String rawName) {
+    return placed.containsKey(new StatementName(rawName));
+  }
+
   /** The server has dropped every statement. */
   public void clear() {
     placed.clear();

@@ -13,9 +13,14 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class PlainReadRulesTest {
+  /** FUNCTION stands for any call that the catalog must judge. */
   static ReadVerdict judge(String sql) {
     byte[] shape = ShapeWriterTest.shape(sql, false, true).getBytes(ISO_8859_1);
-    return PlainReadRules.judge(shape, shape.length);
+    ReadVerdict verdict =
+        shape.length == 0 ? ReadVerdict.UNREADABLE : PlainReadRules.judge(shape, shape.length);
+    return verdict == ReadVerdict.PLAIN && SqlNames.of(shape, shape.length, false).callsUnlisted()
+        ? ReadVerdict.FUNCTION
+        : verdict;
   }
 
   @ParameterizedTest

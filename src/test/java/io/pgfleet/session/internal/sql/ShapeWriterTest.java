@@ -4,6 +4,8 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.netty.buffer.Unpooled;
+import io.pgfleet.session.Parameters;
+import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -19,7 +21,7 @@ public class ShapeWriterTest {
             Unpooled.wrappedBuffer(sql.getBytes(ISO_8859_1)),
             0,
             sql.length(),
-            escapes,
+            Parameters.of(Map.of("standard_conforming_strings", escapes ? "off" : "on")),
             sure,
             writer);
     return new String(writer.bytes(), 0, writer.length(), ISO_8859_1);

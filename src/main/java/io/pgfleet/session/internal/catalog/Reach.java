@@ -1,0 +1,35 @@
+package io.pgfleet.session.internal.catalog;
+
+import io.pgfleet.session.internal.sql.SqlFindings;
+import io.pgfleet.session.internal.sql.SqlNames;
+import io.pgfleet.stats.internal.ReadVerdict;
+
+/**
+ * The code that a statement can run although its text does not show it.
+ *
+ * @param findings what that code may leave behind in the session
+ * @param userCode whether any of the code is a user's
+ * @param verdict why the statement is not a plain read; {@code PLAIN} if the catalog has no reason
+ * @param unknownFunction whether the statement calls a function that the catalog lacks
+ * @param unknownRelation whether it names a relation that the catalog lacks
+ */
+public record Reach(
+    SqlFindings findings,
+    boolean userCode,
+    ReadVerdict verdict,
+    boolean unknownFunction,
+    boolean unknownRelation) {
+  public static final Reach NOTHING =
+      new Reach(SqlFindings.NONE, false, ReadVerdict.PLAIN, false, false);
+
+  /** What must be assumed of a statement when there is no catalog. */
+  public static Reach withoutCatalog(SqlNames names) {
+    boolean calls = names.callsUnlisted() || names.has(SqlNames.Trait.UNREAD);
+    return new Reach(
+        SqlFindings.NONE, true, calls ? ReadVerdict.FUNCTION : ReadVerdict.CATALOG, calls, true);
+  }
+
+  public boolean hasUnknownName() {
+    return unknownFunction || unknownRelation;
+  }
+}

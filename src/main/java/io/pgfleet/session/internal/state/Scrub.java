@@ -1,0 +1,164 @@
+package io.pgfleet.session.internal.state;
+
+import io.pgfleet.session.Parameters;
+import io.pgfleet.session.internal.relay.ProtocolState;
+import io.pgfleet.session.internal.relay.ReplyObserver;
+import io.pgfleet.wire.ProtocolException;
+import io.pgfleet.wire.Report;
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Knows whether a server connection may hold state that the node has not found, and removes that
+ * state before another client can meet it. Plans and prepared statements stay.
+ */
+public final class Scrub {
+  /** The settings go first, so that no timeout or role of the last client's can stop the rest. */
+  private static final List<String> STATEMENTS =
+      List.of(
+          "RESET ALL",
+          "RESET SESSION AUTHORIZATION",
+          "RESET ROLE",
+          "CLOSE ALL",
+          "UNLISTEN *",
+          "SELECT pg_catalog.pg_advisory_unlock_all()",
+          "DISCARD TEMP",
+          "DISCARD SEQUENCES");
+
+  private static final long UNUSED = -1;
+
+  private final ProtocolState protocol;
+  private final ReplyObserver begun = new Ahead(false);
+  private final ReplyObserver ended = new Ahead(true);
+
+  /** The parameters that the connection has after RESET ALL. */
+  private final Parameters defaults;
+
+  private boolean required;
+
+  /**
+   * The catalog's {@link CatalogWatch#version} when the connection was first used since a scrub.
+   */
+  private long usedUnder = UNUSED;
+
+  /** The only client that has used it since then, and which of that client's links that was. */
+  private long client;
+
+  private long link;
+  private boolean pending;
+  private boolean failed;
+
+  /** The last text that was sent ahead, and the parameters that it gives. */
+  private String aheadSql = "";
+
+  private @Nullable Parameters aheadFor;
+
+  public Scrub(ProtocolState protocol, Parameters defaults) {
+    this.protocol = protocol;
+    this.defaults = defaults;
+  }
+
+  public void require() {
+    required = true;
+  }
+
+  /** Has it scrubbed if the catalog has changed under statements that it has run. */
+  public void followCatalog() {
+    required |=
+        usedUnder != UNUSED
+            && usedUnder != protocol.catalog.version()
+            && protocol.terms.followsSql();
+  }
+
+  /** A client that comes straight back to the connection keeps what it left there. */
+  public boolean isDueFor(ClientState session) {
+    return required && !(session.id == client && session.links == link);
+  }
+
+  /** After the client's link has been counted. */
+  public void linked(ClientState session) {
+    used(session);
+    client = session.id;
+    link = session.links;
+    required |= protocol.catalog.clearsSequences() && protocol.terms.followsSql();
+  }
+
+  /** For each plain read. */
+  public void used(ClientState session) {
+    usedUnder = usedUnder == UNUSED ? protocol.catalog.version() : usedUnder;
+    client = session.id == client ? client : 0;
+  }
+
+  /** Whether it holds state that only its last client may meet. */
+  public boolean isRequired() {
+    return required;
+  }
+
+  /** Sends the scrub as a query of its own; {@link #done} must follow a success. */
+  public void send(ReplyObserver observer) {
+    protocol.sendTransaction(STATEMENTS, observer);
+  }
+
+  /** The connection has been scrubbed, or has run DISCARD ALL with no client. */
+  public void done() {
+    required = false;
+    usedUnder = UNUSED;
+    protocol.sequences.forgotten(false);
+  }
+
+  /**
+   * Sends the scrub and the client's settings in one write with the client's request.
+   *
+   * <p>That request cannot run after a failure. If the BEGIN fails, the server skips everything up
+   * to a Sync, since it is an extended message. After any later error the transaction has failed.
+   * So the request must be one Sync group or one query, and must not end a transaction.
+   */
+  @SuppressWarnings("ReferenceEquality") // Equal parameters are one object.
+  public void sendAhead(Parameters wanted) {
+    if (wanted != aheadFor) {
+      aheadFor = wanted;
+      aheadSql =
+          Stream.of(
+                  STATEMENTS,
+                  SettingsSql.statements(defaults, wanted, protocol.parameters, false),
+                  List.of("COMMIT"))
+              .flatMap(List::stream)
+              .collect(Collectors.joining("; "));
+    }
+    protocol.sendUnnamed(ProtocolState.BEGIN, null, begun);
+    protocol.sendQuery(aheadSql, ended);
+    pending = true;
+    done();
+  }
+
+  /** Whether the outcome of a scrub that was sent ahead is still to come. */
+  public boolean isPending() {
+    return pending;
+  }
+
+  /** Whether such a scrub has failed, and so the request behind it has not run. */
+  public boolean hasFailed() {
+    return failed;
+  }
+
+  private final class Ahead implements ReplyObserver {
+    private final boolean last;
+
+    Ahead(boolean last) {
+      this.last = last;
+    }
+
+    @Override
+    public Report explain(Report error) {
+      failed = true;
+      throw new ProtocolException("cannot remove the last client's state: " + error.message());
+    }
+
+    @Override
+    public void ended(Outcome outcome) {
+      pending &= !last;
+    }
+  }
+}

@@ -1,0 +1,163 @@
+package io.pgfleet.session.internal.state;
+
+import static java.util.Objects.requireNonNullElse;
+
+import io.pgfleet.session.Hazard;
+import io.pgfleet.session.internal.catalog.Catalog;
+import io.pgfleet.session.internal.catalog.CatalogWatch;
+import io.pgfleet.session.internal.catalog.Reach;
+import io.pgfleet.session.internal.relay.ProtocolState;
+import io.pgfleet.session.internal.sql.SequenceRead;
+import io.pgfleet.session.internal.sql.SqlFindings;
+import io.pgfleet.session.internal.sql.SqlNames;
+import io.pgfleet.session.internal.statements.ClientStatement;
+import io.pgfleet.stats.internal.Shape;
+import io.pgfleet.wire.Backend;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import org.apache.commons.lang3.Range;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Asks the catalog what code the linked client's statements can run beyond their text, and has the
+ * connection scrubbed after any user's code.
+ *
+ * <p>A statement that the catalog cannot judge, because it lacks a name or is out of date, is
+ * judged again when its transaction has ended and the catalog has been checked.
+ */
+public final class UserCodeTracker {
+  /** Past this many statements to be judged again, a transaction counts as unread. */
+  private static final int MAX_DEFERRED = 200;
+
+  /** The functions for large objects, which drivers call by OID, all have OIDs in these ranges. */
+  private static final List<Range<Integer>> LARGE_OBJECT_FUNCTIONS =
+      List.of(Range.of(715, 715), Range.of(952, 964), Range.of(1004, 1004), Range.of(3170, 3172));
+
+  private static final int SET_CONFIG = 2078;
+  private static final int SETSEED = 1599;
+
+  private static final SqlFindings MAY_READ_SEQUENCES =
+      SqlFindings.ofSequenceRead(SequenceRead.ANY);
+
+  private final ProtocolState protocol;
+  private final Set<SqlNames> deferred = new HashSet<>();
+
+  /** Whether the present transaction has DDL, which no other connection can see yet. */
+  private boolean changesCatalog;
+
+  private boolean mayDraw;
+  private long now;
+
+  public UserCodeTracker(ProtocolState protocol) {
+    this.protocol = protocol;
+  }
+
+  /** Before each of the client's messages. */
+  public void request(long time) {
+    now = time;
+  }
+
+  /** Adds what hidden code may do to the findings of the statement that is about to run. */
+  public SqlFindings withHiddenCode(SqlFindings findings) {
+    mayDraw = false;
+    SqlFindings all = add(findings, findings, protocol.queries.entering());
+    for (int i = 0; i < findings.commands().size(); i++) {
+      ClientStatement executed = protocol.session.statements.executedBy(findings.commands().get(i));
+      if (executed != null) {
+        all = add(all, executed.findings, executed.shapeFor(protocol.session));
+      }
+    }
+    return all;
+  }
+
+  /** The same for a fast-path call, which names its function by OID. */
+  public SqlFindings ofFunctionCall(int oid) {
+    if (LARGE_OBJECT_FUNCTIONS.stream().anyMatch(range -> range.contains(oid))) {
+      return SqlFindings.NONE;
+    }
+    SqlFindings call =
+        switch (oid) {
+          case SET_CONFIG -> SqlFindings.ofSettings(Set.of(), true);
+          case SETSEED -> SqlFindings.suspecting(Set.of(Hazard.RANDOM_SEED));
+          default -> SqlFindings.ANYTHING.plus(SqlFindings.ofSequenceRead(SequenceRead.COMPUTED));
+        };
+    return add(call, SqlFindings.UNREAD, null);
+  }
+
+  private SqlFindings add(SqlFindings all, SqlFindings own, @Nullable Shape shape) {
+    ShapeAnalysis analysis = own.names() == null && shape != null ? ShapeAnalysis.of(shape) : null;
+    SqlNames names =
+        analysis != null ? analysis.names : requireNonNullElse(own.names(), SqlNames.ANY);
+    if (names.isEmpty()) {
+      return all;
+    }
+    changesCatalog |= names.has(SqlNames.Trait.CHANGES_CATALOG);
+    if (!protocol.terms.followsSql()) {
+      return all;
+    }
+    CatalogWatch watch = protocol.catalog;
+    Catalog latest = watch.latest();
+    Reach reach = analysis != null ? analysis.reachIn(latest) : reachOf(names, latest);
+    boolean unknown =
+        reach.unknownFunction() || (reach.unknownRelation() && !protocol.session.hasTemporaries);
+    boolean unsure = unknown || changesCatalog || watch.current(now) == null || analysis == null;
+    mayDraw |= reach.userCode() || names.has(SqlNames.Trait.WRITES);
+    if (!unsure || watch.isUnreadable(now) || !names.has(SqlNames.Trait.QUERY)) {
+      return all.plus(conclude(names, reach, unsure));
+    }
+    deferred.add(deferred.size() < MAX_DEFERRED ? names : SqlNames.ANY);
+    return all.plus(reach.findings())
+        .plus(unknown && protocol.status != Backend.FAILED ? MAY_READ_SEQUENCES : SqlFindings.NONE);
+  }
+
+  private static Reach reachOf(SqlNames names, @Nullable Catalog catalog) {
+    return catalog == null ? Reach.withoutCatalog(names) : catalog.reachOf(names);
+  }
+
+  /** Acts on the last word about a statement, and gives what it is suspected of. */
+  private SqlFindings conclude(SqlNames names, Reach reach, boolean unsure) {
+    if (unsure || reach.userCode() || reach.hasUnknownName() || names.has(SqlNames.Trait.BLOCK)) {
+      protocol.scrub.require();
+    }
+    return reach.unknownFunction() && unsure
+        ? reach.findings().plus(SqlFindings.ANYTHING)
+        : reach.findings();
+  }
+
+  /** Whether the last statement that was looked at may draw from a sequence itself. */
+  boolean mayDraw() {
+    return mayDraw;
+  }
+
+  public boolean hasDeferred() {
+    return !deferred.isEmpty();
+  }
+
+  /**
+   * Judges the deferred statements by a catalog that has just been checked; null if that failed.
+   */
+  public void judgeDeferred(@Nullable Catalog catalog) {
+    for (SqlNames names : deferred) {
+      Reach reach = reachOf(names, catalog);
+      protocol.suspicion.raise(conclude(names, reach, catalog == null), null);
+    }
+    deferred.clear();
+  }
+
+  /** At each idle ReadyForQuery, before the client gets it; {@code last} if no request follows. */
+  public void transactionEnded(boolean last) {
+    if (changesCatalog) {
+      changesCatalog = !last;
+      protocol.catalog.announceChange();
+    }
+  }
+
+  public void link() {
+    if (!deferred.isEmpty()) {
+      deferred.clear();
+      protocol.scrub.require();
+    }
+    changesCatalog = false;
+  }
+}
