@@ -6,7 +6,7 @@
 
   <groupId>io.pgfleet</groupId>
   <artifactId>pgfleet</artifactId>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <name>pgfleet</name>
   <description>A PostgreSQL connection pooler that runs as a fleet</description>
   <licenses>

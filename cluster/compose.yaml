@@ -4,7 +4,7 @@
 name: pgfleet
 
 x-node: &node
-  image: pgfleet:0.2.0
+  image: pgfleet:0.3.0
   command: [--drain-on-sigterm, /etc/pgfleet/pgbouncer.ini]
   # The launcher makes of this a heap of 256 MiB, and 128 MiB of direct buffers.
   mem_limit: 576m

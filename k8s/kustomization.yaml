@@ -11,4 +11,4 @@ configMapGenerator:
     # A change reaches running pods by a push, all at once, and not by replacing them one by one.
     options: {disableNameSuffixHash: true}
 images:
-  - {name: pgfleet, newTag: 0.2.0}
+  - {name: pgfleet, newTag: 0.3.0}
