@@ -32,7 +32,6 @@ public final class Account {
   private Terms terms = Terms.NONE;
   private Map<String, Integer> shares = Map.of();
   private int slots;
-  private int sharingNodes = 1;
   private int asking;
 
   /** The slots that this round asks for on behalf of pools with a {@code fleet_pool_size}. */
@@ -67,16 +66,6 @@ public final class Account {
   /** Whether the server has a budget. */
   public boolean isLimited() {
     return terms.limited();
-  }
-
-  /**
-   * This node's equal part of the budget, or of a pool's fleet-wide cap if that is lower and not 0.
-   * It is at least two where the whole is, since a node with a second busy client soon gets
-   * another.
-   */
-  public int evenShare(int cap) {
-    int whole = Math.min(cap > 0 ? cap : UNLIMITED, terms.limited() ? slots : UNLIMITED);
-    return Math.max(Math.min(2, whole), whole / sharingNodes);
   }
 
   void terms(Terms next) {
@@ -202,7 +191,6 @@ public final class Account {
         fencing.count().strangers().stream()
             .filter(stranger -> !tags.contains(stranger.tag()))
             .toList();
-    sharingNodes = Math.max(1, tags.size() + strangers.size());
     int missing = budget.board().missing();
     if (!fencing.works() && slots != UNLIMITED && (missing > 0 || !strangers.isEmpty())) {
       // With neither the fence nor the whole fleet in sight, the node keeps its count.

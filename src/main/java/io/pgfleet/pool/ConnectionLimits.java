@@ -7,7 +7,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Supplier;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** Holds the node's pools to {@code max_db_connections} and {@code max_user_connections}. */
@@ -52,13 +51,6 @@ final class ConnectionLimits {
   /** How many more connections the pool's database and user may have on this node. */
   int room(Pool pool) {
     return Math.min(ofDatabase(pool).room(databaseLimit(pool)), ofUser(pool).room(userLimit(pool)));
-  }
-
-  /** The most connections that the limits on its database and its user allow a pool. */
-  int mostConnections(Pool pool) {
-    return IntStream.of(databaseLimit(pool), userLimit(pool))
-        .filter(limit -> limit > 0)
-        .reduce(pool.rules().size(), Math::min);
   }
 
   void evictFor(Pool pool, long now) {

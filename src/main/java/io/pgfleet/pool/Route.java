@@ -61,18 +61,6 @@ final class Route {
         .anyMatch(berth -> !berth.failing && (berth.account.isLimited() || berth.want().cap() > 0));
   }
 
-  /** The connections that this node is sure of when every node wants all that it can get. */
-  int evenShare() {
-    return (int)
-        Math.min(
-            Integer.MAX_VALUE,
-            current.stream().mapToLong(berth -> berth.account.evenShare(berth.want().cap())).sum());
-  }
-
-  boolean hasAddress() {
-    return !current.isEmpty();
-  }
-
   boolean reaches(Predicate<Address> server) {
     return berths.values().stream().anyMatch(berth -> server.test(berth.address));
   }
