@@ -27,7 +27,7 @@ final class ConnectionLimit {
       return;
     }
     List<Scheduler> others =
-        members.stream().filter(other -> !other.equals(needy) && other.live() > 0).toList();
+        members.stream().filter(other -> !other.equals(needy) && other.yieldable() > 0).toList();
     others.stream()
         .filter(other -> other.idle() > 0)
         .max(Comparator.comparingInt(Scheduler::idle))
@@ -36,7 +36,7 @@ final class ConnectionLimit {
             () ->
                 others.stream()
                     .filter(other -> needy.deservesOneOf(other, now))
-                    .max(Comparator.comparingInt(Scheduler::live)))
+                    .max(Comparator.comparingInt(Scheduler::yieldable)))
         .ifPresent(victim -> victim.evictOne(now));
   }
 }

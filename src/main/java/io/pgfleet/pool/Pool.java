@@ -171,11 +171,47 @@ public final class Pool {
 
   /** Counts a pinned client in. */
   public void pin() {
-    pinned.incrementAndGet();
+    if (pinned.incrementAndGet() >= rules.size()) {
+      scheduler.wake();
+    }
   }
 
   public void unpin() {
-    pinned.decrementAndGet();
+    if (pinned.getAndDecrement() >= rules.size()) {
+      scheduler.wake();
+    }
+  }
+
+  /** How many of its connections pinned clients hold. */
+  public int pinned() {
+    return pinned.get();
+  }
+
+  /**
+   * Whether pinned clients hold {@code pool_size} connections, or all that the other limits allow.
+   * For the control loop only.
+   */
+  public boolean isFilledByPins() {
+    return pinned() >= rules.size()
+        || isBlockedByPins()
+        || (pinned() > 0 && unpinned() == 0 && limits.room(this) <= 0);
+  }
+
+  /**
+   * Whether clients wait while every connection is pinned and a limit forbids another. For the
+   * control loop only.
+   */
+  public boolean isBlockedByPins() {
+    return pinned() > 0
+        && unpinned() == 0
+        && queued() > 0
+        && !held
+        && (limits.room(this) <= 0 || scheduler.isRationed());
+  }
+
+  /** Its connections, open or opening, that can serve a client who is not pinned. */
+  int unpinned() {
+    return Math.max(0, slots().size() - aside.get() - pinned());
   }
 
   /** Whether a new waiter is likely to be served without waiting for another client. */
@@ -185,23 +221,27 @@ public final class Pool {
         && (quota.live() == 0 || Stream.of(lanes).anyMatch(lane -> lane.idle.count() > 0));
   }
 
-  /** How many connections it may have, with the reserve or without. */
+  /**
+   * How many connections it may have, with the reserve or without. That is always one more than are
+   * pinned, since a pinned client may never give its connection back.
+   */
   int limit(boolean reserve) {
-    return (int)
-        Math.min(
-            Integer.MAX_VALUE, (long) rules.size() + aside.get() + (reserve ? rules.reserve() : 0));
+    long configured = (long) rules.size() + (reserve ? rules.reserve() : 0);
+    return (int) Math.min(Integer.MAX_VALUE, Math.max(configured, pinned() + 1L) + aside.get());
   }
 
   /** Its counts, for the error of a client that has waited in vain. */
   public String describe() {
     Failure last = failure;
     String size = rules.size() == Integer.MAX_VALUE ? "no limit" : "pool_size " + rules.size();
-    return "Pool %s/%s has %d server connections (%s) and %d clients waiting%s%s%s."
+    int pins = pinned();
+    return "Pool %s/%s has %d server connections (%s%s) and %d clients waiting%s%s%s."
         .formatted(
             key.database(),
             key.user(),
             quota.live(),
             size,
+            pins == 0 ? "" : "; " + pins + " pinned by clients' session state, see SHOW HAZARDS",
             waiting(),
             capped.get() == 0 ? "" : ", " + capped.get() + " of them for a cap in [applications]",
             held ? "; it is paused" : "",

@@ -52,6 +52,10 @@ final class Scheduler {
   private int lastPeak;
   private int evictingTo = Integer.MAX_VALUE;
   private int plannedLimit;
+
+  /** The part of {@link #plannedLimit} that takes nothing from the reserve. */
+  private int plannedWithoutReserve;
+
   private long evictingSince;
   private long peakSince;
   private long sweptAt;
@@ -109,7 +113,9 @@ final class Scheduler {
     pool.switching = pools.switches().isHeld(pool.key().database());
     hold(paused || pool.switching);
     addresses.follow(slots.keySet(), now);
-    int limit = pool.limit(reserveIsDue(now));
+    plannedWithoutReserve = pool.limit(false);
+    int limit =
+        reserveIsDue(now) && pool.rules().reserve() > 0 ? pool.limit(true) : plannedWithoutReserve;
     int room = Math.min(limit - slots.size(), pool.limits.room(pool));
     plannedLimit = limit;
 
@@ -262,7 +268,7 @@ final class Scheduler {
       permit.release();
       return;
     }
-    if (slots.size() >= pool.limit(false)) {
+    if (slots.size() >= plannedWithoutReserve) {
       LOG.warn(
           "{}/{} taking connection from reserve_pool", pool.key().database(), pool.key().user());
     }
@@ -369,11 +375,17 @@ final class Scheduler {
     sweep();
   }
 
+  /** Pinned connections count on neither side, since they serve no waiter and are not released. */
   boolean deservesOneOf(Scheduler other, long now) {
     long wait = pool.longestQueued(now);
     return wait > YIELD_NANOS
-        && (other.live() > slots.size() + 1
-            || (slots.isEmpty() && wait > other.pool.longestQueued(now)));
+        && (other.yieldable() > pool.unpinned() + 1
+            || (pool.unpinned() == 0 && wait > other.pool.longestQueued(now)));
+  }
+
+  /** Its open connections that no pinned client holds. */
+  int yieldable() {
+    return live() - pool.pinned();
   }
 
   String bottleneck() {
@@ -383,7 +395,11 @@ final class Scheduler {
     } else if (slots.size() >= plannedLimit || pool.limits.room(pool) <= 0) {
       return "pool";
     }
-    return opening.isEmpty() && route.isRationed() ? "budget" : "postgres";
+    return isRationed() ? "budget" : "postgres";
+  }
+
+  boolean isRationed() {
+    return opening.isEmpty() && route.isRationed();
   }
 
   boolean isShrinking() {

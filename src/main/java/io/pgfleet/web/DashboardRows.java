@@ -23,6 +23,7 @@ final class DashboardRows {
               Problem.Kind.LOGIN_FAILING,
               Problem.Kind.PAUSED,
               Problem.Kind.DISABLED,
+              Problem.Kind.PINNED,
               Problem.Kind.WAITING)
           .map(Problem.Kind::label)
           .toList();

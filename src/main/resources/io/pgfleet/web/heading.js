@@ -17,7 +17,7 @@ function particulars(problem) {
   return [
     problem.clients > 0 && `${plural(problem.clients, "client")} · `,
     `seen by ${problem.node.replaceAll(",", ", ")} `,
-    problem.user != null && element("a", { href: toPool(problem) }, problem.kind === "waiting" ? `Who holds ${poolName(problem)}?` : `Open ${poolName(problem)}`),
+    problem.user != null && element("a", { href: toPool(problem) }, ["waiting", "pinned"].includes(problem.kind) ? `Who holds ${poolName(problem)}?` : `Open ${poolName(problem)}`),
   ];
 }
 

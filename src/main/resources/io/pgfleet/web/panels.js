@@ -4,7 +4,7 @@ import { pager, partial, table } from "./lists.js";
 import { current, toApplication, toPool } from "./route.js";
 import { LIMITS, MOODS, NOT_PLAIN, ON_PRIMARY, applicationName, clock, count, duration, plural, poolName, spaced } from "./words.js";
 
-const POOL_TROUBLES = { login_failing: "login fails", paused: "paused", disabled: "disabled", waiting: "clients have waited" };
+const POOL_TROUBLES = { login_failing: "login fails", paused: "paused", disabled: "disabled", pinned: "filled by pins", waiting: "clients have waited" };
 const ENDPOINT_TROUBLES = { server_down: "failing", login_failing: "login fails", health_login: "check refused" };
 const nodeColours = new Map();
 

@@ -2,6 +2,7 @@ package io.pgfleet.console.internal;
 
 import io.pgfleet.console.internal.Problem.Kind;
 import io.pgfleet.pool.internal.CloseReason;
+import io.pgfleet.proxy.Hazards;
 import io.pgfleet.proxy.Incidents;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -46,8 +47,10 @@ final class ClientProblems {
   private Map<String, Long> refusedBefore = Map.of();
 
   /** Of the refusals, those since the last call. */
-  List<Problem> find(List<PoolSample> pools, Incidents incidents) {
+  List<Problem> find(List<PoolSample> pools, Incidents incidents, Hazards hazards) {
     List<Problem> found = new ArrayList<>();
+    List<Map.Entry<Hazards.Key, Hazards.Tally>> pinners =
+        pools.stream().anyMatch(pool -> pool.pins() != null) ? hazards.rows() : List.of();
     for (PoolSample pool : pools) {
       if (pool.loginError() != null) {
         String cause =
@@ -61,6 +64,9 @@ final class ClientProblems {
                     name(pool),
                     "Pool " + name(pool) + " cannot log in to PostgreSQL: " + cause)
                 .in(pool.key().database(), pool.key().user()));
+      }
+      if (pool.pins() != null) {
+        found.add(pinned(pool, pool.pins(), pinners));
       }
       if (pool.limitedBy() != null && pool.waitMillis() >= SHORT_WAIT_MILLIS) {
         found.add(waiting(pool, pool.limitedBy()));
@@ -84,6 +90,16 @@ final class ClientProblems {
         });
     refusedBefore = refused;
     return found;
+  }
+
+  private static Problem pinned(
+      PoolSample pool, PoolSample.Pins pins, List<Map.Entry<Hazards.Key, Hazards.Tally>> pinners) {
+    String detail = PinProblem.detail(name(pool), pool, pins, pinners);
+    return (pins.blocking() && pool.waitMillis() >= ALARMING_WAIT_MILLIS
+            ? Problem.error(Kind.PINNED, name(pool), detail)
+            : Problem.warning(Kind.PINNED, name(pool), detail))
+        .in(pool.key().database(), pool.key().user())
+        .affecting(pool.waiting());
   }
 
   private static Problem waiting(PoolSample pool, String limit) {

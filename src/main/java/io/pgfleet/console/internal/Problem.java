@@ -39,6 +39,7 @@ public record Problem(
     PAUSED,
     DISABLED,
     BUDGET_EXCEEDED,
+    PINNED,
     WAITING(3),
     HEALTH_LOGIN,
     NO_FENCE,

@@ -96,7 +96,8 @@ public final class Recorder {
   }
 
   private void keep(Look look) {
-    look.problems.addAll(clients.find(look.pools, parts.proxy().incidents()));
+    look.problems.addAll(
+        clients.find(look.pools, parts.proxy().incidents(), parts.proxy().hazards()));
     problems.see(look.problems, look.epochMillis);
     settings.see(parts.proxy().config(), look.epochMillis);
     if (parts.host().isReady() || !look.pools.isEmpty()) {
