@@ -468,6 +468,13 @@
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <version>3.6.1</version>
+        <configuration>
+          <!-- No test writes to the real home. -->
+          <environmentVariables>
+            <STATE_DIRECTORY>${project.build.directory}/test-state</STATE_DIRECTORY>
+            <XDG_STATE_HOME>${project.build.directory}/test-state</XDG_STATE_HOME>
+          </environmentVariables>
+        </configuration>
       </plugin>
       <!-- The *IT classes run the packaged launcher against a real PostgreSQL. -->
       <plugin>
@@ -475,6 +482,10 @@
         <version>3.6.1</version>
         <configuration>
           <excludedGroups>${excluded.tags}</excludedGroups>
+          <environmentVariables>
+            <STATE_DIRECTORY>${project.build.directory}/test-state</STATE_DIRECTORY>
+            <XDG_STATE_HOME>${project.build.directory}/test-state</XDG_STATE_HOME>
+          </environmentVariables>
         </configuration>
         <executions>
           <execution>
