@@ -1,9 +1,9 @@
 package io.pgfleet.auth;
 
+import static io.pgfleet.config.internal.SystemUser.UID;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import com.ongres.scram.common.ScramFunctions;
-import com.sun.security.auth.module.UnixSystem;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import java.io.IOException;
@@ -24,7 +24,6 @@ import org.slf4j.LoggerFactory;
 final class SaltKeyFile {
   private static final Logger LOG = LoggerFactory.getLogger(SaltKeyFile.class);
   private static final String NAME = "scram-salt.key";
-  private static final long UID = new UnixSystem().getUid();
 
   private SaltKeyFile() {}
 

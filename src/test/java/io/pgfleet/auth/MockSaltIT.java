@@ -28,6 +28,16 @@ class MockSaltIT {
   }
 
   @Test
+  void aUserWithoutAnAccountKeepsItsSaltsAcrossARestart() {
+    try (Pooler node = new Pooler("").withoutAccount()) {
+      node.environment("JAVA_TOOL_OPTIONS", "-Djava.io.tmpdir=" + node.folder());
+      String unknown = salt(node.launch(), "nobody");
+      node.kill();
+      assertThat(salt(node.launch(), "nobody")).isEqualTo(unknown);
+    }
+  }
+
+  @Test
   void withoutAClusterSecretSaltsOutliveTheProcessAndEvenTheContainer() {
     Path machine = Scratch.folder();
     String volume = "[pgfleet]\nstate_dir = " + Scratch.folder();
