@@ -10,12 +10,21 @@ x-node: &node
   mem_limit: 576m
   read_only: true
   tmpfs: ["/tmp:exec"]
-  volumes: ["./compose:/etc/pgfleet:ro"]
+  volumes: ["./compose:/etc/pgfleet:ro", "state:/var/lib/pgfleet"]
   stop_grace_period: 35s
   depends_on:
     postgres: {condition: service_healthy}
+    state: {condition: service_completed_successfully}
+
+volumes:
+  state: {}
 
 services:
+  # A new volume belongs to root, and the nodes keep pushed configurations there as user 65532.
+  state:
+    image: postgres:17
+    entrypoint: [chown, "65532:65532", /state]
+    volumes: ["state:/state"]
   postgres:
     image: postgres:17
     environment: {POSTGRES_PASSWORD: demo}
@@ -26,13 +35,13 @@ services:
       retries: 60
   node1:
     <<: *node
-    environment: {PGFLEET_NODE_NAME: node1, PGFLEET_CLUSTER_LISTEN: "node1:5701"}
+    environment: {PGFLEET_NODE_NAME: node1, PGFLEET_CLUSTER_LISTEN: "node1:5701", PGFLEET_STATE_DIR: /var/lib/pgfleet/node1}
   node2:
     <<: *node
-    environment: {PGFLEET_NODE_NAME: node2, PGFLEET_CLUSTER_LISTEN: "node2:5701"}
+    environment: {PGFLEET_NODE_NAME: node2, PGFLEET_CLUSTER_LISTEN: "node2:5701", PGFLEET_STATE_DIR: /var/lib/pgfleet/node2}
   node3:
     <<: *node
-    environment: {PGFLEET_NODE_NAME: node3, PGFLEET_CLUSTER_LISTEN: "node3:5701"}
+    environment: {PGFLEET_NODE_NAME: node3, PGFLEET_CLUSTER_LISTEN: "node3:5701", PGFLEET_STATE_DIR: /var/lib/pgfleet/node3}
   balancer:
     image: haproxy:3.2
     volumes: ["./compose/haproxy.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro"]

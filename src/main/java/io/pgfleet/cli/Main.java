@@ -137,15 +137,14 @@ public final class Main implements Callable<Integer> {
     Logs.formatAs(overrides);
     Sources sources = Sources.read(file, overrides);
     Logs.formatAs(Stream.concat(sources.inFile().stream(), overrides.stream()).toList());
-    Checked checked = Checked.of(sources);
-    String wanted = user.isEmpty() ? checked.config().get(Settings.USER) : user;
+    String wanted = user.isEmpty() ? sources.config().get(Settings.USER) : user;
     if (!wanted.isEmpty() && !wanted.equals(System.getProperty("user.name"))) {
       throw new ConfigException(
           "cannot run as user \"" + wanted + "\": start the launcher as root or as that user");
     }
     return daemon
-        ? Daemon.start(checked.config(), flags())
-        : Node.run(checked, new Node.Flags(quiet, drainOnTerm));
+        ? Daemon.start(Checked.of(sources).config(), flags())
+        : Node.run(Checked.toRun(sources), new Node.Flags(quiet, drainOnTerm));
   }
 
   private List<String> flags() {

@@ -190,6 +190,14 @@ public final class Config {
             applications);
   }
 
+  /** This configuration, with the folder that a node uses while {@code state_dir} is empty. */
+  public Config withDefaultStateDir(String folder) {
+    return get(Settings.STATE_DIR).isEmpty()
+        ? new Config(
+            file, global.with(Settings.STATE_DIR, folder), databases, users, peers, applications)
+        : this;
+  }
+
   /** The strictest {@code sslmode} of the entries that lead to one of these names and this port. */
   public TlsMode serverTlsFor(List<String> hosts, int port) {
     return databases().stream()

@@ -508,7 +508,7 @@ public final class Settings {
               "state_dir",
               TEXT,
               "",
-              "Where pushed generations and timelines are kept; without it they live in memory.")
+              "Where pushed generations, timelines and members are kept; by default a folder for this node, under systemd's `STATE_DIRECTORY` or else the user's state folder.")
           .with(FIXED, NODE);
   public static final Setting<Target> TARGET_SESSION_ATTRS =
       fleet(

@@ -2,6 +2,7 @@ package io.pgfleet.fleet;
 
 import io.pgfleet.config.internal.Causes;
 import io.vertx.core.Future;
+import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -51,12 +52,15 @@ public record Answers(Map<Member, JsonObject> given, Map<Member, String> failed)
         .toList();
   }
 
-  /** The texts that the answers list in one field, each after the name of its node. */
+  /**
+   * The texts that the answers list in one field, each after the name of its node. The answer of an
+   * older release may lack the field.
+   */
   public List<String> lines(String field) {
     List<String> lines = new ArrayList<>();
     given.forEach(
         (member, answer) ->
-            Documents.strings(answer.getJsonArray(field))
+            Documents.strings(answer.getJsonArray(field, new JsonArray()))
                 .forEach(text -> lines.add(named(member, text))));
     return lines;
   }

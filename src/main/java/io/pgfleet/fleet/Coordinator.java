@@ -166,7 +166,15 @@ final class Coordinator {
               voters.stream()
                   .filter(member -> !answers.failed().containsKey(member))
                   .forEach(member -> results.put(member.name(), "applied"));
-              return voter.commit(ballot.id()).map(applied -> outcome());
+              warnings.addAll(answers.lines("warnings"));
+              return voter
+                  .commit(ballot.id())
+                  .map(
+                      applied -> {
+                        String own = "node " + Member.nameOf(voters, peers.tag()) + ": ";
+                        site.commitWarnings().forEach(warning -> warnings.add(own + warning));
+                        return outcome();
+                      });
             });
   }
 

@@ -27,11 +27,11 @@ public final class Joining {
   private final String secret;
 
   /** Throws {@link ConfigException} for settings that cannot work. It may look a name up. */
-  public Joining(Config config, Resolver resolver) {
+  public Joining(Config config, Resolver resolver, StateDir state) {
     seeds = new Seeds(config, resolver);
     cluster = config.get(Settings.CLUSTER_NAME);
     secret = secret(config);
-    state = new StateDir(config);
+    this.state = state;
     remembered = state.members();
     hasDefaultName = config.get(Settings.NODE_NAME).isEmpty();
     HostPort place = config.get(Settings.CLUSTER_LISTEN).get(0);

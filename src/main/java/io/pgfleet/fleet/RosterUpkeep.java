@@ -92,7 +92,7 @@ final class RosterUpkeep {
   }
 
   private Future<?> store(Absences members) {
-    if (joining.state.isSet() && !members.equals(stored)) {
+    if (!members.equals(stored)) {
       stored = members;
       storing =
           control

@@ -30,6 +30,19 @@ public interface Site {
   /** Fails with the place and the cause if this node cannot use the history's last generation. */
   Future<Change> stage(History history);
 
+  /**
+   * As {@link #stage}, for a history that the fleet has decided without this node. A node with
+   * nowhere to store it must still serve by it.
+   */
+  default Future<Change> stageDecided(History history) {
+    return stage(history);
+  }
+
+  /** One line if the last commit could not store its history, and otherwise none. */
+  default List<String> commitWarnings() {
+    return List.of();
+  }
+
   /** How long a hold may take. */
   Duration switchTimeout();
 

@@ -1,7 +1,9 @@
 package io.pgfleet.fleet;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
+import io.pgfleet.config.Assignment;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Line;
@@ -13,7 +15,7 @@ import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.attribute.PosixFilePermissions;
+import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.Function;
@@ -30,22 +32,85 @@ public final class StateDir {
   /** Only for generations that carry users, so that an older release still opens all others. */
   private static final int FORMAT_WITH_USERS = 2;
 
-  private static final String GENERATIONS = "generations.json";
+  static final String GENERATIONS = "generations.json";
   private static final String TIMELINES = "timelines.json";
   private static final String MEMBERS = "members.json";
   private static final String STAGED = StagedFiles.SUFFIX;
 
+  private static final String NO_HOME = "this system user has no home or state folder";
+
+  /** Null if the node has no folder, and {@link #whyNoFolder} then gives the reason. */
   private final @Nullable Path folder;
+
+  private final @Nullable String whyNoFolder;
+
+  /** Null unless this is the default folder of a running node. */
+  private final @Nullable DefaultFolder claimed;
+
   private final StagedFiles staged = new StagedFiles();
 
-  /** Without the setting, nothing is read or written. */
-  public StateDir(Config config) {
-    folder =
-        config.get(Settings.STATE_DIR).isEmpty() ? null : Path.of(config.get(Settings.STATE_DIR));
+  private StateDir(
+      @Nullable Path folder, @Nullable String whyNoFolder, @Nullable DefaultFolder claimed) {
+    this.folder = folder;
+    this.whyNoFolder = whyNoFolder;
+    this.claimed = claimed;
   }
 
-  public boolean isSet() {
-    return folder != null;
+  static StateDir at(Path folder) {
+    return new StateDir(folder, null, null);
+  }
+
+  private static StateDir none(String why) {
+    return new StateDir(null, why, null);
+  }
+
+  /** The folder that a node with these settings would use, for reading. It creates nothing. */
+  public static StateDir find(Config config, List<Assignment> overrides) {
+    String given = config.get(Settings.STATE_DIR);
+    return given.isEmpty()
+        ? DefaultFolder.of(config, overrides)
+            .filter(DefaultFolder::isReachable)
+            .map(found -> at(found.path))
+            .orElseGet(() -> none(NO_HOME))
+        : at(Path.of(given));
+  }
+
+  /** The folder of a node that is starting. A default folder is made and locked. */
+  public static StateDir open(Config config, List<Assignment> overrides) {
+    if (!config.get(Settings.STATE_DIR).isEmpty()) {
+      return find(config, overrides);
+    }
+    DefaultFolder found = DefaultFolder.of(config, overrides).orElse(null);
+    if (found == null) {
+      return none(NO_HOME);
+    }
+    String refusal = found.open();
+    return refusal == null ? new StateDir(found.path, null, found) : none(refusal);
+  }
+
+  /** Logs where a starting node keeps its state, or what it cannot do and why. */
+  public void announce() {
+    String obstacle = obstacle();
+    if (obstacle == null) {
+      LOG.info("state_dir is {}", folder);
+    } else if (folder == null) {
+      LOG.warn(
+          "this node has no state folder, so no earlier push was loaded and new pushes are refused:"
+              + " {}; set state_dir",
+          obstacle);
+    } else {
+      LOG.warn("pushes are refused while this node cannot store them: {}; set state_dir", obstacle);
+    }
+  }
+
+  /** Empty if the node has no folder. */
+  public String path() {
+    return folder == null ? "" : folder.toString();
+  }
+
+  /** Why a node without the setting can store nothing now; null if it can, or has the setting. */
+  private @Nullable String obstacle() {
+    return claimed == null ? whyNoFolder : claimed.obstacle();
   }
 
   public History history() {
@@ -139,9 +204,7 @@ public final class StateDir {
     change(
         name,
         here -> {
-          Files.createDirectories(
-              here,
-              PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
+          StateHome.create(here);
           staged.write(
               here.resolve(name + STAGED),
               JsonObject.of("format", FORMAT).mergeIn(content).encodePrettily().getBytes(UTF_8));
@@ -160,10 +223,15 @@ public final class StateDir {
   }
 
   private void change(String name, FailableConsumer<Path, IOException> action) {
+    String obstacle = obstacle();
+    if (obstacle != null) {
+      throw new ConfigException(
+          "this node cannot keep anything across a restart: "
+              + obstacle
+              + "; set state_dir to a folder that it alone writes");
+    }
     try {
-      if (folder != null) {
-        action.accept(folder);
-      }
+      action.accept(requireNonNull(folder));
     } catch (IOException e) {
       throw new ConfigException("state_dir", "cannot write " + name + ": " + Causes.of(e));
     }

@@ -69,7 +69,11 @@ final class Voter {
             validate(Ballot.of(request), request.getBoolean("dry", false))
                 .map(warnings -> JsonObject.of("warnings", new JsonArray(warnings))));
     peers.answer(HOLD, request -> hold(request.getString("id")).map(new JsonObject()));
-    peers.answer(COMMIT, request -> obey(request.getString("id")).map(new JsonObject()));
+    peers.answer(
+        COMMIT,
+        request ->
+            obey(request.getString("id"))
+                .map(applied -> JsonObject.of("warnings", new JsonArray(site.commitWarnings()))));
     peers.answer(
         ABORT,
         request ->
@@ -123,7 +127,9 @@ final class Voter {
           "another push has made generation " + own.head().number() + " meanwhile; try again");
     }
     validating = true;
-    return site.stage(ballot.history())
+    return (ballot.voters().isEmpty()
+            ? site.stageDecided(ballot.history())
+            : site.stage(ballot.history()))
         .andThen(staged -> validating = false)
         .compose(
             change -> {

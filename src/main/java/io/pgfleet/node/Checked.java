@@ -27,24 +27,38 @@ public record Checked(
     Setup setup,
     Resolver resolver,
     @Nullable Joining joining,
+    StateDir state,
     Map<String, Long> timelines) {
-  /** Throws {@link ConfigException} with the place and the cause of the first fault. */
+  /**
+   * Throws {@link ConfigException} with the place and the cause of the first fault. It creates no
+   * file, and so its result is not for running a node.
+   */
   public static Checked of(Sources read) {
-    StateDir state = new StateDir(read.config());
-    Sources sources = read.with(state.history());
+    return of(read, StateDir.find(read.config(), read.overrides()));
+  }
+
+  /** As {@link #of(Sources)}, and it takes the node's state folder. */
+  public static Checked toRun(Sources read) {
+    return of(read, StateDir.open(read.config(), read.overrides()));
+  }
+
+  private static Checked of(Sources read, StateDir state) {
+    boolean byDefault = read.config().get(Settings.STATE_DIR).isEmpty();
+    Sources sources = read.withDefaultStateDir(byDefault ? state.path() : "").with(state.history());
     Config config = sources.config();
     Resolver resolver = new Resolver(config);
     return new Checked(
         sources,
         Setup.of(config, sources.users()),
         resolver,
-        config.get(Settings.CLUSTER_LISTEN).isEmpty() ? null : new Joining(config, resolver),
+        config.get(Settings.CLUSTER_LISTEN).isEmpty() ? null : new Joining(config, resolver, state),
+        state,
         state.timelines());
   }
 
   /**
-   * As {@link #of}, where the files that the configuration names need not be there. It gives the
-   * warnings, and for each absent file one that says what was left unchecked.
+   * As {@link #of(Sources)}, where the files that the configuration names need not be there. It
+   * gives the warnings, and for each absent file one that says what was left unchecked.
    */
   public static List<String> despiteAbsentFiles(Sources read) {
     Config config = read.config();

@@ -125,7 +125,8 @@ public final class Node implements Host {
     Config config = checked.config();
     Logs.apply(config, flags.quiet());
     PidFile pidFile = new PidFile(config);
-    StateDir state = new StateDir(config);
+    StateDir state = checked.state();
+    state.announce();
     state.tidy();
     Map<String, Long> digests = FileDigests.of(checked.setup());
     WatchedFiles files =

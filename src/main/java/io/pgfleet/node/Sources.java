@@ -21,16 +21,19 @@ import java.util.stream.Stream;
 /**
  * Where a node's settings come from. Later sources win: the file, the pushed generation, local
  * SETs, then the environment and the flags.
+ *
+ * @param defaultStateDir stands in for an empty {@code state_dir}
  */
 public record Sources(
     String file,
     List<Assignment> inFile,
     History history,
     List<Assignment> local,
-    List<Assignment> overrides) {
+    List<Assignment> overrides,
+    String defaultStateDir) {
   /** Reads the file. */
   public static Sources read(String file, List<Assignment> overrides) {
-    return new Sources(file, IniFile.read(file), History.NONE, List.of(), overrides);
+    return new Sources(file, IniFile.read(file), History.NONE, List.of(), overrides, "");
   }
 
   private Map<String, List<Assignment>> layers() {
@@ -46,7 +49,8 @@ public record Sources(
   }
 
   public Config config() {
-    return Config.of(file, layers().values().stream().flatMap(List::stream).toList());
+    return Config.of(file, layers().values().stream().flatMap(List::stream).toList())
+        .withDefaultStateDir(defaultStateDir);
   }
 
   /** The source of each entry that does not have its default, by key. */
@@ -106,11 +110,17 @@ public record Sources(
 
   /** With the file as it is now, and so without local SETs. */
   Sources reread() {
-    return read(config().get(Settings.CONFFILE), overrides).with(history);
+    return read(config().get(Settings.CONFFILE), overrides)
+        .withDefaultStateDir(defaultStateDir)
+        .with(history);
   }
 
   Sources with(History pushed) {
-    return new Sources(file, inFile, pushed, local, overrides);
+    return new Sources(file, inFile, pushed, local, overrides, defaultStateDir);
+  }
+
+  Sources withDefaultStateDir(String folder) {
+    return new Sources(file, inFile, history, local, overrides, folder);
   }
 
   Sources with(Setting<?> setting, String value) {
@@ -124,7 +134,8 @@ public record Sources(
         inFile,
         history,
         Stream.concat(local.stream().filter(other -> !other.sameKey(set)), Stream.of(set)).toList(),
-        overrides);
+        overrides,
+        defaultStateDir);
   }
 
   /** The configuration under some pushed settings, without what this node overrides of them. */

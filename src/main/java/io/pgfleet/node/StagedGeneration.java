@@ -13,8 +13,8 @@ import io.pgfleet.proxy.SocketView;
 import io.vertx.core.Future;
 import io.vertx.core.Promise;
 import java.util.List;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
-import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -32,6 +32,7 @@ final class StagedGeneration implements Site.Change {
   private final Reloader.Staged staged;
   private final Predicate<String> moves;
   private final Runnable coolDown;
+  private final Consumer<List<String>> commitWarnings;
   private boolean over;
 
   StagedGeneration(
@@ -40,7 +41,9 @@ final class StagedGeneration implements Site.Change {
       StateDir state,
       History history,
       Reloader.Staged staged,
-      Runnable coolDown) {
+      Runnable coolDown,
+      Consumer<List<String>> commitWarnings) {
+    this.commitWarnings = commitWarnings;
     this.coolDown = coolDown;
     this.parts = parts;
     this.reloader = reloader;
@@ -65,12 +68,7 @@ final class StagedGeneration implements Site.Change {
 
   @Override
   public List<String> warnings() {
-    return state.isSet()
-        ? staged.warnings()
-        : Stream.concat(
-                staged.warnings().stream(),
-                Stream.of("state_dir is not set, so a restart of every node loses the push"))
-            .toList();
+    return staged.warnings();
   }
 
   @Override
@@ -118,12 +116,15 @@ final class StagedGeneration implements Site.Change {
               state.commit(history);
               return true;
             })
+        .onSuccess(stored -> commitWarnings.accept(List.of()))
         .onFailure(
-            failure ->
-                LOG.error(
-                    "generation {} is in memory only: {}",
-                    history.head().number(),
-                    Causes.of(failure)))
+            failure -> {
+              String warning =
+                  "generation %d is in memory only: %s"
+                      .formatted(history.head().number(), Causes.of(failure));
+              LOG.error("{}", warning);
+              commitWarnings.accept(List.of(warning));
+            })
         .transform(stored -> reloader.commit(staged))
         .compose(
             applied ->

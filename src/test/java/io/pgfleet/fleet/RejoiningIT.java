@@ -7,6 +7,7 @@ import static org.awaitility.Awaitility.await;
 import com.hazelcast.core.Hazelcast;
 import io.pgfleet.config.Config;
 import io.pgfleet.endpoint.Resolver;
+import io.pgfleet.fixture.Nodes;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Scratch;
 import io.pgfleet.fleet.internal.FleetVerticle;
@@ -31,14 +32,20 @@ class RejoiningIT {
             "host=127.0.0.1",
             "auth_type=any",
             "cluster_listen=127.0.0.1:" + Scratch.port(),
-            "cluster_members=" + theirs);
+            "cluster_members=" + theirs,
+            "cluster_secret=" + Nodes.SECRET);
     try (Pooler other =
         Pooler.start(
-            Pooler.app("postgres") + "[pgfleet]\nnode_name = other\ncluster_listen = " + theirs)) {
+            Pooler.app("postgres")
+                + "[pgfleet]\nnode_name = other\ncluster_listen = "
+                + theirs
+                + "\ncluster_secret = "
+                + Nodes.SECRET)) {
       FleetVerticle verticle = new FleetVerticle(7, "own");
       String id = vertx.deployVerticle(verticle).await();
       Fleet fleet = verticle.fleet();
-      Joining joining = new Joining(config, new Resolver(config));
+      Joining joining =
+          new Joining(config, new Resolver(config), StateDir.at(Scratch.folder()));
       on(vertx, () -> fleet.join(joining)).await();
       other.awaitLog("node own is in the fleet");
       await().until(() -> on(vertx, () -> up(fleet)).size() == 2);

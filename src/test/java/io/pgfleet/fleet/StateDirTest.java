@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.pgfleet.config.Assignment;
-import io.pgfleet.config.Config;
 import io.pgfleet.config.Line;
 import io.pgfleet.fixture.Scratch;
 import io.vertx.core.json.JsonObject;
@@ -23,8 +22,7 @@ class StateDirTest {
   private static final Path FORMAT_1 = Path.of("src/test/resources/state-format-1");
 
   private static StateDir at(Path folder) {
-    return new StateDir(
-        Config.of("test", Config.overrides(Map.of("PGFLEET_STATE_DIR", folder.toString()))));
+    return StateDir.at(folder);
   }
 
   @Test
