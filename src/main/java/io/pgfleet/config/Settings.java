@@ -498,7 +498,7 @@ public final class Settings {
               "cluster_secret",
               TEXT,
               "",
-              "32 characters or more, the same on all nodes; required unless `cluster_listen` is loopback. It also keys the SCRAM salts of unknown users.")
+              "32 characters or more, the same on all nodes; required unless `cluster_listen` is loopback, where the nodes of one system user share a generated one. It also keys the SCRAM salts of unknown users.")
           .with(FIXED, NODE, SECRET);
   public static final Setting<String> CLUSTER_SECRET_FILE =
       fleet("cluster_secret_file", TEXT, "", "A file that holds the secret instead.")

@@ -83,7 +83,7 @@ final class Cluster {
       HazelcastInstance member,
       IMap<String, String> notices,
       InetSocketAddress listen,
-      @Nullable Identity identity,
+      Identity identity,
       int tag)
       throws TimeoutException {
     this.member = member;
@@ -111,7 +111,7 @@ final class Cluster {
         new DefaultThreadFactory(name, true));
   }
 
-  private static VertxOptions options(InetSocketAddress listen, @Nullable Identity identity) {
+  private static VertxOptions options(InetSocketAddress listen, Identity identity) {
     EventBusOptions bus =
         new EventBusOptions()
             .setHost(NetUtil.toAddressString(listen.getAddress()))
@@ -119,16 +119,14 @@ final class Cluster {
             .setConnectTimeout(2000)
             .setSslHandshakeTimeout(3)
             .setClusterPingInterval(1000)
-            .setClusterPingReplyInterval(3000);
-    if (identity != null) {
-      bus.setSsl(true)
-          .setTrustAll(false)
-          .setClientAuth(ClientAuth.REQUIRED)
-          .setSslEngineOptions(new JdkSSLEngineOptions())
-          .setEnabledSecureTransportProtocols(Set.of(Identity.PROTOCOL))
-          .setKeyCertOptions(identity.store())
-          .setTrustOptions(identity.store());
-    }
+            .setClusterPingReplyInterval(3000)
+            .setSsl(true)
+            .setTrustAll(false)
+            .setClientAuth(ClientAuth.REQUIRED)
+            .setSslEngineOptions(new JdkSSLEngineOptions())
+            .setEnabledSecureTransportProtocols(Set.of(Identity.PROTOCOL))
+            .setKeyCertOptions(identity.store())
+            .setTrustOptions(identity.store());
     return new VertxOptions()
         .setEventLoopPoolSize(1)
         .setWorkerPoolSize(2)

@@ -29,12 +29,11 @@ import org.jspecify.annotations.Nullable;
 final class HazelcastMember extends DefaultNodeContext {
   private static final int HANDSHAKE_SECONDS = 10;
 
-  private final @Nullable Identity identity;
+  private final Identity identity;
   private final Runnable beforeJoin;
   private volatile @Nullable Node node;
 
-  /** Without an identity, the sockets are plain. */
-  HazelcastMember(@Nullable Identity identity, Runnable beforeJoin) {
+  HazelcastMember(Identity identity, Runnable beforeJoin) {
     this.identity = identity;
     this.beforeJoin = beforeJoin;
   }
@@ -67,9 +66,7 @@ final class HazelcastMember extends DefaultNodeContext {
           ServerContext context) {
         Function<EndpointQualifier, ChannelInitializer> plain =
             super.createChannelInitializerFn(context);
-        return identity == null
-            ? plain
-            : endpoint -> channel -> secure(channel, plain.apply(endpoint), identity);
+        return endpoint -> channel -> secure(channel, plain.apply(endpoint), identity);
       }
     };
   }

@@ -11,8 +11,8 @@ import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.util.List;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
-import org.jspecify.annotations.Nullable;
 
 /** The cluster's settings, checked, and the members that {@code state_dir} remembers. */
 public final class Joining {
@@ -26,11 +26,30 @@ public final class Joining {
   final boolean hasDefaultName;
   private final String secret;
 
-  /** Throws {@link ConfigException} for settings that cannot work. It may look a name up. */
-  public Joining(Config config, Resolver resolver, StateDir state) {
+  /**
+   * Throws {@link ConfigException} for settings that cannot work. It may look a name up. It creates
+   * no file, and so its result is not for joining.
+   */
+  public static Joining inspect(Config config, Resolver resolver, StateDir state) {
+    return new Joining(
+        config,
+        resolver,
+        state,
+        () -> {
+          LoopbackSecret.check();
+          return "";
+        });
+  }
+
+  /** As {@link #inspect}, and it generates the secret of a fleet on loopback that has none. */
+  public static Joining prepare(Config config, Resolver resolver, StateDir state) {
+    return new Joining(config, resolver, state, LoopbackSecret::readOrCreate);
+  }
+
+  private Joining(Config config, Resolver resolver, StateDir state, Supplier<String> generated) {
     seeds = new Seeds(config, resolver);
     cluster = config.get(Settings.CLUSTER_NAME);
-    secret = secret(config);
+    String given = secret(config);
     this.state = state;
     remembered = state.members();
     hasDefaultName = config.get(Settings.NODE_NAME).isEmpty();
@@ -48,11 +67,12 @@ public final class Joining {
           Settings.CLUSTER_LISTEN,
           "cluster_listen must be an address at which the other nodes reach this one");
     }
-    if (secret.isEmpty() && !listen.getAddress().isLoopbackAddress()) {
+    if (given.isEmpty() && !listen.getAddress().isLoopbackAddress()) {
       throw config.error(
           Settings.CLUSTER_LISTEN,
           "cluster_secret or cluster_secret_file is required unless cluster_listen is loopback");
     }
+    secret = given.isEmpty() ? generated.get() : given;
   }
 
   /** Throws {@link ConfigException} for a secret that cannot be used. It needs no network. */
@@ -95,8 +115,8 @@ public final class Joining {
     }
   }
 
-  /** Null without a secret. Deriving it takes a while. */
-  @Nullable Identity identity() {
-    return secret.isEmpty() ? null : Identity.derive(secret, cluster);
+  /** Deriving it takes a while. */
+  Identity identity() {
+    return Identity.derive(secret, cluster);
   }
 }

@@ -15,7 +15,6 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Finds the addresses at which a member answers. Hazelcast waits up to 15 seconds for each of the
@@ -27,7 +26,7 @@ final class MemberProbe {
   private static final int ANSWER_MILLIS = 1500;
   private static final int MOST_AT_ONCE = 64;
 
-  private final @Nullable Identity identity;
+  private final Identity identity;
   private final ThreadPoolExecutor threads =
       new ThreadPoolExecutor(
           MOST_AT_ONCE,
@@ -37,7 +36,7 @@ final class MemberProbe {
           new LinkedBlockingQueue<>(),
           new DefaultThreadFactory("fleet-find", true));
 
-  MemberProbe(@Nullable Identity identity) {
+  MemberProbe(Identity identity) {
     this.identity = identity;
     threads.allowCoreThreadTimeOut(true);
   }
@@ -59,12 +58,10 @@ final class MemberProbe {
       plain.connect(address, CONNECT_MILLIS);
       plain.setSoTimeout(ANSWER_MILLIS);
       Socket socket =
-          identity == null
-              ? plain
-              : identity
-                  .context()
-                  .getSocketFactory()
-                  .createSocket(plain, address.getHostString(), address.getPort(), false);
+          identity
+              .context()
+              .getSocketFactory()
+              .createSocket(plain, address.getHostString(), address.getPort(), false);
       socket.getOutputStream().write(GREETING);
       return Arrays.equals(socket.getInputStream().readNBytes(GREETING.length), GREETING);
     } catch (IOException e) {

@@ -80,7 +80,7 @@ final class MemberSupervisor {
     }
   }
 
-  private void live(int number, @Nullable Identity identity, MemberProbe probe)
+  private void live(int number, Identity identity, MemberProbe probe)
       throws InterruptedException, ExecutionException, TimeoutException {
     MemberLife life =
         new MemberLife(

@@ -15,6 +15,7 @@ import java.nio.file.NoSuchFileException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import org.apache.commons.lang3.function.TriFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -34,15 +35,16 @@ public record Checked(
    * file, and so its result is not for running a node.
    */
   public static Checked of(Sources read) {
-    return of(read, StateDir.find(read.config(), read.overrides()));
+    return of(read, StateDir.find(read.config(), read.overrides()), Joining::inspect);
   }
 
-  /** As {@link #of(Sources)}, and it takes the node's state folder. */
+  /** As {@link #of(Sources)}, and it takes the node's state folder and its cluster's secret. */
   public static Checked toRun(Sources read) {
-    return of(read, StateDir.open(read.config(), read.overrides()));
+    return of(read, StateDir.open(read.config(), read.overrides()), Joining::prepare);
   }
 
-  private static Checked of(Sources read, StateDir state) {
+  private static Checked of(
+      Sources read, StateDir state, TriFunction<Config, Resolver, StateDir, Joining> joining) {
     boolean byDefault = read.config().get(Settings.STATE_DIR).isEmpty();
     Sources sources = read.withDefaultStateDir(byDefault ? state.path() : "").with(state.history());
     Config config = sources.config();
@@ -51,7 +53,9 @@ public record Checked(
         sources,
         Setup.of(config, sources.users()),
         resolver,
-        config.get(Settings.CLUSTER_LISTEN).isEmpty() ? null : new Joining(config, resolver, state),
+        config.get(Settings.CLUSTER_LISTEN).isEmpty()
+            ? null
+            : joining.apply(config, resolver, state),
         state,
         state.timelines());
   }

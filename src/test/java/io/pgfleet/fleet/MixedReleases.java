@@ -226,6 +226,34 @@ class MixedReleases {
   }
 
   @Test
+  void aRollingUpgradeStoresThePushThatTheLastReleaseHeldInMemory() {
+    try (Nodes pair = new Nodes(2, Pooler.app("postgres")).withDefaultStateDir()) {
+      Pooler old = pair.get(0).command(oldLauncher()).start();
+      old.push(Pooler.app("template1"), "--force").ok();
+      Pooler young = pair.get(1).start();
+      pair.awaitWhole();
+      pair.all().forEach(Pooler::kill);
+      assertThat(young.start().ask("select current_database()", "alice")).isEqualTo("template1");
+    }
+  }
+
+  @Test
+  void withoutASecretTheReleasesServeApartUntilBothAreUpgraded() {
+    try (Nodes pair = new Nodes(2, Pooler.app("postgres")).withoutSecret()) {
+      pair.all().forEach(node -> node.command(oldLauncher()));
+      pair.start().get(0).push(Pooler.app("template1")).ok();
+      for (Pooler node : pair.all()) {
+        node.kill();
+        node.command(Pooler.LAUNCHER).start();
+        assertThat(pair.all())
+            .map(each -> each.ask("select current_database()", "alice"))
+            .containsOnly("template1");
+      }
+      pair.awaitWhole();
+    }
+  }
+
+  @Test
   void thisBuildOpensAStateDirThatTheLastReleaseWrote() {
     try (Nodes alone = new Nodes(1, Pooler.app("postgres"))) {
       Pooler node = alone.get(0).command(oldLauncher()).start();

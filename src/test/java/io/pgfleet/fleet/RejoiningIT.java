@@ -45,7 +45,7 @@ class RejoiningIT {
       String id = vertx.deployVerticle(verticle).await();
       Fleet fleet = verticle.fleet();
       Joining joining =
-          new Joining(config, new Resolver(config), StateDir.at(Scratch.folder()));
+          Joining.prepare(config, new Resolver(config), StateDir.at(Scratch.folder()));
       on(vertx, () -> fleet.join(joining)).await();
       other.awaitLog("node own is in the fleet");
       await().until(() -> on(vertx, () -> up(fleet)).size() == 2);
