@@ -3,7 +3,7 @@ kind: HorizontalPodAutoscaler
 metadata:
   name: pgfleet
 spec:
-  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: pgfleet}
+  scaleTargetRef: {apiVersion: apps/v1, kind: StatefulSet, name: pgfleet}
   minReplicas: 3
   # More pods share the same budget. Each adds one health connection to the server.
   maxReplicas: 8

@@ -2,7 +2,7 @@ apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources: [autoscaler.yaml]
 patches:
-  - target: {kind: Deployment, name: pgfleet}
+  - target: {kind: StatefulSet, name: pgfleet}
     patch: |
       - op: remove
         path: /spec/replicas

@@ -51,7 +51,7 @@ class KubernetesIT {
       new JsonObject(
               new Yaml()
                   .<Map<String, Object>>load(
-                      Unchecked.get(() -> Files.readString(Path.of("k8s/deployment.yaml")))))
+                      Unchecked.get(() -> Files.readString(Path.of("k8s/stateful-set.yaml")))))
           .getJsonObject("spec")
           .getJsonObject("template")
           .getJsonObject("spec");

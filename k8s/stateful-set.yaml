@@ -1,13 +1,15 @@
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: pgfleet
   labels: {app.kubernetes.io/name: pgfleet}
 spec:
   replicas: 3
-  # A new pod takes the fleet's generation from the old ones before any of them goes.
-  strategy:
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  serviceName: pgfleet-members
+  # Pods start together, so each compares its stored generation with the others' before it serves.
+  podManagementPolicy: Parallel
+  # A pod that returns after a scale-down takes the fleet's generation, and has no use for its old one.
+  persistentVolumeClaimRetentionPolicy: {whenScaled: Delete, whenDeleted: Retain}
   selector:
     matchLabels: {app.kubernetes.io/name: pgfleet}
   template:
@@ -23,6 +25,8 @@ spec:
         runAsUser: 65532
         runAsGroup: 65532
         fsGroup: 65532
+        # Otherwise each mount would open the stored files, which can hold passwords, to the group.
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
         - maxSkew: 1
@@ -81,7 +85,12 @@ spec:
         # Holds userlist.txt and cluster.secret; docs/kubernetes.md makes it.
         - name: secret
           secret: {secretName: pgfleet, defaultMode: 0440}
-        - name: state
-          emptyDir: {sizeLimit: 256Mi}
         - name: tmp
           emptyDir: {sizeLimit: 64Mi}
+  # Pushed generations and remembered timelines outlive the loss of every pod.
+  volumeClaimTemplates:
+    - metadata: {name: state}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 1Gi}
