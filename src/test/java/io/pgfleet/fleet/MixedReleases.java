@@ -3,6 +3,7 @@ package io.pgfleet.fleet;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.pgfleet.fixture.Load;
 import io.pgfleet.fixture.Nodes;
@@ -10,6 +11,7 @@ import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Script;
 import io.pgfleet.fixture.SharedFixture;
+import io.pgfleet.fixture.Shell;
 import io.pgfleet.fixture.Sql;
 import io.pgfleet.fixture.Watch;
 import io.pgfleet.fixture.Wire;
@@ -47,6 +49,12 @@ class MixedReleases {
     assertThat(launcher).as("-Dold.launcher, the last release's bin/pgfleet").isNotNull();
     assertThat(Path.of(launcher)).isExecutable();
     return launcher;
+  }
+
+  private static void assumeFirstRelease() {
+    assumeTrue(
+        Shell.run(oldLauncher(), "-V").ok().contains("pgfleet 0.1.0"),
+        "only release 0.1.0 has this limit");
   }
 
   private static String pushNewDatabase(Pooler through) {
@@ -171,6 +179,7 @@ class MixedReleases {
 
   @Test
   void peersWithoutAClusterCancelBothWaysUntilAndAfterTheUpgrade() {
+    assumeFirstRelease();
     String database = SERVER.newDatabase();
     try (Pooler old = new Pooler("");
         Pooler young = new Pooler("")) {
@@ -196,6 +205,7 @@ class MixedReleases {
 
   @Test
   void aDropClosesTheNewNodesIdleConnectionsAndNotTheOldOnes() {
+    assumeFirstRelease();
     String doomed = SERVER.newDatabase();
     SERVER.admin("postgres", "alter database " + doomed + " owner to alice");
     fleet
@@ -213,6 +223,7 @@ class MixedReleases {
 
   @Test
   void aPushWithUsersIsRefusedWithTheReason() {
+    assumeFirstRelease();
     assertThatThrownBy(() -> fleet.get(1).console("FLEET PUSH WITH USERS FORCE"))
         .hasMessageContaining("node n0: its release cannot take a generation that carries users");
     assertThat(fleet.get(0).tool("status").ok()).containsPattern("n1 +up");
@@ -220,9 +231,25 @@ class MixedReleases {
 
   @Test
   void neitherSaysThatAllIsWellWithoutKnowingIt() {
+    assumeFirstRelease();
     assertThat(fleet.get(0).tool("status").ok()).startsWith("Whether all is well is not known");
     assertThat(fleet.get(1).tool("status").ok())
         .contains("WARNING: The problems of node n0 are not known");
+  }
+
+  @Test
+  void theLastReleaseShowsThatPinsFillANewNodesPool() {
+    fleet.get(1).push(BASE + Pooler.app("postgres") + "default_pool_size = 1").ok();
+    try (Wire worker = Wire.open(fleet.get(1), "app")) {
+      worker.query("create temp table scratch (n int)");
+      await()
+          .untilAsserted(
+              () ->
+                  assertThat(fleet.get(0).tool("status").output())
+                      .contains("Pinned clients fill pool app/alice"));
+    } finally {
+      pushNewDatabase(fleet.get(1));
+    }
   }
 
   @Test
