@@ -49,6 +49,12 @@ public final class Health {
     boolean due = true;
     boolean asking;
 
+    /** The number of the check that gave the finding. */
+    long number;
+
+    /** Whether the next answer is announced even if it changes nothing. */
+    boolean awaited;
+
     Check(Address address, HealthConnection.Lease lease) {
       this.address = address;
       this.lease = lease;
@@ -62,6 +68,7 @@ public final class Health {
   private final Map<String, Check> checks = new HashMap<>();
   private final Map<List<Address>, ReplicaSet> replicaSets = new HashMap<>();
   private long intervalNanos;
+  private long checksBegun;
 
   /** {@code changed} is told of each new finding, and whether it overturns an earlier one. */
   public Health(
@@ -112,6 +119,26 @@ public final class Health {
   public Finding finding(Address address) {
     Check check = checks.get(address.toString());
     return check == null ? Finding.NONE : check.finding;
+  }
+
+  /** Checks are numbered as they begin, and this is the last number. */
+  long checksBegun() {
+    return checksBegun;
+  }
+
+  /** The number of the check that gave a server's finding; 0 for none. */
+  long checkNumber(Address address) {
+    Check check = checks.get(address.toString());
+    return check == null ? 0 : check.number;
+  }
+
+  /** Makes a server's check due, and announces its answer even if that changes nothing. */
+  void checkAgain(Address address) {
+    Check check = checks.get(address.toString());
+    if (check != null) {
+      check.due = true;
+      check.awaited = true;
+    }
   }
 
   /** Why the last check of a watched server that failed did so. */
@@ -168,7 +195,8 @@ public final class Health {
         (servers, terms) ->
             replicaSets
                 .computeIfAbsent(
-                    servers, absent -> new ReplicaSet(servers, this, () -> changed.accept(false)))
+                    servers,
+                    absent -> new ReplicaSet(servers, this, () -> changed.accept(false)))
                 .follow(terms));
   }
 
@@ -181,6 +209,7 @@ public final class Health {
         check.asking = true;
         check.due = false;
         check.askedAt = now;
+        long number = ++checksBegun;
         // A session that was ended on its own says nothing about the server.
         check
             .lease
@@ -191,14 +220,15 @@ public final class Health {
                             && !(failure instanceof TimeoutException)
                         ? check.lease.query(Health::query)
                         : Future.failedFuture(failure))
-            .onComplete(answer -> found(check, answer));
+            .onComplete(answer -> found(check, number, answer));
       }
     }
   }
 
   /** Stops watching, and ends every health connection, with the locks that it holds. */
   public void close() {
-    follow(Map.of());
+    replicaSets.values().forEach(ReplicaSet::retire);
+    replicaSets.clear();
     checks.clear();
     connections.values().forEach(HealthConnection::end);
   }
@@ -208,10 +238,13 @@ public final class Health {
     checks.values().forEach(check -> check.due = true);
   }
 
-  private void found(Check check, AsyncResult<RowSet<Row>> answer) {
+  private void found(Check check, long number, AsyncResult<RowSet<Row>> answer) {
     Address address = check.address;
     Finding before = check.finding;
+    boolean awaited = check.awaited;
     check.asking = false;
+    check.awaited = false;
+    check.number = number;
     if (answer.succeeded()) {
       Row row = answer.result().iterator().next();
       check.finding =
@@ -243,6 +276,8 @@ public final class Health {
         LOG.warn("the health check of {} failed: {}", address, check.error);
       }
       changed.accept(before.state() != Finding.State.UNASKED);
+    } else if (awaited) {
+      changed.accept(false);
     }
   }
 }

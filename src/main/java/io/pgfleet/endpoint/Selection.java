@@ -8,11 +8,9 @@ import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Set;
-import java.util.TreeSet;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
-import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -23,32 +21,16 @@ import org.jspecify.annotations.Nullable;
  * @param severs whether connections to any other than the usable ones are cut at once
  */
 public record Selection(@Nullable List<Address> usable, Set<String> unfit, boolean severs) {
-  /** The highest timeline that the fleet has seen, by a name for a database's servers. */
-  public interface Timelines {
-    long get(String name);
-
-    void raise(String name, long timeline);
-  }
-
   /**
-   * Chooses as {@code target_session_attrs} says; {@code resolved} is null during a first lookup.
+   * Chooses as {@code target_session_attrs} says, without old primaries and without the standbys
+   * that are too far {@code behind}. {@code resolved} is null during a first lookup.
    */
   public static Selection of(
       Config config,
       Database database,
       @Nullable List<Address> resolved,
       Function<Address, Finding> findings,
-      Timelines timelines) {
-    return of(config, database, resolved, findings, timelines, address -> false);
-  }
-
-  /** The same, without the standbys that are too far behind. */
-  public static Selection of(
-      Config config,
-      Database database,
-      @Nullable List<Address> resolved,
-      Function<Address, Finding> findings,
-      Timelines timelines,
+      Promotions promotions,
       Predicate<Address> behind) {
     Target target = config.target(database);
     if (target == Target.ANY || resolved == null) {
@@ -60,26 +42,13 @@ public record Selection(@Nullable List<Address> usable, Set<String> unfit, boole
                   .toList();
       return new Selection(up.isEmpty() ? resolved : up, Set.of(), false);
     }
-    // By the hosts too, since a clone under another name has the same system identifier.
-    String servers =
-        String.join(",", new TreeSet<>(database.values().get(Settings.HOST)))
-            + ":"
-            + StringUtils.join(new TreeSet<>(database.values().ports()), ',')
-            + "/";
+    Promotions.Verdict primaries = promotions.judge(database, resolved);
     List<Address> healthy =
         resolved.stream().filter(address -> findings.apply(address).isHealthy()).toList();
-    healthy.stream()
-        .map(findings)
-        .forEach(finding -> timelines.raise(servers + finding.system(), finding.timeline()));
     List<Address> living =
         healthy.stream()
             .filter(address -> !findings.apply(address).standby() || !behind.test(address))
-            .filter(
-                address ->
-                    findings.apply(address).standby()
-                        || findings.apply(address).timeline() == 0
-                        || findings.apply(address).timeline()
-                            >= timelines.get(servers + findings.apply(address).system()))
+            .filter(address -> !primaries.replaced().contains(address))
             .toList();
     List<Address> fitting =
         living.stream()
@@ -94,11 +63,13 @@ public record Selection(@Nullable List<Address> usable, Set<String> unfit, boole
             .filter(address -> !allowed.contains(address))
             .map(Address::toString)
             .collect(Collectors.toSet());
-    // One that has yet to answer may be on a higher timeline.
+    // One that has yet to answer may have been promoted.
     if (allowed.isEmpty()
         || (target.writes()
-            && resolved.stream()
-                .anyMatch(address -> findings.apply(address).state() == Finding.State.UNASKED))) {
+            && (!primaries.settled()
+                || resolved.stream()
+                    .anyMatch(
+                        address -> findings.apply(address).state() == Finding.State.UNASKED)))) {
       return new Selection(null, unfit, false);
     }
     return target.writes()

@@ -1,7 +1,7 @@
 package io.pgfleet.node;
 
 import io.pgfleet.config.internal.Causes;
-import io.pgfleet.endpoint.Selection;
+import io.pgfleet.endpoint.ServerHistory;
 import io.pgfleet.fleet.Documents;
 import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Ratchets;
@@ -15,10 +15,11 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Remembers timelines for the fleet, and has every node look at once when one sees an endpoint
- * change.
+ * Remembers timelines, promotions and diverged standbys for the fleet, and has every node look at
+ * once when one sees an endpoint change. A node of an earlier release stores and passes on the
+ * names that it does not know.
  */
-final class TimelineTracker implements Selection.Timelines {
+final class TimelineTracker implements ServerHistory {
   private static final Logger LOG = LoggerFactory.getLogger(TimelineTracker.class);
   private static final String TOPIC = "recheck";
   private static final Duration QUIET = Duration.ofSeconds(1);
@@ -84,7 +85,7 @@ final class TimelineTracker implements Selection.Timelines {
   }
 
   @Override
-  public void raise(String name, long timeline) {
-    timelines.raise(name, timeline);
+  public void raise(String name, long value) {
+    timelines.raise(name, value);
   }
 }

@@ -11,7 +11,9 @@ import io.pgfleet.endpoint.Address;
 import io.pgfleet.endpoint.DnsCache;
 import io.pgfleet.endpoint.Finding;
 import io.pgfleet.endpoint.Health;
+import io.pgfleet.endpoint.Promotions;
 import io.pgfleet.endpoint.Selection;
+import io.pgfleet.endpoint.ServerHistory;
 import io.pgfleet.endpoint.internal.ReplicaSet;
 import io.pgfleet.endpoint.internal.Standby;
 import io.pgfleet.pool.internal.StandbyReport;
@@ -71,7 +73,8 @@ public final class Endpoints {
 
   private final DnsCache dns;
   private final Health health;
-  private final Selection.Timelines timelines;
+  private final ServerHistory history;
+  private final Promotions promotions;
   private final IdentityHashMap<Values, Selection> selections = new IdentityHashMap<>();
   private final Map<String, Progress> progress = new HashMap<>();
   private final Set<String> converging = new HashSet<>();
@@ -79,10 +82,11 @@ public final class Endpoints {
   /** They change only with a refresh, and most of a long list of databases have no pool. */
   private final Map<String, List<Row>> rowsWithoutPools = new HashMap<>();
 
-  public Endpoints(DnsCache dns, Health health, Selection.Timelines timelines) {
+  public Endpoints(DnsCache dns, Health health, ServerHistory history) {
     this.dns = dns;
     this.health = health;
-    this.timelines = timelines;
+    this.history = history;
+    promotions = new Promotions(health, history);
   }
 
   /** Every address of a database; null during a first lookup. */
@@ -104,7 +108,7 @@ public final class Endpoints {
                 database,
                 resolve(config, database),
                 health::finding,
-                timelines,
+                promotions,
                 address -> isBehind(config, database, address)));
   }
 

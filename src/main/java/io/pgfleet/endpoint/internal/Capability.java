@@ -17,7 +17,7 @@ public enum Capability {
   TIMELINE(
       "CASE WHEN %s THEN '0' ELSE left(pg_walfile_name(pg_current_wal_lsn()), 8) END",
       "'0'",
-      "target_session_attrs follows its role alone, so an old primary that returns writable can get writes"),
+      "an old primary is known only by the promotions that the fleet has seen, and standbys serve no consistent reads"),
   SYSTEM_IDENTIFIER(
       "(SELECT system_identifier::text FROM pg_control_system())",
       "'unknown'",

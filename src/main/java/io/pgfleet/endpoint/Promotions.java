@@ -1,0 +1,233 @@
+package io.pgfleet.endpoint;
+
+import io.pgfleet.config.Database;
+import io.pgfleet.config.HostPort;
+import io.pgfleet.config.Settings;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeSet;
+import org.apache.commons.lang3.StringUtils;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Tells an old primary from the server that replaced it. The higher timeline wins. Timelines can be
+ * withheld or equal, so the fleet also records the order of the promotions that it sees. For the
+ * control loop.
+ *
+ * <p>The {@link ServerHistory} has three numbers for each server of a host list:
+ *
+ * <ul>
+ *   <li>{@code role} rises at each change of role. It is odd for a standby and even for a primary.
+ *   <li>{@code promoted} is the rank of the server's last promotion.
+ *   <li>{@code replaced} is the rank of the last promotion of another server that was listed beside
+ *       it. The server is an old primary while this number is the higher of the two.
+ * </ul>
+ */
+public final class Promotions {
+  private static final Logger LOG = LoggerFactory.getLogger(Promotions.class);
+
+  /**
+   * A promotion that was seen raises the rank this much, and one that was inferred raises it by 1.
+   * The guess of a node that was cut off then cannot outrank what the others saw.
+   */
+  private static final long SEEN = 1 << 20;
+
+  /**
+   * What is known of a list's primaries.
+   *
+   * @param replaced the old primaries, which must not be used
+   * @param settled false while a further health check must show whether a server was promoted
+   */
+  record Verdict(Set<Address> replaced, boolean settled) {}
+
+  /** A server's {@code role}, and how many health checks had begun when this node learned it. */
+  private record KnownRole(long role, long checks) {}
+
+  private record Server(Address address, Finding finding, String name) {
+    boolean isPrimary() {
+      return finding.isHealthy() && !finding.standby();
+    }
+  }
+
+  private final Health health;
+  private final ServerHistory history;
+  private final Map<String, KnownRole> roles = new HashMap<>();
+  private final Set<String> reported = new HashSet<>();
+
+  public Promotions(Health health, ServerHistory history) {
+    this.health = health;
+    this.history = history;
+  }
+
+  /** Records the latest findings of a database's servers, and judges their primaries. */
+  Verdict judge(Database database, List<Address> addresses) {
+    // By the hosts too, since a clone under another name has the same system identifier.
+    String list =
+        String.join(",", new TreeSet<>(database.values().get(Settings.HOST)))
+            + ":"
+            + StringUtils.join(new TreeSet<>(database.values().ports()), ',')
+            + "/";
+    List<Finding> findings = addresses.stream().map(health::finding).toList();
+    boolean allAsked = findings.stream().noneMatch(each -> each.state() == Finding.State.UNASKED);
+    Set<Address> replaced = new HashSet<>();
+    boolean settled = true;
+    for (String system :
+        findings.stream().filter(Finding::isHealthy).map(Finding::system).distinct().toList()) {
+      String cluster = list + system;
+      List<Server> servers = serversOf(cluster, system, database, addresses);
+      List<Server> primaries = servers.stream().filter(Server::isPrimary).toList();
+      primaries.forEach(server -> history.raise(cluster, server.finding.timeline()));
+      if (allAsked) {
+        noteRoles(cluster, servers);
+      }
+      for (Server server : primaries) {
+        if (isOdd(role(server))) {
+          // The fleet knows it as a standby, and the finding may be older than that knowledge.
+          replaced.add(server.address);
+          settled &= server.finding.state() != Finding.State.UP || server.address.fallback();
+        } else if (isOnOldTimeline(cluster, server) || isReplaced(server)) {
+          replaced.add(server.address);
+          report(server);
+        } else {
+          reported.remove(server.name);
+        }
+      }
+    }
+    return new Verdict(replaced, settled);
+  }
+
+  /** A server that does not answer may belong to any cluster, so it counts in each. */
+  private List<Server> serversOf(
+      String cluster, String system, Database database, List<Address> addresses) {
+    return addresses.stream()
+        .sorted(Comparator.comparing(Address::fallback))
+        .map(
+            address ->
+                new Server(
+                    address,
+                    health.finding(address),
+                    cluster + "/" + identity(address, database, addresses)))
+        .filter(server -> !server.finding.isHealthy() || server.finding.system().equals(system))
+        .toList();
+  }
+
+  /**
+   * In a list, a name with one address stands for one server, even when that address changes. Any
+   * other name may lead to each of the servers in turn.
+   */
+  private static String identity(Address address, Database database, List<Address> addresses) {
+    long ofName =
+        addresses.stream()
+            .filter(other -> other.host().equals(address.host()) && other.port() == address.port())
+            .filter(other -> !other.fallback())
+            .count();
+    return database.values().get(Settings.HOST).size() > 1 && ofName == 1
+        ? new HostPort(address.host(), address.port()).toString()
+        : address.toString();
+  }
+
+  private void noteRoles(String cluster, List<Server> servers) {
+    List<Server> incumbents =
+        servers.stream()
+            .filter(server -> role(server) > 0 && !isOdd(role(server)) && !isReplaced(server))
+            .toList();
+    long noted = history.get(cluster + "/timeline");
+    Set<String> promoted = new HashSet<>();
+    Set<String> inferred = new HashSet<>();
+    Set<String> visited = new HashSet<>();
+    for (Server server : servers) {
+      if (server.finding.state() != Finding.State.UP || !visited.add(server.name)) {
+        continue;
+      }
+      long before = role(server);
+      boolean changed = noteRole(server);
+      if (!server.isPrimary() || isOnOldTimeline(cluster, server)) {
+        continue;
+      }
+      long timeline = server.finding.timeline();
+      history.raise(cluster + "/timeline", timeline);
+      if ((changed && before > 0) || (noted > 0 && timeline > noted)) {
+        promoted.add(server.name);
+      } else if (before == 0 && !incumbents.isEmpty() && !isReplaced(server)) {
+        // A primary that was never seen before takes over only from one that has gone.
+        List<Server> living = incumbents.stream().filter(Server::isPrimary).toList();
+        if (living.isEmpty() && timeline == 0) {
+          inferred.add(server.name);
+        } else if (living.stream()
+            .anyMatch(each -> timeline == 0 || each.finding.timeline() == 0)) {
+          history.raise(server.name + "/replaced", 1);
+        }
+      }
+    }
+    rank(promoted.isEmpty() ? inferred : promoted, promoted.isEmpty() ? 1 : SEEN, servers);
+  }
+
+  /**
+   * Says whether the server's role has changed. Only a check that began after this node learned the
+   * recorded role can show that, since another node may have looked more recently.
+   */
+  private boolean noteRole(Server server) {
+    long role = role(server);
+    KnownRole known = roles.get(server.name);
+    if (known == null || known.role != role) {
+      known = new KnownRole(role, health.checksBegun());
+      roles.put(server.name, known);
+    }
+    long check = health.checkNumber(server.address);
+    if (role > 0 && isOdd(role) == server.finding.standby()) {
+      return false;
+    } else if (role > 0 && check <= known.checks) {
+      health.checkAgain(server.address);
+      return false;
+    }
+    long next = role == 0 && !server.finding.standby() ? 2 : role + 1;
+    roles.put(server.name, new KnownRole(next, check));
+    history.raise(server.name + "/role", next);
+    return true;
+  }
+
+  private void rank(Set<String> promoted, long step, List<Server> servers) {
+    if (promoted.isEmpty()) {
+      return;
+    }
+    long highest = 0;
+    for (Server server : servers) {
+      highest = Math.max(highest, history.get(server.name + "/promoted"));
+      highest = Math.max(highest, history.get(server.name + "/replaced"));
+    }
+    for (Server server : servers) {
+      history.raise(
+          server.name + (promoted.contains(server.name) ? "/promoted" : "/replaced"),
+          highest + step);
+    }
+  }
+
+  private long role(Server server) {
+    return history.get(server.name + "/role");
+  }
+
+  private static boolean isOdd(long role) {
+    return role % 2 == 1;
+  }
+
+  private boolean isOnOldTimeline(String cluster, Server server) {
+    return server.finding.timeline() != 0 && server.finding.timeline() < history.get(cluster);
+  }
+
+  private boolean isReplaced(Server server) {
+    return history.get(server.name + "/replaced") > history.get(server.name + "/promoted");
+  }
+
+  private void report(Server server) {
+    if (reported.add(server.name)) {
+      LOG.warn(
+          "server {} is not used, since another server has replaced it as the primary: make it a standby, or give it another name in host to use it as it is",
+          server.address);
+    }
+  }
+}
