@@ -183,7 +183,7 @@ public final class Health {
   }
 
   /** Follows these lists of watched servers, and no others. */
-  public void follow(Map<List<Address>, ReplicaSet.Terms> lists) {
+  public void follow(Map<List<Address>, ReplicaSet.Terms> lists, ServerHistory history) {
     replicaSets.forEach(
         (servers, set) -> {
           if (!lists.containsKey(servers)) {
@@ -196,7 +196,7 @@ public final class Health {
             replicaSets
                 .computeIfAbsent(
                     servers,
-                    absent -> new ReplicaSet(servers, this, () -> changed.accept(false)))
+                    absent -> new ReplicaSet(servers, this, history, () -> changed.accept(false)))
                 .follow(terms));
   }
 

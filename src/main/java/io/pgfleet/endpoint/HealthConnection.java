@@ -113,8 +113,13 @@ public final class HealthConnection {
 
     /** Runs a statement whose refusal does not cost the session. */
     public Future<RowSet<Row>> attempt(String sql) {
+      return attempt(lacking -> sql);
+    }
+
+    /** The same, for a statement that is written for what the server withholds. */
+    public Future<RowSet<Row>> attempt(Function<Set<Capability>, String> sql) {
       used = true;
-      return run(lacking -> sql, failure -> !HealthSession.isRefusal(failure));
+      return run(sql, failure -> !HealthSession.isRefusal(failure));
     }
 
     /**

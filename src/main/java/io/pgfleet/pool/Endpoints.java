@@ -139,7 +139,7 @@ public final class Endpoints {
             ReplicaSet.Terms::and);
       }
     }
-    health.follow(lists);
+    health.follow(lists, history);
   }
 
   private @Nullable Address primaryOf(Config config, Database database, List<Address> servers) {

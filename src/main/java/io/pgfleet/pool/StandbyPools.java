@@ -117,6 +117,6 @@ final class StandbyPools {
         .filter(Objects::nonNull)
         .map(failure -> failure.report().message())
         .findFirst()
-        .orElse(position.isLagging() ? "it was later than standby_wait for the last reads" : null);
+        .orElse(position.objection());
   }
 }

@@ -6,10 +6,10 @@ import io.pgfleet.config.internal.Causes;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.endpoint.Finding;
 import io.pgfleet.endpoint.HealthConnection;
+import io.pgfleet.endpoint.ServerHistory;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.Vertx;
-import io.vertx.sqlclient.Row;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
@@ -25,49 +25,56 @@ import org.slf4j.LoggerFactory;
 /**
  * Finds the position that a standby must have replayed to have every commit that one primary had
  * acknowledged when a read arrived. One query, begun after they arrived, serves all waiting reads.
- * It runs on the control loop, and any thread may use its public methods.
+ * The same query says whether the primary has everything that a standby was seen to have. It runs
+ * on the control loop, and any thread may use its public methods.
  */
 public final class FreshnessProbe {
   private static final Logger LOG = LoggerFactory.getLogger(FreshnessProbe.class);
-
-  /**
-   * A statement's snapshot is taken before anything in it runs. The insert position covers commits
-   * that are not yet flushed, and the snapshot says when it has moved for anything but a commit.
-   */
-  private static final String QUERY =
-      """
-      SELECT pg_backend_pid() || ' ' || pg_current_snapshot(), (pg_current_wal_insert_lsn() - '0/0')::int8, \
-      left(pg_walfile_name(pg_current_wal_lsn()), 8)""";
 
   /** While every standby lags, reads that do not wait have it asked this often. */
   private static final long TRIAL_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
 
   private static final long FAILURE_NANOS = TimeUnit.SECONDS.toNanos(1);
 
-  /** The answer to the query of that number. */
-  public record Mark(long number, long position) {}
-
   private record Failure(String cause, long until) {}
 
   public final Address primary;
   public final long waitNanos;
   final Finding primaryFinding;
-  private final HealthConnection.Lease lease;
-  private final Context control = requireNonNull(Vertx.currentContext());
+  final HealthConnection.Lease lease;
+  private final ServerHistory history;
+  private final Runnable changed;
+  final Context control = requireNonNull(Vertx.currentContext());
   private final AtomicLong wanted = new AtomicLong();
   private final AtomicLong begun = new AtomicLong();
   private final Set<Runnable> listeners = ConcurrentHashMap.newKeySet();
   private final Map<Standby, ReplayPosition> positions = new HashMap<>();
-  private volatile Mark latest = new Mark(0, 0);
+  private volatile @Nullable PrimaryState latest;
   private volatile @Nullable Failure failure;
   private volatile long askedAt = System.nanoTime() - TRIAL_NANOS;
   private volatile boolean retired;
-  private String snapshot = "";
+
+  /** The last answer, whether or not reads had asked for it. */
+  private @Nullable PrimaryState newest;
+
+  /** The number of the last query that was begun for reads. */
+  private long lastForReads;
+
+  private boolean comparisonDue;
   private boolean asking;
 
-  FreshnessProbe(Address primary, Finding finding, HealthConnection.Lease lease, Duration wait) {
+  /** {@code changed} is run when a standby has become unfit for reads. */
+  FreshnessProbe(
+      Address primary,
+      Finding finding,
+      HealthConnection.Lease lease,
+      Duration wait,
+      ServerHistory history,
+      Runnable changed) {
     this.primary = primary;
     this.lease = lease;
+    this.history = history;
+    this.changed = changed;
     primaryFinding = finding;
     waitNanos = wait.toNanos();
   }
@@ -88,11 +95,49 @@ public final class FreshnessProbe {
           }
         });
     positions.keySet().retainAll(standbys);
+    boolean joins = standbys.size() > positions.size();
     standbys.forEach(
-        standby ->
-            positions.computeIfAbsent(
-                standby,
-                absent -> new ReplayPosition(standby, control.owner(), waitNanos, this::tell)));
+        standby -> positions.computeIfAbsent(standby, absent -> new ReplayPosition(standby, this)));
+    if (joins) {
+      compare(System.nanoTime());
+    }
+  }
+
+  /**
+   * Whether any node has found that a standby has WAL that this primary did not write. That holds
+   * until the standby restarts, since the primary may overtake it and look the same again.
+   */
+  boolean hasDiverged(Backend standby) {
+    return history.get(divergence(standby)) > 0;
+  }
+
+  void noteDiverged(Standby standby, Backend session, String sign) {
+    if (!hasDiverged(session)) {
+      LOG.warn(
+          "standby {} has diverged from the primary {}, and serves no reads until it is rebuilt: {}",
+          standby.address,
+          primary,
+          sign);
+      history.raise(divergence(session), 1);
+    }
+    changed.run();
+  }
+
+  private String divergence(Backend standby) {
+    return "diverged/" + primary + "/" + primaryFinding.timeline() + "/" + standby.serverRun();
+  }
+
+  void noteRefusal(Standby standby, Throwable cause) {
+    standby.noteRefusal(Causes.root(cause), System.nanoTime());
+    changed.run();
+  }
+
+  /** Compares the standbys with the primary although no read waits, to notice one that is ahead. */
+  void compare(long now) {
+    if (!positions.isEmpty() && works(now)) {
+      comparisonDue = true;
+      run();
+    }
   }
 
   /** Null for a standby that is not followed. For the control loop. */
@@ -133,76 +178,90 @@ public final class FreshnessProbe {
     }
   }
 
-  public Mark latest() {
+  /** The last answer that reads had asked for; null before the first. */
+  public @Nullable PrimaryState latest() {
     return latest;
   }
 
-  /** The listener is run once, on the control loop, when a mark or a position next changes. */
+  /** Null before the first answer, and after a failure. */
+  @Nullable PrimaryState newest() {
+    return newest;
+  }
+
+  /** The listener is run once, on the control loop, when an answer or a position next changes. */
   public void onNews(Runnable listener) {
     listeners.add(listener);
   }
 
-  private void tell() {
+  void tell() {
     for (Runnable listener : List.copyOf(listeners)) {
       listeners.remove(listener);
       listener.run();
     }
   }
 
-  private void run() {
-    if (asking || retired || wanted.get() <= begun.get()) {
+  /** Begins a query if reads, a comparison or a standby's sighting wait for one. */
+  void run() {
+    boolean forReads = wanted.get() > lastForReads;
+    boolean compares = comparisonDue;
+    if (asking
+        || retired
+        || !(forReads
+            || compares
+            || positions.values().stream().anyMatch(ReplayPosition::awaitsPrimary))) {
       return;
     }
     asking = true;
-    askedAt = System.nanoTime();
+    comparisonDue = false;
     long number = begun.incrementAndGet();
+    long begunAt = System.nanoTime();
+    if (forReads) {
+      lastForReads = number;
+      askedAt = begunAt;
+    }
     lease
-        .attempt(QUERY)
-        .compose(rows -> onKnownTimeline(rows.iterator().next()))
+        .attempt(PrimaryState::query)
+        .map(rows -> PrimaryState.of(rows.iterator().next(), number, begunAt, newest))
+        .compose(this::onKnownTimeline)
         .onComplete(
             answer -> {
               asking = false;
               if (answer.succeeded()) {
-                answered(number, answer.result());
+                answered(answer.result(), forReads, compares);
               } else {
                 failed(answer.cause());
               }
               tell();
               run();
             });
-    positions.values().forEach(position -> position.refresh(askedAt));
+    if (forReads) {
+      positions.values().forEach(ReplayPosition::look);
+    }
   }
 
   /**
    * After a failover the address may lead to the new primary before a health check says so. A
    * standby on the old timeline can be past that server's position, and lack its commits.
    */
-  private Future<Row> onKnownTimeline(Row row) {
-    long timeline = Long.parseLong(row.getString(2), 16);
-    return timeline == primaryFinding.timeline()
-        ? Future.succeededFuture(row)
+  private Future<PrimaryState> onKnownTimeline(PrimaryState state) {
+    return state.timeline() == primaryFinding.timeline()
+        ? Future.succeededFuture(state)
         : Future.failedFuture(
             "it is on timeline %d, and no longer on %d"
-                .formatted(timeline, primaryFinding.timeline()));
+                .formatted(state.timeline(), primaryFinding.timeline()));
   }
 
-  private void answered(long number, Row row) {
-    // With the same transactions ended as last time, the earlier position has all of their commits.
-    long position =
-        row.getString(0).equals(snapshot) ? latest.position : endOfLastRecord(row.getLong(1));
-    snapshot = row.getString(0);
+  private void answered(PrimaryState state, boolean forReads, boolean compares) {
     failure = null;
-    latest = new Mark(number, position);
-    long now = System.nanoTime();
-    positions.values().forEach(each -> each.aim(position, now));
-  }
-
-  /** After a record that ends a page, the insert position is behind the next page's header. */
-  static long endOfLastRecord(long insert) {
-    if (insert % (16 << 20) == 40) {
-      return insert - 40;
+    newest = state;
+    positions.values().forEach(position -> position.primaryAnswered(state));
+    if (forReads) {
+      latest = state;
+      long now = System.nanoTime();
+      positions.values().forEach(position -> position.aim(state, now));
+    } else if (compares) {
+      positions.values().forEach(ReplayPosition::look);
     }
-    return insert % 8192 == 24 ? insert - 24 : insert;
   }
 
   private void failed(Throwable cause) {
@@ -213,7 +272,8 @@ public final class FreshnessProbe {
           primary,
           Causes.root(cause));
     }
-    snapshot = "";
+    newest = null;
+    positions.values().forEach(ReplayPosition::forgetSightings);
     failure =
         new Failure(
             Causes.root(cause),

@@ -4,6 +4,7 @@ import io.pgfleet.endpoint.Address;
 import io.pgfleet.endpoint.Finding;
 import io.pgfleet.endpoint.Health;
 import io.pgfleet.endpoint.HealthConnection;
+import io.pgfleet.endpoint.ServerHistory;
 import io.vertx.core.Future;
 import java.time.Duration;
 import java.util.Collection;
@@ -40,6 +41,7 @@ public final class ReplicaSet {
 
   private final List<Address> servers;
   private final Health health;
+  private final ServerHistory history;
   private final Runnable changed;
   private final Map<Address, Standby> standbys = new LinkedHashMap<>();
   private Terms terms = new Terms(null, null, false);
@@ -51,9 +53,10 @@ public final class ReplicaSet {
   private long primaryRefusedAt = System.nanoTime() - Standby.REFUSAL_NANOS;
 
   /** {@code changed} is run when the servers that an entry may use may have. */
-  public ReplicaSet(List<Address> servers, Health health, Runnable changed) {
+  public ReplicaSet(List<Address> servers, Health health, ServerHistory history, Runnable changed) {
     this.servers = servers;
     this.health = health;
+    this.history = history;
     this.changed = changed;
   }
 
@@ -81,7 +84,9 @@ public final class ReplicaSet {
       probe = null;
     }
     if (probe == null && primary != null && wait != null) {
-      probe = new FreshnessProbe(primary, health.finding(primary), health.lease(primary), wait);
+      probe =
+          new FreshnessProbe(
+              primary, health.finding(primary), health.lease(primary), wait, history, changed);
     }
     if (probe != null) {
       probe.follow(
@@ -134,8 +139,10 @@ public final class ReplicaSet {
       return "the primary withholds its timeline or its system identifier from the health role";
     } else if (!system.equals(primary.system())) {
       return "its system identifier is not the primary's";
-    } else if (standby.session == 0) {
+    } else if (standby.session == null) {
       return "its timeline is not known";
+    } else if (probe.hasDiverged(standby.session)) {
+      return "it has diverged: it has replayed WAL that the primary did not write, so rebuild it";
     }
     return standby.timeline == primary.timeline()
         ? null
@@ -149,6 +156,9 @@ public final class ReplicaSet {
     due = false;
     measuredAt = now;
     askingPrimary = true;
+    if (probe != null) {
+      probe.compare(now);
+    }
     flushed(now)
         .onSuccess(
             written -> {

@@ -31,15 +31,15 @@ public final class Standby {
    */
   private static final String TIMELINE =
       """
-      SELECT pg_backend_pid(), greatest((SELECT timeline_id FROM pg_control_checkpoint()), \
+      SELECT %s, greatest((SELECT timeline_id FROM pg_control_checkpoint()), \
       (SELECT min_recovery_end_timeline FROM pg_control_recovery()), \
       (SELECT received_tli FROM pg_stat_wal_receiver WHERE status = 'streaming'))::int8""";
 
   public final Address address;
   final HealthConnection.Lease lease;
 
-  /** The health session in which {@link #timeline} was read; 0 for none. */
-  int session;
+  /** The health session in which {@link #timeline} was read; null for none. */
+  @Nullable Backend session;
 
   long timeline;
   private final ReplayLag history = new ReplayLag();
@@ -94,12 +94,14 @@ public final class Standby {
         .compose(
             done ->
                 identify && !forgotten
-                    ? lease.attempt(TIMELINE).onSuccess(this::identified)
+                    ? lease
+                        .attempt(missing -> TIMELINE.formatted(Backend.columns(missing)))
+                        .onSuccess(this::identified)
                     : Future.succeededFuture())
         .transform(
             answer -> {
               measuring = false;
-              session = answer.succeeded() ? session : 0;
+              session = answer.succeeded() ? session : null;
               noteRefusal(
                   answer.failed() && HealthConnection.isRefusal(answer.cause())
                       ? Causes.root(answer.cause())
@@ -109,7 +111,7 @@ public final class Standby {
             });
   }
 
-  private void noteRefusal(@Nullable String cause, long now) {
+  void noteRefusal(@Nullable String cause, long now) {
     if (cause != null && refusal == null) {
       LOG.warn(
           "standby {} does not say how far it is, so it gets no reads that depend on that: {}",
@@ -134,7 +136,7 @@ public final class Standby {
 
   private void identified(RowSet<Row> rows) {
     Row row = rows.iterator().next();
-    session = row.getInteger(0);
-    timeline = row.getLong(1);
+    session = Backend.of(row);
+    timeline = row.getLong(2);
   }
 }

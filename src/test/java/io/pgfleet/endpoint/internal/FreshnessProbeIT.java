@@ -32,13 +32,14 @@ class FreshnessProbeIT {
     FreshnessProbe other = on(vertx, () -> probe(health, timeline + 1));
 
     long number = same.ask();
-    await().until(() -> same.latest().number() == number);
-    assertThat(same.latest().position()).isPositive();
+    await().until(() -> same.latest() != null);
+    assertThat(same.latest().number()).isEqualTo(number);
+    assertThat(same.latest().inserted()).isPositive();
 
     other.ask();
     await().until(() -> other.failure() != null);
     assertThat(other.failure()).startsWith("it is on timeline " + timeline);
-    assertThat(other.latest().number()).isZero();
+    assertThat(other.latest()).isNull();
   }
 
   private FreshnessProbe probe(Health health, long timeline) {
@@ -46,6 +47,8 @@ class FreshnessProbeIT {
         server.address(),
         new Finding(Finding.State.UP, false, false, "1", timeline),
         health.lease(server.address()),
-        Duration.ofMillis(10));
+        Duration.ofMillis(10),
+        null,
+        () -> {});
   }
 }

@@ -3,7 +3,9 @@ package io.pgfleet.proxy.internal.relay;
 import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.endpoint.internal.FreshnessProbe;
+import io.pgfleet.endpoint.internal.PrimaryState;
 import io.pgfleet.endpoint.internal.ReplayPosition;
+import io.pgfleet.endpoint.internal.Sighting;
 import io.pgfleet.pool.Lane;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Slot;
@@ -16,6 +18,7 @@ import io.pgfleet.proxy.internal.server.ServerPreparation;
 import io.pgfleet.session.Parameters;
 import io.pgfleet.session.Session;
 import io.pgfleet.stats.Stat;
+import io.pgfleet.stats.internal.ReadEvent;
 import io.pgfleet.stats.internal.ReadVerdict;
 import io.pgfleet.stats.internal.StayReason;
 import io.pgfleet.wire.Outbox;
@@ -30,8 +33,6 @@ import org.jspecify.annotations.Nullable;
 final class StandbyRead extends PoolWaiter implements ServerPreparation.Borrower {
   /** After a standby has refused its settings, as for a role that it lacks. */
   private static final long AVOID_NANOS = TimeUnit.SECONDS.toNanos(5);
-
-  private static final long UNKNOWN = -1;
 
   private enum State {
     NONE,
@@ -51,11 +52,16 @@ final class StandbyRead extends PoolWaiter implements ServerPreparation.Borrower
   /** The first of the probe's queries that began after the read had arrived. */
   private long number;
 
-  /** What a standby must have replayed. */
-  private long position;
+  /** What a standby must have replayed; null until the primary has said. */
+  private @Nullable PrimaryState required;
 
   /** When the chosen one was asked, and had. */
   private long seenAt;
+
+  private @Nullable ReplayPosition chosen;
+
+  /** Whether the gate has it among the reads that a standby may be running. */
+  boolean watched;
 
   /** Where it is enrolled, and as whom. */
   private @Nullable Lane lane;
@@ -95,7 +101,7 @@ final class StandbyRead extends PoolWaiter implements ServerPreparation.Borrower
     probe = asked;
     arrivedAt = now;
     deadline = now + asked.waitNanos;
-    position = UNKNOWN;
+    required = null;
     gate.add(this, asked, now);
     number = asked.ask();
     return null;
@@ -118,27 +124,30 @@ final class StandbyRead extends PoolWaiter implements ServerPreparation.Borrower
       giveUp(StayReason.NO_STANDBY, now);
       return;
     }
-    FreshnessProbe.Mark mark = asked.latest();
-    position = position == UNKNOWN && mark.number() >= number ? mark.position() : position;
-    Pool fresh = position == UNKNOWN ? null : choose(standbys.routes(), now);
+    PrimaryState latest = asked.latest();
+    if (required == null && latest != null && latest.number() >= number) {
+      required = latest;
+    }
+    Pool fresh = required == null ? null : choose(standbys.routes(), required, now);
     if (fresh != null) {
       state = State.QUEUED;
       enrol(fresh.lane(membership.lane().index())).acquire(this, now);
     }
   }
 
-  private @Nullable Pool choose(List<StandbyRoutes.Route> routes, long now) {
+  private @Nullable Pool choose(List<StandbyRoutes.Route> routes, PrimaryState primary, long now) {
     Pool best = null;
     int least = Integer.MAX_VALUE;
     turn = (turn + 1) % Math.max(1, routes.size());
     for (int i = 0; i < routes.size(); i++) {
       StandbyRoutes.Route route = routes.get((turn + i) % routes.size());
-      ReplayPosition.Sighting sighting = route.position().reached(position, now);
+      Sighting sighting = route.position().reached(primary, arrivedAt);
       int load = routes.size() == 1 ? 0 : route.pool().busy() + route.pool().waiting();
       if (sighting != null && load < least && route.pool().isOpen(now)) {
         best = route.pool();
         least = load;
         seenAt = sighting.askedAt();
+        chosen = route.position();
       }
     }
     return best;
@@ -237,7 +246,34 @@ final class StandbyRead extends PoolWaiter implements ServerPreparation.Borrower
     state = State.NONE;
     preparing = null;
     gate.remove(this);
+    gate.watch(this);
     reads.client.usage.served(now - arrivedAt, now);
+  }
+
+  /** Whether a standby has been sent the read, and has not answered it. */
+  boolean isAtStandby() {
+    return equals(reads.waiter()) && reads.serverId() != 0;
+  }
+
+  /**
+   * Takes the read back to the primary if it waits for a lock on a standby that lags. Only replay
+   * can release that lock, and replay may have stopped.
+   */
+  void takeBackIfStuck(long now) {
+    ReadBatch batch = isAtStandby() ? reads.running() : null;
+    if (batch == null || batch.runningFor(now) < StandbyGate.WATCH_NANOS) {
+      return;
+    }
+    FreshnessProbe asked = requireNonNull(probe);
+    ReplayPosition standby = requireNonNull(chosen);
+    if (standby.lockWaits.mayInclude(batch.server().pid(), now)) {
+      asked.askNowAndThen(now);
+      if (standby.isLagging() || !asked.works(now)) {
+        reads.abandon(true);
+        membership.lane().counters().reads.count(ReadEvent.TAKEN_BACK);
+        reads.goToPrimary(StayReason.TROUBLE, now);
+      }
+    }
   }
 
   void timeUp(long now) {
