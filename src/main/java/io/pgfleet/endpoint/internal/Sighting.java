@@ -60,6 +60,11 @@ public record Sighting(
         row.getLong(6));
   }
 
+  /** When the standby started, in microseconds; 0 if it does not say. */
+  public long serverStart() {
+    return session.serverStart();
+  }
+
   /** Whether the standby had more WAL than the primary had written. */
   boolean isAheadOf(PrimaryState primary) {
     return position > primary.inserted();

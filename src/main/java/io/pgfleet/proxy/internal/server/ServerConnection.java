@@ -61,6 +61,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   public final ServerCleanup cleanup = new ServerCleanup(this);
   public final ServerCancels cancels = new ServerCancels(this);
   public final WelcomeCheck welcomeCheck = new WelcomeCheck(this);
+  public final StandbyIdentity standbyIdentity = new StandbyIdentity(this);
 
   final ProxyContext proxy;
   final ServerTls tls;
@@ -140,7 +141,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     conversation =
         new Conversation(opened, ServerFactory.of(lane().pool()).terms(order.rules()), parameters);
     opened.handTo(this);
-    queries.runConnectQuery(this::admit, () -> {});
+    standbyIdentity.ask(() -> queries.runConnectQuery(this::admit, () -> {}));
   }
 
   private void admit() {
