@@ -3,6 +3,7 @@ package io.pgfleet.endpoint;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
+import io.pgfleet.fixture.Endpoint;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Replicas;
@@ -16,9 +17,9 @@ final class StandbyReader implements AutoCloseable {
   static final String READ = "select n from latest";
 
   final Pooler node;
-  private final Postgres standby;
+  private final Endpoint standby;
 
-  StandbyReader(Postgres primary, Postgres standby, String settings) {
+  StandbyReader(Postgres primary, Endpoint standby, String settings) {
     this.standby = standby;
     node =
         Pooler.start(

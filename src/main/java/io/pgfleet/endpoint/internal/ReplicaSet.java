@@ -46,6 +46,7 @@ public final class ReplicaSet {
   private final Map<Address, Standby> standbys = new LinkedHashMap<>();
   private Terms terms = new Terms(null, null, false);
   private @Nullable FreshnessProbe probe;
+  private @Nullable ResultSettings primarySettings;
   private boolean hasHadPrimary;
   private boolean due;
   private boolean askingPrimary;
@@ -84,6 +85,8 @@ public final class ReplicaSet {
       probe = null;
     }
     if (probe == null && primary != null && wait != null) {
+      primarySettings = null;
+      due = true;
       probe =
           new FreshnessProbe(
               primary, health.finding(primary), health.lease(primary), wait, history, changed);
@@ -143,10 +146,16 @@ public final class ReplicaSet {
       return "its timeline is not known";
     } else if (probe.hasDiverged(standby.session)) {
       return "it has diverged: it has replayed WAL that the primary did not write, so rebuild it";
+    } else if (standby.timeline != primary.timeline()) {
+      return "it shows timeline "
+          + standby.timeline
+          + ", and the primary is on "
+          + primary.timeline();
+    } else if (standby.settings == null || primarySettings == null) {
+      return "its settings have not been compared with the primary's";
     }
-    return standby.timeline == primary.timeline()
-        ? null
-        : "it shows timeline " + standby.timeline + ", and the primary is on " + primary.timeline();
+    String setting = standby.settings.difference(primarySettings);
+    return setting == null ? null : "its " + setting + " is not the primary's";
   }
 
   public void measureIfDue(long intervalNanos, long now) {
@@ -158,6 +167,7 @@ public final class ReplicaSet {
     askingPrimary = true;
     if (probe != null) {
       probe.compare(now);
+      askSettings(probe);
     }
     flushed(now)
         .onSuccess(
@@ -165,6 +175,20 @@ public final class ReplicaSet {
               askingPrimary = false;
               List.copyOf(standbys.values()).forEach(standby -> measure(standby, written, now));
             });
+  }
+
+  /** A refusal is replicated, so the primary is not asked while all standbys refuse. */
+  private void askSettings(FreshnessProbe of) {
+    if (standbys.values().stream().anyMatch(standby -> standby.refusal() == null)) {
+      ResultSettings.ask(of.lease)
+          .onSuccess(
+              settings -> {
+                if (of.equals(probe) && !settings.equals(primarySettings)) {
+                  primarySettings = settings;
+                  changed.run();
+                }
+              });
+    }
   }
 
   /** 0 if the primary does not say. */

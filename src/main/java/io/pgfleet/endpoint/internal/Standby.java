@@ -42,6 +42,7 @@ public final class Standby {
   @Nullable Backend session;
 
   long timeline;
+  @Nullable ResultSettings settings;
   private final ReplayLag history = new ReplayLag();
   private @Nullable Duration lag;
   private @Nullable String refusal;
@@ -97,6 +98,11 @@ public final class Standby {
                     ? lease
                         .attempt(missing -> TIMELINE.formatted(Backend.columns(missing)))
                         .onSuccess(this::identified)
+                    : Future.succeededFuture())
+        .compose(
+            done ->
+                identify && !forgotten
+                    ? ResultSettings.ask(lease).onSuccess(its -> settings = its)
                     : Future.succeededFuture())
         .transform(
             answer -> {

@@ -55,8 +55,8 @@ final class StandbyRead extends PoolWaiter implements ServerPreparation.Borrower
   /** What a standby must have replayed; null until the primary has said. */
   private @Nullable PrimaryState required;
 
-  /** When the chosen one was asked, and had. */
-  private long seenAt;
+  /** What showed that the chosen one had. */
+  private @Nullable Sighting seen;
 
   private @Nullable ReplayPosition chosen;
 
@@ -146,7 +146,7 @@ final class StandbyRead extends PoolWaiter implements ServerPreparation.Borrower
       if (sighting != null && load < least && route.pool().isOpen(now)) {
         best = route.pool();
         least = load;
-        seenAt = sighting.askedAt();
+        seen = sighting;
         chosen = route.position();
       }
     }
@@ -172,8 +172,14 @@ final class StandbyRead extends PoolWaiter implements ServerPreparation.Borrower
     }
   }
 
+  /** Whether the connection is to the server that was seen, and was open by then. */
+  private boolean wasSeen(ServerConnection server) {
+    Sighting sighting = requireNonNull(seen);
+    return server.openedAt() - sighting.askedAt() < 0 && server.standbyIdentity.isOf(sighting);
+  }
+
   boolean mayUse(ServerConnection server) {
-    return server.openedAt() - seenAt < 0
+    return wasSeen(server)
         && server.dueClosure() == null
         && requireNonNull(probe).works(System.nanoTime())
         && reads.read().shape().verdict == ReadVerdict.PLAIN;
@@ -181,7 +187,8 @@ final class StandbyRead extends PoolWaiter implements ServerPreparation.Borrower
 
   @Override
   protected boolean prefers(Slot slot) {
-    return slot.openedAt() - seenAt < 0 && ((ServerConnection) slot).has(reads.preferred());
+    ServerConnection server = (ServerConnection) slot;
+    return wasSeen(server) && server.has(reads.preferred());
   }
 
   @Override
