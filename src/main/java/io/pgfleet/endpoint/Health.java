@@ -13,6 +13,7 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
@@ -38,7 +39,19 @@ public final class Health {
           Capability.RECOVERY_STATE,
           Capability.READ_ONLY_DEFAULT,
           Capability.SYSTEM_IDENTIFIER,
-          Capability.TIMELINE);
+          Capability.TIMELINE,
+          Capability.START_TIME);
+
+  /**
+   * Where a finding came from.
+   *
+   * @param check the number of its check
+   * @param session the number of its session on that health connection
+   * @param serverStart empty if the server does not say when it started
+   */
+  record Origin(long check, long session, String serverStart) {
+    static final Origin NONE = new Origin(0, 0, "");
+  }
 
   private static final class Check {
     final Address address;
@@ -49,8 +62,7 @@ public final class Health {
     boolean due = true;
     boolean asking;
 
-    /** The number of the check that gave the finding. */
-    long number;
+    Origin origin = Origin.NONE;
 
     /** Whether the next answer is announced even if it changes nothing. */
     boolean awaited;
@@ -126,10 +138,9 @@ public final class Health {
     return checksBegun;
   }
 
-  /** The number of the check that gave a server's finding; 0 for none. */
-  long checkNumber(Address address) {
+  Origin origin(Address address) {
     Check check = checks.get(address.toString());
-    return check == null ? 0 : check.number;
+    return check == null ? Origin.NONE : check.origin;
   }
 
   /** Makes a server's check due, and announces its answer even if that changes nothing. */
@@ -244,9 +255,10 @@ public final class Health {
     boolean awaited = check.awaited;
     check.asking = false;
     check.awaited = false;
-    check.number = number;
     if (answer.succeeded()) {
       Row row = answer.result().iterator().next();
+      check.origin =
+          new Origin(number, connection(address).logins(), Objects.toString(row.getValue(4), ""));
       check.finding =
           new Finding(
               Finding.State.UP,

@@ -17,6 +17,7 @@ import io.vertx.pgclient.PgException;
 import io.vertx.pgclient.SslMode;
 import io.vertx.sqlclient.Row;
 import io.vertx.sqlclient.RowSet;
+import io.vertx.sqlclient.Tuple;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.UnknownHostException;
@@ -75,6 +76,7 @@ public final class HealthConnection {
   private List<String> hosts;
   private Map<Capability, String> missing = Map.of();
   private @Nullable Future<HealthSession> connection;
+  private long logins;
 
   public HealthConnection(Vertx vertx, Address address, Supplier<Login> login) {
     this(vertx, address, login, same -> new PasswordAttempts(login.get()::secret, () -> null));
@@ -108,7 +110,7 @@ public final class HealthConnection {
      */
     public Future<RowSet<Row>> query(Function<Set<Capability>, String> sql) {
       used = true;
-      return run(sql, failure -> true);
+      return run(sql, null, failure -> true);
     }
 
     /** Runs a statement whose refusal does not cost the session. */
@@ -119,7 +121,14 @@ public final class HealthConnection {
     /** The same, for a statement that is written for what the server withholds. */
     public Future<RowSet<Row>> attempt(Function<Set<Capability>, String> sql) {
       used = true;
-      return run(sql, failure -> !HealthSession.isRefusal(failure));
+      return run(sql, null, failure -> !HealthSession.isRefusal(failure));
+    }
+
+    /** The same, for one statement that runs so often that its plan is worth keeping. */
+    public Future<RowSet<Row>> attemptPrepared(
+        Function<Set<Capability>, String> sql, Tuple parameters) {
+      used = true;
+      return run(sql, parameters, failure -> !HealthSession.isRefusal(failure));
     }
 
     /**
@@ -147,13 +156,20 @@ public final class HealthConnection {
     hosts = names;
   }
 
+  /** Sessions are numbered as they open, and this is the last number. */
+  long logins() {
+    return logins;
+  }
+
   /** What the server withheld when it was last asked. */
   Set<Capability> missing() {
     return missing.keySet();
   }
 
   private Future<RowSet<Row>> run(
-      Function<Set<Capability>, String> sql, Predicate<Throwable> fatal) {
+      Function<Set<Capability>, String> sql,
+      @Nullable Tuple parameters,
+      Predicate<Throwable> fatal) {
     Future<HealthSession> opened = connection == null ? open() : connection;
     connection = opened;
     AtomicBoolean unwritten = new AtomicBoolean();
@@ -165,7 +181,7 @@ public final class HealthConnection {
               unwritten.set(true);
               String text = sql.apply(missing.keySet());
               unwritten.set(false);
-              return session.query(text);
+              return parameters == null ? session.query(text) : session.execute(text, parameters);
             })
         .timeout(TIMEOUT_MILLIS, TimeUnit.MILLISECONDS)
         .onFailure(
@@ -197,6 +213,7 @@ public final class HealthConnection {
   }
 
   private Future<HealthSession> open() {
+    logins++;
     Login as = login.get();
     PasswordAttempts attempts = passwords.apply(address);
     return here(attempts.first()).compose(ready -> open(as, attempts));
@@ -226,6 +243,7 @@ public final class HealthConnection {
             .setPort(address.port())
             .setDatabase(config.get(Settings.HEALTH_CHECK_DBNAME))
             .setUser(as.user())
+            .setCachePreparedStatements(true)
             .setPassword(as.secret() instanceof PlainSecret plain ? plain.password() : "")
             // The checks are in the trust options.
             .setSslMode(mode == TlsMode.DISABLE ? SslMode.DISABLE : SslMode.REQUIRE)

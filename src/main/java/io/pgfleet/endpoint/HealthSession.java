@@ -11,6 +11,7 @@ import io.vertx.sqlclient.PoolOptions;
 import io.vertx.sqlclient.Row;
 import io.vertx.sqlclient.RowSet;
 import io.vertx.sqlclient.SqlConnection;
+import io.vertx.sqlclient.Tuple;
 import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.EnumSet;
@@ -35,7 +36,15 @@ final class HealthSession {
 
   /** Each is tried alone, since a version or a platform may not have it. */
   private static final Map<String, String> WHERE_POSSIBLE =
-      Map.of("transaction_timeout", "0", "idle_session_timeout", "0", "tcp_user_timeout", "6000");
+      Map.of(
+          "plan_cache_mode",
+          "force_generic_plan",
+          "transaction_timeout",
+          "0",
+          "idle_session_timeout",
+          "0",
+          "tcp_user_timeout",
+          "6000");
 
   private static final String SET_IF_KNOWN =
       "SELECT set_config('%1$s', '%2$s', false) WHERE current_setting('%1$s', true) IS NOT NULL";
@@ -145,6 +154,11 @@ final class HealthSession {
 
   Future<RowSet<Row>> query(String sql) {
     return connection.query(sql).execute();
+  }
+
+  /** Runs a statement that the session prepares once. */
+  Future<RowSet<Row>> execute(String sql, Tuple parameters) {
+    return connection.preparedQuery(sql).execute(parameters);
   }
 
   void close() {

@@ -3,6 +3,7 @@ package io.pgfleet.endpoint;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.HostPort;
 import io.pgfleet.config.Settings;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -48,7 +49,22 @@ public final class Promotions {
   /** A server's {@code role}, and how many health checks had begun when this node learned it. */
   private record KnownRole(long role, long checks) {}
 
-  private record Server(Address address, Finding finding, String name) {
+  /** A role that this node has seen in one health session. */
+  private record Witnessed(long session, boolean standby) {}
+
+  private record Server(Address address, Finding finding, Health.Origin origin, String name) {
+    Witnessed witnessed() {
+      return new Witnessed(origin.session(), finding.standby());
+    }
+
+    /** Whether both addresses lead to one running primary. */
+    boolean isAliasOf(Server other) {
+      return isPrimary()
+          && other.isPrimary()
+          && !origin.serverStart().isEmpty()
+          && origin.serverStart().equals(other.origin.serverStart());
+    }
+
     boolean isPrimary() {
       return finding.isHealthy() && !finding.standby();
     }
@@ -57,6 +73,7 @@ public final class Promotions {
   private final Health health;
   private final ServerHistory history;
   private final Map<String, KnownRole> roles = new HashMap<>();
+  private final Map<String, Witnessed> witnessed = new HashMap<>();
   private final Set<String> reported = new HashSet<>();
 
   public Promotions(Health health, ServerHistory history) {
@@ -86,7 +103,7 @@ public final class Promotions {
         noteRoles(cluster, servers);
       }
       for (Server server : primaries) {
-        if (isOdd(role(server))) {
+        if (isOdd(role(server)) && !server.witnessed().equals(witnessed.get(server.name))) {
           // The fleet knows it as a standby, and the finding may be older than that knowledge.
           replaced.add(server.address);
           settled &= server.finding.state() != Finding.State.UP || server.address.fallback();
@@ -111,6 +128,7 @@ public final class Promotions {
                 new Server(
                     address,
                     health.finding(address),
+                    health.origin(address),
                     cluster + "/" + identity(address, database, addresses)))
         .filter(server -> !server.finding.isHealthy() || server.finding.system().equals(system))
         .toList();
@@ -137,8 +155,8 @@ public final class Promotions {
             .filter(server -> role(server) > 0 && !isOdd(role(server)) && !isReplaced(server))
             .toList();
     long noted = history.get(cluster + "/timeline");
-    Set<String> promoted = new HashSet<>();
-    Set<String> inferred = new HashSet<>();
+    List<Server> promoted = new ArrayList<>();
+    List<Server> inferred = new ArrayList<>();
     Set<String> visited = new HashSet<>();
     for (Server server : servers) {
       if (server.finding.state() != Finding.State.UP || !visited.add(server.name)) {
@@ -152,14 +170,14 @@ public final class Promotions {
       long timeline = server.finding.timeline();
       history.raise(cluster + "/timeline", timeline);
       if ((changed && before > 0) || (noted > 0 && timeline > noted)) {
-        promoted.add(server.name);
+        promoted.add(server);
       } else if (before == 0 && !incumbents.isEmpty() && !isReplaced(server)) {
         // A primary that was never seen before takes over only from one that has gone.
         List<Server> living = incumbents.stream().filter(Server::isPrimary).toList();
         if (living.isEmpty() && timeline == 0) {
-          inferred.add(server.name);
-        } else if (living.stream()
-            .anyMatch(each -> timeline == 0 || each.finding.timeline() == 0)) {
+          inferred.add(server);
+        } else if (living.stream().noneMatch(server::isAliasOf)
+            && living.stream().anyMatch(each -> timeline == 0 || each.finding.timeline() == 0)) {
           history.raise(server.name + "/replaced", 1);
         }
       }
@@ -169,7 +187,8 @@ public final class Promotions {
 
   /**
    * Says whether the server's role has changed. Only a check that began after this node learned the
-   * recorded role can show that, since another node may have looked more recently.
+   * recorded role can show that, since another node may have looked more recently. A session shows
+   * each role once, or nodes that an address leads to different servers would never agree.
    */
   private boolean noteRole(Server server) {
     long role = role(server);
@@ -178,11 +197,17 @@ public final class Promotions {
       known = new KnownRole(role, health.checksBegun());
       roles.put(server.name, known);
     }
-    long check = health.checkNumber(server.address);
-    if (role > 0 && isOdd(role) == server.finding.standby()) {
+    long check = server.origin.check();
+    if (server.witnessed().equals(witnessed.get(server.name))) {
       return false;
-    } else if (role > 0 && check <= known.checks) {
+    }
+    boolean agrees = role > 0 && isOdd(role) == server.finding.standby();
+    if (!agrees && role > 0 && check <= known.checks) {
       health.checkAgain(server.address);
+      return false;
+    }
+    witnessed.put(server.name, server.witnessed());
+    if (agrees) {
       return false;
     }
     long next = role == 0 && !server.finding.standby() ? 2 : role + 1;
@@ -191,7 +216,7 @@ public final class Promotions {
     return true;
   }
 
-  private void rank(Set<String> promoted, long step, List<Server> servers) {
+  private void rank(List<Server> promoted, long step, List<Server> servers) {
     if (promoted.isEmpty()) {
       return;
     }
@@ -201,9 +226,10 @@ public final class Promotions {
       highest = Math.max(highest, history.get(server.name + "/replaced"));
     }
     for (Server server : servers) {
-      history.raise(
-          server.name + (promoted.contains(server.name) ? "/promoted" : "/replaced"),
-          highest + step);
+      boolean wins =
+          promoted.stream()
+              .anyMatch(each -> each.name.equals(server.name) || each.isAliasOf(server));
+      history.raise(server.name + (wins ? "/promoted" : "/replaced"), highest + step);
     }
   }
 

@@ -128,6 +128,7 @@ class StaleReadsIT {
           phase("synchronous commits", node, readers);
           phases.forEach(Runnable::run);
           assertThat(writers.errors()).isEmpty();
+          assertThat(node.log()).doesNotContain("diverged");
         }
         promote(servers, fleet, readers);
         System.out.println("NOTE: " + readers.rounds() + " reads in all");

@@ -6,6 +6,7 @@ import static org.awaitility.Awaitility.await;
 import io.pgfleet.fixture.Nodes;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
+import io.pgfleet.fixture.Relay;
 import io.pgfleet.fixture.Replicas;
 import io.pgfleet.fixture.Scratch;
 import io.pgfleet.fixture.Wire;
@@ -18,7 +19,7 @@ class WithheldTimelineIT {
   private static final String WITHHELD =
       TABLE + "; revoke execute on function pg_walfile_name from public";
 
-  private static String ini(Replicas servers) {
+  private static String ini(String entry) {
     return """
         [databases]
         app = %s target_session_attrs=read-write
@@ -26,11 +27,11 @@ class WithheldTimelineIT {
         health_check_user = health
         health_check_interval = 0.1
         """
-        .formatted(servers.entry());
+        .formatted(entry);
   }
 
   private static Pooler alone(Replicas servers) {
-    return Pooler.start(ini(servers) + "state_dir = " + Scratch.folder());
+    return Pooler.start(ini(servers.entry()) + "state_dir = " + Scratch.folder());
   }
 
   /** Waits until the node has seen a server in a role, and says whether it uses that server. */
@@ -65,7 +66,7 @@ class WithheldTimelineIT {
   @Test
   void anOldPrimaryGetsNoWritesFromANodeThatJoinsOrRestarts() {
     try (Replicas servers = new Replicas(1, WITHHELD);
-        Nodes fleet = new Nodes(2, ini(servers))) {
+        Nodes fleet = new Nodes(2, ini(servers.entry()))) {
       Postgres promoted = servers.standbys.get(0);
       Pooler first = fleet.get(0).start();
       assertWritesTo(servers.primary, first);
@@ -130,6 +131,19 @@ class WithheldTimelineIT {
         assertWritesTo(promoted.start().control("promote"), node.start());
         assertThat(usesOnceSeen(node, servers.primary.start(), "primary")).isFalse();
       }
+    }
+  }
+
+  @Test
+  void anAddressThatLeadsEachNodeToAnotherServerIsNoPromotion() {
+    try (Replicas servers = new Replicas(1, WITHHELD);
+        Relay balancer = new Relay(servers.standbys.get(0));
+        Nodes fleet = new Nodes(2, ini(Replicas.entry(servers.primary, balancer)))) {
+      assertWritesTo(servers.primary, fleet.get(0).start());
+      balancer.leadTo(servers.primary);
+      assertWritesTo(servers.primary, fleet.get(1).start());
+      fleet.awaitWhole().all().forEach(node -> assertWritesTo(servers.primary, node));
+      fleet.all().forEach(node -> assertThat(node.log()).doesNotContain("has replaced it"));
     }
   }
 

@@ -10,6 +10,7 @@ import io.pgfleet.endpoint.ServerHistory;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.Vertx;
+import io.vertx.sqlclient.Tuple;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
@@ -220,7 +221,7 @@ public final class FreshnessProbe {
       askedAt = begunAt;
     }
     lease
-        .attempt(PrimaryState::query)
+        .attemptPrepared(PrimaryState::query, Tuple.tuple())
         .map(rows -> PrimaryState.of(rows.iterator().next(), number, begunAt, newest))
         .compose(this::onKnownTimeline)
         .onComplete(

@@ -189,7 +189,7 @@ public final class ReplayPosition {
     long askedAt = System.nanoTime();
     standby
         .lease
-        .attempt(missing -> Sighting.query(missing, primary))
+        .attemptPrepared(Sighting::query, Sighting.parameters(primary))
         .onComplete(answer -> answered(answer, askedAt));
   }
 

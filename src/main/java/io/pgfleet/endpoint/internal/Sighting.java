@@ -1,9 +1,9 @@
 package io.pgfleet.endpoint.internal;
 
 import io.vertx.sqlclient.Row;
+import io.vertx.sqlclient.Tuple;
 import java.util.List;
 import java.util.Set;
-import org.apache.commons.lang3.StringUtils;
 
 /**
  * What a standby had replayed at one moment. That holds only for connections that were open when it
@@ -33,19 +33,21 @@ public record Sighting(
   private static final String QUERY =
       """
       SELECT %1$s, (pg_last_wal_replay_lsn() - '0/0')::int8, horizon, \
-      ARRAY(SELECT id FROM (SELECT unnest('{%2$s}'::int8[]) UNION ALL SELECT generate_series(%3$s, least(horizon, %3$s::int8 + %4$s) - 1)) doubted (id) \
+      ARRAY(SELECT id FROM (SELECT unnest($1::int8[]) UNION ALL SELECT generate_series($2::int8, least(horizon, $2::int8 + %2$s) - 1)) doubted (id) \
       WHERE CASE WHEN id < horizon THEN pg_xact_status(id::text::xid8) IS DISTINCT FROM 'committed' END), \
       coalesce(extract(epoch FROM pg_last_xact_replay_timestamp()) * 1e6, 0)::int8, \
       coalesce((SELECT received_tli FROM pg_stat_wal_receiver WHERE status = 'streaming'), 0)::int8 \
-      FROM (SELECT pg_snapshot_xmax(pg_current_snapshot())::text::int8) snapshot (horizon) WHERE %5$s""";
+      FROM (SELECT pg_snapshot_xmax(pg_current_snapshot())::text::int8) snapshot (horizon) WHERE %3$s""";
 
-  static String query(Set<Capability> missing, PrimaryState primary) {
+  static String query(Set<Capability> missing) {
     return QUERY.formatted(
-        Backend.columns(missing),
-        StringUtils.join(primary.running(), ','),
-        primary.xmax(),
-        MAX_NEWER,
-        Capability.RECOVERY_STATE.sql(missing));
+        Backend.columns(missing), MAX_NEWER, Capability.RECOVERY_STATE.sql(missing));
+  }
+
+  static Tuple parameters(PrimaryState primary) {
+    return Tuple.tuple()
+        .addArrayOfLong(primary.running().toArray(Long[]::new))
+        .addLong(primary.xmax());
   }
 
   static Sighting of(Row row, long askedAt, long answeredAt) {
