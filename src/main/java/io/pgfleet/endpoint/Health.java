@@ -13,6 +13,7 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
@@ -38,7 +39,19 @@ public final class Health {
           Capability.RECOVERY_STATE,
           Capability.READ_ONLY_DEFAULT,
           Capability.SYSTEM_IDENTIFIER,
-          Capability.TIMELINE);
+          Capability.TIMELINE,
+          Capability.START_TIME);
+
+  /**
+   * Where a finding came from.
+   *
+   * @param check the number of its check
+   * @param session the number of its session on that health connection
+   * @param serverStart empty if the server does not say when it started
+   */
+  record Origin(long check, long session, String serverStart) {
+    static final Origin NONE = new Origin(0, 0, "");
+  }
 
   private static final class Check {
     final Address address;
@@ -48,6 +61,11 @@ public final class Health {
     long askedAt;
     boolean due = true;
     boolean asking;
+
+    Origin origin = Origin.NONE;
+
+    /** Whether the next answer is announced even if it changes nothing. */
+    boolean awaited;
 
     Check(Address address, HealthConnection.Lease lease) {
       this.address = address;
@@ -62,6 +80,7 @@ public final class Health {
   private final Map<String, Check> checks = new HashMap<>();
   private final Map<List<Address>, ReplicaSet> replicaSets = new HashMap<>();
   private long intervalNanos;
+  private long checksBegun;
 
   /** {@code changed} is told of each new finding, and whether it overturns an earlier one. */
   public Health(
@@ -114,6 +133,25 @@ public final class Health {
     return check == null ? Finding.NONE : check.finding;
   }
 
+  /** Checks are numbered as they begin, and this is the last number. */
+  long checksBegun() {
+    return checksBegun;
+  }
+
+  Origin origin(Address address) {
+    Check check = checks.get(address.toString());
+    return check == null ? Origin.NONE : check.origin;
+  }
+
+  /** Makes a server's check due, and announces its answer even if that changes nothing. */
+  void checkAgain(Address address) {
+    Check check = checks.get(address.toString());
+    if (check != null) {
+      check.due = true;
+      check.awaited = true;
+    }
+  }
+
   /** Why the last check of a watched server that failed did so. */
   public String lastError(String address) {
     Check check = checks.get(address);
@@ -156,7 +194,7 @@ public final class Health {
   }
 
   /** Follows these lists of watched servers, and no others. */
-  public void follow(Map<List<Address>, ReplicaSet.Terms> lists) {
+  public void follow(Map<List<Address>, ReplicaSet.Terms> lists, ServerHistory history) {
     replicaSets.forEach(
         (servers, set) -> {
           if (!lists.containsKey(servers)) {
@@ -168,7 +206,8 @@ public final class Health {
         (servers, terms) ->
             replicaSets
                 .computeIfAbsent(
-                    servers, absent -> new ReplicaSet(servers, this, () -> changed.accept(false)))
+                    servers,
+                    absent -> new ReplicaSet(servers, this, history, () -> changed.accept(false)))
                 .follow(terms));
   }
 
@@ -181,6 +220,7 @@ public final class Health {
         check.asking = true;
         check.due = false;
         check.askedAt = now;
+        long number = ++checksBegun;
         // A session that was ended on its own says nothing about the server.
         check
             .lease
@@ -191,14 +231,15 @@ public final class Health {
                             && !(failure instanceof TimeoutException)
                         ? check.lease.query(Health::query)
                         : Future.failedFuture(failure))
-            .onComplete(answer -> found(check, answer));
+            .onComplete(answer -> found(check, number, answer));
       }
     }
   }
 
   /** Stops watching, and ends every health connection, with the locks that it holds. */
   public void close() {
-    follow(Map.of());
+    replicaSets.values().forEach(ReplicaSet::retire);
+    replicaSets.clear();
     checks.clear();
     connections.values().forEach(HealthConnection::end);
   }
@@ -208,12 +249,16 @@ public final class Health {
     checks.values().forEach(check -> check.due = true);
   }
 
-  private void found(Check check, AsyncResult<RowSet<Row>> answer) {
+  private void found(Check check, long number, AsyncResult<RowSet<Row>> answer) {
     Address address = check.address;
     Finding before = check.finding;
+    boolean awaited = check.awaited;
     check.asking = false;
+    check.awaited = false;
     if (answer.succeeded()) {
       Row row = answer.result().iterator().next();
+      check.origin =
+          new Origin(number, connection(address).logins(), Objects.toString(row.getValue(4), ""));
       check.finding =
           new Finding(
               Finding.State.UP,
@@ -243,6 +288,8 @@ public final class Health {
         LOG.warn("the health check of {} failed: {}", address, check.error);
       }
       changed.accept(before.state() != Finding.State.UNASKED);
+    } else if (awaited) {
+      changed.accept(false);
     }
   }
 }

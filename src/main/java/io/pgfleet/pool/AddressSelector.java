@@ -34,10 +34,8 @@ final class AddressSelector {
     List<Address> addresses = selection.usable();
     if (!selection.unfit().isEmpty()) {
       slots.stream()
-          .filter(
-              slot ->
-                  slot.closeReason() == null && selection.unfit().contains(slot.address.toString()))
-          .forEach(slot -> slot.closeAtRelease(CloseReason.SERVER_ROLE_CHANGED.closure()));
+          .filter(slot -> selection.unfit().contains(slot.address.toString()))
+          .forEach(slot -> slot.misplace(CloseReason.SERVER_ROLE_CHANGED.closure()));
     }
     if (addresses == null) {
       route.follow(List.of(), now);
@@ -45,8 +43,8 @@ final class AddressSelector {
     }
     if (route.follow(addresses, now)) {
       slots.stream()
-          .filter(slot -> !route.leadsTo(slot.berth) && slot.closeReason() == null)
-          .forEach(slot -> slot.closeAtRelease(CloseReason.DATABASE_CHANGED.closure()));
+          .filter(slot -> !route.leadsTo(slot.berth))
+          .forEach(slot -> slot.misplace(CloseReason.DATABASE_CHANGED.closure()));
       pool.failure = null;
       pool.scheduler.sweep();
       pool.rules().database().values().get(Settings.HOST).stream()

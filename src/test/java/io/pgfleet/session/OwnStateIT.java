@@ -207,8 +207,9 @@ class OwnStateIT {
 
   @Test
   void clientsThatNeverAskForAValueUseUpNoSequencesCache() {
-    try (Wire a = Wire.open(node, "app");
-        Wire b = Wire.open(node, "app")) {
+    try (Pooler fresh = Pooler.serving(DATABASE, "default_pool_size = 1");
+        Wire a = Wire.open(fresh, "app");
+        Wire b = Wire.open(fresh, "app")) {
       assertThat(Stream.of(a, b, a).map(client -> client.value("select nextval('cached')")))
           .containsExactly("1", "2", "3");
     }

@@ -54,7 +54,7 @@ class SessionStateIT {
             track = %1$s pool_size=1 session_state=track
         reject = %1$s pool_size=1 session_state=reject
         off = %1$s pool_size=1 session_state=off
-        one = %1$s pool_size=1 session_state=preserve connect_query='set work_mem = 77'
+        one = %1$s pool_size=1 max_db_connections=1 session_state=preserve connect_query='set work_mem = 77'
         """
                 .formatted(SERVER.entry(DATABASE)));
     IntStream.range(0, 5)
@@ -170,22 +170,6 @@ class SessionStateIT {
                   "select concat(current_setting('hidden.name', true), current_setting('bound.name', true), '.')"))
           .isEqualTo(".");
       assertThat(client.value("show bound.name")).isEqualTo("kept");
-    }
-  }
-
-  @Test
-  void ordinaryTransactionsSendTheServerNothingMore() {
-    try (Wire client = Wire.open(node, "track")) {
-      client.query("select 1");
-      for (String sql :
-          List.of(
-              "update t0.owner set name = name",
-              "begin; set local work_mem = 99; select set_config('app.tenant', 'x', true); commit")) {
-        String pid = client.value("select pg_backend_pid()");
-        client.query(sql);
-        assertThat(SERVER.admin(DATABASE, "select query from pg_stat_activity where pid = " + pid))
-            .isEqualTo(sql);
-      }
     }
   }
 

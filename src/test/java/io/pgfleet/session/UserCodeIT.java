@@ -484,6 +484,7 @@ class UserCodeIT {
               "delete from numbered using plain p where p.n in (select n from only plain for update)",
               "select count(*) filter (where n > 0), 1::bigint from (with_check c left join plain using (n))",
               "",
+              "begin; set local work_mem = 99; select set_config('app.tenant', 'x', true); commit",
               "begin; select lower('x') from generate_series(1, 2) g; commit")) {
         a.query(sql);
         b.query(sql);

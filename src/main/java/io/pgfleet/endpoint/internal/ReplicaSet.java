@@ -4,6 +4,7 @@ import io.pgfleet.endpoint.Address;
 import io.pgfleet.endpoint.Finding;
 import io.pgfleet.endpoint.Health;
 import io.pgfleet.endpoint.HealthConnection;
+import io.pgfleet.endpoint.ServerHistory;
 import io.vertx.core.Future;
 import java.time.Duration;
 import java.util.Collection;
@@ -40,10 +41,12 @@ public final class ReplicaSet {
 
   private final List<Address> servers;
   private final Health health;
+  private final ServerHistory history;
   private final Runnable changed;
   private final Map<Address, Standby> standbys = new LinkedHashMap<>();
   private Terms terms = new Terms(null, null, false);
   private @Nullable FreshnessProbe probe;
+  private @Nullable ResultSettings primarySettings;
   private boolean hasHadPrimary;
   private boolean due;
   private boolean askingPrimary;
@@ -51,9 +54,10 @@ public final class ReplicaSet {
   private long primaryRefusedAt = System.nanoTime() - Standby.REFUSAL_NANOS;
 
   /** {@code changed} is run when the servers that an entry may use may have. */
-  public ReplicaSet(List<Address> servers, Health health, Runnable changed) {
+  public ReplicaSet(List<Address> servers, Health health, ServerHistory history, Runnable changed) {
     this.servers = servers;
     this.health = health;
+    this.history = history;
     this.changed = changed;
   }
 
@@ -81,7 +85,11 @@ public final class ReplicaSet {
       probe = null;
     }
     if (probe == null && primary != null && wait != null) {
-      probe = new FreshnessProbe(primary, health.finding(primary), health.lease(primary), wait);
+      primarySettings = null;
+      due = true;
+      probe =
+          new FreshnessProbe(
+              primary, health.finding(primary), health.lease(primary), wait, history, changed);
     }
     if (probe != null) {
       probe.follow(
@@ -134,12 +142,20 @@ public final class ReplicaSet {
       return "the primary withholds its timeline or its system identifier from the health role";
     } else if (!system.equals(primary.system())) {
       return "its system identifier is not the primary's";
-    } else if (standby.session == 0) {
+    } else if (standby.session == null) {
       return "its timeline is not known";
+    } else if (probe.hasDiverged(standby.session)) {
+      return "it has diverged: it has replayed WAL that the primary did not write, so rebuild it";
+    } else if (standby.timeline != primary.timeline()) {
+      return "it shows timeline "
+          + standby.timeline
+          + ", and the primary is on "
+          + primary.timeline();
+    } else if (standby.settings == null || primarySettings == null) {
+      return "its settings have not been compared with the primary's";
     }
-    return standby.timeline == primary.timeline()
-        ? null
-        : "it shows timeline " + standby.timeline + ", and the primary is on " + primary.timeline();
+    String setting = standby.settings.difference(primarySettings);
+    return setting == null ? null : "its " + setting + " is not the primary's";
   }
 
   public void measureIfDue(long intervalNanos, long now) {
@@ -149,12 +165,30 @@ public final class ReplicaSet {
     due = false;
     measuredAt = now;
     askingPrimary = true;
+    if (probe != null) {
+      probe.compare(now);
+      askSettings(probe);
+    }
     flushed(now)
         .onSuccess(
             written -> {
               askingPrimary = false;
               List.copyOf(standbys.values()).forEach(standby -> measure(standby, written, now));
             });
+  }
+
+  /** A refusal is replicated, so the primary is not asked while all standbys refuse. */
+  private void askSettings(FreshnessProbe of) {
+    if (standbys.values().stream().anyMatch(standby -> standby.refusal() == null)) {
+      ResultSettings.ask(of.lease)
+          .onSuccess(
+              settings -> {
+                if (of.equals(probe) && !settings.equals(primarySettings)) {
+                  primarySettings = settings;
+                  changed.run();
+                }
+              });
+    }
   }
 
   /** 0 if the primary does not say. */

@@ -3,7 +3,6 @@ package io.pgfleet.proxy.internal.login;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.util.Objects.requireNonNullElse;
 
-import com.sun.security.auth.module.UnixSystem;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.channel.unix.PeerCredentials;
 import io.pgfleet.auth.Caller;
@@ -14,6 +13,7 @@ import io.pgfleet.config.AuthType;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
+import io.pgfleet.config.internal.SystemUser;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.pool.internal.CloseReason;
@@ -52,8 +52,6 @@ final class ClientLogin implements ClientPhase {
 
   static final Closure TOO_MANY_POOLS =
       CloseReason.LIMIT_REACHED.saying("too many pools: the limit is " + Pools.MOST_POOLS);
-
-  private static final long OWN_UID = new UnixSystem().getUid();
 
   private final ClientConnection connection;
   private final Setup setup;
@@ -151,7 +149,7 @@ final class ClientLogin implements ClientPhase {
         isConsole() && connection.user.equals(Database.CONSOLE)
             ? Sockets.peer(connection.socket.channel)
             : null;
-    return peer != null && Integer.toUnsignedLong(peer.uid()) == OWN_UID;
+    return peer != null && Integer.toUnsignedLong(peer.uid()) == SystemUser.UID;
   }
 
   private void found(Method method, boolean exists, @Nullable Secret secret) {

@@ -195,6 +195,10 @@ final class ClientReads implements Reader {
     return read.reachIn(server.catalog.watch.current(now));
   }
 
+  boolean isPlainByCatalogOf(ServerConnection server, long now) {
+    return reachOn(server, now).verdict() == ReadVerdict.PLAIN;
+  }
+
   /** Judges a read that awaited the catalog, and says whether it now waits for a standby. */
   boolean movesToStandby(ServerConnection server, long now) {
     if (!awaitsCatalog) {
@@ -223,7 +227,7 @@ final class ClientReads implements Reader {
   /** News of a promotion reaches a client only in the ordinary way. */
   private boolean isPlainFor(ServerConnection server, long now) {
     return standing != Standing.ORDINARY
-        && reachOn(server, now).verdict() == ReadVerdict.PLAIN
+        && isPlainByCatalogOf(server, now)
         && read.knowsRole(server.conversation().parameters().isHotStandby())
         && ServerFactory.readTerms(membership.pool()).hasUse();
   }

@@ -31,6 +31,7 @@ final class LostRead extends PoolWaiter implements ServerHolder {
   private final Address address;
   private final boolean standby;
   private final @Nullable String serverStart;
+  private final long standbyStart;
   private final Consumer<Boolean> replaced;
   private java.util.concurrent.@Nullable Future<?> timeout;
   private boolean over;
@@ -41,7 +42,8 @@ final class LostRead extends PoolWaiter implements ServerHolder {
     loop = lost.loop();
     address = lost.address();
     standby = lane.pool().isOfStandby();
-    serverStart = standby ? null : lost.catalog.watch.serverStart;
+    serverStart = lost.catalog.watch.serverStart;
+    standbyStart = lost.standbyIdentity.serverStart();
   }
 
   void begin() {
@@ -70,7 +72,9 @@ final class LostRead extends PoolWaiter implements ServerHolder {
 
   /** Of several hosts that share the load, the others have not replaced the one that was lost. */
   private boolean isAnother(ServerConnection server, @Nullable String start) {
-    if (!server.address().toString().equals(address.toString())) {
+    if (standby) {
+      return server.standbyIdentity.serverStart() != standbyStart;
+    } else if (!server.address().toString().equals(address.toString())) {
       Rules rules = lane.pool().rules();
       List<String> hosts = rules.database().values().get(Settings.HOST);
       return rules.target() != Target.ANY || hosts.size() == 1 || !hosts.contains(address.host());

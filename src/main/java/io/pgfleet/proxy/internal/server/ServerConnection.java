@@ -62,6 +62,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   public final ServerCleanup cleanup = new ServerCleanup(this);
   public final ServerCancels cancels = new ServerCancels(this);
   public final WelcomeCheck welcomeCheck = new WelcomeCheck(this);
+  public final StandbyIdentity standbyIdentity = new StandbyIdentity(this);
 
   final ProxyContext proxy;
   final ServerTls tls;
@@ -146,7 +147,8 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
             parameters,
             catalog.watch);
     opened.handTo(this);
-    queries.runConnectQuery(() -> catalog.atLogin(this::admit), () -> {});
+    standbyIdentity.ask(
+        () -> queries.runConnectQuery(() -> catalog.atLogin(this::admit), () -> {}));
   }
 
   private void admit() {

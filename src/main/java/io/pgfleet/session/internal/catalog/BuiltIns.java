@@ -18,9 +18,10 @@ final class BuiltIns {
   /** The functions that run SQL which they are given, or that read any relation. */
   private static final Pattern RUNS_SQL = Pattern.compile(".*_to_xml.*|ts_stat|ts_rewrite");
 
-  /** The functions that are not volatile, and still tell servers or sessions apart. */
+  /** The functions that are not volatile, and read a server's statistics or a backend's state. */
   private static final Pattern SERVER_SPECIFIC =
-      Pattern.compile("(pg_|txid_|inet_client|inet_server|mxid_).*|version|current_query");
+      Pattern.compile(
+          "(pg_(stat|current|show|cursor|prepared|listening|my_temp)|txid_|mxid_).*|current_query");
 
   private final Map<Long, Set<Effect>> functions = new HashMap<>();
 
