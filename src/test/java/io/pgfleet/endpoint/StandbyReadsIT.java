@@ -16,6 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -28,7 +29,9 @@ class StandbyReadsIT {
       create table latest as select 0 n;
       create unlogged table scratch as select 7 n;
       create view here as select inet_server_port() port, current_user::text who, current_setting('work_mem') mem;
-      create view waits as select pg_sleep(600 * pg_is_in_recovery()::int)::text || inet_server_port() port from latest;
+      create function nap(float8) returns void language internal stable as 'pg_sleep';
+      create function in_recovery() returns bool language internal stable as 'pg_is_in_recovery';
+      create view waits as select nap(600 * in_recovery()::int)::text || inet_server_port() port from latest;
       grant all on latest, scratch, here, waits to public;
       create role reader; grant reader to alice""";
 
@@ -204,6 +207,41 @@ class StandbyReadsIT {
         .admin(
             "postgres", "select exists (select from pg_stat_activity where wait_event = 'PgSleep')")
         .equals("t");
+  }
+
+  @Test
+  void aReadThatIsStoppedThereDoesNotStartAgainOnThePrimary() {
+    String sleeper = "(pid) from pg_stat_activity where wait_event = 'PgSleep'";
+    try (Wire client = onStandby()) {
+      block(client);
+      standby.admin("postgres", "select pg_cancel_backend" + sleeper);
+      assertThat(client.until("Z", 1)).endsWith("E 57014", "Z I");
+
+      client.query("set statement_timeout = 200");
+      await().until(() -> client.query("select port from waits").contains("E 57014"));
+
+      client.query("reset statement_timeout");
+      block(client);
+      String end = "select pg_terminate_backend" + sleeper + " and now() - query_start > '1 s'";
+      await().until(() -> standby.admin("postgres", end) != null);
+      assertThat(client.until("Z", 1)).containsExactly("E 57P01", "closed");
+    }
+  }
+
+  @Test
+  void aClientsFirstReadGoesThereToo() {
+    onStandby().close();
+    long troubled = Sql.sum(node.console("SHOW READS"), "primary_trouble");
+    AtomicInteger serial = new AtomicInteger();
+    await()
+        .until(
+            () -> {
+              try (Wire fresh =
+                  Wire.open(node, "app", "application_name", "new" + serial.incrementAndGet())) {
+                return where(fresh).equals(port(standby));
+              }
+            });
+    assertThat(Sql.sum(node.console("SHOW READS"), "primary_trouble")).isEqualTo(troubled);
   }
 
   @Test

@@ -281,6 +281,24 @@ class UserCodeIT {
     }
   }
 
+  @Test
+  void aTriggerThatIsCreatedOverADirectConnectionIsKnownAfterTheNextCheck() {
+    SERVER.admin(DATABASE, "create table later (n int); grant all on later to public");
+    try (Wire a = Wire.open(node, "one");
+        Wire b = Wire.open(node, "one")) {
+      a.query("insert into later values (1)");
+      SERVER.admin(
+          DATABASE, "create trigger t before insert on later for each row execute function fire()");
+      await()
+          .untilAsserted(
+              () -> {
+                a.query("insert into later values (1)");
+                assertThat(Stream.of(b, a).map(client -> client.query(TENANT).get(1)))
+                    .containsExactly("D", "D 42");
+              });
+    }
+  }
+
   /** The body is replaced unseen, so only the scrub stands between the two clients. */
   @ParameterizedTest
   @ValueSource(strings = {"one", "greeted", "prepared"})
