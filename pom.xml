@@ -534,7 +534,14 @@
         <excluded.tags>slow</excluded.tags>
       </properties>
     </profile>
-    <!-- Only the longest cases, which the usual run and CI leave out. -->
+    <!-- Every test: the usual ones, the drivers' and the longest cases. -->
+    <profile>
+      <id>all</id>
+      <properties>
+        <excluded.tags>nothing</excluded.tags>
+      </properties>
+    </profile>
+    <!-- Only the longest cases, which the usual run leaves out. -->
     <profile>
       <id>slow</id>
       <properties>

@@ -16,6 +16,7 @@ import io.pgfleet.session.internal.state.SettingsSql;
 import io.pgfleet.stats.Counters;
 import io.pgfleet.stats.internal.Shape;
 import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.Outbox;
 import io.pgfleet.wire.ProtocolException;
 import io.pgfleet.wire.Report;
@@ -162,9 +163,14 @@ public final class Conversation {
     return !protocol.turn().isAnswered() && isSettled() && !isSuspect();
   }
 
-  /** Whether the server is still at what we sent ahead of the client's first request. */
+  /**
+   * Whether the server is still at what we sent ahead of the client's first request. A scrub does
+   * not count, since its replies come only with that request's.
+   */
   public boolean isCatchingUpWithClient() {
-    return !protocol.turn().isAnswered() && protocol.ledger.audience() == Audience.NOBODY;
+    return (!isScrubbing() || protocol.ledger.type() == Frontend.QUERY)
+        && !protocol.turn().isAnswered()
+        && protocol.ledger.audience() == Audience.NOBODY;
   }
 
   /** Whether the last transactions may have left state behind. */
@@ -368,13 +374,14 @@ public final class Conversation {
     ClientState state = client.state;
     if (state.aborted
         || !state.channels.isEmpty()
+        || !state.expected.isEmpty()
         || buffered.readableBytes() > MAX_BYTES_BEHIND_SCRUB
         || !(state.parameters.equals(parameters.tracked()) || differsOnlyInName(client))
-        || SettingsSql.hasIdentity(state.parameters)) {
+        || SettingsSql.hasIdentity(state.parameters)
+        || !parameters.loginUser().equals(parameters.reported().get(SettingsSql.AUTHORIZATION))) {
       return false;
     }
-    QueuedRequest request = new QueuedRequest(state, buffered);
-    return !request.hasFollowers() && !request.mayEndTransaction();
+    return QueuedRequest.isAlone(buffered);
   }
 
   /** Asks the server to drop what its last client left; {@link #scrubbed} must follow a success. */

@@ -50,10 +50,10 @@ public final class Frontend {
     Frames.end(out.writeShort(0), mark);
   }
 
-  /** Binds a statement without parameters to a portal of the same name. */
-  public static void bindNothing(ByteBuf out, String rawName) {
+  /** Binds a statement that has no parameters. */
+  public static void bindNothing(ByteBuf out, String rawPortal, String rawName) {
     int mark = Frames.begin(out, BIND);
-    Frames.writeRaw(out, rawName);
+    Frames.writeRaw(out, rawPortal);
     Frames.writeRaw(out, rawName);
     Frames.end(out.writeZero(6), mark);
   }

@@ -332,6 +332,43 @@ class UserCodeIT {
   }
 
   @Test
+  void aQueryBehindAScrubCanBeCancelled() {
+    try (Wire a = Wire.open(node, "one");
+        Wire b = Wire.open(node, "one")) {
+      a.query("select run('select 1')");
+      b.send(new Script().query("select pg_sleep(600)"));
+      SERVER.awaitSleepers(DATABASE, 1);
+      b.cancel();
+      assertThat(b.until("Z", 1)).endsWith("E 57014", "Z I");
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "vacuum plain",
+        "begin isolation level serializable; show transaction_isolation; commit",
+        "commit",
+        "select 1 / 0",
+        "execute mine",
+        "copy plain to stdout"
+      })
+  void aRequestBehindAScrubGetsTheRepliesOfADirectConnection(String sql) {
+    for (String previous : List.of("select run('select 1')", "select run('deallocate all')")) {
+      both(
+          "one",
+          (a, b, replies) -> {
+            b.query("prepare mine as select 7");
+            for (boolean simple : List.of(true, false)) {
+              a.query(previous);
+              replies.addAll(b.ask(script(sql, simple)));
+            }
+          });
+      node.console("RECONNECT one");
+    }
+  }
+
+  @Test
   void aRoleThatAFunctionTakesIsItsClientsAlone() {
     both(
         "one",

@@ -120,7 +120,7 @@ final class ClientReads implements Reader {
       return false;
     }
     if (standby == null) {
-      standby = new StandbyRead(this, membership, client.connection().loop.standbyGate);
+      standby = new StandbyRead(this, membership, client.connection().loop.standbyGate, now);
     }
     StayReason reason = standby.begin(routes, now);
     onStandby = reason == null;

@@ -77,6 +77,9 @@ public final class Link implements ServerPreparation.Borrower {
   /** What has been taken from the client behind a scrub whose outcome is not yet known. */
   private byte @Nullable [] behindScrub;
 
+  /** Whether a cancel request may have hit that scrub instead of the client's own request. */
+  private boolean cancelledBehindScrub;
+
   /** Null until the client sends one. */
   private @Nullable DatabaseCommandRuns databaseCommands;
 
@@ -100,6 +103,7 @@ public final class Link implements ServerPreparation.Borrower {
     state = next;
     server = with;
     behindScrub = null;
+    cancelledBehindScrub = false;
     if (next == State.NONE && databaseCommands != null) {
       databaseCommands.endAll();
     }
@@ -440,6 +444,9 @@ public final class Link implements ServerPreparation.Borrower {
       server().conversation().voidRequests();
       connection.socket.unread(behindScrub);
       retry = true;
+      if (cancelledBehindScrub) {
+        client.refuseRequest();
+      }
     }
     // An error of ours cannot go into the middle of one of the server's messages.
     Closure told =
@@ -462,6 +469,7 @@ public final class Link implements ServerPreparation.Borrower {
       // Only a statement that the server has can be cancelled there.
       databaseCommands.stopHolding();
     }
+    cancelledBehindScrub = behindScrub != null;
     return state == State.RELAYING
         ? server().cancels.cancel()
         : CompletableFuture.completedFuture(null);

@@ -353,6 +353,11 @@ public final class PooledClient extends PoolWaiter implements ClientPhase {
     }
   }
 
+  /** The request at the start of its buffer has been cancelled, and has not run. */
+  void refuseRequest() {
+    idle.refuseFirst(session);
+  }
+
   boolean hasCancelled() {
     return idle.isRefusing();
   }
@@ -375,7 +380,7 @@ public final class PooledClient extends PoolWaiter implements ClientPhase {
     } else if (state == CLOSED || !(isQueued() || awaitsListener)) {
       return link.cancel();
     }
-    idle.refuseFirst(session);
+    refuseRequest();
     if (notifications != null) {
       notifications.cancelled();
     }

@@ -67,10 +67,11 @@ final class StandbyRead extends PoolWaiter implements ServerPreparation.Borrower
 
   private String application = "";
   private @Nullable ServerConnection preparing;
-  private long avoidUntil = System.nanoTime();
+  private long avoidUntil;
   private int turn;
 
-  StandbyRead(ClientReads reads, PoolMembership membership, StandbyGate gate) {
+  StandbyRead(ClientReads reads, PoolMembership membership, StandbyGate gate, long now) {
+    avoidUntil = now;
     this.reads = reads;
     this.membership = membership;
     this.gate = gate;

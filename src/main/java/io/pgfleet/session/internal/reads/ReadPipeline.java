@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.Objects.requireNonNull;
 
 import io.netty.buffer.ByteBuf;
+import io.pgfleet.session.internal.relay.Audience;
 import io.pgfleet.session.internal.relay.MessageStream;
 import io.pgfleet.session.internal.relay.ProtocolState;
 import io.pgfleet.session.internal.relay.ReplyObserver;
@@ -130,6 +131,10 @@ public final class ReadPipeline<R extends Reader> {
    */
   public boolean begin(PlainRead first) {
     protocol.prepareAhead(first.session);
+    if (protocol.scrub.isPending()) {
+      // Reads behind a failed scrub may run, since their replies are then dropped.
+      protocol.sendSync(Audience.NOBODY, null);
+    }
     statements.closeStale(protocol.toServer);
     protocol.unnamed.lostOnServer();
     return !protocol.scrub.isRequired();

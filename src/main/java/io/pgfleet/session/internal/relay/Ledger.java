@@ -93,7 +93,7 @@ public final class Ledger {
   }
 
   /** The type of the request that the next reply belongs to; 0 if there is none. */
-  byte type() {
+  public byte type() {
     return size == 0 ? VOID : types[head];
   }
 

@@ -195,7 +195,7 @@ public final class ProtocolState {
     ByteBuf out = toServer.buffer();
     Frontend.parse(out, "", sql);
     if (parameter == null) {
-      Frontend.bindNothing(out, "");
+      Frontend.bindNothing(out, "", "");
     } else {
       Frontend.bind(out, parameter);
     }
@@ -226,15 +226,21 @@ public final class ProtocolState {
     }
   }
 
-  /** Sends what must precede a client's first request: a scrub, or its application's name. */
+  /** Sends what must precede a client's first request: its application's name, and a scrub. */
   public void prepareAhead(ClientState client) {
-    if (scrub.isDueFor(client)) {
-      scrub.sendAhead(client.parameters);
-    } else if (!client.parameters.equals(parameters.tracked())) {
+    if (!client.parameters.equals(parameters.tracked())) {
       sendTransaction(
           SettingsSql.statements(parameters.tracked(), client.parameters, parameters, false),
           new ReplyObserver() {});
     }
+    if (scrub.isDueFor(client)) {
+      scrub.sendAhead(client.parameters);
+    }
+  }
+
+  /** Our extended messages have ended in a COMMIT, so the next request begins a transaction. */
+  public void endedOwnTransaction() {
+    syncGroup = SyncGroup.CLOSED;
   }
 
   /** The server is about to close, and has run none of the requests that it still owes. */
@@ -259,7 +265,7 @@ public final class ProtocolState {
       StatementKey key, Audience audience, ReplyObserver each, ReplyObserver last) {
     String name = cache.newName();
     sendParse(key, name, audience, each);
-    Frontend.bindNothing(toServer.buffer(), name);
+    Frontend.bindNothing(toServer.buffer(), name, name);
     sent(Frontend.BIND, audience, each);
     Frontend.execute(toServer.buffer(), name);
     sent(Frontend.EXECUTE, audience, last);

@@ -16,14 +16,14 @@ import org.jspecify.annotations.Nullable;
 public final class QueuedRequest {
   private boolean replacesUnnamed;
   private boolean mayBeginTransaction;
-  private boolean mayEndTransaction;
+
   private final boolean hasFollowers;
 
   public QueuedRequest(ClientState session, ByteBuf buffered) {
     ByteBuf in = buffered.duplicate();
     byte type = 0;
     boolean whole = true;
-    boolean parses = false;
+
     while (in.readableBytes() >= Frames.HEADER && !ends(type)) {
       boolean first = type == 0;
       type = in.readByte();
@@ -36,12 +36,10 @@ public final class QueuedRequest {
       if (type == Frontend.QUERY || type == Frontend.PARSE) {
         byte[] sql = string(body).getBytes(ISO_8859_1);
         mayBeginTransaction |= SqlScan.beginsTransaction(sql);
-        mayEndTransaction |= SqlScan.endsTransaction(sql);
-        parses = true;
+
       } else if (type == Frontend.BIND) {
         StatementKey key = keyOf(session, string(body));
         mayBeginTransaction |= key != null && key.beginsTransaction();
-        mayEndTransaction |= key == null ? !parses : key.endsTransaction();
       }
     }
     // What has not been read may have anything behind it.
@@ -75,9 +73,15 @@ public final class QueuedRequest {
     return mayBeginTransaction;
   }
 
-  /** Whether the server would run it even in a transaction that has failed. */
-  public boolean mayEndTransaction() {
-    return mayEndTransaction;
+  /** Whether the buffer holds one whole query or Sync group, and nothing else. */
+  public static boolean isAlone(ByteBuf in) {
+    long at = in.readerIndex();
+    byte type = 0;
+    while (!ends(type) && at + Frames.HEADER <= in.writerIndex()) {
+      type = in.getByte((int) at);
+      at += 1 + Math.max(4L, in.getInt((int) at + 1));
+    }
+    return ends(type) && at == in.writerIndex();
   }
 
   public boolean hasFollowers() {

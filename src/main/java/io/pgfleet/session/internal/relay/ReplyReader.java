@@ -208,6 +208,7 @@ public final class ReplyReader {
     discardedLast = ledger.audience() == Audience.CLIENT ? discarded : discardedLast;
     if (discarded || startsWith(in, body, length, "DEALLOCATE ALL")) {
       protocol.cache.clear(true);
+      protocol.scrub.statementsDropped();
       protocol.placer.clear();
       protocol.session.statements.clear();
     }

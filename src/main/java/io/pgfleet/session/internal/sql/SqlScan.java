@@ -18,7 +18,6 @@ import java.util.List;
 import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
-import org.apache.commons.lang3.ArrayUtils;
 import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 
@@ -206,21 +205,11 @@ public final class SqlScan {
 
   /** Whether any of its commands is a BEGIN or a START TRANSACTION. */
   public static boolean beginsTransaction(byte[] sql) {
-    return hasCommand(sql, List.of("begin", "start"));
-  }
 
-  /** Whether the SQL may have a command that the server runs even in a failed transaction. */
-  public static boolean endsTransaction(byte[] sql) {
-    return hasCommand(sql, List.of("commit", "end", "rollback", "abort", "prepare"))
-        // A backslash can move the end of a literal, and with it a semicolon.
-        || (ArrayUtils.contains(sql, (byte) '\\') && ArrayUtils.contains(sql, (byte) ';'));
-  }
-
-  private static boolean hasCommand(byte[] sql, List<String> firstWords) {
     SqlLexer words = new SqlLexer();
     words.reset(sql, 0, sql.length, false);
     for (boolean first = true; words.token != SqlLexer.Token.END; words.next()) {
-      if (first && firstWords.stream().anyMatch(words::is)) {
+      if (first && (words.is("begin") || words.is("start"))) {
         return true;
       }
       first = words.is(';');

@@ -1,12 +1,14 @@
 package io.pgfleet.session.internal.state;
 
+import io.netty.buffer.ByteBuf;
 import io.pgfleet.session.Parameters;
+import io.pgfleet.session.internal.relay.Audience;
 import io.pgfleet.session.internal.relay.ProtocolState;
 import io.pgfleet.session.internal.relay.ReplyObserver;
+import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.ProtocolException;
 import io.pgfleet.wire.Report;
 import java.util.List;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -26,6 +28,16 @@ public final class Scrub {
           "SELECT pg_catalog.pg_advisory_unlock_all()",
           "DISCARD TEMP",
           "DISCARD SEQUENCES");
+
+  /**
+   * What is sent ahead of a request, as prepared statements. That costs the server half as much as
+   * the text. The server reports a changed authorization, so that needs no reset here.
+   */
+  private static final List<String> AHEAD =
+      Stream.of(List.of(ProtocolState.BEGIN), STATEMENTS, List.of("COMMIT"))
+          .flatMap(List::stream)
+          .filter(sql -> !sql.contains("AUTHORIZATION"))
+          .toList();
 
   private static final long UNUSED = -1;
 
@@ -50,8 +62,11 @@ public final class Scrub {
   private boolean pending;
   private boolean failed;
 
-  /** The last text that was sent ahead, and the parameters that it gives. */
-  private String aheadSql = "";
+  /** The server's names for the statements of {@link #AHEAD}; empty until it has them. */
+  private List<String> names = List.of();
+
+  /** The statements that gave the last client its parameters again, and those parameters. */
+  private List<String> aheadSettings = List.of();
 
   private @Nullable Parameters aheadFor;
 
@@ -109,28 +124,50 @@ public final class Scrub {
   }
 
   /**
-   * Sends the scrub and the client's settings in one write with the client's request.
-   *
-   * <p>That request cannot run after a failure. If the BEGIN fails, the server skips everything up
-   * to a Sync, since it is an extended message. After any later error the transaction has failed.
-   * So the request must be one Sync group or one query, and must not end a transaction.
+   * Sends the scrub and the client's settings as extended messages with no Sync, so that they cost
+   * no write or wake-up of their own. After a failure the server skips everything up to a Sync. The
+   * request behind them cannot run then, provided that it is one query or one Sync group.
    */
   @SuppressWarnings("ReferenceEquality") // Equal parameters are one object.
   public void sendAhead(Parameters wanted) {
     if (wanted != aheadFor) {
       aheadFor = wanted;
-      aheadSql =
-          Stream.of(
-                  STATEMENTS,
-                  SettingsSql.statements(defaults, wanted, protocol.parameters, false),
-                  List.of("COMMIT"))
-              .flatMap(List::stream)
-              .collect(Collectors.joining("; "));
+      aheadSettings = SettingsSql.statements(defaults, wanted, protocol.parameters, false);
     }
-    protocol.sendUnnamed(ProtocolState.BEGIN, null, begun);
-    protocol.sendQuery(aheadSql, ended);
+    if (names.isEmpty()) {
+      names = AHEAD.stream().map(this::prepare).toList();
+    }
+    int commit = names.size() - 1;
+    for (int i = 0; i < commit; i++) {
+      run(names.get(i), begun);
+    }
+    for (int i = 0; i < aheadSettings.size(); i++) {
+      protocol.sendUnnamed(aheadSettings.get(i), null, begun);
+    }
+    run(names.get(commit), ended);
+    protocol.endedOwnTransaction();
     pending = true;
     done();
+  }
+
+  private String prepare(String sql) {
+    String name = protocol.cache.newName();
+    Frontend.parse(protocol.toServer.buffer(), name, sql);
+    protocol.sent(Frontend.PARSE, Audience.NOBODY, begun);
+    return name;
+  }
+
+  private void run(String name, ReplyObserver observer) {
+    ByteBuf out = protocol.toServer.buffer();
+    Frontend.bindNothing(out, "", name);
+    protocol.sent(Frontend.BIND, Audience.NOBODY, begun);
+    Frontend.execute(out, "");
+    protocol.sent(Frontend.EXECUTE, Audience.NOBODY, observer);
+  }
+
+  /** The server has dropped all of its prepared statements. */
+  public void statementsDropped() {
+    names = List.of();
   }
 
   /** Whether the outcome of a scrub that was sent ahead is still to come. */

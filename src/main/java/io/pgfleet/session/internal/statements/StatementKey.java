@@ -61,7 +61,6 @@ public final class StatementKey {
       boolean givesRows,
       boolean executes,
       boolean begins,
-      boolean ends,
       boolean dependsOnDialect) {}
 
   private StatementKey(
@@ -143,10 +142,6 @@ public final class StatementKey {
     return traits().begins;
   }
 
-  public boolean endsTransaction() {
-    return traits().ends;
-  }
-
   private Traits traits() {
     Traits known = traits;
     if (known == null) {
@@ -173,12 +168,7 @@ public final class StatementKey {
       parameters = Math.max(parameters, lexer.parameter());
     }
     return new Traits(
-        parameters,
-        rows,
-        executes,
-        SqlScan.beginsTransaction(text),
-        SqlScan.endsTransaction(text),
-        analysed && literals);
+        parameters, rows, executes, SqlScan.beginsTransaction(text), analysed && literals);
   }
 
   /**
