@@ -1,6 +1,5 @@
 package io.pgfleet.proxy.internal.relay;
 
-
 import static java.util.Objects.requireNonNull;
 
 import io.netty.buffer.ByteBuf;

@@ -1,6 +1,5 @@
 package io.pgfleet.proxy.internal.relay;
 
-
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.Target;
 import io.pgfleet.endpoint.Address;

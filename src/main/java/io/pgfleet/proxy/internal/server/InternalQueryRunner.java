@@ -1,6 +1,5 @@
 package io.pgfleet.proxy.internal.server;
 
-
 import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.config.SessionState;
