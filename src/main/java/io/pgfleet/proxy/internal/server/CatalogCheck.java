@@ -130,7 +130,7 @@ public final class CatalogCheck {
     }
     CompletableFuture<@Nullable Catalog> own = new CompletableFuture<>();
     CompletableFuture<@Nullable Catalog> survey = watch.joinSurvey(digest, own);
-    if (survey.equals(own)) {
+    if (survey == null) {
       survey(digest, own, then);
     } else {
       server.queries.await(survey, then);

@@ -182,10 +182,10 @@ public final class CatalogWatch {
   }
 
   /**
-   * Gives the survey that is under way for this digest. If there is none, {@code own} becomes that
-   * survey, and the caller must run it and complete it.
+   * Gives the survey that is under way for this digest. If there is none it gives null, and the
+   * caller must then survey and complete {@code own}.
    */
-  public synchronized CompletableFuture<@Nullable Catalog> joinSurvey(
+  public synchronized @Nullable CompletableFuture<@Nullable Catalog> joinSurvey(
       String digest, CompletableFuture<@Nullable Catalog> own) {
     CompletableFuture<@Nullable Catalog> running = survey;
     if (running != null && !running.isDone() && digest.equals(surveyedDigest)) {
@@ -193,7 +193,7 @@ public final class CatalogWatch {
     }
     surveyedDigest = digest;
     survey = own;
-    return own;
+    return null;
   }
 
   /** Takes the survey that was begun for a digest, unless a later one has been begun since. */
