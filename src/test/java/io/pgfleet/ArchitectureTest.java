@@ -67,7 +67,6 @@ class ArchitectureTest {
   @ParameterizedTest
   @CsvSource({
     "io.vertx.core.internal.., io.vertx.core..impl.., Sockets",
-    "io.vertx.spi.cluster.hazelcast.impl.., io.vertx.spi..impl.., BusRoutes",
     "com.hazelcast.internal.., com.hazelcast..impl.., HazelcastMember"
   })
   void aLibrarysInternalsStayInsideOneClass(String internal, String implementation, String keeper) {

@@ -92,11 +92,6 @@ public final class Access {
   }
 
   /** Reads the files again, and goes on asking unknown users as before. */
-  public Access next(Config changed) {
-    return next(changed, Map.of());
-  }
-
-  /** As {@link #next(Config)}, with the files that a generation carries. */
   public Access next(Config changed, Map<String, List<Line>> carried) {
     Access next = new Access(changed, new AuthFiles(changed, carried), saltKey);
     usual.passOn(next.usual);

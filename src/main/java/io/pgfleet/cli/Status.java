@@ -113,15 +113,7 @@ final class Status implements Callable<Integer> {
 
   /** The first line, and a line for each further problem. */
   private String verdict(JsonObject all) {
-    List<JsonObject> problems;
-    try {
-      problems = remote.ask("SHOW FLEET PROBLEMS").rows();
-    } catch (ConfigException e) {
-      // An older release lacks the table. A node that cannot be reached fails the next request too.
-      String unknown = "Whether all is well is not known: " + e.getMessage();
-      all.put("verdict", JsonObject.of("state", "unknown", "text", unknown, "more", 0));
-      return unknown + "\n";
-    }
+    List<JsonObject> problems = remote.ask("SHOW FLEET PROBLEMS").rows();
     JsonObject headline = Verdict.headline(problems);
     all.put("verdict", headline).put("problems", new JsonArray(problems));
     if (problems.isEmpty()) {
@@ -142,15 +134,10 @@ final class Status implements Callable<Integer> {
             problem.getString("node"));
   }
 
-  /** A node of the first release has no such table. The others have named those that are silent. */
   private List<String> standingWarnings() {
-    try {
-      return remote.ask("SHOW FLEET WARNINGS").rows().stream()
-          .map(row -> "node " + row.getString("node") + ": " + row.getString("detail"))
-          .toList();
-    } catch (ConfigException e) {
-      return List.of("no warnings could be read: " + e.getMessage());
-    }
+    return remote.ask("SHOW FLEET WARNINGS").rows().stream()
+        .map(row -> "node " + row.getString("node") + ": " + row.getString("detail"))
+        .toList();
   }
 
   private static String worst(

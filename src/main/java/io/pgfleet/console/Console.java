@@ -89,11 +89,6 @@ public final class Console implements Desk {
   }
 
   @Override
-  public CompletionStage<byte[]> answer(String sql, String user, Role role) {
-    return answer(sql, user, role, "unknown");
-  }
-
-  @Override
   public CompletionStage<byte[]> answer(String sql, String user, Role role, String address) {
     CompletableFuture<byte[]> answer = new CompletableFuture<>();
     tables

@@ -46,44 +46,26 @@ public interface Host {
   /** Null while it runs on. */
   @Nullable Stop stopping();
 
-  /** Each database's traffic. */
-  Map<String, Traffic> traffic();
-
-  /** As {@link #traffic}, but the adding up is left to the thread that asks the result. */
-  default Supplier<Map<String, Traffic>> trafficLater() {
-    Map<String, Traffic> now = traffic();
-    return () -> now;
-  }
+  /** Copies each database's counters now, and leaves adding them up to the thread that asks. */
+  Supplier<Map<String, Traffic>> trafficLater();
 
   /** The configuration that a push of these settings would give. Any thread may ask. */
-  default Optional<Config> configUnder(Generation.Content content) {
-    return Optional.empty();
-  }
+  Optional<Config> configUnder(Generation.Content content);
 
   /** Of the user, HBA and certificate files in use, by setting. Any thread may ask. */
-  default Map<String, Long> fileDigests() {
-    return Map.of();
-  }
+  Map<String, Long> fileDigests();
 
   /** Why files that {@code watch_files} has seen change are not in effect. */
-  default List<String> watchFailures() {
-    return List.of();
-  }
+  List<String> watchFailures();
 
   /** Any thread may ask. */
-  default List<EventLog.Event> events() {
-    return List.of();
-  }
+  List<EventLog.Event> events();
 
-  default void note(EventLog.Kind kind, String detail) {}
+  void note(EventLog.Kind kind, String detail);
 
   /** Of the servers that are watched, by address. */
-  default Map<String, ServerCheck> serverChecks() {
-    return Map.of();
-  }
+  Map<String, ServerCheck> serverChecks();
 
   /** The log lines that could not be written since the start. */
-  default long droppedLogLines() {
-    return 0;
-  }
+  long droppedLogLines();
 }

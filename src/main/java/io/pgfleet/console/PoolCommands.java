@@ -165,6 +165,6 @@ public final class PoolCommands {
             pools
                 .withStandbys(database)
                 .flatMap(pool -> pool.slots().stream())
-                .allMatch(slot -> slot.closeReason() == null));
+                .allMatch(slot -> slot.dueClosure() == null));
   }
 }

@@ -86,11 +86,6 @@ public final class Tables {
   private final Map<String, Table> local;
   private final Map<String, Table> fleet;
 
-  /** Tables whose futures complete on the control loop. */
-  public Tables(Parts parts) {
-    this(parts, parts.control());
-  }
-
   /** Tables whose futures complete on {@code admin}. To be made on the control loop. */
   public Tables(Parts parts, Context admin) {
     this.parts = parts;

@@ -78,11 +78,6 @@ public final class HealthConnection {
   private @Nullable Future<HealthSession> connection;
   private long logins;
 
-  public HealthConnection(Vertx vertx, Address address, Supplier<Login> login) {
-    this(vertx, address, login, same -> new PasswordAttempts(login.get()::secret, () -> null));
-  }
-
-  /** One that takes its secrets from {@code passwords}, and not from the login. */
   public HealthConnection(
       Vertx vertx,
       Address address,

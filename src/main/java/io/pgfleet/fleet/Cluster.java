@@ -48,7 +48,7 @@ import org.slf4j.LoggerFactory;
 final class Cluster {
   private static final Logger LOG = LoggerFactory.getLogger(Cluster.class);
   private static final int MOST_QUEUED_READS = 64;
-  private static final long REGISTER_MILLIS = 1000;
+
   private static final int BUS_SECONDS = 30;
 
   /** Takes what comes from other nodes, on any thread. */
@@ -150,8 +150,7 @@ final class Cluster {
           .completion()
           .await();
     }
-    routes.register();
-    registerLater();
+
     notices.addEntryListener(
         (EntryAddedListener<String, String>) event -> inbox.notice(event.getValue()), true);
     notices.addEntryListener(
@@ -163,19 +162,6 @@ final class Cluster {
             inbox.gone(Seeds.text(event.getMember().getSocketAddress()));
           }
         });
-  }
-
-  private void registerLater() {
-    vertx.setTimer(
-        REGISTER_MILLIS,
-        timer ->
-            vertx
-                .executeBlocking(
-                    () -> {
-                      routes.register();
-                      return true;
-                    })
-                .onComplete(done -> registerLater()));
   }
 
   private static String busAddress(int tag) {

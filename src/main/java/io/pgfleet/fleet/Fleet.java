@@ -186,11 +186,6 @@ public final class Fleet implements Board, Peers {
         && !roster.heard().isEmpty();
   }
 
-  /** Stops counting a silent node. */
-  public void forget(int node) {
-    roster.forget(last -> last.tag() == node, System.nanoTime());
-  }
-
   /** Has every node that is heard stop counting the silent one of this name. It never fails. */
   public Future<?> forgetEverywhere(String node) {
     return requests.askAll(FORGET, JsonObject.of("name", node), PATIENCE);

@@ -68,7 +68,7 @@ public record Generation(
           users);
     }
 
-    /** Without users it is as the first release writes it, and so has the same hash there. */
+    /** Stored hashes are of exactly this text, so its keys and their order must never change. */
     public JsonObject json() {
       JsonObject files = new JsonObject();
       new TreeMap<>(users)

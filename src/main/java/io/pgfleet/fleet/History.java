@@ -31,7 +31,7 @@ public final class History {
     return hashes.isEmpty() ? "" : hashes.get(hashes.size() - 1);
   }
 
-  /** If so, the first release cannot read it. */
+  /** If so, it is stored in format 2. */
   boolean carriesUsers() {
     return generations.stream().anyMatch(each -> !each.content().users().isEmpty());
   }

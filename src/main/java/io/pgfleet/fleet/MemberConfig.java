@@ -6,7 +6,6 @@ import com.hazelcast.config.Config;
 import com.hazelcast.config.DiscoveryStrategyConfig;
 import com.hazelcast.config.JavaSerializationFilterConfig;
 import com.hazelcast.config.JoinConfig;
-import com.hazelcast.config.MultiMapConfig;
 import com.hazelcast.config.ServerSocketEndpointConfig;
 import com.hazelcast.spi.MemberAddressProvider;
 import com.hazelcast.spi.merge.DiscardMergePolicy;
@@ -71,13 +70,7 @@ final class MemberConfig {
         .setTimeToLiveSeconds(NOTICE_SECONDS)
         .getMergePolicyConfig()
         .setPolicy(DiscardMergePolicy.class.getName());
-    // These are written again each second. A backup that is waited for can fail a join.
-    config.getMapConfig(BusRoutes.NODES).setBackupCount(0).setAsyncBackupCount(1);
-    config
-        .getMultiMapConfig(BusRoutes.CONSUMERS)
-        .setBackupCount(0)
-        .setAsyncBackupCount(1)
-        .setValueCollectionType(MultiMapConfig.ValueCollectionType.SET);
+
     config
         .getSerializationConfig()
         .setJavaSerializationFilterConfig(onlyFailures())

@@ -19,7 +19,10 @@ public final class Rollouts {
   private static final Logger LOG = LoggerFactory.getLogger(Rollouts.class);
   private static final String NUMBER = "generation";
   private static final String HASH = "generation.hash";
+
+  /** Release 0.2.0 refuses to push users unless every member announces this fact. */
   private static final String TAKES_USERS = "takes_users";
+
   private static final String HISTORY = "rollout.history";
 
   /** Far above a file with ten thousand databases; every node stores twenty of them. */
@@ -78,19 +81,7 @@ public final class Rollouts {
     History next =
         history()
             .then(new Generation(highest + 1, history().hash(), author, time, change, content));
-    List<String> older =
-        peers.members().stream()
-            .filter(
-                member ->
-                    member.facts().containsKey(NUMBER) && !member.facts().containsKey(TAKES_USERS))
-            .map(Member::name)
-            .toList();
-    if (next.carriesUsers() && !older.isEmpty()) {
-      return Future.failedFuture(
-          "nothing was changed: node "
-              + String.join(", ", older)
-              + ": its release cannot take a generation that carries users; upgrade it first");
-    }
+
     Coordinator coordinator = new Coordinator(peers, site, voter, next, manner == Manner.FORCE);
     if (manner == Manner.DRY_RUN) {
       return coordinator.rehearse();

@@ -29,7 +29,7 @@ public final class StateDir {
   private static final Logger LOG = LoggerFactory.getLogger(StateDir.class);
   private static final int FORMAT = 1;
 
-  /** Only for generations that carry users, so that an older release still opens all others. */
+  /** The format of a history in which a generation carries users. All others keep format 1. */
   private static final int FORMAT_WITH_USERS = 2;
 
   static final String GENERATIONS = "generations.json";

@@ -9,7 +9,6 @@ import io.pgfleet.endpoint.Address;
 import io.pgfleet.fleet.Answers;
 import io.pgfleet.fleet.Member;
 import io.pgfleet.proxy.Cancels;
-import io.pgfleet.stats.internal.AlignedTimers;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.time.Duration;
@@ -22,12 +21,6 @@ import org.jspecify.annotations.Nullable;
 /** Takes a cancel request to the node, or the configured peer, that issued its key. */
 final class CancelRoutes {
   private static final String TOPIC = "cancel";
-  private static final long REVIEW_MILLIS = 1000;
-
-  /**
-   * The fact that holds a member's {@code peer_id}. Those of release 0.1.0 have it under the topic.
-   */
-  private static final String PEER_ID = "peer_id";
 
   private final Parts parts;
 
@@ -54,21 +47,8 @@ final class CancelRoutes {
     parts.fleet().watch(routes::share);
   }
 
-  /** For when the node listens, since a probe comes back to its port. */
-  static void watchPeers(Parts parts) {
-    PeerReleases releases = new PeerReleases(parts, new CancelRoutes(parts)::isOldMember);
-    releases.review();
-    AlignedTimers.every(parts.control().owner(), REVIEW_MILLIS, releases::review);
-  }
-
   private void share() {
     parts.fleet().share(TOPIC, parts.proxy().cancels().node());
-    parts.fleet().share(PEER_ID, parts.proxy().config().get(Settings.PEER_ID));
-  }
-
-  private boolean isOldMember(int peerId) {
-    return parts.fleet().members().stream()
-        .anyMatch(member -> member.isHeard() && member.facts().getInteger(TOPIC, -1) == peerId);
   }
 
   private <T> CompletionStage<T> onControl(Supplier<Future<T>> task) {
@@ -84,10 +64,7 @@ final class CancelRoutes {
   private Future<Answers> carry(int node, byte[] key) {
     List<Member> owners =
         parts.fleet().members().stream()
-            .filter(
-                member ->
-                    member.facts().getInteger(TOPIC, -1) == node
-                        || (node > 0 && member.facts().getInteger(PEER_ID, -1) == node))
+            .filter(member -> member.facts().getInteger(TOPIC, -1) == node)
             .toList();
     Duration timeout = parts.proxy().config().get(Settings.CANCEL_WAIT_TIMEOUT);
     return parts

@@ -233,7 +233,7 @@ public final class Node implements Host {
               serving = true;
               eventWatch.start();
               systemd.ready();
-              CancelRoutes.watchPeers(parts);
+
               return true;
             });
   }
@@ -295,11 +295,6 @@ public final class Node implements Host {
   @Override
   public @Nullable Stop stopping() {
     return shutdown.stopping();
-  }
-
-  @Override
-  public Map<String, Traffic> traffic() {
-    return trafficLater().get();
   }
 
   @Override

@@ -53,17 +53,7 @@ public final class Endpoints {
       boolean inUse,
       int stale,
       @Nullable Long convergedMillis,
-      @Nullable StandbyReport standby) {
-    public Row(
-        String database,
-        String address,
-        Finding finding,
-        boolean inUse,
-        int stale,
-        @Nullable Long convergedMillis) {
-      this(database, address, finding, inUse, stale, convergedMillis, null);
-    }
-  }
+      @Nullable StandbyReport standby) {}
 
   private static final class Progress {
     String target = "";
@@ -216,7 +206,7 @@ public final class Endpoints {
   }
 
   private static boolean isStale(Slot slot) {
-    return slot.closeReason() != null;
+    return slot.dueClosure() != null;
   }
 
   List<Row> rows(Config config, String name, List<Pool> pools) {

@@ -76,7 +76,7 @@ public final class Pools {
   private final AtomicBoolean planning = new AtomicBoolean();
   private volatile Config config;
   private PoolDeployer deployer = PoolDeployer.WITHOUT_TIMERS;
-  private long tickedAt;
+
   private long sweptAt;
 
   public Pools(
@@ -87,8 +87,7 @@ public final class Pools {
       Function<Pool.Key, Dialer> dialers) {
     this.config = config;
     this.runtime = runtime;
-    tickedAt = runtime.nanoTime() - MOST_REST_NANOS;
-    sweptAt = tickedAt;
+    sweptAt = runtime.nanoTime() - MOST_REST_NANOS;
     this.budget = budget;
     this.endpoints = endpoints;
     this.dialers = dialers;
@@ -258,17 +257,10 @@ public final class Pools {
     withStandbys(database).forEach(pool -> pool.scheduler.renew());
   }
 
-  /** To be called ten times a second, unless the pools are deployed. */
-  public void tickIfRested() {
-    if (now() - tickedAt >= restNanos()) {
-      tick();
-    }
-  }
-
   /** Plans every pool, as is needed after any change of settings. */
   public void tick() {
     long now = now();
-    tickedAt = now;
+
     Map<Address, Terms> terms =
         BudgetTerms.of(config, database -> endpoints.resolve(config, database), this::isPaused);
     budget.limit(terms);
@@ -385,10 +377,6 @@ public final class Pools {
     return of == null
         ? endpoints.select(config, pool.rules().database())
         : StandbyPools.selection(of.primary(), pool, of.address());
-  }
-
-  public List<Endpoints.Row> endpoints() {
-    return databases().stream().sorted().flatMap(name -> endpoints(name).stream()).toList();
   }
 
   /** One database's addresses, in order. */

@@ -322,7 +322,7 @@ final class Scheduler {
               owner.refuse(why);
             }
           });
-    } else if (slot.closeReason() == null) {
+    } else if (slot.dueClosure() == null) {
       boolean failing = addresses.loginFailed(slot.berth, why, refused, now);
       if (failing && refused && opening.isEmpty() && hasNoneBut(slot)) {
         refuseAll(why);
@@ -336,7 +336,7 @@ final class Scheduler {
         .allMatch(
             other ->
                 other.equals(slot)
-                    || other.closeReason() != null
+                    || other.dueClosure() != null
                     || other.standing() == Slot.Standing.CLOSING);
   }
 

@@ -1,9 +1,7 @@
 package io.pgfleet.pool;
 
 import io.pgfleet.endpoint.Address;
-import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.pool.internal.Closure;
-import io.pgfleet.wire.Report;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -58,19 +56,10 @@ public abstract class Slot {
   protected abstract void connect();
 
   /** Starts closing; {@link #ended} follows. A client that is linked to it is disconnected. */
-  protected abstract void close(String reason);
-
-  /** What the pool calls; a connection that counts its closes overrides it. */
-  protected void close(Closure why) {
-    close(why.text());
-  }
-
-  protected void sever(Closure why) {
-    sever(why.text());
-  }
+  protected abstract void close(Closure why);
 
   /** Closes without waiting for the server. */
-  protected abstract void sever(String reason);
+  protected abstract void sever(Closure why);
 
   /** Takes the socket to another loop, and runs {@code arrived} there, even if it has closed. */
   protected abstract void moveTo(int loop, Runnable arrived);
@@ -103,19 +92,8 @@ public abstract class Slot {
   }
 
   /** Why it must close at its next release; null if it may stay. */
-  public final @Nullable String closeReason() {
-    Closure why = due;
-    return why == null ? null : why.text();
-  }
-
-  /** As {@link #closeReason}. */
   public final @Nullable Closure dueClosure() {
     return due;
-  }
-
-  /** Any thread may call it. */
-  public final void closeAtRelease(String reason) {
-    closeAtRelease(CloseReason.OTHER.saying(reason));
   }
 
   /** Any thread may call it. */
@@ -191,10 +169,6 @@ public abstract class Slot {
   /**
    * The login failed; {@code refused} says that a server answered, and so that waiting won't help.
    */
-  protected final void failed(Report report, boolean refused) {
-    failed(CloseReason.ofRefusal(report).reporting(report), refused);
-  }
-
   protected final void failed(Closure why, boolean refused) {
     lane.pool.scheduler.tell(scheduler -> scheduler.failed(this, why, refused));
   }

@@ -3,7 +3,6 @@ package io.pgfleet.pool;
 import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.pool.internal.Closure;
-import io.pgfleet.wire.Report;
 import org.jspecify.annotations.Nullable;
 
 /** Something that wants a server connection. All calls come on its lane's loop. */
@@ -44,12 +43,7 @@ public abstract class Waiter {
   protected abstract void serve(Slot slot, long now);
 
   /** It is out of the queue, and will get no connection. */
-  protected abstract void refuse(Report report);
-
-  /** What the pool calls; a waiter that counts its refusals overrides it. */
-  protected void refuse(Closure why) {
-    refuse(why.error());
-  }
+  protected abstract void refuse(Closure why);
 
   /** Whether it would rather have this connection than any other. */
   protected boolean prefers(Slot slot) {

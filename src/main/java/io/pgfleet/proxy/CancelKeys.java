@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
  * ways.
  *
  * <p><b>Ours.</b> The first four bytes, which clients take for a process id, are a zero bit, 14
- * bits that name the node, 2 that count hops between peers, and 15 random ones. The rest is random.
+ * bits that name the node, 2 that are not compared, and 15 random ones. The rest is random.
  *
  * <p><b>PgBouncer's.</b> Eight bytes. The second and third are the {@code peer_id}, low byte first,
  * and the last two bits count the hops that are left. We fix the first byte, so that a node that
@@ -23,8 +23,11 @@ final class CancelKeys {
 
   private static final SecureRandom RANDOM = new SecureRandom();
   private static final int NODE_SHIFT = 17;
-  private static final int HOP = 1 << 15;
-  private static final int HOPS = 3 * HOP;
+  private static final int RANDOM_BITS = (1 << 15) - 1;
+
+  /** Release 0.2.0 clears these bits in each key that it sends over the cluster. */
+  private static final int IGNORED_BITS = 3 << 15;
+
   private static final int TTL = 3;
   private static final byte FIRST_BYTE = 0x7E;
 
@@ -33,7 +36,7 @@ final class CancelKeys {
   static byte[] ofNode(int node, int length) {
     byte[] key = new byte[length];
     RANDOM.nextBytes(key);
-    ByteBuffer.wrap(key).putInt(0, node << NODE_SHIFT | (processId(key) & (HOP - 1)) | 1);
+    ByteBuffer.wrap(key).putInt(0, node << NODE_SHIFT | (processId(key) & RANDOM_BITS) | 1);
     return key;
   }
 
@@ -71,12 +74,6 @@ final class CancelKeys {
     return key.length == SHORT && key[0] == FIRST_BYTE;
   }
 
-  /** The key as it goes to the peer that {@link #node} names; null if it has gone far enough. */
-  static byte @Nullable [] towardsNode(byte[] key) {
-    int id = processId(key);
-    return (id & HOPS) == HOPS ? null : ByteBuffer.wrap(key.clone()).putInt(0, id + HOP).array();
-  }
-
   /** The key as it goes to the peer that {@link #peer} names; null if it has gone far enough. */
   static byte @Nullable [] towardsPeer(byte[] key) {
     byte[] next = key.clone();
@@ -84,20 +81,16 @@ final class CancelKeys {
     return (key[7] & TTL) == 0 ? null : next;
   }
 
-  /** As a node of release 0.1.0 expects it from the cluster. */
-  static byte[] withoutHops(byte[] key) {
-    return ByteBuffer.wrap(key.clone()).putInt(0, processId(key) & ~HOPS).array();
-  }
-
-  /** The first eight bytes, without the bits that forwarding of either kind changes. */
+  /** The first eight bytes, without the bits that forwarding may change. */
   static long index(byte[] key) {
-    return ByteBuffer.wrap(key).getLong() & ~((long) HOPS << 32 | TTL);
+    return ByteBuffer.wrap(key).getLong() & ~((long) IGNORED_BITS << 32 | TTL);
   }
 
   /** Whether a request has this key, whichever way it came. */
   static boolean opens(byte[] issued, byte[] request) {
     byte[] restored = request.clone();
-    ByteBuffer.wrap(restored).putInt(0, (processId(request) & ~HOPS) | (processId(issued) & HOPS));
+    ByteBuffer.wrap(restored)
+        .putInt(0, (processId(request) & ~IGNORED_BITS) | (processId(issued) & IGNORED_BITS));
     if (isOfPeer(issued) && (issued[7] & TTL) == TTL) {
       restored[7] |= TTL;
     }

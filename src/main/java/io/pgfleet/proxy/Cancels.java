@@ -8,19 +8,15 @@ import io.pgfleet.proxy.internal.ClientLoop;
 import io.pgfleet.proxy.internal.ProxyContext;
 import io.pgfleet.proxy.internal.relay.PooledClient;
 import io.pgfleet.proxy.internal.server.CancelRequest;
-import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentSkipListMap;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -31,9 +27,6 @@ public final class Cancels {
   /** From here on a key's process id is above 4,194,304, the most that Linux gives. */
   private static final int LOWEST_NODE = 32;
 
-  /** No key is this long, so PgBouncer and this release forward no probe. */
-  private static final int PROBE_LENGTH = 20;
-
   /** Takes a request to another node, and completes when that has dealt with it. */
   public interface Courier {
     CompletionStage<?> carry(int node, byte[] key);
@@ -43,8 +36,7 @@ public final class Cancels {
   private final int tag;
   private final Map<Long, PooledClient> clients = new ConcurrentHashMap<>();
   private final Map<Integer, Integer> forwarding = new ConcurrentSkipListMap<>();
-  private final Map<Long, Runnable> probes = new ConcurrentHashMap<>();
-  private volatile boolean firstLayout;
+
   private volatile Courier fleet = (node, key) -> CompletableFuture.completedFuture(null);
   private volatile Function<Values, CompletionStage<List<Address>>> peerAddresses =
       peer -> CompletableFuture.completedFuture(List.of());
@@ -72,21 +64,12 @@ public final class Cancels {
     return drawn < LOWEST_NODE ? drawn + CancelKeys.NODE_MASK + 1 - LOWEST_NODE : drawn;
   }
 
-  /** Has new keys carry {@code peer_id} where release 0.1.0 looks for it, instead of PgBouncer. */
-  public void useFirstLayout(boolean wanted) {
-    firstLayout = wanted;
-  }
-
   public byte[] issue(PooledClient client, boolean longKey) {
     int peerId = proxy.config().get(Settings.PEER_ID);
     int length = longKey ? CancelKeys.LONG : CancelKeys.SHORT;
     byte[] key;
     do {
-      if (peerId > 0) {
-        key = firstLayout ? CancelKeys.ofNode(peerId, length) : CancelKeys.ofPeer(peerId);
-      } else {
-        key = CancelKeys.ofNode(node(), length);
-      }
+      key = peerId > 0 ? CancelKeys.ofPeer(peerId) : CancelKeys.ofNode(node(), length);
     } while (clients.putIfAbsent(CancelKeys.index(key), client) != null);
     return key;
   }
@@ -99,46 +82,20 @@ public final class Cancels {
   public CompletionStage<?> receive(ByteBuffer request, ClientLoop loop) {
     byte[] key = new byte[request.remaining()];
     request.get(0, key);
-    if (key.length == PROBE_LENGTH) {
-      probes.getOrDefault(CancelKeys.index(key), () -> {}).run();
-    }
+
     if (key.length != CancelKeys.SHORT && key.length != CancelKeys.LONG) {
       return CompletableFuture.completedFuture(null);
     }
     if (clients.containsKey(CancelKeys.index(key))) {
       return deliver(key);
     }
-    CompletableFuture<?> asOurs = forward(CancelKeys.node(key), CancelKeys.towardsNode(key), loop);
-    CompletableFuture<?> asPgBouncers =
-        forward(CancelKeys.peer(key), CancelKeys.towardsPeer(key), loop);
+    CompletableFuture<?> toPeer = forward(CancelKeys.peer(key), CancelKeys.towardsPeer(key), loop);
     // Random bits may name a peer. A key that surely does must not reach its client twice.
-    boolean routed = asOurs != null || (asPgBouncers != null && CancelKeys.isOfPeer(key));
-    CompletableFuture<?> inFleet =
-        routed
-            ? null
-            : fleet.carry(CancelKeys.node(key), CancelKeys.withoutHops(key)).toCompletableFuture();
-    return CompletableFuture.allOf(
-        Stream.of(asOurs, asPgBouncers, inFleet)
-            .filter(Objects::nonNull)
-            .toArray(CompletableFuture<?>[]::new));
-  }
-
-  /**
-   * Asks a peer whether it is of release 0.1.0, by a request in that release's layout that names
-   * this node. Only such a peer sends it back. Fails if the peer does not answer.
-   */
-  public CompletionStage<Boolean> isFirstRelease(Values peer) {
-    byte[] key = CancelKeys.ofNode(proxy.config().get(Settings.PEER_ID), PROBE_LENGTH);
-    ClientLoop loop = proxy.loops.get(0);
-    AtomicBoolean returned = new AtomicBoolean();
-    probes.put(CancelKeys.index(key), () -> returned.set(true));
-    return sendTo(peer, loop, address -> CancelRequest.probe(loop, address, key))
-        .whenComplete((landed, failure) -> probes.remove(CancelKeys.index(key)))
-        .thenCompose(
-            landed ->
-                landed
-                    ? CompletableFuture.completedFuture(returned.get())
-                    : CompletableFuture.failedFuture(new IOException("the peer does not answer")));
+    if (toPeer != null && CancelKeys.isOfPeer(key)) {
+      return toPeer;
+    }
+    CompletableFuture<?> inFleet = fleet.carry(CancelKeys.node(key), key).toCompletableFuture();
+    return toPeer == null ? inFleet : CompletableFuture.allOf(toPeer, inFleet);
   }
 
   /** Null if that is no other peer's id, or there is no key to send. */
@@ -150,21 +107,20 @@ public final class Cancels {
       return null;
     }
     forwarding.merge(id, 1, Integer::sum);
-    return sendTo(peer, loop, address -> CancelRequest.forward(loop, address, key))
+    return sendTo(peer, key, loop)
         .whenComplete((landed, failure) -> forwarding.merge(id, -1, Integer::sum))
         .toCompletableFuture();
   }
 
   /** Says whether the request landed, which it has not if the peer has no address. */
-  private CompletionStage<Boolean> sendTo(
-      Values peer, ClientLoop loop, Function<Address, CompletionStage<Boolean>> request) {
+  private CompletionStage<Boolean> sendTo(Values peer, byte[] key, ClientLoop loop) {
     return peerAddresses
         .apply(peer)
         .thenComposeAsync(
             found ->
                 found.isEmpty()
                     ? CompletableFuture.completedFuture(false)
-                    : request.apply(found.get(0)),
+                    : CancelRequest.forward(loop, found.get(0), key),
             loop);
   }
 

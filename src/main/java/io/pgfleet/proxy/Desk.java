@@ -10,11 +10,10 @@ public interface Desk {
     ADMIN
   }
 
-  /** The messages that answer a query, all but ReadyForQuery. Any thread may call it. */
-  CompletionStage<byte[]> answer(String sql, String user, Role role);
-
-  /** The same, with the client's address for the audit line. */
-  default CompletionStage<byte[]> answer(String sql, String user, Role role, String address) {
-    return answer(sql, user, role);
-  }
+  /**
+   * Gives the messages that answer a query, all but ReadyForQuery. Any thread may call it.
+   *
+   * @param address the client's, for the audit line
+   */
+  CompletionStage<byte[]> answer(String sql, String user, Role role, String address);
 }

@@ -8,7 +8,6 @@ import io.pgfleet.endpoint.Address;
 import io.pgfleet.pool.Dialer;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Pools;
-import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.proxy.internal.Activity;
 import io.pgfleet.proxy.internal.ClientCounts;
@@ -25,7 +24,6 @@ import io.pgfleet.stats.Stat;
 import io.pgfleet.stats.Totals;
 import io.pgfleet.stats.internal.ApplicationTotals;
 import io.pgfleet.stats.internal.QueryTotals;
-import io.pgfleet.wire.Report;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -236,10 +234,6 @@ public final class Proxy {
     context.loops.forEach(loop -> loop.execute(() -> loop.retire(left, why)));
   }
 
-  public void retire(int count, Report why) {
-    retire(count, CloseReason.OTHER.reporting(why));
-  }
-
   /** Disconnects the clients that match, and gives their ids. */
   public CompletableFuture<List<Long>> disconnect(Predicate<SocketView> which, Closure why) {
     return onEveryLoop(loop -> loop.disconnect(which, why));
@@ -248,10 +242,6 @@ public final class Proxy {
   /** The name may be with what {@code application_name_add_host} adds, or without. */
   public CompletableFuture<List<Long>> disconnectApplication(String name, Closure why) {
     return onEveryLoop(loop -> loop.disconnectApplication(name, why));
-  }
-
-  public CompletableFuture<List<Long>> disconnect(Predicate<SocketView> which, Report why) {
-    return disconnect(which, CloseReason.OTHER.reporting(why));
   }
 
   private <T> CompletableFuture<List<T>> onEveryLoop(Function<ClientLoop, List<T>> task) {

@@ -22,40 +22,29 @@ public record Setup(
     ServerTls serverTls,
     @Nullable KeyCertOptions httpTls,
     List<CertificateExpiry> certificates) {
-  /** Reads the certificates' dates from their files. */
-  public Setup(
-      Config config,
-      Access access,
-      @Nullable ClientTls clientTls,
-      ServerTls serverTls,
-      @Nullable KeyCertOptions httpTls) {
-    this(config, access, clientTls, serverTls, httpTls, CertificateExpiry.of(config));
-  }
-
-  /** Throws {@link ConfigException} if any file cannot be used. */
-  public static Setup of(Config config) {
-    return of(config, Map.of());
-  }
-
-  /** With the user and HBA files that a generation carries, if it carries any. */
+  /**
+   * Throws {@link ConfigException} if any file cannot be used.
+   *
+   * @param carried the user and HBA files that a generation carries, if it carries any
+   */
   public static Setup of(Config config, Map<String, List<Line>> carried) {
     return of(config, new Access(config, carried));
   }
 
   private static Setup of(Config config, Access access) {
     return new Setup(
-        config, access, ClientTls.of(config), new ServerTls(config), HttpTls.of(config));
+        config,
+        access,
+        ClientTls.of(config),
+        new ServerTls(config),
+        HttpTls.of(config),
+        CertificateExpiry.of(config));
   }
 
   /**
    * What a reload makes of this one. A node starts without its users or its certificate for
    * servers, as PgBouncer does, but one that has them does not give them up.
    */
-  public Setup next(Config changed) {
-    return next(changed, Map.of());
-  }
-
-  /** As {@link #next(Config)}, with the files that a generation carries. */
   public Setup next(Config changed, Map<String, List<Line>> carried) {
     Setup next = of(changed, access.next(changed, carried));
     refuseIfNew(access.missing(), next.access.missing());

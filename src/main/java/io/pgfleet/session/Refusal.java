@@ -19,12 +19,6 @@ public final class Refusal {
   private boolean skipping;
   private byte status = Backend.IDLE;
 
-  /** Refuses every request that starts within this many bytes. */
-  public Refusal(Session session, int buffered) {
-    doomed = buffered;
-    session.state.unnamed.clear();
-  }
-
   private Refusal() {}
 
   /**

@@ -166,14 +166,10 @@ public final class ServerTls {
     return handler;
   }
 
-  /** The same files and checks, for Vert.x's own PostgreSQL client. */
-  public static ClientSSLOptions forHealth(Config config) {
-    return forHealth(config, List.of(), refusal -> {});
-  }
-
   /**
-   * Under {@code verify-full} the certificate must be for one of the hosts, whatever is dialled.
-   * {@code refused} is told why one is turned down, which that client keeps to itself.
+   * The same files and checks, for Vert.x's own PostgreSQL client. With {@code hosts}, a
+   * certificate must name one of them. {@code refused} is told why one is turned down, which that
+   * client keeps to itself.
    */
   public static ClientSSLOptions forHealth(
       Config config, List<String> hosts, Consumer<CertificateException> refused) {

@@ -2,14 +2,12 @@ package io.pgfleet.web;
 
 import io.pgfleet.console.Parts;
 import io.pgfleet.console.Tables;
-import io.vertx.core.Context;
 import io.vertx.core.Deployable;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.net.InetSocketAddress;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
 
 /** The way in to the HTTP server on {@code http_listen}. */
 public final class Web {
@@ -54,26 +52,5 @@ public final class Web {
   /** The verticle that serves an address, on whichever loop it is deployed. */
   public Deployable verticle(InetSocketAddress address) {
     return new HttpVerticle(parts, tables, metrics, address);
-  }
-
-  /** Listens on the control loop, where a probe gets no answer while that loop is stuck. */
-  public Future<?> listen(InetSocketAddress address) {
-    return listen(address, parts.control());
-  }
-
-  /** Serves as part of the deployment that the context belongs to. */
-  public Future<?> listen(InetSocketAddress address, Context loop) {
-    CompletableFuture<Object> listening = new CompletableFuture<>();
-    loop.runOnContext(
-        now -> {
-          try {
-            verticle(address)
-                .deploy(loop)
-                .onComplete(listening::complete, listening::completeExceptionally);
-          } catch (Exception e) {
-            listening.completeExceptionally(e);
-          }
-        });
-    return parts.here(listening);
   }
 }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.pgfleet.config.Config;
 import io.pgfleet.node.OneLoop;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.Test;
 
@@ -12,7 +13,9 @@ class ReplacedSecretsTest {
   private static @Nullable Secret replacedAfterMovingTo(String ports) {
     Config before = OneLoop.config("host=a,a port=5432,5433 user=u password=old");
     Config after = OneLoop.config("host=a,a port=" + ports + " user=u password=new");
-    return new Access(before).next(after).replaced(requireNonNull(after.database("app")), "u");
+    return new Access(before)
+        .next(after, Map.of())
+        .replaced(requireNonNull(after.database("app")), "u");
   }
 
   @Test

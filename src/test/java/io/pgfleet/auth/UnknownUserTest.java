@@ -8,6 +8,7 @@ import io.pgfleet.config.IniFile;
 import io.pgfleet.fixture.Scratch;
 import io.pgfleet.wire.Backend;
 import java.util.Base64;
+import java.util.Map;
 import java.util.Set;
 import org.junit.jupiter.api.Test;
 
@@ -91,6 +92,6 @@ class UnknownUserTest {
     Config config = config("", "auth_user = lookup\n" + SECRET);
     Access access = new Access(config);
     access.found(ScramSecret.derive("a", new byte[16], 7));
-    assertThat(challenge(access.next(config), "nobody")).endsWith(",i=7");
+    assertThat(challenge(access.next(config, Map.of()), "nobody")).endsWith(",i=7");
   }
 }

@@ -1,7 +1,6 @@
 package io.pgfleet.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Scratch;
@@ -24,7 +23,7 @@ class MemoryLimitsIT {
   /** What the JVM says of its flags. The limit is on the parent of the process's group. */
   private static String flags(int version, int limitMib, String variable, String options)
       throws IOException {
-    assumeTrue(Shell.run("unshare", "-m", "true").status() == 0, "mount namespaces need root");
+    Shell.assume(Shell.run("unshare", "-m", "true").status() == 0, "mount namespaces need root");
     Path folder = Scratch.folder();
     Path pod = folder.resolve(version == 1 ? "sys/memory/pod" : "sys/pod");
     String file = version == 1 ? "memory.limit_in_bytes" : "memory.max";

@@ -2,11 +2,11 @@ package io.pgfleet.endpoint;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.pgfleet.fixture.NameServer;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
+import io.pgfleet.fixture.Shell;
 import io.pgfleet.fixture.Unchecked;
 import io.pgfleet.fixture.Wire;
 import java.net.InetAddress;
@@ -101,10 +101,10 @@ class DnsIT {
     assertThat(node.value("localhost", "alice", WHERE)).isEqualTo("127.0.0.1");
     Unchecked.async(() -> node.value("six.test", "alice", WHERE));
     await().until(() -> addresses("six.test").equals("::1:0"));
-    assumeTrue(
+    Shell.assume(
         Unchecked.get(() -> NetworkInterface.getByInetAddress(InetAddress.getByName("::1")))
             != null,
-        "loopback has no IPv6 address");
+        "loopback has an IPv6 address");
     assertThat(node.value("six.test", "alice", WHERE)).isEqualTo("::1");
   }
 

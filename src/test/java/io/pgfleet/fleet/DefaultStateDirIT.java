@@ -2,7 +2,6 @@ package io.pgfleet.fleet;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.pgfleet.fixture.Nodes;
 import io.pgfleet.fixture.Pooler;
@@ -202,7 +201,7 @@ class DefaultStateDirIT {
 
   @Test
   void aNodeThatChangesItsUserLeavesRootsHomeAlone() {
-    assumeTrue(System.getProperty("user.name").equals("root"), "only root can change its user");
+    Shell.assume(System.getProperty("user.name").equals("root"), "only root can change its user");
     Path copy = Scratch.folder().resolve("pgfleet");
     Shell.run("cp", "-R", "target/pgfleet", copy).ok();
     Shell.run("chown", "nobody", home).ok();

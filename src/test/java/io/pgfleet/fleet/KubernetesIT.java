@@ -10,6 +10,7 @@ import io.pgfleet.fixture.Network;
 import io.pgfleet.fixture.Nodes;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Scratch;
+import io.pgfleet.fixture.Slow;
 import io.pgfleet.fixture.Sql;
 import io.pgfleet.fixture.Transfers;
 import io.pgfleet.fixture.Unchecked;
@@ -32,17 +33,13 @@ import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 import org.yaml.snakeyaml.Yaml;
 
 /**
  * Runs what the pods of {@code k8s/} would run, each in a network namespace with its own mounts and
  * a read-only root.
  */
-@EnabledIfSystemProperty(
-    named = "it.test",
-    matches = ".*Kubernetes.*",
-    disabledReason = "it takes a minute, and so runs only when named")
+@Slow
 class KubernetesIT {
   private static final int BUDGET = 40;
   private static final int PODS = 5;

@@ -1,7 +1,6 @@
 package io.pgfleet.fleet;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.pgfleet.fixture.Nodes;
 import io.pgfleet.fixture.Pooler;
@@ -100,7 +99,9 @@ class LoopbackSecretIT {
     "echo short >loopback.secret, it does not hold a generated secret"
   })
   void aFileThatOthersMayKnowIsRefused(String change, String cause) throws IOException {
-    assumeTrue(!change.startsWith("chown") || System.getProperty("user.name").equals("root"));
+    Shell.assume(
+        !change.startsWith("chown") || System.getProperty("user.name").equals("root"),
+        "only root can give a file away");
     String secret = "5e".repeat(32);
     Files.createDirectories(secretFile.getParent());
     Files.writeString(secretFile, secret + "\n");

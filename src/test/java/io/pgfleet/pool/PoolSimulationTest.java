@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatCode;
 
 import io.pgfleet.pool.SimulatedPools.Client;
 import io.pgfleet.pool.SimulatedPools.Connection;
+import io.pgfleet.pool.internal.CloseReason;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -143,7 +144,7 @@ class PoolSimulationTest {
         any(
             node.connections,
             each -> each.open && each.standing() != Slot.Standing.MOVING,
-            each -> each.close("server conn crashed?"));
+            each -> each.close(CloseReason.SERVER_CRASHED.closure()));
       } else if (dice < 980) {
         any(node.connections, each -> true, each -> each.diesInTransit = true);
       } else if (dice < 990) {

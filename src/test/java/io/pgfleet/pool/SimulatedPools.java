@@ -9,7 +9,8 @@ import io.pgfleet.config.Section;
 import io.pgfleet.endpoint.DnsCache;
 import io.pgfleet.endpoint.Health;
 import io.pgfleet.endpoint.HealthConnection;
-import io.pgfleet.wire.Report;
+import io.pgfleet.pool.internal.CloseReason;
+import io.pgfleet.pool.internal.Closure;
 import io.vertx.core.Future;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -116,7 +117,7 @@ final class SimulatedPools implements Pools.Loops, Budget.Timing {
     }
 
     @Override
-    protected void refuse(Report report) {
+    protected void refuse(Closure why) {
       assertThat(waiting).as("only a waiter is refused").isTrue();
       waiting = false;
     }
@@ -144,8 +145,8 @@ final class SimulatedPools implements Pools.Loops, Budget.Timing {
           .execute(
               () -> {
                 if (serverDown) {
-                  failed(Report.fatal("connect failed"), false);
-                  close("connect failed");
+                  failed(CloseReason.CONNECT_FAILED.closure(), false);
+                  close(CloseReason.CONNECT_FAILED.closure());
                 } else {
                   open = true;
                   opened(++pids);
@@ -154,7 +155,7 @@ final class SimulatedPools implements Pools.Loops, Budget.Timing {
     }
 
     @Override
-    protected void close(String reason) {
+    protected void close(Closure why) {
       if (standing() != Standing.CLOSING) {
         open = false;
         withdraw();
@@ -172,8 +173,8 @@ final class SimulatedPools implements Pools.Loops, Budget.Timing {
     }
 
     @Override
-    protected void sever(String reason) {
-      close(reason);
+    protected void sever(Closure why) {
+      close(why);
     }
 
     @Override
@@ -183,7 +184,7 @@ final class SimulatedPools implements Pools.Loops, Budget.Timing {
           .execute(
               () -> {
                 if (diesInTransit) {
-                  close("server conn crashed?");
+                  close(CloseReason.SERVER_CRASHED.closure());
                 }
                 arrived.run();
               });
@@ -202,7 +203,9 @@ final class SimulatedPools implements Pools.Loops, Budget.Timing {
     config = configWith(applications);
     Health health =
         new Health(
-            address -> new HealthConnection(null, address, null), this::nanoTime, changed -> {});
+            address -> new HealthConnection(null, address, null, null),
+            this::nanoTime,
+            changed -> {});
     DnsCache dns =
         new DnsCache(name -> Future.failedFuture("no names"), this::nanoTime, changed -> {});
     Dialer dialer =

@@ -3,7 +3,6 @@ package io.pgfleet.proxy;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.pgfleet.fixture.Endpoint;
 import io.pgfleet.fixture.Load;
@@ -50,7 +49,7 @@ class AbuseIT {
 
   @BeforeAll
   static void start() {
-    assumeTrue(Files.exists(Path.of("/dev/full")), "it needs Linux");
+    Shell.assume(Files.exists(Path.of("/dev/full")), "it needs Linux");
     node =
         new Pooler(
 """

@@ -18,7 +18,9 @@ class CancelKeysTest {
     assertThat(key[7] & 3).isEqualTo(3);
     assertThat(ByteBuffer.wrap(key).getInt()).isGreaterThan(1 << 22);
     assertThat(CancelKeys.node(key)).isEqualTo(CancelKeys.nodeOfPeer(id));
-    for (byte[] arrived : new byte[][] {CancelKeys.towardsPeer(key), CancelKeys.withoutHops(key)}) {
+    byte[] fromLastRelease =
+        ByteBuffer.wrap(key.clone()).putInt(0, ByteBuffer.wrap(key).getInt() & ~(3 << 15)).array();
+    for (byte[] arrived : new byte[][] {CancelKeys.towardsPeer(key), fromLastRelease}) {
       assertThat(CancelKeys.index(arrived)).isEqualTo(CancelKeys.index(key));
       assertThat(CancelKeys.opens(key, arrived)).isTrue();
       arrived[7] ^= 4;
@@ -33,15 +35,5 @@ class CancelKeysTest {
     byte[] last = CancelKeys.towardsPeer(CancelKeys.towardsPeer(CancelKeys.towardsPeer(key)));
     assertThat(last).asHexString().isEqualTo("112C0144556677A8");
     assertThat(CancelKeys.towardsPeer(last)).isNull();
-  }
-
-  @Test
-  void aKeyOfTheFirstReleaseIsForwardedThreeTimes() {
-    byte[] key = HexFormat.of().parseHex("0006000155667788");
-    assertThat(CancelKeys.node(key)).isEqualTo(3);
-    byte[] last = CancelKeys.towardsNode(CancelKeys.towardsNode(CancelKeys.towardsNode(key)));
-    assertThat(last).asHexString().isEqualTo("0007800155667788");
-    assertThat(CancelKeys.towardsNode(last)).isNull();
-    assertThat(CancelKeys.opens(key, last)).isTrue();
   }
 }

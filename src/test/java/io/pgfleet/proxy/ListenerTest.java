@@ -12,6 +12,7 @@ import io.pgfleet.fixture.Wire;
 import io.vertx.core.Vertx;
 import io.vertx.junit5.VertxExtension;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -30,7 +31,7 @@ class ListenerTest {
     proxy = new Proxy(setup("auth_type", "any"), 1, 1);
     proxy.serve(
         null,
-        (sql, user, role) ->
+        (sql, user, role, address) ->
             CompletableFuture.completedFuture(new Script().message('C', sql).bytes()));
     Listener listener = proxy.listeners().get(0);
     deployment = vertx.deployVerticle(listener).await();
@@ -39,7 +40,8 @@ class ListenerTest {
 
   private static Setup setup(String key, String value) {
     return Setup.of(
-        Config.of("test", List.of(new Assignment(Section.PGBOUNCER, key, value, "test"))));
+        Config.of("test", List.of(new Assignment(Section.PGBOUNCER, key, value, "test"))),
+        Map.of());
   }
 
   @Test

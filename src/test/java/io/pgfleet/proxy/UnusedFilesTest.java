@@ -12,6 +12,8 @@ import io.pgfleet.fixture.Authority;
 import io.pgfleet.fixture.Scratch;
 import io.pgfleet.tls.ServerTls;
 import java.net.InetAddress;
+import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -24,7 +26,7 @@ class UnusedFilesTest {
 
   private static Setup read(String lines) {
     String file = Scratch.file("[pgbouncer]\n" + lines).toString();
-    return Setup.of(Config.of(file, IniFile.read(file)));
+    return Setup.of(Config.of(file, IniFile.read(file)), Map.of());
   }
 
   private static String hba(String rules) {
@@ -50,7 +52,8 @@ class UnusedFilesTest {
   void aMissingFileIsAWarning(String lines) {
     Setup setup = read(lines);
     assertThat(setup.warnings()).singleElement().asString().contains(":2: ", "no such file");
-    assertThat(ServerTls.forHealth(setup.config()).getKeyCertOptions()).isNull();
+    assertThat(ServerTls.forHealth(setup.config(), List.of(), refusal -> {}).getKeyCertOptions())
+        .isNull();
   }
 
   @ParameterizedTest
@@ -79,9 +82,10 @@ class UnusedFilesTest {
   void aReloadMayNotLoseAFileButMayGoOnWithoutOne() {
     Setup with = read("auth_file = " + Scratch.file("\"alice\" \"x\""));
     Setup without = read("auth_file = /missing");
-    assertThatThrownBy(() -> with.next(without.config())).hasMessageContaining("no such file");
-    assertThat(without.next(without.config()).warnings()).hasSize(1);
-    assertThat(without.next(with.config()).access().users()).containsExactly("alice");
+    assertThatThrownBy(() -> with.next(without.config(), Map.of()))
+        .hasMessageContaining("no such file");
+    assertThat(without.next(without.config(), Map.of()).warnings()).hasSize(1);
+    assertThat(without.next(with.config(), Map.of()).access().users()).containsExactly("alice");
   }
 
   @Test

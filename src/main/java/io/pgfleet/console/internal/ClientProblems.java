@@ -82,7 +82,7 @@ final class ClientProblems {
                         Kind.REFUSED,
                         reason,
                         "Clients are refused"
-                            + (reason.equals(CloseReason.OTHER.label())
+                            + (reason.equals(CloseReason.OTHER_LABEL)
                                 ? " at login; the log says why"
                                 : ": " + reason))
                     .affecting(more));

@@ -66,11 +66,6 @@ public final class ConsoleVerticle extends VerticleBase implements Desk {
   }
 
   @Override
-  public CompletionStage<byte[]> answer(String sql, String user, Role role) {
-    return answer(sql, user, role, "unknown");
-  }
-
-  @Override
   public CompletionStage<byte[]> answer(String sql, String user, Role role, String address) {
     CompletableFuture<byte[]> answer = new CompletableFuture<>();
     // Listed first, so that a stop either finds it or is seen here.

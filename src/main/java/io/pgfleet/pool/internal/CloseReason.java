@@ -76,10 +76,10 @@ public enum CloseReason {
 
   /** In PostgreSQL's own words, which drivers and their pools know to mean "connect again". */
   ADMINISTRATOR_COMMAND(
-      "terminating connection due to administrator command", "57P01", "administrator command"),
+      "terminating connection due to administrator command", "57P01", "administrator command");
 
-  /** Given as text, through a method of the first release. */
-  OTHER("closed");
+  /** The label of every reason that has none of its own. */
+  public static final String OTHER_LABEL = Label.OTHER;
 
   /** Apart, since an enum's constants cannot use its own. */
   private static final class Label {

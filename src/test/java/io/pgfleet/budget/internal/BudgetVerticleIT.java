@@ -4,6 +4,7 @@ import static io.pgfleet.node.OneLoop.on;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
+import io.pgfleet.auth.internal.PasswordAttempts;
 import io.pgfleet.budget.Claim;
 import io.pgfleet.budget.Terms;
 import io.pgfleet.endpoint.Health;
@@ -31,7 +32,12 @@ class BudgetVerticleIT {
       @ProvidedBy(OneLoop.Provider.class) Vertx vertx) {
     Health health =
         new Health(
-            address -> new HealthConnection(vertx, address, server::login),
+            address ->
+                new HealthConnection(
+                    vertx,
+                    address,
+                    server::login,
+                    same -> new PasswordAttempts(server.login()::secret, () -> null)),
             System::nanoTime,
             changed -> {});
     BudgetVerticle verticle = new BudgetVerticle(7, System::nanoTime, health::lease);

@@ -21,7 +21,7 @@ class ConsoleVerticleTest {
 
   private CompletableFuture<String> ask(String sql) {
     return console
-        .answer(sql, "admin", Desk.Role.ADMIN)
+        .answer(sql, "admin", Desk.Role.ADMIN, "test")
         .thenApply(messages -> new String(messages, UTF_8))
         .toCompletableFuture();
   }

@@ -23,8 +23,10 @@ import io.vertx.core.Promise;
 import io.vertx.core.Vertx;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
+import java.util.function.Supplier;
 
 /** What the admin loop's verticles look at: a control loop with the database {@code app}. */
 public final class IdleNode implements Host, Pools.Loops, Budget.Timing, AutoCloseable {
@@ -39,7 +41,7 @@ public final class IdleNode implements Host, Pools.Loops, Budget.Timing, AutoClo
 
   public IdleNode() {
     Config config = OneLoop.config("host=127.0.0.1", "auth_type=any");
-    Proxy proxy = new Proxy(Setup.of(config), 0, 7);
+    Proxy proxy = new Proxy(Setup.of(config, Map.of()), 0, 7);
     Health health = new Health(address -> null, System::nanoTime, changed -> {});
     DnsCache dns = new DnsCache(name -> Future.failedFuture("none"), System::nanoTime, any -> {});
     Budget budget = new Budget(7, this, health::lease);
@@ -96,8 +98,41 @@ public final class IdleNode implements Host, Pools.Loops, Budget.Timing, AutoClo
   }
 
   @Override
-  public Map<String, Traffic> traffic() {
+  public Supplier<Map<String, Traffic>> trafficLater() {
+    return Map::of;
+  }
+
+  @Override
+  public Optional<Config> configUnder(Generation.Content content) {
+    return Optional.empty();
+  }
+
+  @Override
+  public Map<String, Long> fileDigests() {
     return Map.of();
+  }
+
+  @Override
+  public List<String> watchFailures() {
+    return List.of();
+  }
+
+  @Override
+  public List<EventLog.Event> events() {
+    return List.of();
+  }
+
+  @Override
+  public void note(EventLog.Kind kind, String detail) {}
+
+  @Override
+  public Map<String, ServerCheck> serverChecks() {
+    return Map.of();
+  }
+
+  @Override
+  public long droppedLogLines() {
+    return 0;
   }
 
   @Override

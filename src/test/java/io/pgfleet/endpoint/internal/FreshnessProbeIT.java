@@ -4,6 +4,7 @@ import static io.pgfleet.node.OneLoop.on;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
+import io.pgfleet.auth.internal.PasswordAttempts;
 import io.pgfleet.endpoint.Finding;
 import io.pgfleet.endpoint.Health;
 import io.pgfleet.endpoint.HealthConnection;
@@ -25,7 +26,12 @@ class FreshnessProbeIT {
     long timeline = Long.parseLong(server.ask("select timeline_id from pg_control_checkpoint()"));
     Health health =
         new Health(
-            address -> new HealthConnection(vertx, address, server::login),
+            address ->
+                new HealthConnection(
+                    vertx,
+                    address,
+                    server::login,
+                    same -> new PasswordAttempts(server.login()::secret, () -> null)),
             System::nanoTime,
             overturns -> {});
     FreshnessProbe same = on(vertx, () -> probe(health, timeline));

@@ -8,11 +8,11 @@ import io.pgfleet.config.Settings;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.pool.Slot;
+import io.pgfleet.pool.Waiter;
 import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.proxy.internal.ConnectionLog;
 import io.pgfleet.proxy.internal.client.ClientConnection;
-import io.pgfleet.proxy.internal.server.PoolWaiter;
 import io.pgfleet.proxy.internal.server.ServerConnection;
 import io.pgfleet.session.Errand;
 import io.pgfleet.wire.Frames;
@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
  * Runs {@code auth_query} for one login. The name is a bound value, and the connection is cleaned
  * first if a client has used it, so nothing that a client sends can change what runs.
  */
-final class AuthQuery extends PoolWaiter {
+final class AuthQuery extends Waiter {
   /** Takes what was found. */
   interface Result {
     void accept(boolean exists, @Nullable Secret secret);

@@ -8,6 +8,7 @@ import io.pgfleet.config.Config;
 import io.pgfleet.pool.Lane;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Slot;
+import io.pgfleet.pool.Waiter;
 import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.proxy.SocketView;
@@ -15,7 +16,6 @@ import io.pgfleet.proxy.internal.client.ClientConnection;
 import io.pgfleet.proxy.internal.client.ClientPhase;
 import io.pgfleet.proxy.internal.client.Timeouts;
 import io.pgfleet.proxy.internal.relay.PooledClient;
-import io.pgfleet.proxy.internal.server.PoolWaiter;
 import io.pgfleet.proxy.internal.server.ServerConnection;
 import io.pgfleet.proxy.internal.server.ServerFactory;
 import io.pgfleet.proxy.internal.server.ServerPreparation;
@@ -36,8 +36,7 @@ import org.jspecify.annotations.Nullable;
  * The phase in which a client that has been let into a pool is told the server's parameters. That
  * takes a server only if what is known of them will not do, or if the client replicates.
  */
-public final class WelcomePhase extends PoolWaiter
-    implements ClientPhase, ServerPreparation.Borrower {
+public final class WelcomePhase extends Waiter implements ClientPhase, ServerPreparation.Borrower {
   /** How long it waits for a server to confirm what is known, before it goes by that. */
   private static final long CHECK_NANOS = TimeUnit.SECONDS.toNanos(1);
 

@@ -8,10 +8,10 @@ import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Slot;
+import io.pgfleet.pool.Waiter;
 import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.proxy.internal.ClientLoop;
-import io.pgfleet.proxy.internal.server.PoolWaiter;
 import io.pgfleet.proxy.internal.server.ServerConnection;
 import io.pgfleet.proxy.internal.server.ServerHolder;
 import io.pgfleet.session.Inquest;
@@ -28,7 +28,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A pool's one listening connection, and the clients that it listens for. It lives on one loop. */
-public final class NotificationListener extends PoolWaiter implements ServerHolder {
+public final class NotificationListener extends Waiter implements ServerHolder {
   private static final Duration WATCH = Duration.ofMillis(100);
 
   /** Where a run of notifications is cut. */

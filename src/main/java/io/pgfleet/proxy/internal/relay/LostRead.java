@@ -6,9 +6,9 @@ import io.pgfleet.endpoint.Address;
 import io.pgfleet.pool.Lane;
 import io.pgfleet.pool.Rules;
 import io.pgfleet.pool.Slot;
+import io.pgfleet.pool.Waiter;
 import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.proxy.internal.ClientLoop;
-import io.pgfleet.proxy.internal.server.PoolWaiter;
 import io.pgfleet.proxy.internal.server.ServerConnection;
 import io.pgfleet.proxy.internal.server.ServerHolder;
 import io.pgfleet.session.internal.catalog.CatalogSql;
@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  * Finds out whether the server that lost a long read has been replaced. If it has not, the read may
  * have crashed it or an operator may have ended the read, and so the read must not run again.
  */
-final class LostRead extends PoolWaiter implements ServerHolder {
+final class LostRead extends Waiter implements ServerHolder {
   /** A standby that does not answer for this long has gone, and the primary replaces it. */
   private static final Duration STANDBY_TIMEOUT = Duration.ofSeconds(3);
 

@@ -14,6 +14,7 @@ import io.pgfleet.config.SessionState;
 import io.pgfleet.pool.Lane;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Slot;
+import io.pgfleet.pool.Waiter;
 import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.proxy.SocketView;
@@ -24,7 +25,6 @@ import io.pgfleet.proxy.internal.client.ClientPhase;
 import io.pgfleet.proxy.internal.client.Timeouts;
 import io.pgfleet.proxy.internal.login.Replication;
 import io.pgfleet.proxy.internal.notifications.ClientNotifications;
-import io.pgfleet.proxy.internal.server.PoolWaiter;
 import io.pgfleet.proxy.internal.server.ServerConnection;
 import io.pgfleet.proxy.internal.server.ServerFactory;
 import io.pgfleet.proxy.internal.socket.BufferedSocket;
@@ -38,7 +38,7 @@ import java.util.concurrent.CompletionStage;
 import org.jspecify.annotations.Nullable;
 
 /** A client of a pool: it is idle, waits for a server, or has a {@link Link} to one. */
-public final class PooledClient extends PoolWaiter implements ClientPhase {
+public final class PooledClient extends Waiter implements ClientPhase {
   /** How the client has said goodbye. */
   private enum Leaving {
     NOT_YET,

@@ -9,10 +9,10 @@ import io.pgfleet.endpoint.internal.Sighting;
 import io.pgfleet.pool.Lane;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Slot;
+import io.pgfleet.pool.Waiter;
 import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.pool.internal.StandbyRoutes;
-import io.pgfleet.proxy.internal.server.PoolWaiter;
 import io.pgfleet.proxy.internal.server.ServerConnection;
 import io.pgfleet.proxy.internal.server.ServerPreparation;
 import io.pgfleet.session.Parameters;
@@ -29,7 +29,7 @@ import org.jspecify.annotations.Nullable;
  * Takes one client's plain read to a standby that has every commit that the primary had
  * acknowledged when the read arrived, or else, within {@code standby_wait}, to the primary.
  */
-final class StandbyRead extends PoolWaiter implements ServerPreparation.Borrower {
+final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
   /** After a standby has refused its settings, as for a role that it lacks. */
   private static final long AVOID_NANOS = TimeUnit.SECONDS.toNanos(5);
 

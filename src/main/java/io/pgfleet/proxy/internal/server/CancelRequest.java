@@ -14,7 +14,6 @@ import io.pgfleet.proxy.internal.ConnectionLog;
 import io.pgfleet.proxy.internal.socket.BufferedSocket;
 import io.pgfleet.tls.ServerTls;
 import io.pgfleet.wire.Opening;
-import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import javax.net.ssl.SSLException;
 import org.apache.commons.lang3.exception.ExceptionUtils;
@@ -22,7 +21,6 @@ import org.jspecify.annotations.Nullable;
 
 /** One cancel request, on a connection of its own that needs no slot. */
 public final class CancelRequest implements BufferedSocket.Handler {
-  private static final Duration PROBE_TIMEOUT = Duration.ofSeconds(3);
 
   private final CompletableFuture<Boolean> landed = new CompletableFuture<>();
   private final ClientLoop loop;
@@ -35,9 +33,7 @@ public final class CancelRequest implements BufferedSocket.Handler {
 
   private enum Kind {
     TO_SERVER,
-    TO_PEER,
-    /** Its failure is no news. */
-    PROBE
+    TO_PEER
   }
 
   private CancelRequest(ClientLoop loop, Address address, byte[] key, Kind kind) {
@@ -63,21 +59,16 @@ public final class CancelRequest implements BufferedSocket.Handler {
     return new CancelRequest(loop, address, key, Kind.TO_PEER).start();
   }
 
-  /** To a peer, with a key that is no secret. */
-  public static CompletableFuture<Boolean> probe(ClientLoop loop, Address address, byte[] key) {
-    return new CancelRequest(loop, address, key, Kind.PROBE).start();
-  }
-
   private CompletableFuture<Boolean> start() {
     Setup setup = loop.proxy.setup();
     java.util.concurrent.Future<?> timeout =
         loop.after(
-            kind == Kind.PROBE ? PROBE_TIMEOUT : setup.config().get(Settings.CANCEL_WAIT_TIMEOUT),
+            setup.config().get(Settings.CANCEL_WAIT_TIMEOUT),
             () -> {
               requireNonNull(connector).broke(CloseReason.CANCEL_WAIT_TIMEOUT.closure());
               fail(CloseReason.CANCEL_WAIT_TIMEOUT.closure());
             });
-    connect(kind == Kind.PROBE ? null : requireNonNullElse(own, setup.serverTls()));
+    connect(requireNonNullElse(own, setup.serverTls()));
     return landed.whenComplete((result, failure) -> timeout.cancel(false));
   }
 
@@ -107,9 +98,7 @@ public final class CancelRequest implements BufferedSocket.Handler {
 
   private void fail(Closure reason) {
     if (landed.complete(false)) {
-      if (kind != Kind.PROBE) {
-        ConnectionLog.LOG.warn("cancel request to {} closing because: {}", address, reason.text());
-      }
+      ConnectionLog.LOG.warn("cancel request to {} closing because: {}", address, reason.text());
       broke(reason);
     }
   }

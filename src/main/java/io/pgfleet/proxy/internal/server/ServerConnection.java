@@ -332,11 +332,6 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   }
 
   @Override
-  protected void close(String reason) {
-    close(CloseReason.OTHER.saying(reason));
-  }
-
-  @Override
   public void broke(Closure why) {
     close(why);
   }
@@ -349,11 +344,6 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     if (socket != null) {
       socket.channel.close();
     }
-  }
-
-  @Override
-  protected void sever(String reason) {
-    sever(CloseReason.OTHER.saying(reason));
   }
 
   /** The one way out. With {@code cancel}, a running query is stopped; otherwise it may finish. */

@@ -175,7 +175,7 @@ final class ServerOpening implements ServerLogin.Outcome {
   }
 
   private boolean mayWait() {
-    return server.closeReason() == null
+    return server.dueClosure() == null
         && servers.passwordWait.goesOn(order.address(), loop.proxy.config(), System.nanoTime());
   }
 

@@ -10,13 +10,15 @@ import io.pgfleet.fixture.Load;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Scratch;
+import io.pgfleet.fixture.Slow;
 import io.pgfleet.fixture.Sql;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
-/** The page as an operator uses it: {@code mvn verify -Dit.test='Dashboard*'}. */
-class DashboardUse {
+/** The page as an operator uses it. */
+@Slow
+class DashboardUseIT {
   private static final String APP = Pooler.app("postgres");
 
   @Test

@@ -9,16 +9,15 @@ import io.pgfleet.fixture.Load;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Scratch;
+import io.pgfleet.fixture.Slow;
 import io.pgfleet.fixture.Wire;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
-/**
- * Each kind of trouble, on the page and in {@code status}: {@code mvn verify
- * -Dit.test='Dashboard*'}.
- */
-class DashboardTrouble {
+/** Each kind of trouble, on the page and in {@code status}. */
+@Slow
+class DashboardTroubleIT {
   private static final String APP = Pooler.app("postgres");
 
   @Test

@@ -1,10 +1,9 @@
 package io.pgfleet.fleet;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import io.pgfleet.fixture.Endpoint;
 import io.pgfleet.fixture.Load;
 import io.pgfleet.fixture.Nodes;
 import io.pgfleet.fixture.Pooler;
@@ -12,12 +11,16 @@ import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Script;
 import io.pgfleet.fixture.SharedFixture;
 import io.pgfleet.fixture.Shell;
+import io.pgfleet.fixture.Slow;
 import io.pgfleet.fixture.Sql;
 import io.pgfleet.fixture.Watch;
 import io.pgfleet.fixture.Wire;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -26,9 +29,10 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /**
  * A node of the last release, n0, and one of this build, n1, form a fleet as they would in a
- * rolling upgrade: {@code mvn verify -Dit.test=MixedReleases -Dold.launcher=PATH}.
+ * rolling upgrade. {@code .ci/build-last-release} builds that release.
  */
-class MixedReleases {
+@Slow
+class MixedReleasesIT {
   private static final Postgres SERVER = Postgres.shared();
   private static final String BASE =
       "[pgfleet]\nconnection_budget = 8\nhealth_check_user = health\n";
@@ -45,16 +49,9 @@ class MixedReleases {
           });
 
   private static String oldLauncher() {
-    String launcher = System.getProperty("old.launcher");
-    assertThat(launcher).as("-Dold.launcher, the last release's bin/pgfleet").isNotNull();
-    assertThat(Path.of(launcher)).isExecutable();
-    return launcher;
-  }
-
-  private static void assumeFirstRelease() {
-    assumeTrue(
-        Shell.run(oldLauncher(), "-V").ok().contains("pgfleet 0.1.0"),
-        "only release 0.1.0 has this limit");
+    Path launcher = Path.of("target/last-release/target/pgfleet/bin/pgfleet").toAbsolutePath();
+    Shell.assume(Files.isExecutable(launcher), "the last release has been built");
+    return launcher.toString();
   }
 
   private static String pushNewDatabase(Pooler through) {
@@ -178,63 +175,40 @@ class MixedReleases {
   }
 
   @Test
-  void peersWithoutAClusterCancelBothWaysUntilAndAfterTheUpgrade() {
-    assumeFirstRelease();
+  void peersWithoutAClusterCancelBothWays() {
     String database = SERVER.newDatabase();
     try (Pooler old = new Pooler("");
         Pooler young = new Pooler("")) {
       String ini = peers(old, young) + Pooler.app(database);
       young.configure(ini + "peer_id = 3").start();
       old.configure(ini + "peer_id = 2").command(oldLauncher()).start();
-      young.awaitLog("peers [2] are pgfleet 0.1.0");
       assertCancels(old, young, database);
       assertCancels(young, old, database);
-      try (Wire earlier = Wire.open(young, "app")) {
-        old.kill();
-        old.command(Pooler.LAUNCHER).start();
-        young.awaitLog("PgBouncer's layout again");
-        assertCancels(old, young, database);
-        assertCancels(young, old, database);
-        earlier.send(new Script().query("select pg_sleep(600)"));
-        SERVER.awaitSleepers(database, 1);
-        Wire.cancel(old, earlier.key());
-        assertThat(earlier.until("Z", 1)).contains("E 57014");
-      }
     }
   }
 
-  @Test
-  void aDropClosesTheNewNodesIdleConnectionsAndNotTheOldOnes() {
-    assumeFirstRelease();
-    String doomed = SERVER.newDatabase();
-    SERVER.admin("postgres", "alter database " + doomed + " owner to alice");
-    fleet
-        .get(1)
-        .push(BASE + Pooler.app("postgres") + "[databases]\ndoomed = " + SERVER.entry(doomed))
-        .ok();
-    fleet.all().forEach(node -> node.value("doomed", "alice", "select 1"));
-    try (Wire owner = Wire.open(fleet.get(1), "app")) {
-      assertThat(owner.query("drop database " + doomed)).containsExactly("E 55006", "Z I");
-      assertThat(SERVER.backends(doomed)).isOne();
-      fleet.get(1).console("FLEET RECONNECT doomed");
-      assertThat(owner.query("drop database " + doomed)).containsExactly("C DROP DATABASE", "Z I");
+  @ParameterizedTest
+  @ValueSource(ints = {0, 1})
+  void eitherPushesUsers(int coordinator) {
+    try (Nodes pair =
+        new Nodes(
+            2,
+            Pooler.app("postgres")
+                + "[databases]\nshared = "
+                + SERVER.entry("postgres")
+                + " user=alice")) {
+      pair.get(0).command(oldLauncher());
+      Pooler pusher = pair.start().get(coordinator);
+      pusher.write(
+          "users",
+          Stream.of("alice", "admin", "health", "carol")
+              .map(user -> "\"%s\" \"%s\"\n".formatted(user, Endpoint.password(user)))
+              .collect(Collectors.joining()));
+      pusher.console("FLEET PUSH WITH USERS FORCE");
+      assertThat(pair.all())
+          .map(node -> node.value("shared", "carol", "select 1"))
+          .containsOnly("1");
     }
-  }
-
-  @Test
-  void aPushWithUsersIsRefusedWithTheReason() {
-    assumeFirstRelease();
-    assertThatThrownBy(() -> fleet.get(1).console("FLEET PUSH WITH USERS FORCE"))
-        .hasMessageContaining("node n0: its release cannot take a generation that carries users");
-    assertThat(fleet.get(0).tool("status").ok()).containsPattern("n1 +up");
-  }
-
-  @Test
-  void neitherSaysThatAllIsWellWithoutKnowingIt() {
-    assumeFirstRelease();
-    assertThat(fleet.get(0).tool("status").ok()).startsWith("Whether all is well is not known");
-    assertThat(fleet.get(1).tool("status").ok())
-        .contains("WARNING: The problems of node n0 are not known");
   }
 
   @Test
