@@ -6,6 +6,7 @@ import io.pgfleet.config.Settings;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.proxy.internal.ClientLoop;
+import io.pgfleet.proxy.internal.login.ProxyHeaderPhase;
 import io.pgfleet.proxy.internal.socket.Sockets;
 import io.vertx.core.Future;
 import io.vertx.core.Promise;
@@ -77,7 +78,7 @@ public final class Listener extends VerticleBase implements Pools.Loop {
     if (acceptor.localAddress() instanceof InetSocketAddress) {
       acceptors.add(acceptor);
     }
-    loop.accept(accepted);
+    loop.accept(accepted, ProxyHeaderPhase::ifExpected);
   }
 
   /**

@@ -77,7 +77,7 @@ public final class Proxy {
     return new PasswordAttempts(
             () -> setup().access().secret(user), () -> setup().access().replaced(null, user))
         .asking(
-            context.passwords,
+            context.passwords(),
             PasswordCommand.of(
                 config,
                 address.host(),
@@ -104,7 +104,7 @@ public final class Proxy {
   }
 
   public CatalogWatches catalogs() {
-    return context.catalogs;
+    return context.catalogs();
   }
 
   public Incidents incidents() {

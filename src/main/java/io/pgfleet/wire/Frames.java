@@ -113,4 +113,13 @@ public final class Frames {
     }
     return index;
   }
+
+  /** Lowers only the ASCII letters of a raw string, as PostgreSQL does in a multi-byte encoding. */
+  public static String fold(String raw) {
+    char[] chars = raw.toCharArray();
+    for (int i = 0; i < chars.length; i++) {
+      chars[i] = chars[i] >= 'A' && chars[i] <= 'Z' ? (char) (chars[i] + ' ') : chars[i];
+    }
+    return new String(chars);
+  }
 }

@@ -9,13 +9,15 @@ import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.proxy.SocketView;
 import io.pgfleet.proxy.internal.client.ClientConnection;
+import io.pgfleet.proxy.internal.client.ClientPhase;
 import io.pgfleet.proxy.internal.client.MemoryRelief;
 import io.pgfleet.proxy.internal.client.Timeouts;
-import io.pgfleet.proxy.internal.login.ProxyHeaderPhase;
 import io.pgfleet.proxy.internal.notifications.NotificationQueue;
 import io.pgfleet.proxy.internal.relay.PooledClient;
 import io.pgfleet.proxy.internal.relay.ReadWatch;
 import io.pgfleet.proxy.internal.relay.StandbyGate;
+import io.pgfleet.proxy.internal.server.ServerContext;
+import io.pgfleet.proxy.internal.server.ServerLoop;
 import io.pgfleet.proxy.internal.socket.BufferedSocket;
 import io.pgfleet.proxy.internal.socket.SocketLimit;
 import io.pgfleet.proxy.internal.socket.Sockets;
@@ -36,15 +38,15 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
-/** One event loop's connections, and its way to the network. It belongs to a {@link Listener}. */
-public final class ClientLoop implements Executor {
+/** One event loop's connections, and its way to the network. It belongs to a listener verticle. */
+public final class ClientLoop implements ServerLoop {
   /** Connections that may be logging in on one loop; past that the oldest is closed. */
   private static final int MOST_LOGGING_IN = 4096;
 
@@ -79,7 +81,18 @@ public final class ClientLoop implements Executor {
     eventLoop = Sockets.loopOf(own);
   }
 
-  public void accept(NetSocket accepted) {
+  @Override
+  public ServerContext context() {
+    return proxy;
+  }
+
+  @Override
+  public void relieveMemory() {
+    memory.relieve();
+  }
+
+  /** Takes a new client, whose connection begins in the phase that the function makes. */
+  public void accept(NetSocket accepted, Function<ClientConnection, ClientPhase> firstPhase) {
     if (loggingIn.size() >= MOST_LOGGING_IN) {
       loggingIn
           .iterator()
@@ -96,13 +109,13 @@ public final class ClientLoop implements Executor {
         new ClientConnection(this, Sockets.take(accepted, proxy.config()));
     connections.add(connection);
     loggingIn.add(connection);
-    connection.enter(ProxyHeaderPhase.ifExpected(connection));
+    connection.enter(firstPhase.apply(connection));
     if (SocketLimit.isOutOfSockets()) {
       connection.close(CloseReason.OUT_OF_DESCRIPTORS.closure());
     }
   }
 
-  /** Connects, and calls back on this loop before anything can be read. */
+  @Override
   public void connect(
       Address address, Consumer<BufferedSocket> connected, Consumer<Throwable> failed) {
     requireNonNull(context)
@@ -200,11 +213,12 @@ public final class ClientLoop implements Executor {
         .toList();
   }
 
+  @Override
   public EventLoop eventLoop() {
     return requireNonNull(eventLoop);
   }
 
-  /** Runs a task on this loop after a time, unless the time is zero, which is never. */
+  @Override
   public java.util.concurrent.Future<?> after(Duration time, Runnable task) {
     return time.isZero()
         ? new CompletableFuture<Void>()

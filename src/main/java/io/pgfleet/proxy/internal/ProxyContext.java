@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import io.netty.util.concurrent.DefaultThreadFactory;
 import io.pgfleet.auth.internal.CommandOutputs;
-import io.pgfleet.config.Config;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.Cancels;
 import io.pgfleet.proxy.Desk;
@@ -15,6 +14,8 @@ import io.pgfleet.proxy.Setup;
 import io.pgfleet.proxy.internal.client.ClientConnection;
 import io.pgfleet.proxy.internal.server.CatalogWatches;
 import io.pgfleet.proxy.internal.server.LivenessOptions;
+import io.pgfleet.proxy.internal.server.ServerContext;
+import io.pgfleet.proxy.internal.server.ServerLoop;
 import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.concurrent.LinkedBlockingQueue;
@@ -27,7 +28,7 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** What the connections of all loops share. Any thread may use it. */
-public final class ProxyContext {
+public final class ProxyContext implements ServerContext {
   /** Logins that may wait for a worker; past that they are refused. */
   private static final int MOST_QUEUED_WORK = 10_000;
 
@@ -35,14 +36,14 @@ public final class ProxyContext {
 
   public final AtomicLong serial = new AtomicLong();
   public final LongAdder consoleQueries = new LongAdder();
-  public final LivenessOptions liveness = new LivenessOptions();
-  public final CatalogWatches catalogs = new CatalogWatches();
-  public final CommandOutputs passwords = new CommandOutputs();
+  private final LivenessOptions liveness = new LivenessOptions();
+  private final CatalogWatches catalogs = new CatalogWatches();
+  private final CommandOutputs passwords = new CommandOutputs();
   public final List<ClientLoop> loops;
   public final Executor derivation;
 
   /** Apart from the clients', so that a storm of logins cannot keep a pool from connecting. */
-  public final Executor serverDerivation = workers("server-login", 1);
+  private final Executor serverDerivation = workers("server-login", 1);
 
   public final Executor directory = workers("ldap", LDAP_THREADS);
 
@@ -83,12 +84,39 @@ public final class ProxyContext {
     desk = console;
   }
 
+  @Override
   public Setup setup() {
     return setup;
   }
 
-  public Config config() {
-    return setup.config();
+  @Override
+  public long nextConnectionId() {
+    return serial.incrementAndGet();
+  }
+
+  @Override
+  public ServerLoop loop(int index) {
+    return loops.get(index);
+  }
+
+  @Override
+  public CatalogWatches catalogs() {
+    return catalogs;
+  }
+
+  @Override
+  public LivenessOptions liveness() {
+    return liveness;
+  }
+
+  @Override
+  public CommandOutputs passwords() {
+    return passwords;
+  }
+
+  @Override
+  public Executor serverDerivation() {
+    return serverDerivation;
   }
 
   public void configure(Setup next) {
@@ -108,6 +136,7 @@ public final class ProxyContext {
     return hazards;
   }
 
+  @Override
   public Incidents incidents() {
     return incidents;
   }

@@ -16,6 +16,7 @@ import io.pgfleet.proxy.internal.client.ClientConnection;
 import io.pgfleet.proxy.internal.client.ClientPhase;
 import io.pgfleet.proxy.internal.client.Timeouts;
 import io.pgfleet.proxy.internal.relay.PooledClient;
+import io.pgfleet.proxy.internal.server.ReplicationClient;
 import io.pgfleet.proxy.internal.server.ServerConnection;
 import io.pgfleet.proxy.internal.server.ServerFactory;
 import io.pgfleet.proxy.internal.server.ServerPreparation;
@@ -36,11 +37,12 @@ import org.jspecify.annotations.Nullable;
  * The phase in which a client that has been let into a pool is told the server's parameters. That
  * takes a server only if what is known of them will not do, or if the client replicates.
  */
-public final class WelcomePhase extends Waiter implements ClientPhase, ServerPreparation.Borrower {
+public final class WelcomePhase extends Waiter
+    implements ClientPhase, ServerPreparation.Borrower, ReplicationClient {
   /** How long it waits for a server to confirm what is known, before it goes by that. */
   private static final long CHECK_NANOS = TimeUnit.SECONDS.toNanos(1);
 
-  public final StartupParameters startup;
+  private final StartupParameters startup;
   private final ClientConnection connection;
   private final Config config;
   private final Lane lane;
@@ -55,6 +57,11 @@ public final class WelcomePhase extends Waiter implements ClientPhase, ServerPre
     this.startup = startup;
     lane = pool.lane(connection.loop.index);
     welcomes = ServerFactory.of(pool).welcomes;
+  }
+
+  @Override
+  public StartupParameters startup() {
+    return startup;
   }
 
   void begin() {

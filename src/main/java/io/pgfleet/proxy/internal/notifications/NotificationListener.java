@@ -13,6 +13,7 @@ import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.proxy.internal.ClientLoop;
 import io.pgfleet.proxy.internal.server.ServerConnection;
+import io.pgfleet.proxy.internal.server.ServerFactory;
 import io.pgfleet.proxy.internal.server.ServerHolder;
 import io.pgfleet.session.Inquest;
 import io.pgfleet.wire.Backend;
@@ -56,9 +57,15 @@ public final class NotificationListener extends Waiter implements ServerHolder {
   private boolean busy;
   private boolean endingRun;
 
-  public NotificationListener(Pool pool, ClientLoop home) {
+  private NotificationListener(Pool pool, ClientLoop home) {
     this.pool = pool;
     this.home = home;
+  }
+
+  /** The pool's listener. It lives on the loop of the first client that needs it. */
+  public static NotificationListener of(Pool pool, ClientLoop asking) {
+    return (NotificationListener)
+        ServerFactory.of(pool).listener(() -> new NotificationListener(pool, asking));
   }
 
   /** Sets a client's channels. Any thread may call it. */

@@ -171,6 +171,12 @@ public final class Link implements ServerPreparation.Borrower {
     return connection.id;
   }
 
+  @Override
+  public long transactionNanos(long now) {
+    ServerConnection linked = server;
+    return linked == null ? 0 : linked.conversation().timing().transaction(now);
+  }
+
   /** Null without one. */
   @Nullable ServerConnection held() {
     return server;
@@ -216,7 +222,7 @@ public final class Link implements ServerPreparation.Borrower {
     } else if (client.reads.suits(server(), now)) {
       ServerConnection given = server();
       become(State.NONE, null, now);
-      given.reads().start(client.reads, now);
+      ReadBatch.of(given).start(client.reads, now);
     } else {
       Pool pool = server().lane().pool();
       relay(server(), ServerFactory.of(pool).terms(pool.rules()), now);

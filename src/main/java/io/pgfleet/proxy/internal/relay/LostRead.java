@@ -8,9 +8,9 @@ import io.pgfleet.pool.Rules;
 import io.pgfleet.pool.Slot;
 import io.pgfleet.pool.Waiter;
 import io.pgfleet.pool.internal.Closure;
-import io.pgfleet.proxy.internal.ClientLoop;
 import io.pgfleet.proxy.internal.server.ServerConnection;
 import io.pgfleet.proxy.internal.server.ServerHolder;
+import io.pgfleet.proxy.internal.server.ServerLoop;
 import io.pgfleet.session.internal.catalog.CatalogSql;
 import java.time.Duration;
 import java.util.List;
@@ -26,7 +26,7 @@ final class LostRead extends Waiter implements ServerHolder {
   private static final Duration STANDBY_TIMEOUT = Duration.ofSeconds(3);
 
   private final Lane lane;
-  private final ClientLoop loop;
+  private final ServerLoop loop;
   private final Address address;
   private final boolean standby;
   private final @Nullable String serverStart;
@@ -48,7 +48,7 @@ final class LostRead extends Waiter implements ServerHolder {
   void begin() {
     timeout =
         loop.after(
-            standby ? STANDBY_TIMEOUT : loop.proxy.config().get(Settings.QUERY_WAIT_TIMEOUT),
+            standby ? STANDBY_TIMEOUT : loop.context().config().get(Settings.QUERY_WAIT_TIMEOUT),
             () -> finish(standby));
     lane.acquire(this, System.nanoTime());
   }

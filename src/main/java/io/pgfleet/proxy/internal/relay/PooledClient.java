@@ -25,8 +25,8 @@ import io.pgfleet.proxy.internal.client.ClientPhase;
 import io.pgfleet.proxy.internal.client.Timeouts;
 import io.pgfleet.proxy.internal.login.Replication;
 import io.pgfleet.proxy.internal.notifications.ClientNotifications;
+import io.pgfleet.proxy.internal.notifications.NotificationListener;
 import io.pgfleet.proxy.internal.server.ServerConnection;
-import io.pgfleet.proxy.internal.server.ServerFactory;
 import io.pgfleet.proxy.internal.socket.BufferedSocket;
 import io.pgfleet.session.Conversation;
 import io.pgfleet.session.LinkTerms;
@@ -174,8 +174,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     if (notifications == null) {
       Pool pool = membership.pool();
       notifications =
-          new ClientNotifications(
-              this, session, ServerFactory.of(pool).listener(pool, connection.loop));
+          new ClientNotifications(this, session, NotificationListener.of(pool, connection.loop));
     }
     return notifications;
   }

@@ -5,6 +5,7 @@ import io.pgfleet.pool.Lane;
 import io.pgfleet.pool.Waiter;
 import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.pool.internal.Closure;
+import io.pgfleet.proxy.internal.ClientLoop;
 import io.pgfleet.proxy.internal.server.ServerConnection;
 import io.pgfleet.proxy.internal.server.ServerFactory;
 import io.pgfleet.proxy.internal.server.ServerHolder;
@@ -80,10 +81,19 @@ public final class ReadBatch implements ServerHolder, ReadPipeline.Events<Client
   private boolean cancelled;
   private long clientId;
 
-  public ReadBatch(ServerConnection server) {
+  private ReadBatch(ServerConnection server) {
     this.server = server;
     pipeline = server.conversation().newPipeline(this);
     roundTrip = server.openingNanos();
+  }
+
+  static ReadBatch of(ServerConnection server) {
+    return (ReadBatch) server.readHolder(ReadBatch::new);
+  }
+
+  /** That of the loop which owns the connection now. */
+  private ReadWatch watch() {
+    return ((ClientLoop) server.loop()).readWatch;
   }
 
   ServerConnection server() {
@@ -114,7 +124,7 @@ public final class ReadBatch implements ServerHolder, ReadPipeline.Events<Client
           leader.waiter(), ServerFactory.readTerms(lane.pool()).depth() - 1, follower, now);
     }
     if (pipeline.size() > 1) {
-      server.loop().readWatch.add(this);
+      watch().add(this);
     }
     clientId = leader.client.connection().id;
     server.socket().flush();
@@ -164,7 +174,7 @@ public final class ReadBatch implements ServerHolder, ReadPipeline.Events<Client
     if (!server.closeIfLeaving()) {
       server.cancels.sendPostponed();
       if (pipeline.size() == 0) {
-        server.loop().readWatch.remove(this);
+        watch().remove(this);
         // From here on the connection, and so this object, may be another loop's.
         List<PooledClient> next = takeAnswered();
         server.release(now);
@@ -226,7 +236,7 @@ public final class ReadBatch implements ServerHolder, ReadPipeline.Events<Client
     }
     counters().reads.count(ReadEvent.TAKEN_BACK);
     reader.runOrdinarily();
-    server.loop().readWatch.add(this);
+    watch().add(this);
   }
 
   @Override
@@ -242,7 +252,7 @@ public final class ReadBatch implements ServerHolder, ReadPipeline.Events<Client
     roundTrip = since == sentAt ? Math.min(roundTrip, took) : roundTrip;
     beginNext(now);
     if (pipeline.size() > 0) {
-      server.loop().readWatch.add(this);
+      watch().add(this);
     }
     if (reader == null) {
       return;
@@ -298,7 +308,7 @@ public final class ReadBatch implements ServerHolder, ReadPipeline.Events<Client
       takeBackFollowers();
     }
     if (pipeline.reader(0) != null) {
-      server.loop().readWatch.remove(this);
+      watch().remove(this);
       return;
     }
     if (now - usefulAt > CLOSE_NANOS && now - since > CANCEL_NANOS) {
@@ -344,7 +354,7 @@ public final class ReadBatch implements ServerHolder, ReadPipeline.Events<Client
       }
     }
     server.socket().read(true);
-    server.loop().readWatch.add(this);
+    watch().add(this);
     if (running && cancel) {
       // The request may land on any of those behind it.
       takeBackFollowers();
@@ -354,7 +364,7 @@ public final class ReadBatch implements ServerHolder, ReadPipeline.Events<Client
 
   @Override
   public void serverLost(Closure why, boolean untouched) {
-    server.loop().readWatch.remove(this);
+    watch().remove(this);
     Report farewell = server.conversation().farewell();
     Closure told = farewell == null ? why : why.telling(farewell);
     // A server that breaks the protocol may do so again.
@@ -377,9 +387,14 @@ public final class ReadBatch implements ServerHolder, ReadPipeline.Events<Client
     resume(takeAnswered(), System.nanoTime());
   }
 
-  /** Another thread may be a moment behind. */
-  public long runningFor(long now) {
+  /** How long the server has been at the first read. */
+  long runningFor(long now) {
     return now - since;
+  }
+
+  @Override
+  public long transactionNanos(long now) {
+    return runningFor(now);
   }
 
   @Override

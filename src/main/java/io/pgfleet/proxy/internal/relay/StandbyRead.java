@@ -220,7 +220,7 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
       avoidUntil = now + AVOID_NANOS;
     } else if (mayUse(server)) {
       sent(now);
-      server.reads().start(reads, now);
+      ReadBatch.of(server).start(reads, now);
       return;
     }
     giveUp(now - avoidUntil < 0 ? StayReason.TROUBLE : StayReason.BUSY, now);

@@ -9,7 +9,6 @@ import io.pgfleet.endpoint.Address;
 import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.proxy.Setup;
-import io.pgfleet.proxy.internal.ClientLoop;
 import io.pgfleet.proxy.internal.ConnectionLog;
 import io.pgfleet.proxy.internal.socket.BufferedSocket;
 import io.pgfleet.tls.ServerTls;
@@ -23,7 +22,7 @@ import org.jspecify.annotations.Nullable;
 public final class CancelRequest implements BufferedSocket.Handler {
 
   private final CompletableFuture<Boolean> landed = new CompletableFuture<>();
-  private final ClientLoop loop;
+  private final ServerLoop loop;
   private final Address address;
   private final byte[] key;
   private final Kind kind;
@@ -36,7 +35,7 @@ public final class CancelRequest implements BufferedSocket.Handler {
     TO_PEER
   }
 
-  private CancelRequest(ClientLoop loop, Address address, byte[] key, Kind kind) {
+  private CancelRequest(ServerLoop loop, Address address, byte[] key, Kind kind) {
     this.loop = loop;
     this.address = address;
     this.key = key;
@@ -55,12 +54,12 @@ public final class CancelRequest implements BufferedSocket.Handler {
    * To a peer, which need not meet the servers' TLS settings. It then gets the request in the
    * clear, as PgBouncer always sends it.
    */
-  public static CompletableFuture<Boolean> forward(ClientLoop loop, Address address, byte[] key) {
+  public static CompletableFuture<Boolean> forward(ServerLoop loop, Address address, byte[] key) {
     return new CancelRequest(loop, address, key, Kind.TO_PEER).start();
   }
 
   private CompletableFuture<Boolean> start() {
-    Setup setup = loop.proxy.setup();
+    Setup setup = loop.context().setup();
     java.util.concurrent.Future<?> timeout =
         loop.after(
             setup.config().get(Settings.CANCEL_WAIT_TIMEOUT),

@@ -35,8 +35,10 @@ public final class CatalogCheck {
     watch =
         ofPrimary != null
             ? ofPrimary
-            : server.proxy.catalogs.of(
-                server.address(), server.order.rules().database().serverName());
+            : server
+                .proxy
+                .catalogs()
+                .of(server.address(), server.order.rules().database().serverName());
   }
 
   /** In session mode, only the defaults matter. */

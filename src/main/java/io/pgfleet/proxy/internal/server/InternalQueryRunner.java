@@ -6,7 +6,6 @@ import io.pgfleet.config.SessionState;
 import io.pgfleet.config.Settings;
 import io.pgfleet.pool.Slot;
 import io.pgfleet.pool.internal.CloseReason;
-import io.pgfleet.proxy.internal.ClientLoop;
 import io.pgfleet.proxy.internal.ConnectionLog;
 import io.pgfleet.session.ConnectQuery;
 import io.pgfleet.session.Errand;
@@ -45,13 +44,13 @@ public final class InternalQueryRunner {
   }
 
   public void run(Errand errand, Consumer<@Nullable Errand> then) {
-    ClientLoop loop = server.loop();
+    ServerLoop loop = server.loop();
     running =
         new RunningQuery(
             errand,
             then,
             loop.after(
-                loop.proxy.config().get(Settings.SERVER_CONNECT_TIMEOUT),
+                loop.context().config().get(Settings.SERVER_CONNECT_TIMEOUT),
                 () -> server.close(CloseReason.INTERNAL_QUERY_TIMEOUT.closure())));
     server.beginQuery();
   }

@@ -1,6 +1,5 @@
 package io.pgfleet.proxy.internal.server;
 
-import io.pgfleet.proxy.internal.ClientLoop;
 import io.pgfleet.proxy.internal.socket.BufferedSocket;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
@@ -18,7 +17,7 @@ final class ServerCloser {
 
   private ServerCloser() {}
 
-  static void idle(BufferedSocket socket, ClientLoop loop, boolean canTell) {
+  static void idle(BufferedSocket socket, ServerLoop loop, boolean canTell) {
     terminate(socket, canTell);
     socket.endOutput();
     force(socket, loop, IDLE_LIMIT);
@@ -30,7 +29,7 @@ final class ServerCloser {
    * @param cancel sends a cancel request; null lets the query finish, as it would after a Terminate
    */
   static void working(
-      BufferedSocket socket, ClientLoop loop, boolean canTell, @Nullable Runnable cancel) {
+      BufferedSocket socket, ServerLoop loop, boolean canTell, @Nullable Runnable cancel) {
     terminate(socket, canTell);
     if (cancel == null || !socket.channel.isActive()) {
       return;
@@ -51,7 +50,7 @@ final class ServerCloser {
     socket.flush();
   }
 
-  private static void force(BufferedSocket socket, ClientLoop loop, Duration limit) {
+  private static void force(BufferedSocket socket, ServerLoop loop, Duration limit) {
     java.util.concurrent.Future<?> timeout = loop.after(limit, () -> socket.channel.close());
     socket.channel.closeFuture().addListener(closed -> timeout.cancel(false));
   }

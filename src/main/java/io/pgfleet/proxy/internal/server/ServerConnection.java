@@ -10,14 +10,11 @@ import io.pgfleet.pool.Slot;
 import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.proxy.SocketView;
-import io.pgfleet.proxy.internal.ClientLoop;
 import io.pgfleet.proxy.internal.ConnectionLabel;
 import io.pgfleet.proxy.internal.ConnectionLog;
 import io.pgfleet.proxy.internal.Failures;
-import io.pgfleet.proxy.internal.ProxyContext;
 import io.pgfleet.proxy.internal.login.WelcomeCache;
 import io.pgfleet.proxy.internal.login.WelcomeCheck;
-import io.pgfleet.proxy.internal.relay.ReadBatch;
 import io.pgfleet.proxy.internal.socket.BufferedSocket;
 import io.pgfleet.proxy.internal.socket.ChannelMove;
 import io.pgfleet.session.Conversation;
@@ -26,6 +23,7 @@ import io.pgfleet.session.ServerParameters;
 import io.pgfleet.tls.ServerTls;
 import io.pgfleet.wire.Report;
 import java.nio.ByteBuffer;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** A server connection: opened, lent to one holder at a time, and closed. */
@@ -64,7 +62,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   public final WelcomeCheck welcomeCheck = new WelcomeCheck(this);
   public final StandbyIdentity standbyIdentity = new StandbyIdentity(this);
 
-  final ProxyContext proxy;
+  final ServerContext proxy;
   final ServerTls tls;
   final long connectedAtMillis = System.currentTimeMillis();
 
@@ -74,14 +72,14 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   private @Nullable BufferedSocket socket;
   private @Nullable Conversation conversation;
   private @Nullable ServerHolder holder;
-  private @Nullable ReadBatch reads;
+  private @Nullable ServerHolder readHolder;
   private byte[] key = new byte[8];
 
-  ServerConnection(ProxyContext proxy, Order order) {
+  ServerConnection(ServerContext proxy, Order order) {
     super(order);
     this.proxy = proxy;
     this.order = order;
-    id = proxy.serial.incrementAndGet();
+    id = proxy.nextConnectionId();
     Rules rules = order.rules();
     tls =
         proxy
@@ -110,8 +108,8 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     return maturity.compareTo(Maturity.PROVEN) >= 0;
   }
 
-  public ClientLoop loop() {
-    return proxy.loops.get(lane().index());
+  public ServerLoop loop() {
+    return proxy.loop(lane().index());
   }
 
   public BufferedSocket socket() {
@@ -218,12 +216,14 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     }
   }
 
-  /** Its holder while it runs plain reads. */
-  public ReadBatch reads() {
-    if (reads == null) {
-      reads = new ReadBatch(this);
+  /**
+   * The holder that runs its plain reads, which is made once and lasts as long as the connection.
+   */
+  public ServerHolder readHolder(Function<ServerConnection, ServerHolder> create) {
+    if (readHolder == null) {
+      readHolder = create.apply(this);
     }
-    return reads;
+    return readHolder;
   }
 
   private void readOwnReplies(ByteBuf in) {
@@ -257,7 +257,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   @Override
   public void memoryIsShort() {
     if (state != State.MOVING) {
-      loop().memory.relieve();
+      loop().relieveMemory();
     }
   }
 
@@ -301,7 +301,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     become(State.MOVING);
     ChannelMove.start(
         socket().channel,
-        proxy.loops.get(to).eventLoop(),
+        proxy.loop(to).eventLoop(),
         open -> {
           become(State.FREE);
           // What happened on the way is this loop's to deal with.
@@ -411,12 +411,8 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
 
   /** How long its client's transaction has run. Another thread may be a moment behind. */
   public long transactionNanos(long now) {
-    if (state != State.RELAYING) {
-      return 0;
-    }
-    return holder instanceof ReadBatch batch
-        ? batch.runningFor(now)
-        : conversation().timing().transaction(now);
+    ServerHolder present = holder;
+    return state != State.RELAYING || present == null ? 0 : present.transactionNanos(now);
   }
 
   public int pid() {

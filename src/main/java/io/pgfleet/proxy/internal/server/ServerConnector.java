@@ -8,7 +8,6 @@ import io.pgfleet.config.internal.Causes;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.pool.internal.Closure;
-import io.pgfleet.proxy.internal.ClientLoop;
 import io.pgfleet.proxy.internal.Failures;
 import io.pgfleet.proxy.internal.socket.BufferedSocket;
 import io.pgfleet.tls.ServerTls;
@@ -25,7 +24,7 @@ final class ServerConnector implements BufferedSocket.Handler {
     OVER
   }
 
-  private final ClientLoop loop;
+  private final ServerLoop loop;
   private final Address address;
   private final @Nullable ServerTls tls;
   private final Consumer<BufferedSocket> ready;
@@ -35,7 +34,7 @@ final class ServerConnector implements BufferedSocket.Handler {
 
   /** The one who is given the socket must take it over at once. Null settings mean no TLS. */
   ServerConnector(
-      ClientLoop loop,
+      ServerLoop loop,
       Address address,
       @Nullable ServerTls tls,
       Consumer<BufferedSocket> ready,

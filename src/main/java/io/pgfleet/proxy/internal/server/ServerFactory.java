@@ -12,14 +12,12 @@ import io.pgfleet.pool.Dialer;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Rules;
 import io.pgfleet.pool.Slot;
-import io.pgfleet.proxy.internal.ClientLoop;
-import io.pgfleet.proxy.internal.ProxyContext;
 import io.pgfleet.proxy.internal.login.WelcomeCache;
-import io.pgfleet.proxy.internal.notifications.NotificationListener;
 import io.pgfleet.session.LinkTerms;
 import io.pgfleet.session.internal.catalog.CatalogWatch;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** What is known of one pool's servers: how to log in, and what they tell a new session. */
@@ -34,7 +32,7 @@ public final class ServerFactory implements Dialer {
   public final WelcomeCache welcomes = new WelcomeCache();
 
   final PasswordWait passwordWait = new PasswordWait();
-  private final ProxyContext proxy;
+  private final ServerContext proxy;
   private final Pool.Key key;
 
   /** That of the server to which the pool last connected. Its standbys' pools share it. */
@@ -42,14 +40,14 @@ public final class ServerFactory implements Dialer {
 
   private volatile long scrubsFailUntil = System.nanoTime();
   private volatile @Nullable Cached cached;
-  private @Nullable NotificationListener listener;
+  private @Nullable ServerHolder listener;
 
-  public ServerFactory(ProxyContext proxy, Pool.Key key) {
+  public ServerFactory(ServerContext proxy, Pool.Key key) {
     this(proxy, key, new Credentials(), new AtomicReference<>());
   }
 
   private ServerFactory(
-      ProxyContext proxy,
+      ServerContext proxy,
       Pool.Key key,
       Credentials credentials,
       AtomicReference<@Nullable CatalogWatch> catalog) {
@@ -76,7 +74,7 @@ public final class ServerFactory implements Dialer {
   @Override
   public void forget() {
     welcomes.forget();
-    proxy.liveness.expire();
+    proxy.liveness().expire();
   }
 
   /** Null until the pool has had a connection. */
@@ -109,7 +107,7 @@ public final class ServerFactory implements Dialer {
               return old == null ? null : credentials.best(old);
             })
         .asking(
-            proxy.passwords,
+            proxy.passwords(),
             inline != null
                 ? null
                 : PasswordCommand.of(
@@ -146,9 +144,10 @@ public final class ServerFactory implements Dialer {
     return known;
   }
 
-  public synchronized NotificationListener listener(Pool pool, ClientLoop first) {
+  /** The holder of the pool's one listening connection, which is made when it is first needed. */
+  public synchronized ServerHolder listener(Supplier<ServerHolder> create) {
     if (listener == null) {
-      listener = new NotificationListener(pool, first);
+      listener = create.get();
     }
     return listener;
   }

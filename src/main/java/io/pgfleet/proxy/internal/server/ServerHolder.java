@@ -20,6 +20,11 @@ public interface ServerHolder {
   /** While it relays: the server can be written to again, or a cancel request has landed. */
   default void resumeClient() {}
 
+  /** How long its client's transaction has run. Another thread may be a moment behind. */
+  default long transactionNanos(long now) {
+    return 0;
+  }
+
   /** The id of its client's connection; 0 if it has none. */
   default long clientId() {
     return 0;

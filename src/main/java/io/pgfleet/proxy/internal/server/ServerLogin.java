@@ -9,7 +9,6 @@ import io.pgfleet.config.Settings;
 import io.pgfleet.config.internal.Causes;
 import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.pool.internal.Closure;
-import io.pgfleet.proxy.internal.ClientLoop;
 import io.pgfleet.proxy.internal.Failures;
 import io.pgfleet.proxy.internal.login.StartupParameters;
 import io.pgfleet.proxy.internal.socket.BufferedSocket;
@@ -47,7 +46,7 @@ final class ServerLogin implements BufferedSocket.Handler {
     void loginFailed(Closure why, boolean refused);
   }
 
-  private final ClientLoop loop;
+  private final ServerLoop loop;
   private final BufferedSocket socket;
   private final Responder responder;
   private final ServerParameters parameters;
@@ -56,7 +55,7 @@ final class ServerLogin implements BufferedSocket.Handler {
   private State state = State.AUTHENTICATING;
 
   ServerLogin(
-      ClientLoop loop,
+      ServerLoop loop,
       BufferedSocket socket,
       Responder responder,
       ServerParameters parameters,
@@ -144,7 +143,8 @@ final class ServerLogin implements BufferedSocket.Handler {
       return;
     }
     become(State.DERIVING);
-    CompletableFuture.supplyAsync(() -> responder.answer(code, data), loop.proxy.serverDerivation)
+    CompletableFuture.supplyAsync(
+            () -> responder.answer(code, data), loop.context().serverDerivation())
         .whenCompleteAsync(
             (answer, failure) -> {
               if (failure != null) {

@@ -10,11 +10,9 @@ import io.pgfleet.pool.Slot;
 import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.proxy.Setup;
-import io.pgfleet.proxy.internal.ClientLoop;
 import io.pgfleet.proxy.internal.ConnectionLog;
 import io.pgfleet.proxy.internal.SocketViews;
 import io.pgfleet.proxy.internal.login.StartupParameters;
-import io.pgfleet.proxy.internal.login.WelcomePhase;
 import io.pgfleet.proxy.internal.socket.BufferedSocket;
 import io.pgfleet.session.ServerParameters;
 import io.pgfleet.tls.Handshake;
@@ -36,7 +34,7 @@ final class ServerOpening implements ServerLogin.Outcome {
 
   private final ServerConnection server;
   private final Slot.Order order;
-  private final ClientLoop loop;
+  private final ServerLoop loop;
   private final ServerFactory servers;
   private final @Nullable StartupParameters replica;
   private final PasswordAttempts passwords;
@@ -49,13 +47,13 @@ final class ServerOpening implements ServerLogin.Outcome {
   private Map<String, String> liveness;
   private boolean askedForLess;
 
-  ServerOpening(ServerConnection server, Slot.Order order, ClientLoop loop, boolean budgeted) {
+  ServerOpening(ServerConnection server, Slot.Order order, ServerLoop loop, boolean budgeted) {
     this.server = server;
     this.order = order;
     this.loop = loop;
     servers = ServerFactory.of(order.lane().pool());
-    replica = order.owner() instanceof WelcomePhase owner ? owner.startup : null;
-    liveness = budgeted ? loop.proxy.liveness.of(order.address()) : Map.of();
+    replica = order.owner() instanceof ReplicationClient owner ? owner.startup() : null;
+    liveness = budgeted ? loop.context().liveness().of(order.address()) : Map.of();
     parameters = new ServerParameters(order.rules().config());
     passwords = servers.passwords(order.lane().pool(), order.rules(), order.address());
     timeout = startTimeout();
@@ -63,7 +61,7 @@ final class ServerOpening implements ServerLogin.Outcome {
 
   private java.util.concurrent.Future<?> startTimeout() {
     return loop.after(
-        loop.proxy.config().get(Settings.SERVER_CONNECT_TIMEOUT),
+        loop.context().config().get(Settings.SERVER_CONNECT_TIMEOUT),
         () -> abort(CloseReason.CONNECT_TIMEOUT.closure()));
   }
 
@@ -106,7 +104,7 @@ final class ServerOpening implements ServerLogin.Outcome {
 
   private void logIn(BufferedSocket opened) {
     socket = opened;
-    Setup setup = loop.proxy.setup();
+    Setup setup = loop.context().setup();
     InetSocketAddress local = opened.local();
     if (setup.config().get(Settings.LOG_CONNECTIONS)) {
       ConnectionLog.LOG.info(
@@ -133,7 +131,7 @@ final class ServerOpening implements ServerLogin.Outcome {
     timeout.cancel(false);
     servers.passwordWait.accepted(order.address());
     if (askedForLess) {
-      loop.proxy.liveness.accepted(order.address(), liveness);
+      loop.context().liveness().accepted(order.address(), liveness);
     }
     if (liveness.containsKey(LivenessOptions.USER_TIMEOUT)) {
       requireNonNull(socket).guardWindow();
@@ -170,13 +168,13 @@ final class ServerOpening implements ServerLogin.Outcome {
       ConnectionLog.LOG.warn("{} waiting for a new password: {}", server.label(), why.text());
     }
     timeout.cancel(false);
-    long pause = loop.proxy.config().get(Settings.SERVER_LOGIN_RETRY).toNanos();
+    long pause = loop.context().config().get(Settings.SERVER_LOGIN_RETRY).toNanos();
     awaitPassword(why, System.nanoTime() + Math.max(LEAST_RETRY_NANOS, pause));
   }
 
   private boolean mayWait() {
     return server.dueClosure() == null
-        && servers.passwordWait.goesOn(order.address(), loop.proxy.config(), System.nanoTime());
+        && servers.passwordWait.goesOn(order.address(), loop.context().config(), System.nanoTime());
   }
 
   private void awaitPassword(Closure why, long retryAt) {

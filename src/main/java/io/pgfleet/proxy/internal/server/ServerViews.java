@@ -4,7 +4,6 @@ import io.pgfleet.pool.Pool;
 import io.pgfleet.proxy.SocketView;
 import io.pgfleet.proxy.internal.SocketViews;
 import io.pgfleet.proxy.internal.login.Replication;
-import io.pgfleet.proxy.internal.login.WelcomePhase;
 import io.pgfleet.proxy.internal.socket.BufferedSocket;
 import io.pgfleet.session.Conversation;
 import java.net.InetAddress;
@@ -29,8 +28,8 @@ final class ServerViews {
         server.id,
         pool.key().user(),
         pool.key().database(),
-        (server.order.owner() instanceof WelcomePhase owner
-                ? owner.startup.replication()
+        (server.order.owner() instanceof ReplicationClient owner
+                ? owner.startup().replication()
                 : Replication.NONE)
             .toString(),
         state,

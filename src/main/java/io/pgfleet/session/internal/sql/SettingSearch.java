@@ -1,5 +1,6 @@
 package io.pgfleet.session.internal.sql;
 
+import io.pgfleet.wire.Frames;
 import java.util.HashSet;
 import java.util.Set;
 import java.util.regex.Matcher;
@@ -38,7 +39,7 @@ public final class SettingSearch {
       if (name == null || names.size() == SqlFindings.MOST_NAMES) {
         hides = true;
       } else {
-        names.add(SqlLexer.fold(name.replace("\"", "")));
+        names.add(Frames.fold(name.replace("\"", "")));
       }
     }
     return hides || !names.isEmpty() ? SqlFindings.ofSettings(names, hides) : SqlFindings.NONE;

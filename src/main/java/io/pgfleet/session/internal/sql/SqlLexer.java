@@ -297,7 +297,7 @@ public final class SqlLexer {
   /** The name, or the string without its quotes, as a raw string. Escapes stay as written. */
   String value() {
     if (token != Token.STRING && token != Token.QUOTED_WORD) {
-      return fold(text(start, end));
+      return Frames.fold(text(start, end));
     }
     String inner = text(start + quote, Math.max(start + quote, end - quote));
     String mark = text(start, start + 1);
@@ -306,15 +306,6 @@ public final class SqlLexer {
 
   String text(int from, int to) {
     return new String(sql, from, to - from, ISO_8859_1);
-  }
-
-  /** Lowers only ASCII letters, as PostgreSQL does in a multi-byte encoding. */
-  public static String fold(String raw) {
-    char[] chars = raw.toCharArray();
-    for (int i = 0; i < chars.length; i++) {
-      chars[i] = chars[i] >= 'A' && chars[i] <= 'Z' ? (char) (chars[i] + ' ') : chars[i];
-    }
-    return new String(chars);
   }
 
   /** The text of a raw name in UTF-8, cut between two characters as PostgreSQL cuts a long one. */

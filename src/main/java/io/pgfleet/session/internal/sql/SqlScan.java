@@ -9,6 +9,7 @@ import io.pgfleet.session.Parameters;
 import io.pgfleet.session.internal.state.SettingsSql;
 import io.pgfleet.session.internal.statements.Dialect;
 import io.pgfleet.session.internal.statements.StatementName;
+import io.pgfleet.wire.Frames;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -328,7 +329,7 @@ public final class SqlScan {
       name.setLength(lexer.is('.') ? name.length() : 0);
     }
     lexer.takeDottedName(name, SqlLexer::value);
-    String setting = settingName(SqlLexer.fold(name.toString()));
+    String setting = settingName(Frames.fold(name.toString()));
     if (lexer.is("to") || lexer.is('=')) {
       lexer.next();
     }
@@ -372,7 +373,7 @@ public final class SqlScan {
   private void noteSetting(String name) {
     if (name.indexOf('.') >= 0 || SettingsSql.isIdentity(name)) {
       hidesSettings |=
-          name.length() > SqlFindings.MOST_NAME_BYTES || !addIfRoom(settings, SqlLexer.fold(name));
+          name.length() > SqlFindings.MOST_NAME_BYTES || !addIfRoom(settings, Frames.fold(name));
     }
   }
 
@@ -520,7 +521,7 @@ public final class SqlScan {
           call.argument == 2
               && (lexer.is("true")
                   || (lexer.token == SqlLexer.Token.STRING
-                      && TRUE.contains(SqlLexer.fold(lexer.value()))));
+                      && TRUE.contains(Frames.fold(lexer.value()))));
     }
   }
 
@@ -539,12 +540,12 @@ public final class SqlScan {
     }
     suspectIf("seed".equalsIgnoreCase(call.name), Hazard.RANDOM_SEED);
     if (call.name != null && call.resets) {
-      noteReset(SqlLexer.fold(call.name), call.local);
+      noteReset(Frames.fold(call.name), call.local);
       if (unconditional) {
-        noteResetStatement(SqlLexer.fold(call.name), call.local);
+        noteResetStatement(Frames.fold(call.name), call.local);
       }
     } else if (call.name != null && call.value != null && selects) {
-      noteChange(SqlLexer.fold(call.name), call.value, call.local);
+      noteChange(Frames.fold(call.name), call.value, call.local);
     }
     if (call.local) {
       return;

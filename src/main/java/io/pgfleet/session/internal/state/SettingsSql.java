@@ -4,7 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.session.Parameters;
 import io.pgfleet.session.ServerParameters;
-import io.pgfleet.session.internal.sql.SqlLexer;
+import io.pgfleet.wire.Frames;
 import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
@@ -111,7 +111,7 @@ public final class SettingsSql {
         .map(
             item ->
                 item.group(1) == null
-                    ? SqlLexer.fold(item.group())
+                    ? Frames.fold(item.group())
                     : item.group(1).replace("\"\"", "\""))
         .toList();
   }

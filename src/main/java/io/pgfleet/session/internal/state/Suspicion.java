@@ -7,7 +7,7 @@ import io.pgfleet.session.Parameters;
 import io.pgfleet.session.internal.relay.ProtocolState;
 import io.pgfleet.session.internal.relay.Residue;
 import io.pgfleet.session.internal.sql.SqlFindings;
-import io.pgfleet.session.internal.sql.SqlLexer;
+import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import java.util.EnumSet;
 import java.util.HashSet;
@@ -46,7 +46,7 @@ public final class Suspicion {
       if (name != null
           && name.length() <= SqlFindings.MOST_NAME_BYTES
           && settings.size() < SqlFindings.MOST_NAMES) {
-        settings.add(SqlLexer.fold(name));
+        settings.add(Frames.fold(name));
       } else {
         hidesSettings = true;
       }

@@ -1,0 +1,33 @@
+package io.pgfleet.proxy.internal.server;
+
+import io.pgfleet.auth.internal.CommandOutputs;
+import io.pgfleet.config.Config;
+import io.pgfleet.proxy.Incidents;
+import io.pgfleet.proxy.Setup;
+import java.util.concurrent.Executor;
+
+/** What the server connections of all event loops share. Any thread may use it. */
+public interface ServerContext {
+  Setup setup();
+
+  default Config config() {
+    return setup().config();
+  }
+
+  /** The next id for a connection, unique among the node's clients and servers. */
+  long nextConnectionId();
+
+  ServerLoop loop(int index);
+
+  CatalogWatches catalogs();
+
+  LivenessOptions liveness();
+
+  /** The outputs of {@code server_password_command}. */
+  CommandOutputs passwords();
+
+  /** Runs the key derivation of logins to servers. */
+  Executor serverDerivation();
+
+  Incidents incidents();
+}
