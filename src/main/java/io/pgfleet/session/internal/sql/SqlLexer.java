@@ -41,7 +41,7 @@ public final class SqlLexer {
   boolean escapesKnown = true;
 
   /** Whether the client's encoding may have a backslash as the second byte of a character. */
-  boolean ambiguousBytes = true;
+  boolean ambiguousBytes;
 
   /** Where the token before this one ended. */
   int lastEnd;

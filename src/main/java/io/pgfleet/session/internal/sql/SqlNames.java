@@ -4,6 +4,7 @@ import java.util.Arrays;
 import java.util.EnumSet;
 import java.util.Set;
 import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The names that some SQL mentions, by which the catalog finds the code that it can reach.
@@ -107,6 +108,18 @@ public final class SqlNames {
   /** Whether the SQL calls a function that is not a listed built-in one. */
   public boolean callsUnlisted() {
     return entries().anyMatch(entry -> (entry & REQUIRED_FUNCTION) != 0);
+  }
+
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof SqlNames that
+        && Arrays.equals(entries, that.entries)
+        && traits.equals(that.traits);
+  }
+
+  @Override
+  public int hashCode() {
+    return Arrays.hashCode(entries);
   }
 
   int bytes() {
