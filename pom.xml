@@ -476,6 +476,28 @@
           </environmentVariables>
         </configuration>
       </plugin>
+      <!-- The launcher loads every jar in its folder, so none of an earlier build may stay there. -->
+      <plugin>
+        <artifactId>maven-clean-plugin</artifactId>
+        <version>3.4.1</version>
+        <executions>
+          <execution>
+            <id>empty-distribution</id>
+            <phase>prepare-package</phase>
+            <goals>
+              <goal>clean</goal>
+            </goals>
+            <configuration>
+              <excludeDefaultDirectories>true</excludeDefaultDirectories>
+              <filesets>
+                <fileset>
+                  <directory>${project.build.directory}/pgfleet/lib</directory>
+                </fileset>
+              </filesets>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
       <!-- The *IT classes run the packaged launcher against a real PostgreSQL. -->
       <plugin>
         <artifactId>maven-failsafe-plugin</artifactId>

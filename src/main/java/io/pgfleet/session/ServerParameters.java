@@ -13,6 +13,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.apache.commons.lang3.StringUtils;
 
 /** What a server connection has reported, and the values of the parameters that follow clients. */
 public final class ServerParameters {
@@ -76,6 +77,15 @@ public final class ServerParameters {
   /** Whether {@link #tracked} shows each change of this setting by the next ReadyForQuery. */
   public boolean isReported(String name) {
     return followed.contains(name) && reported.keySet().stream().anyMatch(name::equalsIgnoreCase);
+  }
+
+  /**
+   * Whether a raw name has the same bytes for the client, for the server and in the catalog survey.
+   */
+  public boolean hasOneSpelling(String rawName) {
+    return StringUtils.isAsciiPrintable(rawName)
+        || ("UTF8".equals(reported.get("client_encoding"))
+            && "UTF8".equals(reported.get("server_encoding")));
   }
 
   String loginUser() {

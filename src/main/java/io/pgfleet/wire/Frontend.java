@@ -26,6 +26,8 @@ public final class Frontend {
   /** What a Describe or a Close names, if not a portal. */
   public static final byte STATEMENT = 'S';
 
+  private static final int FIRST_USER_OID = 16_384;
+
   private Frontend() {}
 
   public static void query(ByteBuf out, String sql) {
@@ -95,6 +97,17 @@ public final class Frontend {
       throw new ProtocolException("insufficient data left in message");
     }
     return count + 2 > in.writerIndex() ? -1 : in.getUnsignedShort(count);
+  }
+
+  /** Whether the Parse at the reader index, whose types begin at the index, names a user's type. */
+  public static boolean hasUserTypes(ByteBuf in, int index) {
+    int end = in.readerIndex() + 1 + in.getInt(in.readerIndex() + 1);
+    for (int at = index + Short.BYTES; at + Integer.BYTES <= end; at += Integer.BYTES) {
+      if (in.getUnsignedInt(at) >= FIRST_USER_OID) {
+        return true;
+      }
+    }
+    return false;
   }
 
   /** Runs a portal to its end. */

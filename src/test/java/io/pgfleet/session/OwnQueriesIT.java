@@ -105,14 +105,18 @@ class OwnQueriesIT {
   }
 
   @Test
-  void stateReachesNobodyElseWhenTheCatalogCannotBeRead() {
+  void aClientThatCallsAFunctionIsPinnedWhenTheCatalogCannotBeRead() {
     start("revoke select on pg_proc from public");
-    try (Wire a = Wire.open(node, "one");
-        Wire b = Wire.open(node, "one")) {
-      a.query("select set_tenant()");
-      assertThat(b.value("select '<' || coalesce(current_setting('app.tenant', true), '')"))
-          .isEqualTo("<");
-    }
+    both(
+        "alice",
+        "two",
+        (a, b, replies) -> {
+          a.query("select set_tenant()");
+          for (Wire client : List.of(b, a)) {
+            replies.add(
+                client.value("select '<' || coalesce(current_setting('app.tenant', true), '')"));
+          }
+        });
     node.awaitLog("cannot read the catalog: permission denied");
   }
 

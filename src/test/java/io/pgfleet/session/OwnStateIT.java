@@ -85,7 +85,10 @@ class OwnStateIT {
         Wire direct = Wire.open(SERVER, DATABASE)) {
       owner.query("deallocate all");
       owner.ask(new Script().parse("s", "select 'secret'").sync());
-      Script script = use.apply(stranger.value("select name from pg_prepared_statements"));
+      Script script =
+          use.apply(
+              stranger.value(
+                  "select name from pg_prepared_statements order by statement like '%secret%' desc"));
       assertThat(stranger.ask(script)).isEqualTo(direct.ask(script));
       assertThat(owner.ask(new Script().run("s").sync())).contains("D secret");
     }

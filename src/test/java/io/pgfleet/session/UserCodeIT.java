@@ -86,6 +86,20 @@ class UserCodeIT {
       create table parent (n int primary key); insert into parent values (1);
       create table child (n int references parent on update cascade); insert into child values (1);
       create trigger t before update on child for each row execute function fire();
+      create function call_named(f text) returns void language plpgsql
+        as $$ begin execute format('select %I()', f); end $$;
+      create function write_to(t text) returns void language plpgsql
+        as $$ begin execute format('insert into %I values (1)', t); end $$;
+      create function route() returns void language plpgsql as $$ declare s text; begin
+        s := 'update plain'; s := s || format(' SET %I = 1', 'n'); execute s || ' where n > ' || length('SET NULL');
+        execute concat('update plain ', 'set ', 'n = 1'); end $$;
+      create function add_trigger(t text) returns void language plpgsql as $$ begin execute
+        format('create trigger t before insert on %I for each row execute function fire()', t); end $$;
+      create type checked_range as range (subtype = checked);
+      create extension pg_trgm;
+      create table cached (id int generated always as identity (cache 100), n int);
+      create function pass() returns trigger language plpgsql as 'begin return new; end';
+      create trigger t before insert on cached for each row execute function pass();
       create function become() returns void language plpgsql as $$ begin set role stand_in; end $$;
       create function try_lock() returns bool language sql as 'select pg_try_advisory_lock(5)';
       create function make_temp() returns void language plpgsql
@@ -157,6 +171,10 @@ class UserCodeIT {
         "select summed(n) from plain",
         "select 1::mood",
         "select cast(1 as checked)",
+        "select * from json_to_record('{\"a\":1}') z(a checked)",
+        "select '[1,2)'::checked_range",
+        "select call_named('outer_call')",
+        "select write_to('triggered')",
         "table calling",
         "select * from plain, nested",
         "select * from guarded",
@@ -267,17 +285,84 @@ class UserCodeIT {
     }
   }
 
-  @Test
-  void aTriggerThatAClientCreatesIsKnownAtOnce() {
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "late1 | %s",
+        "late2 | select add_trigger('late2')",
+        "late3 | begin; %s; commit and chain",
+        "late4 | %s /* long */"
+      })
+  void aTriggerThatAClientCreatesIsKnownAtOnce(String table, String ddl) {
+    String create =
+        "create trigger t before insert on " + table + " for each row execute function fire()";
     try (Wire a = Wire.open(node, "one");
         Wire b = Wire.open(node, "one");
         Wire owner = Wire.open(node, "two")) {
-      owner.query("create table late (n int)");
-      a.query("insert into late values (1)");
-      owner.query("create trigger t before insert on late for each row execute function fire()");
-      a.query("insert into late values (1)");
+      owner.query("create table " + table + " (n int)");
+      a.query("insert into " + table + " values (1)");
+      owner.query(ddl.formatted(create).replace("long", "x".repeat(2 << 20)));
+      a.query("insert into " + table + " values (1)");
       assertThat(Stream.of(b, a).map(client -> client.query(TENANT).get(1)))
           .containsExactly("D", "D 42");
+    }
+  }
+
+  @Test
+  void aNewTableIsKnownAtOnceAlthoughAnotherSchemaHasItsName() {
+    try (Wire a = Wire.open(node, "one");
+        Wire b = Wire.open(node, "one")) {
+      a.query("select n from plain");
+      SERVER.admin(
+          DATABASE,
+          """
+          create schema newcomer; create table newcomer.numbered (n int); grant all on schema newcomer to public;
+          grant all on newcomer.numbered to public; create trigger t before insert on newcomer.numbered
+          for each row execute function fire()""");
+      a.query("insert into newcomer.numbered values (1)");
+      assertThat(Stream.of(b, a).map(client -> client.query(TENANT).get(1)))
+          .containsExactly("D", "D 42");
+      SERVER.admin(DATABASE, "drop schema newcomer cascade");
+    }
+  }
+
+  @Test
+  void aCheckOfAParametersTypeAndACompiledFunctionSetTheirClientsStateAlone() {
+    int type = Integer.parseInt(SERVER.admin(DATABASE, "select 'checked'::regtype::oid"));
+    both(
+        "one",
+        (a, b, replies) -> {
+          a.ask(new Script().parse("", "select $1", type).run("", "1").sync());
+          a.query("select set_limit(0.9)");
+          Stream.of(b, a).forEach(client -> replies.add(client.value(TENANT + ", show_limit()")));
+        });
+  }
+
+  @Test
+  void aSettingWhoseNameHasTwoSpellingsPinsItsClient() {
+    Story.both(
+        () -> Wire.open(SERVER, DATABASE, "client_encoding", "LATIN1"),
+        () -> Wire.open(node, "two", "client_encoding", "LATIN1"),
+        (a, b, replies) -> {
+          a.query("set app.é = 1");
+          for (Wire client : List.of(b, a)) {
+            replies.add(client.value("select '<' || coalesce(current_setting('app.é', true), '')"));
+          }
+        });
+  }
+
+  @Test
+  void ordinaryTriggersAndDynamicUpdatesPinNobodyAndWasteNoCachedValues() {
+    try (Pooler fresh = Pooler.start(ini(DATABASE));
+        Wire a = Wire.open(fresh, "one");
+        Wire b = Wire.open(fresh, "one")) {
+      assertThat(
+              Stream.of(a, b, a)
+                  .map(each -> each.value("insert into cached (n) values (1) returning id")))
+          .containsExactly("1", "2", "3");
+      assertThat(a.query("select route()")).contains("C SELECT 1");
+      assertThat(Sql.sum(fresh.console("SHOW HAZARDS"), "pinned")).isZero();
     }
   }
 
@@ -328,6 +413,18 @@ class UserCodeIT {
       }
       await().until(() -> Sql.sum(node.console("SHOW HAZARDS"), "pinned") == 0);
       node.console("RECONNECT " + pool);
+    }
+  }
+
+  @Test
+  void theScrubsStatementsMeanNothingToAClient() {
+    try (Pooler fresh = Pooler.start(ini(DATABASE));
+        Wire a = Wire.open(fresh, "one");
+        Wire b = Wire.open(fresh, "one")) {
+      a.query("select route()");
+      String name =
+          b.value("select name from pg_prepared_statements where statement = 'RESET ALL'");
+      assertThat(b.ask(new Script().run(name).sync())).containsExactly("E 26000", "Z I");
     }
   }
 
@@ -385,6 +482,8 @@ class UserCodeIT {
       value = {
         "select try_lock() | select try_lock()",
         "select run('select pg_advisory_lock(5)') | select pg_try_advisory_lock(5)",
+        "select call_named('try_lock') | select try_lock()",
+        "set search_path = pg_temp, public; create table plain (n int) | select count(*) from plain",
         "select make_temp() | select count(*) from plain",
         "select make_statement() | execute hidden",
         "do $$ begin execute 'prepare hidden as select 42'; end $$ | execute hidden"
@@ -536,6 +635,7 @@ class UserCodeIT {
               "insert into numbered (n) values (1) on conflict (id) do nothing returning id",
               "with w (k) as (select 1), v as (select 2) select t.n from triggered t join w on k = n, v",
               "update numbered set n = extract(year from made) where n is distinct from id",
+              "select * from public.plain p(a), unnest(array[1]) with ordinality t(v, i) where a operator(pg_catalog.=) v",
               "delete from numbered using plain p where p.n in (select n from only plain for update)",
               "select count(*) filter (where n > 0), 1::bigint from (with_check c left join plain using (n))",
               "",

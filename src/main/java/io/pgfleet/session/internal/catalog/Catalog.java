@@ -12,7 +12,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.LongConsumer;
-import java.util.stream.Collectors;
+import java.util.function.LongPredicate;
 import java.util.stream.LongStream;
 
 /**
@@ -45,8 +45,11 @@ public final class Catalog {
 
   private final Map<Long, Node> nodes;
 
-  /** What SQL that cannot be read is suspected of. */
-  private final SqlFindings anything;
+  /** What any code of the database may leave behind, and any that a relation leads to. */
+  private final SqlFindings ofAnyCode;
+
+  private final SqlFindings ofAnyRelation;
+  private final boolean hasTypesWithEffects;
 
   Catalog(String digest, BuiltIns builtIns, long[] known, Map<Long, Node> nodes) {
     this.digest = digest;
@@ -57,25 +60,34 @@ public final class Catalog {
     for (Node node : nodes.values()) {
       node.edges = Arrays.stream(node.edges).filter(this::leadsSomewhere).distinct().toArray();
     }
-    anything =
-        SqlFindings.ANYTHING.plus(
-            SqlFindings.ofSettings(
-                nodes.values().stream()
-                    .flatMap(node -> node.findings.settings().stream())
-                    .distinct()
-                    .limit(MAX_GUESSED_SETTINGS)
-                    .collect(Collectors.toUnmodifiableSet()),
-                false));
+    ofAnyCode = guess(collectAll(key -> true));
+    ofAnyRelation =
+        guess(collectAll(key -> NameKind.READ.isKindOf(key) || NameKind.WRITE.isKindOf(key)));
+    hasTypesWithEffects = collectAll(NameKind.TYPE::isKindOf).effects.contains(Effect.SIDE_EFFECT);
+  }
+
+  private Node collectAll(LongPredicate keys) {
+    return collect(nodes.keySet().stream().mapToLong(Long::longValue).filter(keys));
+  }
+
+  /** A guess must not pin anyone, so it keeps only what a server can confirm. */
+  private static SqlFindings guess(Node code) {
+    return code.findings.askable(MAX_GUESSED_SETTINGS);
+  }
+
+  /** Whether a value of some user's type may have effects, as by a domain's volatile check. */
+  public boolean hasTypesWithEffects() {
+    return hasTypesWithEffects;
   }
 
   private boolean leadsSomewhere(long key) {
     return implied(key).anyMatch(nodes::containsKey);
   }
 
-  /** A write also reads its relation, and converts values to the types of its columns. */
+  /** A write also reads its relation. */
   private static LongStream implied(long key) {
     return NameKind.WRITE.isKindOf(key)
-        ? LongStream.of(key, NameKind.READ.key(key), NameKind.TYPE.key(key))
+        ? LongStream.of(key, NameKind.READ.key(key))
         : LongStream.of(key);
   }
 
@@ -86,11 +98,9 @@ public final class Catalog {
         collect(NameKind.keysOf(names).filter(NameKind.FUNCTION::isKindOf)).effects;
     names.entries().mapToObj(builtIns::effectsOf).forEach(ofCalls::addAll);
     all.effects.addAll(ofCalls);
-    boolean unread = all.effects.contains(Effect.UNREAD) || names.has(SqlNames.Trait.UNREAD);
-    SqlFindings findings =
-        unread
-            ? all.findings.plus(anything).plus(SqlFindings.ofSequenceRead(SequenceRead.ANY))
-            : all.findings;
+    all.effects.addAll(Effect.of(names));
+    boolean unread = all.effects.contains(Effect.UNREAD);
+    SqlFindings findings = all.findings.plus(guessFor(all.effects));
     boolean unknownFunction = names.entries().anyMatch(this::isMissingFunction);
     boolean unknownRelation = names.entries().anyMatch(this::isMissingRelation);
     ReadVerdict verdict = ReadVerdict.PLAIN;
@@ -106,11 +116,24 @@ public final class Catalog {
     }
     return new Reach(
         // DDL names functions and tables without running them.
-        names.has(SqlNames.Trait.QUERY) ? findings : findings.askable(),
+        names.has(SqlNames.Trait.QUERY) ? findings : findings.askable(SqlFindings.MOST_NAMES),
         unread || all.effects.contains(Effect.USER_CODE),
+        // A trigger with DDL, as for partitions, runs too often to be followed by a check.
+        unread || ofCalls.contains(Effect.CHANGES_CATALOG),
         verdict,
         unknownFunction,
         unknownRelation);
+  }
+
+  private SqlFindings guessFor(Set<Effect> effects) {
+    if (effects.contains(Effect.UNREAD)) {
+      return SqlFindings.ANYTHING
+          .plus(ofAnyCode)
+          .plus(SqlFindings.ofSequenceRead(SequenceRead.ANY));
+    } else if (effects.contains(Effect.ANY_FUNCTION)) {
+      return ofAnyCode;
+    }
+    return effects.contains(Effect.ANY_RELATION) ? ofAnyRelation : SqlFindings.NONE;
   }
 
   /** Adds up every node that can be reached from the keys. */

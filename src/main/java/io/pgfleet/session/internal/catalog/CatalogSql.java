@@ -34,12 +34,13 @@ public final class CatalogSql {
       WITH temporary AS (SELECT oid FROM pg_class WHERE relpersistence = 't'), \
       domains AS (SELECT oid, xmin AS version FROM pg_type WHERE oid >= 16384 AND typtype = 'd') \
       SELECT concat(count(*), ' ', sum(hashtext(version))) FROM (\
-      SELECT concat(oid, relname, relkind) AS version FROM pg_class WHERE oid >= 16384 \
+      SELECT concat(oid, relname, relnamespace, relkind) AS version FROM pg_class WHERE oid >= 16384 \
       AND relpersistence <> 't' AND relkind IN ('r', 'p', 'v', 'm', 'f', 'S', 'c') \
       UNION ALL SELECT xmin::text FROM pg_proc WHERE oid >= 16384 \
       UNION ALL SELECT xmin::text FROM pg_rewrite WHERE oid >= 16384 \
       UNION ALL SELECT xmin::text FROM pg_operator WHERE oid >= 16384 \
       UNION ALL SELECT xmin::text FROM pg_cast WHERE oid >= 16384 \
+      UNION ALL SELECT concat(oid, nspname) FROM pg_namespace WHERE nspname !~ '^pg_' \
       UNION ALL SELECT xmin::text FROM pg_trigger \
       UNION ALL SELECT xmin::text FROM pg_policy \
       UNION ALL SELECT xmin::text FROM pg_inherits \
@@ -61,9 +62,9 @@ public final class CatalogSql {
    */
   static final String SURVEY =
       """
-      WITH relations AS (SELECT oid, relname::text AS name, relkind, relpersistence FROM pg_class \
+      WITH relations AS (SELECT oid, relname::text AS name, relkind, relpersistence, relnamespace FROM pg_class \
       WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm', 'f', 'S', 'c')), \
-      functions AS (SELECT p.oid, proname::text AS name, provolatile = 'v' AS is_volatile, prosrc, \
+      functions AS (SELECT p.oid, proname::text AS name, provolatile = 'v' AS is_volatile, prosrc, pronamespace, \
       lanname IN ('c', 'internal') AS is_compiled, lanname IN ('sql', 'plpgsql') AS is_sql, \
       pronargs > 0 AND pronargs - pronargdefaults <= 1 AS is_attribute, \
       concat(proargdefaults, CASE WHEN prosrc = '' THEN to_jsonb(p) ->> 'prosqlbody' END) AS tree \
@@ -87,10 +88,11 @@ public final class CatalogSql {
       FROM trees, unnest(ARRAY['funcid ', 'fnoid ', ':relid ', ':resulttype ']) field, \
       unnest((string_to_array(tree, field))[2:]) piece), \
       facts (kind, name, fact, value) AS (\
-      SELECT 'READ', name, 'EXISTS', '' FROM relations WHERE relpersistence <> 't' \
+      SELECT 'READ', name, 'EXISTS', nspname::text FROM relations JOIN pg_namespace n ON n.oid = relnamespace WHERE relpersistence <> 't' \
       UNION ALL SELECT 'READ', name, 'OPAQUE', '' FROM relations WHERE relkind = 'f' \
       UNION ALL SELECT 'READ', name, 'SERVER_SPECIFIC', '' FROM relations WHERE relkind = 'S' \
-      UNION ALL SELECT 'FUNCTION', name, 'EXISTS', '' FROM functions \
+      UNION ALL SELECT 'FUNCTION', name, 'EXISTS', nspname::text FROM functions JOIN pg_namespace n ON n.oid = pronamespace \
+      UNION ALL SELECT 'FUNCTION', name, 'SETS', '' FROM functions WHERE is_compiled AND is_volatile AND name ~ '(^|_)(re)?set(_|$)' \
       UNION ALL SELECT 'FUNCTION', name, 'OPAQUE', '' FROM functions WHERE is_volatile OR name ~ '^(crosstab|connectby)' \
       UNION ALL SELECT 'FUNCTION', name, CASE WHEN octet_length(prosrc) > 250000 THEN 'UNREAD' WHEN is_sql THEN 'SQL_BODY' ELSE 'OTHER_BODY' END, \
       CASE WHEN octet_length(prosrc) > 250000 THEN '' ELSE prosrc END FROM functions WHERE NOT is_compiled \
@@ -107,7 +109,8 @@ public final class CatalogSql {
       UNION ALL SELECT 'READ', p.name, 'READS', c.name FROM pg_inherits JOIN relations p ON p.oid = inhparent JOIN relations c ON c.oid = inhrelid \
       UNION ALL SELECT 'WRITE', p.name, 'WRITES', c.name FROM pg_constraint JOIN relations p ON p.oid = confrelid JOIN relations c ON c.oid = conrelid \
       WHERE confupdtype IN ('c', 'n', 'd') OR confdeltype IN ('c', 'n', 'd') \
-      UNION ALL SELECT 'TYPE', name, 'CONVERTS_TO', typname::text FROM pg_depend JOIN relations r ON r.oid = objid JOIN pg_type t ON t.oid = refobjid \
+      UNION ALL SELECT 'TYPE', t.typname::text, 'CONVERTS_TO', base.typname::text FROM pg_range JOIN pg_type t ON t.oid = rngtypid JOIN pg_type base ON base.oid = rngsubtype WHERE base.oid >= 16384 \
+      UNION ALL SELECT CASE relkind WHEN 'c' THEN 'TYPE' ELSE 'WRITE' END, name, 'CONVERTS_TO', typname::text FROM pg_depend JOIN relations r ON r.oid = objid JOIN pg_type t ON t.oid = refobjid \
       WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_type'::regclass AND relkind IN ('r', 'p', 'f', 'c') \
       UNION ALL SELECT 'TYPE', t.typname::text, 'CONVERTS_TO', base.typname::text FROM pg_type t JOIN pg_type base ON base.oid = greatest(t.typbasetype, t.typelem) \
       LEFT JOIN pg_class c ON c.oid = base.typrelid WHERE base.oid >= 16384 AND (c.oid IS NULL OR relkind = 'c')) \

@@ -38,7 +38,12 @@ public final class CatalogSurvey implements Consumer<List<@Nullable String>> {
 
   /** What a row says of its name. */
   private enum Fact {
+    /** The object exists, in the schema that the value names. */
     EXISTS,
+    /**
+     * A compiled function whose name suggests that it changes a setting, as {@code set_limit} does.
+     */
+    SETS,
     /** The object may have any effect, as a volatile function or a foreign table may. */
     OPAQUE,
     /** The function's body is too long to scan. */
@@ -94,7 +99,11 @@ public final class CatalogSurvey implements Consumer<List<@Nullable String>> {
       NameKind kind = NameKind.valueOf(first);
       Fact fact = Fact.valueOf(requireNonNull(row.get(2)));
       String value = decode(row.get(3));
-      keysOf(kind, decode(row.get(1))).forEach(key -> note(key, fact, value));
+      String name = decode(row.get(1));
+      keysOf(kind, name).forEach(key -> note(key, fact, value));
+      if (fact == Fact.EXISTS) {
+        known.add(kind.key(SqlNames.hash(value, name)));
+      }
     }
   }
 
@@ -137,6 +146,7 @@ public final class CatalogSurvey implements Consumer<List<@Nullable String>> {
     long other = SqlNames.hash(value);
     switch (fact) {
       case EXISTS -> known.add(key);
+      case SETS -> add(key, SqlFindings.ofSettings(Set.of(), false));
       case OPAQUE -> add(key, Set.of(Effect.USER_CODE, Effect.SIDE_EFFECT));
       case UNREAD -> add(key, Set.of(Effect.USER_CODE, Effect.UNREAD));
       case SERVER_SPECIFIC -> add(key, Set.of(Effect.SERVER_SPECIFIC));
@@ -170,11 +180,9 @@ public final class CatalogSurvey implements Consumer<List<@Nullable String>> {
     SqlNames names = requireNonNull(findings.names());
     add(key, findings);
     add(key, Set.of(Effect.USER_CODE));
-    if (names.has(SqlNames.Trait.DYNAMIC) || names.has(SqlNames.Trait.WRITES)) {
+    add(key, Effect.of(names));
+    if (!Effect.of(names).isEmpty() || names.has(SqlNames.Trait.WRITES)) {
       add(key, Set.of(Effect.SIDE_EFFECT));
-    }
-    if (names.has(SqlNames.Trait.UNREAD)) {
-      add(key, Set.of(Effect.UNREAD));
     }
     names.entries().forEach(entry -> add(key, builtIns.effectsOf(entry)));
     NameKind.keysOf(names).forEach(next -> link(key, next));

@@ -1,5 +1,10 @@
 package io.pgfleet.session.internal.catalog;
 
+import io.pgfleet.session.internal.sql.SqlNames;
+import java.util.EnumSet;
+import java.util.Map;
+import java.util.Set;
+
 /** What running some code can mean for the node. */
 enum Effect {
   /**
@@ -10,6 +15,29 @@ enum Effect {
   SIDE_EFFECT,
   /** Its result depends on the server or the session that runs it. */
   SERVER_SPECIFIC,
+  /** It has DDL, other than for temporary objects. */
+  CHANGES_CATALOG,
+  /** It writes to a relation whose name it computes, and so may fire any trigger. */
+  ANY_RELATION,
+  /** It runs other SQL with computed names, and so may call any function. */
+  ANY_FUNCTION,
   /** It runs SQL that cannot be read, and so may do whatever any code of the database does. */
-  UNREAD
+  UNREAD;
+
+  /** What SQL with these names does, apart from the code that the names lead to. */
+  static Set<Effect> of(SqlNames names) {
+    Set<Effect> effects = EnumSet.noneOf(Effect.class);
+    Map.of(
+            SqlNames.Trait.CHANGES_CATALOG, CHANGES_CATALOG,
+            SqlNames.Trait.DYNAMIC_WRITE, ANY_RELATION,
+            SqlNames.Trait.DYNAMIC, ANY_FUNCTION,
+            SqlNames.Trait.UNREAD, UNREAD)
+        .forEach(
+            (trait, effect) -> {
+              if (names.has(trait)) {
+                effects.add(effect);
+              }
+            });
+    return effects;
+  }
 }

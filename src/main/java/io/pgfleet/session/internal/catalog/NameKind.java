@@ -55,9 +55,7 @@ enum NameKind {
                     return;
                   }
                   keys.accept((writes ? WRITE : READ).key(entry));
-                  if (casts) {
-                    keys.accept(TYPE.key(entry));
-                  }
+                  keys.accept(TYPE.key(entry));
                   if ((entry & SqlNames.CALL) != 0) {
                     keys.accept(FUNCTION.key(entry));
                   }

@@ -49,6 +49,9 @@ public final class PlainRead {
   /** The bytes of that name. */
   int nameLength;
 
+  /** Whether its Parse gives a parameter a user's type, whose checks the text does not show. */
+  private boolean hasUserTypes;
+
   private @Nullable Shape shape;
   private @Nullable StatementName name;
 
@@ -77,7 +80,9 @@ public final class PlainRead {
 
   /** What the read can run besides its text; the catalog is null if none can be trusted. */
   public Reach reachIn(@Nullable Catalog catalog) {
-    return ShapeAnalysis.of(shape()).reachIn(catalog);
+    return hasUserTypes && (catalog == null || catalog.hasTypesWithEffects())
+        ? Reach.UNREAD
+        : ShapeAnalysis.of(shape()).reachIn(catalog);
   }
 
   /**
@@ -88,6 +93,7 @@ public final class PlainRead {
     type = in.getByte(in.readerIndex());
     statement = null;
     shape = null;
+    hasUserTypes = false;
     int first = endOf(in, in.readerIndex(), type, terms);
     if (first == OTHER_MESSAGE || !isWorthALook(in, first, terms)) {
       return ReadVerdict.NO_READ;
@@ -188,6 +194,7 @@ public final class PlainRead {
     }
     SqlFindings findings = session.shapes().scan(in, from, end - from, session.parameters, true);
     shape = session.shapes().last();
+    hasUserTypes = type == Frontend.PARSE && Frontend.hasUserTypes(in, end + 1);
     return textVerdict() == ReadVerdict.PLAIN && !findings.isEmpty()
         ? ReadVerdict.FUNCTION
         : textVerdict();

@@ -203,6 +203,7 @@ public final class ReplyReader {
     }
     if (startsWith(in, body, length, "COMMIT")) {
       protocol.channels.committed();
+      protocol.userCode.transactionEnded(false);
     }
     boolean discarded = startsWith(in, body, length, "DISCARD ALL");
     discardedLast = ledger.audience() == Audience.CLIENT ? discarded : discardedLast;
@@ -213,9 +214,8 @@ public final class ReplyReader {
       protocol.session.statements.clear();
     }
     if (discarded) {
-      if (protocol.isLinked()) {
-        protocol.sequences.forgotten(true);
-      } else {
+      protocol.sequences.forgotten(protocol.isLinked());
+      if (!protocol.isLinked()) {
         protocol.scrub.done();
       }
       protocol.parameters.assume(Parameters.NONE);

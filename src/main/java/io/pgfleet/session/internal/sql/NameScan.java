@@ -55,12 +55,12 @@ final class NameScan {
           """
           conflict copy explain force_not_null force_null force_quote insert returning set stdin
           stdout json json_scalar json_serialize xmlattributes xmlconcat xmlelement xmlforest
-          xmlparse xmlpi xmlroot xmlserialize
+          xmlparse xmlpi xmlroot xmlserialize xmltable operator with
           """);
 
   /** After these words, a name with a bracket is an alias, a type or a prepared statement. */
   private static final Set<String> NAMING =
-      Set.of("as", "with", "recursive", "::", "execute", "prepare", ")");
+      Set.of("as", "with", "recursive", "::", "execute", "prepare");
 
   private static final Set<String> OPERAND_ENDS = Set.of(")", "]", "?");
   private static final String OPERATOR_CHARACTERS = "+-*/<>=~!@#%^&|`";
@@ -84,6 +84,9 @@ final class NameScan {
   private String second = "";
   private boolean expectsRelation;
 
+  /** Whether the present statement is a SELECT, whose INTO would create a table. */
+  private boolean selects;
+
   /** Whether the present statement fails if a function or relation that it names is missing. */
   private boolean requires;
 
@@ -94,6 +97,10 @@ final class NameScan {
       String first = lexer.token == SqlLexer.Token.STRING ? "?" : lexer.value();
       boolean inert = !procedural && (INERT.contains(first) || first.equals(";"));
       requires = !procedural && QUERIES.contains(first);
+      selects = first.equals("select") && !procedural;
+      if (!inert && traits.contains(SqlNames.Trait.QUERY)) {
+        traits.add(SqlNames.Trait.SEVERAL);
+      }
       if (!inert) {
         traits.add(
             requires || procedural || first.equals("do")
@@ -218,11 +225,26 @@ final class NameScan {
           name,
           requires || procedural ? position : position & (SqlNames.CALL | SqlNames.ATTRIBUTE));
     }
+    if (dotted && requires) {
+      noteSchema(StringUtils.removeStart(second, '"'), name, position);
+    }
     expectsRelation &= lexer.is('.') || token.equals("only") || token.equals("lateral");
     if (!dotted) {
       keyword(token, level, procedural);
     }
     return token;
+  }
+
+  /** A new table is unknown even if another schema has one of the same name. */
+  private void noteSchema(String schema, String name, int position) {
+    int required = position & (SqlNames.REQUIRED_FUNCTION | SqlNames.REQUIRED_RELATION);
+    if (required != 0
+        && flags.size() <= MAX_NAMES
+        && !schema.startsWith("pg_")
+        && !schema.equals("information_schema")
+        && StringUtils.isAsciiPrintable(schema + name)) {
+      flags.merge(SqlNames.hash(schema, name), required, (some, more) -> some | more);
+    }
   }
 
   private boolean isRelation(String token) {
@@ -256,15 +278,21 @@ final class NameScan {
         expectsRelation = clause;
       }
       case "join" -> expectsRelation = true;
-      case "into", "table" -> expectsRelation = !level.inFromList || word.equals("table");
+      case "table" -> expectsRelation = true;
+      case "into" -> {
+        expectsRelation = !level.inFromList;
+        noteCreation(selects);
+      }
       case "copy" -> expectsRelation = last.isEmpty();
       case "cast" -> traits.add(SqlNames.Trait.CASTS);
-      case "create", "alter", "import" -> {
-        if ((procedural || last.isEmpty()) && !lexer.is("temp") && !lexer.is("temporary")) {
-          traits.add(SqlNames.Trait.CHANGES_CATALOG);
-        }
-      }
+      case "create", "alter", "import" -> noteCreation(procedural || last.isEmpty());
       default -> {}
+    }
+  }
+
+  private void noteCreation(boolean creates) {
+    if (creates && !lexer.is("temp") && !lexer.is("temporary")) {
+      traits.add(SqlNames.Trait.CHANGES_CATALOG);
     }
   }
 
@@ -273,7 +301,12 @@ final class NameScan {
     if (last.equals(".")) {
       return StringUtils.removeStart(second, '"').equals("pg_catalog") && SqlNames.isListed(name);
     }
-    return (NAMING.contains(last) && (!last.equals(")") || levels.element().inFromList))
+    boolean alias =
+        levels.element().inFromList
+            && !expectsRelation
+            && (last.equals(")") || (isName(last) && !isKeyword(last)));
+    return alias
+        || NAMING.contains(last)
         || HarmlessNames.KEYWORDS.contains(token)
         || BEFORE_BRACKET.contains(token)
         || SqlNames.isListed(name)

@@ -188,10 +188,10 @@ public record SqlFindings(
   }
 
   /** Leaves out what would pin a client on a mere suspicion, since no server can confirm it. */
-  public SqlFindings askable() {
+  public SqlFindings askable(int maxSettings) {
     return of(
         suspects.stream().filter(Hazard.ASKABLE::contains).collect(Collectors.toUnmodifiableSet()),
-        settings,
+        settings.stream().limit(maxSettings).collect(Collectors.toUnmodifiableSet()),
         false,
         Set.of());
   }

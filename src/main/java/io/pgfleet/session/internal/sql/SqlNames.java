@@ -36,7 +36,8 @@ public final class SqlNames {
   public static final SqlNames NONE = new SqlNames(new long[0], EnumSet.noneOf(Trait.class));
 
   /** For text that could not be read, and so may mention anything. */
-  public static final SqlNames ANY = new SqlNames(new long[0], EnumSet.of(Trait.UNREAD));
+  public static final SqlNames ANY =
+      new SqlNames(new long[0], EnumSet.of(Trait.UNREAD, Trait.QUERY));
 
   /** PostgreSQL cuts a name after 63 bytes, or up to three earlier to end with a character. */
   private static final int COMPARED_BYTES = 60;
@@ -52,9 +53,13 @@ public final class SqlNames {
     UTILITY,
     /** It may create or alter something that outlives the session. */
     CHANGES_CATALOG,
+    /** It has more than one statement. */
+    SEVERAL,
     /** It has a DO block. */
     BLOCK,
-    /** It has an EXECUTE of text that is put together at run time. */
+    /** It executes an INSERT, UPDATE or DELETE whose text is put together at run time. */
+    DYNAMIC_WRITE,
+    /** It executes another kind of statement whose text is put together at run time. */
     DYNAMIC,
     /** Not all of it could be read. */
     UNREAD
@@ -81,6 +86,11 @@ public final class SqlNames {
       hash = (hash ^ rawName.charAt(i)) * 0x100000001b3L;
     }
     return hash * (FLAGS + 1);
+  }
+
+  /** Hashes a name with its schema, by which the catalog only tells whether the object exists. */
+  public static long hash(String rawSchema, String rawName) {
+    return Long.rotateLeft(hash(rawSchema), 1) * (FLAGS + 2) * (FLAGS + 1) + hash(rawName);
   }
 
   /** Whether a built-in function of this name gives the same result in any session and server. */

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /**
@@ -17,9 +18,10 @@ public final class StoredCode {
 
   /** A SET whose name is filled in by {@code format}, or goes on in another literal. */
   private static final Pattern UNFINISHED_SET =
-      Pattern.compile("(?i)(?:^|;)\\s*+set\\s++(?:session\\s++)?[\\w$.\"]*+(?:%|\\z)");
+      Pattern.compile("(?i)(?:^|;)\\s*+set\\s++(?:session\\s++)?([\\w$.\"]*+)(?:%|\\z)");
 
-  private static final Pattern STARTS_WITH_WORD = Pattern.compile("[\\s(]*+[A-Za-z]");
+  private static final Pattern FIRST_WORD = Pattern.compile("[\\s(]*+([A-Za-z]++)");
+  private static final Set<String> WRITES = Set.of("insert", "update", "delete");
 
   private final NameScan names;
   private SqlFindings findings = SqlFindings.NONE;
@@ -57,10 +59,14 @@ public final class StoredCode {
     while (lexer.token != SqlLexer.Token.END) {
       raises = lexer.is("raise") || (raises && !lexer.is(';'));
       if (lexer.token == SqlLexer.Token.STRING && !raises) {
-        // A literal after || is the middle of a statement, so it gets a first word of no meaning.
+        // The middle of a statement gets a first word of no meaning.
         literals.add((continues ? "_ " : "") + lexer.value());
       }
-      continues = lexer.is('|');
+      continues =
+          lexer.is('|')
+              || lexer.is(',')
+              || lexer.token == SqlLexer.Token.STRING
+              || (continues && (lexer.is('(') || isFormatter(lexer)));
       runsLiterals |= lexer.is("do") && depth > 0;
       if (lexer.take("execute")) {
         runsLiterals |= dynamic(lexer);
@@ -78,21 +84,37 @@ public final class StoredCode {
     if (lexer.is("function") || lexer.is("procedure") || lexer.is("on")) {
       return false;
     }
-    names.add(SqlNames.Trait.DYNAMIC);
-    if (lexer.take("format") && lexer.is('(')) {
+    if (isFormatter(lexer)) {
+      lexer.next();
       lexer.next();
     }
-    if (lexer.token != SqlLexer.Token.STRING
-        || !STARTS_WITH_WORD.matcher(lexer.value()).lookingAt()) {
+    String start = lexer.token == SqlLexer.Token.STRING ? lexer.value() : "";
+    Matcher word = FIRST_WORD.matcher(start);
+    if (!word.lookingAt()) {
       // Not even the kind of statement is known.
       names.add(SqlNames.Trait.UNREAD);
+    } else if (WRITES.contains(SqlLexer.fold(word.group(1)))) {
+      names.add(SqlNames.Trait.DYNAMIC_WRITE);
+    } else {
+      names.add(SqlNames.Trait.DYNAMIC);
     }
+    hidesSettingIf(UNFINISHED_SET.matcher(start).find());
     return true;
+  }
+
+  private static boolean isFormatter(SqlLexer lexer) {
+    return lexer.is("format") || lexer.is("concat");
   }
 
   private void readLiteral(String literal, int depth) {
     read(literal, depth);
-    if (UNFINISHED_SET.matcher(literal).find()) {
+    // Without a dot, the literal is more likely a piece of an UPDATE.
+    hidesSettingIf(
+        UNFINISHED_SET.matcher(literal).results().anyMatch(set -> set.group(1).contains(".")));
+  }
+
+  private void hidesSettingIf(boolean hides) {
+    if (hides) {
       findings = findings.plus(SqlFindings.ofSettings(Set.of(), true));
     }
   }

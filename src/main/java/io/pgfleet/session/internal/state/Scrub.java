@@ -26,8 +26,12 @@ public final class Scrub {
           "CLOSE ALL",
           "UNLISTEN *",
           "SELECT pg_catalog.pg_advisory_unlock_all()",
-          "DISCARD TEMP",
-          "DISCARD SEQUENCES");
+          "DISCARD TEMP");
+
+  /**
+   * This wastes the values that sequences have cached, so {@link SequenceGuard} usually decides.
+   */
+  private static final String FORGET_SEQUENCES = "DISCARD SEQUENCES";
 
   /**
    * What is sent ahead of a request, as prepared statements. That costs the server half as much as
@@ -59,6 +63,7 @@ public final class Scrub {
   private long client;
 
   private long link;
+  private boolean forgetsSequences;
   private boolean pending;
   private boolean failed;
 
@@ -113,14 +118,26 @@ public final class Scrub {
 
   /** Sends the scrub as a query of its own; {@link #done} must follow a success. */
   public void send(ReplyObserver observer) {
-    protocol.sendTransaction(STATEMENTS, observer);
+    forgetsSequences = mustForgetSequences();
+    protocol.sendTransaction(
+        forgetsSequences
+            ? Stream.concat(STATEMENTS.stream(), Stream.of(FORGET_SEQUENCES)).toList()
+            : STATEMENTS,
+        observer);
+  }
+
+  private boolean mustForgetSequences() {
+    return protocol.catalog.clearsSequences() || protocol.catalog.latest() == null;
   }
 
   /** The connection has been scrubbed, or has run DISCARD ALL with no client. */
   public void done() {
     required = false;
     usedUnder = UNUSED;
-    protocol.sequences.forgotten(false);
+    if (forgetsSequences) {
+      protocol.sequences.forgotten(false);
+    }
+    forgetsSequences = false;
   }
 
   /**
@@ -144,6 +161,10 @@ public final class Scrub {
     for (int i = 0; i < aheadSettings.size(); i++) {
       protocol.sendUnnamed(aheadSettings.get(i), null, begun);
     }
+    forgetsSequences = mustForgetSequences();
+    if (forgetsSequences) {
+      protocol.sendUnnamed(FORGET_SEQUENCES, null, begun);
+    }
     run(names.get(commit), ended);
     protocol.endedOwnTransaction();
     pending = true;
@@ -163,6 +184,13 @@ public final class Scrub {
     protocol.sent(Frontend.BIND, Audience.NOBODY, begun);
     Frontend.execute(out, "");
     protocol.sent(Frontend.EXECUTE, Audience.NOBODY, observer);
+  }
+
+  /** If one of its statements has this name, gives the names of all, which must then be closed. */
+  public List<String> giveUpIfNamed(String rawName) {
+    List<String> given = names.contains(rawName) ? names : List.of();
+    names = given.isEmpty() ? names : List.of();
+    return given;
   }
 
   /** The server has dropped all of its prepared statements. */

@@ -45,6 +45,7 @@ public final class Suspicion {
       String name = bind == null ? null : Frontend.boundValue(bind, number);
       if (name != null
           && name.length() <= SqlFindings.MOST_NAME_BYTES
+          && protocol.parameters.hasOneSpelling(name)
           && settings.size() < SqlFindings.MOST_NAMES) {
         settings.add(SqlLexer.fold(name));
       } else {
@@ -121,7 +122,10 @@ public final class Suspicion {
     suspects.addAll(findings.suspects());
     boolean full =
         settings.size() + resets.size() + before.values().size() >= SqlFindings.MOST_NAMES;
-    hidesSettings |= findings.hidesSettings() || (full && !findings.settings().isEmpty());
+    hidesSettings |=
+        findings.hidesSettings()
+            || !findings.settings().stream().allMatch(protocol.parameters::hasOneSpelling)
+            || (full && !findings.settings().isEmpty());
     if (!full) {
       settings.addAll(findings.settings());
       noteResets(findings);

@@ -2,6 +2,7 @@ package io.pgfleet.session.internal.state;
 
 import static java.util.Objects.requireNonNullElse;
 
+import io.netty.buffer.ByteBuf;
 import io.pgfleet.session.Hazard;
 import io.pgfleet.session.internal.catalog.Catalog;
 import io.pgfleet.session.internal.catalog.CatalogWatch;
@@ -13,6 +14,7 @@ import io.pgfleet.session.internal.sql.SqlNames;
 import io.pgfleet.session.internal.statements.ClientStatement;
 import io.pgfleet.stats.internal.Shape;
 import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.Frontend;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -40,11 +42,17 @@ public final class UserCodeTracker {
   private static final SqlFindings MAY_READ_SEQUENCES =
       SqlFindings.ofSequenceRead(SequenceRead.ANY);
 
+  private static final SqlFindings MAY_CREATE_TEMPORARIES =
+      SqlFindings.suspecting(Set.of(Hazard.TEMP_TABLE));
+
   private final ProtocolState protocol;
   private final Set<SqlNames> deferred = new HashSet<>();
 
   /** Whether the present transaction has DDL, which no other connection can see yet. */
   private boolean changesCatalog;
+
+  /** The survey from before a statement that may have run DDL unseen; 0 if there was none. */
+  private long catalogBeforeDdl;
 
   private boolean mayDraw;
   private long now;
@@ -101,12 +109,19 @@ public final class UserCodeTracker {
     Reach reach = analysis != null ? analysis.reachIn(latest) : reachOf(names, latest);
     boolean unknown =
         reach.unknownFunction() || (reach.unknownRelation() && !protocol.session.hasTemporaries);
-    boolean unsure = unknown || changesCatalog || watch.current(now) == null || analysis == null;
-    mayDraw |= reach.userCode() || names.has(SqlNames.Trait.WRITES);
+    boolean unsure =
+        unknown
+            || changesCatalog
+            || reach.mayChangeCatalog()
+            || watch.current(now) == null
+            || analysis == null;
+    mayDraw |=
+        reach.userCode() || (names.has(SqlNames.Trait.WRITES) && names.has(SqlNames.Trait.SEVERAL));
     if (!unsure || watch.isUnreadable(now) || !names.has(SqlNames.Trait.QUERY)) {
       return all.plus(conclude(names, reach, unsure));
     }
     deferred.add(deferred.size() < MAX_DEFERRED ? names : SqlNames.ANY);
+    catalogBeforeDdl = reach.mayChangeCatalog() && latest != null ? latest.id : catalogBeforeDdl;
     return all.plus(reach.findings())
         .plus(unknown && protocol.status != Backend.FAILED ? MAY_READ_SEQUENCES : SqlFindings.NONE);
   }
@@ -115,14 +130,33 @@ public final class UserCodeTracker {
     return catalog == null ? Reach.withoutCatalog(names) : catalog.reachOf(names);
   }
 
-  /** Acts on the last word about a statement, and gives what it is suspected of. */
+  /**
+   * Acts on the last word about a statement, and gives what it is suspected of.
+   *
+   * @param unsure whether the catalog that gave the reach may be out of date, or there was none
+   */
   private SqlFindings conclude(SqlNames names, Reach reach, boolean unsure) {
     if (unsure || reach.userCode() || reach.hasUnknownName() || names.has(SqlNames.Trait.BLOCK)) {
       protocol.scrub.require();
     }
-    return reach.unknownFunction() && unsure
-        ? reach.findings().plus(SqlFindings.ANYTHING)
-        : reach.findings();
+    if (unsure && reach.hasUnknownName()) {
+      // A function that cannot be read may set a custom setting of any name.
+      return reach
+          .findings()
+          .plus(SqlFindings.ANYTHING)
+          .plus(SqlFindings.ofSettings(Set.of(), reach.unknownFunction()));
+    }
+    // With pg_temp first in search_path, any new table is a temporary one.
+    boolean mayCreate = names.has(SqlNames.Trait.CHANGES_CATALOG) || reach.mayChangeCatalog();
+    return mayCreate ? reach.findings().plus(MAY_CREATE_TEMPORARIES) : reach.findings();
+  }
+
+  /** Gives the findings of a Parse, whose parameter types follow its text at the index. */
+  public SqlFindings ofParse(SqlFindings findings, ByteBuf in, int typesIndex) {
+    Catalog latest = protocol.catalog.latest();
+    return latest != null && latest.hasTypesWithEffects() && Frontend.hasUserTypes(in, typesIndex)
+        ? findings.withNames(SqlNames.ANY)
+        : findings;
   }
 
   /** Whether the last statement that was looked at may draw from a sequence itself. */
@@ -139,13 +173,20 @@ public final class UserCodeTracker {
    */
   public void judgeDeferred(@Nullable Catalog catalog) {
     for (SqlNames names : deferred) {
-      Reach reach = reachOf(names, catalog);
+      Reach reach = reachOf(names, catalog != null ? catalog : protocol.catalog.latest());
       protocol.suspicion.raise(conclude(names, reach, catalog == null), null);
     }
     deferred.clear();
+    if (catalogBeforeDdl != 0 && catalog != null && catalog.id != catalogBeforeDdl) {
+      protocol.catalog.announceChange();
+    }
+    catalogBeforeDdl = 0;
   }
 
-  /** At each idle ReadyForQuery, before the client gets it; {@code last} if no request follows. */
+  /**
+   * At each COMMIT and idle ReadyForQuery, before the client gets it; {@code last} if no request
+   * follows.
+   */
   public void transactionEnded(boolean last) {
     if (changesCatalog) {
       changesCatalog = !last;

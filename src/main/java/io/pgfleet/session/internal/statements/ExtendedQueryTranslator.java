@@ -126,11 +126,7 @@ public final class ExtendedQueryTranslator {
     if (in.readableBytes() < Frames.HEADER + length) {
       return Pace.HUNGRY;
     }
-    SqlFindings findings =
-        protocol
-            .queries
-            .scan(in, from, Frames.terminator(in, from, from + length - 1) - from)
-            .ofOneStatement();
+    SqlFindings findings = scan(in, from, Frames.terminator(in, from, from + length - 1) - from);
     if (protocol.unnamed.isBacklogged() || !isReadyFor(findings)) {
       return protocol.hold();
     }
@@ -224,7 +220,7 @@ public final class ExtendedQueryTranslator {
       return pass(Frontend.PARSE, length, null);
     }
     StatementKey key = StatementKey.parsed(in, from, in.readerIndex() + Frames.HEADER + length);
-    SqlFindings findings = protocol.queries.scan(in, from, key.text.length).ofOneStatement();
+    SqlFindings findings = scan(in, from, key.text.length);
     StatementName own = name.copy();
     if (!isReadyFor(findings)) {
       return protocol.hold();
@@ -234,6 +230,11 @@ public final class ExtendedQueryTranslator {
     statement.shape = protocol.queries.handle();
     preparer.prepare(own, statement);
     return drop(length);
+  }
+
+  private SqlFindings scan(ByteBuf in, int text, int length) {
+    return protocol.userCode.ofParse(
+        protocol.queries.scan(in, text, length).ofOneStatement(), in, text + length + 1);
   }
 
   /** A Bind runs its statement, and so whatever code that reaches. */

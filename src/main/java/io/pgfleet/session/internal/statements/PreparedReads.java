@@ -51,6 +51,7 @@ public final class PreparedReads {
     return !statement.fromSql
         && key.columns != null
         && statement.findings.isEmpty()
+        && statement.findings.names() == null
         && (key.sharedUnder == null || key.sharedUnder.equals(parameters.forPlans()))
         && (statement.dialect.equals(parameters.dialect()) || !key.dependsOnDialect());
   }

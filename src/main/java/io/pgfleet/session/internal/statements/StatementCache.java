@@ -89,11 +89,15 @@ public final class StatementCache {
    * first, so that the server answers as if it had never been there.
    */
   void vacate(StatementName name) {
-    SharedBytes key = name.startsWith(PREFIX_BYTES) ? byName.get(name.toString()) : null;
+    if (!name.startsWith(PREFIX_BYTES)) {
+      return;
+    }
+    SharedBytes key = byName.get(name.toString());
     if (key != null) {
       remove(key);
-      closeStale();
     }
+    protocol.scrub.giveUpIfNamed(name.toString()).forEach(this::discard);
+    closeStale();
   }
 
   /** Has a statement closed before the next request, so that closing costs no round trip. */
