@@ -54,7 +54,12 @@ final class StandbyReader implements AutoCloseable {
   /** Reads until the node gives this reason to avoid the standby, and then a few times more. */
   void awaitAvoided(int value, String reason) {
     try (Wire client = Wire.open(node, "app")) {
-      await().until(() -> reads(client, value) && notUsedBecause().contains(reason));
+      await()
+          .untilAsserted(
+              () -> {
+                reads(client, value);
+                assertThat(notUsedBecause()).as(node.log()).contains(reason);
+              });
     }
     assertReads(value);
   }

@@ -108,17 +108,18 @@ public final class Standby {
             answer -> {
               measuring = false;
               session = answer.succeeded() ? session : null;
-              noteRefusal(
-                  answer.failed() && HealthConnection.isRefusal(answer.cause())
-                      ? Causes.root(answer.cause())
-                      : null,
-                  askedAt);
+              if (answer.failed() && HealthConnection.isRefusal(answer.cause())) {
+                noteRefusal(Causes.root(answer.cause()), askedAt);
+              } else if (refusedAt - askedAt < 0) {
+                // A refusal that came meanwhile was of another query, and still holds.
+                refusal = null;
+              }
               return Future.succeededFuture();
             });
   }
 
-  void noteRefusal(@Nullable String cause, long now) {
-    if (cause != null && refusal == null) {
+  void noteRefusal(String cause, long now) {
+    if (refusal == null) {
       LOG.warn(
           "standby {} does not say how far it is, so it gets no reads that depend on that: {}",
           address,
