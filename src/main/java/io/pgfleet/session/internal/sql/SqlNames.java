@@ -4,6 +4,7 @@ import java.util.Arrays;
 import java.util.EnumSet;
 import java.util.Set;
 import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The names that some SQL mentions, by which the catalog finds the code that it can reach.
@@ -35,7 +36,8 @@ public final class SqlNames {
   public static final SqlNames NONE = new SqlNames(new long[0], EnumSet.noneOf(Trait.class));
 
   /** For text that could not be read, and so may mention anything. */
-  public static final SqlNames ANY = new SqlNames(new long[0], EnumSet.of(Trait.UNREAD));
+  public static final SqlNames ANY =
+      new SqlNames(new long[0], EnumSet.of(Trait.UNREAD, Trait.QUERY));
 
   /** PostgreSQL cuts a name after 63 bytes, or up to three earlier to end with a character. */
   private static final int COMPARED_BYTES = 60;
@@ -51,9 +53,13 @@ public final class SqlNames {
     UTILITY,
     /** It may create or alter something that outlives the session. */
     CHANGES_CATALOG,
+    /** It has more than one statement. */
+    SEVERAL,
     /** It has a DO block. */
     BLOCK,
-    /** It has an EXECUTE of text that is put together at run time. */
+    /** It executes an INSERT, UPDATE or DELETE whose text is put together at run time. */
+    DYNAMIC_WRITE,
+    /** It executes another kind of statement whose text is put together at run time. */
     DYNAMIC,
     /** Not all of it could be read. */
     UNREAD
@@ -82,6 +88,11 @@ public final class SqlNames {
     return hash * (FLAGS + 1);
   }
 
+  /** Hashes a name with its schema, by which the catalog only tells whether the object exists. */
+  public static long hash(String rawSchema, String rawName) {
+    return Long.rotateLeft(hash(rawSchema), 1) * (FLAGS + 2) * (FLAGS + 1) + hash(rawName);
+  }
+
   /** Whether a built-in function of this name gives the same result in any session and server. */
   public static boolean isListed(String function) {
     return HarmlessNames.FUNCTIONS.contains(function);
@@ -107,6 +118,18 @@ public final class SqlNames {
   /** Whether the SQL calls a function that is not a listed built-in one. */
   public boolean callsUnlisted() {
     return entries().anyMatch(entry -> (entry & REQUIRED_FUNCTION) != 0);
+  }
+
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof SqlNames that
+        && Arrays.equals(entries, that.entries)
+        && traits.equals(that.traits);
+  }
+
+  @Override
+  public int hashCode() {
+    return Arrays.hashCode(entries);
   }
 
   int bytes() {
