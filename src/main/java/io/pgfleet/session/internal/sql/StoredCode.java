@@ -2,6 +2,7 @@ package io.pgfleet.session.internal.sql;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
+import io.pgfleet.wire.Frames;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
@@ -93,7 +94,7 @@ public final class StoredCode {
     if (!word.lookingAt()) {
       // Not even the kind of statement is known.
       names.add(SqlNames.Trait.UNREAD);
-    } else if (WRITES.contains(SqlLexer.fold(word.group(1)))) {
+    } else if (WRITES.contains(Frames.fold(word.group(1)))) {
       names.add(SqlNames.Trait.DYNAMIC_WRITE);
     } else {
       names.add(SqlNames.Trait.DYNAMIC);
