@@ -7,6 +7,7 @@ import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
+import com.tngtech.archunit.library.dependencies.SlicesRuleDefinition;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -21,7 +22,11 @@ class ArchitectureTest {
           "console",
           "fleet",
           "proxy",
-          "session",
+          "protocol",
+          "catalog",
+          "sql",
+          "parameters",
+          "net",
           "pool",
           "budget",
           "endpoint",
@@ -30,7 +35,8 @@ class ArchitectureTest {
           "stats",
           "memory",
           "config",
-          "wire");
+          "wire",
+          "common");
   private static final JavaClasses CLASSES =
       new ClassFileImporter()
           .withImportOption(new ImportOption.DoNotIncludeTests())
@@ -51,6 +57,15 @@ class ArchitectureTest {
   private static int level(JavaClass type) {
     String name = type.getPackageName();
     return name.startsWith("io.pgfleet.") ? TOP_DOWN.indexOf(name.split("\\.")[2]) : -1;
+  }
+
+  @Test
+  void subpackagesFormNoCycle() {
+    SlicesRuleDefinition.slices()
+        .matching("io.pgfleet.(**)")
+        .should()
+        .beFreeOfCycles()
+        .check(CLASSES);
   }
 
   @Test

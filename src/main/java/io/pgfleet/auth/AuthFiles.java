@@ -1,11 +1,11 @@
 package io.pgfleet.auth;
 
+import io.pgfleet.common.Digests;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Line;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
-import io.pgfleet.config.internal.Digests;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;

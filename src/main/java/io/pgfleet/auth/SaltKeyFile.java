@@ -1,6 +1,6 @@
 package io.pgfleet.auth;
 
-import static io.pgfleet.config.internal.SystemUser.UID;
+import static io.pgfleet.common.SystemUser.UID;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import com.ongres.scram.common.ScramFunctions;

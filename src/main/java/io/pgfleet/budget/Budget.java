@@ -1,7 +1,5 @@
 package io.pgfleet.budget;
 
-import io.pgfleet.budget.internal.Attendance;
-import io.pgfleet.budget.internal.ServerLimits;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.endpoint.HealthConnection;
 import io.vertx.core.Future;

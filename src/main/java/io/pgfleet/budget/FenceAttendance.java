@@ -1,6 +1,5 @@
 package io.pgfleet.budget;
 
-import io.pgfleet.budget.internal.Attendance;
 import io.pgfleet.endpoint.Finding;
 import java.util.Collection;
 import java.util.HashMap;

@@ -1,7 +1,6 @@
 package io.pgfleet.budget;
 
-import io.pgfleet.budget.internal.ServerLimits;
-import io.pgfleet.config.internal.Causes;
+import io.pgfleet.common.Causes;
 import io.vertx.core.Future;
 import java.util.Collection;
 import java.util.HashSet;

@@ -1,7 +1,7 @@
 package io.pgfleet.budget;
 
+import io.pgfleet.endpoint.Capability;
 import io.pgfleet.endpoint.HealthConnection;
-import io.pgfleet.endpoint.internal.Capability;
 import io.vertx.core.Future;
 import io.vertx.pgclient.PgException;
 import io.vertx.sqlclient.Row;

@@ -10,7 +10,7 @@ import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
 import io.pgfleet.node.Checked;
 import io.pgfleet.node.Sources;
-import io.pgfleet.tls.internal.CertificateExpiry;
+import io.pgfleet.tls.CertificateExpiry;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.nio.file.NoSuchFileException;

@@ -1,16 +1,16 @@
 package io.pgfleet.cli;
 
+import io.pgfleet.common.Causes;
 import io.pgfleet.config.Assignment;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Section;
 import io.pgfleet.config.Settings;
-import io.pgfleet.config.internal.Causes;
 import io.pgfleet.console.Version;
 import io.pgfleet.node.Checked;
-import io.pgfleet.node.Logs;
 import io.pgfleet.node.Node;
 import io.pgfleet.node.Sources;
+import io.pgfleet.node.log.Logs;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collections;

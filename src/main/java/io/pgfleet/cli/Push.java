@@ -3,8 +3,8 @@ package io.pgfleet.cli;
 import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.config.Config;
+import io.pgfleet.console.PushedFile;
 import io.pgfleet.console.Words;
-import io.pgfleet.console.internal.PushedFile;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.util.concurrent.Callable;

@@ -1,8 +1,8 @@
 package io.pgfleet.cli;
 
+import io.pgfleet.common.Causes;
 import io.pgfleet.config.ConfigException;
-import io.pgfleet.config.internal.Causes;
-import io.pgfleet.tls.internal.LibpqHostnameVerifier;
+import io.pgfleet.tls.LibpqHostnameVerifier;
 import io.vertx.core.json.JsonObject;
 import java.nio.file.Files;
 import java.nio.file.Path;

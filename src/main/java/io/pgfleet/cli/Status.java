@@ -1,7 +1,7 @@
 package io.pgfleet.cli;
 
 import io.pgfleet.config.ConfigException;
-import io.pgfleet.console.internal.Verdict;
+import io.pgfleet.console.Verdict;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.util.Comparator;

@@ -1,6 +1,5 @@
 package io.pgfleet.config;
 
-import io.pgfleet.config.internal.StandbyReads;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;

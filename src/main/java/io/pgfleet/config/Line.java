@@ -2,7 +2,7 @@ package io.pgfleet.config;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.pgfleet.config.internal.Causes;
+import io.pgfleet.common.Causes;
 import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;

@@ -21,11 +21,7 @@ import static io.pgfleet.config.ValueType.TEXT;
 import static io.pgfleet.config.ValueType.choice;
 import static io.pgfleet.config.ValueType.range;
 
-import io.pgfleet.config.internal.IpNetwork;
-import io.pgfleet.config.internal.LogFormat;
-import io.pgfleet.config.internal.QueueOrder;
-import io.pgfleet.config.internal.StandbyReads;
-import io.pgfleet.config.internal.WatchMode;
+import io.pgfleet.common.IpNetwork;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;

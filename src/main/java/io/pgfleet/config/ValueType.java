@@ -1,6 +1,6 @@
 package io.pgfleet.config;
 
-import io.pgfleet.config.internal.IpNetwork;
+import io.pgfleet.common.IpNetwork;
 import java.math.BigDecimal;
 import java.time.Duration;
 import java.util.List;

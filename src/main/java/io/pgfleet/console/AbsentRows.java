@@ -1,7 +1,6 @@
 package io.pgfleet.console;
 
 import io.pgfleet.budget.Budget;
-import io.pgfleet.console.internal.AbsentNodes;
 import io.pgfleet.fleet.Answers;
 import io.pgfleet.fleet.Member;
 import io.vertx.core.json.JsonObject;

@@ -1,10 +1,10 @@
 package io.pgfleet.console;
 
+import io.pgfleet.common.Causes;
+import io.pgfleet.common.LogFields;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
-import io.pgfleet.config.internal.Causes;
-import io.pgfleet.config.internal.LogFields;
-import io.pgfleet.proxy.Desk;
+import io.pgfleet.proxy.client.Desk;
 import io.vertx.core.AsyncResult;
 import java.util.List;
 import java.util.stream.Collectors;

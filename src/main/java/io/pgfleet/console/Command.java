@@ -1,6 +1,6 @@
 package io.pgfleet.console;
 
-import io.pgfleet.proxy.Desk;
+import io.pgfleet.proxy.client.Desk;
 import io.vertx.core.Future;
 import java.util.List;
 import java.util.function.Consumer;

@@ -3,12 +3,12 @@ package io.pgfleet.console;
 import io.pgfleet.wire.Report;
 
 /** A console command that cannot be carried out. Its client is told why. */
-public final class CommandException extends RuntimeException {
+final class CommandException extends RuntimeException {
   private static final long serialVersionUID = 1;
 
   private final transient Report report;
 
-  public CommandException(String message) {
+  CommandException(String message) {
     this(Report.error(Report.PROTOCOL_VIOLATION, message));
   }
 

@@ -1,8 +1,8 @@
 package io.pgfleet.console;
 
+import io.pgfleet.common.Causes;
 import io.pgfleet.config.ConfigException;
-import io.pgfleet.config.internal.Causes;
-import io.pgfleet.proxy.Desk;
+import io.pgfleet.proxy.client.Desk;
 import io.pgfleet.wire.Report;
 import io.vertx.core.Future;
 import java.util.ArrayList;
@@ -17,7 +17,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Finds the command that a query names, checks the role that it needs, and runs it. */
-public final class Console implements Desk {
+final class Console implements Desk {
   private static final Logger LOG = LoggerFactory.getLogger(Console.class);
 
   /** A longer query is split into words on a worker. */
@@ -28,7 +28,7 @@ public final class Console implements Desk {
   private final List<Command> commands = new ArrayList<>();
 
   /** To be made on the control loop. It answers on the context of the tables. */
-  public Console(Parts parts, Tables tables) {
+  Console(Parts parts, Tables tables) {
     this.parts = parts;
     this.tables = tables;
     commands.add(new Command("SHOW HELP", "", Role.STATS, call -> Future.succeededFuture(help())));

@@ -2,11 +2,10 @@ package io.pgfleet.console;
 
 import io.netty.util.NetUtil;
 import io.pgfleet.config.Database;
-import io.pgfleet.console.internal.EventLog;
 import io.pgfleet.fleet.Answers;
 import io.pgfleet.fleet.Member;
-import io.pgfleet.pool.internal.CloseReason;
-import io.pgfleet.proxy.SocketView;
+import io.pgfleet.pool.CloseReason;
+import io.pgfleet.proxy.server.SocketView;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.net.InetAddress;

@@ -3,13 +3,12 @@ package io.pgfleet.console;
 import static java.util.Objects.requireNonNullElse;
 
 import io.pgfleet.budget.Budget;
+import io.pgfleet.common.Causes;
 import io.pgfleet.config.Settings;
-import io.pgfleet.config.internal.Causes;
-import io.pgfleet.console.internal.DepartedNodes;
 import io.pgfleet.fleet.Answers;
 import io.pgfleet.fleet.Member;
 import io.pgfleet.fleet.Ratchets;
-import io.pgfleet.proxy.SocketView;
+import io.pgfleet.proxy.server.SocketView;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;

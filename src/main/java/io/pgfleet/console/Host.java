@@ -2,8 +2,6 @@ package io.pgfleet.console;
 
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Setting;
-import io.pgfleet.console.internal.EventLog;
-import io.pgfleet.console.internal.ServerCheck;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.Rollouts;
 import io.pgfleet.stats.Traffic;

@@ -1,9 +1,9 @@
 package io.pgfleet.console;
 
+import io.pgfleet.common.Causes;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
-import io.pgfleet.config.internal.Causes;
-import io.pgfleet.proxy.Desk;
+import io.pgfleet.proxy.client.Desk;
 import io.pgfleet.wire.Report;
 import io.vertx.core.Future;
 import java.util.List;

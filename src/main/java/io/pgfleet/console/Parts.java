@@ -7,7 +7,7 @@ import io.pgfleet.endpoint.DnsCache;
 import io.pgfleet.fleet.Fleet;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.Proxy;
-import io.pgfleet.proxy.SocketView;
+import io.pgfleet.proxy.server.SocketView;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.Promise;

@@ -3,9 +3,9 @@ package io.pgfleet.console;
 import static java.util.Objects.requireNonNullElse;
 
 import io.pgfleet.config.Database;
+import io.pgfleet.pool.CloseReason;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.pool.Switches;
-import io.pgfleet.pool.internal.CloseReason;
 import io.vertx.core.Future;
 import java.util.List;
 import java.util.Optional;

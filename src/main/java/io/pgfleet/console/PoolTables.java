@@ -5,7 +5,7 @@ import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.ValueType;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Rules;
-import io.pgfleet.proxy.SocketView;
+import io.pgfleet.proxy.server.SocketView;
 import io.pgfleet.stats.Span;
 import io.pgfleet.stats.Stat;
 import io.pgfleet.stats.Traffic;

@@ -1,6 +1,5 @@
 package io.pgfleet.console;
 
-import io.pgfleet.console.internal.Recorder;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.util.stream.Stream;

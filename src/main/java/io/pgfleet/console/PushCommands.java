@@ -1,14 +1,12 @@
 package io.pgfleet.console;
 
+import io.pgfleet.common.Causes;
 import io.pgfleet.config.Assignment;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Line;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
-import io.pgfleet.config.internal.Causes;
-import io.pgfleet.console.internal.PushedFile;
-import io.pgfleet.console.internal.Pusher;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.History;
 import io.pgfleet.fleet.Rollouts;

@@ -1,10 +1,10 @@
 package io.pgfleet.console;
 
 import io.pgfleet.pool.Pool;
-import io.pgfleet.stats.internal.ReadCounts;
-import io.pgfleet.stats.internal.ReadEvent;
-import io.pgfleet.stats.internal.ReadVerdict;
-import io.pgfleet.stats.internal.StayReason;
+import io.pgfleet.stats.ReadCounts;
+import io.pgfleet.stats.ReadEvent;
+import io.pgfleet.stats.ReadVerdict;
+import io.pgfleet.stats.StayReason;
 import java.util.Comparator;
 import java.util.List;
 

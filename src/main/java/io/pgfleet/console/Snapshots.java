@@ -1,7 +1,7 @@
 package io.pgfleet.console;
 
 import io.pgfleet.pool.Pool;
-import io.pgfleet.proxy.SocketView;
+import io.pgfleet.proxy.server.SocketView;
 import io.vertx.core.Future;
 import java.util.List;
 import java.util.Map;

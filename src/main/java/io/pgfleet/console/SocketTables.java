@@ -1,7 +1,7 @@
 package io.pgfleet.console;
 
 import io.netty.util.NetUtil;
-import io.pgfleet.proxy.SocketView;
+import io.pgfleet.proxy.server.SocketView;
 import io.vertx.core.Future;
 import java.net.InetSocketAddress;
 import java.time.Instant;

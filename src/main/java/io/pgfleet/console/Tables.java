@@ -2,8 +2,6 @@ package io.pgfleet.console;
 
 import static java.util.Objects.requireNonNull;
 
-import io.pgfleet.console.internal.PoolSample;
-import io.pgfleet.console.internal.Recorder;
 import io.pgfleet.fleet.Answers;
 import io.vertx.core.Context;
 import io.vertx.core.Future;

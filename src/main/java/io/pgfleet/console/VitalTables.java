@@ -1,7 +1,7 @@
 package io.pgfleet.console;
 
 import io.pgfleet.pool.Pool;
-import io.pgfleet.proxy.Incidents;
+import io.pgfleet.proxy.server.Incidents;
 import io.pgfleet.stats.Span;
 import io.pgfleet.stats.Stat;
 import java.util.Comparator;

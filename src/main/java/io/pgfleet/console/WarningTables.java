@@ -1,7 +1,6 @@
 package io.pgfleet.console;
 
-import io.pgfleet.console.internal.FileDrift;
-import io.pgfleet.tls.internal.CertificateExpiry;
+import io.pgfleet.tls.CertificateExpiry;
 import java.util.ArrayList;
 import java.util.List;
 

@@ -4,11 +4,11 @@ import static java.util.Objects.requireNonNull;
 
 import io.netty.resolver.dns.DnsNameResolverTimeoutException;
 import io.netty.util.NetUtil;
+import io.pgfleet.common.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.Values;
-import io.pgfleet.config.internal.Causes;
 import io.vertx.core.Future;
 import java.net.Inet4Address;
 import java.net.Inet6Address;

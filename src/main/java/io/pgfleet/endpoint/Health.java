@@ -1,8 +1,6 @@
 package io.pgfleet.endpoint;
 
-import io.pgfleet.config.internal.Causes;
-import io.pgfleet.endpoint.internal.Capability;
-import io.pgfleet.endpoint.internal.ReplicaSet;
+import io.pgfleet.common.Causes;
 import io.vertx.core.AsyncResult;
 import io.vertx.core.Future;
 import io.vertx.pgclient.PgException;

@@ -1,13 +1,12 @@
 package io.pgfleet.endpoint;
 
 import io.netty.util.NetUtil;
+import io.pgfleet.auth.PasswordAttempts;
 import io.pgfleet.auth.PlainSecret;
 import io.pgfleet.auth.Secret;
-import io.pgfleet.auth.internal.PasswordAttempts;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.TlsMode;
-import io.pgfleet.endpoint.internal.Capability;
 import io.pgfleet.tls.ServerTls;
 import io.vertx.core.Future;
 import io.vertx.core.Vertx;

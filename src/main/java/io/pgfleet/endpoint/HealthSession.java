@@ -1,6 +1,5 @@
 package io.pgfleet.endpoint;
 
-import io.pgfleet.endpoint.internal.Capability;
 import io.vertx.core.Future;
 import io.vertx.core.Vertx;
 import io.vertx.pgclient.PgBuilder;

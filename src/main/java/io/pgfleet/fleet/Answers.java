@@ -1,6 +1,6 @@
 package io.pgfleet.fleet;
 
-import io.pgfleet.config.internal.Causes;
+import io.pgfleet.common.Causes;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;

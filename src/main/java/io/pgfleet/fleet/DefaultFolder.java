@@ -4,13 +4,13 @@ import static java.nio.file.StandardOpenOption.CREATE;
 import static java.nio.file.StandardOpenOption.WRITE;
 import static java.util.Objects.requireNonNull;
 
+import io.pgfleet.common.Causes;
+import io.pgfleet.common.Digests;
+import io.pgfleet.common.SystemUser;
 import io.pgfleet.config.Assignment;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
-import io.pgfleet.config.internal.Causes;
-import io.pgfleet.config.internal.Digests;
-import io.pgfleet.config.internal.SystemUser;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.DirectoryStream;

@@ -2,11 +2,11 @@ package io.pgfleet.fleet;
 
 import static java.util.Objects.requireNonNull;
 
+import io.pgfleet.budget.Attendance;
 import io.pgfleet.budget.Board;
 import io.pgfleet.budget.Claim;
-import io.pgfleet.budget.internal.Attendance;
+import io.pgfleet.common.Causes;
 import io.pgfleet.config.HostPort;
-import io.pgfleet.config.internal.Causes;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.Promise;

@@ -2,11 +2,11 @@ package io.pgfleet.fleet;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.pgfleet.common.Digests;
 import io.pgfleet.config.Assignment;
 import io.pgfleet.config.Entry;
 import io.pgfleet.config.Line;
 import io.pgfleet.config.Section;
-import io.pgfleet.config.internal.Digests;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.security.MessageDigest;

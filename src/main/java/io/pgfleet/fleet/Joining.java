@@ -1,11 +1,11 @@
 package io.pgfleet.fleet;
 
+import io.pgfleet.common.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.HostPort;
 import io.pgfleet.config.Line;
 import io.pgfleet.config.Settings;
-import io.pgfleet.config.internal.Causes;
 import io.pgfleet.endpoint.Resolver;
 import java.io.IOException;
 import java.net.InetSocketAddress;

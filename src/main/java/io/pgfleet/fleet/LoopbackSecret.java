@@ -4,9 +4,9 @@ import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import static java.util.Objects.requireNonNull;
 
+import io.pgfleet.common.Causes;
+import io.pgfleet.common.SystemUser;
 import io.pgfleet.config.ConfigException;
-import io.pgfleet.config.internal.Causes;
-import io.pgfleet.config.internal.SystemUser;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.FileAlreadyExistsException;

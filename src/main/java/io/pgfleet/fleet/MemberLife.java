@@ -1,10 +1,12 @@
 package io.pgfleet.fleet;
 
+import static org.awaitility.Awaitility.await;
+
 import com.hazelcast.config.Config;
 import com.hazelcast.core.HazelcastInstance;
 import com.hazelcast.map.IMap;
 import io.netty.util.concurrent.DefaultThreadFactory;
-import io.pgfleet.config.internal.Causes;
+import io.pgfleet.common.Causes;
 import java.net.InetSocketAddress;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;

@@ -1,7 +1,7 @@
 package io.pgfleet.fleet;
 
 import io.netty.util.concurrent.DefaultThreadFactory;
-import io.pgfleet.config.internal.Causes;
+import io.pgfleet.common.Causes;
 import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.Set;

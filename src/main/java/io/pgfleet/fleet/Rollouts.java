@@ -1,7 +1,7 @@
 package io.pgfleet.fleet;
 
+import io.pgfleet.common.Causes;
 import io.pgfleet.config.ConfigException;
-import io.pgfleet.config.internal.Causes;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.util.Comparator;

@@ -1,7 +1,7 @@
 package io.pgfleet.fleet;
 
+import io.pgfleet.budget.Attendance;
 import io.pgfleet.budget.Claim;
-import io.pgfleet.budget.internal.Attendance;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;

@@ -1,8 +1,8 @@
 package io.pgfleet.fleet;
 
-import io.pgfleet.budget.internal.Attendance;
+import io.pgfleet.budget.Attendance;
+import io.pgfleet.common.Causes;
 import io.pgfleet.config.HostPort;
-import io.pgfleet.config.internal.Causes;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
 import java.util.Set;

@@ -3,10 +3,10 @@ package io.pgfleet.fleet;
 import static java.util.Objects.requireNonNull;
 
 import io.netty.util.NetUtil;
+import io.pgfleet.common.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.HostPort;
 import io.pgfleet.config.Settings;
-import io.pgfleet.config.internal.Causes;
 import io.pgfleet.endpoint.Resolver;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;

@@ -1,6 +1,6 @@
 package io.pgfleet.fleet;
 
-import static io.pgfleet.config.internal.SystemUser.UID;
+import static io.pgfleet.common.SystemUser.UID;
 
 import java.io.IOException;
 import java.nio.file.Files;

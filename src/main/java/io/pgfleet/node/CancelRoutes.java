@@ -8,7 +8,7 @@ import io.pgfleet.console.Parts;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.fleet.Answers;
 import io.pgfleet.fleet.Member;
-import io.pgfleet.proxy.Cancels;
+import io.pgfleet.proxy.client.Cancels;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.time.Duration;

@@ -1,7 +1,7 @@
 package io.pgfleet.node;
 
 import io.pgfleet.console.Parts;
-import io.pgfleet.proxy.internal.server.CatalogWatches;
+import io.pgfleet.proxy.server.CatalogWatches;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.time.Duration;

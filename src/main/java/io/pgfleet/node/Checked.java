@@ -7,7 +7,7 @@ import io.pgfleet.config.Settings;
 import io.pgfleet.endpoint.Resolver;
 import io.pgfleet.fleet.Joining;
 import io.pgfleet.fleet.StateDir;
-import io.pgfleet.proxy.Setup;
+import io.pgfleet.proxy.server.Setup;
 import io.pgfleet.tls.ClientTls;
 import io.pgfleet.tls.HttpTls;
 import io.pgfleet.tls.ServerTls;

@@ -1,13 +1,13 @@
 package io.pgfleet.node;
 
-import io.pgfleet.budget.internal.BudgetVerticle;
+import io.pgfleet.budget.BudgetVerticle;
+import io.pgfleet.endpoint.DnsVerticle;
 import io.pgfleet.endpoint.HealthConnection;
+import io.pgfleet.endpoint.HealthVerticle;
 import io.pgfleet.endpoint.Resolver;
-import io.pgfleet.endpoint.internal.DnsVerticle;
-import io.pgfleet.endpoint.internal.HealthVerticle;
-import io.pgfleet.fleet.internal.FleetVerticle;
+import io.pgfleet.fleet.FleetVerticle;
 import io.pgfleet.proxy.Proxy;
-import io.pgfleet.proxy.Setup;
+import io.pgfleet.proxy.server.Setup;
 import io.vertx.core.Deployable;
 import io.vertx.core.Vertx;
 import java.util.List;

@@ -1,6 +1,6 @@
 package io.pgfleet.node;
 
-import io.pgfleet.stats.internal.VertxMeters;
+import io.pgfleet.stats.VertxMeters;
 import io.pgfleet.web.Metrics;
 import io.vertx.core.Vertx;
 import io.vertx.core.VertxOptions;

@@ -1,17 +1,17 @@
 package io.pgfleet.node;
 
 import io.pgfleet.budget.Budget;
+import io.pgfleet.common.AlignedTimers;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
+import io.pgfleet.console.AbsentNodes;
+import io.pgfleet.console.EventLog;
 import io.pgfleet.console.Parts;
 import io.pgfleet.console.Version;
-import io.pgfleet.console.internal.AbsentNodes;
-import io.pgfleet.console.internal.EventLog;
 import io.pgfleet.endpoint.Finding;
 import io.pgfleet.endpoint.Health;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.Member;
-import io.pgfleet.stats.internal.AlignedTimers;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;

@@ -2,11 +2,11 @@ package io.pgfleet.node;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.pgfleet.common.Digests;
 import io.pgfleet.config.Line;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
-import io.pgfleet.config.internal.Digests;
-import io.pgfleet.proxy.Setup;
+import io.pgfleet.proxy.server.Setup;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;

@@ -1,12 +1,12 @@
 package io.pgfleet.node;
 
+import io.pgfleet.common.Causes;
 import io.pgfleet.config.Assignment;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
-import io.pgfleet.config.internal.Causes;
-import io.pgfleet.config.internal.WatchMode;
+import io.pgfleet.config.WatchMode;
 import io.pgfleet.console.Parts;
-import io.pgfleet.console.internal.Pusher;
+import io.pgfleet.console.Pusher;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.History;
 import io.pgfleet.fleet.Member;

@@ -4,7 +4,7 @@ import io.netty.util.NetUtil;
 import io.pgfleet.console.Parts;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.pool.Pool;
-import io.pgfleet.proxy.internal.DatabaseVacator;
+import io.pgfleet.proxy.client.DatabaseVacator;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.net.InetAddress;

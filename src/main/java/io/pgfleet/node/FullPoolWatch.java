@@ -1,9 +1,9 @@
 package io.pgfleet.node;
 
+import io.pgfleet.console.EventLog;
 import io.pgfleet.console.Parts;
-import io.pgfleet.console.internal.EventLog;
 import io.pgfleet.pool.Pool;
-import io.pgfleet.proxy.internal.Activity;
+import io.pgfleet.proxy.client.Activity;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;

@@ -2,11 +2,11 @@ package io.pgfleet.node;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.pgfleet.common.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Line;
 import io.pgfleet.config.Settings;
-import io.pgfleet.config.internal.Causes;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;

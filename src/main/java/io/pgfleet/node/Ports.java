@@ -1,11 +1,11 @@
 package io.pgfleet.node;
 
 import io.netty.util.NetUtil;
+import io.pgfleet.common.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.HostPort;
 import io.pgfleet.config.Settings;
-import io.pgfleet.config.internal.Causes;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.endpoint.Resolver;
 import io.pgfleet.proxy.Listener;

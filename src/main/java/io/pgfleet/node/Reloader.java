@@ -1,14 +1,15 @@
 package io.pgfleet.node;
 
+import io.pgfleet.common.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
-import io.pgfleet.config.internal.Causes;
 import io.pgfleet.fleet.History;
+import io.pgfleet.node.log.Logs;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.Proxy;
-import io.pgfleet.proxy.Setup;
+import io.pgfleet.proxy.server.Setup;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
 import java.nio.file.Files;

@@ -1,6 +1,6 @@
 package io.pgfleet.node;
 
-import io.pgfleet.config.internal.Causes;
+import io.pgfleet.common.Causes;
 import java.lang.invoke.MethodHandleProxies;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;

@@ -1,15 +1,15 @@
 package io.pgfleet.node;
 
+import io.pgfleet.common.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
-import io.pgfleet.config.internal.Causes;
 import io.pgfleet.console.Parts;
 import io.pgfleet.fleet.History;
 import io.pgfleet.fleet.Site;
 import io.pgfleet.fleet.StateDir;
-import io.pgfleet.pool.internal.CloseReason;
-import io.pgfleet.proxy.SocketView;
+import io.pgfleet.pool.CloseReason;
+import io.pgfleet.proxy.server.SocketView;
 import io.vertx.core.Future;
 import io.vertx.core.Promise;
 import java.util.List;

@@ -6,7 +6,7 @@ import io.netty.channel.ChannelException;
 import io.netty.channel.epoll.Epoll;
 import io.netty.channel.unix.DomainSocketAddress;
 import io.netty.channel.unix.Socket;
-import io.pgfleet.config.internal.Causes;
+import io.pgfleet.common.Causes;
 import io.vertx.core.Future;
 import java.io.IOException;
 import java.nio.ByteBuffer;

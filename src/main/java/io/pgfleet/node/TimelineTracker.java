@@ -1,6 +1,6 @@
 package io.pgfleet.node;
 
-import io.pgfleet.config.internal.Causes;
+import io.pgfleet.common.Causes;
 import io.pgfleet.endpoint.ServerHistory;
 import io.pgfleet.fleet.Documents;
 import io.pgfleet.fleet.Fleet;

@@ -1,6 +1,8 @@
 package io.pgfleet.node;
 
 import io.pgfleet.auth.Access;
+import io.pgfleet.common.Causes;
+import io.pgfleet.common.Digests;
 import io.pgfleet.config.Assignment;
 import io.pgfleet.config.AuthType;
 import io.pgfleet.config.Config;
@@ -10,8 +12,6 @@ import io.pgfleet.config.IniFile;
 import io.pgfleet.config.Line;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
-import io.pgfleet.config.internal.Causes;
-import io.pgfleet.config.internal.Digests;
 import java.io.File;
 import java.util.ArrayList;
 import java.util.List;

@@ -4,8 +4,6 @@ import io.pgfleet.config.Settings;
 import io.pgfleet.config.Target;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.endpoint.Selection;
-import io.pgfleet.pool.internal.CloseReason;
-import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.wire.Report;
 import java.util.Collection;
 import java.util.List;

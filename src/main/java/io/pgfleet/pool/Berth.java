@@ -6,7 +6,6 @@ import io.pgfleet.budget.Permit;
 import io.pgfleet.budget.Want;
 import io.pgfleet.config.Settings;
 import io.pgfleet.endpoint.Address;
-import io.pgfleet.pool.internal.CloseReason;
 
 /**
  * One pool's connections to one address: what it asks of that server's budget, and its failures.

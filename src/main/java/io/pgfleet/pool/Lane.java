@@ -2,8 +2,6 @@ package io.pgfleet.pool;
 
 import io.pgfleet.config.Settings;
 import io.pgfleet.endpoint.Address;
-import io.pgfleet.pool.internal.CloseReason;
-import io.pgfleet.pool.internal.Closure;
 import io.pgfleet.stats.Counters;
 import io.pgfleet.wire.Report;
 import java.util.ArrayDeque;

@@ -1,12 +1,10 @@
 package io.pgfleet.pool;
 
 import io.pgfleet.endpoint.Address;
-import io.pgfleet.pool.internal.CloseReason;
-import io.pgfleet.pool.internal.StandbyRoutes;
 import io.pgfleet.stats.Counters;
+import io.pgfleet.stats.ReadCounts;
 import io.pgfleet.stats.Span;
 import io.pgfleet.stats.Totals;
-import io.pgfleet.stats.internal.ReadCounts;
 import io.pgfleet.wire.Report;
 import java.util.Arrays;
 import java.util.Collection;

@@ -8,7 +8,6 @@ import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.endpoint.Selection;
-import io.pgfleet.pool.internal.CloseReason;
 import io.pgfleet.stats.Totals;
 import io.vertx.core.Vertx;
 import java.util.ArrayList;

@@ -1,6 +1,5 @@
 package io.pgfleet.pool;
 
-import io.pgfleet.pool.internal.CloseReason;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /** How many connections may stay. Lanes on many loops close exactly the excess between them. */

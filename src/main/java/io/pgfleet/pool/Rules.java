@@ -3,11 +3,11 @@ package io.pgfleet.pool;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.PoolMode;
+import io.pgfleet.config.QueueOrder;
 import io.pgfleet.config.SessionState;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.Target;
-import io.pgfleet.config.internal.QueueOrder;
 import java.util.Collections;
 import java.util.stream.Stream;
 

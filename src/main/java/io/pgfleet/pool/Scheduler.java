@@ -4,8 +4,6 @@ import io.pgfleet.budget.Permit;
 import io.pgfleet.budget.Want;
 import io.pgfleet.config.Settings;
 import io.pgfleet.endpoint.Address;
-import io.pgfleet.pool.internal.CloseReason;
-import io.pgfleet.pool.internal.Closure;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;

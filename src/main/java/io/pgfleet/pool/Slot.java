@@ -1,7 +1,6 @@
 package io.pgfleet.pool;
 
 import io.pgfleet.endpoint.Address;
-import io.pgfleet.pool.internal.Closure;
 import org.jspecify.annotations.Nullable;
 
 /**

@@ -2,7 +2,6 @@ package io.pgfleet.pool;
 
 import static java.util.Objects.requireNonNull;
 
-import io.pgfleet.pool.internal.Closure;
 import org.jspecify.annotations.Nullable;
 
 /** Something that wants a server connection. All calls come on its lane's loop. */

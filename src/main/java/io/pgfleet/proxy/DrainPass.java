@@ -1,8 +1,8 @@
 package io.pgfleet.proxy;
 
-import io.pgfleet.pool.internal.Closure;
-import io.pgfleet.proxy.internal.ClientLoop;
-import io.pgfleet.proxy.internal.relay.PooledClient;
+import io.pgfleet.pool.Closure;
+import io.pgfleet.proxy.client.ClientLoop;
+import io.pgfleet.proxy.client.PooledClient;
 import java.time.Duration;
 import java.util.Comparator;
 import java.util.List;

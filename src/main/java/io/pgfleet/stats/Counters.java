@@ -1,6 +1,5 @@
 package io.pgfleet.stats;
 
-import io.pgfleet.stats.internal.ReadCounts;
 import java.util.concurrent.TimeUnit;
 
 /** One lane's counts. Only its event loop writes them, so the query path pays for no atomics. */

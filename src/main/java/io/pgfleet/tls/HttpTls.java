@@ -2,7 +2,6 @@ package io.pgfleet.tls;
 
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
-import io.pgfleet.tls.internal.Pem;
 import io.vertx.core.net.KeyCertOptions;
 import org.jspecify.annotations.Nullable;
 

@@ -1,11 +1,9 @@
 package io.pgfleet.tls;
 
+import io.pgfleet.common.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.TlsMode;
-import io.pgfleet.config.internal.Causes;
-import io.pgfleet.tls.internal.LibpqHostnameVerifier;
-import io.pgfleet.tls.internal.Pem;
 import io.vertx.core.Vertx;
 import io.vertx.core.net.TrustOptions;
 import java.io.IOException;

@@ -1,6 +1,6 @@
 package io.pgfleet.web;
 
-import io.pgfleet.stats.internal.ShapeTable;
+import io.pgfleet.stats.ShapeTable;
 import io.vertx.core.json.JsonObject;
 import java.util.ArrayList;
 import java.util.List;

@@ -1,6 +1,6 @@
 package io.pgfleet.web;
 
-import io.pgfleet.console.internal.Problem;
+import io.pgfleet.console.Problem;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.util.Collections;

@@ -8,11 +8,11 @@ import static io.pgfleet.web.DashboardRows.most;
 import static io.pgfleet.web.DashboardRows.only;
 import static io.pgfleet.web.DashboardRows.sum;
 
+import io.pgfleet.console.PoolHistory;
 import io.pgfleet.console.Sheet;
+import io.pgfleet.console.Verdict;
 import io.pgfleet.console.Words;
-import io.pgfleet.console.internal.PoolHistory;
-import io.pgfleet.console.internal.Verdict;
-import io.pgfleet.stats.internal.ShapeTable;
+import io.pgfleet.stats.ShapeTable;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.util.ArrayList;

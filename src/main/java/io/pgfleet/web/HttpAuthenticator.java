@@ -7,7 +7,7 @@ import io.netty.util.NetUtil;
 import io.pgfleet.auth.Access;
 import io.pgfleet.config.Settings;
 import io.pgfleet.console.Parts;
-import io.pgfleet.proxy.Setup;
+import io.pgfleet.proxy.server.Setup;
 import io.vertx.core.Context;
 import io.vertx.core.Handler;
 import io.vertx.core.net.HostAndPort;

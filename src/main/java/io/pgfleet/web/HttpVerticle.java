@@ -3,13 +3,13 @@ package io.pgfleet.web;
 import static java.util.Objects.requireNonNull;
 
 import io.netty.util.NetUtil;
+import io.pgfleet.common.Causes;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.HostPort;
-import io.pgfleet.config.internal.Causes;
 import io.pgfleet.console.Parts;
 import io.pgfleet.console.Tables;
 import io.pgfleet.fleet.Answers;
-import io.pgfleet.proxy.Setup;
+import io.pgfleet.proxy.server.Setup;
 import io.vertx.core.Future;
 import io.vertx.core.VerticleBase;
 import io.vertx.core.buffer.Buffer;

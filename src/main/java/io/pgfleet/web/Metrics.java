@@ -7,7 +7,7 @@ import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
 import io.pgfleet.config.Database;
 import io.pgfleet.fleet.Documents;
 import io.pgfleet.stats.Span;
-import io.pgfleet.stats.internal.VertxMeters;
+import io.pgfleet.stats.VertxMeters;
 import io.prometheus.metrics.expositionformats.PrometheusTextFormatWriter;
 import io.prometheus.metrics.model.snapshots.ClassicHistogramBuckets;
 import io.prometheus.metrics.model.snapshots.CounterSnapshot;

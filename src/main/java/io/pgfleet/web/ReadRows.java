@@ -1,7 +1,7 @@
 package io.pgfleet.web;
 
-import io.pgfleet.stats.internal.ReadVerdict;
-import io.pgfleet.stats.internal.StayReason;
+import io.pgfleet.stats.ReadVerdict;
+import io.pgfleet.stats.StayReason;
 import io.vertx.core.json.JsonObject;
 import java.util.ArrayList;
 import java.util.List;

@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
-import io.pgfleet.auth.internal.PasswordCommand;
 import io.pgfleet.config.Assignment;
 import io.pgfleet.config.Section;
 import io.pgfleet.console.Words;

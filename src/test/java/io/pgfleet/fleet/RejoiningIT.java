@@ -10,7 +10,6 @@ import io.pgfleet.endpoint.Resolver;
 import io.pgfleet.fixture.Nodes;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Scratch;
-import io.pgfleet.fleet.internal.FleetVerticle;
 import io.pgfleet.node.OneLoop;
 import io.vertx.core.Vertx;
 import io.vertx.junit5.ProvidedBy;

@@ -2,8 +2,8 @@ package io.pgfleet.fleet;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.pgfleet.budget.Attendance;
 import io.pgfleet.budget.Claim;
-import io.pgfleet.budget.internal.Attendance;
 import io.pgfleet.endpoint.Finding;
 import io.vertx.core.json.JsonObject;
 import java.util.HashMap;

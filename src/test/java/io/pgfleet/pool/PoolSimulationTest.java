@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThatCode;
 
 import io.pgfleet.pool.SimulatedPools.Client;
 import io.pgfleet.pool.SimulatedPools.Connection;
-import io.pgfleet.pool.internal.CloseReason;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;

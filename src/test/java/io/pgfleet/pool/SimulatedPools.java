@@ -9,8 +9,6 @@ import io.pgfleet.config.Section;
 import io.pgfleet.endpoint.DnsCache;
 import io.pgfleet.endpoint.Health;
 import io.pgfleet.endpoint.HealthConnection;
-import io.pgfleet.pool.internal.CloseReason;
-import io.pgfleet.pool.internal.Closure;
 import io.vertx.core.Future;
 import java.util.ArrayDeque;
 import java.util.ArrayList;

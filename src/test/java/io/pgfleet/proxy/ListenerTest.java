@@ -9,6 +9,7 @@ import io.pgfleet.fixture.Endpoint;
 import io.pgfleet.fixture.Scratch;
 import io.pgfleet.fixture.Script;
 import io.pgfleet.fixture.Wire;
+import io.pgfleet.proxy.server.Setup;
 import io.vertx.core.Vertx;
 import io.vertx.junit5.VertxExtension;
 import java.util.List;

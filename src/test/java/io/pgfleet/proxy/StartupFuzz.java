@@ -6,7 +6,7 @@ import io.netty.buffer.Unpooled;
 import io.pgfleet.config.Assignment;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Section;
-import io.pgfleet.proxy.internal.login.StartupParameters;
+import io.pgfleet.proxy.server.StartupParameters;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Opening;
 import io.pgfleet.wire.ProtocolException;

@@ -10,6 +10,7 @@ import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.IniFile;
 import io.pgfleet.fixture.Authority;
 import io.pgfleet.fixture.Scratch;
+import io.pgfleet.proxy.server.Setup;
 import io.pgfleet.tls.ServerTls;
 import java.net.InetAddress;
 import java.util.List;

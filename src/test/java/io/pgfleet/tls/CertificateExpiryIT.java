@@ -8,7 +8,6 @@ import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Scratch;
 import io.pgfleet.fixture.Shell;
 import io.pgfleet.node.OneLoop;
-import io.pgfleet.tls.internal.CertificateExpiry;
 import java.net.URI;
 import java.net.http.HttpClient;
 import java.net.http.HttpRequest;

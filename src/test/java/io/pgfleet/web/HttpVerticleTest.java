@@ -3,8 +3,8 @@ package io.pgfleet.web;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.pgfleet.console.IdleNode;
 import io.pgfleet.console.Tables;
-import io.pgfleet.console.internal.IdleNode;
 import io.pgfleet.fixture.Scratch;
 import io.pgfleet.node.OneLoop;
 import io.vertx.core.Vertx;

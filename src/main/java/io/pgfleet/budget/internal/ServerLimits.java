@@ -1,4 +1,0 @@
-package io.pgfleet.budget.internal;
-
-/** A server's {@code max_connections}, and how many of them ordinary roles cannot have. */
-public record ServerLimits(int maxConnections, int reserved) {}

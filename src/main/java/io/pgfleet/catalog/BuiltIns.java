@@ -1,0 +1,87 @@
+package io.pgfleet.catalog;
+
+import io.pgfleet.sql.SqlNames;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+import java.util.regex.Pattern;
+
+/** The functions and relations that come with one release of PostgreSQL. */
+final class BuiltIns {
+  /** Gives one row for each name, with the highest volatility of the functions that have it. */
+  static final String QUERY =
+      """
+      SELECT proname::text, max(provolatile::text) FROM pg_proc WHERE oid < 16384 GROUP BY 1 \
+      UNION ALL SELECT relname::text, 'r' FROM pg_class WHERE oid < 16384 AND relkind IN ('r', 'v')""";
+
+  /** The functions that run SQL which they are given, or that read any relation. */
+  private static final Pattern RUNS_SQL = Pattern.compile(".*_to_xml.*|ts_stat|ts_rewrite");
+
+  /** The functions that are not volatile, and read a server's statistics or a backend's state. */
+  private static final Pattern SERVER_SPECIFIC =
+      Pattern.compile(
+          "(pg_(stat|current|show|cursor|prepared|listening|my_temp)|txid_|mxid_).*|current_query");
+
+  private final Map<Long, Set<Effect>> functions = new HashMap<>();
+
+  /** The stable functions that are not listed, such as {@code current_setting}. */
+  private final Set<Long> unlistedStable = new HashSet<>();
+
+  private final Map<Long, Set<Effect>> relations = new HashMap<>();
+
+  void add(String name, String volatility) {
+    long hash = SqlNames.hash(name);
+    if (volatility.equals("r")) {
+      // The views of information_schema have everyday names, and are told by their schema's name.
+      relations.put(hash, name.startsWith("pg_") ? Set.of(Effect.SERVER_SPECIFIC) : Set.of());
+      return;
+    }
+    functions.put(hash, effectsOf(name, volatility));
+    if (volatility.equals("s") && !SqlNames.isListed(name)) {
+      unlistedStable.add(hash);
+    }
+  }
+
+  private static Set<Effect> effectsOf(String name, String volatility) {
+    if (SqlNames.isListed(name)) {
+      return Set.of();
+    } else if (RUNS_SQL.matcher(name).matches()) {
+      return Set.of(Effect.USER_CODE, Effect.SIDE_EFFECT, Effect.UNREAD);
+    } else if (volatility.equals("v")) {
+      return Set.of(Effect.SIDE_EFFECT);
+    }
+    return SERVER_SPECIFIC.matcher(name).matches() ? Set.of(Effect.SERVER_SPECIFIC) : Set.of();
+  }
+
+  boolean hasFunction(long entry) {
+    return functions.containsKey(entry & ~SqlNames.FLAGS);
+  }
+
+  boolean hasRelation(long entry) {
+    return relations.containsKey(entry & ~SqlNames.FLAGS);
+  }
+
+  /**
+   * Whether a client that calls this function itself may be asking about the server, as with {@code
+   * current_setting('port')}. In a view or a policy such a function reads the client's own
+   * settings.
+   */
+  boolean isUnlistedStable(long entry) {
+    return (entry & SqlNames.REQUIRED_FUNCTION) != 0
+        && unlistedStable.contains(entry & ~SqlNames.FLAGS);
+  }
+
+  /** The effects of the built-in object, if any, for which an entry of {@link SqlNames} stands. */
+  Set<Effect> effectsOf(long entry) {
+    long hash = entry & ~SqlNames.FLAGS;
+    Set<Effect> called = functions.getOrDefault(hash, Set.of());
+    if ((entry & SqlNames.REQUIRED_FUNCTION) != 0
+        || ((entry & SqlNames.ATTRIBUTE) != 0 && called.contains(Effect.SIDE_EFFECT))) {
+      return called;
+    }
+    return hash == SqlNames.hash("information_schema")
+        ? Set.of(Effect.SERVER_SPECIFIC)
+        : relations.getOrDefault(hash, Set.of());
+  }
+}

@@ -1,0 +1,7 @@
+package io.pgfleet.config;
+
+/** The values of {@code pool_queue}. */
+public enum QueueOrder {
+  FAIR,
+  FIFO
+}

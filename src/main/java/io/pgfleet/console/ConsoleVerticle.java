@@ -1,0 +1,85 @@
+package io.pgfleet.console;
+
+import static java.util.Objects.requireNonNull;
+
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufUtil;
+import io.netty.buffer.Unpooled;
+import io.pgfleet.proxy.client.Desk;
+import io.pgfleet.wire.Report;
+import io.vertx.core.Future;
+import io.vertx.core.VerticleBase;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Owns the console's commands and tables, the recorder's timer, and the queries that wait for an
+ * answer.
+ */
+public final class ConsoleVerticle extends VerticleBase implements Desk {
+  private final Parts parts;
+
+  /** At most one for each console client. */
+  private final Map<Long, CompletableFuture<byte[]>> unanswered = new ConcurrentHashMap<>();
+
+  private final AtomicLong serial = new AtomicLong();
+
+  private volatile @Nullable Tables tables;
+  private volatile @Nullable Console console;
+
+  public ConsoleVerticle(Parts parts) {
+    this.parts = parts;
+  }
+
+  /** Both tell the fleet which requests they answer, which is for the control loop. */
+  @Override
+  public Future<?> start() {
+    vertx.setPeriodic(
+        1000, timer -> Optional.ofNullable(tables).ifPresent(made -> made.recorder().record()));
+    return parts.onControl(
+        () -> {
+          tables = new Tables(parts, context);
+          console = new Console(parts, tables());
+          return Future.succeededFuture(true);
+        },
+        context);
+  }
+
+  @Override
+  public Future<?> stop() {
+    console = null;
+    unanswered.values().forEach(answer -> answer.complete(closed()));
+    return Future.succeededFuture();
+  }
+
+  /** Once the verticle has started. */
+  public Tables tables() {
+    return requireNonNull(tables);
+  }
+
+  @Override
+  public CompletionStage<byte[]> answer(String sql, String user, Role role, String address) {
+    CompletableFuture<byte[]> answer = new CompletableFuture<>();
+    // Listed first, so that a stop either finds it or is seen here.
+    long id = serial.incrementAndGet();
+    unanswered.put(id, answer);
+    Console open = console;
+    if (open == null) {
+      answer.complete(closed());
+    } else {
+      open.answer(sql, user, role, address).thenAccept(answer::complete);
+    }
+    return answer.whenComplete((messages, failure) -> unanswered.remove(id));
+  }
+
+  private static byte[] closed() {
+    ByteBuf out = Unpooled.buffer();
+    Report.error(Report.PROTOCOL_VIOLATION, "pooler is shutting down").write(out);
+    return ByteBufUtil.getBytes(out);
+  }
+}

@@ -1,0 +1,39 @@
+package io.pgfleet.console;
+
+import io.pgfleet.fleet.Documents;
+import io.pgfleet.fleet.Member;
+import io.vertx.core.json.JsonObject;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+
+/**
+ * Which of the files in use differ between nodes. Their digests travel on the cluster link alone.
+ */
+public final class FileDrift {
+  private static final String TOPIC = "files";
+
+  private FileDrift() {}
+
+  /** Tells the fleet what this node's files hold. */
+  public static void share(Parts parts) {
+    parts.fleet().share(TOPIC, new JsonObject(new TreeMap<>(parts.host().fileDigests())));
+  }
+
+  /** For each setting whose file differs from this node's, the nodes on which it does. */
+  public static Map<String, List<String>> of(Parts parts) {
+    Map<String, Long> own = parts.host().fileDigests();
+    Map<String, List<String>> drift = new TreeMap<>();
+    for (Member member : parts.fleet().members()) {
+      Documents.numbers(member.facts().getJsonObject(TOPIC, new JsonObject()))
+          .forEach(
+              (file, digest) -> {
+                if (member.isHeard() && !own.getOrDefault(file, digest).equals(digest)) {
+                  drift.computeIfAbsent(file, absent -> new ArrayList<>()).add(member.name());
+                }
+              });
+    }
+    return drift;
+  }
+}

@@ -1,0 +1,141 @@
+package io.pgfleet.console;
+
+import io.pgfleet.pool.Pool;
+import io.vertx.core.json.JsonArray;
+import io.vertx.core.json.JsonObject;
+import java.time.Duration;
+import java.util.Collection;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A node's last 15 minutes, as the peaks of each step. Steps are numbered from the epoch, so that
+ * those of all nodes line up. For one thread at a time.
+ */
+public final class PoolHistory {
+  public static final Duration KEPT = Duration.ofMinutes(15);
+  static final long STEP_MILLIS = 3000;
+  static final int STEPS = (int) (KEPT.toMillis() / STEP_MILLIS);
+  static final int MOST_POOLS = 100;
+
+  private record Point(long demand, long supply, long waitMillis) {
+    static final Point ZERO = new Point(0, 0, 0);
+    static final Comparator<Point> WORST_FIRST =
+        Comparator.comparingLong(Point::waitMillis)
+            .thenComparingLong(Point::demand)
+            .thenComparingLong(Point::supply)
+            .reversed();
+
+    Point plus(Point other) {
+      return new Point(
+          demand + other.demand, supply + other.supply, Math.max(waitMillis, other.waitMillis));
+    }
+
+    /** Supply is the later one's, since the nodes' peaks would add up to more than the budget. */
+    Point peak(Point other) {
+      return new Point(
+          Math.max(demand, other.demand), other.supply, Math.max(waitMillis, other.waitMillis));
+    }
+  }
+
+  /** Unless it is {@code whole}, calmer pools were left out. */
+  private record Step(Point total, Map<Pool.Key, Point> pools, boolean whole) {
+    static final Step IDLE = new Step(Point.ZERO, Map.of(), true);
+  }
+
+  private final NavigableMap<Long, Step> steps = new TreeMap<>();
+  private long first = Long.MAX_VALUE;
+
+  void add(List<PoolSample> samples, long epochMillis) {
+    long number = epochMillis / STEP_MILLIS;
+    Step old = steps.getOrDefault(number, Step.IDLE);
+    Map<Pool.Key, Point> pools = new HashMap<>(old.pools);
+    Point total = Point.ZERO;
+    for (PoolSample pool : samples) {
+      if (pool.demand() + pool.supply() > 0) {
+        Point point = new Point(pool.demand(), pool.supply(), pool.waitMillis());
+        pools.merge(pool.key(), point, Point::peak);
+        total = total.plus(point);
+      }
+    }
+    boolean fits = pools.size() <= MOST_POOLS;
+    steps.put(
+        number,
+        new Step(
+            old.total.peak(total), fits ? Map.copyOf(pools) : worst(pools), old.whole && fits));
+    first = Math.min(first, number);
+    steps.headMap(number - STEPS).clear();
+    // The clock may have been set back.
+    steps.tailMap(number + 1, false).clear();
+  }
+
+  private static Map<Pool.Key, Point> worst(Map<Pool.Key, Point> pools) {
+    return pools.entrySet().stream()
+        .sorted(Map.Entry.comparingByValue(Point.WORST_FIRST))
+        .limit(MOST_POOLS)
+        .collect(Collectors.toUnmodifiableMap(Map.Entry::getKey, Map.Entry::getValue));
+  }
+
+  /** One pool's steps up to {@code last}, or all pools' for null. What is not known is null. */
+  JsonObject read(Pool.@Nullable Key pool, long last) {
+    long from = Math.min(last + 1, Math.max(first, last - STEPS + 1));
+    JsonArray points = new JsonArray();
+    for (long number = from; number <= last; number++) {
+      Step step = steps.get(number);
+      Point point = step == null ? null : pool == null ? step.total : step.pools.get(pool);
+      if (point == null && step != null && step.whole) {
+        point = Point.ZERO;
+      }
+      points.add(point == null ? null : JsonArray.of(point.demand, point.supply, point.waitMillis));
+    }
+    return JsonObject.of("from", from, "points", points);
+  }
+
+  /**
+   * Adds up what nodes have {@link #read}. A step that one of them ran through and lacks is a gap.
+   */
+  static JsonObject sum(Collection<JsonObject> nodes, long last) {
+    long from = nodes.stream().mapToLong(node -> node.getLong("from")).min().orElse(last + 1);
+    JsonArray demand = new JsonArray();
+    JsonArray supply = new JsonArray();
+    JsonArray wait = new JsonArray();
+    for (long number = from; number <= last; number++) {
+      Point total = total(nodes, number);
+      demand.add(total == null ? null : total.demand);
+      supply.add(total == null ? null : total.supply);
+      wait.add(total == null ? null : total.waitMillis);
+    }
+    return JsonObject.of(
+        "from_ms",
+        from * STEP_MILLIS,
+        "step_ms",
+        STEP_MILLIS,
+        "demand",
+        demand,
+        "supply",
+        supply,
+        "wait_ms",
+        wait);
+  }
+
+  private static @Nullable Point total(Collection<JsonObject> nodes, long number) {
+    Point total = Point.ZERO;
+    for (JsonObject node : nodes) {
+      long index = number - node.getLong("from");
+      if (index >= 0) {
+        JsonArray point = node.getJsonArray("points").getJsonArray((int) index);
+        if (point == null) {
+          return null;
+        }
+        total = total.plus(new Point(point.getLong(0), point.getLong(1), point.getLong(2)));
+      }
+    }
+    return total;
+  }
+}

@@ -1,0 +1,183 @@
+package io.pgfleet.console;
+
+import static java.util.Objects.requireNonNullElse;
+
+import io.pgfleet.common.Causes;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Database;
+import io.pgfleet.config.Settings;
+import io.pgfleet.endpoint.Address;
+import io.pgfleet.fleet.Answers;
+import io.pgfleet.fleet.Generation;
+import io.pgfleet.fleet.Member;
+import io.vertx.core.Future;
+import io.vertx.core.json.JsonArray;
+import io.vertx.core.json.JsonObject;
+import io.vertx.core.net.NetClient;
+import io.vertx.core.net.NetClientOptions;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import org.apache.commons.lang3.StringUtils;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Asks every node, before a push, what it would change there and whether the new servers answer.
+ */
+final class PushPreview {
+  private static final String TOPIC = "preview";
+  private static final int CONNECT_MILLIS = 2000;
+  private static final int LOOKUP_MILLIS = 3000;
+  private static final Duration PATIENCE = Duration.ofSeconds(7);
+  private static final int MOST_SERVERS = 100;
+
+  /**
+   * What the nodes found.
+   *
+   * @param changes those that a node's own file leads to, by node
+   * @param complete whether every node that is heard has answered
+   * @param refusals one for each server that no node reaches
+   * @param warnings one for each node that misses a server which another reaches
+   */
+  record Findings(
+      List<String> changes, boolean complete, List<String> refusals, List<String> warnings) {}
+
+  private record Plan(Config next, List<String> changes, Map<String, Database> servers) {}
+
+  private final Parts parts;
+
+  /** The garbage collector would close one that is not referred to. */
+  private @Nullable NetClient client;
+
+  private PushPreview(Parts parts) {
+    this.parts = parts;
+  }
+
+  static void answerPeers(Parts parts) {
+    parts.fleet().requests().answer(TOPIC, new PushPreview(parts)::answer);
+  }
+
+  static Future<Findings> of(Parts parts, Generation.Content content) {
+    List<Member> heard = parts.fleet().members().stream().filter(Member::isHeard).toList();
+    return parts
+        .fleet()
+        .requests()
+        .ask(heard, TOPIC, content.json(), PATIENCE)
+        .map(PushPreview::findings);
+  }
+
+  private static Findings findings(Answers answers) {
+    Map<String, List<String>> misses = new TreeMap<>();
+    answers
+        .given()
+        .forEach(
+            (member, answer) ->
+                answer
+                    .getJsonObject("unreachable")
+                    .forEach(
+                        server ->
+                            misses
+                                .computeIfAbsent(server.getKey(), absent -> new ArrayList<>())
+                                .add("node " + member.name() + ": " + server.getValue())));
+    List<String> refusals = new ArrayList<>();
+    List<String> warnings = new ArrayList<>();
+    misses.forEach(
+        (server, causes) -> {
+          if (causes.size() == answers.given().size()) {
+            refusals.add("no node can reach " + server + " (" + causes.get(0) + ")");
+          } else {
+            causes.forEach(cause -> warnings.add(server + " cannot be reached from " + cause));
+          }
+        });
+    return new Findings(answers.lines("changes"), answers.failed().isEmpty(), refusals, warnings);
+  }
+
+  private Future<JsonObject> answer(JsonObject request) {
+    return parts
+        .control()
+        .executeBlocking(() -> plan(Generation.Content.of(request)))
+        .compose(
+            plan -> {
+              JsonObject unreachable = new JsonObject();
+              return Future.join(
+                      plan.servers.entrySet().stream()
+                          .map(
+                              server ->
+                                  reach(plan.next, server.getValue())
+                                      .onFailure(
+                                          failure ->
+                                              unreachable.put(
+                                                  server.getKey(), Causes.root(failure))))
+                          .toList())
+                  .transform(
+                      all ->
+                          Future.succeededFuture(
+                              JsonObject.of(
+                                  "changes",
+                                  new JsonArray(plan.changes),
+                                  "unreachable",
+                                  unreachable)));
+            });
+  }
+
+  /** Finds the servers that a database would move to, or a new one lead to. */
+  private Plan plan(Generation.Content content) {
+    Config now = parts.proxy().config();
+    Config next = parts.host().configUnder(content).orElse(now);
+    Map<String, Database> before =
+        now.databases().stream().collect(Collectors.toMap(Database::name, database -> database));
+    Map<String, Database> servers = new TreeMap<>();
+    for (Database database : next.databases()) {
+      Database old = before.get(database.name());
+      if (servers.size() < MOST_SERVERS && (old == null || !place(old).equals(place(database)))) {
+        servers.putIfAbsent(place(database), database);
+      }
+    }
+    return new Plan(next, parts.host().changesTo(content), servers);
+  }
+
+  private static String place(Database database) {
+    List<String> hosts = database.values().get(Settings.HOST);
+    return (hosts.isEmpty() ? "the local socket" : "host=" + String.join(",", hosts))
+        + " port="
+        + StringUtils.join(database.values().ports(), ',');
+  }
+
+  /** Succeeds if any of its addresses accepts a connection. */
+  private Future<?> reach(Config config, Database database) {
+    Supplier<@Nullable List<Address>> addresses =
+        () -> parts.dns().addresses(config, database.values());
+    long deadline = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(LOOKUP_MILLIS);
+    return parts
+        .until(() -> addresses.get() != null || System.nanoTime() - deadline > 0)
+        .map(known -> requireNonNullElse(addresses.get(), List.<Address>of()))
+        .compose(
+            found ->
+                found.isEmpty()
+                    ? Future.failedFuture("the name has no address")
+                    : Future.any(
+                        found.stream()
+                            .map(
+                                address ->
+                                    client()
+                                        .connect(address.socket())
+                                        .compose(socket -> socket.close()))
+                            .toList()));
+  }
+
+  private NetClient client() {
+    if (client == null) {
+      client =
+          parts
+              .control()
+              .owner()
+              .createNetClient(new NetClientOptions().setConnectTimeout(CONNECT_MILLIS));
+    }
+    return client;
+  }
+}

@@ -1,0 +1,104 @@
+package io.pgfleet.endpoint;
+
+import io.vertx.sqlclient.Row;
+import io.vertx.sqlclient.RowSet;
+
+/**
+ * The evidence that a standby replays this primary's WAL, for one health session on each. Equal
+ * timelines and positions are not enough: a primary that is restored from a disk copy writes other
+ * WAL at the same positions. So the standby must replay a commit that is made while the node
+ * watches. For the control loop.
+ *
+ * <pre>
+ * NEW -> CHECKING -> (SUSPECT ->) AWAITING_COMMIT -> PROVED
+ *                       '-> DIVERGED
+ * </pre>
+ */
+final class Lineage {
+  /** No transaction from {@code next_xid} on began before the primary last started. */
+  private static final String CHECKPOINT =
+      """
+      SELECT (split_part(next_xid, ':', 1)::int8 << 32) + split_part(next_xid, ':', 2)::int8, \
+      timeline_id::int8 FROM pg_control_checkpoint()""";
+
+  /** Writes a commit record and nothing else, so that a quiet primary gives the evidence too. */
+  private static final String EMPTY_COMMIT =
+      "SET LOCAL synchronous_commit = off; SELECT pg_current_xact_id()::text";
+
+  enum State {
+    NEW,
+    /** The primary has been asked for its last checkpoint. */
+    CHECKING,
+    /**
+     * The standby showed a transaction of the primary's present run, with a commit from before that
+     * run. It publishes the two a moment apart, so a second sighting must agree.
+     */
+    SUSPECT,
+    AWAITING_COMMIT,
+    PROVED,
+    DIVERGED
+  }
+
+  private final HealthConnection.Lease lease;
+  private final PrimaryState primary;
+  private final Backend standby;
+  private State state = State.NEW;
+  private long suspectCommitTime;
+
+  Lineage(HealthConnection.Lease lease, PrimaryState primary, Backend standby) {
+    this.lease = lease;
+    this.primary = primary;
+    this.standby = standby;
+  }
+
+  boolean isOf(Backend primarySession, Backend standbySession) {
+    return primary.session().equals(primarySession) && standby.equals(standbySession);
+  }
+
+  /** Takes a sighting that showed nothing that the primary lacks. */
+  State take(Sighting sighting) {
+    switch (state) {
+      case NEW -> {
+        state = State.CHECKING;
+        lease
+            .attempt(CHECKPOINT)
+            .map(rows -> predatesPrimary(sighting, rows))
+            .otherwise(false)
+            .onSuccess(suspect -> checked(sighting, suspect));
+      }
+      case SUSPECT -> {
+        if (sighting.commitTime() == suspectCommitTime) {
+          state = State.DIVERGED;
+        } else {
+          awaitCommit();
+        }
+      }
+      case AWAITING_COMMIT -> state = sighting.commitTime() > primary.time() ? State.PROVED : state;
+      default -> {}
+    }
+    return state;
+  }
+
+  private boolean predatesPrimary(Sighting sighting, RowSet<Row> checkpoint) {
+    Row row = checkpoint.iterator().next();
+    return row.getLong(1) == primary.timeline()
+        && sighting.xmax() > row.getLong(0)
+        && sighting.commitTime() != 0
+        && sighting.commitTime() < primary.session().serverStart();
+  }
+
+  private void checked(Sighting sighting, boolean suspect) {
+    if (suspect) {
+      state = State.SUSPECT;
+      suspectCommitTime = sighting.commitTime();
+    } else {
+      awaitCommit();
+    }
+  }
+
+  /** If the primary refuses the empty commit, an application's next commit serves as well. */
+  private void awaitCommit() {
+    state = State.AWAITING_COMMIT;
+    lease.attempt(EMPTY_COMMIT);
+  }
+}

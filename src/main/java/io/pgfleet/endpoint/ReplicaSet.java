@@ -1,0 +1,218 @@
+package io.pgfleet.endpoint;
+
+import io.vertx.core.Future;
+import java.time.Duration;
+import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import org.apache.commons.lang3.StringUtils;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The servers of one host list, as a primary and its standbys: how far each standby is behind, and
+ * which of them may serve consistent reads. For the control loop.
+ */
+public final class ReplicaSet {
+  private static final String FLUSHED = "SELECT (pg_current_wal_flush_lsn() - '0/0')::int8";
+
+  /**
+   * What the entries that have this list ask of it.
+   *
+   * @param primary null while there is none
+   * @param patience {@code standby_wait}; null if no entry reads from standbys
+   * @param limited whether one has a {@code max_standby_lag}
+   */
+  public record Terms(@Nullable Address primary, @Nullable Duration patience, boolean limited) {
+    public Terms and(Terms other) {
+      return new Terms(
+          patience != null || other.patience == null ? primary : other.primary,
+          patience != null ? patience : other.patience,
+          limited || other.limited);
+    }
+  }
+
+  private final List<Address> servers;
+  private final Health health;
+  private final ServerHistory history;
+  private final Runnable changed;
+  private final Map<Address, Standby> standbys = new LinkedHashMap<>();
+  private Terms terms = new Terms(null, null, false);
+  private @Nullable FreshnessProbe probe;
+  private @Nullable ResultSettings primarySettings;
+  private boolean hasHadPrimary;
+  private boolean due;
+  private boolean askingPrimary;
+  private long measuredAt;
+  private long primaryRefusedAt = System.nanoTime() - Standby.REFUSAL_NANOS;
+
+  /** {@code changed} is run when the servers that an entry may use may have. */
+  public ReplicaSet(List<Address> servers, Health health, ServerHistory history, Runnable changed) {
+    this.servers = servers;
+    this.health = health;
+    this.history = history;
+    this.changed = changed;
+  }
+
+  /** Takes the latest findings. */
+  public void follow(Terms next) {
+    due |= !next.equals(terms);
+    terms = next;
+    hasHadPrimary |= next.primary != null;
+    for (Address address : servers) {
+      Finding finding = health.finding(address);
+      if (finding.state() != Finding.State.UP || !finding.standby() || address.fallback()) {
+        Optional.ofNullable(standbys.remove(address)).ifPresent(Standby::forget);
+      } else if (!standbys.containsKey(address)) {
+        standbys.put(address, new Standby(address, health.lease(address)));
+        due = true;
+      }
+    }
+    Address primary = next.primary;
+    Duration wait = next.patience;
+    if (probe != null
+        && (primary == null
+            || wait == null
+            || !probe.isOf(primary, health.finding(primary), wait))) {
+      probe.retire();
+      probe = null;
+    }
+    if (probe == null && primary != null && wait != null) {
+      primarySettings = null;
+      due = true;
+      probe =
+          new FreshnessProbe(
+              primary, health.finding(primary), health.lease(primary), wait, history, changed);
+    }
+    if (probe != null) {
+      probe.follow(
+          standbys.values().stream()
+              .filter(standby -> objection(standby.address) == null)
+              .toList());
+    }
+  }
+
+  public void retire() {
+    standbys.values().forEach(Standby::forget);
+    standbys.clear();
+    if (probe != null) {
+      probe.retire();
+      probe = null;
+    }
+  }
+
+  /** Those that answer. */
+  public Collection<Standby> standbys() {
+    return standbys.values();
+  }
+
+  /** Null unless it is a standby that answers. */
+  public @Nullable Standby standby(Address address) {
+    return standbys.get(address);
+  }
+
+  /** Null while there is no primary, or no entry reads from standbys. */
+  public @Nullable FreshnessProbe probe() {
+    return probe;
+  }
+
+  /** Why a server cannot serve consistent reads; null if it can. */
+  public @Nullable String objection(Address address) {
+    Standby standby = standbys.get(address);
+    if (standby == null) {
+      return health.finding(address).state() == Finding.State.UP
+          ? "it is no standby"
+          : "its health check fails";
+    } else if (probe == null) {
+      return "there is no primary";
+    }
+    Finding primary = probe.primaryFinding;
+    String system = health.finding(address).system();
+    if (standby.refusal() != null) {
+      return standby.refusal();
+    } else if (primary.timeline() == 0
+        || !StringUtils.isNumeric(StringUtils.removeStart(primary.system(), '-'))) {
+      return "the primary withholds its timeline or its system identifier from the health role";
+    } else if (!system.equals(primary.system())) {
+      return "its system identifier is not the primary's";
+    } else if (standby.session == null) {
+      return "its timeline is not known";
+    } else if (probe.hasDiverged(standby.session)) {
+      return "it has diverged: it has replayed WAL that the primary did not write, so rebuild it";
+    } else if (standby.timeline != primary.timeline()) {
+      return "it shows timeline "
+          + standby.timeline
+          + ", and the primary is on "
+          + primary.timeline();
+    } else if (standby.settings == null || primarySettings == null) {
+      return "its settings have not been compared with the primary's";
+    }
+    String setting = standby.settings.difference(primarySettings);
+    return setting == null ? null : "its " + setting + " is not the primary's";
+  }
+
+  public void measureIfDue(long intervalNanos, long now) {
+    if (standbys.isEmpty() || askingPrimary || !(due || now - measuredAt >= intervalNanos)) {
+      return;
+    }
+    due = false;
+    measuredAt = now;
+    askingPrimary = true;
+    if (probe != null) {
+      probe.compare(now);
+      askSettings(probe);
+    }
+    flushed(now)
+        .onSuccess(
+            written -> {
+              askingPrimary = false;
+              List.copyOf(standbys.values()).forEach(standby -> measure(standby, written, now));
+            });
+  }
+
+  /** A refusal is replicated, so the primary is not asked while all standbys refuse. */
+  private void askSettings(FreshnessProbe of) {
+    if (standbys.values().stream().anyMatch(standby -> standby.refusal() == null)) {
+      ResultSettings.ask(of.lease)
+          .onSuccess(
+              settings -> {
+                if (of.equals(probe) && !settings.equals(primarySettings)) {
+                  primarySettings = settings;
+                  changed.run();
+                }
+              });
+    }
+  }
+
+  /** 0 if the primary does not say. */
+  private Future<Long> flushed(long now) {
+    Address primary = terms.primary;
+    if (primary == null || now - primaryRefusedAt < Standby.REFUSAL_NANOS) {
+      return Future.succeededFuture(0L);
+    }
+    return health
+        .lease(primary)
+        .attempt(FLUSHED)
+        .map(rows -> rows.iterator().next().getLong(0))
+        .onFailure(
+            failure ->
+                primaryRefusedAt = HealthConnection.isRefusal(failure) ? now : primaryRefusedAt)
+        .otherwise(0L);
+  }
+
+  private void measure(Standby standby, long written, long askedAt) {
+    String objection = objection(standby.address);
+    Duration lag = standby.lag();
+    standby
+        .measure(written, hasHadPrimary, terms.patience != null, askedAt)
+        .onSuccess(
+            done -> {
+              if (!Objects.equals(objection, objection(standby.address))
+                  || (terms.limited && !Objects.equals(lag, standby.lag()))) {
+                changed.run();
+              }
+            });
+  }
+}

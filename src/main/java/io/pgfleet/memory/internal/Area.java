@@ -1,7 +1,0 @@
-package io.pgfleet.memory.internal;
-
-/** The two kinds of memory that the JVM limits apart. */
-public enum Area {
-  HEAP,
-  DIRECT
-}

@@ -1,0 +1,66 @@
+package io.pgfleet.node.log;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import ch.qos.logback.classic.Level;
+import ch.qos.logback.classic.spi.ILoggingEvent;
+import ch.qos.logback.classic.spi.ThrowableProxyUtil;
+import java.time.Instant;
+import java.time.ZoneId;
+import java.time.format.DateTimeFormatter;
+import java.util.HexFormat;
+import java.util.Locale;
+import java.util.regex.Pattern;
+import org.apache.commons.lang3.ArrayUtils;
+
+/** One line of the log, in PgBouncer's form or syslog's. */
+record LogLine(Instant time, Level level, String text) {
+  private static final DateTimeFormatter TIME =
+      DateTimeFormatter.ofPattern("yyyy-MM-dd HH:mm:ss.SSS zzz", Locale.US)
+          .withZone(ZoneId.systemDefault());
+  private static final Pattern CONTROL = Pattern.compile("[\\p{Cc}\\p{Zl}\\p{Zp}]");
+  private static final int MOST_CHARACTERS = 8192;
+  private static final String PID = " [" + ProcessHandle.current().pid() + "] ";
+
+  static LogLine of(ILoggingEvent event) {
+    String message =
+        event.getFormattedMessage()
+            + (event.getThrowableProxy() == null
+                ? ""
+                : ": " + ThrowableProxyUtil.asString(event.getThrowableProxy()));
+    return new LogLine(event.getInstant(), event.getLevel(), printable(message, MOST_CHARACTERS));
+  }
+
+  /** A name that a client chose must not start a line of its own, or steer a terminal. */
+  static String printable(String text, int most) {
+    return CONTROL
+        .matcher(text.substring(0, Math.min(text.length(), most)))
+        .replaceAll(found -> "\\\\x" + hex(found.group().charAt(0)));
+  }
+
+  private static String hex(char code) {
+    return code < 256 ? HexFormat.of().toHexDigits((byte) code) : HexFormat.of().toHexDigits(code);
+  }
+
+  byte[] plain() {
+    String word =
+        level.equals(Level.INFO) ? "LOG" : level.equals(Level.WARN) ? "WARNING" : level.toString();
+    return (TIME.format(time) + PID + word + " " + text + "\n").getBytes(UTF_8);
+  }
+
+  byte[] syslog() {
+    return syslog(level, (text + "\n").getBytes(UTF_8));
+  }
+
+  /** As {@code logger --prio-prefix} reads it. */
+  static byte[] syslog(Level level, byte[] line) {
+    int severity =
+        switch (level.toInt()) {
+          case Level.ERROR_INT -> 3;
+          case Level.WARN_INT -> 4;
+          case Level.INFO_INT -> 6;
+          default -> 7;
+        };
+    return ArrayUtils.addAll(("<" + severity + ">").getBytes(UTF_8), line);
+  }
+}

@@ -1,0 +1,131 @@
+package io.pgfleet.parameters;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Settings;
+import io.pgfleet.wire.Backend;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.commons.lang3.StringUtils;
+
+/** What a server connection has reported, and the values of the parameters that follow clients. */
+public final class ServerParameters {
+  private static final Set<String> ALWAYS =
+      Set.of(
+          "client_encoding",
+          "datestyle",
+          "timezone",
+          "standard_conforming_strings",
+          "application_name");
+
+  public static final String HOT_STANDBY = "in_hot_standby";
+
+  private final Set<String> followed;
+  private boolean hotStandby;
+  private boolean maySetConfig = true;
+  private final Map<String, String> reported = new LinkedHashMap<>();
+  private Parameters tracked = Parameters.NONE;
+  private String loginUser = "";
+
+  public ServerParameters(Config config) {
+    followed = followed(config);
+  }
+
+  /** The lower-case names of the parameters that follow a client in every mode. */
+  public static Set<String> followed(Config config) {
+    return Stream.concat(
+            ALWAYS.stream(),
+            config.get(Settings.TRACK_EXTRA_PARAMETERS).stream()
+                .map(name -> name.toLowerCase(Locale.ROOT)))
+        .collect(Collectors.toUnmodifiableSet());
+  }
+
+  /** Takes a ParameterStatus, and says whether the parameter follows clients. */
+  public boolean report(String rawName, String rawValue) {
+    reported.put(rawName, rawValue);
+    loginUser =
+        loginUser.isEmpty() && rawName.equals(SettingsSql.AUTHORIZATION) ? rawValue : loginUser;
+    hotStandby = rawName.equals(HOT_STANDBY) ? rawValue.equals("on") : hotStandby;
+    String name = rawName.toLowerCase(Locale.ROOT);
+    if (followed.contains(name)) {
+      tracked = tracked.with(Map.of(name, rawValue));
+    }
+    return followed.contains(name);
+  }
+
+  /** Every reported value, by the server's spelling of its name. */
+  public Map<String, String> reported() {
+    return Collections.unmodifiableMap(reported);
+  }
+
+  public Parameters tracked() {
+    return tracked;
+  }
+
+  /** As last reported; servers before PostgreSQL 14 never say. */
+  public boolean isHotStandby() {
+    return hotStandby;
+  }
+
+  /** Whether {@link #tracked} shows each change of this setting by the next ReadyForQuery. */
+  public boolean isReported(String name) {
+    return followed.contains(name) && reported.keySet().stream().anyMatch(name::equalsIgnoreCase);
+  }
+
+  /**
+   * Whether a raw name has the same bytes for the client, for the server and in the catalog survey.
+   */
+  public boolean hasOneSpelling(String rawName) {
+    return StringUtils.isAsciiPrintable(rawName)
+        || ("UTF8".equals(reported.get("client_encoding"))
+            && "UTF8".equals(reported.get("server_encoding")));
+  }
+
+  public String loginUser() {
+    return loginUser;
+  }
+
+  /** The server has been given these values; of those that it reports, its own spelling counts. */
+  public void assume(Parameters given) {
+    Map<String, String> values = new HashMap<>(given.values());
+    reported.forEach(
+        (rawName, value) -> {
+          if (followed.contains(rawName.toLowerCase(Locale.ROOT))) {
+            values.put(rawName.toLowerCase(Locale.ROOT), value);
+          }
+        });
+    tracked = Parameters.of(values);
+  }
+
+  /** False once the server has refused {@code set_config}, which an administrator can revoke. */
+  public boolean maySetConfig() {
+    return maySetConfig;
+  }
+
+  public void setConfigIsRevoked() {
+    maySetConfig = false;
+  }
+
+  /** Makes the values that the server does not report differ from any that a client has. */
+  public void doubt() {
+    Map<String, String> unknown = new HashMap<>(tracked.values());
+    unknown.replaceAll((name, value) -> "\0");
+    assume(Parameters.of(unknown));
+  }
+
+  public void correct(Parameters told, ByteBuf out) {
+    reported.forEach(
+        (rawName, value) -> {
+          String name = rawName.toLowerCase(Locale.ROOT);
+          if (followed.contains(name) && !value.equals(told.get(name))) {
+            Backend.parameterStatus(out, rawName, value);
+          }
+        });
+  }
+}

@@ -1,0 +1,303 @@
+package io.pgfleet.protocol;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.sql.SqlFindings;
+import io.pgfleet.sql.StatementName;
+import io.pgfleet.stats.Stat;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.ProtocolException;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Turns a client's extended messages into those that mean the same on a shared server. */
+final class ExtendedQueryTranslator {
+  /** The longest Parse of a named statement, which has to be kept. */
+  static final int MOST_STATEMENT_BYTES = 8 << 20;
+
+  /** The longest that the names at the start of a message may be. */
+  private static final int MOST_NAME_BYTES = 64 << 10;
+
+  private static final Logger LOG = LoggerFactory.getLogger(ExtendedQueryTranslator.class);
+  private static final int INCOMPLETE = -1;
+
+  private final ProtocolState protocol;
+  private final MessageStream stream;
+  private final StatementPreparer preparer;
+
+  private final StatementName name = new StatementName();
+
+  ExtendedQueryTranslator(ProtocolState protocol, MessageStream stream) {
+    this.protocol = protocol;
+    this.stream = stream;
+    preparer = new StatementPreparer(protocol);
+  }
+
+  Pace take(byte type, ByteBuf in, int length) {
+    int body = in.readerIndex() + Frames.HEADER;
+    boolean about = type == Frontend.DESCRIBE || type == Frontend.CLOSE;
+    int first = endOfName(in, about ? body + 1 : body, length);
+    int second =
+        type == Frontend.BIND && first != INCOMPLETE ? endOfName(in, first + 1, length) : first;
+    if (second == INCOMPLETE) {
+      return Pace.HUNGRY;
+    }
+    if (type == Frontend.EXECUTE) {
+      return execute(in, body, first, length);
+    }
+    if (about && in.getByte(body) != Frontend.STATEMENT) {
+      return pass(type, length, null);
+    }
+    int from = type == Frontend.PARSE ? body : (about ? body : first) + 1;
+    return from == second
+        ? unnamed(type, in, second, length)
+        : named(type, in, from, second, length);
+  }
+
+  private static int endOfName(ByteBuf in, int from, int length) {
+    long end = (long) in.readerIndex() + Frames.HEADER + length;
+    int limit = (int) Math.min(end, in.writerIndex());
+    int zero = from < limit ? in.indexOf(from, limit, (byte) 0) : INCOMPLETE;
+    if (zero == INCOMPLETE && (limit == end || limit - from > MOST_NAME_BYTES)) {
+      throw new ProtocolException("invalid string in message");
+    }
+    return zero;
+  }
+
+  private Pace unnamed(byte type, ByteBuf in, int nameEnd, int length) {
+    if (type == Frontend.CLOSE) {
+      return pass(type, length, protocol.unnamed.drop());
+    }
+    if (type == Frontend.PARSE) {
+      return parseUnnamed(in, nameEnd + 1, length);
+    }
+    if (!protocol.unnamed.isKnown()) {
+      return protocol.hold();
+    }
+    protocol.queries.aboutUnnamed();
+    SqlFindings findings = ofUse(type, protocol.unnamed.findings());
+    if (needsWhole(type, findings, in, length)) {
+      return Pace.HUNGRY;
+    }
+    if (!isReadyFor(findings)) {
+      return protocol.hold();
+    }
+    StatementPreparer.Readiness readiness = StatementPreparer.Readiness.READY;
+    if (!protocol.unnamed.isInPlace()) {
+      StatementPreparer.Use use = use(type, in, nameEnd, "");
+      if (use == null) {
+        return Pace.HUNGRY;
+      }
+      readiness = protocol.unnamed.restore(preparer, use);
+    }
+    return switch (readiness) {
+      case READY -> {
+        used(type, in, findings);
+        if (type == Frontend.DESCRIBE) {
+          yield pass(type, length, protocol.unnamed.describe());
+        }
+        protocol.unnamed.bound();
+        yield pass(type, length, null);
+      }
+      case WAITING -> protocol.hold();
+      case ANSWERED -> drop(length);
+    };
+  }
+
+  private Pace parseUnnamed(ByteBuf in, int from, int length) {
+    if (length > UnnamedStatement.MOST_BYTES) {
+      protocol.queries.about(null);
+      protocol.queries.parsesUnnamed();
+      protocol.sent(
+          Frontend.PARSE, Audience.CLIENT, protocol.unnamed.parse(in, from, 0, SqlFindings.UNREAD));
+      stream.start((long) Frames.HEADER + length, new LongText(protocol, length));
+      return Pace.GO;
+    }
+    if (in.readableBytes() < Frames.HEADER + length) {
+      return Pace.HUNGRY;
+    }
+    SqlFindings findings = scan(in, from, Frames.terminator(in, from, from + length - 1) - from);
+    if (protocol.unnamed.isBacklogged() || !isReadyFor(findings)) {
+      return protocol.hold();
+    }
+    protocol.queries.parsesUnnamed();
+    return pass(Frontend.PARSE, length, protocol.unnamed.parse(in, from, length - 1, findings));
+  }
+
+  private Pace named(byte type, ByteBuf in, int from, int to, int length) {
+    ClientStatements.Entry entry = protocol.session.statements.find(name.fill(in, from, to));
+    protocol.cache.vacate(name);
+    if (entry != null && entry.isUnsureIn(protocol.group)) {
+      return protocol.hold();
+    }
+    ClientStatement statement = entry == null ? null : entry.current;
+    if (type == Frontend.PARSE && (statement != null || protocol.terms.mostStatements() > 0)) {
+      return parse(in, to + 1, length, statement);
+    }
+    if (type == Frontend.CLOSE) {
+      return close(length, to - from, statement == null ? null : protocol.placer.close(name));
+    }
+    protocol.queries.about(statement == null ? null : statement.shapeFor(protocol.session));
+    if (statement == null) {
+      if (protocol.terms.mostStatements() == 0 && protocol.terms.followsSql()) {
+        // The statement has passed unread.
+        protocol.scrub.require();
+      }
+      used(type, in, null);
+      return pass(type, length, null);
+    }
+    SqlFindings findings = ofUse(type, statement.findings);
+    if (needsWhole(type, findings, in, length)) {
+      return Pace.HUNGRY;
+    }
+    if (statement.fromSql ? !protocol.placer.placeWhole(name) : !isReadyFor(findings)) {
+      return protocol.hold();
+    }
+    if (statement.fromSql) {
+      used(type, in, findings);
+      return pass(type, length, null);
+    }
+    String ours = preparer.nameOf(statement);
+    if (ours == null) {
+      StatementPreparer.Use use = use(type, in, to, name.toString());
+      if (use == null) {
+        return Pace.HUNGRY;
+      }
+      return preparer.revive(statement, use) == StatementPreparer.Readiness.WAITING
+          ? protocol.hold()
+          : drop(length);
+    }
+    used(type, in, findings);
+    protocol.counters.add(Stat.BINDS, type == Frontend.BIND ? 1 : 0);
+    return rename(type, in, from, to, length, ours, requireNonNull(entry).name);
+  }
+
+  /**
+   * The server hangs up on a very long Close, though we took the Parse of that name. So it gets
+   * only the part of the name that it compares.
+   */
+  private Pace close(int length, int nameBytes, @Nullable ReplyObserver observer) {
+    boolean endsWithName = length == 1 + nameBytes + 1;
+    if (nameBytes <= StatementName.SIGNIFICANT || !endsWithName) {
+      return pass(Frontend.CLOSE, length, observer);
+    }
+    protocol.sendClose(name.toString(), Audience.CLIENT, observer);
+    return drop(length);
+  }
+
+  /** Null until enough of the message has arrived. */
+  private static StatementPreparer.@Nullable Use use(
+      byte type, ByteBuf in, int namesEnd, String rawName) {
+    int values = type == Frontend.BIND ? Frontend.boundCount(in, namesEnd) : 0;
+    return values < 0 ? null : new StatementPreparer.Use(type, rawName, values);
+  }
+
+  private Pace parse(ByteBuf in, int from, int length, @Nullable ClientStatement existing) {
+    if (length > MOST_STATEMENT_BYTES
+        || (existing == null && !protocol.session.statements.hasRoomFor(length))) {
+      protocol.sendFailure(() -> StatementPreparer.overLimit(length > MOST_STATEMENT_BYTES));
+      return drop(length);
+    }
+    if (in.readableBytes() < Frames.HEADER + length) {
+      return Pace.HUNGRY;
+    }
+    if (existing != null) {
+      // The server refuses the duplicate itself, after any fault in the text, as it would directly.
+      if (!protocol.placer.placeHollow(name)) {
+        return protocol.hold();
+      }
+      LOG.info("prepared statement '{}' was already prepared", Frames.text(name.toString()));
+      return pass(Frontend.PARSE, length, null);
+    }
+    StatementKey key = StatementKey.parsed(in, from, in.readerIndex() + Frames.HEADER + length);
+    SqlFindings findings = scan(in, from, key.text.length);
+    StatementName own = name.copy();
+    if (!isReadyFor(findings)) {
+      return protocol.hold();
+    }
+    ClientStatement statement =
+        new ClientStatement(key, findings, false, protocol.dialects.current());
+    statement.shape = protocol.queries.handle();
+    preparer.prepare(own, statement);
+    return drop(length);
+  }
+
+  private SqlFindings scan(ByteBuf in, int text, int length) {
+    return protocol.userCode.ofParse(
+        protocol.queries.scan(in, text, length).ofOneStatement(), in, text + length + 1);
+  }
+
+  /** A Bind runs its statement, and so whatever code that reaches. */
+  private SqlFindings ofUse(byte type, SqlFindings findings) {
+    return type == Frontend.BIND ? protocol.userCode.withHiddenCode(findings) : findings;
+  }
+
+  private boolean isReadyFor(SqlFindings findings) {
+    return protocol.channels.admit(findings) && protocol.placer.placeExecuted(findings);
+  }
+
+  /** The name of a setting or a sequence may be one of the values bound. */
+  private static boolean needsWhole(byte type, SqlFindings findings, ByteBuf in, int length) {
+    return type == Frontend.BIND
+        && !(findings.settingParameters().isEmpty() && findings.sequenceReads().isEmpty())
+        && length <= UnnamedStatement.MOST_BYTES
+        && in.readableBytes() < Frames.HEADER + length;
+  }
+
+  /** Without findings, the statement is one that we do not know. */
+  private void used(byte type, ByteBuf in, @Nullable SqlFindings findings) {
+    if (type == Frontend.BIND) {
+      int portal = in.readerIndex() + Frames.HEADER;
+      protocol.queries.binds(in, portal);
+      protocol.startupValues.bound(
+          requireNonNullElse(findings, SqlFindings.NONE),
+          in,
+          portal,
+          Frames.terminator(in, portal, in.writerIndex()));
+      if (findings != null) {
+        protocol.placer.bound(in, findings);
+      }
+    }
+  }
+
+  private Pace execute(ByteBuf in, int from, int to, int length) {
+    protocol.queries.executes(in, from);
+    SqlFindings findings = protocol.placer.ofPortal(in, from, to);
+    if (!protocol.placer.place(findings, false)) {
+      return protocol.hold();
+    }
+    protocol.startupValues.executes(in, from, to);
+    return pass(Frontend.EXECUTE, length, protocol.placer.follow(findings, null));
+  }
+
+  /** Passes the message on with our name for the statement in place of the client's. */
+  private Pace rename(
+      byte type, ByteBuf in, int from, int to, int length, String ours, StatementName theirs) {
+    int body = in.readerIndex() + Frames.HEADER;
+    ByteBuf out = protocol.toServer.buffer();
+    out.writeByte(type)
+        .writeInt(4 + length - (to - from) + ours.length())
+        .writeBytes(in, body, from - body);
+    out.writeCharSequence(ours, ISO_8859_1);
+    protocol.sent(type, Audience.CLIENT, preparer.speakingOf(theirs));
+    in.readerIndex(to);
+    stream.start(length - (to - body), protocol.toServer);
+    return Pace.GO;
+  }
+
+  private Pace pass(byte type, int length, @Nullable ReplyObserver observer) {
+    protocol.sent(type, Audience.CLIENT, observer);
+    stream.start((long) Frames.HEADER + length, protocol.toServer);
+    return Pace.GO;
+  }
+
+  private Pace drop(int length) {
+    stream.start((long) Frames.HEADER + length, null);
+    return Pace.GO;
+  }
+}

@@ -1,0 +1,179 @@
+package io.pgfleet.protocol;
+
+import io.pgfleet.stats.Shape;
+import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.ProtocolException;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/** The replies that a server owes, in order: for each request, its type and who gets the reply. */
+final class Ledger {
+  /** Past this many unanswered requests the client is not read, as if the server were busy. */
+  static final int LIMIT = 8192;
+
+  /** Marks where a client ended a COPY; nothing answers it. */
+  static final byte COPY_END = Frontend.COPY_DONE;
+
+  /** Stands for the Syncs of a failed COPY, of which the server may have read any number. */
+  static final byte PROBE = '?';
+
+  private static final byte VOID = 0;
+
+  private byte[] types = new byte[8];
+  private Audience[] audiences = new Audience[8];
+  private @Nullable Recipient[] recipients = new Recipient[8];
+  private @Nullable ReplyObserver[] observers = new ReplyObserver[8];
+  private @Nullable Shape[] shapes = new Shape[8];
+  private int head;
+  private int size;
+  private int copyEnds;
+
+  void add(
+      byte type,
+      Recipient recipient,
+      Audience audience,
+      @Nullable ReplyObserver observer,
+      @Nullable Shape shape) {
+    if (size == types.length) {
+      grow();
+    }
+    int at = slot(size++);
+    types[at] = type;
+    audiences[at] = audience;
+    recipients[at] = recipient;
+    observers[at] = observer;
+    shapes[at] = shape;
+    copyEnds += type == COPY_END ? 1 : 0;
+  }
+
+  private void grow() {
+    byte[] moreTypes = new byte[size * 2];
+    Audience[] moreAudiences = new Audience[size * 2];
+    @Nullable Recipient[] moreRecipients = new Recipient[size * 2];
+    @Nullable ReplyObserver[] moreObservers = new ReplyObserver[size * 2];
+    @Nullable Shape[] moreShapes = new Shape[size * 2];
+    for (int i = 0; i < size; i++) {
+      moreShapes[i] = shapes[slot(i)];
+      moreTypes[i] = types[slot(i)];
+      moreAudiences[i] = audiences[slot(i)];
+      moreRecipients[i] = recipients[slot(i)];
+      moreObservers[i] = observers[slot(i)];
+    }
+    types = moreTypes;
+    audiences = moreAudiences;
+    recipients = moreRecipients;
+    observers = moreObservers;
+    shapes = moreShapes;
+    head = 0;
+  }
+
+  boolean isEmpty() {
+    return size == 0;
+  }
+
+  /** Whether a client's query or Sync has yet to get its ReadyForQuery. */
+  boolean owesReady() {
+    return IntStream.range(0, size)
+        .map(this::slot)
+        .anyMatch(
+            at ->
+                audiences[at] == Audience.CLIENT
+                    && (types[at] == Frontend.QUERY
+                        || types[at] == Frontend.SYNC
+                        || types[at] == Frontend.FUNCTION_CALL));
+  }
+
+  boolean isFull() {
+    return size >= LIMIT;
+  }
+
+  /** Whether a client has ended a COPY whose outcome is not yet known. */
+  boolean hasCopyEnd() {
+    return copyEnds > 0;
+  }
+
+  /** The type of the request that the next reply belongs to; 0 if there is none. */
+  byte type() {
+    return size == 0 ? VOID : types[head];
+  }
+
+  /** With nothing owed, what the server says is for the client. */
+  Audience audience() {
+    return size == 0 ? Audience.CLIENT : audiences[head];
+  }
+
+  /** The client for whom the next reply's request was sent; null with nothing owed. */
+  @Nullable Recipient recipient() {
+    return size == 0 ? null : recipients[head];
+  }
+
+  @Nullable ReplyObserver observer() {
+    return size == 0 ? null : observers[head];
+  }
+
+  /** Of the client's statement that the next reply is about. */
+  @Nullable Shape shape() {
+    return size == 0 ? null : shapes[head];
+  }
+
+  void replaceShape(Shape shape) {
+    shapes[head] = shape;
+  }
+
+  void end(ReplyObserver.Outcome outcome) {
+    ReplyObserver observer = observers[head];
+    do {
+      strike(0);
+      head = slot(1);
+      size--;
+    } while (size > 0 && (types[head] == VOID || types[head] == COPY_END));
+    if (observer != null) {
+      observer.ended(outcome);
+    }
+  }
+
+  /** After an error the server ignores everything up to a Sync. False if none has been sent. */
+  boolean skipToSync() {
+    while (size > 0 && types[head] != Frontend.SYNC) {
+      end(ReplyObserver.Outcome.SKIPPED);
+    }
+    return size > 0;
+  }
+
+  /** Whether a Sync was sent between the request that began a COPY and the end of its data. */
+  boolean hasSyncInCopy() {
+    for (int i = 1; i < size && types[slot(i)] != COPY_END; i++) {
+      if (types[slot(i)] == Frontend.SYNC) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /** Strikes out the Syncs that a COPY swallowed, and its end; or with {@code all}, every one. */
+  void strikeCopy(boolean all) {
+    for (int i = 1; i < size; i++) {
+      byte type = types[slot(i)];
+      if (type != VOID && type != Frontend.SYNC && type != COPY_END) {
+        throw new ProtocolException("unexpected message during COPY");
+      }
+      strike(i);
+      if (type == COPY_END && !all) {
+        return;
+      }
+    }
+  }
+
+  private void strike(int offset) {
+    int at = slot(offset);
+    copyEnds -= types[at] == COPY_END ? 1 : 0;
+    types[at] = VOID;
+    observers[at] = null;
+    shapes[at] = null;
+    recipients[at] = null;
+  }
+
+  private int slot(int offset) {
+    return (head + offset) & (types.length - 1);
+  }
+}

@@ -1,0 +1,213 @@
+package io.pgfleet.protocol;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElseGet;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.catalog.Catalog;
+import io.pgfleet.catalog.Reach;
+import io.pgfleet.sql.PlainReadRules;
+import io.pgfleet.sql.SqlFindings;
+import io.pgfleet.sql.StatementName;
+import io.pgfleet.stats.ReadVerdict;
+import io.pgfleet.stats.Shape;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Frontend;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The request at the start of an idle client's buffer, if that is a plain read. Its bytes stay
+ * there until its reply is the client's, so taking it back takes nothing. Each client uses one
+ * object.
+ */
+public final class PlainRead {
+  /** As much as is read ahead from a waiting client. */
+  private static final int MOST_BYTES = 64 << 10;
+
+  /** A shorter request that is not all there was not cut by the size of a read. */
+  private static final int LEAST_READ = 1024;
+
+  private static final int INCOMPLETE = -1;
+  private static final int OTHER_MESSAGE = -2;
+
+  final ClientState session;
+
+  /** That of its first message. */
+  byte type;
+
+  /** Of all of its messages. */
+  int length;
+
+  /** Null unless it binds a named statement. */
+  @Nullable ClientStatement statement;
+
+  /** The bytes of that name. */
+  int nameLength;
+
+  /** Whether its Parse gives a parameter a user's type, whose checks the text does not show. */
+  private boolean hasUserTypes;
+
+  private @Nullable Shape shape;
+  private @Nullable StatementName name;
+
+  PlainRead(ClientState session) {
+    this.session = session;
+  }
+
+  public Shape shape() {
+    return requireNonNull(shape);
+  }
+
+  /** Of all of its messages. */
+  public int length() {
+    return length;
+  }
+
+  /** Whether its client's last word of the server's role was this one. */
+  public boolean knowsRole(boolean hotStandby) {
+    return session.toldHotStandby == hotStandby;
+  }
+
+  /** Counts a run under its shape. */
+  public void count(Shape ran, long nanos, boolean failed) {
+    session.shapes().count(ran, 1, nanos, failed);
+  }
+
+  /** What the read can run besides its text; the catalog is null if none can be trusted. */
+  public Reach reachIn(@Nullable Catalog catalog) {
+    return hasUserTypes && (catalog == null || catalog.hasTypesWithEffects())
+        ? Reach.UNREAD
+        : ShapeAnalysis.of(shape()).reachIn(catalog);
+  }
+
+  /**
+   * Judges the request by its messages, its text and its client; the catalog has the last word.
+   * Null if more of the request is on its way, and worth waiting for.
+   */
+  public @Nullable ReadVerdict examine(ByteBuf in, LinkTerms terms) {
+    type = in.getByte(in.readerIndex());
+    statement = null;
+    shape = null;
+    hasUserTypes = false;
+    int first = endOf(in, in.readerIndex(), type, terms);
+    if (first == OTHER_MESSAGE || !isWorthALook(in, first, terms)) {
+      return ReadVerdict.NO_READ;
+    }
+    int end = type == Frontend.QUERY || first < 0 ? first : endOfGroup(in, first, terms);
+    if (end == INCOMPLETE && in.readableBytes() >= LEAST_READ && in.readableBytes() < MOST_BYTES) {
+      return null;
+    } else if (end != in.writerIndex()) {
+      return ReadVerdict.MESSAGES;
+    }
+    length = in.readableBytes();
+    ReadVerdict verdict = statement == null ? judgeText(in, first) : textVerdict();
+    if (verdict != ReadVerdict.PLAIN) {
+      return verdict;
+    }
+    return session.aborted
+            || (terms.followsSql() ? session.hasTemporaries : session.shapes().hasSuspects())
+            || (statement != null && !PreparedReads.meansTheSame(statement, session.parameters))
+        ? ReadVerdict.CLIENT_STATE
+        : verdict;
+  }
+
+  /** By what has arrived of the first message. */
+  private boolean isWorthALook(ByteBuf in, int first, LinkTerms terms) {
+    int body = in.readerIndex() + Frames.HEADER;
+    int seen = first < 0 ? in.writerIndex() : first;
+    if (type == Frontend.QUERY) {
+      return terms.simpleQueries() && PlainReadRules.mayBeRead(in, body, seen);
+    } else if (seen - body < 2 || in.getByte(body) != 0) {
+      return false;
+    } else if (type == Frontend.PARSE) {
+      return PlainReadRules.mayBeRead(in, body + 1, seen);
+    }
+    int nameEnd = type == Frontend.BIND ? in.indexOf(body + 1, seen, (byte) 0) : -1;
+    if (nameEnd <= body + 1 || terms.mostStatements() == 0) {
+      return false;
+    }
+    name = requireNonNullElseGet(name, StatementName::new);
+    nameLength = nameEnd - body - 1;
+    statement = session.statements.current(name.fill(in, body + 1, nameEnd));
+    shape = statement == null ? null : statement.shapeFor(session);
+    return shape != null && textVerdict() != ReadVerdict.NO_READ;
+  }
+
+  private ReadVerdict textVerdict() {
+    return ShapeAnalysis.of(shape()).textVerdict;
+  }
+
+  /**
+   * After a Parse comes its Bind; then perhaps a Describe, an Execute and a Sync, all of the
+   * unnamed portal.
+   */
+  private int endOfGroup(ByteBuf in, int first, LinkTerms terms) {
+    int at = first;
+    if (type == Frontend.PARSE) {
+      at = endOf(in, first, Frontend.BIND, terms);
+      if (at >= 0 && (at - first < Frames.HEADER + 2 || in.getShort(first + Frames.HEADER) != 0)) {
+        return OTHER_MESSAGE;
+      }
+    }
+    if (at >= 0 && at < in.writerIndex() && in.getByte(at) == Frontend.DESCRIBE) {
+      int end = endOf(in, at, Frontend.DESCRIBE, terms);
+      at =
+          end < 0 || (end - at == Frames.HEADER + 2 && in.getShort(end - 2) == 'P' << 8)
+              ? end
+              : OTHER_MESSAGE;
+    }
+    int end = endOf(in, at, Frontend.EXECUTE, terms);
+    at =
+        end < 0 || (end - at == Frames.HEADER + 5 && in.getByte(end - 5) == 0)
+            ? end
+            : OTHER_MESSAGE;
+    end = endOf(in, at, Frontend.SYNC, terms);
+    return end < 0 || end - at == Frames.HEADER ? end : OTHER_MESSAGE;
+  }
+
+  /** A client may stop between two messages for as long as it likes, so that is not waited out. */
+  private static int endOf(ByteBuf in, int at, byte wanted, LinkTerms terms) {
+    if (at < 0) {
+      return at;
+    } else if (at == in.writerIndex() || in.getByte(at) != wanted) {
+      return OTHER_MESSAGE;
+    } else if (in.writerIndex() - at < Frames.HEADER) {
+      return INCOMPLETE;
+    }
+    int length = in.getInt(at + 1);
+    if (length < 4 || length >= Math.min(terms.mostBytes(), MOST_BYTES - (at - in.readerIndex()))) {
+      return OTHER_MESSAGE;
+    }
+    return at + 1 + length <= in.writerIndex() ? at + 1 + length : INCOMPLETE;
+  }
+
+  private ReadVerdict judgeText(ByteBuf in, int first) {
+    int from = in.readerIndex() + Frames.HEADER + (type == Frontend.PARSE ? 1 : 0);
+    int end = in.indexOf(from, first, (byte) 0);
+    if (end < 0 || (type == Frontend.QUERY && end != first - 1)) {
+      return ReadVerdict.MESSAGES;
+    }
+    SqlFindings findings = session.shapes().scan(in, from, end - from, session.parameters, true);
+    shape = session.shapes().last();
+    hasUserTypes = type == Frontend.PARSE && Frontend.hasUserTypes(in, end + 1);
+    return textVerdict() == ReadVerdict.PLAIN && !findings.isEmpty()
+        ? ReadVerdict.FUNCTION
+        : textVerdict();
+  }
+
+  /** Its reply has begun to reach the client, and so the request has happened. */
+  void consume(ByteBuf in, boolean parsed) {
+    if (type == Frontend.PARSE && parsed) {
+      int start = in.readerIndex();
+      int body = in.getInt(start + 1) - 5;
+      PreparedReads.keepUnnamed(session, in.skipBytes(Frames.HEADER + 1), body);
+      session.shapes().unnamed = shape;
+      in.readerIndex(start);
+    } else if (type != Frontend.BIND) {
+      session.unnamed.clear();
+    }
+    session.weigh();
+    in.skipBytes(length);
+    statement = null;
+  }
+}

@@ -1,0 +1,87 @@
+package io.pgfleet.protocol;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.parameters.Parameters;
+import io.pgfleet.sql.SqlFindings;
+import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.Outbox;
+import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
+
+/** What plain reads need of statements, outside any link. One serves one server connection. */
+final class PreparedReads {
+  /** A statement that is being prepared ahead of the read that binds it. */
+  final class Preparation extends DescribeObserver {
+    private final StatementKey key;
+    private final String name = cache.newName();
+
+    private Preparation(StatementKey key) {
+      this.key = key;
+    }
+
+    public String name() {
+      return name;
+    }
+
+    /** After the last reply to its Describe: whether it has the columns that its client knows. */
+    public boolean matches() {
+      return Arrays.equals(columns, key.columns);
+    }
+
+    @Override
+    public void ended(Outcome outcome) {
+      if (outcome == Outcome.DONE && matches()) {
+        cache.put(key, name);
+      } else {
+        cache.discard(name);
+      }
+    }
+  }
+
+  private final StatementCache cache;
+
+  PreparedReads(StatementCache cache) {
+    this.cache = cache;
+  }
+
+  /** Whether any server with these parameters would read the statement as the first one did. */
+  static boolean meansTheSame(ClientStatement statement, Parameters parameters) {
+    StatementKey key = statement.key();
+    return !statement.fromSql
+        && key.columns != null
+        && statement.findings.isEmpty()
+        && statement.findings.names() == null
+        && (key.sharedUnder == null || key.sharedUnder.equals(parameters.forPlans()))
+        && (statement.dialect.equals(parameters.dialect()) || !key.dependsOnDialect());
+  }
+
+  /**
+   * Notes that a server has parsed and bound the unnamed statement whose text is at the reader
+   * index.
+   */
+  static void keepUnnamed(ClientState session, ByteBuf in, int length) {
+    session.unnamed.set(in, length, SqlFindings.NONE);
+    session.unnamed.dialect = session.parameters.dialect();
+    session.unnamed.used = true;
+  }
+
+  /** Null if this server lacks it. */
+  @Nullable String nameOf(ClientStatement statement) {
+    return cache.nameOf(statement.key());
+  }
+
+  /** Writes a Parse and a Describe. */
+  Preparation prepare(ClientStatement statement, ByteBuf out) {
+    Preparation preparation = new Preparation(statement.key());
+    statement.key().writeParse(out, preparation.name);
+    Frontend.aboutStatement(out, Frontend.DESCRIBE, preparation.name);
+    return preparation;
+  }
+
+  /** Writes a Close of each statement that is no longer wanted. */
+  void closeStale(Outbox toServer) {
+    for (String next = cache.takeStale(); next != null; next = cache.takeStale()) {
+      Frontend.aboutStatement(toServer.buffer(), Frontend.CLOSE, next);
+    }
+  }
+}

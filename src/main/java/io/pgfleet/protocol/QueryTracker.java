@@ -1,0 +1,197 @@
+package io.pgfleet.protocol;
+
+import static java.util.Objects.requireNonNull;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.sql.SqlFindings;
+import io.pgfleet.stats.ReadVerdict;
+import io.pgfleet.stats.Shape;
+import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.Report;
+import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
+
+/** Knows which shape each of the linked client's requests is about, and counts them as they end. */
+final class QueryTracker {
+  /** The named portals that are remembered. Drivers use one for each result that is open. */
+  private static final int PORTALS = 8;
+
+  private static final String SYNTAX_ERROR = "42601";
+
+  private final ProtocolState protocol;
+  private final int[] portalNames = new int[PORTALS];
+  private final @Nullable Shape[] portals = new Shape[PORTALS];
+  private int nextPortal;
+  private @Nullable Shape unnamedPortal;
+
+  /** Of the request that is being entered in the ledger. */
+  private @Nullable Shape entering;
+
+  /** Of the last statement that has ended. */
+  private @Nullable Shape last;
+
+  /** When the server can have begun the statement that it is at. */
+  private long since;
+
+  /** Whether the linked client has sent a request. What is owed before the first is ours. */
+  private boolean started;
+
+  QueryTracker(ProtocolState protocol) {
+    this.protocol = protocol;
+  }
+
+  private ShapeSource shapes() {
+    return protocol.session.shapes();
+  }
+
+  void link() {
+    if (nextPortal > 0) {
+      Arrays.fill(portals, null);
+      nextPortal = 0;
+    }
+    unnamedPortal = null;
+    started = false;
+    entering = null;
+    last = null;
+  }
+
+  /** Before each of the client's messages. */
+  void request(long now) {
+    entering = null;
+    since = protocol.ledger.isEmpty() || !started ? now : since;
+    started = true;
+  }
+
+  @Nullable Shape entering() {
+    return entering;
+  }
+
+  /** Scans the text that the present request holds. */
+  SqlFindings scan(ByteBuf in, int index, int length) {
+    SqlFindings findings =
+        shapes().scan(in, index, length, protocol.session.parameters, protocol.ledger.isEmpty());
+    entering = shapes().last();
+    return findings;
+  }
+
+  /** Says what the present request is about; null if that has no shape. */
+  void about(@Nullable Shape shape) {
+    entering = shape == null ? shapes().none() : shape;
+  }
+
+  /** The present request is a Parse of the unnamed statement. */
+  void parsesUnnamed() {
+    shapes().unnamed = entering;
+  }
+
+  void aboutUnnamed() {
+    about(shapes().unnamed);
+  }
+
+  /** For a statement that is kept: the shape of what was just scanned. */
+  Shape.Handle handle() {
+    return requireNonNull(entering).handle;
+  }
+
+  /** The present request is a Bind, with its portal's name at the index. */
+  void binds(ByteBuf in, int index) {
+    if (in.getByte(index) == 0) {
+      unnamedPortal = entering;
+    } else {
+      int at = nextPortal++ % PORTALS;
+      nextPortal = nextPortal > PORTALS * 2 ? nextPortal - PORTALS : nextPortal;
+      portalNames[at] = hashOfName(in, index);
+      portals[at] = entering;
+    }
+  }
+
+  void executes(ByteBuf in, int index) {
+    Shape shape = unnamedPortal;
+    if (in.getByte(index) != 0) {
+      int name = hashOfName(in, index);
+      shape = null;
+      for (int age = 1; age <= Math.min(PORTALS, nextPortal) && shape == null; age++) {
+        int at = (nextPortal - age) % PORTALS;
+        shape = portalNames[at] == name ? portals[at] : null;
+      }
+    }
+    about(shape);
+  }
+
+  private static int hashOfName(ByteBuf in, int index) {
+    int hash = 0;
+    for (int at = index; at < in.writerIndex() && in.getByte(at) != 0; at++) {
+      hash = hash * 31 + in.getByte(at);
+    }
+    return hash;
+  }
+
+  /** Before a reply is struck off the ledger. A call is a simple query, or a Bind. */
+  void reply(byte type, long now) {
+    Shape shape = protocol.ledger.shape();
+    if (shape == null || protocol.ledger.audience() != Audience.CLIENT) {
+      return;
+    }
+    byte request = protocol.ledger.type();
+    if (type == Backend.BIND_COMPLETE) {
+      shapes().count(shape, 1, 0, false);
+    } else if (request == Frontend.QUERY && type == Backend.READY) {
+      ended(shape, 1, false, now);
+    } else if (request == Frontend.EXECUTE && endsExecute(type)) {
+      ended(shape, 0, false, now);
+    }
+  }
+
+  private static boolean endsExecute(byte type) {
+    return type == Backend.COMMAND_COMPLETE
+        || type == Backend.PORTAL_SUSPENDED
+        || type == Backend.EMPTY_QUERY;
+  }
+
+  /**
+   * Text that the server cannot parse may have had a value taken for a name, and so is not kept.
+   */
+  void error(@Nullable Report error, long now) {
+    Ledger ledger = protocol.ledger;
+    if (ledger.shape() != null && error != null && error.code().equals(SYNTAX_ERROR)) {
+      ledger.replaceShape(shapes().none());
+    }
+    Shape shape = ledger.shape();
+    if (shape != null && ledger.type() == Frontend.QUERY) {
+      shapes().count(shape, 0, 0, true);
+    } else if (shape != null) {
+      ended(shape, ledger.type() == Frontend.EXECUTE ? 0 : 1, true, now);
+    } else if (last != null && ledger.type() == Frontend.SYNC) {
+      shapes().count(last, 0, 0, true);
+    }
+  }
+
+  private void ended(Shape shape, int calls, boolean failed, long now) {
+    shapes().count(shape, calls, now - since, failed);
+    if (shape.verdict == ReadVerdict.PLAIN
+        && protocol.terms.shared()
+        && (last != null || protocol.status != Backend.IDLE)) {
+      protocol.counters.reads.count(ReadVerdict.IN_TRANSACTION);
+    }
+    since = now;
+    last = shape;
+  }
+
+  /** The link ends with the server still at a statement, whose time is not to be lost. */
+  void cutShort(long now) {
+    Shape shape = protocol.ledger.shape();
+    if (shape != null && protocol.isLinked()) {
+      ended(
+          shape,
+          protocol.ledger.type() == Frontend.EXECUTE ? 0 : 1,
+          protocol.replies.farewell() == null,
+          now);
+    }
+  }
+
+  /** The statement that runs, or else the last one. */
+  @Nullable Shape current() {
+    return protocol.ledger.shape() != null ? protocol.ledger.shape() : last;
+  }
+}

@@ -1,0 +1,374 @@
+package io.pgfleet.protocol;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.util.Objects.requireNonNull;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.stats.Counters;
+import io.pgfleet.stats.Shape;
+import io.pgfleet.stats.Stat;
+import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.ProtocolException;
+import io.pgfleet.wire.Report;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The plain reads that one server connection has been sent, each of another client and with its own
+ * Sync, and the replies that it owes them. A reply stays in the server's buffer until it is
+ * complete, up to a bound, so that its read can still be taken back.
+ *
+ * @param <R> their clients
+ */
+public final class ReadPipeline<R extends Reader> {
+  private static final int MOST_HELD = 64 << 10;
+
+  /** A longer error is passed on unread. */
+  private static final int MOST_GATHERED = 1 << 20;
+
+  private static final String SYNTAX_ERROR = "42601";
+
+  /** Those that may speak of our name for a statement, or of a plan that another server lacks. */
+  private static final Set<String> ABOUT_STATEMENT =
+      Set.of("26000", "0A000", Report.PROTOCOL_VIOLATION);
+
+  /** What the pipeline tells its user, always of the first read that is unanswered. */
+  public interface Events<R> {
+    /** Nothing of ours is ahead of the first read any more. */
+    void started(long now);
+
+    /**
+     * Whether the read is to run again elsewhere, rather than give this error, or with null be
+     * streamed.
+     */
+    boolean avoids(@Nullable Report error);
+
+    /**
+     * It must run in the ordinary way, and has been abandoned; with {@code all}, the others must go
+     * too.
+     */
+    void refused(R reader, boolean all);
+
+    /** Its reply is too long to hold, and goes to its client as it comes. */
+    void streams(R reader);
+
+    /** The server is done with it. The reader is null if it was abandoned. */
+    void ended(@Nullable R reader, Shape shape, long bytes, boolean failed, long now);
+  }
+
+  private final class Entry {
+    /** Null once the reply is to be dropped. */
+    @Nullable R reader;
+
+    @Nullable Shape shape;
+    PreparedReads.@Nullable Preparation preparation;
+  }
+
+  private final ProtocolState protocol;
+  private final PreparedReads statements;
+  private final Events<R> events;
+  private final MessageStream stream = new MessageStream();
+
+  /** The first {@link #size} are in use, oldest first. */
+  private final List<Entry> entries = new ArrayList<>();
+
+  private int size;
+
+  /** These describe the reply that is being read. */
+  private int held;
+
+  private long bytes;
+  private boolean streaming;
+  private boolean parsed;
+  private boolean failed;
+
+  ReadPipeline(ProtocolState protocol, Events<R> events) {
+    this.protocol = protocol;
+    this.events = events;
+    statements = new PreparedReads(protocol.cache);
+  }
+
+  public int size() {
+    return size;
+  }
+
+  /** Null for one that has been abandoned. */
+  public @Nullable R reader(int index) {
+    return entries.get(index).reader;
+  }
+
+  /** Of the read that the server is at. */
+  public Shape running() {
+    return requireNonNull(entries.get(0).shape);
+  }
+
+  /** Whether the server has answered what the node sent ahead of the reads. */
+  public boolean hasStarted() {
+    return protocol.ledger.isEmpty();
+  }
+
+  /** Whether the first read's client has had a part of its reply. */
+  public boolean isStreaming() {
+    return streaming;
+  }
+
+  public boolean atBoundary() {
+    return stream.isIdle();
+  }
+
+  /**
+   * For an empty pipeline, before its first read. Says whether other clients' reads may follow,
+   * which they may not if the server keeps state for this client.
+   */
+  public boolean begin(PlainRead first) {
+    protocol.prepareAhead(first.session);
+    if (protocol.scrub.isPending()) {
+      // Reads behind a failed scrub may run, since their replies are then dropped.
+      protocol.sendSync(Audience.NOBODY, null);
+    }
+    statements.closeStale(protocol.toServer);
+    protocol.unnamed.lostOnServer();
+    return !protocol.scrub.isRequired();
+  }
+
+  /** Whether the server has all that the read needs, so that it would take no time to prepare. */
+  public boolean isReadyFor(PlainRead read) {
+    return read.statement == null || statements.nameOf(read.statement) != null;
+  }
+
+  /** Writes the read, and does not flush. */
+  public void add(R reader, Counters counters) {
+    if (size == entries.size()) {
+      entries.add(new Entry());
+    }
+    Entry entry = entries.get(size++);
+    PlainRead read = reader.read();
+    entry.reader = reader;
+    entry.shape = read.shape();
+    protocol.scrub.used(read.session);
+    ByteBuf in = reader.request();
+    if (read.statement == null) {
+      protocol.toServer.forward(in, in.readerIndex(), read.length);
+      return;
+    }
+    ByteBuf out = protocol.toServer.buffer();
+    String ours = statements.nameOf(read.statement);
+    if (ours == null) {
+      entry.preparation = statements.prepare(read.statement, out);
+      ours = entry.preparation.name();
+      counters.add(Stat.SERVER_PARSES, 1);
+    }
+    counters.add(Stat.BINDS, 1);
+    int rest = Frames.HEADER + 1 + read.nameLength;
+    out.writeByte(Frontend.BIND)
+        .writeInt(in.getInt(in.readerIndex() + 1) - read.nameLength + ours.length())
+        .writeByte(0);
+    out.writeCharSequence(ours, ISO_8859_1);
+    out.writeBytes(in, in.readerIndex() + rest, read.length - rest);
+  }
+
+  /** From here on that read's reply reaches nobody. */
+  public void abandon(int index) {
+    entries.get(index).reader = null;
+    if (index == 0) {
+      stream.discard();
+      streaming = false;
+    }
+  }
+
+  /** Takes as much as it can of what the server has sent. It stops at a fatal error. */
+  public void take(ByteBuf in, long now) {
+    if (!hasStarted()) {
+      protocol.replies.takeOwed(in, now);
+      if (!hasStarted() || protocol.replies.farewell() != null) {
+        return;
+      }
+      events.started(now);
+    }
+    boolean more = true;
+    while (more && size > 0 && stream.run(in)) {
+      more = next(entries.get(0), in, now);
+    }
+    if (size == 0 && in.isReadable()) {
+      protocol.replies.take(in, now);
+    }
+  }
+
+  private boolean next(Entry entry, ByteBuf in, long now) {
+    if (entry.reader == null) {
+      dropHeld(in);
+    }
+    int at = in.readerIndex() + held;
+    if (in.writerIndex() - at < Frames.HEADER) {
+      return false;
+    }
+    byte type = in.getByte(at);
+    int length = Frames.bodyLength(in, at, protocol.terms.mostBytes());
+    boolean holds = entry.reader != null && !streaming;
+    if (holds
+        && entry.preparation == null
+        && (long) held + length > MOST_HELD
+        && type != Backend.READY) {
+      if (events.avoids(null)) {
+        refuse(entry, true);
+        return true;
+      }
+      commit(entry, in);
+      streaming = true;
+      events.streams(requireNonNull(entry.reader));
+      return true;
+    }
+    boolean gathered = isGathered(type, entry) && length <= MOST_GATHERED;
+    if ((holds || gathered) && in.writerIndex() - at - Frames.HEADER < length) {
+      return false;
+    }
+    Report error =
+        type == Backend.ERROR && gathered
+            ? Report.read(in.slice(at + Frames.HEADER, length))
+            : null;
+    if (error != null && error.isFatal()) {
+      dropHeld(in);
+      protocol.replies.take(in, now);
+      return false;
+    }
+    if (type == Backend.READY) {
+      ready(entry, in, at, length, now);
+      return true;
+    }
+    boolean passed = note(entry, type, in, at + Frames.HEADER, length, error);
+    R reader = entry.reader;
+    bytes += (long) Frames.HEADER + length;
+    if (passed && reader != null && !streaming) {
+      held += Frames.HEADER + length;
+    } else {
+      dropHeld(in);
+      stream.start(
+          (long) Frames.HEADER + length, passed && reader != null ? reader.outbox() : null);
+    }
+    return true;
+  }
+
+  private static boolean isGathered(byte type, ReadPipeline<?>.Entry entry) {
+    return entry.preparation != null
+        || type == Backend.READY
+        || type == Backend.ERROR
+        || type == Backend.PARAMETER_STATUS;
+  }
+
+  private void dropHeld(ByteBuf in) {
+    in.skipBytes(held);
+    held = 0;
+  }
+
+  /**
+   * Says whether the message is the client's. One that is not comes before any that is, or ends the
+   * read.
+   */
+  private boolean note(
+      Entry entry, byte type, ByteBuf in, int body, int length, @Nullable Report error) {
+    switch (type) {
+      case Backend.CLOSE_COMPLETE -> {
+        return false;
+      }
+      case Backend.PARAMETER_STATUS, Backend.NOTIFICATION -> {
+        if (type == Backend.PARAMETER_STATUS) {
+          reported(in.slice(body, length));
+        }
+        refuse(entry, true);
+        return false;
+      }
+      case Backend.ERROR -> failed(entry, error);
+      case Backend.PARSE_COMPLETE -> parsed = true;
+      case Backend.DATA_ROW,
+          Backend.ROW_DESCRIPTION,
+          Backend.COMMAND_COMPLETE,
+          Backend.BIND_COMPLETE,
+          Backend.NO_DATA,
+          Backend.PORTAL_SUSPENDED,
+          Backend.NOTICE,
+          Backend.PARAMETER_DESCRIPTION -> {}
+      default ->
+          throw new ProtocolException(
+              "the server sent a message that no read is owed, of type " + (type & 0xFF));
+    }
+    PreparedReads.Preparation preparation = entry.preparation;
+    if (preparation == null) {
+      return true;
+    }
+    preparation.saw(type, in, body, length);
+    if (type == Backend.ERROR || type == Backend.ROW_DESCRIPTION || type == Backend.NO_DATA) {
+      entry.preparation = null;
+      preparation.ended(
+          type == Backend.ERROR ? ReplyObserver.Outcome.FAILED : ReplyObserver.Outcome.DONE);
+      if (type == Backend.ERROR || !preparation.matches()) {
+        refuse(entry, false);
+      }
+    }
+    return false;
+  }
+
+  /** After a promotion or a reload of the server's files. */
+  private void reported(ByteBuf body) {
+    protocol.parameters.report(Frames.readRaw(body), Frames.readRaw(body));
+  }
+
+  private void failed(Entry entry, @Nullable Report error) {
+    failed = true;
+    R reader = entry.reader;
+    if (error == null || reader == null) {
+      return;
+    }
+    if ((reader.read().statement != null && ABOUT_STATEMENT.contains(error.code()))
+        || events.avoids(error)) {
+      refuse(entry, false);
+    } else if (error.code().equals(SYNTAX_ERROR)) {
+      // A value may have been taken for a name.
+      entry.shape = reader.read().session.shapes().none();
+    }
+  }
+
+  private void refuse(Entry entry, boolean all) {
+    R reader = entry.reader;
+    if (reader != null && !streaming) {
+      entry.reader = null;
+      events.refused(reader, all);
+    }
+  }
+
+  private void commit(Entry entry, ByteBuf in) {
+    R reader = requireNonNull(entry.reader);
+    reader.read().consume(reader.request(), parsed);
+    reader.outbox().forward(in, in.readerIndex(), held);
+    dropHeld(in);
+  }
+
+  private void ready(Entry entry, ByteBuf in, int at, int length, long now) {
+    if (length != 1 || in.getByte(at + Frames.HEADER) != Backend.IDLE) {
+      throw new ProtocolException("a read has left a transaction open");
+    }
+    held += Frames.HEADER + length;
+    R reader = entry.reader;
+    if (reader != null && !streaming) {
+      commit(entry, in);
+    } else if (reader != null) {
+      reader.outbox().forward(in, at, held);
+    }
+    dropHeld(in);
+    Shape shape = running();
+    long replied = bytes + Frames.HEADER + length;
+    boolean hasFailed = failed;
+    entry.reader = null;
+    entry.shape = null;
+    entries.add(entries.remove(0));
+    size--;
+    bytes = 0;
+    streaming = false;
+    parsed = false;
+    failed = false;
+    events.ended(reader, shape, replied, hasFailed, now);
+  }
+}

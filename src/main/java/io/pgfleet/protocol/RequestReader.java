@@ -1,0 +1,283 @@
+package io.pgfleet.protocol;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.sql.SqlFindings;
+import io.pgfleet.stats.Stat;
+import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.ProtocolException;
+
+/** Reads a client's messages, enters each in the ledger, and passes it to the server. */
+final class RequestReader {
+  /** A longer query is streamed, and so not scanned. */
+  static final int MOST_SCANNED = 1 << 20;
+
+  /** A longer message that has had to wait is not read again after each reply. */
+  private static final int MOST_REREAD = 4096;
+
+  private final ProtocolState protocol;
+  private final ReplyReader replies;
+  private final MessageStream stream = new MessageStream();
+  private final ExtendedQueryTranslator translator;
+  private final DatabaseCommandWatch databaseCommands;
+
+  /** Whether work has been done for the next message, which must therefore go to this server. */
+  private boolean begun;
+
+  /** Whether the client has sent an Execute since its last Sync. */
+  private boolean pipelined;
+
+  /** Whether the next message is long, and waits until everything before it has been answered. */
+  private boolean parked;
+
+  RequestReader(ProtocolState protocol, ReplyReader replies) {
+    this.protocol = protocol;
+    this.replies = replies;
+    translator = new ExtendedQueryTranslator(protocol, stream);
+    databaseCommands = new DatabaseCommandWatch(protocol);
+  }
+
+  void link() {
+    begun = false;
+    parked = false;
+    pipelined = false;
+  }
+
+  boolean atBoundary() {
+    return stream.isIdle();
+  }
+
+  /**
+   * With {@code yielding}, a client that keeps its pipeline full must pause between transactions.
+   */
+  Pace take(ByteBuf in, boolean yielding, long now) {
+    int before = in.readableBytes();
+    Pace pace = Pace.GO;
+    while (pace == Pace.GO) {
+      pace = stream.run(in) ? next(in, yielding, now) : Pace.HUNGRY;
+    }
+    protocol.counters.add(Stat.BYTES_RECEIVED, before - in.readableBytes());
+    return pace;
+  }
+
+  private Pace next(ByteBuf in, boolean yielding, long now) {
+    replies.probeIfDue();
+    protocol.startupValues.sendIfDue(protocol.syncGroup() == SyncGroup.SKIPPING);
+    if (in.readableBytes() < Frames.HEADER) {
+      return Pace.HUNGRY;
+    }
+    byte type = in.getByte(in.readerIndex());
+    int length = Frames.bodyLength(in, protocol.terms.mostBytes());
+    return switch (type) {
+      case Frontend.TERMINATE -> Pace.LEAVING;
+      case Frontend.COPY_DATA, Frontend.COPY_DONE, Frontend.COPY_FAIL -> copy(type, length);
+      case Frontend.FLUSH -> stream(length, !protocol.ledger.isEmpty());
+      case Frontend.SYNC -> sync(length, now);
+      case Frontend.QUERY,
+          Frontend.FUNCTION_CALL,
+          Frontend.PARSE,
+          Frontend.BIND,
+          Frontend.DESCRIBE,
+          Frontend.EXECUTE,
+          Frontend.CLOSE ->
+          mustWait(yielding) ? protocol.hold() : attempt(type, in, length, now);
+      default -> throw Frontend.unknown(type);
+    };
+  }
+
+  /** With nothing owed no COPY is running, and the server would ignore these too. */
+  private Pace copy(byte type, int length) {
+    if (protocol.ledger.isEmpty() || replies.isProbing()) {
+      return stream(length, false);
+    }
+    if (type != Frontend.COPY_DATA) {
+      if (protocol.ledger.isFull()) {
+        return protocol.hold();
+      }
+      protocol.mark(Ledger.COPY_END);
+    }
+    return stream(length, true);
+  }
+
+  private Pace sync(int length, long now) {
+    // A COPY waits for its data, which may be behind this Sync.
+    boolean copying = replies.isCopyingIn() || protocol.ledger.hasCopyEnd();
+    if (replies.isProbing()
+        || protocol.ledger.isFull()
+        || protocol.turn().holdsReady()
+        || (!copying && followsSuspectGroup())) {
+      return protocol.hold();
+    }
+    protocol.suspicion.recheck();
+    pipelined = false;
+
+    protocol.prelude.forgetFailure();
+    protocol.timing.request(now);
+    protocol.queries.request(now);
+    protocol.sent(Frontend.SYNC, Audience.CLIENT, null);
+    return stream(length, true);
+  }
+
+  /**
+   * Whether a request that would begin a new Sync group has to wait for the last one, or for
+   * others.
+   */
+  private boolean mustWait(boolean yielding) {
+    return protocol.turn().holdsReady()
+        || followsSuspectGroup()
+        || (protocol.isGroupClosed()
+            && yielding
+            && !begun
+            && protocol.turn().isAnswered()
+            && protocol.status == Backend.IDLE
+            && !protocol.unnamed.isPinned());
+  }
+
+  /**
+   * Whether the last Sync group is unanswered, and we must know what it did before another begins.
+   */
+  private boolean followsSuspectGroup() {
+    return protocol.isGroupClosed()
+        && !protocol.ledger.isEmpty()
+        && protocol.suspicion.barsPipelining();
+  }
+
+  private Pace attempt(byte type, ByteBuf in, int length, long now) {
+    Pace pace = request(type, in, length, now);
+    begun = pace == Pace.HELD;
+    parked = begun && length > MOST_REREAD;
+    return pace;
+  }
+
+  private Pace request(byte type, ByteBuf in, int length, long now) {
+    if (replies.isProbing()
+        || protocol.ledger.hasCopyEnd()
+        || protocol.ledger.isFull()
+        || protocol.barriers > 0
+        || (parked && !protocol.ledger.isEmpty())
+        || protocol.channels.holdsRequests()) {
+      return protocol.hold();
+    }
+    protocol.suspicion.recheck();
+    protocol.queries.request(now);
+    protocol.userCode.request(now);
+    if ((type == Frontend.QUERY || type == Frontend.FUNCTION_CALL)
+        && protocol.prelude.forgetFailure()) {
+      // What had to precede this query failed, and its error stands for the query's.
+
+      protocol.sendSync(Audience.CLIENT, null);
+      protocol.unnamed.queryWasSkipped();
+      return stream(length, false);
+    }
+    if (protocol.syncGroup() == SyncGroup.SKIPPING) {
+      return stream(length, false);
+    }
+    if (type == Frontend.QUERY && !protocol.terms.simpleQueries()) {
+      throw new ProtocolException("PQexec disallowed");
+    }
+    Pace admitted = databaseCommands.inspect(type, in, length);
+    if (admitted != Pace.GO) {
+      return admitted;
+    }
+    if (type == Frontend.QUERY && pipelined) {
+      protocol.residue.add(Residue.QUERY_IN_PIPELINE);
+    }
+    pipelined |= type == Frontend.EXECUTE;
+    protocol.timing.request(now);
+    protocol.cache.closeStale();
+    if (!protocol.terms.shared() && !protocol.sessionMode.inspect(type, in, length)) {
+      return Pace.HUNGRY;
+    }
+    if (type == Frontend.EXECUTE) {
+      protocol.sequences.ran(true);
+    }
+    if (!protocol.terms.shared()) {
+      return type == Frontend.QUERY ? sessionQuery(in, length) : pass(type, length);
+    }
+    return switch (type) {
+      case Frontend.QUERY -> query(in, length);
+      case Frontend.FUNCTION_CALL -> functionCall(in, length);
+      default -> translator.take(type, in, length);
+    };
+  }
+
+  private Pace functionCall(ByteBuf in, int length) {
+    if (length >= Integer.BYTES) {
+      if (in.readableBytes() < Frames.HEADER + Integer.BYTES) {
+        return Pace.HUNGRY;
+      }
+      SqlFindings findings =
+          protocol.userCode.ofFunctionCall(in.getInt(in.readerIndex() + Frames.HEADER));
+      protocol.suspicion.raise(findings, null);
+      if (!protocol.sequences.admitQuery(findings)) {
+        return protocol.hold();
+      }
+    }
+    protocol.sequences.ran(true);
+    return pass(Frontend.FUNCTION_CALL, length);
+  }
+
+  private Pace query(ByteBuf in, int length) {
+    SqlFindings findings = SqlFindings.UNREAD;
+    if (length <= MOST_SCANNED) {
+      if (in.readableBytes() < Frames.HEADER + length) {
+        return Pace.HUNGRY;
+      }
+      findings =
+          protocol.placer.unfold(
+              protocol.queries.scan(in, in.readerIndex() + Frames.HEADER, Math.max(0, length - 1)));
+    } else {
+      protocol.queries.about(null);
+    }
+    findings = protocol.userCode.withHiddenCode(findings);
+    if (!protocol.channels.admit(findings)
+        || !protocol.placer.place(findings, true)
+        || !protocol.sequences.admitQuery(findings)
+        || mustWaitToRewrite(findings)) {
+      return protocol.hold();
+    }
+    protocol.sent(
+        Frontend.QUERY, Audience.CLIENT, protocol.placer.follow(findings, protocol.unnamed.drop()));
+    protocol.sequences.ran(true);
+    protocol.dialects.sent(findings);
+    if (length > MOST_SCANNED) {
+      stream.start((long) Frames.HEADER + length, new LongText(protocol, length));
+      return Pace.GO;
+    }
+    return writeQuery(findings, in, length);
+  }
+
+  private Pace sessionQuery(ByteBuf in, int length) {
+    SqlFindings findings = length == 0 ? SqlFindings.NONE : protocol.sessionMode.query();
+    if (mustWaitToRewrite(findings)) {
+      return protocol.hold();
+    }
+    protocol.sent(Frontend.QUERY, Audience.CLIENT, null);
+    return writeQuery(findings, in, length);
+  }
+
+  private boolean mustWaitToRewrite(SqlFindings findings) {
+    return !protocol.ledger.isEmpty() && protocol.startupValues.mustRewrite(findings);
+  }
+
+  private Pace writeQuery(SqlFindings findings, ByteBuf in, int length) {
+    boolean rewrites =
+        protocol.startupValues.mustRewrite(findings)
+            && in.readableBytes() >= Frames.HEADER + length;
+    if (rewrites) {
+      protocol.startupValues.rewrite(findings, in, length);
+    }
+    return stream(length, !rewrites);
+  }
+
+  private Pace pass(byte type, int length) {
+    protocol.sent(type, Audience.CLIENT, null);
+    return stream(length, true);
+  }
+
+  private Pace stream(int length, boolean passed) {
+    stream.start((long) Frames.HEADER + length, passed ? protocol.toServer : null);
+    return Pace.GO;
+  }
+}

@@ -1,0 +1,130 @@
+package io.pgfleet.protocol;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.memory.MemoryAccount;
+import io.pgfleet.sql.Hazard;
+import io.pgfleet.sql.SqlFindings;
+import io.pgfleet.sql.StatementName;
+import io.pgfleet.stats.Shape;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Frontend;
+import java.util.HashMap;
+import java.util.Map;
+
+/**
+ * In session mode, where messages pass as they are, finds their shapes, and looks for the things
+ * that would differ from a direct connection: a RESET, which gives the server's default instead of
+ * the startup value, and state that DISCARD ALL leaves for the next client.
+ */
+final class SessionModeScan {
+  /** Far more than a driver prepares. */
+  private static final int MOST_RESETTING = 100;
+
+  /** Statements past this many have no shape. */
+  private static final int MOST_SHAPES = 2000;
+
+  /** What is waited for of a message that begins with names. */
+  private static final int MOST_OF_NAMES = RequestReader.MOST_SCANNED >> 6;
+
+  private final ProtocolState protocol;
+  private final Map<StatementName, SqlFindings> resetting = new HashMap<>();
+  private final Map<StatementName, Shape.Handle> shapes = new HashMap<>();
+  private final StatementName name = new StatementName();
+  private SqlFindings query = SqlFindings.NONE;
+
+  SessionModeScan(ProtocolState protocol) {
+    this.protocol = protocol;
+  }
+
+  void link() {
+    resetting.clear();
+    shapes.clear();
+  }
+
+  /**
+   * Looks at the message at the reader index; false until enough of it has arrived. A malformed one
+   * is the server's to refuse.
+   */
+  boolean inspect(byte type, ByteBuf in, int length) {
+    if (type == Frontend.FUNCTION_CALL || type == Frontend.DESCRIBE || length == 0) {
+      return true;
+    }
+    boolean text = type == Frontend.QUERY || type == Frontend.PARSE;
+    int seen = Math.min(length, text ? RequestReader.MOST_SCANNED : MOST_OF_NAMES);
+    if (in.readableBytes() < Frames.HEADER + seen) {
+      return false;
+    }
+    int body = in.readerIndex() + Frames.HEADER;
+    int end = body + seen;
+    int first = Frames.terminatorOrLimit(in, body, end);
+    if (type == Frontend.QUERY) {
+      query = scan(in, body, first, end);
+      runs(query);
+    } else if (first < end && type == Frontend.PARSE) {
+      parsed(
+          name.fill(in, body, first),
+          scan(in, first + 1, Frames.terminatorOrLimit(in, first + 1, end), end),
+          first == body);
+    } else if (first < end && type == Frontend.BIND) {
+      int second = Frames.terminatorOrLimit(in, first + 1, end);
+      SqlFindings findings = bound(name.fill(in, first + 1, second), second == first + 1);
+      runs(findings);
+      protocol.startupValues.bound(findings, in, body, first);
+      protocol.queries.binds(in, body);
+    } else if (type == Frontend.EXECUTE) {
+      protocol.queries.executes(in, body);
+      protocol.startupValues.executes(in, body, first);
+    } else if (first > body && in.getByte(body) == Frontend.STATEMENT) {
+      shapes.remove(name.fill(in, body + 1, first));
+    }
+    return true;
+  }
+
+  private SqlFindings scan(ByteBuf in, int from, int to, int seenEnd) {
+    SqlFindings findings = protocol.queries.scan(in, from, to - from);
+    if (to == seenEnd) {
+      protocol.queries.about(null);
+      return SqlFindings.NONE.plus(findings);
+    }
+    return findings;
+  }
+
+  /** What was found in the last simple query. */
+  SqlFindings query() {
+    return query;
+  }
+
+  private void runs(SqlFindings findings) {
+    protocol.suspicion.raiseInSession(protocol.userCode.withHiddenCode(findings));
+  }
+
+  private void parsed(StatementName statement, SqlFindings findings, boolean unnamed) {
+    if (unnamed) {
+      protocol.queries.parsesUnnamed();
+    } else if (shapes.size() < MOST_SHAPES || shapes.containsKey(statement)) {
+      shapes.put(statement.copy(), protocol.queries.handle());
+    }
+    if (!(findings.resets().isEmpty()
+            && findings.resetStatements().isEmpty()
+            && findings.suspects().stream().noneMatch(Hazard::isPermanent))
+        && resetting.size() < MOST_RESETTING
+        && findings.bytes() < MemoryAccount.LARGE_BYTES) {
+      resetting.put(statement.copy(), findings);
+    } else if (!resetting.isEmpty() && unnamed) {
+      // A name that is taken keeps its statement; the unnamed one is replaced.
+      resetting.remove(statement);
+    }
+  }
+
+  private SqlFindings bound(StatementName statement, boolean unnamed) {
+    if (unnamed) {
+      protocol.queries.aboutUnnamed();
+    } else {
+      Shape.Handle handle = shapes.get(statement);
+      protocol.queries.about(handle == null ? null : handle.get());
+    }
+    return resetting.isEmpty()
+        ? SqlFindings.NONE
+        : resetting.getOrDefault(statement, SqlFindings.NONE);
+  }
+}

@@ -1,0 +1,50 @@
+package io.pgfleet.protocol;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.parameters.Parameters;
+import io.pgfleet.sql.SqlFindings;
+import io.pgfleet.stats.Shape;
+import io.pgfleet.stats.ShapeTable;
+import org.jspecify.annotations.Nullable;
+
+/** Where one client's statements get their shapes, and are counted. For its event loop. */
+public final class ShapeSource {
+  private final ShapeTable table;
+  private final ShapeScanner scanner;
+  private final String database;
+  private boolean hasSuspects;
+
+  /** Of its unnamed statement, as last sent. */
+  @Nullable Shape unnamed;
+
+  public ShapeSource(ShapeScanner scanner, String database) {
+    this.scanner = scanner;
+    this.database = database;
+    table = scanner.table;
+  }
+
+  /** Scans a text, whose shape is then {@link #last}. */
+  public SqlFindings scan(ByteBuf in, int index, int length, Parameters parameters, boolean sure) {
+    SqlFindings findings = scanner.scan(database, in, index, length, parameters, sure);
+    hasSuspects |= !findings.suspects().isEmpty() && !findings.dropsAll();
+    return findings;
+  }
+
+  /** Whether the client has ever sent SQL that may leave state behind. */
+  boolean hasSuspects() {
+    return hasSuspects;
+  }
+
+  public Shape last() {
+    return scanner.last();
+  }
+
+  /** For a statement that has no shape. */
+  Shape none() {
+    return table.other(database);
+  }
+
+  public void count(Shape shape, int calls, long nanos, boolean failed) {
+    table.count(shape, calls, nanos, failed);
+  }
+}

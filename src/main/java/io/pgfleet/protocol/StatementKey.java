@@ -1,0 +1,203 @@
+package io.pgfleet.protocol;
+
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufUtil;
+import io.pgfleet.common.Interner;
+import io.pgfleet.memory.SharedBytes;
+import io.pgfleet.parameters.Parameters;
+import io.pgfleet.sql.SqlLexer;
+import io.pgfleet.sql.SqlScan;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Frontend;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What makes two prepared statements interchangeable: the text, the parameter types, the columns of
+ * the result, and the parameters under which the text was read.
+ */
+final class StatementKey {
+  private static final Interner<StatementKey> SHARED = new Interner<>();
+  private static final int OWN_BYTES = 300;
+
+  /** The commands whose literals PostgreSQL reads when they are prepared. */
+  private static final List<String> ANALYSED =
+      List.of(
+          "select", "values", "table", "with", "insert", "update", "delete", "merge", "prepare",
+          "explain", "declare", "call");
+
+  private static final List<String> WITH_ROWS =
+      List.of("select", "values", "table", "with", "show", "explain", "fetch", "execute", "call");
+
+  /** Without its terminator. */
+  final byte[] text;
+
+  /** The count and the type OIDs, as both Parse and ParameterDescription carry them. */
+  final byte[] types;
+
+  /** Empty for no result; null if the server has not described it. */
+  final byte @Nullable [] columns;
+
+  /** The parameters that its clients agree on; null for a statement that is one client's alone. */
+  final @Nullable Parameters sharedUnder;
+
+  /** The one copy of the text, which clients' catalogs count. */
+  final StatementText sharedText;
+
+  /** What it takes beside the text. It also stands for the statement in a server's cache. */
+  final SharedBytes memory;
+
+  private final int hash;
+
+  /** What the text says, worked out at most once however often a client asks. */
+  private @Nullable Traits traits;
+
+  private record Traits(
+      int parameters,
+      boolean givesRows,
+      boolean executes,
+      boolean begins,
+      boolean dependsOnDialect) {}
+
+  private StatementKey(
+      StatementText text,
+      byte[] types,
+      byte @Nullable [] columns,
+      @Nullable Parameters sharedUnder) {
+    sharedText = text;
+    memory = new SharedBytes(OWN_BYTES + types.length + (columns == null ? 0 : columns.length));
+    this.text = sharedText.bytes;
+    this.types = types;
+    this.columns = columns;
+    this.sharedUnder = sharedUnder;
+    hash =
+        sharedUnder == null
+            ? System.identityHashCode(this)
+            : Objects.hash(
+                sharedText, Arrays.hashCode(types), Arrays.hashCode(columns), sharedUnder);
+  }
+
+  static StatementKey of(
+      byte[] text, byte[] types, byte @Nullable [] columns, @Nullable Parameters sharedUnder) {
+    return of(StatementText.of(text), types, columns, sharedUnder);
+  }
+
+  private static StatementKey of(
+      StatementText text,
+      byte[] types,
+      byte @Nullable [] columns,
+      @Nullable Parameters sharedUnder) {
+    StatementKey key = new StatementKey(text, types, columns, sharedUnder);
+    return sharedUnder == null ? key : SHARED.intern(key);
+  }
+
+  /** The same text, as the server has described it. */
+  StatementKey described(byte[] foundTypes, byte[] foundColumns, @Nullable Parameters under) {
+    return of(sharedText, foundTypes, foundColumns, under);
+  }
+
+  /** The same statement, which stands in for no other client's. */
+  StatementKey unshared() {
+    return of(sharedText, types, columns, null);
+  }
+
+  /** Reads what follows the name in a Parse message. */
+  static StatementKey parsed(ByteBuf in, int from, int to) {
+    int end = Frames.terminator(in, from, to);
+    Frames.atLeast(in.slice(end + 1, to - end - 1), 2);
+    return of(
+        ByteBufUtil.getBytes(in, from, end - from),
+        ByteBufUtil.getBytes(in, end + 1, to - end - 1),
+        null,
+        null);
+  }
+
+  void writeParse(ByteBuf out, String rawName) {
+    int mark = Frames.begin(out, Frontend.PARSE);
+    Frames.writeRaw(out, rawName);
+    Frames.end(out.writeBytes(text).writeByte(0).writeBytes(types), mark);
+  }
+
+  /** As the server counted them; if it has not described the statement, as the text suggests. */
+  int parameterCount() {
+    int count = Short.toUnsignedInt(ByteBuffer.wrap(types).getShort());
+    return columns == null ? Math.max(count, traits().parameters) : count;
+  }
+
+  /** Without a description, true only where the text leaves no doubt and there is no parameter. */
+  boolean hasNoResult() {
+    return columns != null ? columns.length == 0 : !traits().givesRows && parameterCount() == 0;
+  }
+
+  /** Whether it might mean something else if it were prepared under other settings. */
+  boolean dependsOnDialect() {
+    return traits().dependsOnDialect;
+  }
+
+  boolean beginsTransaction() {
+    return traits().begins;
+  }
+
+  private Traits traits() {
+    Traits known = traits;
+    if (known == null) {
+      known = readTraits();
+      traits = known;
+    }
+    return known;
+  }
+
+  private Traits readTraits() {
+    SqlLexer lexer = new SqlLexer();
+    lexer.reset(text, 0, text.length, false);
+    while (lexer.is(';')) {
+      lexer.next();
+    }
+    boolean executes = lexer.is("execute");
+    boolean analysed = lexer.is('(') || ANALYSED.stream().anyMatch(lexer::is);
+    boolean rows = lexer.is('(') || WITH_ROWS.stream().anyMatch(lexer::is);
+    boolean literals = IntStream.range(0, text.length).anyMatch(i -> text[i] < 0);
+    int parameters = 0;
+    for (; lexer.token != SqlLexer.Token.END; lexer.next()) {
+      rows |= lexer.is("returning");
+      literals |= lexer.token == SqlLexer.Token.STRING || lexer.is("null");
+      parameters = Math.max(parameters, lexer.parameter());
+    }
+    return new Traits(
+        parameters, rows, executes, SqlScan.beginsTransaction(text), analysed && literals);
+  }
+
+  /**
+   * PostgreSQL lets an EXECUTE gain or lose its result, as the statement that it names comes and
+   * goes.
+   */
+  boolean toleratesResult(byte[] others) {
+    return traits().executes && (hasNoResult() || others.length == 0);
+  }
+
+  /** An empty statement with the same parameters, which any server prepares in any state. */
+  StatementKey hollow() {
+    return of(new byte[0], types, columns, null);
+  }
+
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return this == other
+        || (other instanceof StatementKey that
+            && sharedUnder != null
+            && hash == that.hash
+            && sharedUnder.equals(that.sharedUnder)
+            && Arrays.equals(text, that.text)
+            && Arrays.equals(types, that.types)
+            && Arrays.equals(columns, that.columns));
+  }
+
+  @Override
+  public int hashCode() {
+    return hash;
+  }
+}

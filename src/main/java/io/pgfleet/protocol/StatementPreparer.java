@@ -1,0 +1,242 @@
+package io.pgfleet.protocol;
+
+import io.pgfleet.memory.SharedBytes;
+import io.pgfleet.parameters.Dialect;
+import io.pgfleet.parameters.Parameters;
+import io.pgfleet.sql.StatementName;
+import io.pgfleet.stats.Stat;
+import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.Report;
+import java.util.ArrayDeque;
+import java.util.Arrays;
+import java.util.Objects;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Prepares clients' statements on the linked server, under names of ours.
+ *
+ * <p>A client's Parse always reaches the server, so that it sees the schema as it is now. A
+ * statement that must be prepared again is described first: if its columns have changed, the client
+ * gets the error that PostgreSQL gives for a cached plan, never rows that it would decode wrongly.
+ */
+final class StatementPreparer {
+  /** What became of the message that needs a statement. */
+  enum Readiness {
+    READY,
+    WAITING,
+    /** Something else was sent in its place. */
+    ANSWERED
+  }
+
+  /**
+   * A Describe, or a Bind with so many values, of the statement that the client knows by this raw
+   * name.
+   */
+  record Use(byte type, String name, int values) {}
+
+  private final ProtocolState protocol;
+  private final Renamer renamer = new Renamer();
+
+  /** The statement whose columns were just found to have changed, as its cache key. */
+  private @Nullable SharedBytes outdated;
+
+  StatementPreparer(ProtocolState protocol) {
+    this.protocol = protocol;
+  }
+
+  static Report overLimit(boolean tooLong) {
+    return tooLong
+        ? Report.error("54000", "a named prepared statement may be at most 8 MiB long")
+        : Report.error(
+            "54000",
+            "too many prepared statements: a client may keep "
+                + ClientStatements.MOST_STATEMENTS
+                + ", with 32 MiB of text, while the pooler has the memory; close some");
+  }
+
+  void prepare(StatementName name, ClientStatement statement) {
+    String ours = protocol.cache.newName();
+    StatementKey draft = statement.key();
+    statement.pendingName = ours;
+    protocol.counters.add(Stat.CLIENT_PARSES, 1);
+    protocol.counters.add(Stat.SERVER_PARSES, 1);
+    protocol.sendParse(
+        draft,
+        ours,
+        Audience.CLIENT,
+        protocol.session.statements.change(name, statement, protocol.group));
+    protocol.sendDescribe(
+        ours,
+        Audience.ERRORS,
+        new DescribeObserver() {
+          @Override
+          public void ended(Outcome outcome) {
+            statement.pendingName = null;
+            if (outcome == Outcome.DONE) {
+              Parameters parameters =
+                  statement.dialect.equals(protocol.dialects.current())
+                      ? protocol.planParameters()
+                      : null;
+              statement.rekey(draft.described(types, columns, parameters));
+            }
+            if (outcome != Outcome.SKIPPED) {
+              protocol.cache.put(statement.key(), ours);
+            }
+          }
+        });
+  }
+
+  /**
+   * Our name for the statement on this server; null if it is not there. After a change of the
+   * schema PostgreSQL reads a statement again under the settings of whoever runs it next, so a
+   * client whose settings have moved on stops sharing it.
+   */
+  @Nullable String nameOf(ClientStatement statement) {
+    if (statement.pendingName != null) {
+      return statement.pendingName;
+    }
+    if (statement.key().sharedUnder != null
+        && protocol.dialects.hasDrifted(statement.key(), statement.dialect)) {
+      statement.rekey(statement.key().unshared());
+    }
+    return protocol.cache.nameOf(statement.key());
+  }
+
+  /** For a Bind or a Describe of a statement that this server lacks. */
+  Readiness revive(ClientStatement statement, Use use) {
+    StatementKey key = statement.key();
+    String ours = protocol.cache.newName();
+    return revive(
+        key,
+        statement.dialect,
+        use,
+        ours,
+        found -> {
+          if (found != null) {
+            // Read under other parameters than at first, it may not stand in for anyone else's.
+            statement.rekey(
+                Objects.equals(protocol.planParameters(), key.sharedUnder)
+                    ? found
+                    : key.unshared());
+            protocol.cache.put(statement.key(), ours);
+          } else {
+            protocol.cache.discard(ours);
+          }
+        });
+  }
+
+  /** Prepares the statement under a name, then passes it on, or null if it cannot be used there. */
+  Readiness revive(
+      StatementKey key,
+      Dialect dialect,
+      Use use,
+      String rawName,
+      Consumer<@Nullable StatementKey> result) {
+    if (use.type == Frontend.DESCRIBE && key.hasNoResult()) {
+      // PostgreSQL describes such a statement without looking at it, even in a failed transaction.
+      String hollow = protocol.cache.newName();
+      protocol.sendParse(key.hollow(), hollow, Audience.ERRORS, null);
+      protocol.sendDescribe(hollow, Audience.CLIENT, null);
+      protocol.cache.discard(hollow);
+      return Readiness.ANSWERED;
+    }
+    if (key.memory.equals(outdated)) {
+      outdated = null;
+      protocol.sendFailure(
+          () ->
+              beforeError(
+                  key,
+                  use,
+                  Report.error("0A000", "cached plan must not change result type")
+                      .withRoutine("RevalidateCachedQuery")));
+      return Readiness.ANSWERED;
+    }
+    protocol.barriers++;
+    protocol.counters.add(Stat.SERVER_PARSES, 1);
+    ReplyObserver blamed =
+        new ReplyObserver() {
+          @Override
+          public Report explain(Report error) {
+            return beforeError(key, use, error);
+          }
+        };
+    protocol.dialects.under(
+        dialect,
+        key,
+        blamed,
+        () -> {
+          protocol.sendParse(key, rawName, Audience.ERRORS, blamed);
+          protocol.sendDescribe(rawName, Audience.ERRORS, comparison(key, result));
+        });
+    return Readiness.WAITING;
+  }
+
+  private DescribeObserver comparison(StatementKey key, Consumer<@Nullable StatementKey> result) {
+    return new DescribeObserver() {
+      @Override
+      public void ended(Outcome outcome) {
+        protocol.barriers--;
+        boolean same =
+            outcome == Outcome.DONE && (key.columns == null || Arrays.equals(columns, key.columns));
+        boolean changed = outcome == Outcome.DONE && !same;
+        boolean tolerated = changed && key.toleratesResult(columns);
+        outdated = changed && !tolerated ? key.memory : null;
+        result.accept(same ? key : tolerated ? key.unshared() : null);
+      }
+    };
+  }
+
+  /**
+   * PostgreSQL counts a Bind's values, and describes parameters, before it finds that the rest has
+   * gone bad.
+   */
+  private Report beforeError(StatementKey key, Use use, Report error) {
+    if (use.type == Frontend.BIND && use.values != key.parameterCount()) {
+      return Report.error(
+          Report.PROTOCOL_VIOLATION,
+          "bind message supplies %d parameters, but prepared statement \"%s\" requires %d"
+              .formatted(use.values, Frames.text(use.name), key.parameterCount()));
+    }
+    if (use.type == Frontend.DESCRIBE && key.columns != null && !error.code().equals("25P02")) {
+      protocol
+          .toClient()
+          .buffer()
+          .writeByte(Backend.PARAMETER_DESCRIPTION)
+          .writeInt(4 + key.types.length)
+          .writeBytes(key.types);
+    }
+    return error;
+  }
+
+  /** An observer for one request that names the statement, which puts its name back into errors. */
+  ReplyObserver speakingOf(StatementName name) {
+    renamer.names.add(name);
+    return renamer;
+  }
+
+  /** One object for all requests, since they end in order, so that a Bind makes no garbage. */
+  private final class Renamer implements ReplyObserver {
+    final ArrayDeque<StatementName> names = new ArrayDeque<>(2);
+
+    @Override
+    public Report explain(Report error) {
+      if (error.code().equals("26000") && StatementCache.OUR_NAME.matcher(error.message()).find()) {
+        // Something that we cannot see, such as a function, has deallocated it.
+        protocol.cache.clear(false);
+      }
+      boolean aboutStatement =
+          error.code().equals("26000") || error.code().equals(Report.PROTOCOL_VIOLATION);
+      return aboutStatement
+          ? error.replacing(StatementCache.OUR_NAME, names.element().toString())
+          : error;
+    }
+
+    @Override
+    public void ended(Outcome outcome) {
+      names.remove();
+    }
+  }
+}

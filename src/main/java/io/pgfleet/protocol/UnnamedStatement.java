@@ -1,0 +1,96 @@
+package io.pgfleet.protocol;
+
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
+import io.pgfleet.memory.MemoryAccount;
+import io.pgfleet.parameters.Dialect;
+import io.pgfleet.sql.SqlFindings;
+import org.jspecify.annotations.Nullable;
+
+/** A client's unnamed statement, as last confirmed. The array is reused, to make no garbage. */
+final class UnnamedStatement {
+  /** A longer one is not kept; its client keeps the server until it has been bound. */
+  static final int MOST_BYTES = 1 << 20;
+
+  private static final int SMALL = 1024;
+  private static final byte[] EMPTY = {};
+
+  /** Counts the client's unnamed statements; 0 while it has none. */
+  long version;
+
+  SqlFindings findings = SqlFindings.NONE;
+
+  /** Set if the client has had it described, and so relies on its columns. */
+  @Nullable StatementKey described;
+
+  /** How its literals were read. */
+  Dialect dialect = Dialect.DEFAULT;
+
+  /** Whether it has been bound, after which drivers parse anew rather than use it again. */
+  boolean used;
+
+  /** Whether its text was dropped for want of memory. */
+  boolean wasShed;
+
+  private @Nullable StatementKey undescribed;
+  private long findingsBytes;
+  private long serial;
+  private byte[] body = EMPTY;
+  private int length;
+
+  /** Keeps what followed the name in a Parse; a length of 0 says that it was too long to keep. */
+  void set(ByteBuf from, int bodyLength, SqlFindings found) {
+    if (body.length < bodyLength || (body.length > SMALL && body.length > 4 * bodyLength)) {
+      body = new byte[bodyLength];
+    }
+    from.readBytes(body, 0, bodyLength);
+    length = bodyLength;
+    findings = found;
+    described = null;
+    undescribed = null;
+    findingsBytes = found.bytes();
+    wasShed = false;
+    version = ++serial;
+  }
+
+  void clear() {
+    version = 0;
+    findings = SqlFindings.NONE;
+    findingsBytes = 0;
+    wasShed = false;
+    dropText();
+  }
+
+  void shed() {
+    if (used && bytes() - findingsBytes >= MemoryAccount.LARGE_BYTES) {
+      wasShed = true;
+      dropText();
+    }
+  }
+
+  private void dropText() {
+    length = 0;
+    described = null;
+    undescribed = null;
+    body = body.length > SMALL ? EMPTY : body;
+  }
+
+  long bytes() {
+    long columns = described == null || described.columns == null ? 0 : described.columns.length;
+    return body.length
+        + findingsBytes
+        + columns
+        + (described == null && undescribed == null ? 0 : length);
+  }
+
+  /** Null if there is none, or it was not kept. */
+  @Nullable StatementKey key() {
+    if (described != null || length == 0) {
+      return described;
+    }
+    if (undescribed == null) {
+      undescribed = StatementKey.parsed(Unpooled.wrappedBuffer(body), 0, length);
+    }
+    return undescribed;
+  }
+}

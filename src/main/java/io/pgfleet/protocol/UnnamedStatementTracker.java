@@ -1,0 +1,197 @@
+package io.pgfleet.protocol;
+
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
+import io.pgfleet.parameters.Dialect;
+import io.pgfleet.sql.SqlFindings;
+import io.pgfleet.wire.Report;
+import java.util.ArrayDeque;
+
+/**
+ * Keeps a server's unnamed statement its client's. While a client stays on one server nothing needs
+ * doing; this notes which of its statements survived, and prepares that again on the next server.
+ */
+final class UnnamedStatementTracker {
+  /** Past this much text in flight the client is not read. */
+  private static final int MOST_BACKLOG = 4 << 20;
+
+  private static final int SMALL = 4096;
+
+  private final ProtocolState protocol;
+  private final ByteBuf backlog = Unpooled.buffer(256);
+  private final ArrayDeque<SqlFindings> backlogFindings = new ArrayDeque<>(2);
+  private final ArrayDeque<Dialect> backlogDialects = new ArrayDeque<>(2);
+  private final ReplyObserver parsed = new Parsed();
+  private final ReplyObserver dropped = new Dropped();
+
+  /** Whose statement the server has, and which; a version of 0 is none. */
+  private long owner;
+
+  private long version;
+
+  /** Requests in flight that replace or drop it, the group of the latest, and what that holds. */
+  private int inFlight;
+
+  private long touchedIn = -1;
+  private SqlFindings latest = SqlFindings.NONE;
+  private boolean unbound;
+  private long backlogFindingsBytes;
+
+  UnnamedStatementTracker(ProtocolState protocol) {
+    this.protocol = protocol;
+  }
+
+  /** For a Parse, whose body is kept until it is answered; a length of 0 keeps nothing. */
+  ReplyObserver parse(ByteBuf in, int from, int length, SqlFindings findings) {
+    backlog.writeInt(length).writeBytes(in, from, length);
+    backlogFindings.add(findings);
+    backlogFindingsBytes += findings.bytes();
+    backlogDialects.add(protocol.dialects.current());
+    protocol.session.unnamed.used = false;
+    weigh();
+    touch(findings);
+    unbound = length == 0;
+    return parsed;
+  }
+
+  /** For a simple query or a Close. */
+  ReplyObserver drop() {
+    touch(SqlFindings.NONE);
+    unbound = false;
+    return dropped;
+  }
+
+  void bound() {
+    protocol.session.unnamed.used = true;
+    unbound = false;
+  }
+
+  ReplyObserver describe() {
+    UnnamedStatement own = protocol.session.unnamed;
+    return new DescribeObserver() {
+      @Override
+      public void ended(Outcome outcome) {
+        StatementKey key = own.key();
+        if (outcome == Outcome.DONE && key != null) {
+          own.described = key.described(types, columns, null);
+          weigh();
+        }
+      }
+    };
+  }
+
+  private void weigh() {
+    protocol.session.bytesInFlight =
+        backlogFindingsBytes + (backlog.capacity() > SMALL ? backlog.capacity() : 0);
+    protocol.session.weigh();
+  }
+
+  private void touch(SqlFindings findings) {
+    inFlight++;
+    touchedIn = protocol.group;
+    latest = findings;
+  }
+
+  boolean isBacklogged() {
+    return backlog.writerIndex() > MOST_BACKLOG;
+  }
+
+  boolean isPinned() {
+    return unbound && protocol.session.unnamed.version != 0;
+  }
+
+  /** Whether it is certain which statement the client's next message would find. */
+  boolean isKnown() {
+    return inFlight == 0 || touchedIn == protocol.group;
+  }
+
+  SqlFindings findings() {
+    return inFlight > 0 ? latest : protocol.session.unnamed.findings;
+  }
+
+  /** Whether the server's unnamed statement is the client's, or will be. */
+  boolean isInPlace() {
+    long wanted = protocol.session.unnamed.version;
+    return inFlight > 0 || (wanted == version && (wanted == 0 || owner == protocol.session.id));
+  }
+
+  /** Makes it so, for a Bind or a Describe. */
+  StatementPreparer.Readiness restore(StatementPreparer preparer, StatementPreparer.Use use) {
+    ClientState session = protocol.session;
+    long wanted = session.unnamed.version;
+    StatementKey key = session.unnamed.key();
+    weigh();
+    if (session.unnamed.wasShed) {
+      protocol.sendFailure(
+          () ->
+              Report.error(
+                  "53200",
+                  "the pooler was short of memory and dropped the unnamed statement after it had run; parse it again"));
+      return StatementPreparer.Readiness.ANSWERED;
+    }
+    if (key == null) {
+      // The client has none, so the server must say so too.
+      protocol.sendClose("", drop());
+      return StatementPreparer.Readiness.READY;
+    }
+    lostOnServer();
+    return preparer.revive(
+        key,
+        session.unnamed.dialect,
+        use,
+        "",
+        found -> {
+          if (found != null) {
+            owner = session.id;
+            version = wanted;
+          }
+        });
+  }
+
+  /** A query of ours has dropped or replaced it. */
+  void lostOnServer() {
+    owner = -1;
+    version = -1;
+  }
+
+  /** The client's query never reached the server, and would have dropped it. */
+  void queryWasSkipped() {
+    protocol.session.unnamed.clear();
+  }
+
+  private final class Parsed implements ReplyObserver {
+    @Override
+    public void ended(Outcome outcome) {
+      int length = backlog.readInt();
+      SqlFindings findings = backlogFindings.remove();
+      backlogFindingsBytes -= findings.bytes();
+      Dialect dialect = backlogDialects.remove();
+      if (outcome == Outcome.DONE) {
+        inFlight--;
+        protocol.session.unnamed.set(backlog, length, findings);
+        protocol.session.unnamed.dialect = dialect;
+        owner = protocol.session.id;
+        version = protocol.session.unnamed.version;
+      } else {
+        backlog.skipBytes(length);
+        dropped.ended(outcome);
+      }
+      if (!backlog.isReadable()) {
+        backlog.clear().capacity(Math.min(backlog.capacity(), SMALL));
+      }
+      weigh();
+    }
+  }
+
+  private final class Dropped implements ReplyObserver {
+    @Override
+    public void ended(Outcome outcome) {
+      inFlight--;
+      if (outcome != Outcome.SKIPPED) {
+        protocol.session.unnamed.clear();
+        version = 0;
+        protocol.session.weigh();
+      }
+    }
+  }
+}

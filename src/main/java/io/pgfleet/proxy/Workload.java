@@ -1,0 +1,68 @@
+package io.pgfleet.proxy;
+
+import io.pgfleet.pool.Pool;
+import io.pgfleet.protocol.Conversation;
+import io.pgfleet.proxy.client.Activity;
+import io.pgfleet.proxy.client.ClientConnection;
+import io.pgfleet.proxy.client.ClientLoop;
+import io.pgfleet.proxy.client.ClientUsage;
+import io.pgfleet.proxy.client.PooledClient;
+import io.pgfleet.proxy.server.ServerConnection;
+import io.pgfleet.proxy.server.SocketViews;
+import io.pgfleet.stats.ApplicationKey;
+import io.pgfleet.stats.ApplicationTotals;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+
+/** Who uses one event loop's server connections, and for what. For that loop. */
+final class Workload {
+  private Workload() {}
+
+  static List<Activity> activity(ClientLoop loop) {
+    long now = System.nanoTime();
+    List<Activity> held = new ArrayList<>();
+    for (ClientConnection connection : loop.connections) {
+      Activity activity =
+          connection.phase() instanceof PooledClient client
+              ? client.usage.activity(client, now)
+              : null;
+      if (activity != null) {
+        held.add(activity);
+      }
+    }
+    return held;
+  }
+
+  /** Any thread may ask, since nothing changes in a connection that is closing. */
+  static Activity abandoned(ServerConnection server, long now) {
+    Pool.Key pool = server.lane().pool().key();
+    Conversation last = server.conversation();
+    long transaction = last.timing().transaction(now);
+    return new Activity(
+        new ApplicationKey(
+            pool.database(), pool.user(), SocketViews.application(last.parameters().tracked())),
+        0,
+        "",
+        null,
+        server.pid(),
+        "abandoned",
+        transaction,
+        transaction,
+        last.timing().query(now),
+        last.statement());
+  }
+
+  /** The totals include the waits and holds that are under way. */
+  static List<ApplicationTotals> applications(ClientLoop loop) {
+    long now = System.nanoTime();
+    Map<ApplicationKey, ApplicationTotals> rows = loop.applications.snapshot();
+    for (ClientConnection connection : loop.connections) {
+      if (connection.phase() instanceof PooledClient client) {
+        ClientUsage.addPresentUse(
+            client, rows.computeIfAbsent(client.usage.application(), ApplicationTotals::new), now);
+      }
+    }
+    return List.copyOf(rows.values());
+  }
+}

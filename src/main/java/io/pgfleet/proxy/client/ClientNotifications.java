@@ -1,0 +1,152 @@
+package io.pgfleet.proxy.client;
+
+import io.pgfleet.pool.Closure;
+import io.pgfleet.protocol.Conversation;
+import io.pgfleet.protocol.Session;
+import io.pgfleet.wire.Report;
+import java.util.HashSet;
+import java.util.Set;
+import java.util.concurrent.TimeUnit;
+
+/** Keeps one client's requests and replies in step with its {@link Subscription}. */
+final class ClientNotifications {
+  /**
+   * How long a transaction waits for a listening connection, whose slot it may itself be holding.
+   */
+  private static final long PATIENCE_NANOS = TimeUnit.SECONDS.toNanos(1);
+
+  private static final Report LATE =
+      Report.of(
+          "WARNING",
+          "01000",
+          "the pooler has no connection to listen on yet, so this LISTEN takes effect at the ReadyForQuery after its commit");
+
+  private final PooledClient client;
+  private final Session session;
+  private final Subscription subscription;
+
+  /** Whether the listener has caught up since the client's next request arrived. */
+  private boolean current;
+
+  /**
+   * Whether the listener has confirmed a channel, so that its loss may have cost a notification.
+   */
+  private boolean listening;
+
+  ClientNotifications(PooledClient client, Session session, NotificationListener listener) {
+    this.client = client;
+    this.session = session;
+    subscription = new Subscription(client, listener);
+  }
+
+  /** How long it has been waiting for the listener; -1 if it is not. */
+  long pendingFor(long now) {
+    return subscription.pendingFor(now);
+  }
+
+  boolean isStarting() {
+    return subscription.isStarting();
+  }
+
+  boolean hasWaitedEnough(long now) {
+    return pendingFor(now) > PATIENCE_NANOS && !listening && !session.expectedChannels().isEmpty();
+  }
+
+  void deliver() {
+    subscription.deliver(session, false);
+  }
+
+  /**
+   * Says whether a new transaction can start. What was notified before the client sent it comes
+   * first, as it would directly.
+   */
+  boolean admitRequest() {
+    boolean admitted = current || session.channels().isEmpty();
+    current = false;
+    if (!admitted) {
+      catchUp();
+    }
+    return admitted;
+  }
+
+  /** Waits for the listener, and then lets the conversation go on. */
+  void catchUp() {
+    Set<String> wanted = new HashSet<>(session.channels());
+    wanted.addAll(session.expectedChannels());
+    subscription.change(
+        wanted,
+        () -> {
+          listening = !wanted.isEmpty();
+          Conversation linked = client.link.conversation();
+          if (linked != null && linked.isListenUncommitted()) {
+            subscription.drop(session.expectedChannels()::contains);
+          }
+          if (linked == null || linked.awaitsThemBeforeReady()) {
+            subscription.deliver(session, true);
+          }
+          current = linked == null;
+          goOn();
+        });
+  }
+
+  private void goOn() {
+    Conversation linked = client.link.conversation();
+    if (linked != null) {
+      linked.notificationsCaughtUp();
+      client.link.readServer();
+    }
+    client.resume(System.nanoTime());
+  }
+
+  /**
+   * A transaction has left the client with these channels. It is told of its end by {@code ready}.
+   */
+  void changed(Set<String> channels, Runnable ready) {
+    subscription.change(
+        channels,
+        () -> {
+          listening = !channels.isEmpty();
+          subscription.drop(channel -> !channels.contains(channel));
+          subscription.deliver(session, true);
+          ready.run();
+          client.resume(System.nanoTime());
+        });
+  }
+
+  /** The request that was waiting is not going to run. */
+  void cancelled() {
+    if (!session.expectedChannels().isEmpty()) {
+      session.expectNoChannels(false);
+      if (session.channels().isEmpty()) {
+        listening = false;
+        subscription.withdraw();
+      } else {
+        changed(session.channels(), () -> {});
+      }
+    }
+  }
+
+  /** Lets a first LISTEN go ahead without the listener, and says so. */
+  void stopWaiting() {
+    if (client.canTell()) {
+      LATE.write(client.connection().socket.buffer());
+      client.connection().socket.flush();
+    }
+    session.expectNoChannels(true);
+    subscription.withdraw();
+    goOn();
+  }
+
+  /** A client that may have missed a notification is better off knowing. */
+  void deafened(Closure why) {
+    if (listening || session.expectedChannels().isEmpty()) {
+      client.connection().close(why);
+    } else {
+      stopWaiting();
+    }
+  }
+
+  void end() {
+    subscription.end();
+  }
+}

@@ -1,0 +1,413 @@
+package io.pgfleet.proxy.client;
+
+import static java.util.Objects.requireNonNull;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.catalog.CatalogWatch;
+import io.pgfleet.catalog.Reach;
+import io.pgfleet.net.BufferedSocket;
+import io.pgfleet.parameters.Parameters;
+import io.pgfleet.pool.CloseReason;
+import io.pgfleet.pool.Closure;
+import io.pgfleet.pool.Pool;
+import io.pgfleet.pool.StandbyRoutes;
+import io.pgfleet.pool.Waiter;
+import io.pgfleet.protocol.PlainRead;
+import io.pgfleet.protocol.Reader;
+import io.pgfleet.protocol.Session;
+import io.pgfleet.proxy.server.ServerConnection;
+import io.pgfleet.proxy.server.ServerFactory;
+import io.pgfleet.stats.ApplicationTotals;
+import io.pgfleet.stats.ReadEvent;
+import io.pgfleet.stats.ReadVerdict;
+import io.pgfleet.stats.StayReason;
+import io.pgfleet.wire.Outbox;
+import java.time.Duration;
+import java.util.concurrent.CompletionStage;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/** One client's present request, if that is a plain read, from the queue to its reply. */
+final class ClientReads implements Reader {
+  /** A server's backends do not all end at once, and a second try must not meet the next to go. */
+  private static final Duration RETRY_PAUSE = Duration.ofMillis(100);
+
+  /** A read that has run for longer may itself be why its connection was lost. */
+  private static final long BRIEF_NANOS = TimeUnit.MILLISECONDS.toNanos(300);
+
+  /** The SQLSTATE with which {@code transaction_timeout} ends a connection. */
+  private static final String TRANSACTION_TIMEOUT = "25P04";
+
+  /** The SQLSTATE with which a standby ends a connection that is in the way of its replay. */
+  private static final String RECOVERY_CONFLICT = "40001";
+
+  private enum Standing {
+    ORDINARY,
+    PLAIN,
+    /** It has been taken back, and waits behind no other read again. */
+    TAKEN_BACK,
+    /** As that, and it has had its one retry. */
+    RETRIED
+  }
+
+  final PooledClient client;
+  private final Session session;
+  private final PoolMembership membership;
+  private final PlainRead read;
+  private Standing standing = Standing.ORDINARY;
+  private @Nullable ReadBatch batch;
+  private java.util.concurrent.@Nullable Future<?> pause;
+  private @Nullable LostRead lost;
+  private long sentAt;
+  private long awayNanos;
+
+  /** Null until its pool first has standbys to read from. */
+  private @Nullable StandbyRead standby;
+
+  /** Whether its request waits for a standby, or is at one. */
+  private boolean onStandby;
+
+  /** Whether the request is plain by its text, and the catalog could not judge it. */
+  private boolean awaitsCatalog;
+
+  ClientReads(PooledClient client, Session session, PoolMembership membership) {
+    this.client = client;
+    this.session = session;
+    this.membership = membership;
+    read = session.newPlainRead();
+  }
+
+  @Override
+  public PlainRead read() {
+    return read;
+  }
+
+  BufferedSocket socket() {
+    return client.connection().socket;
+  }
+
+  @Override
+  public ByteBuf request() {
+    return socket().inbox();
+  }
+
+  @Override
+  public Outbox outbox() {
+    return socket();
+  }
+
+  Parameters parameters() {
+    return session.parameters();
+  }
+
+  /** Null for a waiter that is no client. */
+  static @Nullable ClientReads of(Waiter waiter) {
+    return waiter instanceof PooledClient pooled
+        ? pooled.reads
+        : waiter instanceof StandbyRead read ? read.reads : null;
+  }
+
+  Waiter waiter() {
+    return onStandby ? requireNonNull(standby) : client;
+  }
+
+  /** Says whether its request now waits for a standby, and not for the primary. */
+  boolean tryStandby(long now) {
+    StandbyRoutes routes = membership.pool().standbyRoutes();
+    if (routes == null || standing != Standing.PLAIN || awaitsCatalog) {
+      return false;
+    }
+    if (standby == null) {
+      standby = new StandbyRead(this, membership, client.connection().loop.standbyGate, now);
+    }
+    StayReason reason = standby.begin(routes, now);
+    onStandby = reason == null;
+    if (reason != null) {
+      membership.lane().counters().reads.count(reason);
+    }
+    return onStandby;
+  }
+
+  void goToPrimary(StayReason reason, long now) {
+    onStandby = false;
+    membership.lane().counters().reads.count(reason);
+    if (membership.isInRightPool()) {
+      client.connection().attempt(() -> client.queue(now));
+    } else {
+      startOver(now);
+    }
+  }
+
+  /** A reload has forced another user since the request came, so it is taken as a new one. */
+  private void startOver(long now) {
+    client.unlinked(now);
+    client.resume(now);
+  }
+
+  /** Whether the server has its settings, but for those that go ahead of the read. */
+  boolean fitsSettingsOf(ServerConnection server) {
+    return server.preparation.isReadyFor(session, request());
+  }
+
+  /**
+   * Looks at the request in the client's buffer. False if it is still arriving, and should be
+   * waited for.
+   */
+  boolean examine(boolean listens, long now) {
+    Pool pool = membership.pool();
+    standing = Standing.ORDINARY;
+    awayNanos = 0;
+    awaitsCatalog = false;
+    if (!ServerFactory.readTerms(pool).hasUse() && pool.standbyRoutes() == null) {
+      return true;
+    }
+    ReadVerdict verdict = read.examine(request(), ServerFactory.of(pool).terms(pool.rules()));
+    if (verdict == ReadVerdict.PLAIN && (listens || client.link.isRetiring())) {
+      verdict = ReadVerdict.CLIENT_STATE;
+    }
+    if (verdict == ReadVerdict.PLAIN) {
+      CatalogWatch watch = ServerFactory.of(pool).catalog();
+      Reach reach = read.reachIn(watch == null ? null : watch.current(now));
+      // Reads that standbys serve would otherwise never bring a check about.
+      awaitsCatalog =
+          reach.hasUnknownName()
+              || (watch != null && pool.standbyRoutes() != null && watch.claimBeforeUse(now));
+      verdict = awaitsCatalog ? verdict : reach.verdict();
+    }
+    if (verdict == ReadVerdict.PLAIN) {
+      standing = Standing.PLAIN;
+    } else if (verdict != null && verdict != ReadVerdict.NO_READ) {
+      membership.lane().counters().reads.count(verdict);
+    }
+    return verdict != null;
+  }
+
+  /** Whether the server that it has been given must check the catalog before the read is judged. */
+  boolean needsCatalog(ServerConnection server) {
+    return awaitsCatalog
+        && (reachOn(server, System.nanoTime()).hasUnknownName()
+            || membership.pool().standbyRoutes() != null);
+  }
+
+  private Reach reachOn(ServerConnection server, long now) {
+    return read.reachIn(server.catalog.watch.current(now));
+  }
+
+  boolean isPlainByCatalogOf(ServerConnection server, long now) {
+    return reachOn(server, now).verdict() == ReadVerdict.PLAIN;
+  }
+
+  /** Judges a read that awaited the catalog, and says whether it now waits for a standby. */
+  boolean movesToStandby(ServerConnection server, long now) {
+    if (!awaitsCatalog) {
+      return false;
+    }
+    awaitsCatalog = false;
+    ReadVerdict verdict = reachOn(server, now).verdict();
+    if (verdict != ReadVerdict.PLAIN) {
+      standing = Standing.ORDINARY;
+      membership.lane().counters().reads.count(verdict);
+    }
+    return tryStandby(now);
+  }
+
+  /** Whether its request is to run as a plain read on the server that it has been given. */
+  boolean suits(ServerConnection server, long now) {
+    return isPlainFor(server, now)
+        && (ServerFactory.readTerms(membership.pool()).retries() || server.lane().hasWaiters());
+  }
+
+  boolean mayFollow(ServerConnection server, long now) {
+    return standing == Standing.PLAIN
+        && (onStandby ? requireNonNull(standby).mayUse(server) : isPlainFor(server, now));
+  }
+
+  /** News of a promotion reaches a client only in the ordinary way. */
+  private boolean isPlainFor(ServerConnection server, long now) {
+    return standing != Standing.ORDINARY
+        && isPlainByCatalogOf(server, now)
+        && read.knowsRole(server.conversation().parameters().isHotStandby())
+        && ServerFactory.readTerms(membership.pool()).hasUse();
+  }
+
+  /** It has left the queue, without a connection of its own. */
+  void follows(long now) {
+    if (onStandby) {
+      requireNonNull(standby).sent(now);
+    } else {
+      client.usage.served(client.usage.presentWait(now), now);
+    }
+  }
+
+  void sent(ReadBatch in, long now) {
+    batch = in;
+    awaitsCatalog = false;
+    sentAt = now;
+    client.beginsRead();
+  }
+
+  /** Says whether the client has more to see to. */
+  boolean answered(long nanos, long now) {
+    batch = null;
+    standing = Standing.ORDINARY;
+    onStandby = false;
+    ApplicationTotals totals = client.usage.totals();
+    totals.transactions++;
+    totals.held += nanos;
+    client.unlinked(now);
+    socket().tidy();
+    return request().isReadable() || client.link.isRetiring() || !socket().isReading();
+  }
+
+  void ranFor(long nanos) {
+    client.usage.totals().held += nanos;
+  }
+
+  void takeBack() {
+    standing = standing == Standing.PLAIN ? Standing.TAKEN_BACK : standing;
+    requeue();
+  }
+
+  /** What a standby cannot answer, the primary may. */
+  void runOrdinarily() {
+    standing = onStandby ? Standing.TAKEN_BACK : Standing.ORDINARY;
+    requeue();
+  }
+
+  private void requeue() {
+    batch = null;
+    pause = null;
+    long now = System.nanoTime();
+    if (onStandby) {
+      goToPrimary(StayReason.TROUBLE, now);
+    } else if (membership.isInRightPool()) {
+      awayNanos += now - sentAt;
+      client.waitAgain();
+    } else {
+      startOver(now);
+    }
+  }
+
+  /** How long its request was out of the primary's queue, before it was taken back there. */
+  long awayNanos() {
+    return awayNanos;
+  }
+
+  /**
+   * Runs the read again if that is safe, and otherwise closes the client.
+   *
+   * @param repeatable whether the client has had none of the reply
+   * @param ranNanos how long the server was at this read
+   */
+  void serverLost(ServerConnection server, Closure why, boolean repeatable, long ranNanos) {
+    batch = null;
+    String code = why.error().code();
+    boolean retries =
+        onStandby
+            || (repeatable
+                && standing != Standing.RETRIED
+                && ServerFactory.readTerms(membership.pool()).retries());
+    if (!retries || code.equals(TRANSACTION_TIMEOUT)) {
+      client.connection().close(why);
+    } else if (ranNanos <= BRIEF_NANOS || code.equals(RECOVERY_CONFLICT)) {
+      retry();
+    } else {
+      LostRead asking =
+          new LostRead(
+              server,
+              replaced -> {
+                lost = null;
+                if (replaced) {
+                  retry();
+                } else {
+                  client.connection().close(why);
+                }
+              });
+      lost = asking;
+      pause = client.connection().loop.after(RETRY_PAUSE, asking::begin);
+    }
+  }
+
+  private void retry() {
+    if (onStandby) {
+      takeBack();
+      return;
+    }
+    standing = Standing.RETRIED;
+    membership.lane().counters().reads.count(ReadEvent.RETRIED);
+    pause = client.connection().loop.after(RETRY_PAUSE, this::requeue);
+  }
+
+  /** Null unless the server is sending it a reply that can no longer be taken back. */
+  @Nullable CompletionStage<Void> cancelStream() {
+    return batch != null && batch.isStreaming(this) ? batch.server().cancels.cancel() : null;
+  }
+
+  /** The client no longer wants the reply. */
+  void abandon(boolean cancel) {
+    ReadBatch last = batch;
+    batch = null;
+    if (pause != null) {
+      pause.cancel(false);
+      pause = null;
+    }
+    if (lost != null) {
+      lost.stop();
+      lost = null;
+    }
+    if (onStandby) {
+      onStandby = false;
+      requireNonNull(standby).stop();
+    }
+    if (last != null) {
+      last.abandon(this, cancel, System.nanoTime());
+    }
+  }
+
+  /** The client has left. */
+  void end() {
+    abandon(false);
+    if (standby != null) {
+      standby.leave();
+    }
+  }
+
+  void throttleServer() {
+    if (batch != null) {
+      batch.throttle();
+    }
+  }
+
+  boolean canTell() {
+    return batch == null || batch.canTell(this);
+  }
+
+  /** Null unless a server is at its read. */
+  @Nullable ReadBatch running() {
+    return batch != null && batch.isRunning(this) ? batch : null;
+  }
+
+  /** 0 without a server. */
+  long serverId() {
+    return batch == null ? 0 : batch.server().id;
+  }
+
+  /** What to do about a timeout that has passed; null if none has. */
+  @Nullable Runnable overdue(Timeouts timeouts, long now) {
+    if (batch == null) {
+      return null;
+    }
+    batch.server().socket().tick(now);
+
+    CloseReason timeout =
+        timeouts.whileReading(batch.isRunning(this) ? batch.runningFor(now) : now - sentAt);
+    long timed = sentAt;
+    return timeout == null
+        ? null
+        : () -> {
+          if (batch != null && sentAt == timed) {
+            client.connection().close(timeout.closure());
+          }
+        };
+  }
+}

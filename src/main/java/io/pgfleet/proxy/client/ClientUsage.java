@@ -1,0 +1,204 @@
+package io.pgfleet.proxy.client;
+
+import static java.util.Objects.requireNonNullElse;
+
+import io.pgfleet.parameters.Parameters;
+import io.pgfleet.pool.Lane;
+import io.pgfleet.pool.Pool;
+import io.pgfleet.pool.Waiter;
+import io.pgfleet.protocol.Conversation;
+import io.pgfleet.protocol.Session;
+import io.pgfleet.protocol.Timing;
+import io.pgfleet.proxy.server.ServerConnection;
+import io.pgfleet.stats.ApplicationKey;
+import io.pgfleet.stats.ApplicationTotals;
+import io.pgfleet.stats.Counters;
+import io.pgfleet.stats.Span;
+import io.pgfleet.stats.Stat;
+import io.pgfleet.wire.Frames;
+import org.apache.commons.lang3.StringUtils;
+import org.jspecify.annotations.Nullable;
+
+/** Which application a client is of, and what it uses of its pool in that name. */
+public final class ClientUsage {
+  /** What PostgreSQL keeps of a name. */
+  private static final int MOST_NAME_BYTES = 63;
+
+  private final ClientConnection connection;
+  private final Session session;
+  private final PoolMembership membership;
+  private @Nullable Parameters parameters;
+  private @Nullable Pool pool;
+  private ApplicationKey key = new ApplicationKey("", "", "");
+  private @Nullable ApplicationTotals totals;
+
+  /** The lane in which it waits under {@link #enrolledAs}. */
+  private @Nullable Lane lane;
+
+  private @Nullable ApplicationKey enrolledAs;
+
+  /** A request that returns to the queue keeps its place, so its waiter's time is then older. */
+  private long queuedAt;
+
+  ClientUsage(ClientConnection connection, Session session, PoolMembership membership) {
+    this.connection = connection;
+    this.membership = membership;
+    this.session = session;
+  }
+
+  @SuppressWarnings("ReferenceEquality") // On the query path; equal parameters are one object.
+  public ApplicationKey application() {
+    Pool present = membership.pool();
+    if (parameters != session.parameters() || pool != present) {
+      parameters = session.parameters();
+      pool = present;
+      ApplicationKey next =
+          new ApplicationKey(present.key().database(), present.key().user(), name());
+      if (!next.equals(key)) {
+        key = next;
+        totals = null;
+      }
+    }
+    return key;
+  }
+
+  /**
+   * Without what {@code application_name_add_host} adds, or each client would be an application.
+   */
+  private String name() {
+    String name = requireNonNullElse(session.parameters().get("application_name"), "");
+    String asked = requireNonNullElse(session.startup().get("application_name"), "");
+    String whole = name.length() >= MOST_NAME_BYTES && asked.startsWith(name) ? asked : name;
+    String host = " - " + connection.address();
+    return Frames.text(
+        StringUtils.left(
+            whole.endsWith(host) ? whole.substring(0, whole.length() - host.length()) : whole,
+            MOST_NAME_BYTES));
+  }
+
+  /** Before it asks for a server. */
+  @SuppressWarnings("ReferenceEquality") // The key is replaced only by one that differs.
+  void enrol(Waiter waiter) {
+    Lane present = membership.lane();
+    if (enrolledAs != application() || lane != present) {
+      leave(waiter);
+      lane = present;
+      enrolledAs = key;
+      present.enrol(waiter, key.name());
+    }
+  }
+
+  void leave(Waiter waiter) {
+    if (lane != null) {
+      lane.enrol(waiter, null);
+      lane = null;
+    }
+  }
+
+  ApplicationTotals totals() {
+    ApplicationKey present = application();
+    totals = connection.loop.applications.of(present, totals);
+    return totals;
+  }
+
+  /** Its request goes into its pool's queue, for the first time or again. */
+  void beginWait(long now) {
+    queuedAt = now;
+  }
+
+  /** Since {@link #beginWait}, which may have come after the loop last read its clock. */
+  long presentWait(long now) {
+    return Math.max(0, now - queuedAt);
+  }
+
+  /** Its wait has ended with a server. */
+  void served(long waited, long now) {
+    Counters counters = membership.lane().counters();
+    counters.add(Stat.WAIT_NANOS, waited);
+    counters.observe(Span.WAIT, waited, now);
+    waited(waited);
+  }
+
+  /** Its wait has ended, in whatever way. */
+  void waited(long nanos) {
+    totals().waited += nanos;
+  }
+
+  void linkEnds(Link link, long now) {
+    addUse(link, totals(), now);
+  }
+
+  private static void addUse(Link link, ApplicationTotals sum, long now) {
+    Conversation linked = link.conversation();
+    if (linked != null) {
+      sum.transactions += linked.timing().transactions();
+      sum.idleInTransaction += linked.timing().allIdleInTransaction(now);
+    }
+    sum.held += now - link.heldSince();
+  }
+
+  /** Adds the client, with what it has not yet counted, to a copy of its application's totals. */
+  public static void addPresentUse(PooledClient client, ApplicationTotals sum, long now) {
+    sum.clients++;
+    if (client.link.held() != null) {
+      sum.holding++;
+      addUse(client.link, sum, now);
+    }
+    ReadBatch reading = client.reads.running();
+    if (reading != null) {
+      sum.holding++;
+      sum.held += reading.runningFor(now);
+    }
+    if (client.isWaiting()) {
+      long waited = client.usage.presentWait(now);
+      sum.waiting++;
+      sum.capped += client.isCapped() ? 1 : 0;
+      sum.waited += waited;
+      sum.longestWait = Math.max(sum.longestWait, waited);
+    }
+  }
+
+  /** Null without a server. */
+  public @Nullable Activity activity(PooledClient client, long now) {
+    ReadBatch reading = client.reads.running();
+    if (reading != null) {
+      long ran = reading.runningFor(now);
+      return new Activity(
+          application(),
+          connection.id,
+          connection.user,
+          connection.remote(),
+          reading.server().pid(),
+          "active",
+          ran,
+          ran,
+          ran,
+          reading.server().conversation().statement());
+    }
+    Link link = client.link;
+    ServerConnection server = link.held();
+    if (server == null) {
+      return null;
+    }
+    Conversation linked = link.conversation();
+    Timing timing = linked == null ? new Timing() : linked.timing();
+    String doing = "active";
+    if (linked != null && link.isRelaying() && linked.isQuiet()) {
+      doing =
+          linked.isSettled()
+              ? "idle"
+              : linked.isAborted() ? "idle in transaction (aborted)" : "idle in transaction";
+    }
+    return new Activity(
+        application(),
+        connection.id,
+        connection.user,
+        connection.remote(),
+        server.pid(),
+        doing,
+        now - link.heldSince(),
+        timing.transaction(now),
+        timing.query(now),
+        linked == null ? null : linked.statement());
+  }
+}

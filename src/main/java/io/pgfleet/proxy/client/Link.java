@@ -1,0 +1,504 @@
+package io.pgfleet.proxy.client;
+
+import static java.util.Objects.requireNonNull;
+
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufUtil;
+import io.pgfleet.config.PoolMode;
+import io.pgfleet.config.Settings;
+import io.pgfleet.parameters.Parameters;
+import io.pgfleet.pool.CloseReason;
+import io.pgfleet.pool.Closure;
+import io.pgfleet.pool.Lane;
+import io.pgfleet.pool.Pool;
+import io.pgfleet.protocol.Conversation;
+import io.pgfleet.protocol.Inquest;
+import io.pgfleet.protocol.LinkTerms;
+import io.pgfleet.protocol.Pace;
+import io.pgfleet.protocol.Session;
+import io.pgfleet.proxy.server.ServerCleanup;
+import io.pgfleet.proxy.server.ServerConnection;
+import io.pgfleet.proxy.server.ServerFactory;
+import io.pgfleet.proxy.server.ServerPreparation;
+import io.pgfleet.sql.DatabaseCommand;
+import io.pgfleet.stats.Stat;
+import io.pgfleet.wire.Outbox;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A client and the server connection that it has, from when the pool gives it one to the release.
+ * Each client uses one object for all of its links, so that making one costs no garbage. If the
+ * client leaves, the link lasts until the server has been dealt with.
+ */
+public final class Link implements ServerPreparation.Borrower {
+  /** How long a client that keeps its pipeline full may keep a server that others wait for. */
+  private static final long TURN_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
+
+  private enum State {
+    NONE,
+    /** The server is being tested, or given the client's parameters. */
+    PREPARING,
+    RELAYING,
+    /** The server is being asked what the client's last transaction left behind. */
+    INQUIRING;
+
+    boolean mayBecome(State next) {
+      return switch (next) {
+        case NONE -> true;
+        case PREPARING -> this == NONE;
+        case RELAYING -> this != RELAYING;
+        case INQUIRING -> this == RELAYING;
+      };
+    }
+  }
+
+  private final PooledClient client;
+  private final ClientConnection connection;
+  private final Session session;
+  private final Pins pins;
+  private State state = State.NONE;
+  private @Nullable ServerConnection server;
+  private PoolMode mode = PoolMode.SESSION;
+
+  /** When the pool gave it the server. */
+  private long heldSince;
+
+  private long linkedAt;
+  private long repliedAt = System.nanoTime();
+
+  /** Set once the client is to be closed between transactions. */
+  private @Nullable Retirement retirement;
+
+  /** What has been taken from the client behind a scrub whose outcome is not yet known. */
+  private byte @Nullable [] behindScrub;
+
+  /** Whether a cancel request may have hit that scrub instead of the client's own request. */
+  private boolean cancelledBehindScrub;
+
+  /** Null until the client sends one. */
+  private @Nullable DatabaseCommandRuns databaseCommands;
+
+  Link(PooledClient client, ClientConnection connection, Session session) {
+    this.client = client;
+    this.connection = connection;
+    this.session = session;
+    pins = new Pins(connection);
+    session.admitDatabaseCommandsBy(this::admit);
+  }
+
+  /** The one place where the state changes. */
+  private void become(State next, @Nullable ServerConnection with, long now) {
+    if (!state.mayBecome(next)) {
+      throw new IllegalStateException("a link cannot go from " + state + " to " + next);
+    }
+    if (next == State.NONE && state != State.NONE) {
+      client.usage.linkEnds(this, now);
+    }
+    heldSince = state == State.NONE ? now : heldSince;
+    state = next;
+    server = with;
+    behindScrub = null;
+    cancelledBehindScrub = false;
+    if (next == State.NONE && databaseCommands != null) {
+      databaseCommands.endAll();
+    }
+  }
+
+  private boolean admit(DatabaseCommand command) {
+    if (databaseCommands == null) {
+      databaseCommands = new DatabaseCommandRuns(connection.loop, this::resumeClient);
+    }
+    return databaseCommands.admit(command, server());
+  }
+
+  /** Whether a request of the client's is at the server, or is about to be. */
+  boolean isUnderWay() {
+    Conversation linked = conversation();
+    return linked != null
+        && (!linked.isQuiet() || (databaseCommands != null && databaseCommands.isHolding()));
+  }
+
+  Retirement retirement(Closure why) {
+    if (retirement == null) {
+      retirement = new Retirement(why, System.nanoTime());
+    }
+    return retirement;
+  }
+
+  public boolean isRetiring() {
+    return retirement != null;
+  }
+
+  /** For a client between transactions. Says whether it was closed. */
+  boolean closeIfRetired() {
+    if (retirement == null || !retirement.isDue(connection.socket.inbox())) {
+      return false;
+    }
+    connection.close(retirement.why);
+    return true;
+  }
+
+  /** The time of the last reply, unless the other is later. */
+  long lastReplyOr(long other) {
+    return repliedAt - other > 0 ? repliedAt : other;
+  }
+
+  private ServerConnection server() {
+    return requireNonNull(server);
+  }
+
+  /** Null unless the client's requests can have reached a server. */
+  public @Nullable Conversation conversation() {
+    return state == State.RELAYING || state == State.INQUIRING ? server().conversation() : null;
+  }
+
+  boolean isPreparing() {
+    return state == State.PREPARING;
+  }
+
+  /** 0 without a server. */
+  long serverId() {
+    return server == null ? 0 : server.id;
+  }
+
+  @Override
+  public long clientId() {
+    return connection.id;
+  }
+
+  @Override
+  public long transactionNanos(long now) {
+    ServerConnection linked = server;
+    return linked == null ? 0 : linked.conversation().timing().transaction(now);
+  }
+
+  /** Null without one. */
+  @Nullable ServerConnection held() {
+    return server;
+  }
+
+  long heldSince() {
+    return heldSince;
+  }
+
+  boolean isRelaying() {
+    return state == State.RELAYING;
+  }
+
+  /** The pool has given the client this server. */
+  void make(ServerConnection given, long now) {
+    become(State.PREPARING, given, now);
+    given.heldBy(this);
+    given.preparation.start(this, session, now);
+  }
+
+  @Override
+  public Outbox corrections() {
+    return connection.socket;
+  }
+
+  @Override
+  public boolean needsCatalog() {
+    return client.reads.needsCatalog(server());
+  }
+
+  @Override
+  public ByteBuf request() {
+    return connection.socket.inbox();
+  }
+
+  @Override
+  public void prepared(Parameters asked, long now) {
+    if (client.hasCancelled()) {
+      drop(now);
+    } else if (client.reads.movesToStandby(server(), now)) {
+      releaseServer(now);
+      client.beginsRead();
+    } else if (client.reads.suits(server(), now)) {
+      ServerConnection given = server();
+      become(State.NONE, null, now);
+      ReadBatch.of(given).start(client.reads, now);
+    } else {
+      Pool pool = server().lane().pool();
+      relay(server(), ServerFactory.of(pool).terms(pool.rules()), now);
+    }
+  }
+
+  @Override
+  public void rejected(Closure why) {
+    become(State.NONE, null, System.nanoTime());
+    connection.close(why);
+  }
+
+  /** Starts relaying over a server that has the client's parameters. */
+  void relay(ServerConnection over, LinkTerms terms, long now) {
+    become(State.RELAYING, over, now);
+    mode = terms.mode();
+    linkedAt = now;
+    Lane lane = over.lane();
+    lane.counters().add(Stat.SERVER_ASSIGNMENTS, 1);
+    over.heldBy(this);
+    over.beginRelay();
+    over.queries.markUsed();
+    over.socket().chargeTo(connection.memory);
+    if (mode == PoolMode.SESSION || lane.pool().rules().alwaysResets()) {
+      over.cleanup.require(ServerCleanup.Step.RESET_QUERY);
+    }
+    over.conversation().link(session, connection.socket, terms, lane.counters());
+    connection.socket.flush();
+    client.resume(now);
+  }
+
+  /** Passes on what the client has sent, and says why that stopped. */
+  Pace fromClient(long now) {
+    ServerConnection linked = server();
+    if (behindScrub != null && linked.conversation().isScrubbing()) {
+      connection.readAhead();
+      return Pace.HELD;
+    }
+    boolean wanted =
+        linked.lane().pool().isSwitching()
+            || (isKept()
+                ? reasonToUnpin() != null
+                : now - linkedAt > TURN_NANOS && linked.isWanted());
+    ByteBuf in = connection.socket.inbox();
+    int start = in.readerIndex();
+    Pace pace;
+    try {
+      pace = linked.conversation().fromClient(in, wanted, now);
+    } finally {
+      linked.socket().flush();
+    }
+    behindScrub =
+        linked.conversation().isScrubbing()
+            ? ByteBufUtil.getBytes(in, start, in.readerIndex() - start)
+            : null;
+    if (pace == Pace.HELD) {
+      connection.readAhead();
+    } else {
+      connection.socket.read(linked.socket().isWritable());
+    }
+    return pace;
+  }
+
+  /** Passes on what the server has sent. */
+  @Override
+  public void fromServer(ByteBuf in) {
+    if (retirement == null) {
+      relayReplies(in);
+    } else {
+      // A driver that reads its last reply and our farewell at once does not send again.
+      connection.socket.inOneWrite(() -> relayReplies(in));
+    }
+  }
+
+  private void relayReplies(ByteBuf in) {
+    ServerConnection linked = server();
+    long now = System.nanoTime();
+    repliedAt = now;
+    try {
+      linked.conversation().fromServer(in, now);
+    } finally {
+      connection.socket.flush();
+    }
+    if (retirement != null) {
+      retirement.replied(linked.conversation().hasRunCommand());
+    }
+    if (databaseCommands != null && !linked.conversation().isWorking()) {
+      databaseCommands.answered();
+    }
+    if (!linked.closeIfLeaving()) {
+      throttleServer();
+      linked.cancels.sendPostponed();
+      client.resume(now);
+    }
+  }
+
+  /** Reads from the server only while the client can be given what it says. */
+  void throttleServer() {
+    if (state == State.RELAYING) {
+      server()
+          .socket()
+          .read(connection.socket.isWritable() && !server().conversation().awaitsThemBeforeReady());
+    }
+  }
+
+  /** Takes up what the server has sent and had to wait. */
+  void readServer() {
+    server().socket().deliver();
+  }
+
+  @Override
+  public void resumeClient() {
+    client.resume(System.nanoTime());
+  }
+
+  /** Whether the client keeps the server between transactions. */
+  private boolean isKept() {
+    return mode == PoolMode.SESSION || !session.pins().isEmpty();
+  }
+
+  /**
+   * Why a pinned client must lose its server once it is between transactions; null if it need not.
+   */
+  @Nullable Closure reasonToUnpin() {
+    if (session.pins().isEmpty() || server == null) {
+      return null;
+    } else if (server.isMisplaced()) {
+      return CloseReason.DATABASE_MOVED.closure();
+    }
+    return server.isPaused()
+        ? CloseReason.ADMINISTRATOR_COMMAND.saying(
+            "terminating connection because the database is paused, and the session holds its server connection")
+        : null;
+  }
+
+  /** Gives the server back if the client could as well start again on another. */
+  void dropIfUntouched(long now) {
+    if (state == State.RELAYING && !isKept() && server().conversation().isUntouched()) {
+      drop(now);
+    }
+  }
+
+  void dropIfOver(long now) {
+    if (state != State.RELAYING || !server().conversation().isOver()) {
+      return;
+    }
+    if (server().conversation().isSuspect()) {
+      // A cancel request that is still on its way could hit our question.
+      if (server().cancels.inFlight() == 0) {
+        inquire();
+      }
+    } else if (!isKept()) {
+      drop(now);
+    }
+  }
+
+  private void inquire() {
+    become(State.INQUIRING, server, System.nanoTime());
+    new SessionStateSync(server(), connection, session, this::inquired).begin();
+  }
+
+  private void inquired(Inquest.Verdict verdict) {
+    long now = System.nanoTime();
+    become(State.RELAYING, server, now);
+    server().beginRelay();
+    server().conversation().endInquest();
+    if (connection.isGone()) {
+      releaseServer(now);
+      return;
+    }
+    pins.update(session, server().lane().pool());
+    SessionStateSync.announce(client, verdict);
+    if (isKept()) {
+      client.resume(now);
+    } else {
+      drop(now);
+    }
+  }
+
+  /** The server goes back to the pool, and the client goes on once others have had their turn. */
+  private void drop(long now) {
+    client.unlinked(now);
+    releaseServer(now);
+    client.resume(now);
+  }
+
+  private void releaseServer(long now) {
+    ServerConnection last = server();
+    become(State.NONE, null, now);
+    if (!session.pins().isEmpty()) {
+      last.cleanup.require(ServerCleanup.Step.DISCARD_ALL);
+    }
+    last.release(now);
+  }
+
+  /** {@code terminated} says that it took its leave first, and so that its query may finish. */
+  void clientLeft(boolean terminated) {
+    pins.end();
+    ServerConnection linked = server;
+    if (linked == null) {
+      return;
+    }
+    linked.socket().chargeTo(null);
+    Conversation conversation = linked.conversation();
+    if (state == State.PREPARING) {
+      linked.heldBy(null);
+      become(State.NONE, null, System.nanoTime());
+    } else if (state == State.INQUIRING) {
+      return;
+    } else if (linked.order.owner() != null) {
+      linked.close(CloseReason.REPLICATION_CLIENT_LEFT.closure());
+    } else if (!conversation.isSettled()) {
+      linked.end(CloseReason.CLIENT_LEFT_MID_REQUEST.closure(), !terminated);
+    } else if (conversation.isSuspect() && mode != PoolMode.SESSION) {
+      inquire();
+    } else {
+      releaseServer(System.nanoTime());
+    }
+  }
+
+  @Override
+  public void serverLost(Closure why, boolean untouched) {
+    boolean retry = state == State.PREPARING && untouched;
+    if (behindScrub != null && server().conversation().hasFailedScrub()) {
+      server().conversation().voidRequests();
+      connection.socket.unread(behindScrub);
+      retry = true;
+      if (cancelledBehindScrub) {
+        client.refuseRequest();
+      }
+    }
+    // An error of ours cannot go into the middle of one of the server's messages.
+    Closure told =
+        state == State.PREPARING || server().conversation().canTellClient() ? why : why.silent();
+    long now = System.nanoTime();
+    become(State.NONE, null, now);
+    if (!retry) {
+      connection.close(told);
+    } else if (client.hasCancelled() || !client.membership.isInRightPool()) {
+      client.unlinked(now);
+      client.resume(now);
+    } else {
+      client.waitAgain();
+    }
+  }
+
+  /** Cancels the running query, and completes when nothing more can come of that. */
+  CompletionStage<Void> cancel() {
+    if (databaseCommands != null) {
+      // Only a statement that the server has can be cancelled there.
+      databaseCommands.stopHolding();
+    }
+    cancelledBehindScrub = behindScrub != null;
+    return state == State.RELAYING
+        ? server().cancels.cancel()
+        : CompletableFuture.completedFuture(null);
+  }
+
+  /** What to do about a timeout that has passed, or a server that must go; null if neither. */
+  @Nullable Runnable overdue(Timeouts timeouts, long now) {
+    ServerConnection linked = server();
+    linked.socket().tick(now);
+    if (reasonToUnpin() != null && linked.conversation().isAtRest()) {
+      return this::resumeClient;
+    }
+    CloseReason timeout = timeouts.whileLinked(linked.conversation().timing(), now);
+    boolean goes =
+        linked.dueClosure() != null
+            && (linked.order.owner() != null
+                || (linked.conversation().isAtRest()
+                    && connection.proxy().config().get(Settings.SERVER_FAST_CLOSE)));
+    Closure why = timeout != null ? timeout.closure() : goes ? linked.dueClosure() : null;
+    return why == null
+        ? null
+        : () -> {
+          if (linked.isHeldBy(this)) {
+            linked.close(why);
+          }
+        };
+  }
+}

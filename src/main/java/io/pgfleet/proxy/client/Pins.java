@@ -1,0 +1,45 @@
+package io.pgfleet.proxy.client;
+
+import io.pgfleet.pool.Pool;
+import io.pgfleet.protocol.Session;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Counts one client's reasons to keep its server connection, in its pool and in SHOW HAZARDS. */
+final class Pins {
+  private final ClientConnection connection;
+  private List<Hazards.Key> reasons = List.of();
+
+  /** The pool that counts this client as pinned; null while the client is not pinned. */
+  private @Nullable Pool pinnedIn;
+
+  Pins(ClientConnection connection) {
+    this.connection = connection;
+  }
+
+  /** Brings the counts up to date after the server has said what the client has on it. */
+  void update(Session session, Pool pool) {
+    if (!session.pins().isEmpty() && pinnedIn == null) {
+      pinnedIn = pool;
+      pool.pin();
+    }
+    count(
+        session.pins().stream()
+            .map(kind -> connection.proxy().hazards().key(connection, session, kind))
+            .toList());
+  }
+
+  private void count(List<Hazards.Key> present) {
+    connection.proxy().hazards().pin(present, 1);
+    connection.proxy().hazards().pin(reasons, -1);
+    reasons = present;
+    if (present.isEmpty() && pinnedIn != null) {
+      pinnedIn.unpin();
+      pinnedIn = null;
+    }
+  }
+
+  void end() {
+    count(List.of());
+  }
+}

@@ -1,0 +1,464 @@
+package io.pgfleet.proxy.client;
+
+import static io.pgfleet.proxy.client.PooledClientState.CLOSED;
+import static io.pgfleet.proxy.client.PooledClientState.IDLE;
+import static io.pgfleet.proxy.client.PooledClientState.LINKED;
+import static io.pgfleet.proxy.client.PooledClientState.READING;
+import static io.pgfleet.proxy.client.PooledClientState.WAITING;
+import static io.pgfleet.proxy.client.PooledClientState.WAITING_NOTIFIED;
+import static java.util.Objects.requireNonNull;
+
+import io.pgfleet.config.Config;
+import io.pgfleet.config.PoolMode;
+import io.pgfleet.config.SessionState;
+import io.pgfleet.net.BufferedSocket;
+import io.pgfleet.net.Failures;
+import io.pgfleet.pool.CloseReason;
+import io.pgfleet.pool.Closure;
+import io.pgfleet.pool.Lane;
+import io.pgfleet.pool.Pool;
+import io.pgfleet.pool.Slot;
+import io.pgfleet.pool.Waiter;
+import io.pgfleet.protocol.Conversation;
+import io.pgfleet.protocol.LinkTerms;
+import io.pgfleet.protocol.Pace;
+import io.pgfleet.protocol.Session;
+import io.pgfleet.protocol.ShapeSource;
+import io.pgfleet.proxy.server.Replication;
+import io.pgfleet.proxy.server.ServerConnection;
+import io.pgfleet.proxy.server.SocketView;
+import io.pgfleet.proxy.server.SocketViews;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import org.jspecify.annotations.Nullable;
+
+/** A client of a pool: it is idle, waits for a server, or has a {@link Link} to one. */
+public final class PooledClient extends Waiter implements ClientPhase {
+  /** How the client has said goodbye. */
+  private enum Leaving {
+    NOT_YET,
+    /** Its socket has closed, with work behind it that is still to run. */
+    SOCKET_CLOSED,
+    TERMINATED
+  }
+
+  public final Link link;
+  public final ClientUsage usage;
+  final ClientReads reads;
+  private final ClientConnection connection;
+  private final BufferedSocket socket;
+  private final Session session;
+  private final IdleReader idle;
+  final PoolMembership membership;
+  private final TerminateWatch terminates = new TerminateWatch();
+  private final byte[] key;
+  private PooledClientState state = IDLE;
+  private Leaving leaving = Leaving.NOT_YET;
+  private @Nullable ClientNotifications notifications;
+  private long requestAt = System.nanoTime();
+
+  public PooledClient(
+      ClientConnection connection, Config config, Lane lane, Session session, boolean longKey) {
+    this.connection = connection;
+    this.session = session;
+    socket = connection.socket;
+    membership = new PoolMembership(connection, config, lane);
+    usage = new ClientUsage(connection, session, membership);
+    session.countIn(new ShapeSource(connection.loop.shapes, connection.database));
+    idle = new IdleReader(socket);
+    reads = new ClientReads(this, session, membership);
+    link = new Link(this, connection, session);
+    key = connection.proxy().cancels().issue(this, longKey);
+  }
+
+  /** The one place where the state changes. A client that is closed stays so. */
+  private void become(PooledClientState next) {
+    state = state == CLOSED ? state : next;
+  }
+
+  boolean isWaiting() {
+    return state.isWaiting();
+  }
+
+  /** Whether it has sent a request of which no server has seen anything. */
+  private boolean isQueued() {
+    return isWaiting() || link.isPreparing();
+  }
+
+  /** For a connection that was opened for it alone. */
+  public void replicateOver(ServerConnection own, long now) {
+    become(LINKED);
+    link.relay(
+        own,
+        LinkTerms.of(membership.pool().rules().config(), PoolMode.SESSION, SessionState.OFF),
+        now);
+  }
+
+  @Override
+  public void readable() {
+    requestAt = System.nanoTime();
+    if (isQueued() && terminates.hasGivenUp(socket.inbox(), requestAt)) {
+      connection.close(CloseReason.CLIENT_GAVE_UP.closure().silent());
+    } else {
+      advance(requestAt);
+    }
+  }
+
+  @Override
+  public void writable() {
+    link.throttleServer();
+    reads.throttleServer();
+    resume(System.nanoTime());
+  }
+
+  @Override
+  public void drained() {
+    if (notifications != null) {
+      resume(System.nanoTime());
+    }
+  }
+
+  @Override
+  public void shed() {
+    if (state == IDLE && !socket.inbox().isReadable()) {
+      session.shed();
+    }
+  }
+
+  /** Goes on with what has been read, from outside a read of this client's. */
+  public void resume(long now) {
+    try {
+      advance(now);
+    } catch (RuntimeException | OutOfMemoryError e) {
+      connection.close(Failures.of(e));
+    }
+    socket.tidy();
+  }
+
+  private void advance(long now) {
+    if (state == CLOSED || (notifications != null && awaitsNotifications(notifications, now))) {
+      return;
+    }
+    if (state == IDLE) {
+      awaitRequest(now);
+    } else if (isQueued() || state == READING) {
+      connection.readAhead();
+    } else {
+      relay(now);
+    }
+  }
+
+  /** Delivers those that are due, unless everything waits for the pool's listener. */
+  private boolean awaitsNotifications(ClientNotifications own, long now) {
+    Conversation linked = link.conversation();
+    if (own.pendingFor(now) < 0) {
+      if (linked == null || linked.isAtRest()) {
+        own.deliver();
+      }
+      return false;
+    }
+    connection.readAhead();
+    if (own.isStarting()) {
+      // The listening connection may need the very slot that this client has.
+      link.dropIfUntouched(now);
+    }
+    return true;
+  }
+
+  ClientNotifications notifications() {
+    if (notifications == null) {
+      Pool pool = membership.pool();
+      notifications =
+          new ClientNotifications(this, session, NotificationListener.of(pool, connection.loop));
+    }
+    return notifications;
+  }
+
+  private void awaitRequest(long now) {
+    if (!idle.isRefusing() && link.closeIfRetired()) {
+      return;
+    }
+    if (membership.isOutdated() && !changePool()) {
+      return;
+    }
+    Pace pace = idle.next(membership.pool());
+    connection.readAhead();
+    if (pace == Pace.LEAVING) {
+      leave();
+    } else if (pace == Pace.GO
+        && (notifications == null || notifications.admitRequest())
+        && reads.examine(notifications != null, now)) {
+      terminates.waiting(socket.inbox(), requestAt);
+      if (reads.tryStandby(now)) {
+        become(READING);
+      } else {
+        queue(now);
+      }
+    }
+  }
+
+  void queue(long now) {
+    become(WAITING);
+    usage.enrol(this);
+    usage.beginWait(now);
+    membership.lane().acquire(this, now);
+  }
+
+  private void relay(long now) {
+    Conversation linked = requireNonNull(link.conversation());
+    if (closeIfUnpinned(linked)) {
+      return;
+    }
+    if (link.isRetiring() && Retirement.isPing(socket.inbox()) && !isInTransaction()) {
+      link.closeIfRetired();
+    } else if (link.fromClient(now) == Pace.LEAVING && !awaitsLastReply(linked)) {
+      leave();
+    } else if (linked.awaitsNotifications()) {
+      notifications().catchUp();
+      awaitsNotifications(notifications(), now);
+    } else {
+      link.dropIfOver(now);
+      if (link.isRetiring() && state == LINKED && isAtRest()) {
+        link.closeIfRetired();
+      }
+    }
+  }
+
+  /** An idle pinned client would go on using the old database after a move, and block a pause. */
+  private boolean closeIfUnpinned(Conversation linked) {
+    Closure why = link.reasonToUnpin();
+    if (why == null || !link.isRelaying() || !linked.isAtRest() || linked.isSuspect()) {
+      return false;
+    }
+    connection.close(why);
+    return true;
+  }
+
+  /** A client that sends Terminate behind its last query may still read the reply. */
+  private boolean awaitsLastReply(Conversation linked) {
+    return leaving == Leaving.NOT_YET && linked.owesReady();
+  }
+
+  @Override
+  public void reconfigured() {
+    if (membership.isRemoved()) {
+      connection.close(CloseReason.DATABASE_REMOVED.closure());
+    } else if (isWaiting() && !membership.isInRightPool()) {
+      stopWaiting();
+      resume(System.nanoTime());
+    }
+  }
+
+  /** False if it had to be closed instead, as a listener is, whose channels are the old pool's. */
+  private boolean changePool() {
+    if (!session.channels().isEmpty() || !membership.move()) {
+      connection.close(
+          (membership.isRemoved() ? CloseReason.DATABASE_REMOVED : CloseReason.DATABASE_CHANGED)
+              .closure());
+      return false;
+    }
+    if (notifications != null) {
+      notifications.end();
+      notifications = null;
+      session.expectNoChannels(false);
+    }
+    return true;
+  }
+
+  /** Closes it as soon as it is between transactions. */
+  public void retire(Closure why) {
+    link.retirement(why).losePatience();
+    resume(System.nanoTime());
+  }
+
+  /** Closes it when it is least likely to notice. To be called again until it has gone. */
+  public void retirePatiently(Closure why, long patienceNanos, long now) {
+    link.retirement(why).consider(idleSince(now), patienceNanos, now);
+    resume(now);
+  }
+
+  /** When it last sent or was answered; now, if it is at work. */
+  public long idleSince(long now) {
+    return isAtRest() ? link.lastReplyOr(requestAt) : now;
+  }
+
+  private boolean isAtRest() {
+    return (state == IDLE || !isInTransaction()) && !socket.inbox().isReadable();
+  }
+
+  /** A stream of replication never ends, and so does not count. */
+  public boolean isWorking() {
+    return connection.replication == Replication.NONE
+        && (state == READING || (state == LINKED && isInTransaction()));
+  }
+
+  private boolean isInTransaction() {
+    Conversation linked = link.conversation();
+    return linked == null || !linked.isAtRest() || link.isUnderWay();
+  }
+
+  private void leave() {
+    leaving = Leaving.TERMINATED;
+    connection.close(CloseReason.CLIENT_CLOSE_REQUEST.closure().silent());
+  }
+
+  @Override
+  protected boolean prefers(Slot slot) {
+    return ((ServerConnection) slot).has(session.parameters());
+  }
+
+  @Override
+  protected void serve(Slot slot, long now) {
+    become(LINKED);
+    usage.served(usage.presentWait(now), now);
+    link.make((ServerConnection) slot, now);
+  }
+
+  void beginsRead() {
+    become(READING);
+  }
+
+  @Override
+  protected void refuse(Closure why) {
+    usage.waited(usage.presentWait(System.nanoTime()));
+    become(IDLE);
+    connection.close(why);
+  }
+
+  /** Its server is going back to the pool. */
+  void unlinked(long now) {
+    become(IDLE);
+    requestAt = now;
+    socket.flush();
+  }
+
+  /** Its server closed before any of its work had reached it, or its read has been taken back. */
+  void waitAgain() {
+    become(WAITING);
+    usage.beginWait(System.nanoTime());
+    membership.lane().retry(this);
+  }
+
+  private void stopWaiting() {
+    if (isWaiting()) {
+      usage.waited(usage.presentWait(System.nanoTime()));
+      membership.lane().abandon(this);
+      become(IDLE);
+    }
+  }
+
+  /** The request at the start of its buffer has been cancelled, and has not run. */
+  void refuseRequest() {
+    idle.refuseFirst(session);
+  }
+
+  boolean hasCancelled() {
+    return idle.isRefusing();
+  }
+
+  /** Cancels what the client is waiting for, and completes when nothing more can come of that. */
+  public CompletionStage<Void> cancel() {
+    boolean awaitsListener =
+        state == IDLE
+            && !idle.isRefusing()
+            && socket.inbox().isReadable()
+            && notifications != null
+            && notifications.pendingFor(System.nanoTime()) >= 0;
+    if (state == READING) {
+      CompletionStage<Void> atServer = reads.cancelStream();
+      if (atServer != null) {
+        return atServer;
+      }
+      reads.abandon(true);
+      become(IDLE);
+    } else if (state == CLOSED || !(isQueued() || awaitsListener)) {
+      return link.cancel();
+    }
+    refuseRequest();
+    if (notifications != null) {
+      notifications.cancelled();
+    }
+    stopWaiting();
+    resume(System.nanoTime());
+    return CompletableFuture.completedFuture(null);
+  }
+
+  /** Work that came with its Terminate was meant to run, and a direct connection would run it. */
+  @Override
+  public boolean outlivesSocket() {
+    leaving = Leaving.SOCKET_CLOSED;
+    boolean polite = TerminateWatch.endsInTerminate(socket.inbox());
+    if (polite) {
+      writable();
+    }
+    return polite;
+  }
+
+  @Override
+  public boolean canTell() {
+    Conversation linked = link.conversation();
+    return linked == null ? reads.canTell() : linked.canTellClient();
+  }
+
+  @Override
+  public void end() {
+    stopWaiting();
+    become(CLOSED);
+    connection.proxy().cancels().withdraw(key);
+
+    if (notifications != null) {
+      notifications.end();
+    }
+    reads.end();
+    session.end();
+    link.clientLeft(leaving == Leaving.TERMINATED);
+    usage.leave(this);
+    membership.pool().leave();
+  }
+
+  @Override
+  public @Nullable Runnable overdue(Timeouts.Cache cache, long now) {
+    Timeouts timeouts = cache.of(connection.user);
+    if (notifications != null && notifications.pendingFor(now) >= 0) {
+      return ClientTimeouts.awaitingListener(this, notifications, membership.pool(), timeouts, now);
+    } else if (isQueued()) {
+      return ClientTimeouts.inQueue(this, state == WAITING, membership.pool(), timeouts, now);
+    } else if (state == READING) {
+      return reads.overdue(timeouts, now);
+    } else if (leaving == Leaving.SOCKET_CLOSED) {
+      return ClientTimeouts.afterSocketClosed(this);
+    } else if (link.conversation() != null) {
+      return link.overdue(timeouts, now);
+    }
+    return now - requestAt > timeouts.idle()
+        ? () -> connection.close(CloseReason.CLIENT_IDLE_TIMEOUT.closure())
+        : null;
+  }
+
+  void notifyQueued() {
+    if (state == WAITING) {
+      become(WAITING_NOTIFIED);
+      ClientTimeouts.QUEUED.write(socket.buffer());
+      socket.flush();
+    }
+  }
+
+  public ClientConnection connection() {
+    return connection;
+  }
+
+  public byte[] key() {
+    return key;
+  }
+
+  @Override
+  public SocketView view() {
+    return connection.view(
+        state.shown(),
+        requestAt,
+        isWaiting() ? usage.presentWait(System.nanoTime()) : 0,
+        state == READING ? reads.serverId() : link.serverId(),
+        SocketViews.application(session.parameters()),
+        session.statementCount());
+  }
+}

@@ -1,0 +1,167 @@
+package io.pgfleet.proxy.client;
+
+import static java.util.Objects.requireNonNull;
+
+import io.netty.util.concurrent.DefaultThreadFactory;
+import io.pgfleet.auth.CommandOutputs;
+import io.pgfleet.pool.Pools;
+import io.pgfleet.proxy.server.CatalogWatches;
+import io.pgfleet.proxy.server.Incidents;
+import io.pgfleet.proxy.server.LivenessOptions;
+import io.pgfleet.proxy.server.ServerContext;
+import io.pgfleet.proxy.server.ServerLoop;
+import io.pgfleet.proxy.server.Setup;
+import java.util.List;
+import java.util.concurrent.Executor;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/** What the connections of all loops share. Any thread may use it. */
+public final class ProxyContext implements ServerContext {
+  /** Logins that may wait for a worker; past that they are refused. */
+  private static final int MOST_QUEUED_WORK = 10_000;
+
+  private static final int LDAP_THREADS = 16;
+
+  public final AtomicLong serial = new AtomicLong();
+  public final LongAdder consoleQueries = new LongAdder();
+  private final LivenessOptions liveness = new LivenessOptions();
+  private final CatalogWatches catalogs = new CatalogWatches();
+  private final CommandOutputs passwords = new CommandOutputs();
+  public final List<ClientLoop> loops;
+  public final Executor derivation;
+
+  /** Apart from the clients', so that a storm of logins cannot keep a pool from connecting. */
+  private final Executor serverDerivation = workers("server-login", 1);
+
+  public final Executor directory = workers("ldap", LDAP_THREADS);
+
+  private final Cancels cancels;
+  private final Headcount headcount = new Headcount();
+  private final Hazards hazards = new Hazards();
+  private final Incidents incidents = new Incidents();
+  private volatile Setup setup;
+  private volatile @Nullable Pools pools;
+  private volatile @Nullable Desk desk;
+  private volatile boolean closing;
+  private volatile long lastWelcomeId = Long.MAX_VALUE;
+  private volatile DatabaseVacator vacator = DatabaseVacator.NONE;
+
+  public ProxyContext(Setup setup, int loopCount, Function<ProxyContext, Cancels> cancels) {
+    this.setup = setup;
+    loops = IntStream.range(0, loopCount).mapToObj(index -> new ClientLoop(this, index)).toList();
+    this.cancels = cancels.apply(this);
+    // Half of the cores at most, so that a storm of logins leaves the rest to queries.
+    derivation = workers("login", Math.max(1, loopCount / 2));
+  }
+
+  private static Executor workers(String name, int threads) {
+    ThreadPoolExecutor pool =
+        new ThreadPoolExecutor(
+            threads,
+            threads,
+            30,
+            TimeUnit.SECONDS,
+            new LinkedBlockingQueue<>(MOST_QUEUED_WORK),
+            new DefaultThreadFactory(name, true));
+    pool.allowCoreThreadTimeOut(true);
+    return pool;
+  }
+
+  public void serve(Pools nodePools, Desk console) {
+    pools = nodePools;
+    desk = console;
+  }
+
+  @Override
+  public Setup setup() {
+    return setup;
+  }
+
+  @Override
+  public long nextConnectionId() {
+    return serial.incrementAndGet();
+  }
+
+  @Override
+  public ServerLoop loop(int index) {
+    return loops.get(index);
+  }
+
+  @Override
+  public CatalogWatches catalogs() {
+    return catalogs;
+  }
+
+  @Override
+  public LivenessOptions liveness() {
+    return liveness;
+  }
+
+  @Override
+  public CommandOutputs passwords() {
+    return passwords;
+  }
+
+  @Override
+  public Executor serverDerivation() {
+    return serverDerivation;
+  }
+
+  public void configure(Setup next) {
+    setup = next;
+    loops.forEach(loop -> loop.execute(loop::reconfigured));
+  }
+
+  public Cancels cancels() {
+    return cancels;
+  }
+
+  public Headcount headcount() {
+    return headcount;
+  }
+
+  public Hazards hazards() {
+    return hazards;
+  }
+
+  @Override
+  public Incidents incidents() {
+    return incidents;
+  }
+
+  public Pools pools() {
+    return requireNonNull(pools);
+  }
+
+  Desk desk() {
+    return requireNonNull(desk);
+  }
+
+  public void refuseLogins() {
+    closing = true;
+  }
+
+  public void refuseNewConnections() {
+    lastWelcomeId = Math.min(lastWelcomeId, serial.get());
+  }
+
+  /** The TCP ports close by themselves; the Unix socket stays open, for the console. */
+  public boolean refuses(ClientConnection connection) {
+    return closing || (connection.remote() == null && connection.id > lastWelcomeId);
+  }
+
+  public void vacateBy(DatabaseVacator next) {
+    vacator = next;
+  }
+
+  DatabaseVacator vacator() {
+    return vacator;
+  }
+}

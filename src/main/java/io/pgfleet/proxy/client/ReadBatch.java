@@ -1,0 +1,403 @@
+package io.pgfleet.proxy.client;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.parameters.Parameters;
+import io.pgfleet.pool.CloseReason;
+import io.pgfleet.pool.Closure;
+import io.pgfleet.pool.Lane;
+import io.pgfleet.pool.Waiter;
+import io.pgfleet.protocol.ReadPipeline;
+import io.pgfleet.proxy.server.ServerConnection;
+import io.pgfleet.proxy.server.ServerFactory;
+import io.pgfleet.proxy.server.ServerHolder;
+import io.pgfleet.stats.Counters;
+import io.pgfleet.stats.ReadEvent;
+import io.pgfleet.stats.Shape;
+import io.pgfleet.stats.Stat;
+import io.pgfleet.wire.Report;
+import java.util.ArrayDeque;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Holds a server connection while it runs plain reads: that of the client who was given it, and
+ * those of queued clients behind it. Taking a read back is its one remedy for all trouble.
+ */
+final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> {
+  /** Beyond a round trip, how long a quick read takes at most. */
+  private static final long QUICK_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
+
+  /** Beyond a round trip, how long reads wait behind one that does not end. */
+  private static final long PATIENCE_NANOS = TimeUnit.MILLISECONDS.toNanos(4);
+
+  /**
+   * How long a read that nobody waits for may run before it is cancelled, which costs a process.
+   */
+  private static final long CANCEL_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
+
+  /** How long a connection may be busy with such reads alone. */
+  private static final long CLOSE_NANOS = TimeUnit.SECONDS.toNanos(1);
+
+  private static final int SMALL_BYTES = 16 << 10;
+
+  /**
+   * SQLSTATE that a standby gives for a read that it cannot serve, such as of an unlogged table.
+   */
+  private static final String NOT_SUPPORTED = "0A000";
+
+  /** SQLSTATEs of a cancel, of {@code statement_timeout} and of {@code lock_timeout}. */
+  private static final Set<String> STOPPED = Set.of("57014", "55P03");
+
+  /** Its place in its loop's {@link ReadWatch}; negative for none. */
+  int watchedAt = -1;
+
+  private final ServerConnection server;
+  private final ReadPipeline<ClientReads> pipeline;
+  private final Predicate<Waiter> follower = this::takeIfSuited;
+
+  /** Those who go on only once the server is back in the pool. */
+  private final ArrayDeque<PooledClient> answered = new ArrayDeque<>(1);
+
+  private Parameters parameters = Parameters.NONE;
+
+  /** The shortest that the server has taken to answer anything, its login included. */
+  private long roundTrip;
+
+  private long sentAt;
+
+  /** When the server can have begun the read that it is at. */
+  private long since;
+
+  /** When a reply last reached a client. */
+  private long usefulAt;
+
+  /** The looks at the running read. One alone may come after a stall of our own. */
+  private int looks;
+
+  private boolean cancelled;
+  private long clientId;
+
+  private ReadBatch(ServerConnection server) {
+    this.server = server;
+    pipeline = server.conversation().newPipeline(this);
+    roundTrip = server.openingNanos();
+  }
+
+  static ReadBatch of(ServerConnection server) {
+    return (ReadBatch) server.readHolder(ReadBatch::new);
+  }
+
+  /** That of the loop which owns the connection now. */
+  private ReadWatch watch() {
+    return ((ClientLoop) server.loop()).readWatch;
+  }
+
+  ServerConnection server() {
+    return server;
+  }
+
+  private Counters counters() {
+    return server.lane().counters();
+  }
+
+  /** The server has the leader's parameters, but for its name. */
+  void start(ClientReads leader, long now) {
+    Lane lane = server.lane();
+    server.heldBy(this);
+    server.beginRelay();
+    server.queries.markUsed();
+
+    parameters = leader.parameters();
+    sentAt = now;
+    usefulAt = now;
+    beginNext(now);
+    boolean shareable = pipeline.begin(leader.read());
+    boolean leads =
+        shareable && lane.hasWaiters() && isFitToShare(leader) && server.dueClosure() == null;
+    add(leader);
+    if (leads) {
+      lane.takeFollowers(
+          leader.waiter(), ServerFactory.readTerms(lane.pool()).depth() - 1, follower, now);
+    }
+    if (pipeline.size() > 1) {
+      watch().add(this);
+    }
+    clientId = leader.client.connection().id;
+    server.socket().flush();
+  }
+
+  private boolean isFitToShare(ClientReads reads) {
+    return reads.read().shape().isQuick() && pipeline.isReadyFor(reads.read());
+  }
+
+  private boolean takeIfSuited(Waiter waiter) {
+    ClientReads reads = ClientReads.of(waiter);
+    if (reads == null
+        || !reads.mayFollow(server, sentAt)
+        || !reads.parameters().equals(parameters)
+        || !isFitToShare(reads)) {
+      return false;
+    }
+    reads.follows(sentAt);
+    counters().reads.count(ReadEvent.PIPELINED);
+    add(reads);
+    return true;
+  }
+
+  private void add(ClientReads reads) {
+    counters().add(Stat.SERVER_ASSIGNMENTS, 1);
+    pipeline.add(reads, counters());
+    reads.sent(this, sentAt);
+  }
+
+  private void beginNext(long now) {
+    since = now;
+    looks = 0;
+    cancelled = false;
+  }
+
+  @Override
+  public void fromServer(ByteBuf in) {
+    long now = System.nanoTime();
+    try {
+      pipeline.take(in, now);
+    } finally {
+      ClientReads streamed = streamed();
+      if (streamed != null) {
+        streamed.socket().flush();
+      }
+    }
+    if (!server.closeIfLeaving()) {
+      server.cancels.sendPostponed();
+      if (pipeline.size() == 0) {
+        watch().remove(this);
+        // From here on the connection, and so this object, may be another loop's.
+        List<PooledClient> next = takeAnswered();
+        server.release(now);
+        resume(next, now);
+        return;
+      }
+      throttle();
+    }
+    resume(takeAnswered(), now);
+  }
+
+  private List<PooledClient> takeAnswered() {
+    if (answered.isEmpty()) {
+      // Copying even nothing would make an array for each read.
+      return List.of();
+    }
+    List<PooledClient> all = List.copyOf(answered);
+    answered.clear();
+    return all;
+  }
+
+  private static void resume(List<PooledClient> clients, long now) {
+    for (int i = 0; i < clients.size(); i++) {
+      clients.get(i).resume(now);
+    }
+  }
+
+  private @Nullable ClientReads streamed() {
+    return pipeline.isStreaming() ? pipeline.reader(0) : null;
+  }
+
+  /** Reads from the server only while a long reply's client can be given it. */
+  void throttle() {
+    ClientReads streamed = streamed();
+    server.socket().read(streamed == null || streamed.socket().isWritable());
+  }
+
+  @Override
+  public void started(long now) {
+    roundTrip = Math.min(roundTrip, now - since);
+    beginNext(now);
+  }
+
+  /** A reply that is streamed could not be taken back if the standby failed in the middle of it. */
+  @Override
+  public boolean avoids(@Nullable Report error) {
+    boolean standby =
+        server.lane().pool().isOfStandby() && (error == null || !STOPPED.contains(error.code()));
+    if (standby && (error == null || error.code().equals(NOT_SUPPORTED))) {
+      pipeline.running().failedOnStandby();
+    }
+    return standby;
+  }
+
+  @Override
+  public void refused(ClientReads reader, boolean all) {
+    if (all) {
+      takeBackFollowers();
+    }
+    counters().reads.count(ReadEvent.TAKEN_BACK);
+    reader.runOrdinarily();
+    watch().add(this);
+  }
+
+  @Override
+  public void streams(ClientReads reader) {
+    pipeline.running().disappointed();
+    takeBackFollowers();
+  }
+
+  @Override
+  public void ended(
+      @Nullable ClientReads reader, Shape shape, long bytes, boolean failed, long now) {
+    long took = now - since;
+    roundTrip = since == sentAt ? Math.min(roundTrip, took) : roundTrip;
+    beginNext(now);
+    if (pipeline.size() > 0) {
+      watch().add(this);
+    }
+    if (reader == null) {
+      return;
+    }
+    usefulAt = now;
+    shape.ran(took <= roundTrip + QUICK_NANOS && bytes <= SMALL_BYTES);
+    Counters counters = counters();
+    counters.reads.count(ReadEvent.PLAIN);
+    if (server.lane().pool().isOfStandby()) {
+      counters.reads.count(ReadEvent.STANDBY);
+      server.lane().pool().servedReads.increment();
+    }
+    counters.countQuery(now - sentAt);
+    counters.countTransaction(now - sentAt, now);
+    counters.add(Stat.BYTES_RECEIVED, reader.read().length());
+    counters.add(Stat.BYTES_SENT, bytes);
+    reader.read().count(shape, took, failed);
+    if (reader.answered(took, now)) {
+      answered.add(reader.client);
+    }
+  }
+
+  /** The last goes first, so that they stand at the head of the queue in their order. */
+  private void takeBackFollowers() {
+    for (int i = pipeline.size() - 1; i > 0; i--) {
+      ClientReads follower = pipeline.reader(i);
+      if (follower != null) {
+        pipeline.abandon(i);
+        counters().reads.count(ReadEvent.TAKEN_BACK);
+        follower.takeBack();
+      }
+    }
+  }
+
+  private boolean hasFollowers() {
+    for (int i = 1; i < pipeline.size(); i++) {
+      if (pipeline.reader(i) != null) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void look(long now) {
+    if (++looks < 2) {
+      return;
+    }
+    if (hasFollowers()) {
+      if (now - since <= roundTrip + PATIENCE_NANOS) {
+        return;
+      }
+      pipeline.running().disappointed();
+      takeBackFollowers();
+    }
+    if (pipeline.reader(0) != null) {
+      watch().remove(this);
+      return;
+    }
+    if (now - usefulAt > CLOSE_NANOS && now - since > CANCEL_NANOS) {
+      server.close(
+          CloseReason.CLIENT_LEFT_MID_REQUEST.saying(
+              "it is busy with reads that nobody waits for"));
+    } else if (now - since > CANCEL_NANOS) {
+      cancelRunning();
+    }
+  }
+
+  private void cancelRunning() {
+    if (!cancelled) {
+      cancelled = true;
+      server.cancels.cancel();
+    }
+  }
+
+  boolean isRunning(ClientReads reads) {
+    return reads.equals(pipeline.reader(0));
+  }
+
+  /** Whether a part of this client's reply has reached it. */
+  boolean isStreaming(ClientReads reads) {
+    return reads.equals(streamed());
+  }
+
+  boolean canTell(ClientReads reads) {
+    return !isStreaming(reads) || pipeline.atBoundary();
+  }
+
+  /** Its client no longer waits for it. With {@code cancel}, it is stopped at once if it runs. */
+  void abandon(ClientReads reads, boolean cancel, long now) {
+    boolean running = isRunning(reads);
+    if (running) {
+      reads.ranFor(now - since);
+      reads.read().count(pipeline.running(), now - since, true);
+      usefulAt = now;
+    }
+    for (int i = 0; i < pipeline.size(); i++) {
+      if (reads.equals(pipeline.reader(i))) {
+        pipeline.abandon(i);
+      }
+    }
+    server.socket().read(true);
+    watch().add(this);
+    if (running && cancel) {
+      // The request may land on any of those behind it.
+      takeBackFollowers();
+      cancelRunning();
+    }
+  }
+
+  @Override
+  public void serverLost(Closure why, boolean untouched) {
+    watch().remove(this);
+    Report farewell = server.conversation().farewell();
+    Closure told = farewell == null ? why : why.telling(farewell);
+    // A server that breaks the protocol may do so again.
+    boolean repeatable = why.reason() != CloseReason.PROTOCOL_VIOLATION;
+    long ran = pipeline.hasStarted() ? System.nanoTime() - since : 0;
+    takeBackFollowers();
+    for (int i = 0; i < pipeline.size(); i++) {
+      ClientReads reader = pipeline.reader(i);
+      if (reader != null) {
+        boolean untold = !isStreaming(reader);
+        Closure said = canTell(reader) ? told : told.silent();
+        pipeline.abandon(i);
+        if (server.conversation().hasFailedScrub()) {
+          reader.takeBack();
+        } else {
+          reader.serverLost(server, said, repeatable && untold, ran);
+        }
+      }
+    }
+    resume(takeAnswered(), System.nanoTime());
+  }
+
+  /** How long the server has been at the first read. */
+  long runningFor(long now) {
+    return now - since;
+  }
+
+  @Override
+  public long transactionNanos(long now) {
+    return runningFor(now);
+  }
+
+  @Override
+  public long clientId() {
+    return clientId;
+  }
+}

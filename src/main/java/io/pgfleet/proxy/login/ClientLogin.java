@@ -1,0 +1,296 @@
+package io.pgfleet.proxy.login;
+
+import static java.nio.charset.StandardCharsets.US_ASCII;
+import static java.util.Objects.requireNonNullElse;
+
+import io.netty.buffer.ByteBufUtil;
+import io.netty.channel.unix.PeerCredentials;
+import io.pgfleet.auth.Caller;
+import io.pgfleet.auth.Method;
+import io.pgfleet.auth.Secret;
+import io.pgfleet.auth.Step;
+import io.pgfleet.common.SystemUser;
+import io.pgfleet.config.AuthType;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.Database;
+import io.pgfleet.config.Settings;
+import io.pgfleet.net.ConnectionLog;
+import io.pgfleet.net.SocketLimit;
+import io.pgfleet.net.Sockets;
+import io.pgfleet.pool.CloseReason;
+import io.pgfleet.pool.Closure;
+import io.pgfleet.pool.Pool;
+import io.pgfleet.pool.Pools;
+import io.pgfleet.proxy.client.ClientConnection;
+import io.pgfleet.proxy.client.ClientPhase;
+import io.pgfleet.proxy.client.ConsoleClient;
+import io.pgfleet.proxy.client.ProxyContext;
+import io.pgfleet.proxy.client.Timeouts;
+import io.pgfleet.proxy.server.Replication;
+import io.pgfleet.proxy.server.ServerFactory;
+import io.pgfleet.proxy.server.Setup;
+import io.pgfleet.proxy.server.SocketView;
+import io.pgfleet.proxy.server.SocketViews;
+import io.pgfleet.proxy.server.StartupParameters;
+import io.pgfleet.tls.Handshake;
+import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.Message;
+import io.pgfleet.wire.ProtocolException;
+import java.net.InetSocketAddress;
+import java.security.cert.X509Certificate;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.concurrent.RejectedExecutionException;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** The phase in which a client proves who it is, and is then let into a pool or the console. */
+final class ClientLogin implements ClientPhase {
+  /** PostgreSQL's own limit on a password, which leaves room for cloud tokens. */
+  private static final int MOST_ANSWER_BYTES = 65_540;
+
+  static final Closure TOO_MANY_POOLS =
+      CloseReason.LIMIT_REACHED.saying("too many pools: the limit is " + Pools.MOST_POOLS);
+
+  private final ClientConnection connection;
+  private final Setup setup;
+  private final StartupParameters startup;
+  private final Caller caller;
+  private final @Nullable Database database;
+  private Step.@Nullable Ask asked;
+  private Executor worker;
+  private @Nullable AuthQuery lookup;
+
+  /** The work that waits for a worker. A client that leaves takes it, and its password, away. */
+  private volatile Supplier<Step> queued = ClientLogin::abandoned;
+
+  ClientLogin(
+      ClientConnection connection,
+      Setup setup,
+      StartupParameters startup,
+      @Nullable X509Certificate ourCertificate) {
+    this.connection = connection;
+    this.setup = setup;
+    this.startup = startup;
+    database = setup.config().database(startup.database());
+    worker = connection.proxy().derivation;
+    InetSocketAddress remote = connection.remote();
+    Handshake handshake = connection.socket.handshake();
+    caller =
+        new Caller(
+            startup.user(),
+            startup.database(),
+            startup.replication() == Replication.PHYSICAL,
+            remote == null ? null : remote.getAddress(),
+            name -> Sockets.isPeer(connection.socket.channel, name),
+            handshake == null ? Set.of() : handshake.peerNames(),
+            ourCertificate);
+  }
+
+  void begin() {
+    Config config = setup.config();
+    if (config.get(Settings.LOG_CONNECTIONS)) {
+      String tls = SocketViews.tls(connection.socket);
+      ConnectionLog.LOG.info(
+          "{} login attempt: db={} user={} tls={} replication={}",
+          connection.label(),
+          connection.database,
+          connection.user,
+          tls.isEmpty() ? "no" : tls,
+          startup.replication().logged);
+    }
+    CloseReason objection =
+        connection
+            .proxy()
+            .headcount()
+            .objection(config, database, connection.database, connection.user);
+    Method method = setup.access().method(caller);
+    if (isOwnUser()) {
+      admit(null);
+    } else if (objection != null) {
+      connection.close(objection.closure());
+    } else if (method == null) {
+      connection.close(CloseReason.LOGIN_REFUSED.saying("no authentication method is found"));
+    } else if (method.type() == AuthType.ANY && database != null && database.forcedUser() == null) {
+      connection.close(
+          CloseReason.CONFIGURATION_ERROR.closure().logging("auth_type=any requires forced user"));
+    } else if (method.needsKnownUser()
+        && !setup.access().users().contains(connection.user)
+        && !connection.user.equals(Database.CONSOLE)
+        && AuthQuery.isConfigured(config, database, connection.database)) {
+      lookup =
+          new AuthQuery(
+              connection, config, database, (exists, secret) -> found(method, exists, secret));
+      lookup.begin();
+    } else {
+      worker = method.type() == AuthType.LDAP ? connection.proxy().directory : worker;
+      challenge(
+          method,
+          setup.access().users().contains(connection.user)
+              || (isConsole() && connection.user.equals(Database.CONSOLE)),
+          setup.access().secret(connection.user));
+    }
+  }
+
+  private static Step abandoned() {
+    return new Step.Refuse("client unexpected eof");
+  }
+
+  private boolean isConsole() {
+    return connection.database.equals(Database.CONSOLE);
+  }
+
+  /**
+   * Whether this is {@code pgbouncer} on the console, from our own system user over a Unix socket.
+   */
+  private boolean isOwnUser() {
+    PeerCredentials peer =
+        isConsole() && connection.user.equals(Database.CONSOLE)
+            ? Sockets.peer(connection.socket.channel)
+            : null;
+    return peer != null && Integer.toUnsignedLong(peer.uid()) == SystemUser.UID;
+  }
+
+  private void found(Method method, boolean exists, @Nullable Secret secret) {
+    lookup = null;
+    if (secret != null) {
+      setup.access().found(secret);
+    }
+    if (!exists && method.type() == AuthType.TRUST) {
+      // With no password to get wrong, there is nothing to look like.
+      connection.close(CloseReason.LOGIN_REFUSED.saying("no such user"));
+    } else {
+      challenge(method, exists, secret);
+    }
+  }
+
+  private void challenge(Method method, boolean exists, @Nullable Secret secret) {
+    if (!exists && method.needsKnownUser()) {
+      ConnectionLog.LOG.info("{} no such user: {}", connection.label(), connection.user);
+    }
+    step(setup.access().begin(method, caller, exists, secret));
+  }
+
+  private void step(Step step) {
+    if (connection.isGone()) {
+      return;
+    }
+    if (step instanceof Step.Ask ask) {
+      asked = ask;
+      Backend.authentication(connection.socket.buffer(), ask.code(), ask.data());
+      connection.socket.flush();
+      connection.socket.deliver();
+    } else if (step instanceof Step.Admit admit) {
+      if (!admit.signature().isEmpty()) {
+        Backend.authentication(
+            connection.socket.buffer(),
+            Backend.AUTH_SASL_FINAL,
+            admit.signature().getBytes(US_ASCII));
+      }
+      admit(admit.secret());
+    } else if (step instanceof Step.Refuse refuse) {
+      connection.close(CloseReason.AUTHENTICATION_FAILED.saying(refuse.message()));
+    }
+  }
+
+  @Override
+  public void readable() {
+    Step.Ask ask = asked;
+    Message message =
+        ask == null ? null : Frames.take(connection.socket.inbox(), MOST_ANSWER_BYTES);
+    connection.socket.read(
+        ask != null || connection.socket.inbox().readableBytes() < ClientConnection.READ_AHEAD);
+    if (ask == null || message == null) {
+      return;
+    }
+    if (message.type() == Frontend.TERMINATE) {
+      connection.close(CloseReason.CLIENT_CLOSE_REQUEST.closure().silent());
+      return;
+    }
+    if (message.type() != Frontend.PASSWORD) {
+      throw new ProtocolException("expected a password message");
+    }
+    asked = null;
+    byte[] answer = ByteBufUtil.getBytes(message.body());
+    connection.hold(startup.bytes() + answer.length);
+    if (!ask.costly()) {
+      step(ask.next().apply(answer));
+      return;
+    }
+    queued = () -> ask.next().apply(answer);
+    try {
+      CompletableFuture.supplyAsync(() -> queued.get(), worker)
+          .whenCompleteAsync(
+              (next, failure) ->
+                  step(failure == null ? next : new Step.Refuse("password authentication failed")),
+              connection.loop);
+    } catch (RejectedExecutionException e) {
+      connection.close(CloseReason.LIMIT_REACHED.saying("too many logins are waiting; try again"));
+    }
+  }
+
+  private void admit(@Nullable Secret secret) {
+    ProxyContext proxy = connection.proxy();
+    Config config = proxy.config();
+    Database entry = config.database(connection.database);
+    if (isConsole()) {
+      ConsoleClient.admit(connection, isOwnUser(), startup);
+    } else if (entry == null) {
+      connection.close(CloseReason.NO_SUCH_DATABASE.because(connection.database));
+    } else if (proxy.pools().switches().isDisabled(entry.name())) {
+      connection.close(
+          CloseReason.LOGIN_REFUSED.saying("database \"" + entry.name() + "\" is disabled"));
+    } else if (proxy.refuses(connection)) {
+      connection.close(CloseReason.SHUTTING_DOWN.saying("pooler is shutting down"));
+    } else if (SocketLimit.isFull()) {
+      connection.close(CloseReason.OUT_OF_DESCRIPTORS.closure());
+    } else if (!connection.loop.memory.makeRoom()) {
+      connection.close(
+          CloseReason.OUT_OF_MEMORY.saying("no more connections allowed (out of memory)"));
+    } else if (connection.countIn(entry, false)) {
+      Pool pool =
+          proxy.pools().enter(entry, requireNonNullElse(entry.forcedUser(), connection.user));
+      if (pool == null) {
+        connection.close(TOO_MANY_POOLS);
+        return;
+      }
+      if (pool.key().user().equals(connection.user)) {
+        ServerFactory.of(pool).credentials.learn(secret);
+      }
+      WelcomePhase welcome = new WelcomePhase(connection, config, pool, startup);
+      connection.enter(welcome);
+      welcome.begin();
+    }
+  }
+
+  @Override
+  public void end() {
+    queued = ClientLogin::abandoned;
+    if (lookup != null) {
+      lookup.abandon();
+    }
+  }
+
+  @Override
+  public @Nullable Runnable overdue(Timeouts.Cache timeouts, long now) {
+    return connection.loginOverdue(timeouts, now);
+  }
+
+  @Override
+  public boolean isLoggingIn() {
+    return true;
+  }
+
+  @Override
+  public String application() {
+    return Frames.text(startup.parameters().getOrDefault("application_name", ""));
+  }
+
+  @Override
+  public SocketView view() {
+    return connection.view("login");
+  }
+}

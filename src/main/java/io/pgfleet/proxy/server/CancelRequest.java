@@ -1,0 +1,131 @@
+package io.pgfleet.proxy.server;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.config.Settings;
+import io.pgfleet.endpoint.Address;
+import io.pgfleet.net.BufferedSocket;
+import io.pgfleet.net.ConnectionLog;
+import io.pgfleet.pool.CloseReason;
+import io.pgfleet.pool.Closure;
+import io.pgfleet.tls.ServerTls;
+import io.pgfleet.wire.Opening;
+import java.util.concurrent.CompletableFuture;
+import javax.net.ssl.SSLException;
+import org.apache.commons.lang3.exception.ExceptionUtils;
+import org.jspecify.annotations.Nullable;
+
+/** One cancel request, on a connection of its own that needs no slot. */
+public final class CancelRequest implements BufferedSocket.Handler {
+
+  private final CompletableFuture<Boolean> landed = new CompletableFuture<>();
+  private final ServerLoop loop;
+  private final Address address;
+  private final byte[] key;
+  private final Kind kind;
+  private @Nullable ServerTls own;
+  private @Nullable ServerConnector connector;
+  private @Nullable BufferedSocket socket;
+
+  private enum Kind {
+    TO_SERVER,
+    TO_PEER
+  }
+
+  private CancelRequest(ServerLoop loop, Address address, byte[] key, Kind kind) {
+    this.loop = loop;
+    this.address = address;
+    this.key = key;
+    this.kind = kind;
+  }
+
+  /** Completes on the listener's loop: true when the far end has closed, having acted on it. */
+  static CompletableFuture<Boolean> send(ServerConnection server) {
+    CancelRequest request =
+        new CancelRequest(server.loop(), server.address(), server.key(), Kind.TO_SERVER);
+    request.own = server.tls;
+    return request.start();
+  }
+
+  /**
+   * To a peer, which need not meet the servers' TLS settings. It then gets the request in the
+   * clear, as PgBouncer always sends it.
+   */
+  public static CompletableFuture<Boolean> forward(ServerLoop loop, Address address, byte[] key) {
+    return new CancelRequest(loop, address, key, Kind.TO_PEER).start();
+  }
+
+  private CompletableFuture<Boolean> start() {
+    Setup setup = loop.context().setup();
+    java.util.concurrent.Future<?> timeout =
+        loop.after(
+            setup.config().get(Settings.CANCEL_WAIT_TIMEOUT),
+            () -> {
+              requireNonNull(connector).broke(CloseReason.CANCEL_WAIT_TIMEOUT.closure());
+              fail(CloseReason.CANCEL_WAIT_TIMEOUT.closure());
+            });
+    connect(requireNonNullElse(own, setup.serverTls()));
+    return landed.whenComplete((result, failure) -> timeout.cancel(false));
+  }
+
+  private void connect(@Nullable ServerTls tls) {
+    connector =
+        new ServerConnector(
+            loop,
+            address,
+            tls,
+            this::connected,
+            reason -> {
+              if (kind == Kind.TO_PEER && tls != null && reason.reason() == CloseReason.TLS_ERROR) {
+                connect(null);
+              } else {
+                fail(reason);
+              }
+            });
+    connector.start();
+  }
+
+  private void connected(BufferedSocket opened) {
+    socket = opened;
+    opened.handTo(this);
+    Opening.writeCancel(opened.buffer(), key);
+    opened.flush();
+  }
+
+  private void fail(Closure reason) {
+    if (landed.complete(false)) {
+      ConnectionLog.LOG.warn("cancel request to {} closing because: {}", address, reason.text());
+      broke(reason);
+    }
+  }
+
+  @Override
+  public void readable() {
+    ByteBuf in = requireNonNull(socket).inbox();
+    in.skipBytes(in.readableBytes());
+  }
+
+  @Override
+  public void closed(@Nullable Throwable cause) {
+    if (kind == Kind.TO_PEER && cause != null && !landed.isDone() && isRejectedHandshake(cause)) {
+      connect(null);
+    } else {
+      landed.complete(true);
+    }
+  }
+
+  /** In TLS 1.3, a peer's demand for a certificate is refused after our side of the handshake. */
+  private static boolean isRejectedHandshake(Throwable cause) {
+    return ExceptionUtils.indexOfType(cause, SSLException.class) >= 0;
+  }
+
+  @Override
+  public void broke(Closure reason) {
+    landed.complete(false);
+    if (socket != null) {
+      socket.channel.close();
+    }
+  }
+}

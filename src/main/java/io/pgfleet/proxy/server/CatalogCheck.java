@@ -1,0 +1,182 @@
+package io.pgfleet.proxy.server;
+
+import io.pgfleet.catalog.Catalog;
+import io.pgfleet.catalog.CatalogSql;
+import io.pgfleet.catalog.CatalogSurvey;
+import io.pgfleet.catalog.CatalogWatch;
+import io.pgfleet.config.PoolMode;
+import io.pgfleet.net.ConnectionLog;
+import io.pgfleet.pool.Pool;
+import io.pgfleet.protocol.Errand;
+import io.pgfleet.wire.Report;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Checks a database's catalog and defaults on one of its pooled connections, whenever its {@link
+ * CatalogWatch} asks for that. So a check needs no slot, and a database that nobody uses gets none.
+ */
+public final class CatalogCheck {
+  private static final String QUERY_CANCELED = "57014";
+
+  public final CatalogWatch watch;
+  private final ServerConnection server;
+
+  /** A standby's connections go by their primary's catalog, and a replication one runs no query. */
+  private final boolean checks;
+
+  CatalogCheck(ServerConnection server) {
+    this.server = server;
+    Pool pool = server.order.lane().pool();
+    checks = !pool.isOfStandby() && server.order.owner() == null;
+    ServerFactory factory = ServerFactory.of(pool);
+    CatalogWatch ofPrimary = pool.isOfStandby() ? factory.catalog() : null;
+    watch =
+        ofPrimary != null
+            ? ofPrimary
+            : server
+                .proxy
+                .catalogs()
+                .of(server.address(), server.order.rules().database().serverName());
+  }
+
+  /** In session mode, only the defaults matter. */
+  private boolean needsCatalog() {
+    return server.lane().pool().rules().mode() != PoolMode.SESSION;
+  }
+
+  /** After a login. The defaults are read now, or a later change could not be told from them. */
+  void atLogin(Runnable next) {
+    if (checks) {
+      ServerFactory.of(server.lane().pool()).useCatalog(watch);
+    }
+    if (checks && watch.isNew(System.nanoTime())) {
+      run(needsCatalog(), catalog -> next.run());
+    } else {
+      next.run();
+    }
+  }
+
+  /**
+   * Whether a client must wait for a check. With {@code wanted}, its read needs one to be plain.
+   */
+  boolean isDueBeforeUse(boolean wanted, long now) {
+    return checks && ((wanted && !watch.isUnreadable(now)) || watch.claimBeforeUse(now));
+  }
+
+  /** Says whether it has begun a check, after which {@code next} runs. */
+  boolean runWhileFree(long now, Runnable next) {
+    boolean due = checks && watch.claimWhileFree(now) && server.dueClosure() == null;
+    if (due) {
+      run(needsCatalog(), catalog -> next.run());
+    }
+    return due;
+  }
+
+  /** Whether ALTER DATABASE or ALTER ROLE has changed a default since the connection's login. */
+  public boolean hasOldDefaults() {
+    return watch.hasNewerDefaults(server.openedAt() - server.openingNanos());
+  }
+
+  /**
+   * Checks now, and with {@code surveys} reads a catalog that has changed. {@code then} gets the
+   * catalog if that is up to date, and otherwise null. It is not called if the connection is lost.
+   */
+  public void run(boolean surveys, Consumer<@Nullable Catalog> then) {
+    long beganAt = System.nanoTime();
+    boolean digests = (needsCatalog() || watch.latest() != null) && !watch.isUnreadable(beganAt);
+    String sql =
+        String.join(
+            "; ",
+            CatalogSql.PREAMBLE,
+            CatalogSql.DEFAULTS,
+            digests ? CatalogSql.DIGEST + "; " + CatalogSql.SERVER_START : "");
+    server.queries.run(
+        server.conversation().ask(sql),
+        errand -> {
+          if (errand != null) {
+            checked(errand, beganAt, digests, surveys, then);
+          }
+        });
+  }
+
+  private void checked(
+      Errand errand,
+      long beganAt,
+      boolean digests,
+      boolean surveys,
+      Consumer<@Nullable Catalog> then) {
+    long now = System.nanoTime();
+    String defaults = value(errand, 0);
+    String digest = value(errand, 1);
+    if (defaults == null) {
+      Report error = errand.error();
+      // The last client's statement_timeout can stop the first statement.
+      if (error == null || !error.code().equals(QUERY_CANCELED)) {
+        failed(error, now);
+        watch.checkFailed();
+      }
+      then.accept(null);
+      return;
+    }
+    Catalog known = watch.checked(beganAt, now, defaults, digest);
+    if (digest == null && digests) {
+      failed(errand.error(), now);
+    } else if (digest != null) {
+      watch.serverStart = value(errand, 2);
+    }
+    if (known != null || digest == null || !surveys) {
+      then.accept(known);
+      return;
+    }
+    CompletableFuture<@Nullable Catalog> own = new CompletableFuture<>();
+    CompletableFuture<@Nullable Catalog> survey = watch.joinSurvey(digest, own);
+    if (survey == null) {
+      survey(digest, own, then);
+    } else {
+      server.queries.await(survey, then);
+    }
+  }
+
+  private static @Nullable String value(Errand errand, int row) {
+    return row < errand.rows().size() ? errand.rows().get(row).get(0) : null;
+  }
+
+  private void survey(
+      String digest,
+      CompletableFuture<@Nullable Catalog> shared,
+      Consumer<@Nullable Catalog> then) {
+    CatalogSurvey survey =
+        new CatalogSurvey(
+            server.conversation().parameters().reported().getOrDefault("server_version", ""));
+    server.queries.run(
+        server.conversation().askStreaming(survey.sql(), survey),
+        errand -> {
+          Catalog found = null;
+          try {
+            found = errand == null || errand.error() != null ? null : survey.finish();
+            if (found != null) {
+              watch.surveyed(digest, found);
+            } else if (errand != null) {
+              failed(errand.error(), System.nanoTime());
+            }
+          } finally {
+            shared.complete(found);
+          }
+          if (errand != null) {
+            then.accept(found);
+          }
+        });
+  }
+
+  private void failed(@Nullable Report error, long now) {
+    if (watch.readFailed(now) && needsCatalog()) {
+      ConnectionLog.LOG.warn(
+          "{} cannot read the catalog: {}. Until it can, every statement that names a table or a function"
+              + " counts as user code and is no plain read",
+          server.label(),
+          error == null ? "it is too large" : error.message());
+    }
+  }
+}

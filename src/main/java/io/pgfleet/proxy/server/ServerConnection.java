@@ -1,0 +1,441 @@
+package io.pgfleet.proxy.server;
+
+import static java.util.Objects.requireNonNull;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.config.Settings;
+import io.pgfleet.config.Target;
+import io.pgfleet.net.BufferedSocket;
+import io.pgfleet.net.ChannelMove;
+import io.pgfleet.net.ConnectionLabel;
+import io.pgfleet.net.ConnectionLog;
+import io.pgfleet.net.Failures;
+import io.pgfleet.parameters.Parameters;
+import io.pgfleet.parameters.ServerParameters;
+import io.pgfleet.pool.CloseReason;
+import io.pgfleet.pool.Closure;
+import io.pgfleet.pool.Rules;
+import io.pgfleet.pool.Slot;
+import io.pgfleet.protocol.Conversation;
+import io.pgfleet.tls.ServerTls;
+import io.pgfleet.wire.Report;
+import java.nio.ByteBuffer;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/** A server connection: opened, lent to one holder at a time, and closed. */
+public final class ServerConnection extends Slot implements BufferedSocket.Handler {
+  private enum State {
+    OPENING,
+    FREE,
+    /** Between two loops, where neither may act on what happens to it. */
+    MOVING,
+    /** Running a query of ours. */
+    QUERYING,
+    RELAYING,
+    /** Wanted by nobody, and kept until a cancel request for it has landed. */
+    CANCELLING,
+    CLOSING
+  }
+
+  /** How much it has shown that it works. It only ever moves down this list. */
+  enum Maturity {
+    /** The pool does not count on it yet. */
+    UNADMITTED,
+    NEW,
+    /** It has been back in the pool, after logins or queries of ours. */
+    PROVEN,
+    /** A client has had it. */
+    USED
+  }
+
+  public final long id;
+  public final Order order;
+  public final InternalQueryRunner queries;
+  public final CatalogCheck catalog;
+  public final ServerPreparation preparation = new ServerPreparation(this);
+  public final ServerCleanup cleanup = new ServerCleanup(this);
+  public final ServerCancels cancels = new ServerCancels(this);
+  public final WelcomeCheck welcomeCheck = new WelcomeCheck(this);
+  public final StandbyIdentity standbyIdentity = new StandbyIdentity(this);
+
+  final ServerContext proxy;
+  final ServerTls tls;
+  final long connectedAtMillis = System.currentTimeMillis();
+
+  private State state = State.OPENING;
+  private Maturity maturity = Maturity.UNADMITTED;
+  private @Nullable ServerOpening opening;
+  private @Nullable BufferedSocket socket;
+  private @Nullable Conversation conversation;
+  private @Nullable ServerHolder holder;
+  private @Nullable ServerHolder readHolder;
+  private byte[] key = new byte[8];
+
+  ServerConnection(ServerContext proxy, Order order) {
+    super(order);
+    this.proxy = proxy;
+    this.order = order;
+    id = proxy.nextConnectionId();
+    Rules rules = order.rules();
+    tls =
+        proxy
+            .setup()
+            .serverTls()
+            .in(rules.config().get(Settings.SERVER_TLS_SSLMODE, rules.database()));
+    queries = new InternalQueryRunner(this, order);
+    catalog = new CatalogCheck(this);
+  }
+
+  /** The one place where the state changes. A connection that is closing stays so. */
+  private void become(State next) {
+    state = state == State.CLOSING ? state : next;
+  }
+
+  private void mature(Maturity next) {
+    maturity = next.compareTo(maturity) > 0 ? next : maturity;
+  }
+
+  Maturity maturity() {
+    return maturity;
+  }
+
+  /** A new connection that fails a query of ours would only be replaced by another that does. */
+  boolean isProven() {
+    return maturity.compareTo(Maturity.PROVEN) >= 0;
+  }
+
+  public ServerLoop loop() {
+    return proxy.loop(lane().index());
+  }
+
+  public BufferedSocket socket() {
+    return requireNonNull(socket);
+  }
+
+  public Conversation conversation() {
+    return requireNonNull(conversation);
+  }
+
+  byte[] key() {
+    return key;
+  }
+
+  public boolean has(Parameters parameters) {
+    return conversation().parameters().tracked().equals(parameters);
+  }
+
+  @Override
+  protected void connect() {
+    opening = new ServerOpening(this, order, loop(), isBudgeted());
+    opening.start();
+  }
+
+  void loggedIn(BufferedSocket opened, ServerParameters parameters, byte[] cancelKey) {
+    opening = null;
+    socket = opened;
+    key = cancelKey;
+    conversation =
+        new Conversation(
+            opened,
+            ServerFactory.of(lane().pool()).terms(order.rules()),
+            parameters,
+            catalog.watch);
+    opened.handTo(this);
+    standbyIdentity.ask(
+        () -> queries.runConnectQuery(() -> catalog.atLogin(this::admit), () -> {}));
+  }
+
+  private void admit() {
+    WelcomeCache.Welcome welcome = WelcomeCache.Welcome.of(conversation().parameters());
+    Target target = order.rules().target();
+    // The last health check may be from before a restart in another role.
+    if (target.writes()
+        && !lane().pool().isOfStandby()
+        && !target.fits(welcome.isStandby(), welcome.isReadOnly())) {
+      close(CloseReason.SERVER_READ_ONLY.closure());
+      return;
+    }
+    welcomeCheck.loggedIn(welcome);
+    mature(Maturity.NEW);
+    become(State.FREE);
+    opened(pid());
+  }
+
+  void loginFailed(@Nullable BufferedSocket opened, Closure why, boolean refused) {
+    opening = null;
+    socket = opened;
+    become(State.CLOSING);
+    Report report = why.error();
+    if (!report.code().equals(Report.PROTOCOL_VIOLATION)) {
+      ConnectionLog.LOG.warn(
+          "{} server login failed: {} {}", label(), report.severity(), report.message());
+    }
+    record(order.owner() != null && refused ? why.logging(CloseReason.SERVER_REFUSED.text()) : why);
+    failed(why, refused);
+    withdraw();
+    if (opened == null || !opened.channel.isActive()) {
+      ended();
+    } else {
+      opened.handTo(this);
+      ServerCloser.idle(opened, loop(), false);
+    }
+  }
+
+  /** Null when the holder leaves it in the middle of a query of ours. */
+  public void heldBy(@Nullable ServerHolder next) {
+    holder = next;
+  }
+
+  public boolean isHeldBy(ServerHolder other) {
+    return other.equals(holder);
+  }
+
+  void beginQuery() {
+    become(State.QUERYING);
+    socket().flush();
+  }
+
+  /** From here on, what it says is for its holder. */
+  public void beginRelay() {
+    mature(Maturity.USED);
+    become(State.RELAYING);
+  }
+
+  @Override
+  public void readable() {
+    ByteBuf in = socket().inbox();
+    switch (state) {
+      case MOVING -> {}
+      case CLOSING -> in.skipBytes(in.readableBytes());
+      case RELAYING -> requireNonNull(holder).fromServer(in);
+      default -> readOwnReplies(in);
+    }
+  }
+
+  /**
+   * The holder that runs its plain reads, which is made once and lasts as long as the connection.
+   */
+  public ServerHolder readHolder(Function<ServerConnection, ServerHolder> create) {
+    if (readHolder == null) {
+      readHolder = create.apply(this);
+    }
+    return readHolder;
+  }
+
+  private void readOwnReplies(ByteBuf in) {
+    conversation().fromServer(in, System.nanoTime());
+    if (closeIfLeaving() || state != State.QUERYING || !conversation().isQuiet()) {
+      return;
+    }
+    if (conversation().isSettled()) {
+      queries.end(true);
+    } else {
+      close(CloseReason.UNCLEAN.saying("a query of the pooler's own left a transaction open"));
+    }
+  }
+
+  /** Says whether the server has sent a fatal error, which its client has then had too. */
+  public boolean closeIfLeaving() {
+    Report farewell = conversation().farewell();
+    if (farewell != null) {
+      close(Failures.crash(farewell.message()).silent());
+    }
+    return farewell != null;
+  }
+
+  @Override
+  public void writable() {
+    if (state == State.RELAYING) {
+      requireNonNull(holder).resumeClient();
+    }
+  }
+
+  @Override
+  public void memoryIsShort() {
+    if (state != State.MOVING) {
+      loop().relieveMemory();
+    }
+  }
+
+  /** Whether the pool would take it from a client that has had its turn. */
+  public boolean isWanted() {
+    return isWantedBack();
+  }
+
+  /** After a login, which only borrowed it. */
+  public void releaseUnused(long now) {
+    unused();
+    release(now);
+  }
+
+  /** Goes back to the pool, once it is clean and no cancel request can hit its next client. */
+  public void release(long now) {
+    holder = null;
+    conversation().unlink();
+    socket().chargeTo(null);
+    socket().read(true);
+    welcomeCheck.notePromotion();
+    if (cancels.inFlight() > 0) {
+      become(State.CANCELLING);
+    } else if (cleanup.finish(now)) {
+      mature(Maturity.PROVEN);
+      become(State.FREE);
+      lane().release(this, now);
+    }
+  }
+
+  void cancelLanded() {
+    if (state == State.CANCELLING) {
+      release(System.nanoTime());
+    } else {
+      writable();
+    }
+  }
+
+  @Override
+  protected void moveTo(int to, Runnable arrived) {
+    become(State.MOVING);
+    ChannelMove.start(
+        socket().channel,
+        proxy.loop(to).eventLoop(),
+        open -> {
+          become(State.FREE);
+          // What happened on the way is this loop's to deal with.
+          if (socket().inbox().isReadable()) {
+            socket().deliver();
+          }
+          if (!open) {
+            closed(null);
+          }
+          arrived.run();
+        });
+  }
+
+  /** Closes it before its holder has used it, who then gets another. */
+  void replace(Closure why) {
+    mature(Maturity.PROVEN);
+    become(State.QUERYING);
+    close(why);
+  }
+
+  boolean isClosing() {
+    return state == State.CLOSING;
+  }
+
+  @Override
+  public void close(Closure why) {
+    end(why, true);
+  }
+
+  @Override
+  public void broke(Closure why) {
+    close(why);
+  }
+
+  @Override
+  protected void sever(Closure why) {
+    end(
+        why.telling(Report.of("FATAL", "57P01", "terminating connection because " + why.text())),
+        false);
+    if (socket != null) {
+      socket.channel.close();
+    }
+  }
+
+  /** The one way out. With {@code cancel}, a running query is stopped; otherwise it may finish. */
+  public void end(Closure why, boolean cancel) {
+    if (state == State.CLOSING) {
+      return;
+    }
+    if (opening != null) {
+      opening.abort(why);
+      return;
+    }
+    boolean untouched = state == State.QUERYING && isProven();
+    become(State.CLOSING);
+    record(why);
+    if (conversation().hasFailedScrub()) {
+      ServerFactory.of(lane().pool()).scrubFailed(System.nanoTime());
+    }
+    if (maturity == Maturity.UNADMITTED) {
+      failed(why.telling(why.error()), false);
+    }
+    withdraw();
+    ServerHolder last = holder;
+    holder = null;
+    if (last != null) {
+      last.serverLost(why, untouched);
+    }
+    conversation().unlink();
+    socket().chargeTo(null);
+
+    cancels.dropPostponed();
+    queries.end(false);
+    if (conversation().isWorking() && conversation().farewell() == null) {
+      ServerCloser.working(
+          socket(),
+          loop(),
+          conversation().canTellServer(),
+          cancel ? () -> CancelRequest.send(this) : null);
+    } else {
+      ServerCloser.idle(socket(), loop(), conversation().canTellServer());
+    }
+  }
+
+  private void record(Closure why) {
+    ConnectionLog.closing(proxy.config(), this::label, why.text(), connectedAtMillis);
+    proxy.incidents().count("server", why.reason(), maturity == Maturity.UNADMITTED, false);
+  }
+
+  @Override
+  public void closed(@Nullable Throwable cause) {
+    if (state == State.MOVING) {
+      return;
+    }
+    if (!loop().eventLoop().inEventLoop()) {
+      loop().execute(() -> closed(cause));
+      return;
+    }
+    close(Failures.lossOfServer(cause));
+    ended();
+  }
+
+  /** Whether it is still doing the work of a client that has left. */
+  public boolean isFinishing() {
+    return state == State.CLOSING && conversation != null && conversation.isWorking();
+  }
+
+  /** How long its client's transaction has run. Another thread may be a moment behind. */
+  public long transactionNanos(long now) {
+    ServerHolder present = holder;
+    return state != State.RELAYING || present == null ? 0 : present.transactionNanos(now);
+  }
+
+  public int pid() {
+    return ByteBuffer.wrap(key).getInt();
+  }
+
+  ConnectionLabel label() {
+    return ConnectionLabel.ofServer(id, lane().pool().key(), address());
+  }
+
+  public SocketView view() {
+    ServerHolder held = holder;
+    long now = System.nanoTime();
+    State present = state;
+    String name =
+        switch (present) {
+          case OPENING -> "new";
+          case FREE, MOVING ->
+              now - idleSince() > lane().pool().rules().checkDelay() ? "used" : "idle";
+          case QUERYING ->
+              maturity == Maturity.UNADMITTED ? "new" : held == null ? "tested" : "active";
+          case RELAYING -> "active";
+          case CANCELLING -> "being_canceled";
+          case CLOSING -> "closing";
+        };
+    return ServerViews.of(
+        this, name, present == State.FREE ? idleSince() : now, held, socket, conversation);
+  }
+}

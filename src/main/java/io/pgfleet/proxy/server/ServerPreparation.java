@@ -1,0 +1,217 @@
+package io.pgfleet.proxy.server;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.config.Settings;
+import io.pgfleet.parameters.Parameters;
+import io.pgfleet.parameters.ServerParameters;
+import io.pgfleet.parameters.SettingsSql;
+import io.pgfleet.pool.CloseReason;
+import io.pgfleet.pool.Closure;
+import io.pgfleet.pool.Rules;
+import io.pgfleet.protocol.Conversation;
+import io.pgfleet.protocol.Session;
+import io.pgfleet.wire.Outbox;
+import io.pgfleet.wire.Report;
+import java.util.Objects;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Makes a server connection fit for a client: checks the catalog if that is due, tests a connection
+ * that has long been idle, scrubs it, and gives it the client's parameters.
+ */
+public final class ServerPreparation {
+  /** A connection that has only just logged in needs no test, however short the delay is set. */
+  private static final long NEW_NANOS = TimeUnit.SECONDS.toNanos(1);
+
+  private static final String QUERY_CANCELED = "57014";
+  private static final String INVALID_VALUE = "22023";
+  private static final String NOT_PERMITTED = "42501";
+
+  static final Closure OLD_DEFAULTS =
+      CloseReason.DATABASE_CHANGED.saying("ALTER DATABASE or ALTER ROLE has changed a default");
+
+  /** The ways of giving a server a client's parameters, in the order in which they are tried. */
+  private enum Attempt {
+    FIRST,
+    /** The last client may have had a setting that only its own role can undo. */
+    AFTER_SCRUB,
+    /** This client may have one that only its own role can make. */
+    AS_ROLE
+  }
+
+  /** Who it is for. One that no longer holds the connection is not called, and it is released. */
+  public interface Borrower extends ServerHolder {
+    /** Where to correct what the client was told; null if it has been told nothing. */
+    @Nullable Outbox corrections();
+
+    /** {@code asked} is how its parameters were spelled before the server had them. */
+    void prepared(Parameters asked, long now);
+
+    /** The server refuses the client's parameters, and is going back to the pool. */
+    void rejected(Closure why);
+
+    /** Whether its request would be a plain read if the catalog were up to date. */
+    default boolean needsCatalog() {
+      return false;
+    }
+
+    /** Its request, if a scrub may go in one write with that; otherwise null. */
+    default @Nullable ByteBuf request() {
+      return null;
+    }
+  }
+
+  private final ServerConnection server;
+
+  ServerPreparation(ServerConnection server) {
+    this.server = server;
+  }
+
+  public void start(Borrower borrower, Session session, long now) {
+    if (server.catalog.isDueBeforeUse(borrower.needsCatalog(), now)) {
+      checkCatalog(borrower, () -> test(borrower, session, System.nanoTime()));
+    } else if (hasPresentDefaults()) {
+      test(borrower, session, now);
+    }
+  }
+
+  /** For a login, which is about to be told the connection's defaults. */
+  public void checkDefaults(Borrower borrower, long now, Runnable next) {
+    if (server.catalog.isDueBeforeUse(false, now)) {
+      checkCatalog(borrower, next);
+    } else if (hasPresentDefaults()) {
+      next.run();
+    }
+  }
+
+  private void checkCatalog(Borrower borrower, Runnable next) {
+    server.catalog.run(
+        borrower.needsCatalog(),
+        catalog -> {
+          if (hasPresentDefaults()) {
+            next.run();
+          }
+        });
+  }
+
+  /** If not, the connection closes and its borrower gets another. */
+  private boolean hasPresentDefaults() {
+    boolean old = server.order.owner() == null && server.catalog.hasOldDefaults();
+    if (old) {
+      server.replace(OLD_DEFAULTS);
+    }
+    return !old;
+  }
+
+  private void test(Borrower borrower, Session session, long now) {
+    Rules rules = server.lane().pool().rules();
+    long idle = now - server.idleSince();
+    if (idle <= rules.checkDelay()
+        || server.order.owner() != null
+        || (server.maturity() != ServerConnection.Maturity.USED && idle < NEW_NANOS)) {
+      align(borrower, session, now);
+      return;
+    }
+    String query = rules.config().get(Settings.SERVER_CHECK_QUERY);
+    server.queries.run(
+        server.conversation().ask(query.equals("<empty>") ? "\n" : query),
+        errand -> {
+          if (errand != null && errand.error() != null) {
+            server.close(CloseReason.INTERNAL_QUERY_FAILED.saying("test query failed"));
+          } else if (errand != null) {
+            align(borrower, session, System.nanoTime());
+          }
+        });
+  }
+
+  /** Whether all that the connection lacks for the client can go in one write with this request. */
+  public boolean isReadyFor(Session session, @Nullable ByteBuf request) {
+    Conversation conversation = server.conversation();
+    if (conversation.needsScrub(session)) {
+      return request != null
+          && server.queries.canScrub()
+          && conversation.canScrubAhead(session, request);
+    }
+    return server.has(session.parameters())
+        || (request != null && conversation.differsOnlyInName(session));
+  }
+
+  /** For a connection that has just answered. */
+  public void align(Borrower borrower, Session session, long now) {
+    if (!server.isHeldBy(borrower) || isReadyFor(session, borrower.request())) {
+      finish(borrower, session.parameters(), now);
+    } else if (server.conversation().needsScrub(session)) {
+      server.queries.scrub(() -> attempt(Attempt.AFTER_SCRUB, borrower, session));
+    } else {
+      attempt(Attempt.FIRST, borrower, session);
+    }
+  }
+
+  private void attempt(Attempt attempt, Borrower borrower, Session session) {
+    Parameters asked = session.parameters();
+    if (server.has(asked) || !server.isHeldBy(borrower)) {
+      finish(borrower, asked, System.nanoTime());
+      return;
+    }
+    server.queries.markUsed();
+    server.queries.run(
+        server.conversation().align(session, attempt == Attempt.AS_ROLE),
+        errand -> {
+          Report error = errand == null ? null : errand.error();
+          if (errand != null && (error == null || !tryAgain(attempt, error, borrower, session))) {
+            aligned(borrower, session, asked, error);
+          }
+        });
+  }
+
+  /** Says whether there is another way to try. */
+  private boolean tryAgain(Attempt failed, Report error, Borrower borrower, Session session) {
+    ServerParameters parameters = server.conversation().parameters();
+    if (!error.code().equals(NOT_PERMITTED)) {
+      return false;
+    } else if (error.message().contains("set_config") && parameters.maySetConfig()) {
+      parameters.setConfigIsRevoked();
+      attempt(failed, borrower, session);
+    } else if (failed == Attempt.FIRST) {
+      server.queries.scrub(() -> attempt(Attempt.AFTER_SCRUB, borrower, session));
+    } else if (failed == Attempt.AFTER_SCRUB && SettingsSql.hasIdentity(session.parameters())) {
+      attempt(Attempt.AS_ROLE, borrower, session);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  private void aligned(
+      Borrower borrower, Session session, Parameters asked, @Nullable Report error) {
+    boolean held = server.isHeldBy(borrower);
+    if (error == null) {
+      server.conversation().aligned(session, asked, held ? borrower.corrections() : null);
+    } else if (server.isProven() && mayBeAnothersFault(error, asked)) {
+      server.close(CloseReason.UNCLEAN.saying("another client's settings cannot be undone"));
+      return;
+    } else if (held) {
+      // The query is one transaction, so the server is as it was, and only the client is at fault.
+      server.heldBy(null);
+      borrower.rejected(CloseReason.SETTINGS_REFUSED.reporting(error));
+    }
+    finish(borrower, asked, System.nanoTime());
+  }
+
+  /** Its statement_timeout can stop the query, and temp_buffers is fixed once it has been used. */
+  private boolean mayBeAnothersFault(Report error, Parameters asked) {
+    String present = server.conversation().parameters().tracked().get("temp_buffers");
+    return error.code().equals(QUERY_CANCELED)
+        || (error.code().equals(INVALID_VALUE)
+            && !Objects.equals(present, asked.get("temp_buffers")));
+  }
+
+  private void finish(Borrower borrower, Parameters asked, long now) {
+    if (server.isHeldBy(borrower)) {
+      borrower.prepared(asked, now);
+    } else {
+      server.release(now);
+    }
+  }
+}

@@ -1,0 +1,58 @@
+package io.pgfleet.proxy.server;
+
+import io.pgfleet.net.ConnectionLog;
+import java.net.InetSocketAddress;
+import java.util.List;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A client or server connection at one moment, for the console. Times are epoch milliseconds.
+ *
+ * @param remote null for a Unix socket
+ * @param link the id of the connection that it is linked to; 0 for none
+ * @param buffered bytes read and not yet passed on
+ */
+public record SocketView(
+    boolean server,
+    long id,
+    String user,
+    String database,
+    String replication,
+    String state,
+    @Nullable InetSocketAddress remote,
+    @Nullable InetSocketAddress local,
+    int socketPort,
+    long connectedAt,
+    long requestAt,
+    long waitNanos,
+    boolean closeNeeded,
+    long link,
+    int pid,
+    String tls,
+    String application,
+    int statements,
+    int buffered) {
+  /** Why a pause or a push gave up. */
+  public static String blocking(List<SocketView> clients) {
+    return "switch_timeout passed, waiting for "
+        + (clients.isEmpty()
+            ? "server connections to close"
+            : clients.size()
+                + " clients: "
+                + clients.stream()
+                    .limit(10)
+                    .map(
+                        client ->
+                            "id %d (%s/%s@%s \"%s\")"
+                                .formatted(
+                                    client.id,
+                                    client.database,
+                                    client.user,
+                                    client.remote == null
+                                        ? "unix"
+                                        : ConnectionLog.address(client.remote),
+                                    client.application))
+                    .collect(Collectors.joining(", ")));
+  }
+}

@@ -1,0 +1,62 @@
+package io.pgfleet.proxy.server;
+
+import io.pgfleet.endpoint.Sighting;
+import io.pgfleet.net.ConnectionLog;
+
+/**
+ * Which server a connection to a standby has reached, told by that server's start time. Behind a
+ * balancer it may not be the one whose position the health connection sees.
+ */
+public final class StandbyIdentity {
+  private static final String QUERY =
+      "SELECT (extract(epoch FROM pg_catalog.pg_postmaster_start_time())::pg_catalog.numeric OPERATOR(pg_catalog.*) 1e6)::pg_catalog.int8";
+
+  private final ServerConnection server;
+
+  /** In microseconds; 0 if the server does not say. */
+  private long serverStart;
+
+  private boolean warned;
+
+  StandbyIdentity(ServerConnection server) {
+    this.server = server;
+  }
+
+  /** When its server started, in microseconds; 0 if that is not known. */
+  public long serverStart() {
+    return serverStart;
+  }
+
+  /** For a connection that has just logged in. One to a primary is not asked. */
+  void ask(Runnable next) {
+    if (!server.lane().pool().isOfStandby()) {
+      next.run();
+      return;
+    }
+    server.queries.run(
+        server.conversation().askInTransaction(QUERY),
+        errand -> {
+          if (errand != null) {
+            serverStart = errand.rows().isEmpty() ? 0 : Long.parseLong(errand.rows().get(0).get(0));
+            next.run();
+          }
+        });
+  }
+
+  /**
+   * Whether the sighting is of this connection's server, as far as that server lets it be known.
+   */
+  public boolean isOf(Sighting sighting) {
+    boolean same = sighting.serverStart() == 0 || sighting.serverStart() == serverStart;
+    if (!same && !warned) {
+      warned = true;
+      ConnectionLog.LOG.warn(
+          "{} serves no reads: {}",
+          server.label(),
+          serverStart == 0
+              ? "its role may not call pg_postmaster_start_time(), which shows what server it has reached"
+              : "its address leads to several servers, so list each standby in host");
+    }
+    return same;
+  }
+}

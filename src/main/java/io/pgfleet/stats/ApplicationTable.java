@@ -1,0 +1,50 @@
+package io.pgfleet.stats;
+
+import java.util.HashMap;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** One event loop's totals of the applications that have held or waited the longest. */
+public final class ApplicationTable {
+  public static final int MOST_ROWS = 2000;
+
+  /** Past this many, pools share one row for the rest. */
+  private static final int MOST_OTHERS = 200;
+
+  private static final ApplicationKey ALL_OTHERS =
+      new ApplicationKey(ShapeTable.OTHER, ShapeTable.OTHER, ShapeTable.OTHER);
+
+  private final Map<ApplicationKey, ApplicationTotals> others = new HashMap<>();
+  private final HeaviestRows<ApplicationKey, ApplicationTotals> rows =
+      new HeaviestRows<>(MOST_ROWS, this::addToOthers);
+
+  private void addToOthers(ApplicationTotals row) {
+    ApplicationKey key = row.key.other();
+    others
+        .computeIfAbsent(
+            others.size() < MOST_OTHERS || others.containsKey(key) ? key : ALL_OTHERS,
+            ApplicationTotals::new)
+        .add(row);
+  }
+
+  /**
+   * The row to count in; {@code last} is what this gave for the key before, which spares a lookup.
+   */
+  public ApplicationTotals of(ApplicationKey key, @Nullable ApplicationTotals last) {
+    ApplicationTotals row = last == null || last.dropped ? rows.get(key) : last;
+    if (row == null) {
+      row = new ApplicationTotals(key);
+      rows.put(key, row);
+    }
+    return row;
+  }
+
+  /** Copies that the caller may add to. */
+  public Map<ApplicationKey, ApplicationTotals> snapshot() {
+    Map<ApplicationKey, ApplicationTotals> copies = new HashMap<>();
+    Stream.concat(rows.all().stream(), others.values().stream())
+        .forEach(row -> copies.computeIfAbsent(row.key, ApplicationTotals::new).add(row));
+    return copies;
+  }
+}

@@ -1,0 +1,33 @@
+package io.pgfleet.stats;
+
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One row of {@code SHOW QUERIES}.
+ *
+ * @param read {@code quick} or {@code plain}, or why it is no plain read; null if it is no read at
+ *     all
+ */
+public record QueryTotals(
+    String database,
+    String query,
+    long calls,
+    long nanos,
+    long mostNanos,
+    long errors,
+    @Nullable String read) {
+  public QueryTotals plus(QueryTotals other) {
+    return new QueryTotals(
+        database,
+        query,
+        calls + other.calls,
+        nanos + other.nanos,
+        Math.max(mostNanos, other.mostNanos),
+        errors + other.errors,
+        calls >= other.calls ? read : other.read);
+  }
+
+  public QueryTotals asOther() {
+    return new QueryTotals(database, ShapeTable.OTHER, calls, nanos, mostNanos, errors, null);
+  }
+}

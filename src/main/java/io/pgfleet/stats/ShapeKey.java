@@ -1,0 +1,89 @@
+package io.pgfleet.stats;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import java.nio.ByteOrder;
+import java.util.Arrays;
+import java.util.concurrent.ThreadLocalRandom;
+import org.apache.commons.lang3.ArrayUtils;
+import org.jspecify.annotations.Nullable;
+
+/** A database and a shape's text, of which only the start is kept, beside a hash of all of it. */
+final class ShapeKey {
+  private static final int MOST_KEPT = 1024;
+  private static final VarHandle LONGS =
+      MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
+
+  /** Secret, so that no client can choose texts that collide. */
+  private static final long SEED = ThreadLocalRandom.current().nextLong();
+
+  private static final long FACTOR = ThreadLocalRandom.current().nextLong() | 1;
+
+  String database = "";
+  private byte[] bytes = {};
+  private int length;
+  private long hash;
+
+  /** Points it at a text that it does not own, so that looking one up makes no garbage. */
+  ShapeKey fill(String name, byte[] text, int count) {
+    database = name;
+    bytes = text;
+    length = count;
+    long sum = SEED;
+    int at = 0;
+    for (; at + Long.BYTES <= count; at += Long.BYTES) {
+      sum = mix(sum ^ (long) LONGS.get(text, at));
+    }
+    long tail = 0;
+    for (; at < count; at++) {
+      tail = tail << Byte.SIZE | (text[at] & 0xFF);
+    }
+    hash = mix(sum ^ tail);
+    return this;
+  }
+
+  private static long mix(long value) {
+    return (value * FACTOR) ^ Math.multiplyHigh(value, FACTOR);
+  }
+
+  /** An equal key that owns its text. */
+  ShapeKey copy() {
+    ShapeKey own = new ShapeKey();
+    own.database = database;
+    own.bytes = Arrays.copyOf(bytes, kept());
+    own.length = length;
+    own.hash = hash;
+    return own;
+  }
+
+  void clear() {
+    bytes = ArrayUtils.EMPTY_BYTE_ARRAY;
+    length = 0;
+  }
+
+  private int kept() {
+    return Math.min(length, MOST_KEPT);
+  }
+
+  @Nullable String text() {
+    return length == 0
+        ? null
+        : new String(bytes, 0, kept(), UTF_8) + (length > MOST_KEPT ? "..." : "");
+  }
+
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof ShapeKey that
+        && hash == that.hash
+        && length == that.length
+        && database.equals(that.database)
+        && Arrays.equals(bytes, 0, kept(), that.bytes, 0, kept());
+  }
+
+  @Override
+  public int hashCode() {
+    return Long.hashCode(hash) ^ database.hashCode();
+  }
+}

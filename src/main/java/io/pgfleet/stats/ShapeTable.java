@@ -1,0 +1,85 @@
+package io.pgfleet.stats;
+
+import static java.util.Objects.requireNonNullElse;
+
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+
+/**
+ * One event loop's heaviest shapes. The others, and statements without one, add up as {@link
+ * #OTHER}.
+ */
+public final class ShapeTable {
+  public static final String OTHER = "(other)";
+  public static final int MOST_ROWS = 1000;
+
+  /** Past this many, databases share one row for the rest. */
+  private static final int MOST_OTHERS = 200;
+
+  private final HeaviestRows<ShapeKey, Shape> shapes =
+      new HeaviestRows<>(MOST_ROWS, shape -> other(shape.key.database).absorb(shape));
+  private final Map<String, Shape> others = new HashMap<>();
+  private final ShapeKey probe = new ShapeKey();
+
+  /** The shape of this text, which is not kept. */
+  public Shape of(String database, byte[] text, int length) {
+    Shape shape = shapes.get(probe.fill(database, text, length));
+    if (shape == null) {
+      shape = add(probe.copy());
+    }
+    probe.clear();
+    return shape;
+  }
+
+  private Shape add(ShapeKey key) {
+    Shape shape = new Shape(key);
+    shapes.put(key, shape);
+    return shape;
+  }
+
+  public Shape other(String database) {
+    return others.computeIfAbsent(
+        others.size() < MOST_OTHERS || others.containsKey(database) ? database : OTHER,
+        name -> new Shape(new ShapeKey().fill(name, new byte[0], 0)));
+  }
+
+  /** A statement that runs long may outlast its row, and then gets another. */
+  public void count(Shape of, int calls, long nanos, boolean failed) {
+    Shape row = of.dropped ? shapes.get(of.key) : of;
+    if (row == null) {
+      row = add(of.key);
+    }
+    row.calls += calls;
+    row.nanos += nanos;
+    row.mostNanos = Math.max(row.mostNanos, nanos);
+    row.errors += failed ? 1 : 0;
+  }
+
+  /** Copies the figures now, and leaves making the texts to the thread that asks. */
+  public List<Supplier<QueryTotals>> snapshot() {
+    return Stream.concat(shapes.all().stream(), others.values().stream())
+        .filter(shape -> shape.calls + shape.errors > 0)
+        .map(ShapeTable::totals)
+        .toList();
+  }
+
+  private static Supplier<QueryTotals> totals(Shape shape) {
+    long calls = shape.calls;
+    long nanos = shape.nanos;
+    long most = shape.mostNanos;
+    long errors = shape.errors;
+    String read = shape.read();
+    return () ->
+        new QueryTotals(
+            shape.key.database,
+            requireNonNullElse(shape.text(), OTHER),
+            calls,
+            nanos,
+            most,
+            errors,
+            read);
+  }
+}

@@ -1,0 +1,54 @@
+package io.pgfleet.console;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.pgfleet.pool.Pool;
+import io.vertx.core.json.JsonObject;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+
+class PoolHistoryTest {
+  private final PoolHistory history = new PoolHistory();
+
+  private static PoolSample pool(int demand) {
+    return new PoolSample(new Pool.Key("db" + demand, "alice"), demand, 1, 0, 0, null, null, null);
+  }
+
+  private static String demand(Pool.Key pool, long last, PoolHistory... nodes) {
+    return PoolHistory.sum(
+            Stream.of(nodes).map(node -> new JsonObject(node.read(pool, last).encode())).toList(),
+            last)
+        .getJsonArray("demand")
+        .encode();
+  }
+
+  @Test
+  void aStepThatANodeMissedIsAGapUnlessItHadNotStarted() {
+    PoolHistory late = new PoolHistory();
+    LongStream.of(10, 11, 12, 13)
+        .forEach(step -> history.add(List.of(pool(2)), step * PoolHistory.STEP_MILLIS));
+    LongStream.of(11, 13)
+        .forEach(step -> late.add(List.of(pool(5)), step * PoolHistory.STEP_MILLIS));
+    history.add(List.of(pool(1)), 13 * PoolHistory.STEP_MILLIS + 1);
+    assertThat(demand(null, 13, history, late)).isEqualTo("[2,7,null,7]");
+    assertThat(demand(pool(5).key(), 13, history, late)).isEqualTo("[0,5,null,5]");
+  }
+
+  @Test
+  void itKeepsFifteenMinutesOfTheBusiestPools() {
+    List<PoolSample> pools =
+        IntStream.rangeClosed(1, PoolHistory.MOST_POOLS + 1)
+            .mapToObj(PoolHistoryTest::pool)
+            .toList();
+    LongStream.rangeClosed(1, 1000)
+        .forEach(step -> history.add(pools, step * PoolHistory.STEP_MILLIS));
+    assertThat(demand(pool(2).key(), 1000, history).split(","))
+        .hasSize(PoolHistory.STEPS)
+        .doesNotContain("null");
+    assertThat(demand(pool(1).key(), 1000, history)).doesNotContainPattern("\\d");
+    assertThat(demand(null, 500, history)).doesNotContainPattern("\\d");
+  }
+}

@@ -1,0 +1,92 @@
+package io.pgfleet.protocol;
+
+import io.pgfleet.fixture.Pooler;
+import io.pgfleet.fixture.Postgres;
+import io.pgfleet.fixture.Script;
+import io.pgfleet.fixture.SharedFixture;
+import io.pgfleet.fixture.Story;
+import io.pgfleet.fixture.Wire;
+import java.util.List;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** RESET gives a client its startup value at once, as on a direct connection. */
+class ResetIT {
+  private static final Postgres SERVER = Postgres.shared();
+  private static final String DATABASE = SERVER.newDatabase();
+
+  private static final String[] STARTUP = {
+    "options",
+    "-c search_path=s1,public -c app.tenant=first -c role=resetter",
+    "TimeZone",
+    "Asia/Tokyo"
+  };
+
+  private static final String CHANGE =
+      "set search_path = s2; set app.tenant = other; set time zone 'UTC'; set role none";
+
+  private static final String STATE =
+      "select current_setting('search_path'), current_setting('app.tenant'), current_setting('timezone'), current_user";
+
+  private static Pooler node;
+
+  @RegisterExtension
+  static final SharedFixture FIXTURE =
+      new SharedFixture(
+          owner ->
+              node =
+                  owner.own(
+                      Pooler.start(
+                          "[databases]\ntransaction = %1$s pool_size=1\nsession = %1$s pool_mode=session"
+                              .formatted(SERVER.entry(DATABASE)))));
+
+  @BeforeAll
+  static void createRole() {
+    SERVER.admin(DATABASE, "create role resetter; grant resetter to alice");
+  }
+
+  private static void both(Story story) {
+    for (String pool : List.of("transaction", "session")) {
+      Story.both(
+          () -> Wire.open(SERVER, DATABASE, STARTUP), () -> Wire.open(node, pool, STARTUP), story);
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "reset search_path",
+        "RESET ALL -- all of them",
+        "set search_path to default",
+        "set local search_path = default",
+        "reset app.tenant",
+        "set time zone local",
+        "reset role",
+        "reset session authorization",
+        "select set_config('search_path', null, false) is null"
+      })
+  void theStartupValueIsBackForTheNextStatement(String reset) {
+    List<List<Script>> forms =
+        List.of(
+            List.of(new Script().query(reset), new Script().query(STATE)),
+            List.of(new Script().query("select 'é';; " + reset + "\n; " + STATE)),
+            List.of(new Script().extended(reset).extended(STATE).sync()),
+            List.of(
+                new Script().query("savepoint s; " + reset + "\n; select 'é', missing"),
+                new Script().query("rollback to s; " + STATE)));
+    both(
+        (a, b, replies) -> {
+          for (List<Script> form : forms) {
+            a.query("begin");
+            a.query(CHANGE);
+            form.forEach(script -> replies.addAll(a.ask(script)));
+            a.lastError().lines().filter(field -> field.startsWith("P")).forEach(replies::add);
+            replies.addAll(a.query("commit"));
+            replies.add(b.value(STATE));
+            replies.add(a.value(STATE));
+          }
+        });
+  }
+}
