@@ -11,7 +11,7 @@ import java.util.stream.Stream;
 
 /** Says how users and rules change. A rule can hold a password too, so none is quoted. */
 final class AuthChanges {
-  private static final int MOST_NAMED = 50;
+  private static final int MAX_NAMED = 50;
 
   private AuthChanges() {}
 
@@ -77,8 +77,8 @@ final class AuthChanges {
       changes.add(
           what
               + ": "
-              + String.join(", ", all.subList(0, Math.min(all.size(), MOST_NAMED)))
-              + (all.size() > MOST_NAMED ? ", and " + (all.size() - MOST_NAMED) + " more" : ""));
+              + String.join(", ", all.subList(0, Math.min(all.size(), MAX_NAMED)))
+              + (all.size() > MAX_NAMED ? ", and " + (all.size() - MAX_NAMED) + " more" : ""));
     }
   }
 }

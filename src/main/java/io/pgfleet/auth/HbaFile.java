@@ -29,7 +29,7 @@ final class HbaFile {
 
   private final AuthFiles files;
   private final IdentFile ident;
-  private final List<HbaRule> rules = new ArrayList<>();
+  private final List<HbaRule> poolSettings = new ArrayList<>();
   private final List<String> warnings;
 
   private HbaFile(AuthFiles files, IdentFile ident) {
@@ -52,7 +52,7 @@ final class HbaFile {
   }
 
   List<HbaRule> rules() {
-    return List.copyOf(rules);
+    return List.copyOf(poolSettings);
   }
 
   List<String> warnings() {
@@ -75,7 +75,7 @@ final class HbaFile {
                   line.place(), dropped ? "nobody" : "the whole network", network.firstAddress()));
     }
     if (!dropped) {
-      rules.add(rule);
+      poolSettings.add(rule);
     }
   }
 
@@ -133,26 +133,26 @@ final class HbaFile {
   }
 
   private static HbaRule.@Nullable Network network(Deque<List<HbaToken>> fields, Line line) {
-    String[] parts = single(fields, line, "an address").split("/", 2);
-    if (parts.length == 1 && parts[0].equalsIgnoreCase("all")) {
+    String[] components = single(fields, line, "an address").split("/", 2);
+    if (components.length == 1 && components[0].equalsIgnoreCase("all")) {
       return null;
     }
-    byte[] base = address(parts[0], line);
+    byte[] base = address(components[0], line);
     int bits = base.length * 8;
-    if (parts.length == 1) {
+    if (components.length == 1) {
       byte[] mask = address(single(fields, line, "a mask"), line);
       if (mask.length != base.length) {
         throw line.error("the address and the mask are of different families");
       }
       return new HbaRule.Network(base.length, new BigInteger(1, base), new BigInteger(1, mask));
     }
-    if (!parts[1].matches("\\d{1,3}") || Integer.parseInt(parts[1]) > bits) {
+    if (!components[1].matches("\\d{1,3}") || Integer.parseInt(components[1]) > bits) {
       throw line.error("the prefix length must be from 0 to " + bits);
     }
     return new HbaRule.Network(
         base.length,
         new BigInteger(1, base),
-        BigInteger.valueOf(-1).shiftLeft(bits - Integer.parseInt(parts[1])));
+        BigInteger.valueOf(-1).shiftLeft(bits - Integer.parseInt(components[1])));
   }
 
   private static byte[] address(String text, Line line) {

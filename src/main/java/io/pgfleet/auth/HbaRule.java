@@ -36,28 +36,28 @@ record HbaRule(
     }
   }
 
-  boolean matches(Caller caller) {
-    return matchesSocket(caller)
-        && databases.stream().anyMatch(word -> matchesDatabase(word, caller))
-        && users.stream().anyMatch(word -> word.covers(caller.user()));
+  boolean matches(LoginAttempt attempt) {
+    return matchesSocket(attempt)
+        && databases.stream().anyMatch(word -> matchesDatabase(word, attempt))
+        && users.stream().anyMatch(word -> word.covers(attempt.user()));
   }
 
-  private boolean matchesSocket(Caller caller) {
-    InetAddress address = caller.address();
+  private boolean matchesSocket(LoginAttempt attempt) {
+    InetAddress address = attempt.address();
     if (address == null || kind == Kind.LOCAL) {
       return address == null && kind == Kind.LOCAL;
     }
-    boolean encrypted = caller.ourCertificate() != null;
+    boolean encrypted = attempt.ourCertificate() != null;
     return (kind == Kind.HOST || encrypted == (kind == Kind.HOSTSSL))
         && (network == null || network.contains(address));
   }
 
-  private static boolean matchesDatabase(HbaToken word, Caller caller) {
-    if (caller.physicalReplication() || word.is("replication")) {
-      return caller.physicalReplication() && word.is("replication");
+  private static boolean matchesDatabase(HbaToken word, LoginAttempt attempt) {
+    if (attempt.physicalReplication() || word.is("replication")) {
+      return attempt.physicalReplication() && word.is("replication");
     }
     return word.is("sameuser")
-        ? caller.database().equals(caller.user())
-        : word.covers(caller.database());
+        ? attempt.database().equals(attempt.user())
+        : word.covers(attempt.database());
   }
 }

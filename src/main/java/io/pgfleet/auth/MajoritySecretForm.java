@@ -14,7 +14,7 @@ import java.util.Set;
  * trying one name does not change what the next is asked. For any thread.
  */
 final class MajoritySecretForm {
-  private static final int MOST_REMEMBERED = 64;
+  private static final int MAX_REMEMBERED = 64;
 
   private final int iterations;
   private final Set<Secret> found = new LinkedHashSet<>();
@@ -50,7 +50,7 @@ final class MajoritySecretForm {
   /** Once {@code auth_query} has found secrets, the latest distinct ones decide. */
   synchronized void found(Secret secret) {
     if (found.add(secret)) {
-      if (found.size() > MOST_REMEMBERED) {
+      if (found.size() > MAX_REMEMBERED) {
         found.remove(found.iterator().next());
       }
       form = SecretForm.usual(found, iterations).orElseThrow();

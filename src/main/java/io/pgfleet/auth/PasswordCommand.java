@@ -21,10 +21,10 @@ import org.jspecify.annotations.Nullable;
  * so a failure says only how it ended.
  */
 public record PasswordCommand(String text, String host, int port, String user, String database) {
-  private static final long MOST_SECONDS = 10;
+  private static final long MAX_SECONDS = 10;
 
   /** Well within a pipe's buffer, so the command can end before its output is read. */
-  private static final int MOST_BYTES = 32 << 10;
+  private static final int MAX_BYTES = 32 << 10;
 
   /** Null if the configuration has no command. */
   public static @Nullable PasswordCommand of(
@@ -58,17 +58,17 @@ public record PasswordCommand(String text, String host, int port, String user, S
       throw failed("it cannot be started: " + Causes.root(e));
     }
     try (InputStream output = process.getInputStream()) {
-      if (!process.waitFor(MOST_SECONDS, TimeUnit.SECONDS)) {
+      if (!process.waitFor(MAX_SECONDS, TimeUnit.SECONDS)) {
         List<ProcessHandle> children = process.descendants().toList();
         process.destroyForcibly();
         children.forEach(ProcessHandle::destroyForcibly);
-        throw failed("it took more than " + MOST_SECONDS + " seconds");
+        throw failed("it took more than " + MAX_SECONDS + " seconds");
       }
       if (process.exitValue() != 0) {
         throw failed("exit status " + process.exitValue());
       }
       // Not to the stream's end, which a child that it left behind could put off for ever.
-      return password(output.readNBytes(Math.min(output.available(), MOST_BYTES + 1)));
+      return password(output.readNBytes(Math.min(output.available(), MAX_BYTES + 1)));
     } catch (IOException e) {
       throw failed(Causes.root(e));
     } catch (InterruptedException e) {
@@ -79,8 +79,8 @@ public record PasswordCommand(String text, String host, int port, String user, S
 
   private static @Nullable PlainSecret password(byte[] output) {
     String line = StringUtils.stripEnd(new String(output, UTF_8), "\r\n");
-    if (output.length > MOST_BYTES || StringUtils.containsAny(line, '\n', '\0')) {
-      throw failed("it must print one line of at most " + MOST_BYTES + " bytes");
+    if (output.length > MAX_BYTES || StringUtils.containsAny(line, '\n', '\0')) {
+      throw failed("it must print one line of at most " + MAX_BYTES + " bytes");
     }
     return line.isEmpty() ? null : new PlainSecret(line);
   }

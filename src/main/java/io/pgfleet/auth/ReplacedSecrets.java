@@ -24,7 +24,7 @@ final class ReplacedSecrets {
   }
 
   /** Those that are still young enough, and those that this change replaces. */
-  ReplacedSecrets after(Access before, Access now) {
+  ReplacedSecrets after(AuthRules before, AuthRules now) {
     Map<Owner, Secret> old = all(before);
     Map<Owner, Replaced> kept = new HashMap<>();
     long time = System.nanoTime();
@@ -41,7 +41,7 @@ final class ReplacedSecrets {
     return new ReplacedSecrets(kept);
   }
 
-  private static Map<Owner, Secret> all(Access access) {
+  private static Map<Owner, Secret> all(AuthRules access) {
     Map<Owner, Secret> all = new HashMap<>();
     access
         .users()
@@ -49,7 +49,7 @@ final class ReplacedSecrets {
     for (Database database : access.config().databases()) {
       String user = database.forcedUser();
       if (user != null) {
-        all.compute(owner(database, user), (owner, none) -> Access.inEntry(database, user));
+        all.compute(owner(database, user), (owner, none) -> AuthRules.inEntry(database, user));
       }
     }
     return all;

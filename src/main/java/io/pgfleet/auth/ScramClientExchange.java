@@ -30,8 +30,8 @@ import org.jspecify.annotations.Nullable;
 final class ScramClientExchange {
   private static final SecureRandom RANDOM = new SecureRandom();
   private static final int NONCE_CHARACTERS = 24;
-  private static final int MOST_ITERATIONS = 10_000_000;
-  private static final int MOST_SALT_BYTES = 770;
+  private static final int MAX_ITERATIONS = 10_000_000;
+  private static final int MAX_SALT_BYTES = 770;
 
   /** PostgreSQL takes the name from the startup packet, and the library refuses an empty one. */
   private static final String IGNORED_NAME = "*";
@@ -101,7 +101,7 @@ final class ScramClientExchange {
       throw malformed();
     }
     int iterations = challenge.getIterationCount();
-    if (salt.length == 0 || salt.length > MOST_SALT_BYTES || iterations > MOST_ITERATIONS) {
+    if (salt.length == 0 || salt.length > MAX_SALT_BYTES || iterations > MAX_ITERATIONS) {
       throw malformed();
     }
     ScramSecret keys = keys(salt, iterations);

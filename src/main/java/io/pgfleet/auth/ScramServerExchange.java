@@ -22,7 +22,7 @@ final class ScramServerExchange {
   private static final SecureRandom RANDOM = new SecureRandom();
   private static final String PLAIN_MECHANISM = "SCRAM-SHA-256";
   private static final String BOUND_MECHANISM = "SCRAM-SHA-256-PLUS";
-  private static final Step FAILED = new Step.Refuse("SASL authentication failed");
+  private static final AuthStep FAILED = new AuthStep.Refuse("SASL authentication failed");
   private static final Pattern FIRST =
       Pattern.compile(
           "(?s)([^\0]*)\0....((n|y|p=tls-server-end-point),,)(n=[^,]*,r=([!-+\\--~]+)(?:,.*)?)");
@@ -34,11 +34,11 @@ final class ScramServerExchange {
   private final int iterations;
   private final byte[] binding;
 
-  ScramServerExchange(Caller caller, @Nullable Secret secret, int iterations) {
-    this.user = caller.user();
+  ScramServerExchange(LoginAttempt attempt, @Nullable Secret secret, int iterations) {
+    this.user = attempt.user();
     this.secret = secret;
     this.iterations = iterations;
-    this.binding = binding(caller.ourCertificate());
+    this.binding = binding(attempt.ourCertificate());
   }
 
   /** What binds an exchange to the TLS connection of a certificate; empty if nothing can. */
@@ -53,26 +53,26 @@ final class ScramServerExchange {
   }
 
   /** For a user with a stored SCRAM secret. */
-  Step start() {
+  AuthStep start() {
     ScramSecret stored = (ScramSecret) requireNonNull(secret);
     return offer(false, () -> stored);
   }
 
   /** For any other user, known or not. */
-  Step start(SaltKey saltKey, int saltBytes) {
+  AuthStep start(SaltKey saltKey, int saltBytes) {
     return offer(
         !saltKey.isLoaded() || (secret instanceof PlainSecret plain && !plain.hasKeysForClients()),
         () -> keys(saltKey.salt(user, saltBytes)));
   }
 
-  private Step offer(boolean costly, Supplier<ScramSecret> keys) {
+  private AuthStep offer(boolean costly, Supplier<ScramSecret> keys) {
     String mechanisms =
         (binding.length > 0 ? BOUND_MECHANISM + "\0" : "") + PLAIN_MECHANISM + "\0\0";
-    return new Step.Ask(
+    return new AuthStep.Ask(
         Backend.AUTH_SASL, mechanisms.getBytes(US_ASCII), costly, body -> first(body, keys));
   }
 
-  private Step first(byte[] body, Supplier<ScramSecret> keySource) {
+  private AuthStep first(byte[] body, Supplier<ScramSecret> keySource) {
     Matcher first = FIRST.matcher(new String(body, ISO_8859_1));
     if (!first.matches()) {
       return FAILED;
@@ -90,14 +90,14 @@ final class ScramServerExchange {
         base64(
             (first.group(2) + (bound ? new String(binding, ISO_8859_1) : "")).getBytes(ISO_8859_1));
     String soFar = first.group(4) + "," + reply + ",";
-    return new Step.Ask(
+    return new AuthStep.Ask(
         Backend.AUTH_SASL_CONTINUE,
         reply.getBytes(ISO_8859_1),
         false,
         answer -> last(answer, keys, channel, nonce, soFar));
   }
 
-  private Step last(byte[] body, ScramSecret keys, String channel, String nonce, String soFar) {
+  private AuthStep last(byte[] body, ScramSecret keys, String channel, String nonce, String soFar) {
     Matcher last = LAST.matcher(new String(body, ISO_8859_1));
     if (!last.matches() || !last.group(2).equals(channel) || !last.group(3).equals(nonce)) {
       return FAILED;
@@ -111,7 +111,7 @@ final class ScramServerExchange {
         ScramFunctions.storedKey(ScramSecret.SHA_256, clientKey), keys.storedKey)) {
       return FAILED;
     }
-    return new Step.Admit(
+    return new AuthStep.Admit(
         "v=" + base64(hmac(keys.serverKey, transcript)),
         secret instanceof ScramSecret ? keys.withClientKey(clientKey) : secret);
   }

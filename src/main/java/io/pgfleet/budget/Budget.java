@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
 /** This node's accounts, one for each server, and the claims that it posts for them. */
 public final class Budget {
   /** What the budget needs of the loop that it runs on. */
-  public interface Timing {
+  public interface Clock {
     long nanoTime();
 
     /** Has {@link #review} called again, no later than this. */
@@ -31,19 +31,19 @@ public final class Budget {
   /**
    * This node's claim on a server, the budget that the fleet has there, and the node's backends.
    */
-  public record Standing(Claim claim, int budget, int used) {}
+  public record ServerStatus(Claim claim, int budget, int used) {}
 
   private final int tag;
-  private final Timing timing;
+  private final Clock timing;
   private final Random random;
   private final Function<Address, Fencing> fences;
-  private final Map<String, Account> accounts = new TreeMap<>();
-  private final FenceAttendance attendance = new FenceAttendance(this, accounts.values());
-  private Board board = Board.ALONE;
+  private final Map<String, ServerBudget> accounts = new TreeMap<>();
+  private final FenceLivenessTracker attendance = new FenceLivenessTracker(this, accounts.values());
+  private ClaimExchange exchange = ClaimExchange.ALONE;
   private List<Claim> posted = List.of();
 
   /** The tag is this process's random number, above zero. */
-  public Budget(int tag, Timing timing, Function<Address, HealthConnection.Lease> health) {
+  public Budget(int tag, Clock timing, Function<Address, HealthConnection.Lease> health) {
     this(
         tag,
         timing,
@@ -53,50 +53,50 @@ public final class Budget {
                 address.toString(), new PostgresFence(health.apply(address)), new Census()));
   }
 
-  Budget(int tag, Timing timing, Random random, Function<Address, Fencing> fences) {
+  Budget(int tag, Clock timing, Random random, Function<Address, Fencing> fences) {
     this.tag = tag;
     this.timing = timing;
     this.random = random;
     this.fences = fences;
   }
 
-  public void use(Board fleetBoard) {
-    board = fleetBoard;
+  public void use(ClaimExchange fleetBoard) {
+    exchange = fleetBoard;
   }
 
-  public Account account(Address address) {
+  public ServerBudget account(Address address) {
     return accounts.computeIfAbsent(
-        address.toString(), key -> new Account(this, key, fences.apply(address)));
+        address.toString(), key -> new ServerBudget(this, key, fences.apply(address)));
   }
 
   /** Sets the terms of every server that has a budget; all others have none. */
-  public void limit(Map<Address, Terms> servers) {
-    accounts.values().forEach(account -> account.terms(Terms.NONE));
-    servers.forEach((address, terms) -> account(address).terms(terms));
+  public void limit(Map<Address, BudgetSettings> servers) {
+    accounts.values().forEach(account -> account.terms(BudgetSettings.NONE));
+    servers.forEach((address, settings) -> account(address).terms(settings));
   }
 
   /** Tells every pool its share, and opens what the shares and the fence allow. */
   public void review() {
-    Map<Account, @Nullable Claim> own = new LinkedHashMap<>();
+    Map<ServerBudget, @Nullable Claim> own = new LinkedHashMap<>();
     accounts.values().forEach(account -> own.put(account, account.claim()));
     List<Claim> everyone =
-        with(own.values().stream().filter(Objects::nonNull).toList(), board.others());
+        with(own.values().stream().filter(Objects::nonNull).toList(), exchange.others());
     own.forEach((account, claim) -> account.review(claim, everyone));
-    accounts.values().removeIf(Account::isUnused);
+    accounts.values().removeIf(ServerBudget::isUnused);
     List<Claim> current = claims();
     if (!current.equals(posted)) {
       posted = current;
-      board.post(current);
+      exchange.post(current);
     }
   }
 
   /** This node's claims. */
   public List<Claim> claims() {
-    return accounts.values().stream().map(Account::claim).filter(Objects::nonNull).toList();
+    return accounts.values().stream().map(ServerBudget::claim).filter(Objects::nonNull).toList();
   }
 
-  public List<Standing> standings() {
-    return accounts.values().stream().map(Account::standing).filter(Objects::nonNull).toList();
+  public List<ServerStatus> statuses() {
+    return accounts.values().stream().map(ServerBudget::standing).filter(Objects::nonNull).toList();
   }
 
   /** Known only of a server that has been fenced. */
@@ -121,7 +121,7 @@ public final class Budget {
   }
 
   /** What the fences say of the other nodes. */
-  public Attendance attendance() {
+  public FenceLiveness attendance() {
     return attendance;
   }
 
@@ -131,7 +131,7 @@ public final class Budget {
 
   /** Whether a review would take a census. */
   public boolean isCensusDue() {
-    return accounts.values().stream().anyMatch(Account::isCensusDue);
+    return accounts.values().stream().anyMatch(ServerBudget::isCensusDue);
   }
 
   /** Gives up every ticket, and withdraws the claims. */
@@ -139,12 +139,12 @@ public final class Budget {
     accounts.values().forEach(account -> account.fencing().close());
     accounts.clear();
     posted = List.of();
-    board.post(posted);
+    exchange.post(posted);
   }
 
   /** Takes each census now, and not when it is due. */
   public void recount() {
-    accounts.values().forEach(Account::makeCensusDue);
+    accounts.values().forEach(ServerBudget::makeCensusDue);
     timing.wakeIn(0);
   }
 
@@ -157,7 +157,7 @@ public final class Budget {
 
   Future<List<Claim>> postThenRead() {
     posted = claims();
-    return board.postThenRead(posted).map(others -> with(claims(), others));
+    return exchange.postThenRead(posted).map(others -> with(claims(), others));
   }
 
   private static List<Claim> with(List<Claim> own, List<Claim> others) {
@@ -168,8 +168,8 @@ public final class Budget {
     return tag;
   }
 
-  Board board() {
-    return board;
+  ClaimExchange board() {
+    return exchange;
   }
 
   long now() {

@@ -62,7 +62,7 @@ public final class BudgetVerticle extends VerticleBase {
     review = reviewSoon;
   }
 
-  private final class Timers implements Budget.Timing {
+  private final class Timers implements Budget.Clock {
     @Override
     public long nanoTime() {
       return clock.getAsLong();

@@ -19,14 +19,14 @@ public record Claim(
     boolean fenced,
     int opening,
     List<Integer> pids,
-    List<Want> wants,
+    List<PoolDemand> wants,
     int granted) {
   public int used() {
     return opening + pids.size();
   }
 
   public int demand() {
-    return wants.stream().mapToInt(Want::demand).sum();
+    return wants.stream().mapToInt(PoolDemand::demand).sum();
   }
 
   boolean sameServer(Claim other) {

@@ -18,11 +18,11 @@ final class Shares {
   /** One want, and the slots given to it so far. */
   private static final class Bid {
     final Claim claim;
-    final Want want;
+    final PoolDemand want;
     final Group group;
     int given;
 
-    Bid(Claim claim, Want want, Group group) {
+    Bid(Claim claim, PoolDemand want, Group group) {
       this.claim = claim;
       this.want = want;
       this.group = group;
@@ -52,7 +52,7 @@ final class Shares {
   private Shares(int slots, List<Claim> claims) {
     left = slots;
     for (Claim claim : claims) {
-      for (Want want : claim.wants()) {
+      for (PoolDemand want : claim.wants()) {
         Group group = groups.computeIfAbsent(want.pool(), pool -> new Group());
         group.cap = want.cap() > 0 ? Math.min(group.cap, want.cap()) : group.cap;
         bids.add(new Bid(claim, want, group));
@@ -68,10 +68,10 @@ final class Shares {
   static Map<String, Integer> of(Claim own, List<Claim> claims, int slots, boolean keepSpare) {
     Shares shares = new Shares(slots, claims);
     shares.oneForEachNode(claims);
-    shares.fill(Want::demand);
+    shares.fill(PoolDemand::demand);
     if (keepSpare) {
-      shares.fill(Want::held);
-      shares.fill(Want::minimum);
+      shares.fill(PoolDemand::held);
+      shares.fill(PoolDemand::minimum);
     }
     Map<String, Integer> result = new HashMap<>();
     for (Bid bid : shares.bids) {
@@ -108,7 +108,7 @@ final class Shares {
   }
 
   /** Gives slots one at a time to the pool that has fewest, until each bid has its target. */
-  private void fill(ToIntFunction<Want> target) {
+  private void fill(ToIntFunction<PoolDemand> target) {
     PriorityQueue<Group> turn =
         new PriorityQueue<>(
             Comparator.<Group>comparingInt(group -> group.given)

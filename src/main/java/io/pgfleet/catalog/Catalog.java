@@ -28,7 +28,7 @@ public final class Catalog {
   private static final AtomicLong SERIAL = new AtomicLong();
 
   /** What running one name's own code does, and the keys that the code leads to. */
-  static final class Node {
+  static final class Code {
     final Set<Effect> effects = EnumSet.noneOf(Effect.class);
     SqlFindings findings = SqlFindings.NONE;
     long[] edges = {};
@@ -43,7 +43,7 @@ public final class Catalog {
   /** The sorted keys of the users' functions and relations. */
   private final long[] known;
 
-  private final Map<Long, Node> nodes;
+  private final Map<Long, Code> nodes;
 
   /** What any code of the database may leave behind, and any that a relation leads to. */
   private final SqlFindings ofAnyCode;
@@ -51,13 +51,13 @@ public final class Catalog {
   private final SqlFindings ofAnyRelation;
   private final boolean hasTypesWithEffects;
 
-  Catalog(String digest, BuiltIns builtIns, long[] known, Map<Long, Node> nodes) {
+  Catalog(String digest, BuiltIns builtIns, long[] known, Map<Long, Code> nodes) {
     this.digest = digest;
     this.builtIns = builtIns;
     this.known = known;
     this.nodes = nodes;
     // Most names in a function's body are columns and keywords, which lead nowhere.
-    for (Node node : nodes.values()) {
+    for (Code node : nodes.values()) {
       node.edges = Arrays.stream(node.edges).filter(this::leadsSomewhere).distinct().toArray();
     }
     ofAnyCode = guess(collectAll(key -> true));
@@ -66,12 +66,12 @@ public final class Catalog {
     hasTypesWithEffects = collectAll(NameKind.TYPE::isKindOf).effects.contains(Effect.SIDE_EFFECT);
   }
 
-  private Node collectAll(LongPredicate keys) {
+  private Code collectAll(LongPredicate keys) {
     return collect(nodes.keySet().stream().mapToLong(Long::longValue).filter(keys));
   }
 
   /** A guess must not pin anyone, so it keeps only what a server can confirm. */
-  private static SqlFindings guess(Node code) {
+  private static SqlFindings guess(Code code) {
     return code.findings.askable(MAX_GUESSED_SETTINGS);
   }
 
@@ -93,7 +93,7 @@ public final class Catalog {
 
   /** Works out what SQL with these names can run. */
   public Reach reachOf(SqlNames names) {
-    Node all = collect(NameKind.keysOf(names));
+    Code all = collect(NameKind.keysOf(names));
     Set<Effect> ofCalls =
         collect(NameKind.keysOf(names).filter(NameKind.FUNCTION::isKindOf)).effects;
     names.entries().mapToObj(builtIns::effectsOf).forEach(ofCalls::addAll);
@@ -116,7 +116,7 @@ public final class Catalog {
     }
     return new Reach(
         // DDL names functions and tables without running them.
-        names.has(SqlNames.Trait.QUERY) ? findings : findings.askable(SqlFindings.MOST_NAMES),
+        names.has(SqlNames.Trait.QUERY) ? findings : findings.askable(SqlFindings.MAX_NAMES),
         unread || all.effects.contains(Effect.USER_CODE),
         // A trigger with DDL, as for partitions, runs too often to be followed by a check.
         unread || ofCalls.contains(Effect.CHANGES_CATALOG),
@@ -137,19 +137,19 @@ public final class Catalog {
   }
 
   /** Adds up every node that can be reached from the keys. */
-  private Node collect(LongStream keys) {
-    Node sum = new Node();
+  private Code collect(LongStream keys) {
+    Code sum = new Code();
     Set<Long> seen = new HashSet<>();
-    ArrayDeque<Node> open = new ArrayDeque<>();
+    ArrayDeque<Code> open = new ArrayDeque<>();
     LongConsumer visit =
         key -> {
-          Node node = nodes.get(key);
+          Code node = nodes.get(key);
           if (node != null && seen.add(key)) {
             open.add(node);
           }
         };
     keys.flatMap(Catalog::implied).forEach(visit);
-    for (Node node = open.poll(); node != null; node = open.poll()) {
+    for (Code node = open.poll(); node != null; node = open.poll()) {
       sum.effects.addAll(node.effects);
       sum.findings = sum.findings.plus(node.findings);
       Arrays.stream(node.edges).flatMap(Catalog::implied).forEach(visit);

@@ -65,8 +65,8 @@ public final class CatalogSurvey implements Consumer<List<@Nullable String>> {
   private final BuiltIns builtIns;
   private final boolean asksForBuiltIns;
   private final LongStream.Builder known = LongStream.builder();
-  private final Map<Long, Catalog.Node> nodes = new HashMap<>();
-  private final Map<Catalog.Node, LongStream.Builder> edges = new HashMap<>();
+  private final Map<Long, Catalog.Code> nodes = new HashMap<>();
+  private final Map<Catalog.Code, LongStream.Builder> edges = new HashMap<>();
   private String digest = "";
   private int rows;
 
@@ -196,7 +196,7 @@ public final class CatalogSurvey implements Consumer<List<@Nullable String>> {
 
   private void add(long key, SqlFindings findings) {
     if (!findings.suspects().isEmpty() || !findings.sequenceReads().isEmpty()) {
-      Catalog.Node node = node(key);
+      Catalog.Code node = node(key);
       node.findings = node.findings.plus(findings);
       node.effects.add(Effect.SIDE_EFFECT);
     }
@@ -206,7 +206,7 @@ public final class CatalogSurvey implements Consumer<List<@Nullable String>> {
     edges.computeIfAbsent(node(from), node -> LongStream.builder()).add(to);
   }
 
-  private Catalog.Node node(long key) {
-    return nodes.computeIfAbsent(key, same -> new Catalog.Node());
+  private Catalog.Code node(long key) {
+    return nodes.computeIfAbsent(key, same -> new Catalog.Code());
   }
 }

@@ -8,8 +8,8 @@ import io.pgfleet.config.IniFile;
 import io.pgfleet.config.Section;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
-import io.pgfleet.node.Checked;
-import io.pgfleet.node.Sources;
+import io.pgfleet.node.ConfigLayers;
+import io.pgfleet.node.StartupConfig;
 import io.pgfleet.tls.CertificateExpiry;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
@@ -43,14 +43,14 @@ final class Check implements Runnable {
 
   @Override
   public void run() {
-    Sources sources = Sources.read(file, Config.overrides(System.getenv()));
+    ConfigLayers sources = ConfigLayers.read(file, Config.overrides(System.getenv()));
     if (skipMissing) {
-      print(sources.config(), Checked.despiteAbsentFiles(sources));
+      print(sources.config(), StartupConfig.despiteAbsentFiles(sources));
       return;
     }
     try {
-      Checked checked = Checked.of(sources);
-      print(checked.config(), checked.setup().warnings());
+      StartupConfig startup = StartupConfig.of(sources);
+      print(startup.config(), startup.setup().warnings());
     } catch (ConfigException e) {
       throw e.getCause() instanceof NoSuchFileException
           ? new ConfigException(e.getMessage() + "\n--skip-missing-files checks all else")

@@ -7,9 +7,9 @@ import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Section;
 import io.pgfleet.config.Settings;
 import io.pgfleet.console.Version;
-import io.pgfleet.node.Checked;
+import io.pgfleet.node.ConfigLayers;
 import io.pgfleet.node.Node;
-import io.pgfleet.node.Sources;
+import io.pgfleet.node.StartupConfig;
 import io.pgfleet.node.log.Logs;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -135,7 +135,7 @@ public final class Main implements Callable<Integer> {
               Section.PGBOUNCER, Settings.VERBOSE.name(), String.valueOf(verbose.length), "-v"));
     }
     Logs.formatAs(overrides);
-    Sources sources = Sources.read(file, overrides);
+    ConfigLayers sources = ConfigLayers.read(file, overrides);
     Logs.formatAs(Stream.concat(sources.inFile().stream(), overrides.stream()).toList());
     String wanted = user.isEmpty() ? sources.config().get(Settings.USER) : user;
     if (!wanted.isEmpty() && !wanted.equals(System.getProperty("user.name"))) {
@@ -143,8 +143,8 @@ public final class Main implements Callable<Integer> {
           "cannot run as user \"" + wanted + "\": start the launcher as root or as that user");
     }
     return daemon
-        ? Daemon.start(Checked.of(sources).config(), flags())
-        : Node.run(Checked.toRun(sources), new Node.Flags(quiet, drainOnTerm));
+        ? Daemon.start(StartupConfig.of(sources).config(), flags())
+        : Node.run(StartupConfig.toRun(sources), new Node.Flags(quiet, drainOnTerm));
   }
 
   private List<String> flags() {

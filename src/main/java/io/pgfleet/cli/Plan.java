@@ -3,7 +3,7 @@ package io.pgfleet.cli;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
-import io.pgfleet.auth.Access;
+import io.pgfleet.auth.AuthRules;
 import io.pgfleet.auth.PasswordCommand;
 import io.pgfleet.auth.PlainSecret;
 import io.pgfleet.auth.Secret;
@@ -15,10 +15,10 @@ import io.pgfleet.config.HostPort;
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.ValueType;
 import io.pgfleet.endpoint.Address;
-import io.pgfleet.fleet.Documents;
-import io.pgfleet.node.Checked;
-import io.pgfleet.node.Sources;
-import io.pgfleet.proxy.server.Setup;
+import io.pgfleet.fleet.JsonViews;
+import io.pgfleet.node.ConfigLayers;
+import io.pgfleet.node.StartupConfig;
+import io.pgfleet.proxy.server.LoadedConfig;
 import io.pgfleet.tls.LibpqHostnameVerifier;
 import io.vertx.core.json.JsonObject;
 import java.net.URLEncoder;
@@ -104,7 +104,7 @@ final class Plan implements Callable<Integer> {
   private boolean json;
 
   /** A server's {@code max_connections}, and how many of them it reserves. */
-  private record ServerLimits(int maxConnections, int reserved) {}
+  private record LiveLimits(int maxConnections, int reserved) {}
 
   static final class Count implements CommandLine.ITypeConverter<Integer> {
     @Override
@@ -132,12 +132,13 @@ final class Plan implements Callable<Integer> {
                   demand)
               .report());
     } else {
-      Setup setup = Checked.of(Sources.read(file, Config.overrides(System.getenv()))).setup();
-      setup.config().databases().stream()
+      LoadedConfig loaded =
+          StartupConfig.of(ConfigLayers.read(file, Config.overrides(System.getenv()))).setup();
+      loaded.config().databases().stream()
           .collect(Collectors.groupingBy(Plan::server))
           .forEach(
               (server, databases) ->
-                  reports.put(server, ofServer(setup, server, databases).report()));
+                  reports.put(server, ofServer(loaded, server, databases).report()));
     }
     if (json) {
       System.out.println(
@@ -150,7 +151,7 @@ final class Plan implements Callable<Integer> {
           (server, report) ->
               System.out.println(
                   (server.isEmpty() ? "" : "Server " + server + "\n")
-                      + String.join("\n", Documents.strings(report.getJsonArray("lines")))));
+                      + String.join("\n", JsonViews.strings(report.getJsonArray("lines")))));
     }
     return reports.values().stream().allMatch(report -> report.getBoolean("fits")) ? 0 : 1;
   }
@@ -177,10 +178,10 @@ final class Plan implements Callable<Integer> {
         .collect(Collectors.joining(","));
   }
 
-  private Sizing ofServer(Setup setup, String server, List<Database> databases) {
-    Config config = setup.config();
+  private Sizing ofServer(LoadedConfig loaded, String server, List<Database> databases) {
+    Config config = loaded.config();
     List<String> users =
-        setup.access().users().stream()
+        loaded.access().users().stream()
             .filter(
                 user ->
                     !user.equals(config.healthUser())
@@ -215,10 +216,10 @@ final class Plan implements Callable<Integer> {
                             }))
             .limit(pools == null ? Long.MAX_VALUE : 1)
             .toList();
-    ServerLimits limits =
+    LiveLimits limits =
         maxConnections == null
-            ? ask(setup, server, databases.get(0), users)
-            : new ServerLimits(maxConnections, USUAL_RESERVED);
+            ? ask(loaded, server, databases.get(0), users)
+            : new LiveLimits(maxConnections, USUAL_RESERVED);
     int nodes =
         requireNonNullElse(instances, Math.max(1, config.get(Settings.CLUSTER_MEMBERS).size()));
     int kept = requireNonNullElse(reserved, limits.reserved);
@@ -237,9 +238,9 @@ final class Plan implements Callable<Integer> {
     return new Sizing(nodes, sizes, limits.maxConnections, kept, spare, budget, demand);
   }
 
-  private static ServerLimits ask(
-      Setup setup, String server, Database database, List<String> users) {
-    Config config = setup.config();
+  private static LiveLimits ask(
+      LoadedConfig loaded, String server, Database database, List<String> users) {
+    Config config = loaded.config();
     boolean health = !config.healthUser().isEmpty();
     String user =
         health
@@ -260,13 +261,13 @@ final class Plan implements Callable<Integer> {
             "10",
             "sslmode",
             ValueType.spell(config.get(Settings.SERVER_TLS_SSLMODE, database))));
-    Secret secret = Access.inEntry(database, user);
+    Secret secret = AuthRules.inEntry(database, user);
     HostPort first = HostPort.parse(StringUtils.substringBefore(server, ','));
     PasswordCommand command = PasswordCommand.of(config, first.host(), first.port(), user, name);
     if (secret == null && command != null) {
       secret = command.run();
     }
-    if ((secret != null ? secret : setup.access().secret(user)) instanceof PlainSecret plain) {
+    if ((secret != null ? secret : loaded.access().secret(user)) instanceof PlainSecret plain) {
       login.put("password", plain.password());
     }
     Map.of(
@@ -286,7 +287,7 @@ final class Plan implements Callable<Integer> {
         Statement statement = connection.createStatement();
         ResultSet row = statement.executeQuery(LIMITS)) {
       row.next();
-      return new ServerLimits(row.getInt(1), row.getInt(2));
+      return new LiveLimits(row.getInt(1), row.getInt(2));
     } catch (SQLException e) {
       throw new ConfigException(
           server,

@@ -3,8 +3,8 @@ package io.pgfleet.cli;
 import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.config.Config;
+import io.pgfleet.console.CommandTokenizer;
 import io.pgfleet.console.PushedFile;
-import io.pgfleet.console.Words;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.util.concurrent.Callable;
@@ -64,7 +64,7 @@ final class Push implements Callable<Integer> {
             "FLEET PUSH "
                 + (withUsers ? "WITH USERS " : "")
                 + (dryRun ? "DRY_RUN " : force ? "FORCE " : "")
-                + Words.quote(pushed.content().json().encode()));
+                + CommandTokenizer.quote(pushed.content().json().encode()));
     print(pushed, answer);
     return exitCode && !answer.notices().isEmpty() ? WOULD_CHANGE : 0;
   }

@@ -1,7 +1,7 @@
 package io.pgfleet.cli;
 
 import io.pgfleet.config.ConfigException;
-import io.pgfleet.console.Verdict;
+import io.pgfleet.console.FleetHealth;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.util.Comparator;
@@ -21,7 +21,7 @@ import picocli.CommandLine.Option;
 /** Prints the fleet on one screen. */
 @Command(name = "status", description = "Shows the fleet on one screen.")
 final class Status implements Callable<Integer> {
-  private static final int MOST_ROWS = 10;
+  private static final int MAX_ROWS = 10;
 
   @Mixin private Remote remote = new Remote();
 
@@ -114,14 +114,14 @@ final class Status implements Callable<Integer> {
   /** The first line, and a line for each further problem. */
   private String verdict(JsonObject all) {
     List<JsonObject> problems = remote.ask("SHOW FLEET PROBLEMS").rows();
-    JsonObject headline = Verdict.headline(problems);
+    JsonObject headline = FleetHealth.headline(problems);
     all.put("verdict", headline).put("problems", new JsonArray(problems));
     if (problems.isEmpty()) {
       return headline.getString("text") + ".\n";
     }
-    return problems.stream().limit(MOST_ROWS).map(Status::line).collect(Collectors.joining())
-        + (problems.size() > MOST_ROWS
-            ? "and " + (problems.size() - MOST_ROWS) + " more, in SHOW FLEET PROBLEMS\n"
+    return problems.stream().limit(MAX_ROWS).map(Status::line).collect(Collectors.joining())
+        + (problems.size() > MAX_ROWS
+            ? "and " + (problems.size() - MAX_ROWS) + " more, in SHOW FLEET PROBLEMS\n"
             : "");
   }
 
@@ -145,9 +145,9 @@ final class Status implements Callable<Integer> {
     return Grid.of(
             rows.stream()
                 .sorted(Comparator.comparingLong(trouble).reversed())
-                .limit(MOST_ROWS)
+                .limit(MAX_ROWS)
                 .toList(),
             columns)
-        + (rows.size() > MOST_ROWS ? "and " + (rows.size() - MOST_ROWS) + " calmer ones\n" : "");
+        + (rows.size() > MAX_ROWS ? "and " + (rows.size() - MAX_ROWS) + " calmer ones\n" : "");
   }
 }

@@ -1,7 +1,7 @@
 package io.pgfleet.cli;
 
 import io.pgfleet.config.ConfigException;
-import io.pgfleet.fleet.Documents;
+import io.pgfleet.fleet.JsonViews;
 import io.vertx.core.json.JsonObject;
 import java.util.List;
 import java.util.concurrent.Callable;
@@ -53,7 +53,7 @@ final class Top implements Callable<Integer> {
   }
 
   private String text(JsonObject view) {
-    return Documents.strings(view.getJsonArray("warnings")).stream()
+    return JsonViews.strings(view.getJsonArray("warnings")).stream()
             .map(warning -> "warning: " + warning + "\n")
             .collect(Collectors.joining())
         + table(
@@ -105,7 +105,7 @@ final class Top implements Callable<Integer> {
   }
 
   private String table(JsonObject view, String name, String empty, String... columns) {
-    List<JsonObject> all = Documents.objects(view.getJsonArray(name));
+    List<JsonObject> all = JsonViews.objects(view.getJsonArray(name));
     List<JsonObject> shown = all.stream().limit(Math.max(1, rows)).map(Top::shortened).toList();
     return (all.isEmpty() ? empty + "\n" : Grid.of(shown, columns))
         + (all.size() > shown.size() ? "and " + (all.size() - shown.size()) + " more\n\n" : "\n");

@@ -9,14 +9,14 @@ import org.apache.commons.text.similarity.LevenshteinDistance;
 /** Finds the valid key that a mistyped one was probably meant to be. */
 final class KeySuggestion {
   /** Longer than any key. */
-  private static final int MOST_COMPARED = 64;
+  private static final int MAX_COMPARED = 64;
 
   private KeySuggestion() {}
 
   /** The end of an error message that names the nearest of the valid keys. */
   static String hint(String typed, Collection<String> valid) {
     LevenshteinDistance distance = LevenshteinDistance.getDefaultInstance();
-    String lower = StringUtils.left(typed, MOST_COMPARED).toLowerCase(Locale.ROOT);
+    String lower = StringUtils.left(typed, MAX_COMPARED).toLowerCase(Locale.ROOT);
     return valid.stream()
         .min(Comparator.comparing(key -> distance.apply(lower, key)))
         .map(key -> "; the nearest is \"" + key + "\"")

@@ -14,8 +14,8 @@ public final class AbsentNodes {
   private AbsentNodes() {}
 
   /** Their states by name. One that only a fence shows is among them. */
-  public static Map<String, String> of(Parts parts) {
-    List<Member> members = parts.fleet().members();
+  public static Map<String, String> of(NodeComponents components) {
+    List<Member> members = components.fleet().members();
     Map<String, String> states = new TreeMap<>();
     members.stream()
         .filter(member -> !member.isHeard())
@@ -23,11 +23,11 @@ public final class AbsentNodes {
             member ->
                 states.put(
                     member.name(), member.presence() == Member.Presence.DEAD ? DOWN : UNREACHABLE));
-    parts.budget().unreachable().stream()
+    components.budget().unreachable().stream()
         .map(Budget.Unreachable::tag)
         .filter(
             tag ->
-                !parts.fleet().isLeaving(tag)
+                !components.fleet().isLeaving(tag)
                     && members.stream().noneMatch(member -> member.tag() == tag))
         .forEach(tag -> states.put(Member.nameOf(members, tag), UNREACHABLE));
     return states;

@@ -1,7 +1,7 @@
 package io.pgfleet.console;
 
 import io.pgfleet.budget.Budget;
-import io.pgfleet.fleet.Answers;
+import io.pgfleet.fleet.FleetReplies;
 import io.pgfleet.fleet.Member;
 import io.vertx.core.json.JsonObject;
 import java.util.List;
@@ -13,39 +13,39 @@ import java.util.stream.Stream;
 final class AbsentRows {
   private AbsentRows() {}
 
-  static List<JsonObject> of(Parts parts, String table, Answers answers) {
+  static List<JsonObject> of(NodeComponents components, String table, FleetReplies answers) {
     return switch (table) {
-      case "BUDGET" -> budget(parts, answers);
-      case "NODES" -> nodes(parts, answers);
+      case "BUDGET" -> budget(components, answers);
+      case "NODES" -> nodes(components, answers);
       default -> List.of();
     };
   }
 
-  private static List<JsonObject> budget(Parts parts, Answers answers) {
+  private static List<JsonObject> budget(NodeComponents components, FleetReplies answers) {
     List<Budget.Unreachable> fenced =
-        parts.budget().unreachable().stream()
-            .filter(node -> !parts.fleet().isLeaving(node.tag()))
+        components.budget().unreachable().stream()
+            .filter(node -> !components.fleet().isLeaving(node.tag()))
             .filter(node -> !has(answers.given().keySet(), node.tag()))
             .toList();
     // One that has only just gone silent still has its last claim.
     Stream<Budget.Unreachable> silent =
-        parts.fleet().others().stream()
+        components.fleet().others().stream()
             .filter(claim -> has(answers.failed().keySet(), claim.tag()))
             .filter(claim -> fenced.stream().noneMatch(node -> node.tag() == claim.tag()))
             .map(
                 claim ->
                     new Budget.Unreachable(
                         claim.address(), claim.tag(), claim.demand() > 0, claim.used()));
-    return Stream.concat(fenced.stream(), silent).map(node -> budgetRow(parts, node)).toList();
+    return Stream.concat(fenced.stream(), silent).map(node -> budgetRow(components, node)).toList();
   }
 
-  private static JsonObject budgetRow(Parts parts, Budget.Unreachable node) {
+  private static JsonObject budgetRow(NodeComponents components, Budget.Unreachable node) {
     boolean fenced =
-        parts.budget().claims().stream()
+        components.budget().claims().stream()
             .anyMatch(own -> own.address().equals(node.server()) && own.fenced());
     return new JsonObject()
         .put("server", node.server())
-        .put("node", Member.nameOf(parts.fleet().members(), node.tag()))
+        .put("node", Member.nameOf(components.fleet().members(), node.tag()))
         .put("used", node.used())
         .put("fenced", fenced ? 1 : 0);
   }
@@ -54,10 +54,10 @@ final class AbsentRows {
     return members.stream().anyMatch(member -> member.tag() == tag);
   }
 
-  private static List<JsonObject> nodes(Parts parts, Answers answers) {
-    Map<String, String> states = AbsentNodes.of(parts);
+  private static List<JsonObject> nodes(NodeComponents components, FleetReplies answers) {
+    Map<String, String> states = AbsentNodes.of(components);
     answers.failed().keySet().stream()
-        .filter(member -> !parts.fleet().isLeaving(member.tag()))
+        .filter(member -> !components.fleet().isLeaving(member.tag()))
         .forEach(member -> states.putIfAbsent(member.name(), AbsentNodes.UNREACHABLE));
     // The last process of a node that has moved counts as heard for a moment longer.
     answers.given().keySet().forEach(member -> states.remove(member.name()));

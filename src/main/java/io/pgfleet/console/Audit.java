@@ -4,7 +4,7 @@ import io.pgfleet.common.Causes;
 import io.pgfleet.common.LogFields;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
-import io.pgfleet.proxy.client.Desk;
+import io.pgfleet.proxy.client.ConsoleHandler;
 import io.vertx.core.AsyncResult;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -36,20 +36,20 @@ final class Audit {
   private static boolean changesSomething(Command command, Command.Call call) {
     String key = call.first();
     return command.name().equals("SET")
-        ? key != null && !NodeCommands.FIXED_PARAMETERS.containsKey(Words.name(key))
-        : command.role() == Desk.Role.ADMIN && command.listed();
+        ? key != null && !NodeCommands.FIXED_PARAMETERS.containsKey(CommandTokenizer.name(key))
+        : command.role() == ConsoleHandler.Role.ADMIN && command.listed();
   }
 
   private static String arguments(Command command, List<String> words) {
     if (command.name().endsWith("SET") && !words.isEmpty()) {
       // The value of a mistyped name may be a secret too.
-      String key = Words.name(words.get(0));
+      String key = CommandTokenizer.name(words.get(0));
       boolean shown =
           words.size() == 3
               && Settings.global(key)
                   .filter(setting -> !setting.is(Setting.Trait.SECRET))
                   .isPresent();
-      return key + " = " + (shown ? Words.brief(words.get(2)) : MASK);
+      return key + " = " + (shown ? CommandTokenizer.brief(words.get(2)) : MASK);
     }
     boolean push = command.name().equals(PushCommands.PUSH);
     return words.stream()
@@ -57,7 +57,7 @@ final class Audit {
             word ->
                 push && !word.matches("(?i)with|users|force|dry_run")
                     ? "<settings>"
-                    : Words.brief(word))
+                    : CommandTokenizer.brief(word))
         .collect(Collectors.joining(" "));
   }
 }

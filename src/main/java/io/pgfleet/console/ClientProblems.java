@@ -2,8 +2,8 @@ package io.pgfleet.console;
 
 import io.pgfleet.console.Problem.Kind;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.proxy.client.Hazards;
-import io.pgfleet.proxy.server.Incidents;
+import io.pgfleet.proxy.client.SessionStateUsage;
+import io.pgfleet.proxy.server.DisconnectCounters;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -47,9 +47,10 @@ final class ClientProblems {
   private Map<String, Long> refusedBefore = Map.of();
 
   /** Of the refusals, those since the last call. */
-  List<Problem> find(List<PoolSample> pools, Incidents incidents, Hazards hazards) {
+  List<Problem> find(
+      List<PoolSample> pools, DisconnectCounters disconnectCounters, SessionStateUsage hazards) {
     List<Problem> found = new ArrayList<>();
-    List<Map.Entry<Hazards.Key, Hazards.Tally>> pinners =
+    List<Map.Entry<SessionStateUsage.Key, SessionStateUsage.Usage>> pinners =
         pools.stream().anyMatch(pool -> pool.pins() != null) ? hazards.rows() : List.of();
     for (PoolSample pool : pools) {
       if (pool.loginError() != null) {
@@ -72,7 +73,7 @@ final class ClientProblems {
         found.add(waiting(pool, pool.limitedBy()));
       }
     }
-    Map<String, Long> refused = refused(incidents);
+    Map<String, Long> refused = refused(disconnectCounters);
     refused.forEach(
         (reason, count) -> {
           long more = count - refusedBefore.getOrDefault(reason, 0L);
@@ -93,7 +94,9 @@ final class ClientProblems {
   }
 
   private static Problem pinned(
-      PoolSample pool, PoolSample.Pins pins, List<Map.Entry<Hazards.Key, Hazards.Tally>> pinners) {
+      PoolSample pool,
+      PoolSample.PinnedClients pins,
+      List<Map.Entry<SessionStateUsage.Key, SessionStateUsage.Usage>> pinners) {
     String detail = PinProblem.detail(name(pool), pool, pins, pinners);
     return (pins.blocking() && pool.waitMillis() >= ALARMING_WAIT_MILLIS
             ? Problem.error(Kind.PINNED, name(pool), detail)
@@ -115,8 +118,8 @@ final class ClientProblems {
         .after(pool.waitMillis() >= LONG_WAIT_MILLIS ? Duration.ZERO : LASTING);
   }
 
-  private static Map<String, Long> refused(Incidents incidents) {
-    return incidents.rows().stream()
+  private static Map<String, Long> refused(DisconnectCounters disconnectCounters) {
+    return disconnectCounters.rows().stream()
         .filter(
             row ->
                 row.getKey().told()

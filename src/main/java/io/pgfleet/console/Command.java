@@ -1,6 +1,6 @@
 package io.pgfleet.console;
 
-import io.pgfleet.proxy.client.Desk;
+import io.pgfleet.proxy.client.ConsoleHandler;
 import io.vertx.core.Future;
 import java.util.List;
 import java.util.function.Consumer;
@@ -18,22 +18,23 @@ import org.jspecify.annotations.Nullable;
 record Command(
     String name,
     String usage,
-    Desk.Role role,
+    ConsoleHandler.Role role,
     Function<Call, Future<Reply>> action,
     boolean listed) {
-  Command(String name, String usage, Desk.Role role, Function<Call, Future<Reply>> action) {
+  Command(
+      String name, String usage, ConsoleHandler.Role role, Function<Call, Future<Reply>> action) {
     this(name, usage, role, action, true);
   }
 
   /** The words after the keywords, and who sent them. */
-  record Call(List<String> arguments, String user, Desk.Role role) {
+  record Call(List<String> arguments, String user, ConsoleHandler.Role role) {
     @Nullable String first() {
       return arguments.isEmpty() ? null : arguments.get(0);
     }
   }
 
   static Command admin(String name, String usage, Function<Call, Future<Reply>> action) {
-    return new Command(name, usage, Desk.Role.ADMIN, action);
+    return new Command(name, usage, ConsoleHandler.Role.ADMIN, action);
   }
 
   /** One that has done its work when the action returns. */
@@ -52,7 +53,7 @@ record Command(
     return new Command(
         name,
         "",
-        Desk.Role.ADMIN,
+        ConsoleHandler.Role.ADMIN,
         call -> Future.failedFuture(new CommandException(refusal)),
         false);
   }

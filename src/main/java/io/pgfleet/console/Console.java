@@ -2,8 +2,8 @@ package io.pgfleet.console;
 
 import io.pgfleet.common.Causes;
 import io.pgfleet.config.ConfigException;
-import io.pgfleet.proxy.client.Desk;
-import io.pgfleet.wire.Report;
+import io.pgfleet.proxy.client.ConsoleHandler;
+import io.pgfleet.wire.ErrorOrNotice;
 import io.vertx.core.Future;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -17,19 +17,19 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Finds the command that a query names, checks the role that it needs, and runs it. */
-final class Console implements Desk {
+final class Console implements ConsoleHandler {
   private static final Logger LOG = LoggerFactory.getLogger(Console.class);
 
   /** A longer query is split into words on a worker. */
-  private static final int MOST_PARSED_ON_LOOP = 64 << 10;
+  private static final int MAX_PARSED_ON_LOOP = 64 << 10;
 
-  private final Parts parts;
+  private final NodeComponents components;
   private final Tables tables;
   private final List<Command> commands = new ArrayList<>();
 
   /** To be made on the control loop. It answers on the context of the tables. */
-  Console(Parts parts, Tables tables) {
-    this.parts = parts;
+  Console(NodeComponents components, Tables tables) {
+    this.components = components;
     this.tables = tables;
     commands.add(new Command("SHOW HELP", "", Role.STATS, call -> Future.succeededFuture(help())));
     tables.localNames().forEach(name -> show(name, () -> local(name)));
@@ -40,12 +40,12 @@ final class Console implements Desk {
       }
     }
     Stream.of(
-            new PoolCommands(parts).all(),
-            new NodeCommands(parts.host()).all(),
-            new FleetSwitches(parts).all(),
-            new FleetKills(parts).all(),
-            new PushCommands(parts).all(),
-            List.of(new Eviction(parts).command()))
+            new PoolCommands(components).all(),
+            new NodeCommands(components.node()).all(),
+            new FleetSwitches(components).all(),
+            new FleetKills(components).all(),
+            new PushCommands(components).all(),
+            List.of(new Eviction(components).command()))
         .flatMap(List::stream)
         .map(this::onControl)
         .forEach(commands::add);
@@ -56,25 +56,25 @@ final class Console implements Desk {
         command.name(),
         command.usage(),
         command.role(),
-        call -> parts.onControl(() -> command.action().apply(call), tables.admin()),
+        call -> components.onControl(() -> command.action().apply(call), tables.admin()),
         command.listed());
   }
 
-  private Future<Sheet> local(String name) {
-    return tables.view(name).map(rows -> new Sheet(tables.columns(name), rows, List.of()));
+  private Future<TableSnapshot> local(String name) {
+    return tables.view(name).map(rows -> new TableSnapshot(tables.columns(name), rows, List.of()));
   }
 
-  private void show(String name, Supplier<Future<Sheet>> sheet) {
+  private void show(String name, Supplier<Future<TableSnapshot>> snapshot) {
     commands.add(
         new Command(
             "SHOW " + name,
             "",
             Role.STATS,
-            call -> sheet.get().compose(filled -> tables.offLoop(() -> shown(filled)))));
+            call -> snapshot.get().compose(filled -> tables.offLoop(() -> shown(filled)))));
   }
 
-  private static Reply shown(Sheet sheet) {
-    return new Reply().sheet(sheet).complete("SHOW");
+  private static Reply shown(TableSnapshot snapshot) {
+    return new Reply().sheet(snapshot).complete("SHOW");
   }
 
   private Reply help() {
@@ -84,7 +84,7 @@ final class Console implements Desk {
             .map(command -> ("\n\t" + command.name() + " " + command.usage()).stripTrailing())
             .collect(Collectors.joining());
     return new Reply()
-        .report(Report.of("NOTICE", "00000", "Console usage").withDetail(usage))
+        .report(ErrorOrNotice.of("NOTICE", "00000", "Console usage").withDetail(usage))
         .complete("SHOW");
   }
 
@@ -104,9 +104,9 @@ final class Console implements Desk {
   }
 
   private Future<List<String>> parse(String sql) {
-    return sql.length() > MOST_PARSED_ON_LOOP
-        ? tables.offLoop(() -> Words.of(sql))
-        : Future.succeededFuture(Words.of(sql));
+    return sql.length() > MAX_PARSED_ON_LOOP
+        ? tables.offLoop(() -> CommandTokenizer.of(sql))
+        : Future.succeededFuture(CommandTokenizer.of(sql));
   }
 
   private Future<Reply> run(List<String> words, String user, Role role, String address) {
@@ -123,7 +123,7 @@ final class Console implements Desk {
             .orElse(null);
     // A push checks each of the settings that it is sent.
     if (command == null || !command.name().equals(PushCommands.PUSH)) {
-      words.forEach(Words::checkLength);
+      words.forEach(CommandTokenizer::checkLength);
     }
     if (command == null || words.size() - command.keywords() > command.mostArguments()) {
       return Future.succeededFuture(fixedParameter(words));
@@ -153,12 +153,15 @@ final class Console implements Desk {
 
   private static Reply fixedParameter(List<String> words) {
     String name =
-        words.size() == 2 && words.get(0).equalsIgnoreCase("show") ? Words.name(words.get(1)) : "";
+        words.size() == 2 && words.get(0).equalsIgnoreCase("show")
+            ? CommandTokenizer.name(words.get(1))
+            : "";
     String value = NodeCommands.FIXED_PARAMETERS.get(name);
     if (value == null) {
       throw new CommandException(
           "invalid command '"
-              + Words.brief(String.join(" ", words.subList(0, Math.min(3, words.size()))))
+              + CommandTokenizer.brief(
+                  String.join(" ", words.subList(0, Math.min(3, words.size()))))
               + "', use SHOW HELP;");
     }
     return shown(new TableLayout<String>().text(name, text -> text).fill(List.of(value)));
@@ -171,6 +174,7 @@ final class Console implements Desk {
     if (failure.getStackTrace().length > 0 && !(failure instanceof ConfigException)) {
       LOG.error("a console command failed", failure);
     }
-    return new Reply().report(Report.error(Report.PROTOCOL_VIOLATION, Causes.of(failure)));
+    return new Reply()
+        .report(ErrorOrNotice.error(ErrorOrNotice.PROTOCOL_VIOLATION, Causes.of(failure)));
   }
 }

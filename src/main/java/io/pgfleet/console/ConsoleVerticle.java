@@ -5,8 +5,8 @@ import static java.util.Objects.requireNonNull;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
-import io.pgfleet.proxy.client.Desk;
-import io.pgfleet.wire.Report;
+import io.pgfleet.proxy.client.ConsoleHandler;
+import io.pgfleet.wire.ErrorOrNotice;
 import io.vertx.core.Future;
 import io.vertx.core.VerticleBase;
 import java.util.Map;
@@ -21,8 +21,8 @@ import org.jspecify.annotations.Nullable;
  * Owns the console's commands and tables, the recorder's timer, and the queries that wait for an
  * answer.
  */
-public final class ConsoleVerticle extends VerticleBase implements Desk {
-  private final Parts parts;
+public final class ConsoleVerticle extends VerticleBase implements ConsoleHandler {
+  private final NodeComponents components;
 
   /** At most one for each console client. */
   private final Map<Long, CompletableFuture<byte[]>> unanswered = new ConcurrentHashMap<>();
@@ -32,8 +32,8 @@ public final class ConsoleVerticle extends VerticleBase implements Desk {
   private volatile @Nullable Tables tables;
   private volatile @Nullable Console console;
 
-  public ConsoleVerticle(Parts parts) {
-    this.parts = parts;
+  public ConsoleVerticle(NodeComponents components) {
+    this.components = components;
   }
 
   /** Both tell the fleet which requests they answer, which is for the control loop. */
@@ -41,10 +41,10 @@ public final class ConsoleVerticle extends VerticleBase implements Desk {
   public Future<?> start() {
     vertx.setPeriodic(
         1000, timer -> Optional.ofNullable(tables).ifPresent(made -> made.recorder().record()));
-    return parts.onControl(
+    return components.onControl(
         () -> {
-          tables = new Tables(parts, context);
-          console = new Console(parts, tables());
+          tables = new Tables(components, context);
+          console = new Console(components, tables());
           return Future.succeededFuture(true);
         },
         context);
@@ -79,7 +79,7 @@ public final class ConsoleVerticle extends VerticleBase implements Desk {
 
   private static byte[] closed() {
     ByteBuf out = Unpooled.buffer();
-    Report.error(Report.PROTOCOL_VIOLATION, "pooler is shutting down").write(out);
+    ErrorOrNotice.error(ErrorOrNotice.PROTOCOL_VIOLATION, "pooler is shutting down").write(out);
     return ByteBufUtil.getBytes(out);
   }
 }

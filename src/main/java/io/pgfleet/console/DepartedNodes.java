@@ -14,8 +14,8 @@ import java.util.concurrent.TimeUnit;
  * process ends, and only the fence shows that.
  */
 final class DepartedNodes {
-  private static final long MOST_NANOS = TimeUnit.SECONDS.toNanos(8);
-  private static final Duration PATIENCE = Duration.ofSeconds(1);
+  private static final long MAX_NANOS = TimeUnit.SECONDS.toNanos(8);
+  private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(1);
   private static final long POLL_MILLIS = 25;
 
   /** For which a node that has just gone silent may still be in the last census. */
@@ -24,30 +24,35 @@ final class DepartedNodes {
   private DepartedNodes() {}
 
   /** Completes when the fences have no more to tell, or the time is up. It never fails. */
-  static Future<Void> counted(Parts parts) {
-    return counted(parts, System.nanoTime());
+  static Future<Void> counted(NodeComponents components) {
+    return counted(components, System.nanoTime());
   }
 
   /** A node that was killed a moment ago still counts as heard, so each of those is asked. */
-  private static Future<Void> counted(Parts parts, long start) {
-    List<Member> heard = parts.fleet().members().stream().filter(Member::isHeard).toList();
-    return parts
+  private static Future<Void> counted(NodeComponents components, long start) {
+    List<Member> heard = components.fleet().members().stream().filter(Member::isHeard).toList();
+    return components
         .fleet()
         .requests()
-        .ask(heard, "ping", new JsonObject(), PATIENCE)
-        .compose(answers -> countedAgain(parts, start, !answers.failed().isEmpty()));
+        .ask(heard, "ping", new JsonObject(), REPLY_TIMEOUT)
+        .compose(answers -> countedAgain(components, start, !answers.failed().isEmpty()));
   }
 
-  private static Future<Void> countedAgain(Parts parts, long start, boolean unanswered) {
+  private static Future<Void> countedAgain(
+      NodeComponents components, long start, boolean unanswered) {
     long waited = System.nanoTime() - start;
     boolean lost =
-        parts.fleet().members().stream()
+        components.fleet().members().stream()
             .anyMatch(member -> member.presence() == Member.Presence.LOST);
-    if (waited > MOST_NANOS
-        || !(unanswered || parts.fleet().awaitsCensus() || (lost && waited < FIRST_NANOS))) {
+    if (waited > MAX_NANOS
+        || !(unanswered || components.fleet().awaitsCensus() || (lost && waited < FIRST_NANOS))) {
       return Future.succeededFuture();
     }
-    parts.budget().recount();
-    return parts.control().owner().timer(POLL_MILLIS).compose(later -> counted(parts, start));
+    components.budget().recount();
+    return components
+        .control()
+        .owner()
+        .timer(POLL_MILLIS)
+        .compose(later -> counted(components, start));
   }
 }

@@ -12,9 +12,9 @@ import org.apache.commons.lang3.StringUtils;
 /** What has happened on and around this node. Any thread may use it. */
 public final class EventLog {
   /** Of each kind, so that a pool that is often full does not push a promotion out. */
-  private static final int MOST_OF_A_KIND = 200;
+  private static final int MAX_OF_A_KIND = 200;
 
-  private static final int MOST_CHARACTERS = 1000;
+  private static final int MAX_CHARACTERS = 1000;
 
   /** Spelled in lower case in the table. */
   public enum Kind {
@@ -60,10 +60,10 @@ public final class EventLog {
             System.currentTimeMillis(),
             node.get(),
             kind,
-            StringUtils.abbreviate(detail, MOST_CHARACTERS));
+            StringUtils.abbreviate(detail, MAX_CHARACTERS));
     synchronized (this) {
       ArrayDeque<Numbered> same = kinds.computeIfAbsent(kind, absent -> new ArrayDeque<>());
-      if (same.size() == MOST_OF_A_KIND) {
+      if (same.size() == MAX_OF_A_KIND) {
         same.remove();
       }
       same.add(new Numbered(serial++, event));

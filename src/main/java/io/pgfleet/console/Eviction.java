@@ -11,10 +11,10 @@ import java.util.stream.Stream;
 
 /** {@code FLEET EVICT}. */
 final class Eviction {
-  private final Parts parts;
+  private final NodeComponents components;
 
-  Eviction(Parts parts) {
-    this.parts = parts;
+  Eviction(NodeComponents components) {
+    this.components = components;
   }
 
   Command command() {
@@ -24,7 +24,7 @@ final class Eviction {
 
   /** Ends a silent node's backends, and has every node stop counting it as a member. */
   private Future<Reply> evict(String name) {
-    Fleet fleet = parts.fleet();
+    Fleet fleet = components.fleet();
     List<Member> members = fleet.members();
     if (members.stream().anyMatch(member -> member.isHeard() && member.name().equals(name))) {
       throw new CommandException("node " + name + " is answering; DRAIN it instead");
@@ -32,13 +32,13 @@ final class Eviction {
     int tag =
         Stream.concat(
                 members.stream().filter(member -> member.name().equals(name)).map(Member::tag),
-                parts.budget().unreachable().stream()
+                components.budget().unreachable().stream()
                     .map(Budget.Unreachable::tag)
                     .filter(each -> Member.nameOf(members, each).equals(name)))
             .findFirst()
             .orElseThrow(
                 () -> new CommandException("no such node: " + name + "; see SHOW FLEET NODES"));
-    return parts
+    return components
         .budget()
         .evict(tag)
         .compose(count -> fleet.forgetEverywhere(name).map(count))

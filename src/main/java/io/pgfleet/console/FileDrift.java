@@ -1,6 +1,6 @@
 package io.pgfleet.console;
 
-import io.pgfleet.fleet.Documents;
+import io.pgfleet.fleet.JsonViews;
 import io.pgfleet.fleet.Member;
 import io.vertx.core.json.JsonObject;
 import java.util.ArrayList;
@@ -17,16 +17,16 @@ public final class FileDrift {
   private FileDrift() {}
 
   /** Tells the fleet what this node's files hold. */
-  public static void share(Parts parts) {
-    parts.fleet().share(TOPIC, new JsonObject(new TreeMap<>(parts.host().fileDigests())));
+  public static void share(NodeComponents components) {
+    components.fleet().share(TOPIC, new JsonObject(new TreeMap<>(components.node().fileDigests())));
   }
 
   /** For each setting whose file differs from this node's, the nodes on which it does. */
-  public static Map<String, List<String>> of(Parts parts) {
-    Map<String, Long> own = parts.host().fileDigests();
+  public static Map<String, List<String>> of(NodeComponents components) {
+    Map<String, Long> own = components.node().fileDigests();
     Map<String, List<String>> drift = new TreeMap<>();
-    for (Member member : parts.fleet().members()) {
-      Documents.numbers(member.facts().getJsonObject(TOPIC, new JsonObject()))
+    for (Member member : components.fleet().members()) {
+      JsonViews.numbers(member.facts().getJsonObject(TOPIC, new JsonObject()))
           .forEach(
               (file, digest) -> {
                 if (member.isHeard() && !own.getOrDefault(file, digest).equals(digest)) {

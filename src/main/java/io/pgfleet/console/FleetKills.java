@@ -2,7 +2,7 @@ package io.pgfleet.console;
 
 import io.netty.util.NetUtil;
 import io.pgfleet.config.Database;
-import io.pgfleet.fleet.Answers;
+import io.pgfleet.fleet.FleetReplies;
 import io.pgfleet.fleet.Member;
 import io.pgfleet.pool.CloseReason;
 import io.pgfleet.proxy.server.SocketView;
@@ -21,17 +21,17 @@ final class FleetKills {
   private static final String TOPIC = "kill_clients";
   private static final String MANY = "FLEET KILL_CLIENTS";
   private static final String USAGE = "application_name|user|addr = <value>";
-  private static final Duration PATIENCE = Duration.ofSeconds(2);
+  private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(2);
   private static final TableLayout<Map.Entry<Member, JsonObject>> RESULTS =
       new TableLayout<Map.Entry<Member, JsonObject>>()
           .text("node", answer -> answer.getKey().name())
           .int4("killed", answer -> answer.getValue().getInteger("killed"));
 
-  private final Parts parts;
+  private final NodeComponents components;
 
-  FleetKills(Parts parts) {
-    this.parts = parts;
-    parts.fleet().requests().answer(TOPIC, this::killHere);
+  FleetKills(NodeComponents components) {
+    this.components = components;
+    components.fleet().requests().answer(TOPIC, this::killHere);
   }
 
   List<Command> all() {
@@ -47,11 +47,11 @@ final class FleetKills {
           "invalid command: expected FLEET KILL_CLIENT <node> <id>, as SHOW FLEET ACTIVITY or CLIENTS has them");
     }
     List<Member> named =
-        parts.fleet().members().stream()
+        components.fleet().members().stream()
             .filter(member -> member.name().equals(words.get(0)))
             .toList();
     if (named.isEmpty()) {
-      throw new CommandException("no such node: " + Words.brief(words.get(0)));
+      throw new CommandException("no such node: " + CommandTokenizer.brief(words.get(0)));
     }
     return ask(named, "id", words.get(1), call)
         .map(
@@ -67,7 +67,7 @@ final class FleetKills {
 
   private Future<Reply> killMany(Command.Call call) {
     List<String> words = call.arguments();
-    String key = words.isEmpty() ? "" : Words.name(words.get(0));
+    String key = words.isEmpty() ? "" : CommandTokenizer.name(words.get(0));
     if (words.size() < 3
         || !words.get(1).equals("=")
         || !Set.of("application_name", "user", "addr").contains(key)) {
@@ -80,7 +80,7 @@ final class FleetKills {
       throw new CommandException("addr takes one IP address, or unix");
     }
     List<Member> living =
-        parts.fleet().members().stream()
+        components.fleet().members().stream()
             .filter(member -> member.presence() != Member.Presence.DEAD)
             .toList();
     return ask(living, key, value, call)
@@ -93,13 +93,15 @@ final class FleetKills {
                     .complete(MANY));
   }
 
-  private Future<Answers> ask(List<Member> members, String key, String value, Command.Call call) {
+  private Future<FleetReplies> ask(
+      List<Member> members, String key, String value, Command.Call call) {
     JsonObject request =
-        JsonObject.of("key", key, "value", value, "by", call.user() + "@" + parts.fleet().name());
-    return parts.fleet().requests().ask(members, TOPIC, request, PATIENCE);
+        JsonObject.of(
+            "key", key, "value", value, "by", call.user() + "@" + components.fleet().name());
+    return components.fleet().requests().ask(members, TOPIC, request, REPLY_TIMEOUT);
   }
 
-  private static int killed(Answers answers) {
+  private static int killed(FleetReplies answers) {
     return answers.given().values().stream().mapToInt(answer -> answer.getInteger("killed")).sum();
   }
 
@@ -107,22 +109,24 @@ final class FleetKills {
     String key = request.getString("key");
     String value = request.getString("value");
     Future<List<Long>> ids =
-        parts.here(
+        components.onControlLoop(
             key.equals("application_name")
-                ? parts.proxy().disconnectApplication(value, CloseReason.KILLED.closure())
-                : parts.proxy().disconnect(matching(key, value), CloseReason.KILLED.closure()));
+                ? components.proxy().disconnectApplication(value, CloseReason.KILLED.closeCause())
+                : components
+                    .proxy()
+                    .disconnect(matching(key, value), CloseReason.KILLED.closeCause()));
     return ids.map(
         closed -> {
           if (!closed.isEmpty()) {
-            parts
-                .host()
+            components
+                .node()
                 .note(
                     EventLog.Kind.CLIENTS_KILLED,
                     "%d with %s = %s, by %s"
                         .formatted(
                             closed.size(),
                             key,
-                            Words.quote(Words.brief(value)),
+                            CommandTokenizer.quote(CommandTokenizer.brief(value)),
                             request.getString("by")));
           }
           return JsonObject.of("killed", closed.size());

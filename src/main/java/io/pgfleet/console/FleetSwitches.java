@@ -5,9 +5,9 @@ import static java.util.Objects.requireNonNullElse;
 import io.pgfleet.budget.Budget;
 import io.pgfleet.common.Causes;
 import io.pgfleet.config.Settings;
-import io.pgfleet.fleet.Answers;
+import io.pgfleet.fleet.FleetReplies;
 import io.pgfleet.fleet.Member;
-import io.pgfleet.fleet.Ratchets;
+import io.pgfleet.fleet.MonotonicCounters;
 import io.pgfleet.proxy.server.SocketView;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonArray;
@@ -26,23 +26,23 @@ final class FleetSwitches {
   private static final String TOPIC = "switches";
   private static final String PAUSE = "pause";
   private static final String DISABLE = "disable";
-  private static final Duration PATIENCE = Duration.ofSeconds(2);
+  private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(2);
 
-  private final Parts parts;
+  private final NodeComponents components;
   private final PoolCommands pools;
   private final PauseChecks checks;
 
   /**
    * By the switch, a colon and the database. Each change raises the number, which is odd for on.
    */
-  private final Ratchets switches;
+  private final MonotonicCounters switches;
 
-  FleetSwitches(Parts parts) {
-    this.parts = parts;
-    pools = new PoolCommands(parts);
-    checks = new PauseChecks(parts);
-    switches = new Ratchets(parts.fleet(), TOPIC, this::obey);
-    parts
+  FleetSwitches(NodeComponents components) {
+    this.components = components;
+    pools = new PoolCommands(components);
+    checks = new PauseChecks(components);
+    switches = new MonotonicCounters(components.fleet(), TOPIC, this::obey);
+    components
         .fleet()
         .requests()
         .answer(
@@ -112,8 +112,8 @@ final class FleetSwitches {
     String database = name.substring(name.indexOf(':') + 1);
     boolean on = value % 2 == 1;
     if (name.startsWith(DISABLE)) {
-      parts.pools().switches().disable(database, on);
-    } else if (on || parts.host().stopping() != Host.Stop.WAIT_FOR_SERVERS) {
+      components.pools().switches().disable(database, on);
+    } else if (on || components.node().stopping() != NodeControl.Stop.WAIT_FOR_SERVERS) {
       pools.set(database.isEmpty() ? null : database, on);
     }
   }
@@ -141,18 +141,20 @@ final class FleetSwitches {
    */
   private Future<List<String>> everywhere(String verb, @Nullable String database, boolean needed) {
     return needed
-        ? DepartedNodes.counted(parts).compose(counted -> askAll(verb, database, true))
+        ? DepartedNodes.counted(components).compose(counted -> askAll(verb, database, true))
         : askAll(verb, database, false);
   }
 
   private Future<List<String>> askAll(String verb, @Nullable String database, boolean needed) {
     List<Member> members =
-        parts.fleet().members().stream()
+        components.fleet().members().stream()
             .filter(member -> member.presence() != Member.Presence.DEAD)
             .toList();
     Duration timeout =
-        verb.isEmpty() ? PATIENCE : parts.config().get(Settings.SWITCH_TIMEOUT).plus(PATIENCE);
-    return parts
+        verb.isEmpty()
+            ? REPLY_TIMEOUT
+            : components.config().get(Settings.SWITCH_TIMEOUT).plus(REPLY_TIMEOUT);
+    return components
         .fleet()
         .requests()
         .ask(
@@ -163,7 +165,7 @@ final class FleetSwitches {
         .map(
             answers -> {
               List<String> complaints = new ArrayList<>(answers.complaints());
-              parts.budget().unreachable().stream()
+              components.budget().unreachable().stream()
                   .map(Budget.Unreachable::tag)
                   .distinct()
                   .filter(tag -> members.stream().noneMatch(member -> member.tag() == tag))
@@ -171,9 +173,9 @@ final class FleetSwitches {
                       tag ->
                           complaints.add(
                               "node "
-                                  + Member.nameOf(parts.fleet().members(), tag)
+                                  + Member.nameOf(components.fleet().members(), tag)
                                   + ": "
-                                  + Answers.SILENT));
+                                  + FleetReplies.SILENT));
               if (needed && !complaints.isEmpty()) {
                 throw new CommandException(String.join("\n", complaints));
               }
@@ -189,20 +191,20 @@ final class FleetSwitches {
           case "WAIT_CLOSE" -> inTime(pools.closed(database), database);
           case "KILL" -> pools.drop(database);
           case "RECONNECT" ->
-              Future.succeededFuture().onSuccess(now -> parts.pools().reconnect(database));
+              Future.succeededFuture().onSuccess(now -> components.pools().reconnect(database));
           default -> Future.succeededFuture();
         };
-    return verb.equals("RELOAD") ? parts.host().reload() : done.map(List.of());
+    return verb.equals("RELOAD") ? components.node().reload() : done.map(List.of());
   }
 
   private Future<?> inTime(Future<Void> wait, @Nullable String database) {
     return wait.timeout(
-            parts.config().get(Settings.SWITCH_TIMEOUT).toMillis(), TimeUnit.MILLISECONDS)
+            components.config().get(Settings.SWITCH_TIMEOUT).toMillis(), TimeUnit.MILLISECONDS)
         .recover(
             failure ->
                 failure instanceof CommandException
                     ? Future.failedFuture(failure)
-                    : parts
+                    : components
                         .clients()
                         .compose(
                             clients ->

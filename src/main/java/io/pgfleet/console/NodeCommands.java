@@ -3,8 +3,8 @@ package io.pgfleet.console;
 import io.pgfleet.common.Causes;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
-import io.pgfleet.proxy.client.Desk;
-import io.pgfleet.wire.Report;
+import io.pgfleet.proxy.client.ConsoleHandler;
+import io.pgfleet.wire.ErrorOrNotice;
 import io.vertx.core.Future;
 import java.util.List;
 import java.util.Map;
@@ -29,9 +29,9 @@ final class NodeCommands {
           "application_name",
           "");
 
-  private final Host host;
+  private final NodeControl host;
 
-  NodeCommands(Host host) {
+  NodeCommands(NodeControl host) {
     this.host = host;
   }
 
@@ -39,11 +39,11 @@ final class NodeCommands {
     return List.of(
         Command.admin("RELOAD", "", call -> reload()),
         // Open to the stats role for the fixed parameters only.
-        new Command("SET", "<key> = <value>", Desk.Role.STATS, this::set),
-        Command.atOnce("SHUTDOWN", "", call -> host.stop(Host.Stop.NOW)),
-        stop(Host.Stop.WAIT_FOR_SERVERS),
-        stop(Host.Stop.WAIT_FOR_CLIENTS),
-        Command.atOnce("DRAIN", "", call -> host.stop(Host.Stop.DRAIN)),
+        new Command("SET", "<key> = <value>", ConsoleHandler.Role.STATS, this::set),
+        Command.atOnce("SHUTDOWN", "", call -> host.stop(NodeControl.Stop.NOW)),
+        stop(NodeControl.Stop.WAIT_FOR_SERVERS),
+        stop(NodeControl.Stop.WAIT_FOR_CLIENTS),
+        Command.atOnce("DRAIN", "", call -> host.stop(NodeControl.Stop.DRAIN)),
         Command.unsupported(
             "SUSPEND", "SUSPEND is not supported; use PAUSE, or DRAIN for a restart"),
         Command.unsupported(
@@ -51,7 +51,7 @@ final class NodeCommands {
             "SHOW FDS is not supported: sockets are not handed to another process; use so_reuseport or DRAIN"));
   }
 
-  private Command stop(Host.Stop how) {
+  private Command stop(NodeControl.Stop how) {
     return Command.admin(
         "SHUTDOWN " + how,
         "",
@@ -68,7 +68,8 @@ final class NodeCommands {
             failure ->
                 Future.failedFuture(
                     new CommandException(
-                        Report.error("F0000", "RELOAD failed, see logs for additional details")
+                        ErrorOrNotice.error(
+                                "F0000", "RELOAD failed, see logs for additional details")
                             .withDetail(Causes.of(failure)))));
   }
 
@@ -78,7 +79,7 @@ final class NodeCommands {
     if (words.size() != 3 || !(words.get(1).equals("=") || words.get(1).equalsIgnoreCase("to"))) {
       throw new CommandException("invalid command: expected SET key = value, use SHOW HELP;");
     }
-    return Words.name(words.get(0));
+    return CommandTokenizer.name(words.get(0));
   }
 
   static Setting<?> changeable(String key) {
@@ -98,7 +99,7 @@ final class NodeCommands {
     if (FIXED_PARAMETERS.containsKey(key)) {
       return Future.succeededFuture(new Reply().notice("SET ignored").complete("SET"));
     }
-    if (call.role() != Desk.Role.ADMIN) {
+    if (call.role() != ConsoleHandler.Role.ADMIN) {
       throw new CommandException("admin access needed");
     }
     return host.set(changeable(key), call.arguments().get(2))
@@ -108,6 +109,6 @@ final class NodeCommands {
 
   private static CommandException failed(String cause) {
     return new CommandException(
-        Report.error(Report.PROTOCOL_VIOLATION, "SET failed").withDetail(cause));
+        ErrorOrNotice.error(ErrorOrNotice.PROTOCOL_VIOLATION, "SET failed").withDetail(cause));
   }
 }

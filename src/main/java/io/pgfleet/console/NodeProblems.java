@@ -5,9 +5,9 @@ import io.pgfleet.budget.Claim;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.pgfleet.console.Problem.Kind;
-import io.pgfleet.endpoint.Finding;
+import io.pgfleet.endpoint.HealthResult;
 import io.pgfleet.fleet.Member;
-import io.pgfleet.pool.Switches;
+import io.pgfleet.pool.DatabaseFlags;
 import io.pgfleet.tls.CertificateExpiry;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -23,15 +23,15 @@ final class NodeProblems {
   /** A fence takes a moment to come up, and claims a moment to reach every node. */
   private static final Duration SETTLING = Duration.ofSeconds(2);
 
-  private final Parts parts;
+  private final NodeComponents components;
   private final List<Problem> found = new ArrayList<>();
 
-  private NodeProblems(Parts parts) {
-    this.parts = parts;
+  private NodeProblems(NodeComponents components) {
+    this.components = components;
   }
 
-  static List<Problem> of(Parts parts) {
-    NodeProblems node = new NodeProblems(parts);
+  static List<Problem> of(NodeComponents components) {
+    NodeProblems node = new NodeProblems(components);
     node.lookAtNodes();
     node.lookAtServers();
     node.lookAtSwitches();
@@ -45,17 +45,17 @@ final class NodeProblems {
   }
 
   private void lookAtNodes() {
-    String self = parts.fleet().name();
-    if (parts.host().stopping() != null) {
+    String self = components.fleet().name();
+    if (components.node().stopping() != null) {
       found.add(
           Problem.warning(
               Kind.DRAINING, self, "Node " + self + " is draining, and takes no new clients"));
-    } else if (!parts.host().isReady()) {
+    } else if (!components.node().isReady()) {
       found.add(
           Problem.warning(
               Kind.STARTING, self, "Node " + self + " is starting, and takes no clients yet"));
     }
-    AbsentNodes.of(parts)
+    AbsentNodes.of(components)
         .forEach(
             (node, state) ->
                 found.add(
@@ -68,16 +68,16 @@ final class NodeProblems {
   }
 
   private void lookAtServers() {
-    Map<String, ServerCheck> checks = parts.host().serverChecks();
+    Map<String, ServerCheck> checks = components.node().serverChecks();
     checks.forEach(
         (server, check) -> {
-          if (check.state() == Finding.State.DOWN) {
+          if (check.state() == HealthResult.State.DOWN) {
             found.add(
                 Problem.error(
                     Kind.SERVER_DOWN,
                     server,
                     "Server " + server + " fails its health check: " + check.error()));
-          } else if (check.state() == Finding.State.REFUSING) {
+          } else if (check.state() == HealthResult.State.REFUSING) {
             found.add(
                 Problem.warning(
                     Kind.HEALTH_LOGIN,
@@ -85,9 +85,9 @@ final class NodeProblems {
                     "Server " + server + " refuses the health check: " + check.error()));
           }
         });
-    Config config = parts.proxy().config();
+    Config config = components.proxy().config();
     boolean noLogin = config.healthUser().isEmpty();
-    for (Budget.Standing standing : parts.budget().standings()) {
+    for (Budget.ServerStatus standing : components.budget().statuses()) {
       String server = standing.claim().address();
       if (standing.budget() == 0) {
         continue;
@@ -122,26 +122,26 @@ final class NodeProblems {
   /** The fleet's on that claim's server. The claim of a node that is down counts for nothing. */
   private int backends(Claim own) {
     Set<Integer> dead =
-        parts.fleet().members().stream()
+        components.fleet().members().stream()
             .filter(member -> member.presence() == Member.Presence.DEAD)
             .map(Member::tag)
             .collect(Collectors.toSet());
     Map<Integer, Integer> byNode = new HashMap<>();
-    Stream.concat(parts.budget().claims().stream(), parts.fleet().others().stream())
+    Stream.concat(components.budget().claims().stream(), components.fleet().others().stream())
         .filter(
             claim ->
                 claim.address().equals(own.address())
                     || (!own.identity().isEmpty() && claim.identity().equals(own.identity())))
         .filter(claim -> !dead.contains(claim.tag()))
         .forEach(claim -> byNode.merge(claim.tag(), claim.pids().size(), Integer::sum));
-    parts.budget().unreachable().stream()
+    components.budget().unreachable().stream()
         .filter(node -> node.server().equals(own.address()))
         .forEach(node -> byNode.put(node.tag(), node.used()));
     return byNode.values().stream().mapToInt(Integer::intValue).sum();
   }
 
   private void lookAtSwitches() {
-    Switches switches = parts.pools().switches();
+    DatabaseFlags switches = components.pools().switches();
     if (switches.allPaused()) {
       found.add(
           Problem.warning(
@@ -170,7 +170,7 @@ final class NodeProblems {
   }
 
   private void lookAtFiles() {
-    FileDrift.of(parts)
+    FileDrift.of(components)
         .keySet()
         .forEach(
             file ->
@@ -180,15 +180,15 @@ final class NodeProblems {
                             file + " content",
                             "The content of " + file + " differs between nodes")
                         .after(SETTLING)));
-    parts
-        .host()
+    components
+        .node()
         .watchFailures()
         .forEach(
             failure ->
                 found.add(
                     Problem.warning(
                         Kind.WATCH_FILES, failure, "A changed file is not in effect: " + failure)));
-    CertificateExpiry.warnings(parts.proxy().setup().certificates())
+    CertificateExpiry.warnings(components.proxy().setup().certificates())
         .forEach(expiry -> found.add(Problem.warning(Kind.CERTIFICATE, expiry, expiry)));
   }
 }

@@ -75,17 +75,17 @@ final class NodeTables {
                 "drifting_certificates",
                 row -> row.driftingFiles.stream().filter(file -> file.contains("_tls_")).count())
             .unseen("watch_failures", Self::watchFailures);
-    TableLayout<Budget.Standing> budget =
-        new TableLayout<Budget.Standing>()
+    TableLayout<Budget.ServerStatus> budget =
+        new TableLayout<Budget.ServerStatus>()
             .text("server", standing -> standing.claim().address())
-            .int4("budget", Budget.Standing::budget)
+            .int4("budget", Budget.ServerStatus::budget)
             .int4("demand", standing -> standing.claim().demand())
             .int4("granted", standing -> standing.claim().granted())
-            .int4("used", Budget.Standing::used)
+            .int4("used", Budget.ServerStatus::used)
             .flag("fenced", standing -> standing.claim().fenced());
     return List.of(
         Table.of("NODES", self, NodeTables::self, List::of),
-        Table.of("BUDGET", budget, parts -> parts.budget().standings()),
+        Table.of("BUDGET", budget, components -> components.budget().statuses()),
         endpoints(),
         config(),
         history());
@@ -95,22 +95,23 @@ final class NodeTables {
     return node.serverCounts().map(servers -> self(node.parts(), servers.total()));
   }
 
-  private static Self self(Parts parts, int servers) {
-    List<Member> members = parts.fleet().members();
+  private static Self self(NodeComponents components, int servers) {
+    List<Member> members = components.fleet().members();
     return new Self(
-        parts.host().stopping() != null,
-        generation(parts),
-        parts.proxy().headcount().total() - parts.proxy().headcount().ofDatabase(Database.CONSOLE),
+        components.node().stopping() != null,
+        generation(components),
+        components.proxy().clientLimits().total()
+            - components.proxy().clientLimits().ofDatabase(Database.CONSOLE),
         servers,
-        parts.host().droppedLogLines(),
+        components.node().droppedLogLines(),
         members.stream().filter(Member::isHeard).count(),
-        AbsentNodes.of(parts),
-        FileDrift.of(parts).keySet(),
-        parts.host().watchFailures().size());
+        AbsentNodes.of(components),
+        FileDrift.of(components).keySet(),
+        components.node().watchFailures().size());
   }
 
-  private static long generation(Parts parts) {
-    return parts.host().rollouts().history().head().number();
+  private static long generation(NodeComponents components) {
+    return components.node().rollouts().history().head().number();
   }
 
   private static Table endpoints() {
@@ -181,25 +182,26 @@ final class NodeTables {
         "CONFIG",
         layout.columns(),
         node -> {
-          Parts parts = node.parts();
-          Generation pushed = parts.host().rollouts().history().head();
+          NodeComponents components = node.parts();
+          Generation pushed = components.node().rollouts().history().head();
           return Future.succeededFuture(
               () ->
-                  Stream.concat(layout.rows(settings(parts)).stream(), contents(parts, pushed))
+                  Stream.concat(
+                          layout.rows(settings(components)).stream(), contents(components, pushed))
                       .toList());
         });
   }
 
-  private static List<Sourced> settings(Parts parts) {
-    Map<String, String> origins = parts.host().origins();
-    return Entry.all(parts.config()).values().stream()
+  private static List<Sourced> settings(NodeComponents components) {
+    Map<String, String> origins = components.node().origins();
+    return Entry.all(components.config()).values().stream()
         .map(entry -> new Sourced(entry, origins.getOrDefault(entry.key(), "default")))
         .toList();
   }
 
   /** A row for what each file holds. The merge turns its digest into a version. */
-  private static Stream<JsonObject> contents(Parts parts, Generation pushed) {
-    return parts.host().fileDigests().entrySet().stream()
+  private static Stream<JsonObject> contents(NodeComponents components, Generation pushed) {
+    return components.node().fileDigests().entrySet().stream()
         .map(
             file ->
                 JsonObject.of(
@@ -229,9 +231,9 @@ final class NodeTables {
     return Table.of(
         "HISTORY",
         layout,
-        parts ->
-            parts.host().rollouts().history().generations().stream()
-                .map(each -> new Past(each, each.number() == generation(parts)))
+        components ->
+            components.node().rollouts().history().generations().stream()
+                .map(each -> new Past(each, each.number() == generation(components)))
                 .toList());
   }
 }

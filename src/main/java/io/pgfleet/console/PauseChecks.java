@@ -18,13 +18,13 @@ import org.jspecify.annotations.Nullable;
 /** What a pause of one database on every node must ask first, and warn of. */
 final class PauseChecks {
   private static final String TOPIC = "has_database";
-  private static final Duration PATIENCE = Duration.ofSeconds(2);
+  private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(2);
 
-  private final Parts parts;
+  private final NodeComponents components;
 
-  PauseChecks(Parts parts) {
-    this.parts = parts;
-    parts
+  PauseChecks(NodeComponents components) {
+    this.components = components;
+    components
         .fleet()
         .requests()
         .answer(
@@ -35,21 +35,22 @@ final class PauseChecks {
   }
 
   private boolean isUsed(String name) {
-    return parts.pools().switches().isPaused(name)
-        || parts.pools().unordered().stream().anyMatch(pool -> pool.key().database().equals(name));
+    return components.pools().switches().isPaused(name)
+        || components.pools().unordered().stream()
+            .anyMatch(pool -> pool.key().database().equals(name));
   }
 
   /** The {@code *} entry takes any name, so one that no node has in use is surely mistyped. */
   Future<?> mustExist(@Nullable String name) {
-    Database database = name == null ? null : parts.config().database(name);
+    Database database = name == null ? null : components.config().database(name);
     if (database == null || !database.automatic()) {
       return Future.succeededFuture();
     }
-    List<Member> heard = parts.fleet().members().stream().filter(Member::isHeard).toList();
-    return parts
+    List<Member> heard = components.fleet().members().stream().filter(Member::isHeard).toList();
+    return components
         .fleet()
         .requests()
-        .ask(heard, TOPIC, JsonObject.of("database", name), PATIENCE)
+        .ask(heard, TOPIC, JsonObject.of("database", name), REPLY_TIMEOUT)
         .compose(
             answers ->
                 !answers.failed().isEmpty()
@@ -65,9 +66,9 @@ final class PauseChecks {
 
   /** A warning if other entries still lead to the server of a paused one. */
   List<String> stillServing(@Nullable String name) {
-    Config config = parts.config();
+    Config config = components.config();
     Database paused = name == null ? null : config.database(name);
-    if (paused == null || parts.pools().switches().allPaused()) {
+    if (paused == null || components.pools().switches().allPaused()) {
       return List.of();
     }
     Set<String> server = places(config, paused);
@@ -75,7 +76,8 @@ final class PauseChecks {
         config.databases().stream()
             .filter(
                 other ->
-                    !other.name().equals(name) && !parts.pools().switches().isPaused(other.name()))
+                    !other.name().equals(name)
+                        && !components.pools().switches().isPaused(other.name()))
             .filter(other -> !Collections.disjoint(server, places(config, other)))
             .map(Database::name)
             .toList();
@@ -83,7 +85,7 @@ final class PauseChecks {
         ? List.of()
         : List.of(
             "other entries lead to the same server and are not paused: "
-                + Words.brief(String.join(", ", others))
+                + CommandTokenizer.brief(String.join(", ", others))
                 + ". A switchover would lose their writes; FLEET PAUSE without a name pauses all");
   }
 
@@ -91,7 +93,7 @@ final class PauseChecks {
   private Set<String> places(Config config, Database database) {
     Set<String> places = new HashSet<>();
     database.values().servers().forEach(server -> places.add(server.host() + ":" + server.port()));
-    requireNonNullElse(parts.dns().addresses(config, database.values()), List.<Address>of())
+    requireNonNullElse(components.dns().addresses(config, database.values()), List.<Address>of())
         .forEach(address -> places.add(address.toString()));
     return places;
   }

@@ -1,6 +1,6 @@
 package io.pgfleet.console;
 
-import io.pgfleet.proxy.client.Hazards;
+import io.pgfleet.proxy.client.SessionStateUsage;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
@@ -20,8 +20,8 @@ final class PinProblem {
   static String detail(
       String name,
       PoolSample pool,
-      PoolSample.Pins pins,
-      List<Map.Entry<Hazards.Key, Hazards.Tally>> hazards) {
+      PoolSample.PinnedClients pins,
+      List<Map.Entry<SessionStateUsage.Key, SessionStateUsage.Usage>> hazards) {
     String limit;
     if (!pins.blocking()) {
       limit =
@@ -37,7 +37,9 @@ final class PinProblem {
   }
 
   private static String holders(
-      PoolSample pool, PoolSample.Pins pins, List<Map.Entry<Hazards.Key, Hazards.Tally>> hazards) {
+      PoolSample pool,
+      PoolSample.PinnedClients pins,
+      List<Map.Entry<SessionStateUsage.Key, SessionStateUsage.Usage>> hazards) {
     List<String> holders =
         hazards.stream()
             .filter(
@@ -64,7 +66,8 @@ final class PinProblem {
         .collect(Collectors.joining(", ", ": ", unnamed > 0 ? " and " + unnamed + " more" : ""));
   }
 
-  private static String holder(List<Map.Entry<Hazards.Key, Hazards.Tally>> rows) {
+  private static String holder(
+      List<Map.Entry<SessionStateUsage.Key, SessionStateUsage.Usage>> rows) {
     return "application \"%s\" (%s)"
         .formatted(
             StringUtils.abbreviate(rows.get(0).getKey().application(), MAX_NAME_CHARS),

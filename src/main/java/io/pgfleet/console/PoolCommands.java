@@ -4,8 +4,8 @@ import static java.util.Objects.requireNonNullElse;
 
 import io.pgfleet.config.Database;
 import io.pgfleet.pool.CloseReason;
+import io.pgfleet.pool.DatabaseFlags;
 import io.pgfleet.pool.Pools;
-import io.pgfleet.pool.Switches;
 import io.vertx.core.Future;
 import java.util.List;
 import java.util.Optional;
@@ -15,13 +15,13 @@ import org.jspecify.annotations.Nullable;
 /** The commands that pause, close and reopen pools. */
 public final class PoolCommands {
 
-  private final Parts parts;
+  private final NodeComponents components;
   private final Pools pools;
-  private final Switches switches;
+  private final DatabaseFlags switches;
 
-  public PoolCommands(Parts parts) {
-    this.parts = parts;
-    pools = parts.pools();
+  public PoolCommands(NodeComponents components) {
+    this.components = components;
+    pools = components.pools();
     switches = pools.switches();
   }
 
@@ -51,7 +51,7 @@ public final class PoolCommands {
     if (Database.CONSOLE.equals(name)) {
       throw new CommandException("cannot " + verb + " admin db: " + name);
     }
-    if (name != null && parts.config().database(name) == null) {
+    if (name != null && components.config().database(name) == null) {
       throw new CommandException("no such database: " + name);
     }
     return name;
@@ -72,7 +72,7 @@ public final class PoolCommands {
   }
 
   Future<Void> emptied(@Nullable String database) {
-    return parts.until(
+    return components.until(
         () -> {
           if (!isPaused(database)) {
             throw new CommandException(
@@ -83,8 +83,8 @@ public final class PoolCommands {
   }
 
   public void resume(@Nullable String database) {
-    if (parts.host().stopping() == Host.Stop.WAIT_FOR_SERVERS
-        || (parts.host().stopping() != null && !isPaused(database))) {
+    if (components.node().stopping() == NodeControl.Stop.WAIT_FOR_SERVERS
+        || (components.node().stopping() != null && !isPaused(database))) {
       throw new CommandException("pooler is shutting down");
     }
     if (!isPaused(database)) {
@@ -117,7 +117,7 @@ public final class PoolCommands {
             ? Stream.of(database)
             : Stream.concat(
                 pools.withStandbys(null).map(pool -> pool.key().database()),
-                parts.config().databases().stream()
+                components.config().databases().stream()
                     .filter(each -> !each.automatic())
                     .map(Database::name)))
         .forEach(name -> switches.pause(name, true));
@@ -126,8 +126,8 @@ public final class PoolCommands {
   }
 
   Future<?> drop(@Nullable String database) {
-    return parts.here(
-        parts
+    return components.onControlLoop(
+        components
             .proxy()
             .disconnect(
                 client ->
@@ -135,7 +135,7 @@ public final class PoolCommands {
                         ? !client.database().equals(Database.CONSOLE)
                             && !client.state().equals("login")
                         : client.database().equals(database),
-                CloseReason.DATABASE_REMOVED.closure()));
+                CloseReason.DATABASE_REMOVED.closeCause()));
   }
 
   private Future<Reply> killClient(Command.Call call) {
@@ -143,12 +143,12 @@ public final class PoolCommands {
     if (!id.matches("\\d{1,18}")) {
       throw new CommandException("invalid client pointer supplied");
     }
-    return parts
-        .here(
-            parts
+    return components
+        .onControlLoop(
+            components
                 .proxy()
                 .disconnect(
-                    client -> client.id() == Long.parseLong(id), CloseReason.KILLED.closure()))
+                    client -> client.id() == Long.parseLong(id), CloseReason.KILLED.closeCause()))
         .map(
             ids -> {
               if (ids.isEmpty()) {
@@ -160,11 +160,11 @@ public final class PoolCommands {
   }
 
   Future<Void> closed(@Nullable String database) {
-    return parts.until(
+    return components.until(
         () ->
             pools
                 .withStandbys(database)
                 .flatMap(pool -> pool.slots().stream())
-                .allMatch(slot -> slot.dueClosure() == null));
+                .allMatch(slot -> slot.dueCloseCause() == null));
   }
 }

@@ -22,7 +22,7 @@ public final class PoolHistory {
   public static final Duration KEPT = Duration.ofMinutes(15);
   static final long STEP_MILLIS = 3000;
   static final int STEPS = (int) (KEPT.toMillis() / STEP_MILLIS);
-  static final int MOST_POOLS = 100;
+  static final int MAX_POOLS = 100;
 
   private record Point(long demand, long supply, long waitMillis) {
     static final Point ZERO = new Point(0, 0, 0);
@@ -45,16 +45,16 @@ public final class PoolHistory {
   }
 
   /** Unless it is {@code whole}, calmer pools were left out. */
-  private record Step(Point total, Map<Pool.Key, Point> pools, boolean whole) {
-    static final Step IDLE = new Step(Point.ZERO, Map.of(), true);
+  private record Interval(Point total, Map<Pool.Key, Point> pools, boolean whole) {
+    static final Interval IDLE = new Interval(Point.ZERO, Map.of(), true);
   }
 
-  private final NavigableMap<Long, Step> steps = new TreeMap<>();
+  private final NavigableMap<Long, Interval> steps = new TreeMap<>();
   private long first = Long.MAX_VALUE;
 
   void add(List<PoolSample> samples, long epochMillis) {
     long number = epochMillis / STEP_MILLIS;
-    Step old = steps.getOrDefault(number, Step.IDLE);
+    Interval old = steps.getOrDefault(number, Interval.IDLE);
     Map<Pool.Key, Point> pools = new HashMap<>(old.pools);
     Point total = Point.ZERO;
     for (PoolSample pool : samples) {
@@ -64,10 +64,10 @@ public final class PoolHistory {
         total = total.plus(point);
       }
     }
-    boolean fits = pools.size() <= MOST_POOLS;
+    boolean fits = pools.size() <= MAX_POOLS;
     steps.put(
         number,
-        new Step(
+        new Interval(
             old.total.peak(total), fits ? Map.copyOf(pools) : worst(pools), old.whole && fits));
     first = Math.min(first, number);
     steps.headMap(number - STEPS).clear();
@@ -78,7 +78,7 @@ public final class PoolHistory {
   private static Map<Pool.Key, Point> worst(Map<Pool.Key, Point> pools) {
     return pools.entrySet().stream()
         .sorted(Map.Entry.comparingByValue(Point.WORST_FIRST))
-        .limit(MOST_POOLS)
+        .limit(MAX_POOLS)
         .collect(Collectors.toUnmodifiableMap(Map.Entry::getKey, Map.Entry::getValue));
   }
 
@@ -87,7 +87,7 @@ public final class PoolHistory {
     long from = Math.min(last + 1, Math.max(first, last - STEPS + 1));
     JsonArray points = new JsonArray();
     for (long number = from; number <= last; number++) {
-      Step step = steps.get(number);
+      Interval step = steps.get(number);
       Point point = step == null ? null : pool == null ? step.total : step.pools.get(pool);
       if (point == null && step != null && step.whole) {
         point = Point.ZERO;

@@ -19,7 +19,7 @@ public record PoolSample(
     long waitMillis,
     @Nullable String limitedBy,
     @Nullable String loginError,
-    @Nullable Pins pins) {
+    @Nullable PinnedClients pins) {
 
   /**
    * The pinned clients of a pool that they fill.
@@ -27,7 +27,7 @@ public record PoolSample(
    * @param blocking whether clients wait, and a limit forbids another connection
    * @param forcedUser whether all of the database's clients use this pool, whatever their user
    */
-  record Pins(int count, boolean blocking, boolean forcedUser) {}
+  record PinnedClients(int count, boolean blocking, boolean forcedUser) {}
 
   /** On the control loop. */
   public static PoolSample of(Pool pool) {
@@ -43,8 +43,10 @@ public record PoolSample(
         waiting == 0 ? null : pool.bottleneck(),
         pool.loginErrorAfter(now - PoolHistory.KEPT.toNanos()),
         pool.isFilledByPins()
-            ? new Pins(
-                pool.pinned(), pool.isBlockedByPins(), pool.rules().database().forcedUser() != null)
+            ? new PinnedClients(
+                pool.pinned(),
+                pool.isBlockedByPins(),
+                pool.settings().database().forcedUser() != null)
             : null);
   }
 }

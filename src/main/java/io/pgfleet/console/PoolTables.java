@@ -4,9 +4,9 @@ import io.pgfleet.config.Database;
 import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.ValueType;
 import io.pgfleet.pool.Pool;
-import io.pgfleet.pool.Rules;
+import io.pgfleet.pool.PoolSettings;
 import io.pgfleet.proxy.server.SocketView;
-import io.pgfleet.stats.Span;
+import io.pgfleet.stats.LatencyKind;
 import io.pgfleet.stats.Stat;
 import io.pgfleet.stats.Traffic;
 import io.vertx.core.Future;
@@ -25,7 +25,7 @@ final class PoolTables {
   /** A pool's counts of connections by state. The console's own has no rules. */
   private record Row(
       Pool.Key key,
-      @Nullable Rules rules,
+      @Nullable PoolSettings rules,
       int clients,
       int waiting,
       Map<String, Long> servers,
@@ -86,8 +86,8 @@ final class PoolTables {
         stats.unseen(WEIGHT + "avg_" + names.average, row -> row.getValue().recent().get(per));
       }
     }
-    for (Span span : Span.values()) {
-      IntStream.range(0, Span.BUCKETS)
+    for (LatencyKind span : LatencyKind.values()) {
+      IntStream.range(0, LatencyKind.BUCKETS)
           .forEach(
               bucket ->
                   totals.unseen(
@@ -108,7 +108,7 @@ final class PoolTables {
   }
 
   private static Future<Supplier<Map<String, Traffic>>> traffic(Snapshots node) {
-    return Future.succeededFuture(node.parts().host().trafficLater());
+    return Future.succeededFuture(node.parts().node().trafficLater());
   }
 
   private static TableLayout<Map.Entry<String, Traffic>> byDatabase() {
@@ -152,27 +152,27 @@ final class PoolTables {
   }
 
   private static Future<List<Row>> rows(Snapshots node) {
-    Parts parts = node.parts();
+    NodeComponents components = node.parts();
     Row console =
         new Row(
             new Pool.Key(Database.CONSOLE, Database.CONSOLE),
             null,
-            parts.proxy().headcount().ofDatabase(Database.CONSOLE),
+            components.proxy().clientLimits().ofDatabase(Database.CONSOLE),
             0,
             Map.of(),
             0);
-    return node.ofEachPool(pool -> row(parts, pool))
+    return node.ofEachPool(pool -> row(components, pool))
         .map(rows -> Stream.concat(Stream.of(console), rows.stream()).toList());
   }
 
-  private static Row row(Parts parts, Pool pool) {
+  private static Row row(NodeComponents components, Pool pool) {
     Map<String, Long> servers =
-        parts.proxy().servers(pool).stream()
+        components.proxy().servers(pool).stream()
             .collect(Collectors.groupingBy(SocketView::state, HashMap::new, Collectors.counting()));
-    servers.put("cancel", parts.proxy().cancelsInFlight(pool));
+    servers.put("cancel", components.proxy().cancelsInFlight(pool));
     return new Row(
         pool.key(),
-        pool.rules(),
+        pool.settings(),
         pool.clients(),
         pool.waiting(),
         Map.copyOf(servers),

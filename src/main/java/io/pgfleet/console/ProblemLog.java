@@ -10,7 +10,7 @@ import java.util.Map;
 
 /** Remembers since when each of a node's problems has lasted. For one thread at a time. */
 final class ProblemLog {
-  static final int MOST_OF_A_KIND = 1000;
+  static final int MAX_OF_A_KIND = 1000;
 
   private record Key(Problem.Kind kind, String subject) {}
 
@@ -55,13 +55,13 @@ final class ProblemLog {
     kinds.forEach(
         (kind, same) -> {
           same.stream()
-              .limit(MOST_OF_A_KIND)
+              .limit(MAX_OF_A_KIND)
               .forEach(each -> rows.add(each.problem.row(each.since)));
-          if (same.size() > MOST_OF_A_KIND) {
+          if (same.size() > MAX_OF_A_KIND) {
             String rest =
                 "%d more of the kind %s are not listed"
-                    .formatted(same.size() - MOST_OF_A_KIND, kind.label());
-            rows.add(Problem.warning(kind, "(other)", rest).row(same.get(MOST_OF_A_KIND).since));
+                    .formatted(same.size() - MAX_OF_A_KIND, kind.label());
+            rows.add(Problem.warning(kind, "(other)", rest).row(same.get(MAX_OF_A_KIND).since));
           }
         });
     return rows;

@@ -14,12 +14,12 @@ final class ProblemTable {
     return Table.of(
         NAME,
         layout(),
-        node -> node.parts().here(recorder.ownProblems().toCompletionStage()),
+        node -> node.parts().onControlLoop(recorder.ownProblems().toCompletionStage()),
         rows -> rows);
   }
 
   /** With the nodes that see each problem. */
-  static Future<Sheet> fleet(Recorder recorder) {
+  static Future<TableSnapshot> fleet(Recorder recorder) {
     return recorder.fleetProblems().map(layout().text("node", row -> row.getString("node"))::fill);
   }
 

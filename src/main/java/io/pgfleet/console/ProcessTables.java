@@ -6,7 +6,7 @@ import io.pgfleet.endpoint.DnsCache;
 import io.pgfleet.memory.Area;
 import io.pgfleet.memory.MemoryAccount;
 import io.pgfleet.proxy.client.ClientCounts;
-import io.pgfleet.proxy.client.Hazards;
+import io.pgfleet.proxy.client.SessionStateUsage;
 import io.vertx.core.Future;
 import java.util.List;
 import java.util.Map;
@@ -57,7 +57,7 @@ final class ProcessTables {
         Table.of(
             "VERSION",
             new TableLayout<String>().text("version", text -> text),
-            parts -> List.of(Version.FULL)),
+            components -> List.of(Version.FULL)),
         Table.of(
             "STATE",
             new TableLayout<Map.Entry<String, Boolean>>()
@@ -71,24 +71,24 @@ final class ProcessTables {
                 .int4("items", Map.Entry::getValue),
             ProcessTables::counts,
             ProcessTables::lists),
-        Table.offLoop("HAZARDS", hazards(), parts -> parts.proxy().hazards().rows()),
-        Table.offLoop("MEM", memory, parts -> memory()),
+        Table.offLoop("HAZARDS", hazards(), components -> components.proxy().hazards().rows()),
+        Table.offLoop("MEM", memory, components -> memory()),
         Table.of(
             "PEER_POOLS",
             peerPools,
-            parts -> new TreeMap<>(parts.proxy().cancels().forwarding()).entrySet()),
-        Table.of("DNS_HOSTS", hosts, parts -> parts.dns().cached()),
+            components -> new TreeMap<>(components.proxy().cancels().forwarding()).entrySet()),
+        Table.of("DNS_HOSTS", hosts, components -> components.dns().cached()),
         Table.of(
             "DNS_ZONES",
             new TableLayout<String>()
                 .text("zonename", zone -> zone)
                 .number("serial", Column.Type.INT8, zone -> null)
                 .int4("count", zone -> 0),
-            parts -> List.of()));
+            components -> List.of()));
   }
 
-  private static TableLayout<Map.Entry<Hazards.Key, Hazards.Tally>> hazards() {
-    return new TableLayout<Map.Entry<Hazards.Key, Hazards.Tally>>()
+  private static TableLayout<Map.Entry<SessionStateUsage.Key, SessionStateUsage.Usage>> hazards() {
+    return new TableLayout<Map.Entry<SessionStateUsage.Key, SessionStateUsage.Usage>>()
         .text("database", row -> row.getKey().database())
         .text("user", row -> row.getKey().user())
         .text("application_name", row -> row.getKey().application())
@@ -97,16 +97,16 @@ final class ProcessTables {
         .int4("pinned", row -> row.getValue().pinned());
   }
 
-  private static List<Map.Entry<String, Boolean>> state(Parts parts) {
-    boolean paused = parts.pools().switches().allPaused();
+  private static List<Map.Entry<String, Boolean>> state(NodeComponents components) {
+    boolean paused = components.pools().switches().allPaused();
     return List.of(
         Map.entry("active", !paused), Map.entry("paused", paused), Map.entry("suspended", false));
   }
 
   private static Future<Counts> counts(Snapshots node) {
-    Parts parts = node.parts();
-    return parts
-        .here(parts.proxy().clientCounts())
+    NodeComponents components = node.parts();
+    return components
+        .onControlLoop(components.proxy().clientCounts())
         .compose(
             clients ->
                 SettingTables.Usage.of(node)
@@ -115,9 +115,9 @@ final class ProcessTables {
                             new Counts(
                                 usage,
                                 clients,
-                                parts.proxy().cancels().forwarding().size(),
-                                parts.dns().cached().size(),
-                                parts.dns().pending())));
+                                components.proxy().cancels().forwarding().size(),
+                                components.dns().cached().size(),
+                                components.dns().pending())));
   }
 
   private static List<Map.Entry<String, Integer>> lists(Counts counts) {

@@ -32,12 +32,12 @@ final class PushCommands {
           .number("generation", Column.Type.INT8, row -> row.getKey().generation().number())
           .text("result", row -> row.getKey().results().get(row.getValue()));
 
-  private final Parts parts;
+  private final NodeComponents components;
   private final Pusher pusher;
 
-  PushCommands(Parts parts) {
-    this.parts = parts;
-    pusher = new Pusher(parts);
+  PushCommands(NodeComponents components) {
+    this.components = components;
+    pusher = new Pusher(components);
   }
 
   List<Command> all() {
@@ -48,7 +48,7 @@ final class PushCommands {
   }
 
   private Generation head() {
-    return parts.host().rollouts().history().head();
+    return components.node().rollouts().history().head();
   }
 
   /** The settings are what {@code pgfleet push} sends in place of this node's file. */
@@ -82,9 +82,9 @@ final class PushCommands {
   }
 
   private Future<Generation.Content> ownFile(boolean withUsers, Reply reply) {
-    Config config = parts.config();
+    Config config = components.config();
     Map<String, List<Line>> kept = head().content().users();
-    return parts
+    return components
         .control()
         .executeBlocking(
             () -> {
@@ -98,7 +98,7 @@ final class PushCommands {
 
   private Future<Generation.Content> sent(String json, boolean withUsers) {
     Map<String, List<Line>> kept = head().content().users();
-    return parts
+    return components
         .control()
         .executeBlocking(
             () -> {
@@ -119,11 +119,11 @@ final class PushCommands {
     }
     content.assignments().stream()
         .flatMap(line -> Stream.of(line.key(), line.value(), line.place()))
-        .forEach(Words::checkLength);
+        .forEach(CommandTokenizer::checkLength);
     content.users().values().stream()
         .flatMap(List::stream)
         .flatMap(line -> Stream.of(line.place(), line.text()))
-        .forEach(Words::checkLength);
+        .forEach(CommandTokenizer::checkLength);
     return content;
   }
 
@@ -147,7 +147,7 @@ final class PushCommands {
   }
 
   private Future<Reply> rollback(Command.Call call) {
-    History history = parts.host().rollouts().history();
+    History history = components.node().rollouts().history();
     Generation earlier =
         Stream.concat(Stream.of(Generation.ZERO), history.generations().stream())
             .filter(
@@ -173,7 +173,7 @@ final class PushCommands {
       Rollouts.Manner manner,
       String tag,
       Reply reply) {
-    String node = parts.fleet().name();
+    String node = components.fleet().name();
     long base = head().number();
     return content
         .compose(
@@ -194,7 +194,7 @@ final class PushCommands {
               return reply
                   .warnings(outcome.warnings())
                   .warnings(
-                      parts.fleet().vacantSeeds().stream().map(PushCommands::vacancy).toList())
+                      components.fleet().vacantSeeds().stream().map(PushCommands::vacancy).toList())
                   .sheet(
                       RESULTS.fill(
                           outcome.results().keySet().stream()

@@ -7,7 +7,7 @@ import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
 import io.pgfleet.endpoint.Address;
-import io.pgfleet.fleet.Answers;
+import io.pgfleet.fleet.FleetReplies;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.Member;
 import io.vertx.core.Future;
@@ -33,8 +33,8 @@ final class PushPreview {
   private static final String TOPIC = "preview";
   private static final int CONNECT_MILLIS = 2000;
   private static final int LOOKUP_MILLIS = 3000;
-  private static final Duration PATIENCE = Duration.ofSeconds(7);
-  private static final int MOST_SERVERS = 100;
+  private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(7);
+  private static final int MAX_SERVERS = 100;
 
   /**
    * What the nodes found.
@@ -47,31 +47,31 @@ final class PushPreview {
   record Findings(
       List<String> changes, boolean complete, List<String> refusals, List<String> warnings) {}
 
-  private record Plan(Config next, List<String> changes, Map<String, Database> servers) {}
+  private record Preview(Config next, List<String> changes, Map<String, Database> servers) {}
 
-  private final Parts parts;
+  private final NodeComponents components;
 
   /** The garbage collector would close one that is not referred to. */
   private @Nullable NetClient client;
 
-  private PushPreview(Parts parts) {
-    this.parts = parts;
+  private PushPreview(NodeComponents components) {
+    this.components = components;
   }
 
-  static void answerPeers(Parts parts) {
-    parts.fleet().requests().answer(TOPIC, new PushPreview(parts)::answer);
+  static void answerPeers(NodeComponents components) {
+    components.fleet().requests().answer(TOPIC, new PushPreview(components)::answer);
   }
 
-  static Future<Findings> of(Parts parts, Generation.Content content) {
-    List<Member> heard = parts.fleet().members().stream().filter(Member::isHeard).toList();
-    return parts
+  static Future<Findings> of(NodeComponents components, Generation.Content content) {
+    List<Member> heard = components.fleet().members().stream().filter(Member::isHeard).toList();
+    return components
         .fleet()
         .requests()
-        .ask(heard, TOPIC, content.json(), PATIENCE)
+        .ask(heard, TOPIC, content.json(), REPLY_TIMEOUT)
         .map(PushPreview::findings);
   }
 
-  private static Findings findings(Answers answers) {
+  private static Findings findings(FleetReplies answers) {
     Map<String, List<String>> misses = new TreeMap<>();
     answers
         .given()
@@ -98,7 +98,7 @@ final class PushPreview {
   }
 
   private Future<JsonObject> answer(JsonObject request) {
-    return parts
+    return components
         .control()
         .executeBlocking(() -> plan(Generation.Content.of(request)))
         .compose(
@@ -126,19 +126,19 @@ final class PushPreview {
   }
 
   /** Finds the servers that a database would move to, or a new one lead to. */
-  private Plan plan(Generation.Content content) {
-    Config now = parts.proxy().config();
-    Config next = parts.host().configUnder(content).orElse(now);
+  private Preview plan(Generation.Content content) {
+    Config now = components.proxy().config();
+    Config next = components.node().configUnder(content).orElse(now);
     Map<String, Database> before =
         now.databases().stream().collect(Collectors.toMap(Database::name, database -> database));
     Map<String, Database> servers = new TreeMap<>();
     for (Database database : next.databases()) {
       Database old = before.get(database.name());
-      if (servers.size() < MOST_SERVERS && (old == null || !place(old).equals(place(database)))) {
+      if (servers.size() < MAX_SERVERS && (old == null || !place(old).equals(place(database)))) {
         servers.putIfAbsent(place(database), database);
       }
     }
-    return new Plan(next, parts.host().changesTo(content), servers);
+    return new Preview(next, components.node().changesTo(content), servers);
   }
 
   private static String place(Database database) {
@@ -151,9 +151,9 @@ final class PushPreview {
   /** Succeeds if any of its addresses accepts a connection. */
   private Future<?> reach(Config config, Database database) {
     Supplier<@Nullable List<Address>> addresses =
-        () -> parts.dns().addresses(config, database.values());
+        () -> components.dns().addresses(config, database.values());
     long deadline = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(LOOKUP_MILLIS);
-    return parts
+    return components
         .until(() -> addresses.get() != null || System.nanoTime() - deadline > 0)
         .map(known -> requireNonNullElse(addresses.get(), List.<Address>of()))
         .compose(
@@ -173,7 +173,7 @@ final class PushPreview {
   private NetClient client() {
     if (client == null) {
       client =
-          parts
+          components
               .control()
               .owner()
               .createNetClient(new NetClientOptions().setConnectTimeout(CONNECT_MILLIS));

@@ -1,6 +1,6 @@
 package io.pgfleet.console;
 
-import io.pgfleet.auth.Access;
+import io.pgfleet.auth.AuthRules;
 import io.pgfleet.config.Assignment;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Entry;
@@ -23,7 +23,7 @@ public record PushedFile(Generation.Content content, List<String> passedOver) {
     Generation.Content content =
         withUsers
             ? settings.withUsers(
-                Access.filesOf(
+                AuthRules.filesOf(
                     Config.of(
                         file,
                         Stream.concat(

@@ -1,6 +1,6 @@
 package io.pgfleet.console;
 
-import io.pgfleet.auth.Access;
+import io.pgfleet.auth.AuthRules;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Line;
 import io.pgfleet.fleet.Generation;
@@ -25,33 +25,33 @@ public final class Pusher {
   public record Request(
       Generation.Content content, String user, Rollouts.Manner manner, boolean onlyIfChanged) {}
 
-  private final Parts parts;
+  private final NodeComponents components;
 
-  public Pusher(Parts parts) {
-    this.parts = parts;
+  public Pusher(NodeComponents components) {
+    this.components = components;
   }
 
   /** Has this node tell whoever is about to push what that would do here. */
-  public static void answerPeers(Parts parts) {
-    PushPreview.answerPeers(parts);
+  public static void answerPeers(NodeComponents components) {
+    PushPreview.answerPeers(components);
   }
 
   private Rollouts rollouts() {
-    return parts.host().rollouts();
+    return components.node().rollouts();
   }
 
   /** {@code base} is the number of the generation that the content was made from. */
   public Future<Rollouts.Outcome> push(Request request, long base) {
     // Working out the changes parses every setting, which is too long for the control loop.
-    return parts
+    return components
         .control()
         .executeBlocking(() -> changes(request))
         .compose(
             changes ->
                 request.manner == Rollouts.Manner.FORCE
                     ? roll(request, changes, request.manner, base)
-                    : DepartedNodes.counted(parts)
-                        .compose(counted -> PushPreview.of(parts, request.content))
+                    : DepartedNodes.counted(components)
+                        .compose(counted -> PushPreview.of(components, request.content))
                         .compose(found -> decide(request, changes, found, base)));
   }
 
@@ -59,14 +59,14 @@ public final class Pusher {
     Map<String, List<Line>> users = request.content.users();
     if (request.manner != Rollouts.Manner.FORCE
         && !users.isEmpty()
-        && parts.proxy().setup().access().users().contains(request.user)
-        && !Access.usersOf(users).contains(request.user)) {
+        && components.proxy().setup().access().users().contains(request.user)
+        && !AuthRules.usersOf(users).contains(request.user)) {
       throw new ConfigException(
           "the pushed users lack "
               + request.user
               + ", who could not log in to roll that back; add the user, or use FORCE");
     }
-    return parts.host().changesTo(request.content);
+    return components.node().changesTo(request.content);
   }
 
   private Future<Rollouts.Outcome> decide(
@@ -103,7 +103,7 @@ public final class Pusher {
             .push(
                 request.content,
                 changes,
-                request.user + "@" + parts.fleet().name(),
+                request.user + "@" + components.fleet().name(),
                 System.currentTimeMillis(),
                 manner)
         : Future.failedFuture("nothing was changed: another push was quicker; try again");

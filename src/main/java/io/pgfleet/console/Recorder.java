@@ -1,6 +1,6 @@
 package io.pgfleet.console;
 
-import io.pgfleet.fleet.Answers;
+import io.pgfleet.fleet.FleetReplies;
 import io.pgfleet.fleet.Member;
 import io.pgfleet.pool.Pool;
 import io.vertx.core.Context;
@@ -24,9 +24,9 @@ public final class Recorder {
 
   private record Look(List<PoolSample> pools, List<Problem> problems, long epochMillis) {}
 
-  private record Gathered(Answers answers, List<String> divergence) {}
+  private record Gathered(FleetReplies answers, List<String> divergence) {}
 
-  private final Parts parts;
+  private final NodeComponents components;
   private final Context admin;
   private final Supplier<Future<List<PoolSample>>> samples;
   private final ProblemLog problems = new ProblemLog();
@@ -36,17 +36,18 @@ public final class Recorder {
   private Future<?> recording = Future.succeededFuture();
 
   /** To be made on the control loop, where {@code samples} is called too. */
-  public Recorder(Parts parts, Context admin, Supplier<Future<List<PoolSample>>> samples) {
-    this.parts = parts;
+  public Recorder(
+      NodeComponents components, Context admin, Supplier<Future<List<PoolSample>>> samples) {
+    this.components = components;
     this.admin = admin;
     this.samples = samples;
-    parts
+    components
         .fleet()
         .requests()
         .answerInBulk(
             PROBLEMS,
             request ->
-                parts.here(
+                components.onControlLoop(
                     look(() ->
                             JsonObject.of(
                                 "rows",
@@ -54,13 +55,13 @@ public final class Recorder {
                                 "settings",
                                 settings.hashes()))
                         .toCompletionStage()));
-    parts
+    components
         .fleet()
         .requests()
         .answerInBulk(
             HISTORY,
             request ->
-                parts.here(
+                components.onControlLoop(
                     admin
                         .executeBlocking(() -> history.read(pool(request), request.getLong("last")))
                         .toCompletionStage()));
@@ -75,14 +76,15 @@ public final class Recorder {
 
   /** Whoever asks gets a look of their own, so that a command's effect shows at once. */
   private <T> Future<T> look(Callable<T> then) {
-    return parts
+    return components
         .onControl(
             () ->
                 samples
                     .get()
                     .map(
                         pools ->
-                            new Look(pools, NodeProblems.of(parts), System.currentTimeMillis())),
+                            new Look(
+                                pools, NodeProblems.of(components), System.currentTimeMillis())),
             admin)
         .compose(
             look ->
@@ -95,46 +97,48 @@ public final class Recorder {
 
   private void keep(Look look) {
     look.problems.addAll(
-        clients.find(look.pools, parts.proxy().incidents(), parts.proxy().hazards()));
+        clients.find(
+            look.pools, components.proxy().disconnectCounters(), components.proxy().hazards()));
     problems.see(look.problems, look.epochMillis);
-    settings.see(parts.proxy().config(), look.epochMillis);
-    if (parts.host().isReady() || !look.pools.isEmpty()) {
+    settings.see(components.proxy().config(), look.epochMillis);
+    if (components.node().isReady() || !look.pools.isEmpty()) {
       history.add(look.pools, look.epochMillis);
     }
   }
 
   /** This node's, worst first. */
   public Future<List<JsonObject>> ownProblems() {
-    return look(() -> problems.rows().stream().sorted(Verdict.WORST_FIRST).toList());
+    return look(() -> problems.rows().stream().sorted(FleetHealth.WORST_FIRST).toList());
   }
 
   /** The fleet's, worst first. A node that does not answer is one of them. */
   public Future<List<JsonObject>> fleetProblems() {
-    return parts
+    return components
         .onControl(
             () ->
                 askAll(PROBLEMS, new JsonObject())
                     .map(
                         answers ->
                             new Gathered(
-                                withoutLeaving(answers), parts.host().rollouts().divergence())),
+                                withoutLeaving(answers),
+                                components.node().rollouts().divergence())),
             admin)
         .compose(
             gathered ->
                 admin.executeBlocking(
                     () ->
-                        Verdict.merge(
+                        FleetHealth.merge(
                             gathered.answers,
                             gathered.divergence,
-                            parts.fleet().name(),
+                            components.fleet().name(),
                             System.currentTimeMillis())));
   }
 
   /** A node that has said goodbye is not silent. */
-  private Answers withoutLeaving(Answers answers) {
+  private FleetReplies withoutLeaving(FleetReplies answers) {
     Map<Member, String> failed = new LinkedHashMap<>(answers.failed());
-    failed.keySet().removeIf(member -> parts.fleet().isLeaving(member.tag()));
-    return new Answers(answers.given(), failed);
+    failed.keySet().removeIf(member -> components.fleet().isLeaving(member.tag()));
+    return new FleetReplies(answers.given(), failed);
   }
 
   /** The fleet's history of one pool, or of all for null, up to the last step that is over. */
@@ -144,7 +148,7 @@ public final class Recorder {
     if (pool != null) {
       request.put("database", pool.database()).put("user", pool.user());
     }
-    return parts
+    return components
         .onControl(() -> askAll(HISTORY, request), admin)
         .compose(
             answers ->
@@ -154,8 +158,8 @@ public final class Recorder {
                             .put("missing", new JsonArray(answers.complaints()))));
   }
 
-  private Future<Answers> askAll(String topic, JsonObject request) {
-    return parts.fleet().requests().askAll(topic, request, Tables.PATIENCE);
+  private Future<FleetReplies> askAll(String topic, JsonObject request) {
+    return components.fleet().requests().askAll(topic, request, Tables.REPLY_TIMEOUT);
   }
 
   private static Pool.@Nullable Key pool(JsonObject request) {

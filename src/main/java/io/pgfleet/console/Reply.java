@@ -4,8 +4,8 @@ import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
 import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.ErrorOrNotice;
 import io.pgfleet.wire.Frames;
-import io.pgfleet.wire.Report;
 import io.vertx.core.json.JsonObject;
 import java.util.ArrayList;
 import java.util.List;
@@ -26,25 +26,25 @@ final class Reply {
     return reply;
   }
 
-  Reply report(Report report) {
+  Reply report(ErrorOrNotice report) {
     report.write(out);
     return this;
   }
 
   Reply notice(String message) {
-    return report(Report.of("NOTICE", "00000", message));
+    return report(ErrorOrNotice.of("NOTICE", "00000", message));
   }
 
   Reply warnings(List<String> messages) {
-    messages.forEach(message -> report(Report.of("WARNING", "01000", message)));
+    messages.forEach(message -> report(ErrorOrNotice.of("WARNING", "01000", message)));
     return this;
   }
 
-  Reply sheet(Sheet sheet) {
-    warnings(sheet.warnings());
+  Reply sheet(TableSnapshot snapshot) {
+    warnings(snapshot.warnings());
     int mark = Frames.begin(out, Backend.ROW_DESCRIPTION);
-    out.writeShort(sheet.columns().size());
-    for (Column column : sheet.columns()) {
+    out.writeShort(snapshot.columns().size());
+    for (Column column : snapshot.columns()) {
       Frames.writeText(out, column.name());
       out.writeZero(6)
           .writeInt(column.type().oid)
@@ -53,9 +53,9 @@ final class Reply {
           .writeShort(0);
     }
     Frames.end(out, mark);
-    for (JsonObject row : sheet.rows()) {
+    for (JsonObject row : snapshot.rows()) {
       List<@Nullable String> values = new ArrayList<>();
-      sheet
+      snapshot
           .columns()
           .forEach(column -> values.add(Objects.toString(row.getValue(column.name()), null)));
       Backend.dataRow(out, values);

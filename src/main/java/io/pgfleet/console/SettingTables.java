@@ -7,10 +7,10 @@ import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.ValueType;
 import io.pgfleet.config.Values;
+import io.pgfleet.pool.DatabaseFlags;
 import io.pgfleet.pool.Pool;
-import io.pgfleet.pool.Switches;
-import io.pgfleet.proxy.client.Headcount;
-import io.pgfleet.proxy.server.Setup;
+import io.pgfleet.proxy.client.ClientLimits;
+import io.pgfleet.proxy.server.LoadedConfig;
 import io.vertx.core.Future;
 import java.util.Comparator;
 import java.util.List;
@@ -23,17 +23,21 @@ import org.jspecify.annotations.Nullable;
 /** The tables that show the configuration, and what is in use against its limits. */
 final class SettingTables {
   /** What the tables of databases and users are made from. Any thread may read it. */
-  record Usage(Setup setup, Snapshots.ServerCounts servers, Headcount clients, Switches switches) {
+  record Usage(
+      LoadedConfig setup,
+      Snapshots.ServerCounts servers,
+      ClientLimits clients,
+      DatabaseFlags switches) {
     static Future<Usage> of(Snapshots node) {
-      Parts parts = node.parts();
+      NodeComponents components = node.parts();
       return node.serverCounts()
           .map(
               servers ->
                   new Usage(
-                      parts.proxy().setup(),
+                      components.proxy().setup(),
                       servers,
-                      parts.proxy().headcount(),
-                      parts.pools().switches()));
+                      components.proxy().clientLimits(),
+                      components.pools().switches()));
     }
 
     Config config() {
@@ -79,13 +83,13 @@ final class SettingTables {
         Table.of(
             "CONFIG",
             config,
-            parts ->
+            components ->
                 Settings.global().stream()
-                    .map(setting -> new Value(parts.config(), setting))
+                    .map(setting -> new Value(components.config(), setting))
                     .toList()),
         Table.of("DATABASES", databases(), Usage::of, SettingTables::entries),
         Table.of("USERS", users(), Usage::of, SettingTables::knownUsers),
-        Table.of("PEERS", peers, parts -> parts.config().peers().entrySet()));
+        Table.of("PEERS", peers, components -> components.config().peers().entrySet()));
   }
 
   static @Nullable String hostOrder(Database database) {

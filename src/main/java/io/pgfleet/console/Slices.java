@@ -19,7 +19,7 @@ final class Slices {
   private static final long SLICE_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
 
   /** Above what every console and HTTP client can ask for at once. */
-  private static final int MOST_READINGS = 8192;
+  private static final int MAX_READINGS = 8192;
 
   private record Reading<S, T>(
       Iterator<S> rest, Function<S, T> read, List<T> results, Promise<List<T>> done) {
@@ -51,7 +51,7 @@ final class Slices {
 
   /** The list must not change meanwhile. */
   <S, T> Future<List<T>> map(List<S> items, Function<S, T> read) {
-    if (readings.size() >= MOST_READINGS) {
+    if (readings.size() >= MAX_READINGS) {
       return Future.failedFuture("too many tables are being read; try again");
     }
     Promise<List<T>> done = Promise.promise();

@@ -10,7 +10,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** Takes immutable copies of what the control loop owns, on that loop and in short slices. */
-record Snapshots(Parts parts, Slices slices) {
+record Snapshots(NodeComponents parts, Slices slices) {
   /** How many server connections each pool has. */
   record ServerCounts(List<Map.Entry<Pool.Key, Integer>> pools) {
     Map<String, Integer> by(Function<Pool.Key, String> name) {

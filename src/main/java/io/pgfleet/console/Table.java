@@ -18,7 +18,7 @@ record Table(
     Function<Snapshots, Future<Supplier<List<JsonObject>>>> reader) {
   /** A short table, whose items are immutable and quick to list on the control loop. */
   static <T> Table of(
-      String name, TableLayout<T> layout, Function<Parts, Collection<? extends T>> items) {
+      String name, TableLayout<T> layout, Function<NodeComponents, Collection<? extends T>> items) {
     return Table.<List<T>, T>of(
         name,
         layout,
@@ -40,7 +40,7 @@ record Table(
 
   /** One that reads only what any thread may, and so costs the control loop nothing. */
   static <T> Table offLoop(
-      String name, TableLayout<T> layout, Function<Parts, Collection<? extends T>> items) {
+      String name, TableLayout<T> layout, Function<NodeComponents, Collection<? extends T>> items) {
     return of(name, layout, node -> Future.succeededFuture(node.parts()), items);
   }
 }

@@ -54,8 +54,8 @@ final class TableLayout<T> {
     return List.copyOf(columns);
   }
 
-  Sheet fill(Collection<? extends T> items) {
-    return new Sheet(columns(), rows(items), List.of());
+  TableSnapshot fill(Collection<? extends T> items) {
+    return new TableSnapshot(columns(), rows(items), List.of());
   }
 
   /** Rows that cannot be changed. */

@@ -2,7 +2,7 @@ package io.pgfleet.console;
 
 import static java.util.Objects.requireNonNull;
 
-import io.pgfleet.fleet.Answers;
+import io.pgfleet.fleet.FleetReplies;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonArray;
@@ -28,7 +28,7 @@ public final class Tables {
   private static final String TOPIC = "table";
 
   /** A node that has not answered by then is named instead of waited for. */
-  public static final Duration PATIENCE = Duration.ofMillis(900);
+  public static final Duration REPLY_TIMEOUT = Duration.ofMillis(900);
 
   private static final Column NODE = new Column("node", Column.Type.TEXT);
 
@@ -75,9 +75,9 @@ public final class Tables {
   private static final Set<String> NODE_SECOND = Set.of("BUDGET", "ENDPOINTS", "CONFIG", "HISTORY");
 
   /** What the control loop gathers for a table's fleet form. */
-  private record Gathered(Answers answers, List<JsonObject> absent, List<String> divergence) {}
+  private record Gathered(FleetReplies answers, List<JsonObject> absent, List<String> divergence) {}
 
-  private final Parts parts;
+  private final NodeComponents components;
   private final Context admin;
   private final Snapshots snapshots;
   private final Recorder recorder;
@@ -85,11 +85,11 @@ public final class Tables {
   private final Map<String, Table> fleet;
 
   /** Tables whose futures complete on {@code admin}. To be made on the control loop. */
-  public Tables(Parts parts, Context admin) {
-    this.parts = parts;
+  public Tables(NodeComponents components, Context admin) {
+    this.components = components;
     this.admin = admin;
-    snapshots = new Snapshots(parts, new Slices(parts.control()));
-    recorder = new Recorder(parts, admin, () -> snapshots.ofEachPool(PoolSample::of));
+    snapshots = new Snapshots(components, new Slices(components.control()));
+    recorder = new Recorder(components, admin, () -> snapshots.ofEachPool(PoolSample::of));
     local =
         byName(
             Stream.of(
@@ -111,7 +111,7 @@ public final class Tables {
                     .filter(
                         table ->
                             MERGED.containsKey(table.name()) || LISTED.contains(table.name()))));
-    parts.fleet().requests().answerInBulk(TOPIC, this::answerPeer);
+    components.fleet().requests().answerInBulk(TOPIC, this::answerPeer);
   }
 
   public Recorder recorder() {
@@ -122,7 +122,7 @@ public final class Tables {
     Table table = fleet.get(request.getString("name"));
     return table == null
         ? Future.failedFuture("its release does not have this table")
-        : parts.here(
+        : components.onControlLoop(
             rows(table)
                 .map(rows -> JsonObject.of("rows", new JsonArray(rows)))
                 .toCompletionStage());
@@ -147,9 +147,9 @@ public final class Tables {
   }
 
   /** This node's rows, also of a table that the console shows only for the fleet. */
-  public Future<Sheet> local(String name) {
+  public Future<TableSnapshot> local(String name) {
     List<Column> columns = table(name).columns();
-    return view(name).compose(rows -> copied(new Sheet(columns, rows, List.of())));
+    return view(name).compose(rows -> copied(new TableSnapshot(columns, rows, List.of())));
   }
 
   /** The rows of {@link #local}, which cannot be changed and take far less memory. */
@@ -168,15 +168,15 @@ public final class Tables {
 
   private Future<List<JsonObject>> rows(Table table) {
     Future<Supplier<List<JsonObject>>> snapshot =
-        parts.onControl(() -> table.reader().apply(snapshots), admin);
+        components.onControl(() -> table.reader().apply(snapshots), admin);
     return snapshot.compose(rows -> offLoop(rows::get));
   }
 
   /** With rows that can be changed. */
-  private Future<Sheet> copied(Sheet sheet) {
+  private Future<TableSnapshot> copied(TableSnapshot sheet) {
     return offLoop(
         () ->
-            new Sheet(
+            new TableSnapshot(
                 sheet.columns(),
                 sheet.rows().stream().map(Tables::copy).toList(),
                 sheet.warnings()));
@@ -195,35 +195,35 @@ public final class Tables {
     return admin;
   }
 
-  public Future<Sheet> fleet(String name, boolean byNode) {
+  public Future<TableSnapshot> fleet(String name, boolean byNode) {
     if (name.equals(ProblemTable.NAME)) {
       return ProblemTable.fleet(recorder).compose(this::copied);
     }
-    return parts
+    return components
         .onControl(() -> gather(name), admin)
         .compose(gathered -> offLoop(() -> merge(name, byNode, gathered)));
   }
 
   private Future<Gathered> gather(String name) {
-    return parts
+    return components
         .fleet()
         .requests()
-        .askAll(TOPIC, JsonObject.of("name", name), PATIENCE)
+        .askAll(TOPIC, JsonObject.of("name", name), REPLY_TIMEOUT)
         .map(
             answers ->
                 new Gathered(
                     answers,
-                    AbsentRows.of(parts, name, answers),
-                    parts.host().rollouts().divergence()));
+                    AbsentRows.of(components, name, answers),
+                    components.node().rollouts().divergence()));
   }
 
-  private Sheet merge(String name, boolean byNode, Gathered gathered) {
+  private TableSnapshot merge(String name, boolean byNode, Gathered gathered) {
     List<Column> columns = new ArrayList<>(requireNonNull(fleet.get(name)).columns());
     List<String> keys = byNode ? null : MERGED.get(name);
     if (keys == null && !columns.contains(NODE)) {
       columns.add(NODE_SECOND.contains(name) ? 1 : 0, NODE);
     }
-    Answers answers = gathered.answers;
+    FleetReplies answers = gathered.answers;
     List<JsonObject> rows = answers.rows();
     rows.addAll(gathered.absent);
     List<JsonObject> shown =
@@ -240,7 +240,7 @@ public final class Tables {
               Merge.ranked(
                   RANKED.getOrDefault(name, List.of()), keys == null ? rows : Merge.by(keys, rows));
         };
-    return new Sheet(
+    return new TableSnapshot(
         columns,
         shown,
         Stream.concat(answers.complaints().stream(), gathered.divergence.stream()).toList());

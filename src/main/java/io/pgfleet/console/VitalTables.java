@@ -1,8 +1,8 @@
 package io.pgfleet.console;
 
 import io.pgfleet.pool.Pool;
-import io.pgfleet.proxy.server.Incidents;
-import io.pgfleet.stats.Span;
+import io.pgfleet.proxy.server.DisconnectCounters;
+import io.pgfleet.stats.LatencyKind;
 import io.pgfleet.stats.Stat;
 import java.util.Comparator;
 import java.util.List;
@@ -38,8 +38,8 @@ final class VitalTables {
             .number("peak_xact_ms", Column.Type.INT8, Vitals::peakTransactionMillis)
             .number("plan_errors", Column.Type.INT8, Vitals::planErrors)
             .text("limited_by", Vitals::bottleneck);
-    TableLayout<Map.Entry<Incidents.Key, Long>> closes =
-        new TableLayout<Map.Entry<Incidents.Key, Long>>()
+    TableLayout<Map.Entry<DisconnectCounters.Key, Long>> closes =
+        new TableLayout<Map.Entry<DisconnectCounters.Key, Long>>()
             .text("side", row -> row.getKey().side())
             .text("reason", row -> row.getKey().reason())
             .flag("at_login", row -> row.getKey().atLogin())
@@ -55,22 +55,24 @@ final class VitalTables {
             vitals,
             node -> node.ofEachPool(pool -> vitals(node.parts(), pool)),
             rows -> rows.stream().sorted(Comparator.comparing(Vitals::key)).toList()),
-        Table.offLoop("DISCONNECTS", closes, parts -> parts.proxy().incidents().rows()));
+        Table.offLoop(
+            "DISCONNECTS", closes, components -> components.proxy().disconnectCounters().rows()));
   }
 
-  private static Vitals vitals(Parts parts, Pool pool) {
+  private static Vitals vitals(NodeComponents components, Pool pool) {
     long now = System.nanoTime();
     int waiting = pool.waiting();
     long wait = pool.longestWait(now);
-    long running = parts.proxy().longestTransaction(pool);
+    long running = components.proxy().longestTransaction(pool);
     return new Vitals(
         pool.key(),
         pool.busy(),
         pool.slots().size(),
         waiting,
         TimeUnit.NANOSECONDS.toMillis(wait),
-        TimeUnit.NANOSECONDS.toMillis(Math.max(wait, pool.recentPeak(Span.WAIT, now))),
-        TimeUnit.NANOSECONDS.toMillis(Math.max(running, pool.recentPeak(Span.TRANSACTION, now))),
+        TimeUnit.NANOSECONDS.toMillis(Math.max(wait, pool.recentPeak(LatencyKind.WAIT, now))),
+        TimeUnit.NANOSECONDS.toMillis(
+            Math.max(running, pool.recentPeak(LatencyKind.TRANSACTION, now))),
         pool.totals().get(Stat.PLAN_ERRORS),
         waiting == 0 ? null : pool.bottleneck());
   }

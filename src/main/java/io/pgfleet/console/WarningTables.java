@@ -23,12 +23,13 @@ final class WarningTables {
             .unseen("epoch", each -> each.time().getEpochSecond());
     return List.of(
         Table.of("WARNINGS", layout, WarningTables::warnings),
-        Table.of("CERTIFICATES", certificates, parts -> parts.proxy().setup().certificates()));
+        Table.of(
+            "CERTIFICATES", certificates, components -> components.proxy().setup().certificates()));
   }
 
-  private static List<Warning> warnings(Parts parts) {
+  private static List<Warning> warnings(NodeComponents components) {
     List<Warning> warnings = new ArrayList<>();
-    FileDrift.of(parts)
+    FileDrift.of(components)
         .forEach(
             (file, nodes) ->
                 warnings.add(
@@ -38,11 +39,11 @@ final class WarningTables {
                             + file
                             + " differs from that on "
                             + String.join(", ", nodes))));
-    parts
-        .host()
+    components
+        .node()
         .watchFailures()
         .forEach(failure -> warnings.add(new Warning("watch_files", failure)));
-    CertificateExpiry.warnings(parts.proxy().setup().certificates())
+    CertificateExpiry.warnings(components.proxy().setup().certificates())
         .forEach(expiry -> warnings.add(new Warning("certificate", expiry)));
     return warnings;
   }

@@ -61,7 +61,7 @@ final class WorkloadTables {
         layout,
         node ->
             node.parts()
-                .here(node.parts().proxy().activity())
+                .onControlLoop(node.parts().proxy().activity())
                 .compose(
                     held ->
                         node.ofEachPool(node.parts().proxy()::abandoned)
@@ -92,9 +92,9 @@ final class WorkloadTables {
   }
 
   private static Future<Held> held(Snapshots node) {
-    Parts parts = node.parts();
-    return parts
-        .here(parts.proxy().applications())
+    NodeComponents components = node.parts();
+    return components
+        .onControlLoop(components.proxy().applications())
         .compose(
             rows ->
                 node.ofEachPool(
@@ -109,7 +109,7 @@ final class WorkloadTables {
                                     .filter(pool -> !pool.getValue().isEmpty())
                                     .collect(
                                         Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue)),
-                                parts.config())));
+                                components.config())));
   }
 
   private static List<Application> applications(Held held) {
@@ -117,7 +117,7 @@ final class WorkloadTables {
     held.rows.forEach(row -> merged.merge(row.key, row, ApplicationTotals::add));
     Map<ApplicationKey, ApplicationTotals> kept = new LinkedHashMap<>();
     for (ApplicationTotals row : merged.values().stream().sorted(BUSIEST_FIRST).toList()) {
-      ApplicationKey key = kept.size() < ApplicationTable.MOST_ROWS ? row.key : row.key.other();
+      ApplicationKey key = kept.size() < ApplicationTable.MAX_ROWS ? row.key : row.key.other();
       kept.computeIfAbsent(key, ApplicationTotals::new).add(row);
     }
     return kept.values().stream()
@@ -146,13 +146,13 @@ final class WorkloadTables {
             .text("query", QueryTotals::query)
             .number("calls", Column.Type.INT8, QueryTotals::calls)
             .millis("total_ms", QueryTotals::nanos)
-            .millis("max_ms", QueryTotals::mostNanos)
+            .millis("max_ms", QueryTotals::maxNanos)
             .number("errors", Column.Type.INT8, QueryTotals::errors)
             .text("read", QueryTotals::read);
     return Table.of(
         "QUERIES",
         layout,
-        node -> node.parts().here(node.parts().proxy().queries()),
+        node -> node.parts().onControlLoop(node.parts().proxy().queries()),
         WorkloadTables::heaviest);
   }
 
@@ -160,7 +160,7 @@ final class WorkloadTables {
     List<QueryTotals> all = merged(rows.stream().map(Supplier::get));
     return merged(
         IntStream.range(0, all.size())
-            .mapToObj(i -> i < ShapeTable.MOST_ROWS ? all.get(i) : all.get(i).asOther()));
+            .mapToObj(i -> i < ShapeTable.MAX_ROWS ? all.get(i) : all.get(i).asOther()));
   }
 
   private static List<QueryTotals> merged(Stream<QueryTotals> rows) {
@@ -182,6 +182,6 @@ final class WorkloadTables {
             .text("kind", event -> ValueType.spell(event.kind()).replace('-', '_'))
             .text("detail", EventLog.Event::detail)
             .number("epoch_ms", Column.Type.INT8, EventLog.Event::epochMillis);
-    return Table.offLoop("EVENTS", layout, parts -> parts.host().events());
+    return Table.offLoop("EVENTS", layout, components -> components.node().events());
   }
 }

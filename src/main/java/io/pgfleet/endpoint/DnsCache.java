@@ -31,7 +31,7 @@ import org.slf4j.LoggerFactory;
 /** Keeps each name's addresses for {@code dns_max_ttl}, and its last answer when a lookup fails. */
 public final class DnsCache {
   private static final Logger LOG = LoggerFactory.getLogger(DnsCache.class);
-  private static final long LEAST_TTL = TimeUnit.MILLISECONDS.toNanos(100);
+  private static final long MIN_TTL = TimeUnit.MILLISECONDS.toNanos(100);
   private static final long TIMEOUT_RETRY = TimeUnit.SECONDS.toNanos(1);
 
   /** A row of {@code SHOW DNS_HOSTS}. */
@@ -146,7 +146,7 @@ public final class DnsCache {
                   ttl = Math.min(ttl, TIMEOUT_RETRY);
                 }
               }
-              entry.expiresAt = clock.getAsLong() + Math.max(LEAST_TTL, ttl);
+              entry.expiresAt = clock.getAsLong() + Math.max(MIN_TTL, ttl);
               if (differs || !entry.answered) {
                 changed.accept(entry.answered);
                 entry.answered = true;

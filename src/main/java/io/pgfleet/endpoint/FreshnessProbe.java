@@ -37,7 +37,7 @@ public final class FreshnessProbe {
 
   public final Address primary;
   public final long waitNanos;
-  final Finding primaryFinding;
+  final HealthResult primaryFinding;
   final HealthConnection.Lease lease;
   private final ServerHistory history;
   private final Runnable changed;
@@ -63,7 +63,7 @@ public final class FreshnessProbe {
   /** {@code changed} is run when a standby has become unfit for reads. */
   FreshnessProbe(
       Address primary,
-      Finding finding,
+      HealthResult health,
       HealthConnection.Lease lease,
       Duration wait,
       ServerHistory history,
@@ -72,14 +72,14 @@ public final class FreshnessProbe {
     this.lease = lease;
     this.history = history;
     this.changed = changed;
-    primaryFinding = finding;
+    primaryFinding = health;
     waitNanos = wait.toNanos();
   }
 
-  boolean isOf(Address address, Finding finding, Duration wait) {
+  boolean isOf(Address address, HealthResult health, Duration wait) {
     return primary.equals(address)
-        && finding.system().equals(primaryFinding.system())
-        && finding.timeline() == primaryFinding.timeline()
+        && health.system().equals(primaryFinding.system())
+        && health.timeline() == primaryFinding.timeline()
         && wait.toNanos() == waitNanos;
   }
 
@@ -104,11 +104,11 @@ public final class FreshnessProbe {
    * Whether any node has found that a standby has WAL that this primary did not write. That holds
    * until the standby restarts, since the primary may overtake it and look the same again.
    */
-  boolean hasDiverged(Backend standby) {
+  boolean hasDiverged(BackendIdentity standby) {
     return history.get(divergence(standby)) > 0;
   }
 
-  void noteDiverged(Standby standby, Backend session, String sign) {
+  void noteDiverged(Standby standby, BackendIdentity session, String sign) {
     if (!hasDiverged(session)) {
       LOG.warn(
           "standby {} has diverged from the primary {}, and serves no reads until it is rebuilt: {}",
@@ -120,7 +120,7 @@ public final class FreshnessProbe {
     changed.run();
   }
 
-  private String divergence(Backend standby) {
+  private String divergence(BackendIdentity standby) {
     return "diverged/" + primary + "/" + primaryFinding.timeline() + "/" + standby.serverRun();
   }
 

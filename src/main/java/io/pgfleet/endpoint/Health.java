@@ -54,7 +54,7 @@ public final class Health {
   private static final class Check {
     final Address address;
     final HealthConnection.Lease lease;
-    Finding finding = Finding.NONE;
+    HealthResult finding = HealthResult.NONE;
     String error = "";
     long askedAt;
     boolean due = true;
@@ -126,9 +126,9 @@ public final class Health {
         .collect(Collectors.joining(", ", "SELECT ", ""));
   }
 
-  public Finding finding(Address address) {
+  public HealthResult finding(Address address) {
     Check check = checks.get(address.toString());
-    return check == null ? Finding.NONE : check.finding;
+    return check == null ? HealthResult.NONE : check.finding;
   }
 
   /** Checks are numbered as they begin, and this is the last number. */
@@ -157,7 +157,7 @@ public final class Health {
   }
 
   /** Of the servers that are watched, by address. */
-  public Map<String, Finding> findings() {
+  public Map<String, HealthResult> findings() {
     return checks.entrySet().stream()
         .collect(Collectors.toMap(Map.Entry::getKey, check -> check.getValue().finding));
   }
@@ -192,7 +192,7 @@ public final class Health {
   }
 
   /** Follows these lists of watched servers, and no others. */
-  public void follow(Map<List<Address>, ReplicaSet.Terms> lists, ServerHistory history) {
+  public void follow(Map<List<Address>, ReplicaSet.Requirements> lists, ServerHistory history) {
     replicaSets.forEach(
         (servers, set) -> {
           if (!lists.containsKey(servers)) {
@@ -201,12 +201,12 @@ public final class Health {
         });
     replicaSets.keySet().retainAll(lists.keySet());
     lists.forEach(
-        (servers, terms) ->
+        (servers, settings) ->
             replicaSets
                 .computeIfAbsent(
                     servers,
                     absent -> new ReplicaSet(servers, this, history, () -> changed.accept(false)))
-                .follow(terms));
+                .follow(settings));
   }
 
   /** Checks those of the watched servers that are due. */
@@ -225,7 +225,7 @@ public final class Health {
             .query(Health::query)
             .recover(
                 failure ->
-                    check.finding.state() == Finding.State.UP
+                    check.finding.state() == HealthResult.State.UP
                             && !(failure instanceof TimeoutException)
                         ? check.lease.query(Health::query)
                         : Future.failedFuture(failure))
@@ -249,7 +249,7 @@ public final class Health {
 
   private void found(Check check, long number, AsyncResult<RowSet<Row>> answer) {
     Address address = check.address;
-    Finding before = check.finding;
+    HealthResult before = check.finding;
     boolean awaited = check.awaited;
     check.asking = false;
     check.awaited = false;
@@ -258,8 +258,8 @@ public final class Health {
       check.origin =
           new Origin(number, connection(address).logins(), Objects.toString(row.getValue(4), ""));
       check.finding =
-          new Finding(
-              Finding.State.UP,
+          new HealthResult(
+              HealthResult.State.UP,
               row.getBoolean(0),
               row.getBoolean(0) || row.getBoolean(1),
               row.getString(2),
@@ -272,8 +272,8 @@ public final class Health {
       check.finding =
           before.in(
               answer.cause() instanceof PgException error && !error.getSqlState().startsWith("57P")
-                  ? Finding.State.REFUSING
-                  : Finding.State.DOWN);
+                  ? HealthResult.State.REFUSING
+                  : HealthResult.State.DOWN);
     }
     if (!check.finding.equals(before)) {
       if (answer.succeeded()) {
@@ -285,7 +285,7 @@ public final class Health {
       } else {
         LOG.warn("the health check of {} failed: {}", address, check.error);
       }
-      changed.accept(before.state() != Finding.State.UNASKED);
+      changed.accept(before.state() != HealthResult.State.UNASKED);
     } else if (awaited) {
       changed.accept(false);
     }

@@ -41,17 +41,17 @@ final class Lineage {
 
   private final HealthConnection.Lease lease;
   private final PrimaryState primary;
-  private final Backend standby;
+  private final BackendIdentity standby;
   private State state = State.NEW;
   private long suspectCommitTime;
 
-  Lineage(HealthConnection.Lease lease, PrimaryState primary, Backend standby) {
+  Lineage(HealthConnection.Lease lease, PrimaryState primary, BackendIdentity standby) {
     this.lease = lease;
     this.primary = primary;
     this.standby = standby;
   }
 
-  boolean isOf(Backend primarySession, Backend standbySession) {
+  boolean isOf(BackendIdentity primarySession, BackendIdentity standbySession) {
     return primary.session().equals(primarySession) && standby.equals(standbySession);
   }
 

@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
 public record PrimaryState(
     long number,
     long askedAt,
-    Backend session,
+    BackendIdentity session,
     long timeline,
     long time,
     long xmax,
@@ -40,11 +40,11 @@ public record PrimaryState(
       left(pg_walfile_name(pg_current_wal_lsn()), 8), (extract(epoch FROM clock_timestamp()) * 1e6)::int8""";
 
   static String query(Set<Capability> missing) {
-    return QUERY.formatted(Backend.columns(missing));
+    return QUERY.formatted(BackendIdentity.columns(missing));
   }
 
   static PrimaryState of(Row row, long number, long askedAt, @Nullable PrimaryState previous) {
-    Backend session = Backend.of(row);
+    BackendIdentity session = BackendIdentity.of(row);
     String[] snapshot = row.getString(2).split("[:,]", 0);
     long xmax = Long.parseLong(snapshot[1]);
     List<Long> running = Stream.of(snapshot).skip(2).map(Long::valueOf).toList();

@@ -44,7 +44,7 @@ public final class Promotions {
    * @param replaced the old primaries, which must not be used
    * @param settled false while a further health check must show whether a server was promoted
    */
-  record Verdict(Set<Address> replaced, boolean settled) {}
+  record Choice(Set<Address> replaced, boolean settled) {}
 
   /** A server's {@code role}, and how many health checks had begun when this node learned it. */
   private record KnownRole(long role, long checks) {}
@@ -52,7 +52,7 @@ public final class Promotions {
   /** A role that this node has seen in one health session. */
   private record Witnessed(long session, boolean standby) {}
 
-  private record Server(Address address, Finding finding, Health.Origin origin, String name) {
+  private record Server(Address address, HealthResult finding, Health.Origin origin, String name) {
     Witnessed witnessed() {
       return new Witnessed(origin.session(), finding.standby());
     }
@@ -82,19 +82,24 @@ public final class Promotions {
   }
 
   /** Records the latest findings of a database's servers, and judges their primaries. */
-  Verdict judge(Database database, List<Address> addresses) {
+  Choice judge(Database database, List<Address> addresses) {
     // By the hosts too, since a clone under another name has the same system identifier.
     String list =
         String.join(",", new TreeSet<>(database.values().get(Settings.HOST)))
             + ":"
             + StringUtils.join(new TreeSet<>(database.values().ports()), ',')
             + "/";
-    List<Finding> findings = addresses.stream().map(health::finding).toList();
-    boolean allAsked = findings.stream().noneMatch(each -> each.state() == Finding.State.UNASKED);
+    List<HealthResult> findings = addresses.stream().map(health::finding).toList();
+    boolean allAsked =
+        findings.stream().noneMatch(each -> each.state() == HealthResult.State.UNASKED);
     Set<Address> replaced = new HashSet<>();
     boolean settled = true;
     for (String system :
-        findings.stream().filter(Finding::isHealthy).map(Finding::system).distinct().toList()) {
+        findings.stream()
+            .filter(HealthResult::isHealthy)
+            .map(HealthResult::system)
+            .distinct()
+            .toList()) {
       String cluster = list + system;
       List<Server> servers = serversOf(cluster, system, database, addresses);
       List<Server> primaries = servers.stream().filter(Server::isPrimary).toList();
@@ -106,7 +111,7 @@ public final class Promotions {
         if (isOdd(role(server)) && !server.witnessed().equals(witnessed.get(server.name))) {
           // The fleet knows it as a standby, and the finding may be older than that knowledge.
           replaced.add(server.address);
-          settled &= server.finding.state() != Finding.State.UP || server.address.fallback();
+          settled &= server.finding.state() != HealthResult.State.UP || server.address.fallback();
         } else if (isOnOldTimeline(cluster, server) || isReplaced(server)) {
           replaced.add(server.address);
           report(server);
@@ -115,7 +120,7 @@ public final class Promotions {
         }
       }
     }
-    return new Verdict(replaced, settled);
+    return new Choice(replaced, settled);
   }
 
   /** A server that does not answer may belong to any cluster, so it counts in each. */
@@ -159,7 +164,7 @@ public final class Promotions {
     List<Server> inferred = new ArrayList<>();
     Set<String> visited = new HashSet<>();
     for (Server server : servers) {
-      if (server.finding.state() != Finding.State.UP || !visited.add(server.name)) {
+      if (server.finding.state() != HealthResult.State.UP || !visited.add(server.name)) {
         continue;
       }
       long before = role(server);

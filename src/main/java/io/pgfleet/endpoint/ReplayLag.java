@@ -11,7 +11,7 @@ final class ReplayLag {
   /**
    * Past this many, a new position takes the last one's place and time, so no lag seems shorter.
    */
-  private static final int MOST_POSITIONS = 4096;
+  private static final int MAX_POSITIONS = 4096;
 
   private static final int PAGE_BYTES = 8192;
 
@@ -38,7 +38,7 @@ final class ReplayLag {
     if (due > replayed && (lacked.isEmpty() || due > lacked.getLast().position)) {
       long since = first ? askedAt - commitAge : askedAt;
       lacked.add(
-          new Lacked(due, lacked.size() < MOST_POSITIONS ? since : lacked.removeLast().since));
+          new Lacked(due, lacked.size() < MAX_POSITIONS ? since : lacked.removeLast().since));
     }
     return lacked.isEmpty() ? 0 : now - lacked.element().since;
   }

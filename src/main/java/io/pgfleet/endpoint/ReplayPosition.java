@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class ReplayPosition {
   /** For so many times {@code standby_wait} it may be late before reads cease to wait for it. */
-  private static final int PATIENCE = 3;
+  private static final int LATE_WAITS = 3;
 
   /** Reads have waited for this state of the primary since {@code at}. */
   private record Aim(PrimaryState primary, long at) {}
@@ -94,7 +94,7 @@ public final class ReplayPosition {
   }
 
   void primaryAnswered(PrimaryState primary) {
-    Backend session = standby.session;
+    BackendIdentity session = standby.session;
     if (lineage != null && (session == null || !lineage.isOf(primary.session(), session))) {
       lineage = null;
       proved = false;
@@ -174,7 +174,7 @@ public final class ReplayPosition {
         lateSince = newest.at;
       }
     }
-    lagging = late && now - lateSince > PATIENCE * probe.waitNanos;
+    lagging = late && now - lateSince > LATE_WAITS * probe.waitNanos;
   }
 
   /** Sees to it that the standby is asked after this moment. */

@@ -25,9 +25,10 @@ public final class ReplicaSet {
    * @param patience {@code standby_wait}; null if no entry reads from standbys
    * @param limited whether one has a {@code max_standby_lag}
    */
-  public record Terms(@Nullable Address primary, @Nullable Duration patience, boolean limited) {
-    public Terms and(Terms other) {
-      return new Terms(
+  public record Requirements(
+      @Nullable Address primary, @Nullable Duration patience, boolean limited) {
+    public Requirements and(Requirements other) {
+      return new Requirements(
           patience != null || other.patience == null ? primary : other.primary,
           patience != null ? patience : other.patience,
           limited || other.limited);
@@ -39,7 +40,7 @@ public final class ReplicaSet {
   private final ServerHistory history;
   private final Runnable changed;
   private final Map<Address, Standby> standbys = new LinkedHashMap<>();
-  private Terms terms = new Terms(null, null, false);
+  private Requirements terms = new Requirements(null, null, false);
   private @Nullable FreshnessProbe probe;
   private @Nullable ResultSettings primarySettings;
   private boolean hasHadPrimary;
@@ -57,13 +58,13 @@ public final class ReplicaSet {
   }
 
   /** Takes the latest findings. */
-  public void follow(Terms next) {
+  public void follow(Requirements next) {
     due |= !next.equals(terms);
     terms = next;
     hasHadPrimary |= next.primary != null;
     for (Address address : servers) {
-      Finding finding = health.finding(address);
-      if (finding.state() != Finding.State.UP || !finding.standby() || address.fallback()) {
+      HealthResult finding = health.finding(address);
+      if (finding.state() != HealthResult.State.UP || !finding.standby() || address.fallback()) {
         Optional.ofNullable(standbys.remove(address)).ifPresent(Standby::forget);
       } else if (!standbys.containsKey(address)) {
         standbys.put(address, new Standby(address, health.lease(address)));
@@ -122,13 +123,13 @@ public final class ReplicaSet {
   public @Nullable String objection(Address address) {
     Standby standby = standbys.get(address);
     if (standby == null) {
-      return health.finding(address).state() == Finding.State.UP
+      return health.finding(address).state() == HealthResult.State.UP
           ? "it is no standby"
           : "its health check fails";
     } else if (probe == null) {
       return "there is no primary";
     }
-    Finding primary = probe.primaryFinding;
+    HealthResult primary = probe.primaryFinding;
     String system = health.finding(address).system();
     if (standby.refusal() != null) {
       return standby.refusal();

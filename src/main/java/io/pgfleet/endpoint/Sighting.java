@@ -17,7 +17,7 @@ import java.util.Set;
 public record Sighting(
     long askedAt,
     long answeredAt,
-    Backend session,
+    BackendIdentity session,
     long position,
     long xmax,
     Set<Long> uncommitted,
@@ -41,7 +41,7 @@ public record Sighting(
 
   static String query(Set<Capability> missing) {
     return QUERY.formatted(
-        Backend.columns(missing), MAX_NEWER, Capability.RECOVERY_STATE.sql(missing));
+        BackendIdentity.columns(missing), MAX_NEWER, Capability.RECOVERY_STATE.sql(missing));
   }
 
   static Tuple parameters(PrimaryState primary) {
@@ -54,7 +54,7 @@ public record Sighting(
     return new Sighting(
         askedAt,
         answeredAt,
-        Backend.of(row),
+        BackendIdentity.of(row),
         row.getLong(2),
         row.getLong(3),
         Set.copyOf(List.of(row.getArrayOfLongs(4))),

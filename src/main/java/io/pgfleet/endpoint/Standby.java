@@ -37,7 +37,7 @@ public final class Standby {
   final HealthConnection.Lease lease;
 
   /** The health session in which {@link #timeline} was read; null for none. */
-  @Nullable Backend session;
+  @Nullable BackendIdentity session;
 
   long timeline;
   @Nullable ResultSettings settings;
@@ -94,7 +94,7 @@ public final class Standby {
             done ->
                 identify && !forgotten
                     ? lease
-                        .attempt(missing -> TIMELINE.formatted(Backend.columns(missing)))
+                        .attempt(missing -> TIMELINE.formatted(BackendIdentity.columns(missing)))
                         .onSuccess(this::identified)
                     : Future.succeededFuture())
         .compose(
@@ -141,7 +141,7 @@ public final class Standby {
 
   private void identified(RowSet<Row> rows) {
     Row row = rows.iterator().next();
-    session = Backend.of(row);
+    session = BackendIdentity.of(row);
     timeline = row.getLong(2);
   }
 }

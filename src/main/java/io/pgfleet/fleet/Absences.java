@@ -18,7 +18,7 @@ record Absences(List<Silent> silent, List<Gone> gone) {
    *
    * @param inDns whether {@code cluster_dns} has ever given its address
    */
-  record Silent(Notice last, boolean down, boolean inDns) {}
+  record Silent(NodeAnnouncement last, boolean down, boolean inDns) {}
 
   /**
    * A process that said goodbye, was replaced or was evicted, and the serial of its last notice.
@@ -48,15 +48,15 @@ record Absences(List<Silent> silent, List<Gone> gone) {
   /** Throws a runtime exception for what it cannot read. */
   static Absences of(JsonObject json) {
     return new Absences(
-        Documents.objects(json.getJsonArray("silent")).stream()
+        JsonViews.objects(json.getJsonArray("silent")).stream()
             .map(
                 node ->
                     new Silent(
-                        requireNonNull(Notice.decode(node.getString("last"))),
+                        requireNonNull(NodeAnnouncement.decode(node.getString("last"))),
                         node.getBoolean("down"),
                         node.getBoolean("in_dns")))
             .toList(),
-        Documents.objects(json.getJsonArray("gone")).stream()
+        JsonViews.objects(json.getJsonArray("gone")).stream()
             .map(
                 node ->
                     new Gone(

@@ -26,7 +26,7 @@ record Ballot(History history, int coordinator, Map<String, Long> voters, boolea
     return new Ballot(
         History.of(json.getJsonArray("history")),
         json.getInteger("coordinator"),
-        Documents.numbers(json.getJsonObject("voters")),
+        JsonViews.numbers(json.getJsonObject("voters")),
         json.getBoolean("force"));
   }
 }

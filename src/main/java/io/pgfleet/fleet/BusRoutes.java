@@ -18,7 +18,7 @@ final class BusRoutes extends HazelcastClusterManager {
   /** The member attribute that holds a node's id. Release 0.2.0 needs it on every member. */
   static final String ID = "__vertx.nodeId";
 
-  private static final int MOST_ROUTES = 1000;
+  private static final int MAX_ROUTES = 1000;
 
   private final String id;
   private final Map<String, String> routes = new ConcurrentHashMap<>();
@@ -51,7 +51,7 @@ final class BusRoutes extends HazelcastClusterManager {
 
   /** Says which node has the consumer of a bus address. It comes before each request. */
   void route(String busAddress, String node) {
-    if (routes.size() >= MOST_ROUTES) {
+    if (routes.size() >= MAX_ROUTES) {
       routes.clear();
     }
     routes.put(busAddress, node);

@@ -47,7 +47,7 @@ import org.slf4j.LoggerFactory;
  */
 final class Cluster {
   private static final Logger LOG = LoggerFactory.getLogger(Cluster.class);
-  private static final int MOST_QUEUED_READS = 64;
+  private static final int MAX_QUEUED_READS = 64;
 
   private static final int BUS_SECONDS = 30;
 
@@ -83,7 +83,7 @@ final class Cluster {
       HazelcastInstance member,
       IMap<String, String> notices,
       InetSocketAddress listen,
-      Identity identity,
+      ClusterCertificate identity,
       int tag)
       throws TimeoutException {
     this.member = member;
@@ -107,11 +107,11 @@ final class Cluster {
         1,
         0,
         TimeUnit.SECONDS,
-        new ArrayBlockingQueue<>(MOST_QUEUED_READS),
+        new ArrayBlockingQueue<>(MAX_QUEUED_READS),
         new DefaultThreadFactory(name, true));
   }
 
-  private static VertxOptions options(InetSocketAddress listen, Identity identity) {
+  private static VertxOptions options(InetSocketAddress listen, ClusterCertificate identity) {
     EventBusOptions bus =
         new EventBusOptions()
             .setHost(NetUtil.toAddressString(listen.getAddress()))
@@ -124,7 +124,7 @@ final class Cluster {
             .setTrustAll(false)
             .setClientAuth(ClientAuth.REQUIRED)
             .setSslEngineOptions(new JdkSSLEngineOptions())
-            .setEnabledSecureTransportProtocols(Set.of(Identity.PROTOCOL))
+            .setEnabledSecureTransportProtocols(Set.of(ClusterCertificate.PROTOCOL))
             .setKeyCertOptions(identity.store())
             .setTrustOptions(identity.store());
     return new VertxOptions()
@@ -173,8 +173,8 @@ final class Cluster {
   }
 
   /** Posts without waiting. Of the notices that pile up meanwhile, only the last is written. */
-  void post(String notice) {
-    if (unposted.getAndSet(notice) != null) {
+  void post(String announcement) {
+    if (unposted.getAndSet(announcement) != null) {
       return;
     }
     try {
@@ -192,14 +192,14 @@ final class Cluster {
   }
 
   /** Gives every notice in the map, as it stands once ours is there. */
-  CompletableFuture<List<String>> postThenRead(String notice) {
-    return CompletableFuture.completedFuture(notice)
+  CompletableFuture<List<String>> postThenRead(String announcement) {
+    return CompletableFuture.completedFuture(announcement)
         .thenAcceptAsync(this::write, poster)
         .thenApplyAsync(written -> List.copyOf(notices.values()), reader);
   }
 
   /** Writes under a key that this member owns, so that a frozen one cannot hold the write up. */
-  private void write(String notice) {
+  private void write(String announcement) {
     PartitionService partitions = member.getPartitionService();
     Predicate<String> isOurs =
         candidate ->
@@ -212,7 +212,7 @@ final class Cluster {
               .findFirst()
               .orElse(tag + ".0");
     }
-    notices.set(key, notice);
+    notices.set(key, announcement);
   }
 
   /** Asks the process with a tag at a {@code cluster_listen}, or with 0 whichever is there. */
@@ -253,8 +253,8 @@ final class Cluster {
   }
 
   /** Posts a last notice, and hands this member's partitions to the others. */
-  CompletableFuture<Void> leave(String notice) {
-    return CompletableFuture.completedFuture(notice)
+  CompletableFuture<Void> leave(String announcement) {
+    return CompletableFuture.completedFuture(announcement)
         .thenAcceptAsync(this::write, poster)
         .thenRunAsync(member::shutdown, poster);
   }

@@ -21,7 +21,7 @@ final class Coordinator {
   private static final Duration VALIDATION = Duration.ofSeconds(5);
 
   private final Peers peers;
-  private final Site site;
+  private final RolloutTarget target;
   private final Voter voter;
   private final List<Member> voters;
   private final Ballot ballot;
@@ -29,9 +29,9 @@ final class Coordinator {
   private final Map<String, String> results = new TreeMap<>();
   private final List<String> warnings = new ArrayList<>();
 
-  Coordinator(Peers peers, Site site, Voter voter, History history, boolean force) {
+  Coordinator(Peers peers, RolloutTarget target, Voter voter, History history, boolean force) {
     this.peers = peers;
-    this.site = site;
+    this.target = target;
     this.voter = voter;
     voters = new ArrayList<>(peers.members().stream().filter(Member::isHeard).toList());
     ballot =
@@ -65,7 +65,11 @@ final class Coordinator {
         .compose(first -> validate(asked.subList(1, asked.size()), false))
         .compose(
             valid ->
-                ask(List.copyOf(voters), Voter.HOLD, id, site.switchTimeout().plus(Voter.PATIENCE)))
+                ask(
+                    List.copyOf(voters),
+                    Voter.HOLD,
+                    id,
+                    target.switchTimeout().plus(Voter.REPLY_TIMEOUT)))
         .compose(voted -> everyoneIsHere())
         .transform(votes -> votes.succeeded() ? decide() : abort(asked, Causes.of(votes.cause())));
   }
@@ -73,7 +77,7 @@ final class Coordinator {
   private Future<?> everyoneIsHere() {
     List<Member> members = peers.members();
     Set<String> missing = new TreeSet<>();
-    site.fenced().stream()
+    target.fenced().stream()
         .filter(tag -> !votes(tag))
         .forEach(tag -> missing.add(Member.nameOf(members, tag)));
     members.stream()
@@ -103,10 +107,10 @@ final class Coordinator {
   }
 
   /** Fails unless all say yes. FORCE goes on without those that say nothing. */
-  private Future<Answers> ask(
+  private Future<FleetReplies> ask(
       List<Member> members, String topic, JsonObject body, Duration timeout) {
     Set<Member> silent = new HashSet<>();
-    return Answers.of(
+    return FleetReplies.of(
             members,
             member ->
                 peers
@@ -135,18 +139,19 @@ final class Coordinator {
   }
 
   private Future<Rollouts.Outcome> abort(List<Member> asked, String cause) {
-    return Answers.of(asked, member -> peers.ask(member.tag(), Voter.ABORT, id, Voter.PATIENCE))
+    return FleetReplies.of(
+            asked, member -> peers.ask(member.tag(), Voter.ABORT, id, Voter.REPLY_TIMEOUT))
         .compose(told -> Future.failedFuture("nothing was changed: " + cause));
   }
 
   /** From here on it never says abort, since a commit that it thinks lost may have arrived. */
   private Future<Rollouts.Outcome> decide() {
     List<Member> others = voters.stream().filter(member -> member.tag() != peers.tag()).toList();
-    return Answers.of(
+    return FleetReplies.of(
             others,
             member ->
                 peers
-                    .ask(member.tag(), Voter.COMMIT, id, Voter.PATIENCE)
+                    .ask(member.tag(), Voter.COMMIT, id, Voter.REPLY_TIMEOUT)
                     .onSuccess(applied -> voter.commit(ballot.id())))
         .compose(
             answers -> {
@@ -172,7 +177,7 @@ final class Coordinator {
                   .map(
                       applied -> {
                         String own = "node " + Member.nameOf(voters, peers.tag()) + ": ";
-                        site.commitWarnings().forEach(warning -> warnings.add(own + warning));
+                        target.commitWarnings().forEach(warning -> warnings.add(own + warning));
                         return outcome();
                       });
             });

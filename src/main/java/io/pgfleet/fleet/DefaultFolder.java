@@ -53,7 +53,7 @@ final class DefaultFolder {
   /** The file that gives the client address of the folder's last writer. */
   private static final String ADDRESS = "address";
 
-  private enum Claim {
+  private enum FolderLock {
     HELD,
     TAKEN_AT_SAME_ADDRESS,
     TAKEN_AT_OTHER_ADDRESS
@@ -117,10 +117,10 @@ final class DefaultFolder {
         return path + " belongs to another user";
       }
       generationsAtStart = generations();
-      Claim claim = tryLock();
-      if (claim == Claim.TAKEN_AT_OTHER_ADDRESS) {
+      FolderLock claim = tryLock();
+      if (claim == FolderLock.TAKEN_AT_OTHER_ADDRESS) {
         return "a node at another address, which was started from the same file, uses " + path;
-      } else if (claim == Claim.HELD) {
+      } else if (claim == FolderLock.HELD) {
         Files.writeString(path.resolve(ADDRESS), address);
       }
       mentionOtherFolders();
@@ -138,7 +138,7 @@ final class DefaultFolder {
   /** Why this process cannot write the folder now; null if it can. */
   synchronized @Nullable String obstacle() {
     try {
-      if (lock == null && tryLock() != Claim.HELD) {
+      if (lock == null && tryLock() != FolderLock.HELD) {
         return "another process, which was started from the same file and variables, uses " + path;
       }
       if (!current && generationsAtStart != generations()) {
@@ -158,23 +158,23 @@ final class DefaultFolder {
     return Digests.of(Files.isRegularFile(file) ? Files.readAllBytes(file) : new byte[0]);
   }
 
-  private Claim tryLock() throws IOException {
+  private FolderLock tryLock() throws IOException {
     StateHome.create(path);
     FileChannel file = FileChannel.open(path.resolve("lock"), CREATE, WRITE);
-    Claim claim;
+    FolderLock claim;
     try {
       if (file.tryLock(addressByte, 1, false) == null) {
-        claim = Claim.TAKEN_AT_SAME_ADDRESS;
+        claim = FolderLock.TAKEN_AT_SAME_ADDRESS;
       } else if (file.tryLock(WRITER_BYTE, 1, false) == null) {
-        claim = Claim.TAKEN_AT_OTHER_ADDRESS;
+        claim = FolderLock.TAKEN_AT_OTHER_ADDRESS;
       } else {
-        claim = Claim.HELD;
+        claim = FolderLock.HELD;
       }
     } catch (IOException noLocks) {
       // On a file system without locks, the folder's name alone keeps nodes apart.
-      claim = Claim.HELD;
+      claim = FolderLock.HELD;
     }
-    if (claim == Claim.HELD) {
+    if (claim == FolderLock.HELD) {
       lock = file;
     } else {
       file.close();

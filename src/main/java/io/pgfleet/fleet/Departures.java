@@ -14,16 +14,16 @@ final class Departures {
   /** Longer than a process lives after its goodbye. */
   private static final long LEAVING_NANOS = TimeUnit.SECONDS.toNanos(5);
 
-  private static final int MOST_KEPT = 1000;
-  private static final int MOST_TOLD = 32;
+  private static final int MAX_KEPT = 1000;
+  private static final int MAX_TOLD = 32;
 
   /** The notice is null if this node only knows of the departure from another. */
-  private record Departure(Absences.Gone gone, @Nullable Notice last, long at) {}
+  private record Departure(Absences.Gone gone, @Nullable NodeAnnouncement last, long at) {}
 
   /** By tag, oldest first. A configured address at which no node was heard has a negative one. */
   private final Map<Integer, Departure> departures = new LinkedHashMap<>();
 
-  void add(Notice last, long now) {
+  void add(NodeAnnouncement last, long now) {
     int tag = last.tag() != 0 ? last.tag() : last.address().hashCode() | Integer.MIN_VALUE;
     put(new Departure(new Absences.Gone(tag, last.serial(), last.address()), last.trace(), now));
   }
@@ -37,7 +37,7 @@ final class Departures {
 
   private void put(Departure departure) {
     departures.put(departure.gone.tag(), departure);
-    if (departures.size() > MOST_KEPT) {
+    if (departures.size() > MAX_KEPT) {
       departures.remove(departures.keySet().iterator().next());
     }
   }
@@ -48,9 +48,9 @@ final class Departures {
   }
 
   /** Whether a notice is from before its process departed, as one that the map still holds. */
-  boolean covers(Notice notice) {
-    Departure departure = departures.get(notice.tag());
-    return departure != null && notice.serial() <= departure.gone.serial();
+  boolean covers(NodeAnnouncement announcement) {
+    Departure departure = departures.get(announcement.tag());
+    return departure != null && announcement.serial() <= departure.gone.serial();
   }
 
   boolean isLeaving(int tag, long now) {
@@ -58,7 +58,7 @@ final class Departures {
     return departure != null && now - departure.at < LEAVING_NANOS;
   }
 
-  @Nullable Notice lastOf(int tag) {
+  @Nullable NodeAnnouncement lastOf(int tag) {
     Departure departure = departures.get(tag);
     return departure == null ? null : departure.last;
   }
@@ -74,6 +74,6 @@ final class Departures {
             .map(Departure::gone)
             .filter(gone -> address.test(gone.address()))
             .toList();
-    return all.subList(Math.max(0, all.size() - MOST_TOLD), all.size());
+    return all.subList(Math.max(0, all.size() - MAX_TOLD), all.size());
   }
 }

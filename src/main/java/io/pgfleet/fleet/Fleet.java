@@ -2,9 +2,9 @@ package io.pgfleet.fleet;
 
 import static java.util.Objects.requireNonNull;
 
-import io.pgfleet.budget.Attendance;
-import io.pgfleet.budget.Board;
 import io.pgfleet.budget.Claim;
+import io.pgfleet.budget.ClaimExchange;
+import io.pgfleet.budget.FenceLiveness;
 import io.pgfleet.common.Causes;
 import io.pgfleet.config.HostPort;
 import io.vertx.core.Context;
@@ -25,21 +25,24 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** This node's view of the fleet. Without cluster settings it is a fleet of one. */
-public final class Fleet implements Board, Peers {
+public final class Fleet implements ClaimExchange, Peers {
   private static final Logger LOG = LoggerFactory.getLogger(Fleet.class);
   private static final long BEAT_MILLIS = 1000;
 
   /** Changes closer together than this share one notice. */
   private static final long COALESCE_MILLIS = 20;
 
-  private static final Duration PATIENCE = Duration.ofSeconds(1);
+  private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(1);
   private static final String ABSENCES = "absences";
   private static final String FORGET = "forget";
   private static final String GOODBYE = "goodbye";
 
   /** What a node with cluster settings runs. */
   private record Clustering(
-      Joining joining, MemberSupervisor supervisor, Healing healing, RosterUpkeep upkeep) {}
+      ClusterSettings joining,
+      MemberSupervisor supervisor,
+      SplitHealer healing,
+      RosterUpkeep upkeep) {}
 
   private final Context control;
   private final int tag;
@@ -49,7 +52,7 @@ public final class Fleet implements Board, Peers {
   private final List<Runnable> watchers = new ArrayList<>();
   private String name;
   private String address = "";
-  private Attendance fences = Attendance.NONE;
+  private FenceLiveness fences = FenceLiveness.NONE;
   private @Nullable Clustering clustering;
   private boolean left;
   private List<Claim> claims = List.of();
@@ -71,7 +74,7 @@ public final class Fleet implements Board, Peers {
     requests.answer(
         GOODBYE,
         request -> {
-          hear(Notice.decode(request.getString("notice")));
+          hear(NodeAnnouncement.decode(request.getString("notice")));
           return Future.succeededFuture(new JsonObject());
         });
   }
@@ -79,12 +82,12 @@ public final class Fleet implements Board, Peers {
   /**
    * Names the fences by which a silent node is found alive or down. It comes before {@link #join}.
    */
-  public void judgeBy(Attendance attendance) {
+  public void judgeBy(FenceLiveness attendance) {
     fences = attendance;
   }
 
   /** Completes when the first member runs and has read the map. */
-  public Future<Void> join(Joining joining) {
+  public Future<Void> join(ClusterSettings joining) {
     address = Seeds.text(joining.listen);
     fences.signAs(Roster.marks(name, address));
     learn(joining.remembered);
@@ -99,7 +102,7 @@ public final class Fleet implements Board, Peers {
         new Clustering(
             joining,
             supervisor,
-            new Healing(joining, requests, roster, supervisor),
+            new SplitHealer(joining, requests, roster, supervisor),
             new RosterUpkeep(control, joining, roster));
     clustering = running;
     control.owner().setPeriodic(BEAT_MILLIS, timer -> beat(running));
@@ -132,7 +135,7 @@ public final class Fleet implements Board, Peers {
     left = true;
     String goodbye = notice(true);
     // Another member's trouble can hold the map up for longer than an exit waits.
-    Future<?> told = requests.askAll(GOODBYE, JsonObject.of("notice", goodbye), PATIENCE);
+    Future<?> told = requests.askAll(GOODBYE, JsonObject.of("notice", goodbye), REPLY_TIMEOUT);
     cluster = null;
     clustering.supervisor.stop();
     return Future.join(
@@ -188,7 +191,7 @@ public final class Fleet implements Board, Peers {
 
   /** Has every node that is heard stop counting the silent one of this name. It never fails. */
   public Future<?> forgetEverywhere(String node) {
-    return requests.askAll(FORGET, JsonObject.of("name", node), PATIENCE);
+    return requests.askAll(FORGET, JsonObject.of("name", node), REPLY_TIMEOUT);
   }
 
   /** Whether a process has just said goodbye or been evicted, and may still be on a fence. */
@@ -257,18 +260,18 @@ public final class Fleet implements Board, Peers {
     return Future.fromCompletionStage(
             cluster
                 .postThenRead(notice(false))
-                .orTimeout(PATIENCE.toMillis(), TimeUnit.MILLISECONDS),
+                .orTimeout(REPLY_TIMEOUT.toMillis(), TimeUnit.MILLISECONDS),
             control)
         .map(
             notices -> {
-              notices.forEach(text -> hear(Notice.decode(text)));
+              notices.forEach(text -> hear(NodeAnnouncement.decode(text)));
               return others();
             });
   }
 
   @Override
   public List<Claim> others() {
-    return roster.heard().stream().flatMap(notice -> notice.claims().stream()).toList();
+    return roster.heard().stream().flatMap(announcement -> announcement.claims().stream()).toList();
   }
 
   @Override
@@ -281,7 +284,7 @@ public final class Fleet implements Board, Peers {
   }
 
   private String notice(boolean leaving) {
-    return new Notice(tag, ++serial, name, address, claims, facts, leaving).encode();
+    return new NodeAnnouncement(tag, ++serial, name, address, claims, facts, leaving).encode();
   }
 
   private void postSoon() {
@@ -313,15 +316,16 @@ public final class Fleet implements Board, Peers {
     watchers.forEach(Runnable::run);
   }
 
-  private void hear(@Nullable Notice notice) {
-    if (notice == null || clustering == null) {
+  private void hear(@Nullable NodeAnnouncement announcement) {
+    if (announcement == null || clustering == null) {
       return;
     }
-    if (notice.tag() == tag) {
+    if (announcement.tag() == tag) {
       clustering.healing.echoed();
-    } else if (!notice.address().equals(address) && roster.hear(notice, System.nanoTime())) {
+    } else if (!announcement.address().equals(address)
+        && roster.hear(announcement, System.nanoTime())) {
 
-      learnFrom(notice);
+      learnFrom(announcement);
       watchers.forEach(Runnable::run);
     }
   }
@@ -331,7 +335,7 @@ public final class Fleet implements Board, Peers {
    * takes a notice that has just been posted: one that lies in the map may be of this node's last
    * process.
    */
-  private void stepAsideFor(@Nullable Notice other) {
+  private void stepAsideFor(@Nullable NodeAnnouncement other) {
     if (other != null
         && clustering != null
         && clustering.joining.hasDefaultName
@@ -344,21 +348,24 @@ public final class Fleet implements Board, Peers {
     }
   }
 
-  private void learnFrom(Notice notice) {
+  private void learnFrom(NodeAnnouncement announcement) {
     try {
-      JsonObject told = notice.facts().getJsonObject(ABSENCES);
+      JsonObject told = announcement.facts().getJsonObject(ABSENCES);
       if (told != null) {
         learn(Absences.of(told));
       }
     } catch (RuntimeException e) {
-      LOG.debug("cannot read whom node {} misses: {}", notice.name(), Causes.of(e));
+      LOG.debug("cannot read whom node {} misses: {}", announcement.name(), Causes.of(e));
     }
   }
 
   private void learn(Absences told) {
     if (!told.equals(Absences.NONE)) {
       roster.learn(
-          told, Notice.unheard(tag, name, address), fences.present().keySet(), System.nanoTime());
+          told,
+          NodeAnnouncement.unheard(tag, name, address),
+          fences.present().keySet(),
+          System.nanoTime());
     }
   }
 
@@ -366,11 +373,11 @@ public final class Fleet implements Board, Peers {
   private final class Arrivals implements Cluster.Inbox {
     @Override
     public void notice(String text) {
-      Notice notice = Notice.decode(text);
+      NodeAnnouncement announcement = NodeAnnouncement.decode(text);
       control.runOnContext(
           now -> {
-            stepAsideFor(notice);
-            hear(notice);
+            stepAsideFor(announcement);
+            hear(announcement);
           });
     }
 

@@ -51,8 +51,8 @@ public final class FleetVerticle extends VerticleBase {
   }
 
   /** Names what generations are rolled out to. It comes before {@link #join}. */
-  public void rollOutTo(Site site) {
-    rollouts = new Rollouts(fleet(), site);
+  public void rollOutTo(RolloutTarget target) {
+    rollouts = new Rollouts(fleet(), target);
   }
 
   public Rollouts rollouts() {
@@ -63,7 +63,7 @@ public final class FleetVerticle extends VerticleBase {
    * Completes when the other nodes are heard, or have been waited for long enough, and from then on
    * follows their generations. Without cluster settings it is a fleet of one.
    */
-  public Future<?> join(@Nullable Joining joining) {
+  public Future<?> join(@Nullable ClusterSettings joining) {
     return onOwnContext()
         .compose(now -> joining == null ? Future.succeededFuture() : joinCluster(joining))
         .onSuccess(joined -> vertx.setPeriodic(1, ROLLOUT_MILLIS, timer -> rollouts().tick()));
@@ -75,7 +75,7 @@ public final class FleetVerticle extends VerticleBase {
         .compose(now -> until(() -> !fleet().isRejoining() && rollouts().isCurrent()));
   }
 
-  private Future<Void> joinCluster(Joining joining) {
+  private Future<Void> joinCluster(ClusterSettings joining) {
     joining.checkPorts();
     return fleet()
         .join(joining)

@@ -102,7 +102,7 @@ public record Generation(
           json.getBoolean("whole"),
           json.getJsonArray("assignments").stream()
               .map(JsonArray.class::cast)
-              .map(Documents::strings)
+              .map(JsonViews::strings)
               .map(
                   each ->
                       new Assignment(
@@ -120,7 +120,7 @@ public record Generation(
                   name ->
                       files.getJsonArray(name).stream()
                           .map(JsonArray.class::cast)
-                          .map(Documents::strings)
+                          .map(JsonViews::strings)
                           .map(line -> new Line(line.get(0), line.get(1)))
                           .toList()));
     }
@@ -160,7 +160,7 @@ public record Generation(
         json.getString("parent"),
         json.getString("author"),
         json.getLong("time"),
-        Documents.strings(json.getJsonArray("change")),
+        JsonViews.strings(json.getJsonArray("change")),
         Content.of(json.getJsonObject("content")));
   }
 }

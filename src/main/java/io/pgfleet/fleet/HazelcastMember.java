@@ -29,11 +29,11 @@ import org.jspecify.annotations.Nullable;
 final class HazelcastMember extends DefaultNodeContext {
   private static final int HANDSHAKE_SECONDS = 10;
 
-  private final Identity identity;
+  private final ClusterCertificate identity;
   private final Runnable beforeJoin;
   private volatile @Nullable Node node;
 
-  HazelcastMember(Identity identity, Runnable beforeJoin) {
+  HazelcastMember(ClusterCertificate identity, Runnable beforeJoin) {
     this.identity = identity;
     this.beforeJoin = beforeJoin;
   }
@@ -71,7 +71,7 @@ final class HazelcastMember extends DefaultNodeContext {
     };
   }
 
-  private static void secure(Channel channel, ChannelInitializer plain, Identity identity)
+  private static void secure(Channel channel, ChannelInitializer plain, ClusterCertificate identity)
       throws Exception {
     Tunnel tunnel = new Tunnel(identity.newEngine(channel.isClientMode()));
     channel.inboundPipeline().addLast(new Decrypter(tunnel));

@@ -66,7 +66,7 @@ public final class History {
 
   /** Throws if a generation is not what its hash says. */
   static History of(JsonArray json) {
-    List<JsonObject> stored = Documents.objects(json);
+    List<JsonObject> stored = JsonViews.objects(json);
     History history = new History(stored.stream().map(Generation::of).toList());
     if (!history.hashes.equals(stored.stream().map(each -> each.getString("hash")).toList())) {
       throw new IllegalArgumentException("a generation does not match its hash");

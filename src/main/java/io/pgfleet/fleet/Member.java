@@ -30,7 +30,9 @@ public record Member(int tag, String name, Presence presence, JsonObject facts) 
 
   /** Why it gives no answer, if it is not heard. */
   String silence() {
-    return presence == Presence.DEAD ? "it is down; start it, or FLEET EVICT it" : Answers.SILENT;
+    return presence == Presence.DEAD
+        ? "it is down; start it, or FLEET EVICT it"
+        : FleetReplies.SILENT;
   }
 
   /** A node that only a fence shows goes by its tag. */

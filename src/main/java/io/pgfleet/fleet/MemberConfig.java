@@ -55,7 +55,7 @@ final class MemberConfig {
   private MemberConfig() {}
 
   /** Each member that a process starts has another number, since Hazelcast forgets a name late. */
-  static Config of(int number, Joining joining, Discovery discovery) {
+  static Config of(int number, ClusterSettings joining, Discovery discovery) {
     Config config = new Config("pgfleet-" + number).setClusterName(joining.cluster);
     PROPERTIES
         .lines()

@@ -31,14 +31,14 @@ final class MemberLife {
   private final ExecutorService steps =
       Executors.newCachedThreadPool(new DefaultThreadFactory("fleet-step", true));
   private final CompletableFuture<Boolean> joinBegun = new CompletableFuture<>();
-  private final Identity identity;
+  private final ClusterCertificate identity;
   private final HazelcastMember member;
   private final CompletableFuture<HazelcastInstance> joined;
   private final long began = System.nanoTime();
   private long stepNanos = STEP_NANOS;
   private @Nullable Cluster cluster;
 
-  MemberLife(Config config, Identity identity) {
+  MemberLife(Config config, ClusterCertificate identity) {
     this.identity = identity;
     member = new HazelcastMember(identity, () -> joinBegun.complete(true));
     joined = CompletableFuture.supplyAsync(() -> member.start(config), steps);

@@ -24,19 +24,19 @@ final class MemberProbe {
   private static final byte[] GREETING = "HZC".getBytes(US_ASCII);
   private static final int CONNECT_MILLIS = 700;
   private static final int ANSWER_MILLIS = 1500;
-  private static final int MOST_AT_ONCE = 64;
+  private static final int MAX_AT_ONCE = 64;
 
-  private final Identity identity;
+  private final ClusterCertificate identity;
   private final ThreadPoolExecutor threads =
       new ThreadPoolExecutor(
-          MOST_AT_ONCE,
-          MOST_AT_ONCE,
+          MAX_AT_ONCE,
+          MAX_AT_ONCE,
           10,
           TimeUnit.SECONDS,
           new LinkedBlockingQueue<>(),
           new DefaultThreadFactory("fleet-find", true));
 
-  MemberProbe(Identity identity) {
+  MemberProbe(ClusterCertificate identity) {
     this.identity = identity;
     threads.allowCoreThreadTimeOut(true);
   }

@@ -20,7 +20,7 @@ final class MemberSupervisor {
   private static final long POLL_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
   private static final long RETRY_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
 
-  private final Joining joining;
+  private final ClusterSettings joining;
   private final int tag;
   private final Cluster.Inbox inbox;
   private final Consumer<@Nullable Cluster> changed;
@@ -36,7 +36,7 @@ final class MemberSupervisor {
 
   /** The consumer is told of each cluster that starts, and with null that it has ended. */
   MemberSupervisor(
-      Joining joining, int tag, Cluster.Inbox inbox, Consumer<@Nullable Cluster> changed) {
+      ClusterSettings joining, int tag, Cluster.Inbox inbox, Consumer<@Nullable Cluster> changed) {
     this.joining = joining;
     this.tag = tag;
     this.inbox = inbox;
@@ -64,7 +64,7 @@ final class MemberSupervisor {
   }
 
   private void run() {
-    Identity identity = joining.identity();
+    ClusterCertificate identity = joining.identity();
     MemberProbe probe = new MemberProbe(identity);
     for (int life = 1; !stopped; life++) {
       try {
@@ -80,7 +80,7 @@ final class MemberSupervisor {
     }
   }
 
-  private void live(int number, Identity identity, MemberProbe probe)
+  private void live(int number, ClusterCertificate identity, MemberProbe probe)
       throws InterruptedException, ExecutionException, TimeoutException {
     MemberLife life =
         new MemberLife(

@@ -5,6 +5,6 @@ final class NoAnswerException extends RuntimeException {
   private static final long serialVersionUID = 1;
 
   NoAnswerException() {
-    super(Answers.SILENT, null, false, false);
+    super(FleetReplies.SILENT, null, false, false);
   }
 }

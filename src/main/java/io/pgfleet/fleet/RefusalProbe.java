@@ -18,13 +18,13 @@ import java.util.concurrent.TimeUnit;
  */
 final class RefusalProbe {
   private static final int TIMEOUT_MILLIS = 1000;
-  private static final int MOST_AT_ONCE = 64;
+  private static final int MAX_AT_ONCE = 64;
 
   /** A probe that finds no thread is dropped, since the next beat repeats it. */
   private final Executor threads =
       new ThreadPoolExecutor(
           0,
-          MOST_AT_ONCE,
+          MAX_AT_ONCE,
           10,
           TimeUnit.SECONDS,
           new SynchronousQueue<>(),

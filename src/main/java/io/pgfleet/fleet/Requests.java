@@ -20,7 +20,7 @@ public final class Requests {
   private static final Logger LOG = LoggerFactory.getLogger(Requests.class);
 
   /** Longer replies are parsed on a worker. */
-  private static final int MOST_PARSED_ON_LOOP = 64 << 10;
+  private static final int MAX_PARSED_ON_LOOP = 64 << 10;
 
   private final Fleet fleet;
   private final Context control;
@@ -65,13 +65,13 @@ public final class Requests {
             cluster.request(
                 address,
                 tag,
-                JsonObject.of("v", Notice.VERSION, "topic", topic, "body", body).encode(),
+                JsonObject.of("v", NodeAnnouncement.VERSION, "topic", topic, "body", body).encode(),
                 timeout),
             control)
         .recover(failure -> Future.failedFuture(new NoAnswerException()))
         .compose(
             text ->
-                text.length() > MOST_PARSED_ON_LOOP && bulky.contains(topic)
+                text.length() > MAX_PARSED_ON_LOOP && bulky.contains(topic)
                     ? control.executeBlocking(() -> new JsonObject(text))
                     : Future.succeededFuture(new JsonObject(text)))
         .compose(
@@ -82,13 +82,13 @@ public final class Requests {
   }
 
   /** Asks every known node at once. */
-  public Future<Answers> askAll(String topic, JsonObject body, Duration timeout) {
+  public Future<FleetReplies> askAll(String topic, JsonObject body, Duration timeout) {
     return ask(fleet.members(), topic, body, timeout);
   }
 
-  public Future<Answers> ask(
+  public Future<FleetReplies> ask(
       List<Member> members, String topic, JsonObject body, Duration timeout) {
-    return Answers.of(members, member -> ask(member.tag(), topic, body, timeout));
+    return FleetReplies.of(members, member -> ask(member.tag(), topic, body, timeout));
   }
 
   /** The reply to another node's request. */
@@ -97,7 +97,7 @@ public final class Requests {
         .map(JsonObject::new)
         .compose(
             request ->
-                request.getInteger("v") == Notice.VERSION
+                request.getInteger("v") == NodeAnnouncement.VERSION
                     ? reply(request.getString("topic"), request.getJsonObject("body"))
                     : Future.failedFuture(
                         "its release speaks another version of the fleet's protocol"))

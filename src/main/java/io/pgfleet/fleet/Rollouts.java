@@ -26,7 +26,7 @@ public final class Rollouts {
   private static final String HISTORY = "rollout.history";
 
   /** Far above a file with ten thousand databases; every node stores twenty of them. */
-  private static final int MOST_BYTES = 2 << 20;
+  private static final int MAX_BYTES = 2 << 20;
 
   /** How a push is made. */
   public enum Manner {
@@ -40,7 +40,7 @@ public final class Rollouts {
       Generation generation, Map<String, String> results, List<String> warnings) {}
 
   private final Peers peers;
-  private final Site site;
+  private final RolloutTarget target;
   private final Voter voter;
   private final Set<String> running = new HashSet<>();
 
@@ -49,28 +49,28 @@ public final class Rollouts {
 
   private boolean fetching;
 
-  public Rollouts(Fleet fleet, Site site) {
-    this((Peers) fleet, site);
+  public Rollouts(Fleet fleet, RolloutTarget target) {
+    this((Peers) fleet, target);
   }
 
-  Rollouts(Peers peers, Site site) {
+  Rollouts(Peers peers, RolloutTarget target) {
     this.peers = peers;
-    this.site = site;
-    voter = new Voter(peers, site, running::contains);
+    this.target = target;
+    voter = new Voter(peers, target, running::contains);
     peers.answer(
         HISTORY,
-        request -> Future.succeededFuture(JsonObject.of("history", site.history().json())));
+        request -> Future.succeededFuture(JsonObject.of("history", target.history().json())));
     announce();
   }
 
   public History history() {
-    return site.history();
+    return target.history();
   }
 
   /** Fails with the nodes that refused, and why. */
   public Future<Outcome> push(
       Generation.Content content, List<String> change, String author, long time, Manner manner) {
-    if (content.json().encode().length() > MOST_BYTES) {
+    if (content.json().encode().length() > MAX_BYTES) {
       return Future.failedFuture(
           "nothing was changed: a pushed configuration may be at most 2 MiB");
     }
@@ -82,7 +82,7 @@ public final class Rollouts {
         history()
             .then(new Generation(highest + 1, history().hash(), author, time, change, content));
 
-    Coordinator coordinator = new Coordinator(peers, site, voter, next, manner == Manner.FORCE);
+    Coordinator coordinator = new Coordinator(peers, target, voter, next, manner == Manner.FORCE);
     if (manner == Manner.DRY_RUN) {
       return coordinator.rehearse();
     }
@@ -136,7 +136,7 @@ public final class Rollouts {
     fetching = true;
     String hash = hash(source);
     peers
-        .ask(source.tag(), HISTORY, new JsonObject(), Voter.PATIENCE)
+        .ask(source.tag(), HISTORY, new JsonObject(), Voter.REPLY_TIMEOUT)
         .map(answer -> History.of(answer.getJsonArray("history")))
         .compose(
             theirs -> {

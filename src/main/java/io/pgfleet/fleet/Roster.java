@@ -1,7 +1,7 @@
 package io.pgfleet.fleet;
 
-import io.pgfleet.budget.Attendance;
 import io.pgfleet.budget.Claim;
+import io.pgfleet.budget.FenceLiveness;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
@@ -31,20 +31,20 @@ final class Roster {
   /** How many answers of {@code cluster_dns} in a row must lack an address. */
   private static final int UNLISTINGS = 2;
 
-  private static final int MOST_SILENT = 200;
+  private static final int MAX_SILENT = 200;
 
   private static final class Entry {
-    Notice notice;
+    NodeAnnouncement notice;
     long heardAt;
     Member.Presence presence;
     boolean inDns;
     int unlistings;
     boolean refused;
-    Attendance.Finding finding = Attendance.Finding.UNKNOWN;
+    FenceLiveness.Presence finding = FenceLiveness.Presence.UNKNOWN;
     long foundAt;
 
-    Entry(Notice notice, long heardAt, Member.Presence presence) {
-      this.notice = notice;
+    Entry(NodeAnnouncement announcement, long heardAt, Member.Presence presence) {
+      this.notice = announcement;
       this.heardAt = heardAt;
       this.presence = presence;
     }
@@ -67,51 +67,53 @@ final class Roster {
   void expect(String address, long now) {
     if (!departures.hasLeft(address)) {
       entries.putIfAbsent(
-          address, new Entry(Notice.unheard(0, address, address), now, Member.Presence.LOST));
+          address,
+          new Entry(NodeAnnouncement.unheard(0, address, address), now, Member.Presence.LOST));
     }
   }
 
   /** False for a notice that is older than what is known. */
-  boolean hear(Notice notice, long now) {
-    Entry entry = entries.get(notice.address());
-    boolean same = entry != null && entry.notice.tag() == notice.tag();
-    if (departures.covers(notice)
-        || (entry != null && same && notice.serial() <= entry.notice.serial())) {
+  boolean hear(NodeAnnouncement announcement, long now) {
+    Entry entry = entries.get(announcement.address());
+    boolean same = entry != null && entry.notice.tag() == announcement.tag();
+    if (departures.covers(announcement)
+        || (entry != null && same && announcement.serial() <= entry.notice.serial())) {
       return false;
     }
     // A node that comes back under its name, also at another address, is no longer missing.
     silent()
         .filter(
             other ->
-                other.notice.name().equals(notice.name()) || other.notice.tag() == notice.tag())
-        .filter(other -> !other.notice.address().equals(notice.address()))
+                other.notice.name().equals(announcement.name())
+                    || other.notice.tag() == announcement.tag())
+        .filter(other -> !other.notice.address().equals(announcement.address()))
         .toList()
         .forEach(other -> depart(other.notice, now));
     if (entry != null && !same) {
       depart(entry.notice, now);
     }
-    if (notice.leaving()) {
-      depart(notice, now);
-      LOG.info("node {} has left the fleet", notice.name());
+    if (announcement.leaving()) {
+      depart(announcement, now);
+      LOG.info("node {} has left the fleet", announcement.name());
       return true;
     }
     if (entry == null || !same || !entry.isHeard()) {
-      LOG.info("node {} is in the fleet", notice.name());
+      LOG.info("node {} is in the fleet", announcement.name());
     }
-    departures.undo(notice.tag());
-    Entry next = new Entry(notice, now, Member.Presence.HEARD);
+    departures.undo(announcement.tag());
+    Entry next = new Entry(announcement, now, Member.Presence.HEARD);
     next.inDns = entry != null && entry.inDns;
-    entries.put(notice.address(), next);
+    entries.put(announcement.address(), next);
     return true;
   }
 
-  private void depart(Notice last, long now) {
+  private void depart(NodeAnnouncement last, long now) {
     entries.remove(last.address());
     departures.add(last, now);
   }
 
   /** Takes on what another node, or this one's last process, knew. */
-  void learn(Absences told, Notice own, Set<Integer> onFence, long now) {
+  void learn(Absences told, NodeAnnouncement own, Set<Integer> onFence, long now) {
     for (Absences.Gone gone : told.gone()) {
       Entry entry = entries.get(gone.address());
       if (entry != null
@@ -126,7 +128,7 @@ final class Roster {
       }
     }
     for (Absences.Silent node : told.silent()) {
-      Notice last = node.last();
+      NodeAnnouncement last = node.last();
       if (!departures.covers(last)
           && Stream.concat(Stream.of(own), entries.values().stream().map(entry -> entry.notice))
               .noneMatch(known -> known.tag() != 0 && isSameNode(known, last))) {
@@ -138,7 +140,7 @@ final class Roster {
     }
   }
 
-  private static boolean isSameNode(Notice one, Notice other) {
+  private static boolean isSameNode(NodeAnnouncement one, NodeAnnouncement other) {
     return one.tag() == other.tag()
         || one.address().equals(other.address())
         || one.name().equals(other.name());
@@ -146,17 +148,18 @@ final class Roster {
 
   /** What the other nodes are told. */
   Absences absences() {
-    return absences(silent(), Notice::trace);
+    return absences(silent(), NodeAnnouncement::trace);
   }
 
   /**
    * What this node's next process should know. After a crash, that includes those who are heard.
    */
   Absences toRemember(boolean withHeard) {
-    return absences(withHeard ? entries.values().stream() : silent(), Notice::lastingTrace);
+    return absences(
+        withHeard ? entries.values().stream() : silent(), NodeAnnouncement::lastingTrace);
   }
 
-  private Absences absences(Stream<Entry> listed, UnaryOperator<Notice> trace) {
+  private Absences absences(Stream<Entry> listed, UnaryOperator<NodeAnnouncement> trace) {
     return new Absences(
         listed
             .filter(entry -> !entry.isSeed())
@@ -201,7 +204,7 @@ final class Roster {
   }
 
   /** Stops counting the silent nodes that match. */
-  void forget(Predicate<Notice> which, long now) {
+  void forget(Predicate<NodeAnnouncement> which, long now) {
     silent().map(entry -> entry.notice).filter(which).toList().forEach(last -> depart(last, now));
   }
 
@@ -211,31 +214,29 @@ final class Roster {
         lose(entry.notice.address());
       }
     }
-    if (silent().count() > MOST_SILENT) {
-      Notice oldest =
+    if (silent().count() > MAX_SILENT) {
+      NodeAnnouncement oldest =
           silent().min(Comparator.comparingLong(entry -> entry.heardAt)).orElseThrow().notice;
       LOG.warn(
-          "more than {} nodes are missing; node {} is no longer listed",
-          MOST_SILENT,
-          oldest.name());
+          "more than {} nodes are missing; node {} is no longer listed", MAX_SILENT, oldest.name());
       depart(oldest, now);
     }
   }
 
   /** Decides by the fences which silent nodes live, which are down, and which are gone. */
-  void judge(Attendance fences, long now) {
+  void judge(FenceLiveness fences, long now) {
     Map<Integer, Set<Integer>> present = fences.present();
     present.forEach((tag, marks) -> recognize(tag, marks, present.keySet(), now));
     boolean nameless = present.keySet().stream().anyMatch(tag -> addressOf(tag) == null);
     for (Entry entry : silent().toList()) {
-      Attendance.Finding finding =
+      FenceLiveness.Presence health =
           present.containsKey(entry.notice.tag())
-              ? Attendance.Finding.ALIVE
+              ? FenceLiveness.Presence.ALIVE
               : entry.isSeed() && nameless
-                  ? Attendance.Finding.UNKNOWN
+                  ? FenceLiveness.Presence.UNKNOWN
                   : find(entry.notice, fences);
-      if (finding != entry.finding) {
-        entry.finding = finding;
+      if (health != entry.finding) {
+        entry.finding = health;
         entry.foundAt = now;
       }
       decide(entry, now);
@@ -243,20 +244,22 @@ final class Roster {
   }
 
   /** A node that was heard without a fence cannot be missed on one. */
-  private static Attendance.Finding find(Notice last, Attendance fences) {
+  private static FenceLiveness.Presence find(NodeAnnouncement last, FenceLiveness fences) {
     List<Claim> fenced = last.trace().claims();
-    return fenced.isEmpty() && last.tag() != 0 ? Attendance.Finding.UNKNOWN : fences.find(fenced);
+    return fenced.isEmpty() && last.tag() != 0
+        ? FenceLiveness.Presence.UNKNOWN
+        : fences.find(fenced);
   }
 
   private void decide(Entry entry, long now) {
     String name = entry.notice.name();
-    if (entry.finding == Attendance.Finding.ALIVE) {
+    if (entry.finding == FenceLiveness.Presence.ALIVE) {
       entry.presence = Member.Presence.LOST;
     } else if (entry.unlistings >= UNLISTINGS && !isUndecided(entry, now)) {
       LOG.info("node {} has left cluster_dns and is on no fence, so it is gone", name);
       depart(entry.notice, now);
     } else if (entry.presence == Member.Presence.LOST
-        && entry.finding == Attendance.Finding.VANISHED
+        && entry.finding == FenceLiveness.Presence.VANISHED
         && !isUndecided(entry, now)) {
       LOG.warn("node {} is down: PostgreSQL has no connection of it left", name);
       entry.presence = Member.Presence.DEAD;
@@ -265,8 +268,8 @@ final class Roster {
 
   private static boolean isUndecided(Entry entry, long now) {
     return entry.presence == Member.Presence.LOST
-        && (entry.finding == Attendance.Finding.PENDING
-            || (entry.finding == Attendance.Finding.VANISHED
+        && (entry.finding == FenceLiveness.Presence.PENDING
+            || (entry.finding == FenceLiveness.Presence.VANISHED
                 && now - entry.foundAt < VANISHED_NANOS));
   }
 
@@ -280,7 +283,7 @@ final class Roster {
     if (addressOf(tag) != null || departures.isLeaving(tag, now)) {
       return;
     }
-    Notice departed = departures.lastOf(tag);
+    NodeAnnouncement departed = departures.lastOf(tag);
     if (departed != null) {
       entries.putIfAbsent(departed.address(), new Entry(departed, now, Member.Presence.LOST));
       return;
@@ -323,7 +326,7 @@ final class Roster {
     return entries.values().stream().filter(entry -> !entry.isHeard());
   }
 
-  List<Notice> heard() {
+  List<NodeAnnouncement> heard() {
     return entries.values().stream().filter(Entry::isHeard).map(entry -> entry.notice).toList();
   }
 

@@ -1,6 +1,6 @@
 package io.pgfleet.fleet;
 
-import io.pgfleet.budget.Attendance;
+import io.pgfleet.budget.FenceLiveness;
 import io.pgfleet.common.Causes;
 import io.pgfleet.config.HostPort;
 import io.vertx.core.Context;
@@ -15,7 +15,7 @@ final class RosterUpkeep {
   private static final Logger LOG = LoggerFactory.getLogger(RosterUpkeep.class);
 
   private final Context control;
-  private final Joining joining;
+  private final ClusterSettings joining;
   private final Roster roster;
   private final String address;
   private final RefusalProbe refusals = new RefusalProbe();
@@ -24,7 +24,7 @@ final class RosterUpkeep {
   private Absences stored;
   private Future<?> storing = Future.succeededFuture();
 
-  RosterUpkeep(Context control, Joining joining, Roster roster) {
+  RosterUpkeep(Context control, ClusterSettings joining, Roster roster) {
     this.control = control;
     this.joining = joining;
     this.roster = roster;
@@ -66,7 +66,7 @@ final class RosterUpkeep {
   }
 
   /** To be called each second. */
-  void beat(Attendance fences) {
+  void beat(FenceLiveness fences) {
     if (!lookingUp) {
       lookUp();
     }

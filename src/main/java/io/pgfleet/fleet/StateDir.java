@@ -155,7 +155,7 @@ public final class StateDir {
   }
 
   public Map<String, Long> timelines() {
-    return read(TIMELINES, json -> Documents.numbers(json.getJsonObject("timelines")), Map.of());
+    return read(TIMELINES, json -> JsonViews.numbers(json.getJsonObject("timelines")), Map.of());
   }
 
   public synchronized void keep(Map<String, Long> timelines) {

@@ -29,7 +29,7 @@ final class Voter {
   static final String ABORT = "rollout.abort";
   static final String STATUS = "rollout.status";
   static final String BUSY = "rollout.busy";
-  static final Duration PATIENCE = Duration.ofSeconds(2);
+  static final Duration REPLY_TIMEOUT = Duration.ofSeconds(2);
   private static final Logger LOG = LoggerFactory.getLogger(Voter.class);
 
   private enum Stage {
@@ -42,26 +42,26 @@ final class Voter {
   /** The ballot that this node has accepted. */
   private static final class Seat {
     final Ballot ballot;
-    final Site.Change change;
+    final RolloutTarget.Change change;
     final Promise<Void> applied = Promise.promise();
     Stage stage = Stage.STAGED;
     boolean asking;
 
-    Seat(Ballot ballot, Site.Change change) {
+    Seat(Ballot ballot, RolloutTarget.Change change) {
       this.ballot = ballot;
       this.change = change;
     }
   }
 
   private final Peers peers;
-  private final Site site;
+  private final RolloutTarget target;
   private final Predicate<String> coordinating;
   private @Nullable Seat seat;
   private boolean validating;
 
-  Voter(Peers peers, Site site, Predicate<String> coordinating) {
+  Voter(Peers peers, RolloutTarget target, Predicate<String> coordinating) {
     this.peers = peers;
-    this.site = site;
+    this.target = target;
     this.coordinating = coordinating;
     peers.answer(
         VALIDATE,
@@ -73,7 +73,7 @@ final class Voter {
         COMMIT,
         request ->
             obey(request.getString("id"))
-                .map(applied -> JsonObject.of("warnings", new JsonArray(site.commitWarnings()))));
+                .map(applied -> JsonObject.of("warnings", new JsonArray(target.commitWarnings()))));
     peers.answer(
         ABORT,
         request ->
@@ -105,7 +105,10 @@ final class Voter {
   private Future<List<String>> validate(Ballot ballot, boolean dry) {
     Generation next = ballot.history().head();
     if (dry) {
-      return site.stage(ballot.history()).onSuccess(Site.Change::abort).map(Site.Change::warnings);
+      return target
+          .stage(ballot.history())
+          .onSuccess(RolloutTarget.Change::abort)
+          .map(RolloutTarget.Change::warnings);
     }
     if (validating
         || (seat != null
@@ -117,7 +120,7 @@ final class Voter {
               + (seat == null ? "" : ", by " + seat.ballot.history().head().author())
               + "; try again");
     }
-    History own = site.history();
+    History own = target.history();
     if (own.head().number() >= next.number()
         || (!own.hash().equals(next.parent())
             && own.head().number() > 0
@@ -128,12 +131,12 @@ final class Voter {
     }
     validating = true;
     return (ballot.voters().isEmpty()
-            ? site.stageDecided(ballot.history())
-            : site.stage(ballot.history()))
+            ? target.stageDecided(ballot.history())
+            : target.stage(ballot.history()))
         .andThen(staged -> validating = false)
         .compose(
             change -> {
-              if (site.history().head().number() >= next.number()
+              if (target.history().head().number() >= next.number()
                   || (seat != null && seat.stage == Stage.APPLYING)) {
                 change.abort();
                 return Future.failedFuture("another push was quicker; try again");
@@ -179,14 +182,14 @@ final class Voter {
     Seat own = seatOf(id);
     return own != null && own.stage != Stage.PROMISED
         ? commit(id)
-        : site.history().has(id) ? Future.succeededFuture() : givenUp();
+        : target.history().has(id) ? Future.succeededFuture() : givenUp();
   }
 
   /** For a ballot that is known to be decided. */
   Future<Void> commit(String id) {
     Seat own = seatOf(id);
     if (own == null) {
-      return site.history().has(id) ? Future.succeededFuture() : givenUp();
+      return target.history().has(id) ? Future.succeededFuture() : givenUp();
     }
     if (own.stage != Stage.APPLYING) {
       own.stage = Stage.APPLYING;
@@ -212,7 +215,7 @@ final class Voter {
 
   private String status(String id, boolean promise) {
     Seat own = seatOf(id);
-    if (site.history().has(id)) {
+    if (target.history().has(id)) {
       return "committed";
     }
     if ((own != null && own.stage == Stage.APPLYING) || (!promise && coordinating.test(id))) {
@@ -291,7 +294,7 @@ final class Voter {
 
   private Future<String> statusAt(int node, Seat own, boolean promise) {
     return peers
-        .ask(node, STATUS, JsonObject.of("id", own.ballot.id(), "promise", promise), PATIENCE)
+        .ask(node, STATUS, JsonObject.of("id", own.ballot.id(), "promise", promise), REPLY_TIMEOUT)
         .map(answer -> answer.getString("status"))
         .otherwise("silent");
   }

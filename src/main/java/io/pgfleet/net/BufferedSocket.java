@@ -17,9 +17,9 @@ import io.pgfleet.memory.Area;
 import io.pgfleet.memory.Charge;
 import io.pgfleet.memory.MemoryAccount;
 import io.pgfleet.memory.MemoryHolder;
-import io.pgfleet.pool.Closure;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.tls.Handshake;
-import io.pgfleet.wire.Outbox;
+import io.pgfleet.wire.MessageSink;
 import java.net.InetSocketAddress;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -27,14 +27,14 @@ import org.jspecify.annotations.Nullable;
 /**
  * One socket: what has been read and not yet taken, and what is to be written at the next flush.
  */
-public final class BufferedSocket extends ChannelInboundHandlerAdapter implements Outbox {
+public final class BufferedSocket extends ChannelInboundHandlerAdapter implements MessageSink {
   static final String NAME = "pgfleet";
 
   /** A shorter stretch is copied, which is cheaper than another buffer in the write. */
-  private static final int MOST_COPIED = 2048;
+  private static final int MAX_COPIED = 2048;
 
   /** A buffer of a first read's size is in each connection's fixed charge. */
-  private static final int MOST_UNCOUNTED = 2048;
+  private static final int MAX_UNCOUNTED = 2048;
 
   /** Whoever speaks on the socket now. */
   public interface Handler {
@@ -52,7 +52,7 @@ public final class BufferedSocket extends ChannelInboundHandlerAdapter implement
     void closed(@Nullable Throwable cause);
 
     /** Handling a message threw, and the connection must end. */
-    void broke(Closure why);
+    void broke(CloseCause why);
   }
 
   public final Channel channel;
@@ -145,7 +145,7 @@ public final class BufferedSocket extends ChannelInboundHandlerAdapter implement
     } else if (inbox.refCnt() == 1) {
       inbox.discardSomeReadBytes();
     }
-    unread.set(inbox.capacity() > MOST_UNCOUNTED && channel.isActive() ? inbox.capacity() : 0);
+    unread.set(inbox.capacity() > MAX_UNCOUNTED && channel.isActive() ? inbox.capacity() : 0);
   }
 
   /** Puts bytes that have been taken back at the start of the inbox. */
@@ -227,7 +227,7 @@ public final class BufferedSocket extends ChannelInboundHandlerAdapter implement
     run = null;
     int length = runEnd - runStart;
     // A slice keeps all of its source alive, for as long as the peer does not read.
-    if (length > MOST_COPIED && length >= source.capacity() / 2) {
+    if (length > MAX_COPIED && length >= source.capacity() / 2) {
       writeOwn();
       write(source.retainedSlice(runStart, length));
     } else if (length > 0) {

@@ -1,8 +1,8 @@
 package io.pgfleet.net;
 
 import io.pgfleet.common.Causes;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Closure;
 import io.pgfleet.wire.ProtocolException;
 import java.io.IOException;
 import org.apache.commons.lang3.exception.ExceptionUtils;
@@ -11,47 +11,47 @@ import org.jspecify.annotations.Nullable;
 /** Says why a connection ends when something was thrown. */
 public final class Failures {
   /** The JVM exits when its heap is full, so the error that we catch is of the other kind. */
-  private static final Closure NO_BUFFER =
+  private static final CloseCause NO_BUFFER =
       CloseReason.OUT_OF_MEMORY.because("the pooler has no room for another network buffer");
 
   private Failures() {}
 
   /** While its messages were handled. */
-  public static Closure of(Throwable thrown) {
+  public static CloseCause of(Throwable thrown) {
     if (isOutOfMemory(thrown)) {
       return NO_BUFFER;
     } else if (thrown instanceof ProtocolException) {
       return CloseReason.PROTOCOL_VIOLATION.saying(Causes.of(thrown));
     } else if (thrown instanceof IndexOutOfBoundsException) {
-      return CloseReason.PROTOCOL_VIOLATION.closure();
+      return CloseReason.PROTOCOL_VIOLATION.closeCause();
     }
     ConnectionLog.LOG.error("closing a connection after an unexpected error", thrown);
-    return CloseReason.INTERNAL_ERROR.closure();
+    return CloseReason.INTERNAL_ERROR.closeCause();
   }
 
   /** A server's stream has ended, which is not always the server's doing. */
-  public static Closure lossOfServer(@Nullable Throwable cause) {
+  public static CloseCause lossOfServer(@Nullable Throwable cause) {
     if (cause == null) {
-      return CloseReason.SERVER_CRASHED.closure();
+      return CloseReason.SERVER_CRASHED.closeCause();
     }
     return isOutOfMemory(cause) ? NO_BUFFER : crash(Causes.root(cause));
   }
 
-  public static Closure crash(String cause) {
+  public static CloseCause crash(String cause) {
     return CloseReason.SERVER_CRASHED.saying(CloseReason.SERVER_CRASHED.text() + " " + cause);
   }
 
   /** A client's stream has ended. */
-  public static Closure lossOfClient(@Nullable Throwable cause) {
+  public static CloseCause lossOfClient(@Nullable Throwable cause) {
     if (cause != null && isOutOfMemory(cause)) {
       return NO_BUFFER;
     }
     return cause == null || cause instanceof IOException
-        ? CloseReason.CLIENT_EOF.closure()
+        ? CloseReason.CLIENT_EOF.closeCause()
         : CloseReason.TLS_ERROR.because(Causes.root(cause));
   }
 
-  public static Closure ofHandshake(Throwable cause) {
+  public static CloseCause ofHandshake(Throwable cause) {
     return CloseReason.TLS_ERROR.saying("TLS handshake error: " + Causes.root(cause));
   }
 

@@ -9,11 +9,11 @@ public final class SocketLimit {
   private static final int KEPT_DESCRIPTORS = 200;
 
   /** The launcher passes the limit, which Java would load its management classes to find. */
-  private static final long MOST_SOCKETS =
+  private static final long MAX_SOCKETS =
       Math.max(50, Long.getLong("pgfleet.descriptors", Integer.MAX_VALUE) - KEPT_DESCRIPTORS);
 
   /** For server connections, cancel requests and the console. */
-  private static final long SPARE_SOCKETS = Math.min(500, MOST_SOCKETS / 8);
+  private static final long SPARE_SOCKETS = Math.min(500, MAX_SOCKETS / 8);
 
   private static final AtomicInteger SOCKETS = new AtomicInteger();
 
@@ -25,15 +25,15 @@ public final class SocketLimit {
 
   /** Whether a client that has logged in would leave too few for the rest. */
   public static boolean isFull() {
-    return SOCKETS.get() >= MOST_SOCKETS - SPARE_SOCKETS;
+    return SOCKETS.get() >= MAX_SOCKETS - SPARE_SOCKETS;
   }
 
   public static boolean isOutOfSockets() {
-    return SOCKETS.get() >= MOST_SOCKETS;
+    return SOCKETS.get() >= MAX_SOCKETS;
   }
 
   /** Whether it is time to close those that are slow to log in. */
   public static boolean isShortOfSockets() {
-    return SOCKETS.get() >= MOST_SOCKETS - SPARE_SOCKETS - 16;
+    return SOCKETS.get() >= MAX_SOCKETS - SPARE_SOCKETS - 16;
   }
 }

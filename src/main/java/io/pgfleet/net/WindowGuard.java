@@ -16,7 +16,7 @@ final class WindowGuard {
   /** Linux opens the window once a sixteenth of the buffer and a whole segment are free. */
   private static final int BUFFER_SHARE = 8;
 
-  private static final int LEAST_BYTES = 128 << 10;
+  private static final int MIN_BYTES = 128 << 10;
 
   private final Channel channel;
   private long lastRound = System.nanoTime();
@@ -52,6 +52,6 @@ final class WindowGuard {
 
   private int opening() {
     int buffer = channel.config().getOption(ChannelOption.SO_RCVBUF);
-    return Math.max(LEAST_BYTES, buffer / BUFFER_SHARE);
+    return Math.max(MIN_BYTES, buffer / BUFFER_SHARE);
   }
 }

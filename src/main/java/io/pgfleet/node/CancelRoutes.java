@@ -4,9 +4,9 @@ import static java.util.Objects.requireNonNullElse;
 
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.Values;
-import io.pgfleet.console.Parts;
+import io.pgfleet.console.NodeComponents;
 import io.pgfleet.endpoint.Address;
-import io.pgfleet.fleet.Answers;
+import io.pgfleet.fleet.FleetReplies;
 import io.pgfleet.fleet.Member;
 import io.pgfleet.proxy.client.Cancels;
 import io.vertx.core.Future;
@@ -22,38 +22,38 @@ import org.jspecify.annotations.Nullable;
 final class CancelRoutes {
   private static final String TOPIC = "cancel";
 
-  private final Parts parts;
+  private final NodeComponents components;
 
-  private CancelRoutes(Parts parts) {
-    this.parts = parts;
+  private CancelRoutes(NodeComponents components) {
+    this.components = components;
   }
 
-  static void connect(Parts parts) {
-    CancelRoutes routes = new CancelRoutes(parts);
-    Cancels cancels = parts.proxy().cancels();
+  static void connect(NodeComponents components) {
+    CancelRoutes routes = new CancelRoutes(components);
+    Cancels cancels = components.proxy().cancels();
     cancels.reachFleetBy((node, key) -> routes.onControl(() -> routes.carry(node, key)));
     cancels.findPeersBy(peer -> routes.onControl(() -> routes.addresses(peer)));
-    parts
+    components
         .fleet()
         .requests()
         .answer(
             TOPIC,
             request ->
                 Future.fromCompletionStage(
-                        cancels.deliver(request.getBinary("key")), parts.control())
+                        cancels.deliver(request.getBinary("key")), components.control())
                     .map(new JsonObject()));
 
     routes.share();
-    parts.fleet().watch(routes::share);
+    components.fleet().watch(routes::share);
   }
 
   private void share() {
-    parts.fleet().share(TOPIC, parts.proxy().cancels().node());
+    components.fleet().share(TOPIC, components.proxy().cancels().node());
   }
 
   private <T> CompletionStage<T> onControl(Supplier<Future<T>> task) {
     CompletableFuture<T> result = new CompletableFuture<>();
-    parts
+    components
         .control()
         .runOnContext(
             now -> task.get().onComplete(result::complete, result::completeExceptionally));
@@ -61,13 +61,13 @@ final class CancelRoutes {
   }
 
   /** Two nodes may have drawn the same number, so each that has it is asked. */
-  private Future<Answers> carry(int node, byte[] key) {
+  private Future<FleetReplies> carry(int node, byte[] key) {
     List<Member> owners =
-        parts.fleet().members().stream()
+        components.fleet().members().stream()
             .filter(member -> member.facts().getInteger(TOPIC, -1) == node)
             .toList();
-    Duration timeout = parts.proxy().config().get(Settings.CANCEL_WAIT_TIMEOUT);
-    return parts
+    Duration timeout = components.proxy().config().get(Settings.CANCEL_WAIT_TIMEOUT);
+    return components
         .fleet()
         .requests()
         .ask(
@@ -79,8 +79,8 @@ final class CancelRoutes {
 
   private Future<List<Address>> addresses(Values peer) {
     Supplier<@Nullable List<Address>> known =
-        () -> parts.dns().addresses(parts.proxy().config(), peer);
-    return parts
+        () -> components.dns().addresses(components.proxy().config(), peer);
+    return components
         .until(() -> known.get() != null)
         .map(ready -> requireNonNullElse(known.get(), List.of()));
   }

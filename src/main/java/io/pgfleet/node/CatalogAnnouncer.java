@@ -1,6 +1,6 @@
 package io.pgfleet.node;
 
-import io.pgfleet.console.Parts;
+import io.pgfleet.console.NodeComponents;
 import io.pgfleet.proxy.server.CatalogWatches;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
@@ -17,20 +17,20 @@ final class CatalogAnnouncer {
   private static final String TOPIC = "catalog-changed";
   private static final Duration TIMEOUT = Duration.ofSeconds(1);
 
-  private final Parts parts;
+  private final NodeComponents components;
 
   /** The databases that are being announced, each with whether it has changed again meanwhile. */
   private final Map<String, Boolean> underWay = new HashMap<>();
 
-  private CatalogAnnouncer(Parts parts) {
-    this.parts = parts;
+  private CatalogAnnouncer(NodeComponents components) {
+    this.components = components;
   }
 
-  static void connect(Parts parts) {
-    CatalogAnnouncer announcer = new CatalogAnnouncer(parts);
-    CatalogWatches catalogs = parts.proxy().catalogs();
+  static void connect(NodeComponents components) {
+    CatalogAnnouncer announcer = new CatalogAnnouncer(components);
+    CatalogWatches catalogs = components.proxy().catalogs();
     String own = UUID.randomUUID().toString();
-    parts
+    components
         .fleet()
         .answer(
             TOPIC,
@@ -41,7 +41,7 @@ final class CatalogAnnouncer {
               return Future.succeededFuture(new JsonObject());
             });
     catalogs.tellPeersBy(
-        database -> parts.control().runOnContext(now -> announcer.announce(database, own)));
+        database -> components.control().runOnContext(now -> announcer.announce(database, own)));
   }
 
   private void announce(String database, String sender) {
@@ -50,7 +50,7 @@ final class CatalogAnnouncer {
       return;
     }
     underWay.put(database, false);
-    parts
+    components
         .fleet()
         .requests()
         .askAll(TOPIC, JsonObject.of("database", database, "sender", sender), TIMEOUT)

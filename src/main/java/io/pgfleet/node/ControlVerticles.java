@@ -7,7 +7,7 @@ import io.pgfleet.endpoint.HealthVerticle;
 import io.pgfleet.endpoint.Resolver;
 import io.pgfleet.fleet.FleetVerticle;
 import io.pgfleet.proxy.Proxy;
-import io.pgfleet.proxy.server.Setup;
+import io.pgfleet.proxy.server.LoadedConfig;
 import io.vertx.core.Deployable;
 import io.vertx.core.Vertx;
 import java.util.List;
@@ -48,8 +48,8 @@ final class ControlVerticles {
     endpointChanged.accept(overturned);
   }
 
-  private static HealthConnection.Login healthLogin(Setup setup) {
-    String user = setup.config().healthUser();
-    return new HealthConnection.Login(setup.config(), user, setup.access().secret(user));
+  private static HealthConnection.Login healthLogin(LoadedConfig loaded) {
+    String user = loaded.config().healthUser();
+    return new HealthConnection.Login(loaded.config(), user, loaded.access().secret(user));
   }
 }

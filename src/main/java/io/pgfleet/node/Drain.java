@@ -2,9 +2,9 @@ package io.pgfleet.node;
 
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
-import io.pgfleet.console.Parts;
+import io.pgfleet.console.NodeComponents;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Closure;
 import io.pgfleet.proxy.Proxy;
 import io.vertx.core.Future;
 import java.time.Duration;
@@ -20,14 +20,14 @@ final class Drain {
   private static final double SPREAD = 0.3;
 
   /** The part for which a chosen client may wait for a quiet moment. */
-  private static final double PATIENCE = 0.4;
+  private static final double QUIET_WAIT_SHARE = 0.4;
 
   /** From here on no transaction starts, which leaves the last ones the rest. */
   private static final double LAST_CALL = 0.8;
 
-  private static final Closure DRAINED = CloseReason.ADMINISTRATOR_COMMAND.closure();
+  private static final CloseCause DRAINED = CloseReason.ADMINISTRATOR_COMMAND.closeCause();
 
-  private final Parts parts;
+  private final NodeComponents components;
   private final IntSupplier clients;
   private final long startedAt = System.nanoTime();
   private final int clientsAtStart;
@@ -35,26 +35,26 @@ final class Drain {
   private boolean arrivals = true;
 
   /** Clients may be arriving until the ports have closed. */
-  Drain(Parts parts, IntSupplier clients, Future<?> portsClosed) {
-    this.parts = parts;
+  Drain(NodeComponents components, IntSupplier clients, Future<?> portsClosed) {
+    this.components = components;
     this.clients = clients;
     clientsAtStart = clients.getAsInt();
     pass = portsClosed;
-    parts.proxy().refuseNewConnections();
+    components.proxy().refuseNewConnections();
   }
 
   /** To be called every few dozen milliseconds. Says whether the last client has gone. */
   boolean proceed() {
-    Proxy proxy = parts.proxy();
+    Proxy proxy = components.proxy();
     double part = part();
     int left = clients.getAsInt();
     if (part < LAST_CALL && (left > 0 || arrivals)) {
       if (pass.isComplete()) {
         int kept = (int) (clientsAtStart * Math.max(0, 1 - part / SPREAD));
-        Duration patience = Duration.ofNanos((long) (timeoutNanos() * PATIENCE));
+        Duration patience = Duration.ofNanos((long) (timeoutNanos() * QUIET_WAIT_SHARE));
         pass =
-            parts
-                .here(
+            components
+                .onControlLoop(
                     proxy
                         .retireAllBut(kept, patience, DRAINED)
                         .thenCompose(done -> proxy.hasArrivals()))
@@ -81,6 +81,6 @@ final class Drain {
   }
 
   private long timeoutNanos() {
-    return Math.max(1, parts.proxy().config().get(Settings.DRAIN_TIMEOUT).toNanos());
+    return Math.max(1, components.proxy().config().get(Settings.DRAIN_TIMEOUT).toNanos());
   }
 }

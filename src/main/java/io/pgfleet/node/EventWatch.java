@@ -6,10 +6,10 @@ import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.pgfleet.console.AbsentNodes;
 import io.pgfleet.console.EventLog;
-import io.pgfleet.console.Parts;
+import io.pgfleet.console.NodeComponents;
 import io.pgfleet.console.Version;
-import io.pgfleet.endpoint.Finding;
 import io.pgfleet.endpoint.Health;
+import io.pgfleet.endpoint.HealthResult;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.Member;
 import java.util.HashMap;
@@ -28,13 +28,13 @@ final class EventWatch {
   private static final String UP = "up";
 
   /** A server's last role is remembered while it is not watched, as during a pause. */
-  private static final int MOST_SERVERS = 1000;
+  private static final int MAX_SERVERS = 1000;
 
-  private final Parts parts;
+  private final NodeComponents components;
   private final Health health;
   private final EventLog log;
   private final FullPoolWatch pools;
-  private final Map<String, Finding> roles = new HashMap<>();
+  private final Map<String, HealthResult> roles = new HashMap<>();
   private final Set<String> failing = new HashSet<>();
   private final Set<String> unfenced = new HashSet<>();
   private Map<String, Integer> looksWithoutFence = Map.of();
@@ -42,26 +42,26 @@ final class EventWatch {
   private String generation = "";
   private boolean hasHadFence;
 
-  EventWatch(Parts parts, Health health, EventLog log) {
-    this.parts = parts;
+  EventWatch(NodeComponents components, Health health, EventLog log) {
+    this.components = components;
     this.health = health;
     this.log = log;
-    pools = new FullPoolWatch(parts, log);
-    parts.pools().switches().tell(this::switched);
+    pools = new FullPoolWatch(components, log);
+    components.pools().switches().tell(this::switched);
   }
 
   void start() {
-    generation = parts.host().rollouts().history().head().hash();
+    generation = components.node().rollouts().history().head().hash();
     log.add(
         EventLog.Kind.STARTED,
         "release %s, generation %d"
-            .formatted(Version.NUMBER, parts.host().rollouts().history().head().number()));
-    AlignedTimers.every(parts.control().owner(), LOOK_MILLIS, this::look);
+            .formatted(Version.NUMBER, components.node().rollouts().history().head().number()));
+    AlignedTimers.every(components.control().owner(), LOOK_MILLIS, this::look);
   }
 
   private void look() {
     lookAtMembers();
-    Map<String, Finding> findings = health.findings();
+    Map<String, HealthResult> findings = health.findings();
     lookAtServers(findings);
     lookAtFences(findings.keySet());
     pools.look();
@@ -87,11 +87,11 @@ final class EventWatch {
   }
 
   private void lookAtMembers() {
-    Map<String, String> now = new HashMap<>(AbsentNodes.of(parts));
-    parts.fleet().members().stream()
+    Map<String, String> now = new HashMap<>(AbsentNodes.of(components));
+    components.fleet().members().stream()
         .filter(Member::isHeard)
         .forEach(member -> now.put(member.name(), UP));
-    now.remove(parts.fleet().name());
+    now.remove(components.fleet().name());
     now.forEach(
         (name, state) -> {
           if (!state.equals(members.get(name))) {
@@ -115,23 +115,23 @@ final class EventWatch {
     members = now;
   }
 
-  private void lookAtServers(Map<String, Finding> findings) {
+  private void lookAtServers(Map<String, HealthResult> findings) {
     failing.retainAll(findings.keySet());
-    if (roles.size() > MOST_SERVERS) {
+    if (roles.size() > MAX_SERVERS) {
       roles.keySet().retainAll(findings.keySet());
     }
     findings.forEach(
         (server, finding) -> {
-          if (finding.state() == Finding.State.UP) {
+          if (finding.state() == HealthResult.State.UP) {
             answered(server, finding);
-          } else if (finding.state() != Finding.State.UNASKED && failing.add(server)) {
+          } else if (finding.state() != HealthResult.State.UNASKED && failing.add(server)) {
             log.add(EventLog.Kind.SERVER_DOWN, "the health check of " + server + " fails");
           }
         });
   }
 
-  private void answered(String server, Finding finding) {
-    Finding before = roles.put(server, finding);
+  private void answered(String server, HealthResult finding) {
+    HealthResult before = roles.put(server, finding);
     if (failing.remove(server)) {
       log.add(
           EventLog.Kind.SERVER_UP, "server " + server + " answers again, as a " + finding.role());
@@ -149,10 +149,10 @@ final class EventWatch {
   /** A fence takes a moment to come up, and a starting node's takes longer. */
   private void lookAtFences(Set<String> watched) {
     unfenced.retainAll(watched);
-    Config config = parts.proxy().config();
+    Config config = components.proxy().config();
     Map<String, Integer> without = new HashMap<>();
 
-    for (Budget.Standing standing : parts.budget().standings()) {
+    for (Budget.ServerStatus standing : components.budget().statuses()) {
       String server = standing.claim().address();
       hasHadFence |= standing.claim().fenced();
       if (standing.claim().fenced() && unfenced.remove(server)) {

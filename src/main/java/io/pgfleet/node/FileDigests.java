@@ -6,7 +6,7 @@ import io.pgfleet.common.Digests;
 import io.pgfleet.config.Line;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
-import io.pgfleet.proxy.server.Setup;
+import io.pgfleet.proxy.server.LoadedConfig;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -23,10 +23,10 @@ final class FileDigests {
   private FileDigests() {}
 
   /** By setting. It reads the certificates, and so follows the making of the setup at once. */
-  static Map<String, Long> of(Setup setup) {
-    Map<String, Long> digests = new TreeMap<>(setup.access().digests());
+  static Map<String, Long> of(LoadedConfig loaded) {
+    Map<String, Long> digests = new TreeMap<>(loaded.access().digests());
     for (Setting<String> setting : CERTIFICATES) {
-      String file = setup.config().get(setting);
+      String file = loaded.config().get(setting);
       if (Line.canOpen(file)) {
         digests.put(
             setting.name(),

@@ -14,7 +14,7 @@ final class FileVersions {
   static final String AUTHOR = "watch_files";
 
   /** What is to be done with a copy. */
-  enum Verdict {
+  enum Comparison {
     /** The fleet has had it. */
     KNOWN,
     PUSH,
@@ -48,7 +48,7 @@ final class FileVersions {
    * @param writtenAt when its file was last changed
    * @param everyoneHasIt whether each node that watches its file has this copy
    */
-  Verdict judge(long copy, List<Generation> history, long writtenAt, boolean everyoneHasIt) {
+  Comparison judge(long copy, List<Generation> history, long writtenAt, boolean everyoneHasIt) {
     Optional<Generation> pushed =
         history.stream()
             .filter(each -> each.number() > generation && holds(each, copy))
@@ -56,22 +56,22 @@ final class FileVersions {
     if (pushed.isPresent()) {
       base = copy;
       generation = pushed.get().number();
-      return Verdict.KNOWN;
+      return Comparison.KNOWN;
     }
     Optional<Generation> latest =
         history.stream()
             .filter(each -> each.author().startsWith(AUTHOR + "@"))
             .reduce((earlier, later) -> later);
     if (latest.isEmpty() || latest.get().number() <= generation || holds(latest.get(), base)) {
-      return copy == base ? Verdict.KNOWN : Verdict.PUSH;
+      return copy == base ? Comparison.KNOWN : Comparison.PUSH;
     }
     // The nodes that had the fleet's version are gone, or have all moved on with this one.
     if (everyoneHasIt
         && writtenAt > latest.get().time()
         && history.stream().noneMatch(each -> holds(each, copy))) {
-      return Verdict.PUSH;
+      return Comparison.PUSH;
     }
-    return copy == base ? Verdict.KNOWN : Verdict.DOUBTFUL;
+    return copy == base ? Comparison.KNOWN : Comparison.DOUBTFUL;
   }
 
   /** Notes a copy that was pushed, or that changed nothing, when a generation was the latest. */

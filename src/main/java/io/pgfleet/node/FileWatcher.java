@@ -5,7 +5,7 @@ import io.pgfleet.config.Assignment;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.WatchMode;
-import io.pgfleet.console.Parts;
+import io.pgfleet.console.NodeComponents;
 import io.pgfleet.console.Pusher;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.History;
@@ -36,7 +36,7 @@ final class FileWatcher {
   /** Why something is not in effect, and when that was last logged. */
   private record Failure(String cause, long reportedAt) {}
 
-  private final Parts parts;
+  private final NodeComponents components;
   private final Reloader reloader;
   private final Pusher pusher;
   private final Map<String, Failure> failures = new TreeMap<>();
@@ -50,8 +50,8 @@ final class FileWatcher {
   private long triedCopy;
   private long pushAt;
 
-  FileWatcher(Parts parts, Reloader reloader, Pusher pusher) {
-    this.parts = parts;
+  FileWatcher(NodeComponents components, Reloader reloader, Pusher pusher) {
+    this.components = components;
     this.reloader = reloader;
     this.pusher = pusher;
   }
@@ -68,21 +68,21 @@ final class FileWatcher {
   }
 
   private void later() {
-    parts.control().owner().setTimer(POLL_MILLIS, timer -> poll().onComplete(done -> later()));
+    components.control().owner().setTimer(POLL_MILLIS, timer -> poll().onComplete(done -> later()));
   }
 
   private Future<?> poll() {
-    Config config = parts.proxy().config();
+    Config config = components.proxy().config();
     WatchMode mode = config.get(Settings.WATCH_FILES);
     if (mode != WatchMode.PUSH && versions != null) {
       versions = null;
-      parts.fleet().share(TOPIC, "");
+      components.fleet().share(TOPIC, "");
     }
-    if (mode == WatchMode.OFF || parts.host().stopping() != null) {
+    if (mode == WatchMode.OFF || components.node().stopping() != null) {
       failures.clear();
       return Future.succeededFuture();
     }
-    return parts
+    return components
         .control()
         .executeBlocking(() -> WatchedFiles.read(config), false)
         .compose(
@@ -127,7 +127,7 @@ final class FileWatcher {
         () ->
             namedChanged ? attempt("named", reloader.reloadNamedFiles()) : Future.succeededFuture();
     return iniDue
-        ? attempt("ini", parts.host().reload())
+        ? attempt("ini", components.node().reload())
             .onSuccess(done -> failures.remove("named"))
             .mapEmpty()
             .recover(failure -> named.get().mapEmpty())
@@ -142,11 +142,11 @@ final class FileWatcher {
 
   /** Says whether the file may now be read, which must not bring in what is yet to be pushed. */
   private Future<Boolean> push(WatchedFiles files, List<Assignment> ini) {
-    History history = parts.host().rollouts().history();
+    History history = components.node().rollouts().history();
     Generation.Content content =
         Generation.Content.ofFile(ini).withUsers(history.head().content().users());
     long copy = content.settingsDigest();
-    parts.fleet().share(TOPIC, Long.toString(copy));
+    components.fleet().share(TOPIC, Long.toString(copy));
     FileVersions known =
         versions != null
             ? versions
@@ -154,17 +154,17 @@ final class FileWatcher {
                 Generation.Content.ofFile(reloader.sources().inFile()).settingsDigest(),
                 history.generations());
     versions = known;
-    FileVersions.Verdict verdict =
+    FileVersions.Comparison verdict =
         known.judge(copy, history.generations(), files.writtenAt(), everyoneHas(copy));
-    if (verdict == FileVersions.Verdict.KNOWN) {
+    if (verdict == FileVersions.Comparison.KNOWN) {
       failures.remove("push");
       return Future.succeededFuture(true);
     }
-    if (verdict == FileVersions.Verdict.DOUBTFUL) {
+    if (verdict == FileVersions.Comparison.DOUBTFUL) {
       fail(
           "push",
           "its ini file may be older than the one that was last pushed, so it is not; FLEET PUSH applies it");
-    } else if (parts.host().rollouts().isSettled()
+    } else if (components.node().rollouts().isSettled()
         && (copy != triedCopy || System.nanoTime() - pushAt > 0)) {
       triedCopy = copy;
       return pusher
@@ -193,7 +193,7 @@ final class FileWatcher {
   }
 
   private boolean everyoneHas(long copy) {
-    return parts.fleet().members().stream()
+    return components.fleet().members().stream()
         .filter(member -> member.presence() != Member.Presence.DEAD)
         .allMatch(
             member ->

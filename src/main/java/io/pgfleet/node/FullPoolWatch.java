@@ -1,7 +1,7 @@
 package io.pgfleet.node;
 
 import io.pgfleet.console.EventLog;
-import io.pgfleet.console.Parts;
+import io.pgfleet.console.NodeComponents;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.proxy.client.Activity;
 import java.util.Collections;
@@ -23,9 +23,9 @@ final class FullPoolWatch {
   private static final long CALM_NANOS = TimeUnit.SECONDS.toNanos(3);
 
   /** The other pools are noted at the next looks. */
-  private static final int MOST_AT_ONCE = 10;
+  private static final int MAX_AT_ONCE = 10;
 
-  private static final int MOST_HOLDERS = 3;
+  private static final int MAX_HOLDERS = 3;
 
   private static final class Episode {
     final long began;
@@ -38,20 +38,20 @@ final class FullPoolWatch {
     }
   }
 
-  private final Parts parts;
+  private final NodeComponents components;
   private final EventLog log;
   private final Map<Pool.Key, Episode> episodes = new HashMap<>();
 
-  FullPoolWatch(Parts parts, EventLog log) {
-    this.parts = parts;
+  FullPoolWatch(NodeComponents components, EventLog log) {
+    this.components = components;
     this.log = log;
   }
 
   void look() {
     long now = System.nanoTime();
     Map<Pool.Key, String> full = new HashMap<>();
-    int room = MOST_AT_ONCE;
-    for (Pool pool : parts.pools().unordered()) {
+    int room = MAX_AT_ONCE;
+    for (Pool pool : components.pools().unordered()) {
       long wait = pool.longestWait(now);
       if (wait < LONG_WAIT_NANOS || pool.bottleneck().equals("pause")) {
         continue;
@@ -78,8 +78,8 @@ final class FullPoolWatch {
     }
     episodes.entrySet().removeIf(each -> hasEnded(each.getKey(), each.getValue(), now));
     if (!full.isEmpty()) {
-      parts
-          .here(parts.proxy().activity())
+      components
+          .onControlLoop(components.proxy().activity())
           .onSuccess(
               held ->
                   full.forEach(
@@ -117,7 +117,7 @@ final class FullPoolWatch {
             .values()
             .stream()
             .sorted(Comparator.comparingInt(same -> -same.size()))
-            .limit(MOST_HOLDERS)
+            .limit(MAX_HOLDERS)
             .map(FullPoolWatch::holder)
             .collect(Collectors.joining(", "));
     return holders.isEmpty()

@@ -4,7 +4,7 @@ import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.Target;
-import io.pgfleet.console.Parts;
+import io.pgfleet.console.NodeComponents;
 import io.pgfleet.endpoint.Health;
 import io.vertx.core.Future;
 import java.util.List;
@@ -15,19 +15,19 @@ import java.util.Objects;
  * pooled connection can open until its server's fence or role is known.
  */
 final class HealthWarmUp {
-  private static final int MOST_SERVERS = 100;
+  private static final int MAX_SERVERS = 100;
 
-  private final Parts parts;
+  private final NodeComponents components;
   private final Health health;
 
-  HealthWarmUp(Parts parts, Health health) {
-    this.parts = parts;
+  HealthWarmUp(NodeComponents components, Health health) {
+    this.components = components;
     this.health = health;
   }
 
   /** Never fails. What it gives is to be run once the push has been committed or aborted. */
   Future<Runnable> of(Config next) {
-    Config now = parts.proxy().config();
+    Config now = components.proxy().config();
     // The login is made under the present settings.
     if (next.healthUser().isEmpty()
         || !next.healthUser().equals(now.healthUser())
@@ -37,7 +37,7 @@ final class HealthWarmUp {
     List<Future<Runnable>> sessions =
         next.databases().stream()
             .filter(database -> needsHealth(next, database) && !isPaused(database))
-            .map(database -> parts.dns().addresses(next, database.values()))
+            .map(database -> components.dns().addresses(next, database.values()))
             .filter(Objects::nonNull)
             .flatMap(List::stream)
             .distinct()
@@ -45,7 +45,7 @@ final class HealthWarmUp {
                 address ->
                     next.serverTlsFor(List.of(address.host()), address.port())
                         == now.serverTlsFor(List.of(address.host()), address.port()))
-            .limit(MOST_SERVERS)
+            .limit(MAX_SERVERS)
             .map(health::warmUp)
             .toList();
     return Future.all(sessions).map(all -> () -> sessions.forEach(each -> each.result().run()));
@@ -58,7 +58,7 @@ final class HealthWarmUp {
   }
 
   private boolean isPaused(Database database) {
-    return parts.pools().switches().allPaused()
-        || parts.pools().switches().isPaused(database.name());
+    return components.pools().switches().allPaused()
+        || components.pools().switches().isPaused(database.name());
   }
 }

@@ -11,8 +11,8 @@ import io.pgfleet.config.WatchMode;
 import io.pgfleet.console.ConsoleVerticle;
 import io.pgfleet.console.EventLog;
 import io.pgfleet.console.FileDrift;
-import io.pgfleet.console.Host;
-import io.pgfleet.console.Parts;
+import io.pgfleet.console.NodeComponents;
+import io.pgfleet.console.NodeControl;
 import io.pgfleet.console.Pusher;
 import io.pgfleet.console.ServerCheck;
 import io.pgfleet.console.Version;
@@ -52,11 +52,11 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** One running pooler: it deploys the verticles, and connects them. */
-public final class Node implements Host {
+public final class Node implements NodeControl {
   private static final Logger LOG = LoggerFactory.getLogger(Node.class);
   private static final long TICK_MILLIS = 100;
 
-  private final Parts parts;
+  private final NodeComponents components;
   private final Reloader reloader;
   private final Ports ports;
   private final Health health;
@@ -76,7 +76,7 @@ public final class Node implements Host {
   public record Flags(boolean quiet, boolean drainOnTerm) {}
 
   private Node(
-      Checked checked,
+      StartupConfig startup,
       Flags flags,
       ControlVerticles verticles,
       Proxy proxy,
@@ -84,53 +84,54 @@ public final class Node implements Host {
       Map<String, Long> digests,
       CompletableFuture<Integer> exit) {
     Context control = verticles.control.context();
-    Config config = checked.config();
+    Config config = startup.config();
     membership = verticles.fleet;
     health = verticles.health.health();
     Fleet fleet = membership.fleet();
     Budget budget = verticles.budget.budget();
     DnsCache dns = verticles.dns.cache();
-    timelines = new TimelineTracker(control, fleet, state, checked.timelines(), this::recheck);
+    timelines = new TimelineTracker(control, fleet, state, startup.timelines(), this::recheck);
     Endpoints endpoints = new Endpoints(dns, health, timelines);
-    Pools pools = new Pools(config, verticles.control, budget, endpoints, proxy::dialer);
-    parts = new Parts(control, proxy, pools, budget, dns, fleet, this);
-    reloader = new Reloader(control, proxy, pools, checked.sources(), digests, flags.quiet());
+    Pools pools = new Pools(config, verticles.control, budget, endpoints, proxy::connectionFactory);
+    components = new NodeComponents(control, proxy, pools, budget, dns, fleet, this);
+    reloader = new Reloader(control, proxy, pools, startup.sources(), digests, flags.quiet());
     events = new EventLog(fleet::name);
-    eventWatch = new EventWatch(parts, health, events);
+    eventWatch = new EventWatch(components, health, events);
     reloader.onChange(
         () -> {
-          FileDrift.share(parts);
+          FileDrift.share(components);
           eventWatch.reconfigured(reloader.sources().history().head());
         });
-    FileDrift.share(parts);
-    watcher = new FileWatcher(parts, reloader, new Pusher(parts));
+    FileDrift.share(components);
+    watcher = new FileWatcher(components, reloader, new Pusher(components));
     ports = new Ports(config, proxy.listeners(), control);
-    shutdown = new Shutdown(parts, ports, systemd, exit);
+    shutdown = new Shutdown(components, ports, systemd, exit);
     trafficLog = new TrafficLog(pools, proxy);
-    console = new ConsoleVerticle(parts);
+    console = new ConsoleVerticle(components);
     pools.deployOn(control.owner());
-    membership.rollOutTo(new NodeSite(parts, reloader, state, new HealthWarmUp(parts, health)));
-    Pusher.answerPeers(parts);
+    membership.rollOutTo(
+        new NodeRolloutTarget(components, reloader, state, new HealthWarmUp(components, health)));
+    Pusher.answerPeers(components);
     verticles.onEndpointChange(this::endpointChanged);
     verticles.budget.reviewBy(pools::wake);
     budget.use(fleet);
     fleet.judgeBy(budget.attendance());
     fleet.watch(pools::wake);
     proxy.serve(pools, console);
-    CancelRoutes.connect(parts);
-    FleetVacator.connect(parts);
-    CatalogAnnouncer.connect(parts);
+    CancelRoutes.connect(components);
+    FleetIdleConnectionCloser.connect(components);
+    CatalogAnnouncer.connect(components);
   }
 
   /** Runs a node until it is stopped, and gives its exit status. */
-  public static int run(Checked checked, Flags flags) {
-    Config config = checked.config();
+  public static int run(StartupConfig startup, Flags flags) {
+    Config config = startup.config();
     Logs.apply(config, flags.quiet());
     PidFile pidFile = new PidFile(config);
-    StateDir state = checked.state();
+    StateDir state = startup.state();
     state.announce();
     state.tidy();
-    Map<String, Long> digests = FileDigests.of(checked.setup());
+    Map<String, Long> digests = FileDigests.of(startup.setup());
     WatchedFiles files =
         config.get(Settings.WATCH_FILES) == WatchMode.OFF ? null : WatchedFiles.read(config);
     int threads =
@@ -140,27 +141,27 @@ public final class Node implements Host {
     int tag = 1 + new SecureRandom().nextInt(Integer.MAX_VALUE);
     Metrics metrics = config.get(Settings.HTTP_LISTEN).isEmpty() ? null : new Metrics();
     EventLoops loops = EventLoops.start(threads, metrics);
-    Proxy proxy = new Proxy(checked.setup(), threads, tag);
+    Proxy proxy = new Proxy(startup.setup(), threads, tag);
     // Deployed in one call, the listeners get one loop each.
     Iterator<Listener> each = proxy.listeners().iterator();
     loops
         .listeners()
         .deployVerticle(each::next, new DeploymentOptions().setInstances(threads))
         .await();
-    ControlVerticles verticles = new ControlVerticles(proxy, checked.resolver(), tag, name(config));
+    ControlVerticles verticles = new ControlVerticles(proxy, startup.resolver(), tag, name(config));
     verticles.deployOn(loops.control());
     Executor control = verticles.control.control();
     CompletableFuture<Integer> exit = new CompletableFuture<>();
     Node node =
         CompletableFuture.supplyAsync(
-                () -> new Node(checked, flags, verticles, proxy, state, digests, exit), control)
+                () -> new Node(startup, flags, verticles, proxy, state, digests, exit), control)
             .join();
     control.execute(
         () ->
             Future.succeededFuture()
                 .compose(now -> node.deployConsole(loops.admin()))
-                .compose(deployed -> node.deployHttp(checked, metrics, loops.admin()))
-                .compose(listening -> node.start(checked, flags, pidFile))
+                .compose(deployed -> node.deployHttp(startup, metrics, loops.admin()))
+                .compose(listening -> node.start(startup, flags, pidFile))
                 .onSuccess(up -> node.watcher.start(files))
                 .onSuccess(
                     up ->
@@ -190,44 +191,44 @@ public final class Node implements Host {
   }
 
   private Future<?> deployConsole(Vertx admin) {
-    return parts
-        .here(admin.deployVerticle(console).toCompletionStage())
-        .onSuccess(deployed -> Web.answerPeers(parts, console.tables()));
+    return components
+        .onControlLoop(admin.deployVerticle(console).toCompletionStage())
+        .onSuccess(deployed -> Web.answerPeers(components, console.tables()));
   }
 
   /** Before the node joins, so that probes are answered meanwhile. */
-  private Future<?> deployHttp(Checked checked, @Nullable Metrics metrics, Vertx admin) {
+  private Future<?> deployHttp(StartupConfig startup, @Nullable Metrics metrics, Vertx admin) {
     if (metrics == null) {
       return Future.succeededFuture();
     }
-    HostPort place = checked.config().get(Settings.HTTP_LISTEN).get(0);
+    HostPort place = startup.config().get(Settings.HTTP_LISTEN).get(0);
     return ports
-        .addresses(place.host(), checked.resolver())
+        .addresses(place.host(), startup.resolver())
         .recover(
             failure ->
                 Future.failedFuture(
-                    checked
+                    startup
                         .config()
                         .error(
                             Settings.HTTP_LISTEN,
                             "http_listen: \"" + place.host() + "\" has no address")))
         .map(found -> new InetSocketAddress(found.get(0), place.port()))
-        .map(new Web(parts, console.tables(), metrics)::verticle)
-        .compose(http -> parts.here(admin.deployVerticle(http).toCompletionStage()));
+        .map(new Web(components, console.tables(), metrics)::verticle)
+        .compose(http -> components.onControlLoop(admin.deployVerticle(http).toCompletionStage()));
   }
 
-  private Future<?> start(Checked checked, Flags flags, PidFile pidFile) {
+  private Future<?> start(StartupConfig startup, Flags flags, PidFile pidFile) {
     pidFile.check();
-    new SignalActions(parts, systemd, flags.drainOnTerm()).install();
-    return parts
-        .here(membership.join(checked.joining()).toCompletionStage())
+    new SignalActions(components, systemd, flags.drainOnTerm()).install();
+    return components
+        .onControlLoop(membership.join(startup.joining()).toCompletionStage())
         .compose(
             joined -> {
-              parts.pools().tick();
-              AlignedTimers.every(parts.control().owner(), TICK_MILLIS, this::sweep);
-              return parts.here(membership.caughtUp().toCompletionStage());
+              components.pools().tick();
+              AlignedTimers.every(components.control().owner(), TICK_MILLIS, this::sweep);
+              return components.onControlLoop(membership.caughtUp().toCompletionStage());
             })
-        .compose(current -> ports.open(checked.resolver()))
+        .compose(current -> ports.open(startup.resolver()))
         .map(
             open -> {
               pidFile.write();
@@ -242,12 +243,12 @@ public final class Node implements Host {
   private void endpointChanged(boolean overturned) {
     if (!tickDue) {
       tickDue = true;
-      parts
+      components
           .control()
           .runOnContext(
               now -> {
                 tickDue = false;
-                parts.pools().tick();
+                components.pools().tick();
               });
     }
     if (overturned) {
@@ -256,14 +257,14 @@ public final class Node implements Host {
   }
 
   private void recheck() {
-    parts.dns().expire();
+    components.dns().expire();
     health.expire();
-    parts.pools().tick();
+    components.pools().tick();
   }
 
   private void sweep() {
-    parts.pools().sweepIfRested();
-    trafficLog.tick(parts.proxy().config());
+    components.pools().sweepIfRested();
+    trafficLog.tick(components.proxy().config());
   }
 
   private static String name(Config config) {

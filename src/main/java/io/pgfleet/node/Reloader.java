@@ -9,7 +9,7 @@ import io.pgfleet.fleet.History;
 import io.pgfleet.node.log.Logs;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.Proxy;
-import io.pgfleet.proxy.server.Setup;
+import io.pgfleet.proxy.server.LoadedConfig;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
 import java.nio.file.Files;
@@ -30,13 +30,14 @@ final class Reloader {
   private final Proxy proxy;
   private final Pools pools;
   private final boolean quiet;
-  private volatile Sources sources;
+  private volatile ConfigLayers sources;
   private volatile Map<String, Long> digests;
   private Runnable applied = () -> {};
   private Future<?> last = Future.succeededFuture();
 
   /** Sources that have been read and checked. */
-  record Staged(Sources sources, Setup setup, Map<String, Long> digests, List<String> warnings) {
+  record Staged(
+      ConfigLayers sources, LoadedConfig setup, Map<String, Long> digests, List<String> warnings) {
     Staged warning(List<String> more) {
       return new Staged(
           sources, setup, digests, Stream.concat(warnings.stream(), more.stream()).toList());
@@ -47,7 +48,7 @@ final class Reloader {
       Context control,
       Proxy proxy,
       Pools pools,
-      Sources sources,
+      ConfigLayers sources,
       Map<String, Long> digests,
       boolean quiet) {
     this.digests = digests;
@@ -69,7 +70,7 @@ final class Reloader {
     applied = listener;
   }
 
-  Sources sources() {
+  ConfigLayers sources() {
     return sources;
   }
 
@@ -96,7 +97,7 @@ final class Reloader {
   Future<List<String>> reload() {
     return change(
         () -> {
-          Sources next = sources.reread();
+          ConfigLayers next = sources.reread();
           return check(next).warning(next.shadowed());
         });
   }
@@ -110,7 +111,7 @@ final class Reloader {
   Future<List<String>> set(Setting<?> setting, String value) {
     return change(
         () -> {
-          Sources next = sources.with(setting, value);
+          ConfigLayers next = sources.with(setting, value);
           try {
             return check(next);
           } catch (ConfigException e) {
@@ -151,7 +152,7 @@ final class Reloader {
   }
 
   /** Reads files, so not for an event loop. */
-  Staged check(Sources next) {
+  Staged check(ConfigLayers next) {
     Config asked = next.config();
     Config running = proxy.config();
     List<String> warnings =
@@ -162,27 +163,27 @@ final class Reloader {
                         && !asked.get(setting).equals(running.get(setting)))
             .map(setting -> setting + " changes only with a restart")
             .toList();
-    Setup setup = proxy.setup().next(asked.keepingFixed(running), next.users());
+    LoadedConfig loaded = proxy.setup().next(asked.keepingFixed(running), next.users());
     return new Staged(
         next,
-        setup,
-        FileDigests.of(setup),
-        Stream.of(warnings, next.overriding(), setup.warnings()).flatMap(List::stream).toList());
+        loaded,
+        FileDigests.of(loaded),
+        Stream.of(warnings, next.overriding(), loaded.warnings()).flatMap(List::stream).toList());
   }
 
-  private List<String> apply(Staged checked) {
-    Setup before = proxy.setup();
+  private List<String> apply(Staged startup) {
+    LoadedConfig before = proxy.setup();
 
-    sources = checked.sources;
-    proxy.configure(checked.setup);
-    pools.configure(checked.setup.config());
-    if (!checked.setup.serverTls().sameAs(before.serverTls())) {
+    sources = startup.sources;
+    proxy.configure(startup.setup);
+    pools.configure(startup.setup.config());
+    if (!startup.setup.serverTls().sameAs(before.serverTls())) {
       pools.reconnect(null);
     }
 
-    digests = checked.digests;
+    digests = startup.digests;
     applied.run();
-    return checked.warnings;
+    return startup.warnings;
   }
 
   /** A commit cannot fail, so a log that cannot be opened stays as it was. */

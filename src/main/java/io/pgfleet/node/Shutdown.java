@@ -4,10 +4,10 @@ import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
-import io.pgfleet.console.Host;
-import io.pgfleet.console.Parts;
+import io.pgfleet.console.NodeComponents;
+import io.pgfleet.console.NodeControl;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.proxy.client.Headcount;
+import io.pgfleet.proxy.client.ClientLimits;
 import io.vertx.core.Future;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
@@ -27,58 +27,62 @@ final class Shutdown {
    */
   private static final long QUEUE_GRACE_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
 
-  private final Parts parts;
+  private final NodeComponents components;
   private final Ports ports;
   private final SystemdNotifier systemd;
   private final CompletableFuture<Integer> exit;
-  private volatile Host.@Nullable Stop stopping;
+  private volatile NodeControl.@Nullable Stop stopping;
   private long startedAt;
   private @Nullable Drain drain;
   private boolean leaving;
 
-  Shutdown(Parts parts, Ports ports, SystemdNotifier systemd, CompletableFuture<Integer> exit) {
+  Shutdown(
+      NodeComponents components,
+      Ports ports,
+      SystemdNotifier systemd,
+      CompletableFuture<Integer> exit) {
     this.systemd = systemd;
-    this.parts = parts;
+    this.components = components;
     this.ports = ports;
     this.exit = exit;
   }
 
-  Host.@Nullable Stop stopping() {
+  NodeControl.@Nullable Stop stopping() {
     return stopping;
   }
 
-  void begin(Host.Stop how) {
+  void begin(NodeControl.Stop how) {
     if (stopping == null) {
       startedAt = System.nanoTime();
-      parts.control().owner().setPeriodic(POLL_MILLIS, timer -> proceed());
+      components.control().owner().setPeriodic(POLL_MILLIS, timer -> proceed());
     }
     stopping = how;
     Future<?> portsClosed = ports.closeTcp();
-    if (how != Host.Stop.DRAIN) {
-      parts.proxy().refuseLogins();
+    if (how != NodeControl.Stop.DRAIN) {
+      components.proxy().refuseLogins();
     } else if (drain == null) {
-      drain = new Drain(parts, this::clients, portsClosed);
-      systemd.draining(parts.proxy().config().get(Settings.DRAIN_TIMEOUT));
+      drain = new Drain(components, this::clients, portsClosed);
+      systemd.draining(components.proxy().config().get(Settings.DRAIN_TIMEOUT));
     }
-    if (how == Host.Stop.WAIT_FOR_SERVERS) {
+    if (how == NodeControl.Stop.WAIT_FOR_SERVERS) {
       pauseAll();
     }
   }
 
   private void pauseAll() {
-    if (!parts.pools().switches().allPaused()) {
-      parts.pools().switches().pauseAll(true);
-      parts.pools().tick();
+    if (!components.pools().switches().allPaused()) {
+      components.pools().switches().pauseAll(true);
+      components.pools().tick();
     }
   }
 
   private int clients() {
-    Headcount headcount = parts.proxy().headcount();
-    return headcount.total() - headcount.ofDatabase(Database.CONSOLE);
+    ClientLimits clientLimits = components.proxy().clientLimits();
+    return clientLimits.total() - clientLimits.ofDatabase(Database.CONSOLE);
   }
 
   private boolean hasServers() {
-    return parts.pools().withStandbys().stream().anyMatch(pool -> !pool.slots().isEmpty());
+    return components.pools().withStandbys().stream().anyMatch(pool -> !pool.slots().isEmpty());
   }
 
   private void proceed() {
@@ -98,13 +102,14 @@ final class Shutdown {
     boolean done = !hasServers();
     if (done || System.nanoTime() - startedAt > QUEUE_GRACE_NANOS) {
       CompletableFuture<?> told =
-          parts
+          components
               .proxy()
               .disconnect(
-                  client -> client.state().equals("waiting"), CloseReason.SHUTTING_DOWN.closure());
+                  client -> client.state().equals("waiting"),
+                  CloseReason.SHUTTING_DOWN.closeCause());
       if (done) {
         // The process must not end before the loops have told their clients why.
-        Future.fromCompletionStage(told, parts.control())
+        Future.fromCompletionStage(told, components.control())
             .timeout(GOODBYE_MILLIS, TimeUnit.MILLISECONDS)
             .onComplete(all -> leave("server connections dropped, exiting"));
       }
@@ -125,7 +130,7 @@ final class Shutdown {
       systemd.stopping();
       leaving = true;
       LOG.info("{}", why);
-      parts
+      components
           .fleet()
           .leave()
           .timeout(GOODBYE_MILLIS, TimeUnit.MILLISECONDS)

@@ -4,9 +4,9 @@ import io.pgfleet.common.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
-import io.pgfleet.console.Parts;
+import io.pgfleet.console.NodeComponents;
 import io.pgfleet.fleet.History;
-import io.pgfleet.fleet.Site;
+import io.pgfleet.fleet.RolloutTarget;
 import io.pgfleet.fleet.StateDir;
 import io.pgfleet.pool.CloseReason;
 import io.pgfleet.proxy.server.SocketView;
@@ -19,13 +19,13 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** One generation on its way into this node: validated, held for, then committed or aborted. */
-final class StagedGeneration implements Site.Change {
+final class StagedGeneration implements RolloutTarget.Change {
   private static final Logger LOG = LoggerFactory.getLogger(StagedGeneration.class);
 
   /** Short, since held clients wait for the look that finds the last transaction over. */
   private static final long LOOK_MILLIS = 3;
 
-  private final Parts parts;
+  private final NodeComponents components;
   private final Reloader reloader;
   private final StateDir state;
   private final History history;
@@ -36,7 +36,7 @@ final class StagedGeneration implements Site.Change {
   private boolean over;
 
   StagedGeneration(
-      Parts parts,
+      NodeComponents components,
       Reloader reloader,
       StateDir state,
       History history,
@@ -45,12 +45,12 @@ final class StagedGeneration implements Site.Change {
       Consumer<List<String>> commitWarnings) {
     this.commitWarnings = commitWarnings;
     this.coolDown = coolDown;
-    this.parts = parts;
+    this.components = components;
     this.reloader = reloader;
     this.state = state;
     this.history = history;
     this.staged = staged;
-    Config before = parts.proxy().config();
+    Config before = components.proxy().config();
     moves =
         database -> !endpoint(before, database).equals(endpoint(staged.setup().config(), database));
   }
@@ -73,30 +73,30 @@ final class StagedGeneration implements Site.Change {
 
   @Override
   public Future<?> hold(boolean force) {
-    parts.pools().switches().hold(moves, true);
-    parts.pools().tick();
+    components.pools().switches().hold(moves, true);
+    components.pools().tick();
     Promise<Void> drained = Promise.promise();
     look(
         force,
-        System.nanoTime() + parts.proxy().config().get(Settings.SWITCH_TIMEOUT).toNanos(),
+        System.nanoTime() + components.proxy().config().get(Settings.SWITCH_TIMEOUT).toNanos(),
         drained);
     return drained.future();
   }
 
   private void look(boolean force, long deadline, Promise<Void> drained) {
-    parts
-        .here(parts.proxy().working(moves))
+    components
+        .onControlLoop(components.proxy().working(moves))
         .onSuccess(
             blockers -> {
               boolean late = System.nanoTime() - deadline > 0;
               if (over
-                  || (blockers.isEmpty() && !parts.proxy().isFinishingFor(moves))
+                  || (blockers.isEmpty() && !components.proxy().isFinishingFor(moves))
                   || (late && force)) {
                 drained.complete();
               } else if (late) {
                 drained.fail(SocketView.blocking(blockers));
               } else {
-                parts
+                components
                     .control()
                     .owner()
                     .setTimer(LOOK_MILLIS, later -> look(force, deadline, drained));
@@ -107,9 +107,9 @@ final class StagedGeneration implements Site.Change {
   @Override
   public Future<?> commit() {
     over = true;
-    parts.pools().switches().hold(moves, true);
-    parts.pools().tick();
-    return parts
+    components.pools().switches().hold(moves, true);
+    components.pools().tick();
+    return components
         .control()
         .executeBlocking(
             () -> {
@@ -128,12 +128,12 @@ final class StagedGeneration implements Site.Change {
         .transform(stored -> reloader.commit(staged))
         .compose(
             applied ->
-                parts.here(
-                    parts
+                components.onControlLoop(
+                    components
                         .proxy()
                         .disconnect(
                             client -> client.link() != 0 && moves.test(client.database()),
-                            CloseReason.DATABASE_MOVED.closure())))
+                            CloseReason.DATABASE_MOVED.closeCause())))
         .andThen(
             done -> {
               release();
@@ -148,7 +148,7 @@ final class StagedGeneration implements Site.Change {
   public void abort() {
     over = true;
     release();
-    parts
+    components
         .control()
         .executeBlocking(
             () -> {
@@ -158,9 +158,9 @@ final class StagedGeneration implements Site.Change {
   }
 
   private void release() {
-    parts.pools().switches().hold(moves, false);
-    parts.pools().tick();
-    parts.proxy().resume(moves);
+    components.pools().switches().hold(moves, false);
+    components.pools().tick();
+    components.proxy().resume(moves);
     coolDown.run();
   }
 }

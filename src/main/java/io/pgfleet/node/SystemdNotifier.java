@@ -63,32 +63,35 @@ final class SystemdNotifier {
     send("STATUS=draining\nEXTEND_TIMEOUT_USEC=" + timeout.plus(EXIT).toNanos() / 1000);
   }
 
-  private void sendIfReady(String notice) {
+  private void sendIfReady(String announcement) {
     if (state == State.READY) {
-      send(notice);
+      send(announcement);
     }
   }
 
-  private void send(String notice) {
+  private void send(String announcement) {
     if (socket.isEmpty()) {
       return;
     }
     try {
-      write(notice.getBytes(US_ASCII));
+      write(announcement.getBytes(US_ASCII));
     } catch (IOException | ChannelException e) {
       LOG.warn("cannot notify systemd at {}: {}", socket, Causes.of(e));
     }
   }
 
   /** The JDK has no Unix datagram sockets. */
-  private void write(byte[] notice) throws IOException {
+  private void write(byte[] announcement) throws IOException {
     if (!Epoll.isAvailable()) {
       throw new IOException("the native transport is not loaded");
     }
     Socket datagrams = Socket.newSocketDomainDgram();
     try {
       datagrams.connect(new DomainSocketAddress(socket.replaceFirst("^@", "\0")));
-      if (datagrams.send(ByteBuffer.allocateDirect(notice.length).put(notice), 0, notice.length)
+      if (datagrams.send(
+              ByteBuffer.allocateDirect(announcement.length).put(announcement),
+              0,
+              announcement.length)
           == 0) {
         throw new IOException("its queue is full");
       }

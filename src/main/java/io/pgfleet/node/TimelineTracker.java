@@ -2,9 +2,9 @@ package io.pgfleet.node;
 
 import io.pgfleet.common.Causes;
 import io.pgfleet.endpoint.ServerHistory;
-import io.pgfleet.fleet.Documents;
 import io.pgfleet.fleet.Fleet;
-import io.pgfleet.fleet.Ratchets;
+import io.pgfleet.fleet.JsonViews;
+import io.pgfleet.fleet.MonotonicCounters;
 import io.pgfleet.fleet.StateDir;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
@@ -26,7 +26,7 @@ final class TimelineTracker implements ServerHistory {
 
   private final Context control;
   private final Fleet fleet;
-  private final Ratchets timelines;
+  private final MonotonicCounters timelines;
   private long toldAt = System.nanoTime() - QUIET.toNanos();
 
   TimelineTracker(
@@ -34,7 +34,7 @@ final class TimelineTracker implements ServerHistory {
     this.control = control;
     this.fleet = fleet;
     timelines =
-        new Ratchets(
+        new MonotonicCounters(
             fleet,
             "timelines",
             (name, timeline) -> {
@@ -56,7 +56,7 @@ final class TimelineTracker implements ServerHistory {
   }
 
   private void keep(StateDir state, Runnable recheck) {
-    Map<String, Long> now = Documents.numbers(timelines.json());
+    Map<String, Long> now = JsonViews.numbers(timelines.json());
     recheck.run();
     control
         .executeBlocking(

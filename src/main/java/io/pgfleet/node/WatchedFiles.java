@@ -1,6 +1,6 @@
 package io.pgfleet.node;
 
-import io.pgfleet.auth.Access;
+import io.pgfleet.auth.AuthRules;
 import io.pgfleet.common.Causes;
 import io.pgfleet.common.Digests;
 import io.pgfleet.config.Assignment;
@@ -79,7 +79,7 @@ record WatchedFiles(
   /** The lines of the files that HBA rules name with {@code @}. */
   private static List<String> included(Config config) {
     try {
-      return Access.filesOf(config).entrySet().stream()
+      return AuthRules.filesOf(config).entrySet().stream()
           .filter(file -> file.getKey().startsWith("@"))
           .flatMap(file -> file.getValue().stream().map(Line::text))
           .toList();

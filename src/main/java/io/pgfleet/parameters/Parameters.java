@@ -23,7 +23,7 @@ public final class Parameters {
   private final long bytes;
   private final boolean backslashEscapes;
   private final boolean ambiguousBytes;
-  private @Nullable Dialect dialect;
+  private @Nullable LiteralSettings literalSettings;
   private @Nullable Parameters forPlans;
 
   private Parameters(Map<String, String> values) {
@@ -61,11 +61,11 @@ public final class Parameters {
     return bytes;
   }
 
-  public Dialect dialect() {
-    Dialect known = dialect;
+  public LiteralSettings literalSettings() {
+    LiteralSettings known = literalSettings;
     if (known == null) {
-      known = new Dialect(only(Dialect.NAMES::contains), List.of());
-      dialect = known;
+      known = new LiteralSettings(only(LiteralSettings.NAMES::contains), List.of());
+      literalSettings = known;
     }
     return known;
   }
@@ -74,7 +74,7 @@ public final class Parameters {
   public Parameters forPlans() {
     Parameters known = forPlans;
     if (known == null) {
-      known = only(name -> name.equals("search_path") || Dialect.NAMES.contains(name));
+      known = only(name -> name.equals("search_path") || LiteralSettings.NAMES.contains(name));
       forPlans = known;
     }
     return known;

@@ -113,7 +113,7 @@ public final class ServerParameters {
   }
 
   /** Makes the values that the server does not report differ from any that a client has. */
-  public void doubt() {
+  public void markUnknown() {
     Map<String, String> unknown = new HashMap<>(tracked.values());
     unknown.replaceAll((name, value) -> "\0");
     assume(Parameters.of(unknown));

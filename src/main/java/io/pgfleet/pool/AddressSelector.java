@@ -3,8 +3,8 @@ package io.pgfleet.pool;
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.Target;
 import io.pgfleet.endpoint.Address;
-import io.pgfleet.endpoint.Selection;
-import io.pgfleet.wire.Report;
+import io.pgfleet.endpoint.UsableAddresses;
+import io.pgfleet.wire.ErrorOrNotice;
 import java.util.Collection;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
@@ -14,7 +14,7 @@ import org.slf4j.LoggerFactory;
 /** Decides which addresses a pool's {@link Route} may use: by DNS, by role and by failed logins. */
 final class AddressSelector {
   private static final Logger LOG = LoggerFactory.getLogger(AddressSelector.class);
-  private static final long LEAST_RETRY_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
+  private static final long MIN_RETRY_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
 
   private final Pool pool;
   private final Pools pools;
@@ -28,12 +28,12 @@ final class AddressSelector {
 
   /** Takes the addresses that may be used now, and retires the connections to all others. */
   void follow(Collection<Slot> slots, long now) {
-    Selection selection = pools.select(pool);
+    UsableAddresses selection = pools.select(pool);
     List<Address> addresses = selection.usable();
     if (!selection.unfit().isEmpty()) {
       slots.stream()
           .filter(slot -> selection.unfit().contains(slot.address.toString()))
-          .forEach(slot -> slot.misplace(CloseReason.SERVER_ROLE_CHANGED.closure()));
+          .forEach(slot -> slot.misplace(CloseReason.SERVER_ROLE_CHANGED.closeCause()));
     }
     if (addresses == null) {
       route.follow(List.of(), now);
@@ -41,11 +41,11 @@ final class AddressSelector {
     }
     if (route.follow(addresses, now)) {
       slots.stream()
-          .filter(slot -> !route.leadsTo(slot.berth))
-          .forEach(slot -> slot.misplace(CloseReason.DATABASE_CHANGED.closure()));
+          .filter(slot -> !route.leadsTo(slot.endpoint))
+          .forEach(slot -> slot.misplace(CloseReason.DATABASE_CHANGED.closeCause()));
       pool.failure = null;
       pool.scheduler.sweep();
-      pool.rules().database().values().get(Settings.HOST).stream()
+      pool.settings().database().values().get(Settings.HOST).stream()
           .filter(pools::isUnknownHost)
           .forEach(
               host ->
@@ -58,14 +58,15 @@ final class AddressSelector {
     if (selection.severs()) {
       // The old primary may be frozen, and would neither answer its clients nor close.
       slots.stream()
-          .filter(slot -> !route.leadsTo(slot.berth) && pool.rules().sameLogin(slot.rules))
+          .filter(
+              slot -> !route.leadsTo(slot.endpoint) && pool.settings().sameLogin(slot.poolSettings))
           .forEach(
               slot ->
                   slot.severSoon(
                       (pool.isOfStandby()
                               ? CloseReason.SERVER_ROLE_CHANGED
                               : CloseReason.PRIMARY_CHANGED)
-                          .closure()));
+                          .closeCause()));
     }
     if (addresses.isEmpty()
         && !pool.isOfStandby()
@@ -76,17 +77,17 @@ final class AddressSelector {
     }
   }
 
-  void loginSucceeded(Berth berth) {
-    berth.failing = false;
+  void loginSucceeded(PoolEndpoint endpoint) {
+    endpoint.failing = false;
     pool.failure = null;
   }
 
   /** Sets the address aside for a while, and says whether that leaves the pool failing. */
-  boolean loginFailed(Berth berth, Closure why, boolean refused, long now) {
-    berth.failing = true;
+  boolean loginFailed(PoolEndpoint endpoint, CloseCause why, boolean refused, long now) {
+    endpoint.failing = true;
     // While no server has the wanted role, clients wait for one.
-    boolean waits = !refused && pool.rules().target() != Target.ANY && !pool.isOfStandby();
-    berth.retryAt = now + (waits ? LEAST_RETRY_NANOS : retryNanos());
+    boolean waits = !refused && pool.settings().target() != Target.ANY && !pool.isOfStandby();
+    endpoint.retryAt = now + (waits ? MIN_RETRY_NANOS : retryNanos());
     long retryAt = route.retryAt(now);
     if (retryAt == now || waits) {
       return false;
@@ -98,7 +99,7 @@ final class AddressSelector {
   private void fail(String cause, long until) {
     pool.failure =
         new Pool.Failure(
-            Report.fatal(
+            ErrorOrNotice.fatal(
                 "server login has been failing, cached error: " + cause + " (server_login_retry)"),
             until);
   }
@@ -106,6 +107,6 @@ final class AddressSelector {
   /** A floor keeps a setting of zero from becoming a busy loop. */
   private long retryNanos() {
     return Math.max(
-        LEAST_RETRY_NANOS, pool.rules().config().get(Settings.SERVER_LOGIN_RETRY).toNanos());
+        MIN_RETRY_NANOS, pool.settings().config().get(Settings.SERVER_LOGIN_RETRY).toNanos());
   }
 }

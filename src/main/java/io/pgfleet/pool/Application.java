@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  * cap keeps back wait here and not in a lane, so that nothing is opened or moved for them.
  */
 final class Application {
-  /** The connections that it has because it was overdue; see {@link WaitLine#isOverdue}. */
+  /** The connections that it has because it was overdue; see {@link ApplicationQueue#isOverdue}. */
   final AtomicInteger extras = new AtomicInteger();
 
   final String name;
@@ -22,7 +22,7 @@ final class Application {
   int clients;
 
   private final Pool pool;
-  private final AtomicReferenceArray<@Nullable WaitLine> lines;
+  private final AtomicReferenceArray<@Nullable ApplicationQueue> lines;
   private final PriorityQueue<Waiter> kept =
       new PriorityQueue<>(1, (one, other) -> Long.signum(one.since - other.since));
   private volatile int keptCount;
@@ -34,14 +34,14 @@ final class Application {
     this.pool = pool;
     this.name = name;
     lines = new AtomicReferenceArray<>(pool.lanes.length);
-    cap = pool.rules().capOf(name);
+    cap = pool.settings().capOf(name);
   }
 
   /** For the lane's own loop. */
-  WaitLine lineIn(Lane lane) {
-    WaitLine line = lines.get(lane.index());
+  ApplicationQueue lineIn(Lane lane) {
+    ApplicationQueue line = lines.get(lane.index());
     if (line == null) {
-      line = new WaitLine(this, lane);
+      line = new ApplicationQueue(this, lane);
       lines.set(lane.index(), line);
     }
     return line;
@@ -51,10 +51,10 @@ final class Application {
     return sum(line -> line.held);
   }
 
-  private int sum(ToIntFunction<WaitLine> count) {
+  private int sum(ToIntFunction<ApplicationQueue> count) {
     int sum = 0;
     for (int i = 0; i < lines.length(); i++) {
-      WaitLine line = lines.get(i);
+      ApplicationQueue line = lines.get(i);
       sum += line == null ? 0 : count.applyAsInt(line);
     }
     return sum;
@@ -65,7 +65,7 @@ final class Application {
   }
 
   /** Counts the waiter in, or else keeps it until there is room and gives false. */
-  boolean admit(Waiter waiter, WaitLine line) {
+  boolean admit(Waiter waiter, ApplicationQueue line) {
     if (cap == 0) {
       line.countAdmitted(1);
       return true;
@@ -151,7 +151,7 @@ final class Application {
 
   /** Takes the pool's present cap, which also binds those who are already in a lane's queue. */
   synchronized void reconfigure() {
-    int next = pool.rules().capOf(name);
+    int next = pool.settings().capOf(name);
     if (next != cap) {
       cap = next;
       Stream.of(pool.lanes).forEach(lane -> lane.execute(() -> recall(lane)));
@@ -159,7 +159,7 @@ final class Application {
   }
 
   private void recall(Lane lane) {
-    WaitLine line = lines.get(lane.index());
+    ApplicationQueue line = lines.get(lane.index());
     if (line != null && cap > 0) {
       for (Waiter waiter : lane.waiters.removeAll(each -> line.equals(each.line))) {
         line.countAdmitted(-1);

@@ -1,6 +1,6 @@
 package io.pgfleet.pool;
 
-import io.pgfleet.wire.Report;
+import io.pgfleet.wire.ErrorOrNotice;
 import java.util.EnumSet;
 
 /**
@@ -96,7 +96,7 @@ public enum CloseReason {
   }
 
   CloseReason(String text, String label) {
-    this(text, Report.PROTOCOL_VIOLATION, label);
+    this(text, ErrorOrNotice.PROTOCOL_VIOLATION, label);
   }
 
   CloseReason(String text, String sqlState, String label) {
@@ -106,7 +106,7 @@ public enum CloseReason {
   }
 
   /** What a server meant by refusing a login. */
-  public static CloseReason ofRefusal(Report report) {
+  public static CloseReason ofRefusal(ErrorOrNotice report) {
     return report.code().equals("28P01") ? AUTHENTICATION_FAILED : SERVER_REFUSED;
   }
 
@@ -124,22 +124,22 @@ public enum CloseReason {
   }
 
   /** With its own text. */
-  public Closure closure() {
+  public CloseCause closeCause() {
     return saying(text);
   }
 
   /** With its own text, and a cause after that. */
-  public Closure because(String cause) {
+  public CloseCause because(String cause) {
     return saying(text + ": " + cause);
   }
 
   /** With a more exact text. */
-  public Closure saying(String message) {
-    return new Closure(this, message, Report.of("FATAL", sqlState, message));
+  public CloseCause saying(String message) {
+    return new CloseCause(this, message, ErrorOrNotice.of("FATAL", sqlState, message));
   }
 
   /** With the server's own words. */
-  public Closure reporting(Report report) {
-    return new Closure(this, report.message(), report);
+  public CloseCause reporting(ErrorOrNotice report) {
+    return new CloseCause(this, report.message(), report);
   }
 }

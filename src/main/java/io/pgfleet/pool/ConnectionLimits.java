@@ -77,7 +77,7 @@ final class ConnectionLimits {
   }
 
   private int databaseLimit(Pool pool) {
-    return config.get().get(Settings.MAX_DB_CONNECTIONS, pool.rules().database());
+    return config.get().get(Settings.MAX_DB_CONNECTIONS, pool.settings().database());
   }
 
   private int userLimit(Pool pool) {

@@ -9,13 +9,13 @@ import io.pgfleet.config.Target;
 import io.pgfleet.config.Values;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.endpoint.DnsCache;
-import io.pgfleet.endpoint.Finding;
 import io.pgfleet.endpoint.Health;
+import io.pgfleet.endpoint.HealthResult;
 import io.pgfleet.endpoint.Promotions;
 import io.pgfleet.endpoint.ReplicaSet;
-import io.pgfleet.endpoint.Selection;
 import io.pgfleet.endpoint.ServerHistory;
 import io.pgfleet.endpoint.Standby;
+import io.pgfleet.endpoint.UsableAddresses;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -48,7 +48,7 @@ public final class Endpoints {
   public record Row(
       String database,
       String address,
-      Finding finding,
+      HealthResult finding,
       boolean inUse,
       int stale,
       @Nullable Long convergedMillis,
@@ -64,7 +64,7 @@ public final class Endpoints {
   private final Health health;
   private final ServerHistory history;
   private final Promotions promotions;
-  private final IdentityHashMap<Values, Selection> selections = new IdentityHashMap<>();
+  private final IdentityHashMap<Values, UsableAddresses> selections = new IdentityHashMap<>();
   private final Map<String, Progress> progress = new HashMap<>();
   private final Set<String> converging = new HashSet<>();
 
@@ -88,11 +88,11 @@ public final class Endpoints {
         .anyMatch(name -> name.name().equals(host) && name.addresses().isEmpty());
   }
 
-  Selection select(Config config, Database database) {
+  UsableAddresses select(Config config, Database database) {
     return selections.computeIfAbsent(
         database.values(),
         entry ->
-            Selection.of(
+            UsableAddresses.of(
                 config,
                 database,
                 resolve(config, database),
@@ -115,17 +115,17 @@ public final class Endpoints {
   }
 
   private void followReplicas(Config config, List<Database> following) {
-    Map<List<Address>, ReplicaSet.Terms> lists = new HashMap<>();
+    Map<List<Address>, ReplicaSet.Requirements> lists = new HashMap<>();
     for (Database database : following) {
       List<Address> servers = resolve(config, database);
       if (servers != null) {
         lists.merge(
             servers,
-            new ReplicaSet.Terms(
+            new ReplicaSet.Requirements(
                 primaryOf(config, database, servers),
                 config.readsFromStandbys(database) ? config.get(Settings.STANDBY_WAIT) : null,
                 !config.get(Settings.MAX_STANDBY_LAG, database).isZero()),
-            ReplicaSet.Terms::and);
+            ReplicaSet.Requirements::and);
       }
     }
     health.follow(lists, history);
@@ -137,7 +137,7 @@ public final class Endpoints {
     return requireNonNullElse(candidates, List.<Address>of()).stream()
         .filter(
             address ->
-                health.finding(address).state() == Finding.State.UP
+                health.finding(address).state() == HealthResult.State.UP
                     && !health.finding(address).standby())
         .max(Comparator.comparingLong(address -> health.finding(address).timeline()))
         .orElse(null);
@@ -168,7 +168,7 @@ public final class Endpoints {
   /** Notes which of these pools' databases have a new endpoint. */
   void track(Config config, Collection<Pool> pools, long now) {
     for (Pool pool : pools) {
-      Database database = pool.rules().database();
+      Database database = pool.settings().database();
       List<Address> usable = select(config, database).usable();
       Progress state = progress.computeIfAbsent(pool.key().database(), absent -> new Progress());
       String target =
@@ -205,7 +205,7 @@ public final class Endpoints {
   }
 
   private static boolean isStale(Slot slot) {
-    return slot.dueClosure() != null;
+    return slot.dueCloseCause() != null;
   }
 
   List<Row> rows(Config config, String name, List<Pool> pools) {

@@ -3,7 +3,7 @@ package io.pgfleet.pool;
 import io.pgfleet.config.Settings;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.stats.Counters;
-import io.pgfleet.wire.Report;
+import io.pgfleet.wire.ErrorOrNotice;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
@@ -100,7 +100,7 @@ public final class Lane {
       serve(waiter, slot, now);
       return;
     }
-    Report failure = pool.failure(now);
+    ErrorOrNotice failure = pool.failure(now);
     if (failure != null) {
       countOut(waiter);
       waiter.refuse(CloseReason.SERVER_LOGIN_FAILING.reporting(failure));
@@ -161,7 +161,7 @@ public final class Lane {
   public void release(Slot slot, long now) {
     slot.takeBack();
     slot.idleSince = now;
-    Closure reason = reasonToClose(slot, now);
+    CloseCause reason = reasonToClose(slot, now);
     if (reason != null) {
       slot.close(reason);
     } else {
@@ -171,23 +171,23 @@ public final class Lane {
 
   void admit(Slot slot) {
     owned++;
-    slot.become(Slot.Standing.BUSY);
+    slot.become(Slot.Status.BUSY);
     if (slot.owner == null) {
       release(slot, pool.now());
     } else if (pool.owners.remove(slot.owner) != null) {
       serve(slot.owner, slot, pool.now());
     } else {
-      slot.close(CloseReason.REPLICATION_CLIENT_LEFT.closure());
+      slot.close(CloseReason.REPLICATION_CLIENT_LEFT.closeCause());
     }
   }
 
-  private @Nullable Closure reasonToClose(Slot slot, long now) {
-    Closure marked = slot.dueClosure();
+  private @Nullable CloseCause reasonToClose(Slot slot, long now) {
+    CloseCause marked = slot.dueCloseCause();
     if (marked != null || slot.fresh) {
       return marked;
     }
-    return now - slot.bornAt >= pool.rules().lifetime() && pool.mayRetire(now)
-        ? CloseReason.SERVER_LIFETIME_OVER.closure()
+    return now - slot.bornAt >= pool.settings().lifetime() && pool.mayRetire(now)
+        ? CloseReason.SERVER_LIFETIME_OVER.closeCause()
         : slot.shed();
   }
 
@@ -200,7 +200,7 @@ public final class Lane {
     dispatching = true;
     try {
       for (Slot next = freed.poll(); next != null; next = freed.poll()) {
-        if (next.standing() != Slot.Standing.CLOSING) {
+        if (next.status() != Slot.Status.CLOSING) {
           place(next, now);
         }
       }
@@ -217,7 +217,7 @@ public final class Lane {
     } else if (!waiters.isEmpty() && !pool.held) {
       serve(waiters.next(now), slot, now);
     } else {
-      slot.become(Slot.Standing.IDLE);
+      slot.become(Slot.Status.IDLE);
       idle.add(slot);
       lookAgainIfOthersWait();
     }
@@ -225,14 +225,14 @@ public final class Lane {
 
   private void serve(Waiter waiter, Slot slot, long now) {
     slot.fresh = false;
-    slot.become(Slot.Standing.BUSY);
+    slot.become(Slot.Status.BUSY);
     slot.lendTo(waiter);
     waiter.serve(slot, now);
   }
 
   private void move(Slot slot, Lane to) {
     to.incoming.incrementAndGet();
-    slot.become(Slot.Standing.MOVING);
+    slot.become(Slot.Status.MOVING);
     owned--;
     slot.lane = to;
     slot.moveTo(to.index, () -> to.arrive(slot));
@@ -241,10 +241,10 @@ public final class Lane {
   private void arrive(Slot slot) {
     long now = pool.now();
     owned++;
-    boolean alive = slot.standing() == Slot.Standing.MOVING;
-    slot.become(Slot.Standing.BUSY);
+    boolean alive = slot.status() == Slot.Status.MOVING;
+    slot.become(Slot.Status.BUSY);
     // It came for our first waiter, who gets it before any other lane is considered.
-    if (alive && !waiters.isEmpty() && !pool.held && slot.dueClosure() == null) {
+    if (alive && !waiters.isEmpty() && !pool.held && slot.dueCloseCause() == null) {
       Waiter waiter = waiters.next(now);
       incoming.decrementAndGet();
       serve(waiter, slot, now);
@@ -262,9 +262,9 @@ public final class Lane {
 
   private @Nullable Slot takeIdle(Waiter waiter) {
     while (!idle.isEmpty() && !pool.held) {
-      Slot slot = pool.rules().roundRobin() ? idle.take(true) : idle.takePreferred(waiter);
+      Slot slot = pool.settings().roundRobin() ? idle.take(true) : idle.takePreferred(waiter);
       idle.publish();
-      Closure reason = slot.dueClosure();
+      CloseCause reason = slot.dueCloseCause();
       if (reason == null) {
         return slot;
       }
@@ -302,7 +302,7 @@ public final class Lane {
 
   private void nudgeLater() {
     if (!timed.get() && timed.compareAndSet(false, true)) {
-      loop.schedule(timeUp, MovePolicy.PATIENCE_NANOS);
+      loop.schedule(timeUp, MovePolicy.MOVE_DELAY_NANOS);
     }
   }
 
@@ -330,8 +330,8 @@ public final class Lane {
         && !pool.held
         && (!waiters.isEmpty() || moves.neediest(idle.longestIdle(), now) != null)) {
       Slot slot = idle.take(waiters.isEmpty());
-      slot.become(Slot.Standing.BUSY);
-      Closure reason = slot.dueClosure();
+      slot.become(Slot.Status.BUSY);
+      CloseCause reason = slot.dueCloseCause();
       if (reason != null) {
         slot.close(reason);
       } else {
@@ -349,19 +349,19 @@ public final class Lane {
   void sweep() {
     long now = pool.now();
     rebalance();
-    long timeout = pool.rules().config().get(Settings.SERVER_IDLE_TIMEOUT).toNanos();
+    long timeout = pool.settings().config().get(Settings.SERVER_IDLE_TIMEOUT).toNanos();
 
     for (Slot slot : idle.longestFirst()) {
       slot.fresh = false;
-      Closure reason =
-          pool.rules().lifetime() == 0 && slot.dueClosure() == null
+      CloseCause reason =
+          pool.settings().lifetime() == 0 && slot.dueCloseCause() == null
               ? slot.shed()
               : reasonToClose(slot, now);
       if (reason == null
           && timeout > 0
           && now - slot.idleSince > timeout
-          && pool.quota.live() > pool.rules().minimum()) {
-        reason = CloseReason.SERVER_IDLE_TIMEOUT.closure();
+          && pool.quota.live() > pool.settings().minimum()) {
+        reason = CloseReason.SERVER_IDLE_TIMEOUT.closeCause();
       }
       if (reason != null) {
         slot.close(reason);
@@ -369,13 +369,13 @@ public final class Lane {
     }
   }
 
-  void closeIdle(Predicate<Address> server, Closure why) {
+  void closeIdle(Predicate<Address> server, CloseCause why) {
     idle.longestFirst().stream()
         .filter(slot -> server.test(slot.address))
         .forEach(slot -> slot.close(why));
   }
 
-  void refuseAll(Closure why) {
+  void refuseAll(CloseCause why) {
     List<Waiter> refused = new ArrayList<>(pool.applications.removeCapped(this));
     for (Waiter waiter : waiters.removeAll(all -> true)) {
       countOut(waiter);
@@ -397,9 +397,9 @@ public final class Lane {
     idle.remove(slot);
   }
 
-  void recount(Slot.Standing from, Slot.Standing to) {
-    busy += (to == Slot.Standing.BUSY ? 1 : 0) - (from == Slot.Standing.BUSY ? 1 : 0);
-    if (to == Slot.Standing.CLOSING && from != Slot.Standing.OPENING) {
+  void recount(Slot.Status from, Slot.Status to) {
+    busy += (to == Slot.Status.BUSY ? 1 : 0) - (from == Slot.Status.BUSY ? 1 : 0);
+    if (to == Slot.Status.CLOSING && from != Slot.Status.OPENING) {
       owned--;
     }
   }

@@ -10,7 +10,7 @@ final class MovePolicy {
    * are in demand there. Without it, connections of a busy pool would move with every few
    * transactions.
    */
-  static final long PATIENCE_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
+  static final long MOVE_DELAY_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
 
   /**
    * How much longer another lane's client must have waited before a connection is worth moving. A
@@ -47,8 +47,8 @@ final class MovePolicy {
   }
 
   private boolean yieldsTo(Lane other, long now) {
-    WaitLine ours = lane.waiters.choose(now);
-    WaitLine theirs = other.waiters.first();
+    ApplicationQueue ours = lane.waiters.choose(now);
+    ApplicationQueue theirs = other.waiters.first();
     if (ours.isOfSameApplication(theirs)) {
       long lead = lane.waiters.oldest() - other.waiters.oldest();
       return hasNone(other) ? lead > 0 : lead > SLACK_NANOS && now - movedAt >= SLACK_NANOS;
@@ -72,8 +72,8 @@ final class MovePolicy {
    */
   static boolean mayTake(Lane taker, long idleSince, long now) {
     return hasNone(taker)
-        || now - taker.waiters.oldest() >= PATIENCE_NANOS
-        || now - idleSince >= PATIENCE_NANOS;
+        || now - taker.waiters.oldest() >= MOVE_DELAY_NANOS
+        || now - idleSince >= MOVE_DELAY_NANOS;
   }
 
   private static boolean hasNone(Lane lane) {

@@ -47,18 +47,18 @@ final class PlanTimer {
         && (pool.clients() > 0) == hadClients
         && pool.scheduler.idle() == slots.size()
         && !pool.quota.isOver()
-        && slots.stream().allMatch(slot -> slot.dueClosure() == null);
+        && slots.stream().allMatch(slot -> slot.dueCloseCause() == null);
   }
 
   private long untilFirstClose(Collection<Slot> slots, long now) {
-    Rules rules = pool.rules();
-    long idleTimeout = rules.config().get(Settings.SERVER_IDLE_TIMEOUT).toNanos();
+    PoolSettings poolSettings = pool.settings();
+    long idleTimeout = poolSettings.config().get(Settings.SERVER_IDLE_TIMEOUT).toNanos();
     long left = Long.MAX_VALUE;
     for (Slot slot : slots) {
-      if (rules.lifetime() > 0) {
-        left = Math.min(left, rules.lifetime() - Math.max(0, now - slot.bornAt));
+      if (poolSettings.lifetime() > 0) {
+        left = Math.min(left, poolSettings.lifetime() - Math.max(0, now - slot.bornAt));
       }
-      if (idleTimeout > 0 && slots.size() > rules.minimum()) {
+      if (idleTimeout > 0 && slots.size() > poolSettings.minimum()) {
         left = Math.min(left, idleTimeout - Math.max(0, now - slot.idleSince));
       }
     }

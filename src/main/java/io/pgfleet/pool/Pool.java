@@ -2,10 +2,10 @@ package io.pgfleet.pool;
 
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.stats.Counters;
+import io.pgfleet.stats.LatencyKind;
 import io.pgfleet.stats.ReadCounts;
-import io.pgfleet.stats.Span;
 import io.pgfleet.stats.Totals;
-import io.pgfleet.wire.Report;
+import io.pgfleet.wire.ErrorOrNotice;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.Comparator;
@@ -30,7 +30,7 @@ public final class Pool {
   }
 
   /** What new clients are told, until a time. */
-  record Failure(Report report, long until) {}
+  record Failure(ErrorOrNotice report, long until) {}
 
   private static final int DROPPED = -1;
 
@@ -50,7 +50,7 @@ public final class Pool {
   final Lane[] lanes;
   final Quota quota = new Quota();
   final Scheduler scheduler;
-  final Dialer dialer;
+  final ConnectionFactory connectionFactory;
 
   /** The waiters who need a connection of their own. */
   final Map<Waiter, Lane> owners = new ConcurrentHashMap<>();
@@ -85,16 +85,16 @@ public final class Pool {
   private final AtomicInteger lookups = new AtomicInteger();
   private final AtomicInteger aside = new AtomicInteger();
   private final AtomicLong retiredAt;
-  private volatile Rules rules;
+  private volatile PoolSettings settings;
 
-  Pool(Key key, Rules rules, Pools pools, @Nullable Companion companion) {
+  Pool(Key key, PoolSettings poolSettings, Pools pools, @Nullable Companion companion) {
     this.companion = companion;
     limits = pools.limitsFor(companion);
     this.key = key;
-    this.rules = rules;
-    fair = rules.isFair();
+    this.settings = poolSettings;
+    fair = poolSettings.isFair();
     clock = pools::now;
-    retiredAt = new AtomicLong(now() - rules.lifetime());
+    retiredAt = new AtomicLong(now() - poolSettings.lifetime());
     lanes = new Lane[pools.loops().size()];
     Arrays.setAll(
         lanes,
@@ -107,7 +107,10 @@ public final class Pool {
     switching = pools.switches().isHeld(key.database());
     held = switching;
     scheduler = new Scheduler(this, pools);
-    dialer = companion == null ? pools.dialerFor(key) : companion.primary.dialer.forStandby();
+    connectionFactory =
+        companion == null
+            ? pools.connectionFactoryFor(key)
+            : companion.primary.connectionFactory.forStandby();
   }
 
   public Key key() {
@@ -133,8 +136,8 @@ public final class Pool {
     return !held && failure(now) == null;
   }
 
-  public Rules rules() {
-    return rules;
+  public PoolSettings settings() {
+    return settings;
   }
 
   public Lane lane(int loop) {
@@ -145,8 +148,8 @@ public final class Pool {
     return switching;
   }
 
-  public Dialer dialer() {
-    return dialer;
+  public ConnectionFactory connectionFactory() {
+    return connectionFactory;
   }
 
   /** Counts a client out; {@link Pools#enter} counted it in. */
@@ -169,13 +172,13 @@ public final class Pool {
 
   /** Counts a pinned client in. */
   public void pin() {
-    if (pinned.incrementAndGet() >= rules.size()) {
+    if (pinned.incrementAndGet() >= settings.size()) {
       scheduler.wake();
     }
   }
 
   public void unpin() {
-    if (pinned.getAndDecrement() >= rules.size()) {
+    if (pinned.getAndDecrement() >= settings.size()) {
       scheduler.wake();
     }
   }
@@ -190,7 +193,7 @@ public final class Pool {
    * For the control loop only.
    */
   public boolean isFilledByPins() {
-    return pinned() >= rules.size()
+    return pinned() >= settings.size()
         || isBlockedByPins()
         || (pinned() > 0 && unpinned() == 0 && limits.room(this) <= 0);
   }
@@ -213,7 +216,7 @@ public final class Pool {
   }
 
   /** Whether a new waiter is likely to be served without waiting for another client. */
-  public boolean isAtLeisure(long now) {
+  public boolean hasSpareCapacity(long now) {
     return !held
         && failure(now) == null
         && (quota.live() == 0 || Stream.of(lanes).anyMatch(lane -> lane.idle.count() > 0));
@@ -224,14 +227,15 @@ public final class Pool {
    * pinned, since a pinned client may never give its connection back.
    */
   int limit(boolean reserve) {
-    long configured = (long) rules.size() + (reserve ? rules.reserve() : 0);
+    long configured = (long) settings.size() + (reserve ? settings.reserve() : 0);
     return (int) Math.min(Integer.MAX_VALUE, Math.max(configured, pinned() + 1L) + aside.get());
   }
 
   /** Its counts, for the error of a client that has waited in vain. */
   public String describe() {
     Failure last = failure;
-    String size = rules.size() == Integer.MAX_VALUE ? "no limit" : "pool_size " + rules.size();
+    String size =
+        settings.size() == Integer.MAX_VALUE ? "no limit" : "pool_size " + settings.size();
     int pins = pinned();
     return "Pool %s/%s has %d server connections (%s%s) and %d clients waiting%s%s%s."
         .formatted(
@@ -293,7 +297,7 @@ public final class Pool {
     return Stream.of(lanes).mapToInt(lane -> lane.busy).sum();
   }
 
-  public long recentPeak(Span span, long now) {
+  public long recentPeak(LatencyKind span, long now) {
     return Stream.of(lanes)
         .mapToLong(lane -> lane.counters().recentPeak(span, now))
         .max()
@@ -339,7 +343,7 @@ public final class Pool {
   public int closeIdle(Predicate<Address> server) {
     scheduler.suspendMinimum();
     for (Lane lane : lanes) {
-      lane.execute(() -> lane.closeIdle(server, CloseReason.DATABASE_WANTED.closure()));
+      lane.execute(() -> lane.closeIdle(server, CloseReason.DATABASE_WANTED.closeCause()));
     }
     return (int) slots().stream().filter(slot -> server.test(slot.address)).count();
   }
@@ -351,7 +355,7 @@ public final class Pool {
   public void forgetLogins() {
     if (quota.live() == 0) {
       scheduler.suspendMinimum();
-      dialer.forget();
+      connectionFactory.forget();
       scheduler.clearFailures();
     }
   }
@@ -385,13 +389,13 @@ public final class Pool {
     return lookups.get() > 0;
   }
 
-  void rules(Rules next) {
-    rules = next;
+  void settings(PoolSettings next) {
+    settings = next;
     fair = next.isFair();
     applications.reconfigure();
   }
 
-  @Nullable Report failure(long now) {
+  @Nullable ErrorOrNotice failure(long now) {
     Failure last = failure;
     return last != null && now - last.until() < 0 && !held && quota.live() == 0
         ? last.report()
@@ -401,8 +405,9 @@ public final class Pool {
   /** Spreads the ends of connections that were opened together over one lifetime. */
   boolean mayRetire(long now) {
     long last = retiredAt.get();
-    return rules.lifetime() == 0
-        || (now - last >= rules.lifetime() / rules.size() && retiredAt.compareAndSet(last, now));
+    return settings.lifetime() == 0
+        || (now - last >= settings.lifetime() / settings.size()
+            && retiredAt.compareAndSet(last, now));
   }
 
   long now() {

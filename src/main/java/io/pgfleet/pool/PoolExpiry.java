@@ -21,12 +21,12 @@ final class PoolExpiry {
         || (crowded
             && pool.failure != null
             && !pool.isOfStandby()
-            && !isKeptOpen(config, pool.rules().database()))) {
+            && !isKeptOpen(config, pool.settings().database()))) {
       return pool.scheduler.unusedFor(now) >= 0;
     }
     long timeout = config.get(Settings.AUTODB_IDLE_TIMEOUT).toNanos();
     long unused =
-        pool.rules().database().automatic() && !pool.isOfStandby()
+        pool.settings().database().automatic() && !pool.isOfStandby()
             ? pool.scheduler.unusedFor(now)
             : -1;
     // A name that never led anywhere is most likely a mistake, or one of a flood.

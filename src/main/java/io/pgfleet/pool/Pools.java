@@ -3,11 +3,11 @@ package io.pgfleet.pool;
 import static java.util.Objects.requireNonNullElse;
 
 import io.pgfleet.budget.Budget;
-import io.pgfleet.budget.Terms;
+import io.pgfleet.budget.BudgetSettings;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.endpoint.Address;
-import io.pgfleet.endpoint.Selection;
+import io.pgfleet.endpoint.UsableAddresses;
 import io.pgfleet.stats.Totals;
 import io.vertx.core.Vertx;
 import java.util.ArrayList;
@@ -33,13 +33,13 @@ import org.slf4j.LoggerFactory;
 /** Every pool of the node. Only {@link #enter} and {@link #switches} are for other threads. */
 public final class Pools {
   /** Far above real use; it bounds what a flood of names for the {@code *} entry can cost. */
-  public static final int MOST_POOLS = 20_000;
+  public static final int MAX_POOLS = 20_000;
 
   /** A tick takes time for each pool, so with many of them ticks are rarer. */
   private static final long REST_NANOS_PER_POOL = TimeUnit.MICROSECONDS.toNanos(400);
 
   private static final long BEAT_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
-  private static final long MOST_REST_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
+  private static final long MAX_REST_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
 
   private static final Logger LOG = LoggerFactory.getLogger(Pools.class);
 
@@ -65,8 +65,8 @@ public final class Pools {
   private final Loops runtime;
   private final Budget budget;
   private final Endpoints endpoints;
-  private final Function<Pool.Key, Dialer> dialers;
-  private final Switches switches = new Switches();
+  private final Function<Pool.Key, ConnectionFactory> connectionFactories;
+  private final DatabaseFlags switches = new DatabaseFlags();
   private final Map<Pool.Key, Pool> pools = new ConcurrentHashMap<>();
   private final Map<Pool, Runnable> undeployers = new HashMap<>();
   private final Map<String, Totals> pastTotals = new HashMap<>();
@@ -83,13 +83,13 @@ public final class Pools {
       Loops runtime,
       Budget budget,
       Endpoints endpoints,
-      Function<Pool.Key, Dialer> dialers) {
+      Function<Pool.Key, ConnectionFactory> connectionFactories) {
     this.config = config;
     this.runtime = runtime;
-    sweptAt = runtime.nanoTime() - MOST_REST_NANOS;
+    sweptAt = runtime.nanoTime() - MAX_REST_NANOS;
     this.budget = budget;
     this.endpoints = endpoints;
-    this.dialers = dialers;
+    this.connectionFactories = connectionFactories;
   }
 
   /**
@@ -112,10 +112,10 @@ public final class Pools {
   }
 
   private long restNanos() {
-    return Math.min(MOST_REST_NANOS, pools.size() * REST_NANOS_PER_POOL);
+    return Math.min(MAX_REST_NANOS, pools.size() * REST_NANOS_PER_POOL);
   }
 
-  public Switches switches() {
+  public DatabaseFlags switches() {
     return switches;
   }
 
@@ -123,7 +123,7 @@ public final class Pools {
   public @Nullable Pool enter(Database database, String user) {
     Pool.Key key = new Pool.Key(database.name(), user);
     while (true) {
-      if (pools.size() >= MOST_POOLS && !pools.containsKey(key)) {
+      if (pools.size() >= MAX_POOLS && !pools.containsKey(key)) {
         return null;
       }
       Pool pool = pools.computeIfAbsent(key, absent -> create(key, database));
@@ -139,7 +139,8 @@ public final class Pools {
     Pool pool =
         new Pool(
             key,
-            Rules.of(now, requireNonNullElse(now.database(key.database()), database), key.user()),
+            PoolSettings.of(
+                now, requireNonNullElse(now.database(key.database()), database), key.user()),
             this,
             null);
 
@@ -149,7 +150,7 @@ public final class Pools {
 
   private void adopt(Pool pool) {
     String database = pool.key().database();
-    if (pool.rules().database().automatic() && !limits.hasPools(database)) {
+    if (pool.settings().database().automatic() && !limits.hasPools(database)) {
       LOG.info("registered new auto-database: {}", database);
     }
     limits.add(pool);
@@ -160,7 +161,7 @@ public final class Pools {
   }
 
   private void followStandbys(Pool pool) {
-    Database database = pool.rules().database();
+    Database database = pool.settings().database();
     if (pool.routes == null && !config.readsFromStandbys(database)) {
       return;
     }
@@ -169,7 +170,7 @@ public final class Pools {
         select(pool),
         address -> {
           Pool standby =
-              new Pool(pool.key(), pool.rules(), this, new Pool.Companion(pool, address));
+              new Pool(pool.key(), pool.settings(), this, new Pool.Companion(pool, address));
           standby.limits.add(standby);
           undeployers.put(standby, deployer.deploy(standby.scheduler));
           return standby;
@@ -238,13 +239,13 @@ public final class Pools {
 
   private void refresh(Pool pool) {
     Database database = config.database(pool.key().database());
-    Rules old = pool.rules();
+    PoolSettings old = pool.settings();
     if (database == null) {
-      pool.scheduler.refuseAll(CloseReason.DATABASE_REMOVED.closure());
+      pool.scheduler.refuseAll(CloseReason.DATABASE_REMOVED.closeCause());
       return;
     }
-    pool.rules(Rules.of(config, database, pool.key().user()));
-    if (old.sameLogin(pool.rules())) {
+    pool.settings(PoolSettings.of(config, database, pool.key().user()));
+    if (old.sameLogin(pool.settings())) {
       pool.scheduler.clearFailures();
     } else {
       pool.scheduler.renew();
@@ -260,13 +261,14 @@ public final class Pools {
   public void tick() {
     long now = now();
 
-    Map<Address, Terms> terms =
-        BudgetTerms.of(config, database -> endpoints.resolve(config, database), this::isPaused);
-    budget.limit(terms);
+    Map<Address, BudgetSettings> settings =
+        ServerBudgetSettings.of(
+            config, database -> endpoints.resolve(config, database), this::isPaused);
+    budget.limit(settings);
     endpoints.refresh(
         config,
         this::isPaused,
-        terms.entrySet().stream()
+        settings.entrySet().stream()
             .filter(server -> server.getValue().fenced() && !server.getValue().paused())
             .map(Map.Entry::getKey)
             .toList());
@@ -294,7 +296,7 @@ public final class Pools {
     sweptAt = now;
     endpoints.noteConverged(now, limits::poolsOf);
     for (Pool pool : List.copyOf(undeployers.keySet())) {
-      if (PoolExpiry.isExpired(pool, config, isGone(pool), pools.size() > MOST_POOLS / 2, now)
+      if (PoolExpiry.isExpired(pool, config, isGone(pool), pools.size() > MAX_POOLS / 2, now)
           && pool.drop()) {
         forget(pool);
       } else {
@@ -371,10 +373,10 @@ public final class Pools {
     return endpoints.isUnknown(host);
   }
 
-  Selection select(Pool pool) {
+  UsableAddresses select(Pool pool) {
     Pool.Companion of = pool.companion;
     return of == null
-        ? endpoints.select(config, pool.rules().database())
+        ? endpoints.select(config, pool.settings().database())
         : StandbyPools.selection(of.primary(), pool, of.address());
   }
 
@@ -408,8 +410,8 @@ public final class Pools {
         || (pool.isOfStandby() && select(pool).severs());
   }
 
-  Dialer dialerFor(Pool.Key key) {
-    return dialers.apply(key);
+  ConnectionFactory connectionFactoryFor(Pool.Key key) {
+    return connectionFactories.apply(key);
   }
 
   Budget budget() {

@@ -17,8 +17,8 @@ import org.jspecify.annotations.Nullable;
 final class Route {
   private final Pool pool;
   private final Budget budget;
-  private final Map<String, Berth> berths = new LinkedHashMap<>();
-  private List<Berth> current = List.of();
+  private final Map<String, PoolEndpoint> berths = new LinkedHashMap<>();
+  private List<PoolEndpoint> current = List.of();
   private @Nullable List<Address> addresses;
   private int turn;
 
@@ -29,25 +29,28 @@ final class Route {
 
   /** Takes the present addresses, and says whether they differ from the last ones. */
   boolean follow(List<Address> present, long now) {
-    berths.values().removeIf(berth -> berth.held == 0 && !current.contains(berth) && leave(berth));
+    berths
+        .values()
+        .removeIf(endpoint -> endpoint.held == 0 && !current.contains(endpoint) && leave(endpoint));
     if (present.equals(addresses)) {
       return false;
     }
     addresses = present;
-    List<Berth> next = new ArrayList<>();
+    List<PoolEndpoint> next = new ArrayList<>();
     for (Address address : present) {
-      Berth berth =
+      PoolEndpoint endpoint =
           berths.computeIfAbsent(
-              address.toString(), key -> new Berth(pool, address, budget.account(address), now));
-      berth.address = address;
-      next.add(berth);
+              address.toString(),
+              key -> new PoolEndpoint(pool, address, budget.account(address), now));
+      endpoint.address = address;
+      next.add(endpoint);
     }
     current = next;
     return true;
   }
 
-  private static boolean leave(Berth berth) {
-    berth.account.leave(berth);
+  private static boolean leave(PoolEndpoint endpoint) {
+    endpoint.account.leave(endpoint);
     return true;
   }
 
@@ -58,79 +61,85 @@ final class Route {
   /** Whether a working address has fewer connections than are asked of the fleet. */
   boolean isRationed() {
     return current.stream()
-        .anyMatch(berth -> !berth.failing && (berth.account.isLimited() || berth.want().cap() > 0));
+        .anyMatch(
+            endpoint ->
+                !endpoint.failing && (endpoint.account.isLimited() || endpoint.want().cap() > 0));
   }
 
   boolean reaches(Predicate<Address> server) {
-    return berths.values().stream().anyMatch(berth -> server.test(berth.address));
+    return berths.values().stream().anyMatch(endpoint -> server.test(endpoint.address));
   }
 
-  boolean leadsTo(Berth berth) {
-    return current.contains(berth);
+  boolean leadsTo(PoolEndpoint endpoint) {
+    return current.contains(endpoint);
   }
 
   /** Forgets failures, because something has changed that may have cured them. */
   void clearFailures(long now) {
-    for (Berth berth : berths.values()) {
-      berth.failing = false;
-      berth.retryAt = now;
+    for (PoolEndpoint endpoint : berths.values()) {
+      endpoint.failing = false;
+      endpoint.retryAt = now;
     }
   }
 
   /** When an address may next be tried. */
   long retryAt(long now) {
     return now
-        + current.stream().mapToLong(berth -> Math.max(0, berth.retryAt - now)).min().orElse(0);
+        + current.stream()
+            .mapToLong(endpoint -> Math.max(0, endpoint.retryAt - now))
+            .min()
+            .orElse(0);
   }
 
   /** Spreads a pool's demand, and the connections that it would open, over the usable addresses. */
   void ask(int demand, int minimum, int toOpen, long starvedSince, long now) {
-    for (Berth berth : berths.values()) {
-      berth.demand = 0;
-      berth.minimum = 0;
-      berth.toOpen = 0;
-      berth.starvedSince = starvedSince;
+    for (PoolEndpoint endpoint : berths.values()) {
+      endpoint.demand = 0;
+      endpoint.minimum = 0;
+      endpoint.toOpen = 0;
+      endpoint.starvedSince = starvedSince;
     }
-    List<Berth> usable = usable(now);
-    for (Berth berth : usable) {
-      berth.demand = Math.min(demand, berth.demand + (demand + usable.size() - 1) / usable.size());
-      berth.minimum =
-          Math.min(minimum, berth.minimum + (minimum + usable.size() - 1) / usable.size());
+    List<PoolEndpoint> usable = usable(now);
+    for (PoolEndpoint endpoint : usable) {
+      endpoint.demand =
+          Math.min(demand, endpoint.demand + (demand + usable.size() - 1) / usable.size());
+      endpoint.minimum =
+          Math.min(minimum, endpoint.minimum + (minimum + usable.size() - 1) / usable.size());
     }
     int left = toOpen;
     for (int i = 0; left > 0 && i < toOpen * usable.size(); i++) {
-      Berth berth = usable.get(i % usable.size());
+      PoolEndpoint endpoint = usable.get(i % usable.size());
       boolean full =
-          berth.account.isLimited()
+          endpoint.account.isLimited()
               && usable.size() > 1
-              && berth.held + berth.toOpen >= Math.max(berth.demand, berth.minimum);
+              && endpoint.held + endpoint.toOpen >= Math.max(endpoint.demand, endpoint.minimum);
       // One connection finds out whether a failing address is back.
-      if (!full && !(berth.failing && berth.toOpen > 0)) {
-        berth.toOpen++;
+      if (!full && !(endpoint.failing && endpoint.toOpen > 0)) {
+        endpoint.toOpen++;
         left--;
       }
     }
   }
 
-  private List<Berth> usable(long now) {
-    List<Berth> ordered = new ArrayList<>(current);
+  private List<PoolEndpoint> usable(long now) {
+    List<PoolEndpoint> ordered = new ArrayList<>(current);
     Collections.rotate(ordered, -turn);
-    ordered.removeIf(berth -> now - berth.retryAt < 0);
-    if (ordered.stream().anyMatch(berth -> !berth.address.fallback())) {
-      ordered.removeIf(berth -> berth.address.fallback());
+    ordered.removeIf(endpoint -> now - endpoint.retryAt < 0);
+    if (ordered.stream().anyMatch(endpoint -> !endpoint.address.fallback())) {
+      ordered.removeIf(endpoint -> endpoint.address.fallback());
     }
     return takesTurns() || ordered.isEmpty() ? ordered : ordered.subList(0, 1);
   }
 
   /** Notes that a connection is being opened there. */
-  void took(Berth berth) {
+  void took(PoolEndpoint endpoint) {
     int from = current.isEmpty() ? 0 : turn % current.size();
-    int ahead = current.subList(from, current.size()).indexOf(berth);
-    turn = (ahead >= 0 ? from + ahead : current.indexOf(berth)) + (takesTurns() ? 1 : 0);
+    int ahead = current.subList(from, current.size()).indexOf(endpoint);
+    turn = (ahead >= 0 ? from + ahead : current.indexOf(endpoint)) + (takesTurns() ? 1 : 0);
   }
 
   private boolean takesTurns() {
-    Values entry = pool.rules().database().values();
+    Values entry = pool.settings().database().values();
     return entry.get(Settings.LOAD_BALANCE_HOSTS) == HostOrder.ROUND_ROBIN;
   }
 }

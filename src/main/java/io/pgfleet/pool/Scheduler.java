@@ -1,7 +1,7 @@
 package io.pgfleet.pool;
 
-import io.pgfleet.budget.Permit;
-import io.pgfleet.budget.Want;
+import io.pgfleet.budget.ConnectionPermit;
+import io.pgfleet.budget.PoolDemand;
 import io.pgfleet.config.Settings;
 import io.pgfleet.endpoint.Address;
 import java.util.Collection;
@@ -23,7 +23,7 @@ import org.slf4j.LoggerFactory;
 /** The slow work of one pool, on the control loop: opening, limits, the reserve and failures. */
 final class Scheduler {
   private static final Logger LOG = LoggerFactory.getLogger(Scheduler.class);
-  private static final int MOST_OPENING = 8;
+  private static final int MAX_OPENING = 8;
 
   /** How long a burst of demand is remembered, so that a share does not flicker. */
   private static final long PEAK_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
@@ -42,7 +42,7 @@ final class Scheduler {
   private final Pools pools;
   private final Route route;
   private final AddressSelector addresses;
-  private final Map<Slot, Permit> slots = new LinkedHashMap<>();
+  private final Map<Slot, ConnectionPermit> slots = new LinkedHashMap<>();
   private final Set<Slot> opening = new HashSet<>();
   private final AtomicBoolean awake = new AtomicBoolean();
   private int window = 1;
@@ -113,7 +113,9 @@ final class Scheduler {
     addresses.follow(slots.keySet(), now);
     plannedWithoutReserve = pool.limit(false);
     int limit =
-        reserveIsDue(now) && pool.rules().reserve() > 0 ? pool.limit(true) : plannedWithoutReserve;
+        reserveIsDue(now) && pool.settings().reserve() > 0
+            ? pool.limit(true)
+            : plannedWithoutReserve;
     int room = Math.min(limit - slots.size(), pool.limits.room(pool));
     plannedLimit = limit;
 
@@ -153,9 +155,10 @@ final class Scheduler {
   }
 
   private int minimum() {
-    Rules rules = pool.rules();
-    return (pool.clients() > 0 || rules.database().forcedUser() != null) && !pools.isGone(pool)
-        ? rules.minimum()
+    PoolSettings poolSettings = pool.settings();
+    return (pool.clients() > 0 || poolSettings.database().forcedUser() != null)
+            && !pools.isGone(pool)
+        ? poolSettings.minimum()
         : 0;
   }
 
@@ -177,7 +180,7 @@ final class Scheduler {
   }
 
   private boolean reserveIsDue(long now) {
-    long timeout = pool.rules().config().get(Settings.RESERVE_POOL_TIMEOUT).toNanos();
+    long timeout = pool.settings().config().get(Settings.RESERVE_POOL_TIMEOUT).toNanos();
     return timeout > 0 && pool.longestQueued(now) >= timeout;
   }
 
@@ -221,7 +224,7 @@ final class Scheduler {
 
   private long starvedSince(long now) {
     if (pool.queued() == 0 || !slots.isEmpty()) {
-      return Want.FED;
+      return PoolDemand.FED;
     }
     // Rounded, so that the claim stays the same from one plan to the next.
     return pool.hasLookups()
@@ -258,11 +261,11 @@ final class Scheduler {
     }
   }
 
-  void open(Berth berth, Permit permit) {
+  void open(PoolEndpoint endpoint, ConnectionPermit permit) {
     if (pool.held
         || slots.size() >= plannedLimit
         || pool.limits.room(pool) <= 0
-        || !route.leadsTo(berth)) {
+        || !route.leadsTo(endpoint)) {
       permit.release();
       return;
     }
@@ -280,14 +283,18 @@ final class Scheduler {
             ? owner.getValue()
             : Collections.max(List.of(pool.lanes), Comparator.comparingInt(this::shortfall));
     Slot slot =
-        pool.dialer.create(
-            new Slot.Order(
-                lane, berth, berth.address, pool.rules(), owner == null ? null : owner.getKey()));
+        pool.connectionFactory.create(
+            new Slot.OpenRequest(
+                lane,
+                endpoint,
+                endpoint.address,
+                pool.settings(),
+                owner == null ? null : owner.getKey()));
     slots.put(slot, permit);
     opening.add(slot);
-    berth.held++;
+    endpoint.held++;
     pools.count(pool, 1);
-    route.took(berth);
+    route.took(endpoint);
     lane.execute(slot::connect);
   }
 
@@ -299,15 +306,15 @@ final class Scheduler {
 
   void opened(Slot slot, int pid) {
     opening.remove(slot);
-    Permit permit = slots.get(slot);
+    ConnectionPermit permit = slots.get(slot);
     if (permit != null) {
       permit.opened(pid);
     }
-    addresses.loginSucceeded(slot.berth);
-    window = Math.min(MOST_OPENING, window * 2);
+    addresses.loginSucceeded(slot.endpoint);
+    window = Math.min(MAX_OPENING, window * 2);
   }
 
-  void failed(Slot slot, Closure why, boolean refused) {
+  void failed(Slot slot, CloseCause why, boolean refused) {
     long now = pools.now();
     opening.remove(slot);
     window = 1;
@@ -320,8 +327,8 @@ final class Scheduler {
               owner.refuse(why);
             }
           });
-    } else if (slot.dueClosure() == null) {
-      boolean failing = addresses.loginFailed(slot.berth, why, refused, now);
+    } else if (slot.dueCloseCause() == null) {
+      boolean failing = addresses.loginFailed(slot.endpoint, why, refused, now);
       if (failing && refused && opening.isEmpty() && hasNoneBut(slot)) {
         refuseAll(why);
       }
@@ -334,20 +341,20 @@ final class Scheduler {
         .allMatch(
             other ->
                 other.equals(slot)
-                    || other.dueClosure() != null
-                    || other.standing() == Slot.Standing.CLOSING);
+                    || other.dueCloseCause() != null
+                    || other.status() == Slot.Status.CLOSING);
   }
 
-  void refuseAll(Closure why) {
+  void refuseAll(CloseCause why) {
     Stream.of(pool.lanes).forEach(lane -> lane.execute(() -> lane.refuseAll(why)));
   }
 
   void ended(Slot slot) {
-    Permit permit = slots.remove(slot);
+    ConnectionPermit permit = slots.remove(slot);
     if (permit != null) {
       opening.remove(slot);
       permit.release();
-      slot.berth.held--;
+      slot.endpoint.held--;
       evictingTo = Integer.MAX_VALUE;
       pools.count(pool, -1);
     }
@@ -355,8 +362,8 @@ final class Scheduler {
 
   /** Makes every present connection close at its release, and forgets failures. */
   void renew() {
-    slots.keySet().forEach(slot -> slot.closeAtRelease(CloseReason.DATABASE_CHANGED.closure()));
-    pool.dialer.forget();
+    slots.keySet().forEach(slot -> slot.closeAtRelease(CloseReason.DATABASE_CHANGED.closeCause()));
+    pool.connectionFactory.forget();
     clearFailures();
     sweep();
   }

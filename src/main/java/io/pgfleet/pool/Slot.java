@@ -8,7 +8,7 @@ import org.jspecify.annotations.Nullable;
  */
 public abstract class Slot {
   /** Where a connection stands. Other threads read it only to report. */
-  public enum Standing {
+  public enum Status {
     OPENING,
     IDLE,
     MOVING,
@@ -17,12 +17,16 @@ public abstract class Slot {
   }
 
   /** Everything that a new connection starts from; {@code owner} is set if it is for one waiter. */
-  public record Order(
-      Lane lane, Berth berth, Address address, Rules rules, @Nullable Waiter owner) {}
+  public record OpenRequest(
+      Lane lane,
+      PoolEndpoint endpoint,
+      Address address,
+      PoolSettings settings,
+      @Nullable Waiter owner) {}
 
-  final Berth berth;
+  final PoolEndpoint endpoint;
   final Address address;
-  final Rules rules;
+  final PoolSettings poolSettings;
   final long bornAt;
   final @Nullable Waiter owner;
   volatile Lane lane;
@@ -32,22 +36,22 @@ public abstract class Slot {
   /** Whether it has yet to serve anyone; until it has, no limit takes it away. */
   boolean fresh = true;
 
-  private Standing standing = Standing.OPENING;
+  private Status status = Status.OPENING;
   private boolean counted;
 
   /** The application that holds it, and whether beyond its turn. */
-  private @Nullable WaitLine holder;
+  private @Nullable ApplicationQueue holder;
 
   private boolean extra;
-  private volatile @Nullable Closure due;
+  private volatile @Nullable CloseCause due;
   private volatile boolean misplaced;
 
-  protected Slot(Order order) {
+  protected Slot(OpenRequest order) {
     lane = order.lane();
-    berth = order.berth();
+    endpoint = order.endpoint();
     address = order.address();
     owner = order.owner();
-    rules = order.rules();
+    poolSettings = order.settings();
     bornAt = lane.pool.now();
   }
 
@@ -55,10 +59,10 @@ public abstract class Slot {
   protected abstract void connect();
 
   /** Starts closing; {@link #ended} follows. A client that is linked to it is disconnected. */
-  protected abstract void close(Closure why);
+  protected abstract void close(CloseCause why);
 
   /** Closes without waiting for the server. */
-  protected abstract void sever(Closure why);
+  protected abstract void sever(CloseCause why);
 
   /** Takes the socket to another loop, and runs {@code arrived} there, even if it has closed. */
   protected abstract void moveTo(int loop, Runnable arrived);
@@ -71,8 +75,8 @@ public abstract class Slot {
     return address;
   }
 
-  public final Standing standing() {
-    return standing;
+  public final Status status() {
+    return status;
   }
 
   /** When its login ended. */
@@ -91,23 +95,23 @@ public abstract class Slot {
   }
 
   /** Why it must close at its next release; null if it may stay. */
-  public final @Nullable Closure dueClosure() {
+  public final @Nullable CloseCause dueCloseCause() {
     return due;
   }
 
   /** Any thread may call it. */
-  public final void closeAtRelease(Closure why) {
+  public final void closeAtRelease(CloseCause why) {
     due = why;
     lane.pool.resumeTimer();
   }
 
   /** For the control loop, which asks again while the connection is there. */
-  final void severSoon(Closure reason) {
+  final void severSoon(CloseCause reason) {
     Lane last = lane;
     closeAtRelease(reason);
     last.execute(
         () -> {
-          if (lane.equals(last) && standing != Standing.MOVING) {
+          if (lane.equals(last) && status != Status.MOVING) {
             sever(reason);
           }
         });
@@ -115,21 +119,21 @@ public abstract class Slot {
 
   /** A login only borrowed it, which does not use up a {@code server_lifetime} of 0. */
   protected final void unused() {
-    fresh = rules.lifetime() == 0;
+    fresh = poolSettings.lifetime() == 0;
   }
 
   /** Whether the server has a budget, and so must notice quickly when this node is gone. */
   protected final boolean isBudgeted() {
-    return berth.budgeted;
+    return endpoint.budgeted;
   }
 
   /** Whether its pool now leads to another server or database. */
   public final boolean isMisplaced() {
-    return misplaced || !rules.samePlace(lane.pool.rules());
+    return misplaced || !poolSettings.samePlace(lane.pool.settings());
   }
 
   /** Its server is no longer one that the pool may use. */
-  final void misplace(Closure why) {
+  final void misplace(CloseCause why) {
     misplaced = true;
     if (due == null) {
       closeAtRelease(why);
@@ -153,13 +157,13 @@ public abstract class Slot {
         || pool.held
         || pool.waiting() > 0
         || pool.quota.isOver()
-        || berth.quota.isOver();
+        || endpoint.quota.isOver();
   }
 
   protected final void opened(int pid) {
     counted = true;
     openedAt = lane.pool.now();
-    berth.quota.add();
+    endpoint.quota.add();
     lane.pool.quota.add();
     lane.admit(this);
     lane.pool.scheduler.tell(scheduler -> scheduler.opened(this, pid));
@@ -168,20 +172,20 @@ public abstract class Slot {
   /**
    * The login failed; {@code refused} says that a server answered, and so that waiting won't help.
    */
-  protected final void failed(Closure why, boolean refused) {
+  protected final void failed(CloseCause why, boolean refused) {
     lane.pool.scheduler.tell(scheduler -> scheduler.failed(this, why, refused));
   }
 
   /** Takes the connection out of use, at the start of any close. */
   protected final void withdraw() {
-    if (standing == Standing.IDLE) {
+    if (status == Status.IDLE) {
       lane.forget(this);
     }
-    become(Standing.CLOSING);
+    become(Status.CLOSING);
     takeBack();
     if (counted) {
       counted = false;
-      berth.quota.remove();
+      endpoint.quota.remove();
       lane.pool.quota.remove();
     }
   }
@@ -202,7 +206,7 @@ public abstract class Slot {
   }
 
   final void takeBack() {
-    WaitLine last = holder;
+    ApplicationQueue last = holder;
     if (last != null) {
       holder = null;
       last.gaveBack(extra);
@@ -210,25 +214,25 @@ public abstract class Slot {
   }
 
   /** If its pool or its server has too many connections, makes this one of those to go. */
-  final @Nullable Closure shed() {
+  final @Nullable CloseCause shed() {
     Quota pool = lane.pool.quota;
     Quota over = pool.shed() ? pool : null;
-    if (over == null && berth.quota.shed()) {
-      over = berth.quota;
+    if (over == null && endpoint.quota.shed()) {
+      over = endpoint.quota;
     }
     if (over == null) {
       return null;
     }
     counted = false;
-    (over.equals(pool) ? berth.quota : pool).remove();
-    return over.reason().closure();
+    (over.equals(pool) ? endpoint.quota : pool).remove();
+    return over.reason().closeCause();
   }
 
   /** The one place where the standing changes, so that the lane's counts cannot drift. */
-  final void become(Standing next) {
-    if (standing != Standing.CLOSING) {
-      lane.recount(standing, next);
-      standing = next;
+  final void become(Status next) {
+    if (status != Status.CLOSING) {
+      lane.recount(status, next);
+      status = next;
     }
   }
 }

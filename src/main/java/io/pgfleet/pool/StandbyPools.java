@@ -10,8 +10,8 @@ import io.pgfleet.endpoint.Address;
 import io.pgfleet.endpoint.FreshnessProbe;
 import io.pgfleet.endpoint.ReplayPosition;
 import io.pgfleet.endpoint.ReplicaSet;
-import io.pgfleet.endpoint.Selection;
 import io.pgfleet.endpoint.Standby;
+import io.pgfleet.endpoint.UsableAddresses;
 import io.pgfleet.stats.ReadEvent;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -36,12 +36,13 @@ final class StandbyPools {
   }
 
   /** Works out which standbys serve now; {@code create} makes the pool for one that has none. */
-  void follow(@Nullable ReplicaSet set, Selection selection, Function<Address, Pool> create) {
-    Rules rules = primary.rules();
+  void follow(@Nullable ReplicaSet set, UsableAddresses selection, Function<Address, Pool> create) {
+    PoolSettings poolSettings = primary.settings();
     boolean wanted =
-        rules.mode() != PoolMode.SESSION && rules.config().readsFromStandbys(rules.database());
+        poolSettings.mode() != PoolMode.SESSION
+            && poolSettings.config().readsFromStandbys(poolSettings.database());
     FreshnessProbe probe = set == null ? null : set.probe();
-    List<StandbyRoutes.Route> routes = new ArrayList<>();
+    List<StandbyRoutes.Destination> routes = new ArrayList<>();
     if (wanted
         && set != null
         && probe != null
@@ -49,9 +50,11 @@ final class StandbyPools {
       for (Standby standby : set.standbys()) {
         ReplayPosition position = probe.positionOf(standby);
         if (position != null
-            && !standby.isBehind(rules.config().get(Settings.MAX_STANDBY_LAG, rules.database()))) {
+            && !standby.isBehind(
+                poolSettings.config().get(Settings.MAX_STANDBY_LAG, poolSettings.database()))) {
           routes.add(
-              new StandbyRoutes.Route(pools.computeIfAbsent(standby.address, create), position));
+              new StandbyRoutes.Destination(
+                  pools.computeIfAbsent(standby.address, create), position));
         }
       }
     }
@@ -65,13 +68,13 @@ final class StandbyPools {
    * For a standby's pool: its one address while it serves. After that its reads are taken back at
    * once.
    */
-  static Selection selection(Pool primary, Pool standby, Address address) {
+  static UsableAddresses selection(Pool primary, Pool standby, Address address) {
     StandbyRoutes present = primary.routes;
     return !primary.isDropped()
             && present != null
             && present.routes().stream().anyMatch(route -> route.pool().equals(standby))
-        ? new Selection(List.of(address), Set.of(), false)
-        : new Selection(List.of(), Set.of(), true);
+        ? new UsableAddresses(List.of(address), Set.of(), false)
+        : new UsableAddresses(List.of(), Set.of(), true);
   }
 
   static StandbyReport report(

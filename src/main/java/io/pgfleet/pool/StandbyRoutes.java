@@ -9,10 +9,10 @@ import org.jspecify.annotations.Nullable;
  * Where one pool's plain reads can go beside the primary. It does not change, and any thread may
  * use it.
  */
-public record StandbyRoutes(@Nullable FreshnessProbe probe, List<Route> routes) {
+public record StandbyRoutes(@Nullable FreshnessProbe probe, List<Destination> routes) {
   /** For a pool that would read from standbys, if it had one. */
   public static final StandbyRoutes NONE = new StandbyRoutes(null, List.of());
 
   /** A standby on the primary's timeline, and the pool's connections to it. */
-  public record Route(Pool pool, ReplayPosition position) {}
+  public record Destination(Pool pool, ReplayPosition position) {}
 }

@@ -14,15 +14,15 @@ import org.jspecify.annotations.Nullable;
  */
 final class WaitQueue {
   /** With more applications waiting than this, the others' turns come round as they move up. */
-  private static final int MOST_COMPARED = 16;
+  private static final int MAX_COMPARED = 16;
 
   private final Lane lane;
 
   /** For waiters of no application, and for all under {@code pool_queue = fifo}. */
-  private final WaitLine common;
+  private final ApplicationQueue common;
 
   /** The lines that have waiters, in the order of their last turns. */
-  private final ArrayList<WaitLine> turns = new ArrayList<>(1);
+  private final ArrayList<ApplicationQueue> turns = new ArrayList<>(1);
 
   /** Empty between calls. */
   private final ArrayDeque<Waiter> passed = new ArrayDeque<>(1);
@@ -34,11 +34,11 @@ final class WaitQueue {
   private int count;
   private volatile int size;
   private volatile long oldest;
-  private volatile WaitLine first;
+  private volatile ApplicationQueue first;
 
   WaitQueue(Lane lane) {
     this.lane = lane;
-    common = new WaitLine(null, lane);
+    common = new ApplicationQueue(null, lane);
     first = common;
   }
 
@@ -56,14 +56,14 @@ final class WaitQueue {
   }
 
   /** The line that was next at the last change; meaningless while it is empty. */
-  WaitLine first() {
+  ApplicationQueue first() {
     return first;
   }
 
   /** Between two lanes that are both another thread's. */
   boolean isAheadOf(WaitQueue other, long now) {
-    WaitLine ours = first;
-    WaitLine theirs = other.first;
+    ApplicationQueue ours = first;
+    ApplicationQueue theirs = other.first;
     int excess = ours.isOfSameApplication(theirs) ? 0 : ours.rank(now) - theirs.rank(now);
     return excess == 0 ? oldest - other.oldest < 0 : excess < 0;
   }
@@ -80,8 +80,8 @@ final class WaitQueue {
     publish(now);
   }
 
-  private WaitLine lineFor(Waiter waiter, long now) {
-    WaitLine line = waiter.line == null || !lane.pool.fair ? common : waiter.line;
+  private ApplicationQueue lineFor(Waiter waiter, long now) {
+    ApplicationQueue line = waiter.line == null || !lane.pool.fair ? common : waiter.line;
     if (line.waiters.isEmpty()) {
       line.beginTurn(now);
       turns.add(line);
@@ -91,13 +91,13 @@ final class WaitQueue {
   }
 
   /** The line that is next by what each application holds now. */
-  WaitLine choose(long now) {
+  ApplicationQueue choose(long now) {
     if (turns.size() <= 1) {
       return turns.isEmpty() ? common : turns.get(0);
     }
-    WaitLine best = common;
+    ApplicationQueue best = common;
     int least = Integer.MAX_VALUE;
-    for (int i = 0; i < turns.size() && i < MOST_COMPARED && least > 0; i++) {
+    for (int i = 0; i < turns.size() && i < MAX_COMPARED && least > 0; i++) {
       int rank = turns.get(i).rank(now);
       if (rank < least) {
         least = rank;
@@ -109,12 +109,12 @@ final class WaitQueue {
 
   /** Takes out the one who gets the next connection. */
   Waiter next(long now) {
-    WaitLine line = choose(now);
+    ApplicationQueue line = choose(now);
     Waiter waiter = line.waiters.remove();
     waiter.overdue = line.isOverdue(now);
     line.beginTurn(now);
     turns.remove(line);
-    for (int i = 0; i < turns.size() && i < MOST_COMPARED; i++) {
+    for (int i = 0; i < turns.size() && i < MAX_COMPARED; i++) {
       turns.get(i).passOver();
     }
     if (!line.waiters.isEmpty()) {
@@ -130,7 +130,7 @@ final class WaitQueue {
    * {@code looks}. Nobody else has a turn less for it, since they get no connection of their own.
    */
   void takeFollowers(Waiter leader, int most, int looks, Predicate<Waiter> takes, long now) {
-    WaitLine line = leader.line == null || !lane.pool.fair ? common : leader.line;
+    ApplicationQueue line = leader.line == null || !lane.pool.fair ? common : leader.line;
     int taken = 0;
     while (taken < most && taken + passed.size() < looks && !line.waiters.isEmpty()) {
       Waiter waiter = line.waiters.remove();
@@ -155,7 +155,7 @@ final class WaitQueue {
 
   /** Says whether it was waiting. */
   boolean remove(Waiter waiter) {
-    WaitLine line = waiter.queuedIn;
+    ApplicationQueue line = waiter.queuedIn;
     if (line == null) {
       return false;
     }

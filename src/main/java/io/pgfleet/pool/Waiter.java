@@ -9,18 +9,18 @@ public abstract class Waiter {
   long since;
 
   /** Its application's, if it has one. */
-  @Nullable WaitLine line;
+  @Nullable ApplicationQueue line;
 
   /** Its place while it is in a {@link WaitQueue}. */
-  @Nullable WaitLine queuedIn;
+  @Nullable ApplicationQueue queuedIn;
 
   @Nullable Waiter older;
   @Nullable Waiter younger;
 
-  /** Whether it has come out of the queue by {@link WaitLine#isOverdue}. */
+  /** Whether it has come out of the queue by {@link ApplicationQueue#isOverdue}. */
   boolean overdue;
 
-  final WaitLine line() {
+  final ApplicationQueue line() {
     return requireNonNull(line);
   }
 
@@ -42,7 +42,7 @@ public abstract class Waiter {
   protected abstract void serve(Slot slot, long now);
 
   /** It is out of the queue, and will get no connection. */
-  protected abstract void refuse(Closure why);
+  protected abstract void refuse(CloseCause why);
 
   /** Whether it would rather have this connection than any other. */
   protected boolean prefers(Slot slot) {

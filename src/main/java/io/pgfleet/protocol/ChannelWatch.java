@@ -1,6 +1,6 @@
 package io.pgfleet.protocol;
 
-import io.pgfleet.sql.Hazard;
+import io.pgfleet.sql.SessionStateKind;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.sql.SqlLexer;
 import io.pgfleet.wire.Backend;
@@ -53,8 +53,10 @@ final class ChannelWatch {
     if (findings.channels().isEmpty() && findings.commands().isEmpty()) {
       return true;
     }
-    ClientState session = protocol.session;
-    if (!protocol.terms.followsSql() || session.listensLate || protocol.parameters.isHotStandby()) {
+    SessionData session = protocol.session;
+    if (!protocol.settings.followsSql()
+        || session.listensLate
+        || protocol.parameters.isHotStandby()) {
       return true;
     }
     Set<String> expected = new HashSet<>(session.expected);
@@ -74,7 +76,7 @@ final class ChannelWatch {
       return false;
     }
     session.expected = expected;
-    session.weigh();
+    session.updateMemoryCharge();
     wait = Wait.BEFORE_REQUEST;
     return false;
   }
@@ -115,13 +117,15 @@ final class ChannelWatch {
     boolean elsewhere =
         protocol.session.channels.contains(channel) || protocol.session.expected.contains(channel);
     heard |=
-        elsewhere && protocol.ledger.audience() == Audience.CLIENT && !protocol.ledger.isEmpty();
+        elsewhere
+            && protocol.ledger.audience() == ReplyVisibility.CLIENT
+            && !protocol.ledger.isEmpty();
     return !elsewhere;
   }
 
   /** Says whether the end of a reply must wait. After a LISTEN, the inquest sees to that. */
   boolean holdsReady() {
-    if (heard && !protocol.suspicion.suspects.contains(Hazard.LISTEN)) {
+    if (heard && !protocol.possibleChanges.suspects.contains(SessionStateKind.LISTEN)) {
       wait = Wait.BEFORE_READY;
     }
     return wait == Wait.BEFORE_READY;

@@ -3,7 +3,7 @@ package io.pgfleet.protocol;
 import io.netty.buffer.Unpooled;
 import io.pgfleet.memory.Area;
 import io.pgfleet.memory.MemoryHolder;
-import io.pgfleet.parameters.Dialect;
+import io.pgfleet.parameters.LiteralSettings;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.stats.Shape;
 import java.util.concurrent.atomic.AtomicLong;
@@ -25,7 +25,7 @@ final class ClientStatement {
   final boolean fromSql;
 
   /** How its literals were read when the client prepared it. */
-  final Dialect dialect;
+  final LiteralSettings literalSettings;
 
   /** Its name on the linked server, while the reply to its Parse is still to come. */
   @Nullable String pendingName;
@@ -36,11 +36,12 @@ final class ClientStatement {
   private @Nullable MemoryHolder holder;
   private int share;
 
-  ClientStatement(StatementKey key, SqlFindings findings, boolean fromSql, Dialect dialect) {
+  ClientStatement(
+      StatementKey key, SqlFindings findings, boolean fromSql, LiteralSettings literalSettings) {
     this.key = key;
     this.findings = findings;
     this.fromSql = fromSql;
-    this.dialect = dialect;
+    this.literalSettings = literalSettings;
   }
 
   StatementKey key() {
@@ -48,7 +49,7 @@ final class ClientStatement {
   }
 
   /** Its text is scanned again only if the table has dropped its shape. */
-  Shape shapeFor(ClientState client) {
+  Shape shapeFor(SessionData client) {
     Shape known = shape == null ? null : shape.get();
     if (known == null) {
       client
@@ -89,6 +90,6 @@ final class ClientStatement {
   }
 
   private long ownBytes() {
-    return OWN_BYTES + findings.bytes() + dialect.bytes();
+    return OWN_BYTES + findings.bytes() + literalSettings.bytes();
   }
 }

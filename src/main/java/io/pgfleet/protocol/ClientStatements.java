@@ -15,8 +15,8 @@ import org.jspecify.annotations.Nullable;
  * the server skips if the change fails; a later group must wait until the outcome is known.
  */
 final class ClientStatements {
-  static final int MOST_STATEMENTS = 10_000;
-  static final int MOST_BYTES = 32 << 20;
+  static final int MAX_STATEMENTS = 10_000;
+  static final int MAX_BYTES = 32 << 20;
 
   /** A client may keep this much even while the node is short of memory. */
   private static final int ASSURED_BYTES = 256 << 10;
@@ -71,8 +71,8 @@ final class ClientStatements {
   }
 
   boolean hasRoomFor(int length) {
-    return named < MOST_STATEMENTS
-        && bytes + length <= MOST_BYTES
+    return named < MAX_STATEMENTS
+        && bytes + length <= MAX_BYTES
         && (memory.size(Area.HEAP) + length <= ASSURED_BYTES
             || memory.account().hasRoomFor(length));
   }

@@ -3,7 +3,7 @@ package io.pgfleet.protocol;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.netty.buffer.Unpooled;
-import io.pgfleet.sql.Hazard;
+import io.pgfleet.sql.SessionStateKind;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.sql.SqlNames;
 import io.pgfleet.sql.SqlScan;
@@ -22,7 +22,7 @@ public record ConnectQuery(Set<String> settings, boolean onlySets) {
     long setConfig = SqlNames.hash("set_config");
     return new ConnectQuery(
         findings.settings(),
-        Set.of(Hazard.SET).containsAll(findings.suspects())
+        Set.of(SessionStateKind.SET).containsAll(findings.suspects())
             && !findings.hidesSettings()
             && findings.names() == null
             && SqlNames.of(text, text.length, false)

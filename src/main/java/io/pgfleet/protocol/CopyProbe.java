@@ -4,7 +4,7 @@ import io.netty.buffer.ByteBuf;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
-import io.pgfleet.wire.Outbox;
+import io.pgfleet.wire.MessageSink;
 
 /**
  * Finds out how many Syncs a failed COPY left to be answered.
@@ -62,10 +62,10 @@ final class CopyProbe {
       answers++;
       return;
     }
-    Outbox client = protocol.toClient();
+    MessageSink client = protocol.toClient();
     protocol.ledger.end(ReplyObserver.Outcome.DONE);
     active = false;
-    protocol.advance(Turn.Event.READY);
+    protocol.advance(LinkProgress.Event.READY);
     // Without a Sync of the client's, a direct connection would still be skipping.
     protocol.groupFailed(extended && answers == 1);
     for (int left = answers - 1; left > 0; left--) {

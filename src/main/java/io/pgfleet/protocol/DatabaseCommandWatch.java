@@ -16,10 +16,10 @@ import org.jspecify.annotations.Nullable;
 /** Finds a client's {@link DatabaseCommand}s just before they run, in every pool mode. */
 final class DatabaseCommandWatch {
   /** How much of a message is looked at. */
-  private static final int MOST_BYTES = 4096;
+  private static final int MAX_BYTES = 4096;
 
   /** Prepared ones that are remembered; the oldest goes. */
-  private static final int MOST_PREPARED = 16;
+  private static final int MAX_PREPARED = 16;
 
   private final StatementName name = new StatementName();
   private final SqlLexer lexer = new SqlLexer();
@@ -34,17 +34,17 @@ final class DatabaseCommandWatch {
    * Looks at the message at the reader index, and says whether it can be sent now. A malformed one
    * is the server's to refuse.
    */
-  Pace inspect(byte type, ByteBuf in, int length) {
+  RequestProgress inspect(byte type, ByteBuf in, int length) {
     Map<StatementName, DatabaseCommand> prepared = protocol.session.databaseCommands;
     if (type != Frontend.QUERY
         && type != Frontend.PARSE
         && (type != Frontend.BIND || prepared == null)) {
-      return Pace.GO;
+      return RequestProgress.CONTINUE;
     }
     int body = in.readerIndex() + Frames.HEADER;
-    int end = body + Math.min(length, MOST_BYTES);
+    int end = body + Math.min(length, MAX_BYTES);
     if (in.writerIndex() < end) {
-      return Pace.HUNGRY;
+      return RequestProgress.NEED_MORE_BYTES;
     }
     if (type == Frontend.QUERY) {
       return admit(read(in, body, end));
@@ -59,12 +59,12 @@ final class DatabaseCommandWatch {
     if (command != null || prepared != null) {
       parsed(name.fill(in, body, Frames.terminatorOrLimit(in, body, end)), command);
     }
-    return Pace.GO;
+    return RequestProgress.CONTINUE;
   }
 
-  private Pace admit(@Nullable DatabaseCommand command) {
+  private RequestProgress admit(@Nullable DatabaseCommand command) {
     return command == null || protocol.session.databaseCommandGate.test(command)
-        ? Pace.GO
+        ? RequestProgress.CONTINUE
         : protocol.hold();
   }
 
@@ -73,7 +73,7 @@ final class DatabaseCommandWatch {
       return null;
     }
     int length = Frames.terminatorOrLimit(in, from, end) - from;
-    text = text.length < length ? new byte[MOST_BYTES] : text;
+    text = text.length < length ? new byte[MAX_BYTES] : text;
     in.getBytes(from, text, 0, length);
     lexer.reset(text, 0, length, protocol.backslashEscapes());
     return DatabaseCommand.read(lexer);
@@ -84,7 +84,7 @@ final class DatabaseCommandWatch {
         requireNonNullElseGet(protocol.session.databaseCommands, LinkedHashMap::new);
     prepared.remove(statement);
     if (command != null) {
-      if (prepared.size() == MOST_PREPARED) {
+      if (prepared.size() == MAX_PREPARED) {
         prepared.remove(prepared.keySet().iterator().next());
       }
       prepared.put(statement.copy(), command);

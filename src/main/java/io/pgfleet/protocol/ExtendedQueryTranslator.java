@@ -18,10 +18,10 @@ import org.slf4j.LoggerFactory;
 /** Turns a client's extended messages into those that mean the same on a shared server. */
 final class ExtendedQueryTranslator {
   /** The longest Parse of a named statement, which has to be kept. */
-  static final int MOST_STATEMENT_BYTES = 8 << 20;
+  static final int MAX_STATEMENT_BYTES = 8 << 20;
 
   /** The longest that the names at the start of a message may be. */
-  private static final int MOST_NAME_BYTES = 64 << 10;
+  private static final int MAX_NAME_BYTES = 64 << 10;
 
   private static final Logger LOG = LoggerFactory.getLogger(ExtendedQueryTranslator.class);
   private static final int INCOMPLETE = -1;
@@ -38,14 +38,14 @@ final class ExtendedQueryTranslator {
     preparer = new StatementPreparer(protocol);
   }
 
-  Pace take(byte type, ByteBuf in, int length) {
+  RequestProgress take(byte type, ByteBuf in, int length) {
     int body = in.readerIndex() + Frames.HEADER;
     boolean about = type == Frontend.DESCRIBE || type == Frontend.CLOSE;
     int first = endOfName(in, about ? body + 1 : body, length);
     int second =
         type == Frontend.BIND && first != INCOMPLETE ? endOfName(in, first + 1, length) : first;
     if (second == INCOMPLETE) {
-      return Pace.HUNGRY;
+      return RequestProgress.NEED_MORE_BYTES;
     }
     if (type == Frontend.EXECUTE) {
       return execute(in, body, first, length);
@@ -63,13 +63,13 @@ final class ExtendedQueryTranslator {
     long end = (long) in.readerIndex() + Frames.HEADER + length;
     int limit = (int) Math.min(end, in.writerIndex());
     int zero = from < limit ? in.indexOf(from, limit, (byte) 0) : INCOMPLETE;
-    if (zero == INCOMPLETE && (limit == end || limit - from > MOST_NAME_BYTES)) {
+    if (zero == INCOMPLETE && (limit == end || limit - from > MAX_NAME_BYTES)) {
       throw new ProtocolException("invalid string in message");
     }
     return zero;
   }
 
-  private Pace unnamed(byte type, ByteBuf in, int nameEnd, int length) {
+  private RequestProgress unnamed(byte type, ByteBuf in, int nameEnd, int length) {
     if (type == Frontend.CLOSE) {
       return pass(type, length, protocol.unnamed.drop());
     }
@@ -82,7 +82,7 @@ final class ExtendedQueryTranslator {
     protocol.queries.aboutUnnamed();
     SqlFindings findings = ofUse(type, protocol.unnamed.findings());
     if (needsWhole(type, findings, in, length)) {
-      return Pace.HUNGRY;
+      return RequestProgress.NEED_MORE_BYTES;
     }
     if (!isReadyFor(findings)) {
       return protocol.hold();
@@ -91,7 +91,7 @@ final class ExtendedQueryTranslator {
     if (!protocol.unnamed.isInPlace()) {
       StatementPreparer.Use use = use(type, in, nameEnd, "");
       if (use == null) {
-        return Pace.HUNGRY;
+        return RequestProgress.NEED_MORE_BYTES;
       }
       readiness = protocol.unnamed.restore(preparer, use);
     }
@@ -109,17 +109,19 @@ final class ExtendedQueryTranslator {
     };
   }
 
-  private Pace parseUnnamed(ByteBuf in, int from, int length) {
-    if (length > UnnamedStatement.MOST_BYTES) {
+  private RequestProgress parseUnnamed(ByteBuf in, int from, int length) {
+    if (length > UnnamedStatement.MAX_BYTES) {
       protocol.queries.about(null);
       protocol.queries.parsesUnnamed();
       protocol.sent(
-          Frontend.PARSE, Audience.CLIENT, protocol.unnamed.parse(in, from, 0, SqlFindings.UNREAD));
+          Frontend.PARSE,
+          ReplyVisibility.CLIENT,
+          protocol.unnamed.parse(in, from, 0, SqlFindings.UNREAD));
       stream.start((long) Frames.HEADER + length, new LongText(protocol, length));
-      return Pace.GO;
+      return RequestProgress.CONTINUE;
     }
     if (in.readableBytes() < Frames.HEADER + length) {
-      return Pace.HUNGRY;
+      return RequestProgress.NEED_MORE_BYTES;
     }
     SqlFindings findings = scan(in, from, Frames.terminator(in, from, from + length - 1) - from);
     if (protocol.unnamed.isBacklogged() || !isReadyFor(findings)) {
@@ -129,14 +131,14 @@ final class ExtendedQueryTranslator {
     return pass(Frontend.PARSE, length, protocol.unnamed.parse(in, from, length - 1, findings));
   }
 
-  private Pace named(byte type, ByteBuf in, int from, int to, int length) {
+  private RequestProgress named(byte type, ByteBuf in, int from, int to, int length) {
     ClientStatements.Entry entry = protocol.session.statements.find(name.fill(in, from, to));
     protocol.cache.vacate(name);
     if (entry != null && entry.isUnsureIn(protocol.group)) {
       return protocol.hold();
     }
     ClientStatement statement = entry == null ? null : entry.current;
-    if (type == Frontend.PARSE && (statement != null || protocol.terms.mostStatements() > 0)) {
+    if (type == Frontend.PARSE && (statement != null || protocol.settings.maxStatements() > 0)) {
       return parse(in, to + 1, length, statement);
     }
     if (type == Frontend.CLOSE) {
@@ -144,7 +146,7 @@ final class ExtendedQueryTranslator {
     }
     protocol.queries.about(statement == null ? null : statement.shapeFor(protocol.session));
     if (statement == null) {
-      if (protocol.terms.mostStatements() == 0 && protocol.terms.followsSql()) {
+      if (protocol.settings.maxStatements() == 0 && protocol.settings.followsSql()) {
         // The statement has passed unread.
         protocol.scrub.require();
       }
@@ -153,7 +155,7 @@ final class ExtendedQueryTranslator {
     }
     SqlFindings findings = ofUse(type, statement.findings);
     if (needsWhole(type, findings, in, length)) {
-      return Pace.HUNGRY;
+      return RequestProgress.NEED_MORE_BYTES;
     }
     if (statement.fromSql ? !protocol.placer.placeWhole(name) : !isReadyFor(findings)) {
       return protocol.hold();
@@ -166,7 +168,7 @@ final class ExtendedQueryTranslator {
     if (ours == null) {
       StatementPreparer.Use use = use(type, in, to, name.toString());
       if (use == null) {
-        return Pace.HUNGRY;
+        return RequestProgress.NEED_MORE_BYTES;
       }
       return preparer.revive(statement, use) == StatementPreparer.Readiness.WAITING
           ? protocol.hold()
@@ -181,12 +183,12 @@ final class ExtendedQueryTranslator {
    * The server hangs up on a very long Close, though we took the Parse of that name. So it gets
    * only the part of the name that it compares.
    */
-  private Pace close(int length, int nameBytes, @Nullable ReplyObserver observer) {
+  private RequestProgress close(int length, int nameBytes, @Nullable ReplyObserver observer) {
     boolean endsWithName = length == 1 + nameBytes + 1;
     if (nameBytes <= StatementName.SIGNIFICANT || !endsWithName) {
       return pass(Frontend.CLOSE, length, observer);
     }
-    protocol.sendClose(name.toString(), Audience.CLIENT, observer);
+    protocol.sendClose(name.toString(), ReplyVisibility.CLIENT, observer);
     return drop(length);
   }
 
@@ -197,14 +199,15 @@ final class ExtendedQueryTranslator {
     return values < 0 ? null : new StatementPreparer.Use(type, rawName, values);
   }
 
-  private Pace parse(ByteBuf in, int from, int length, @Nullable ClientStatement existing) {
-    if (length > MOST_STATEMENT_BYTES
+  private RequestProgress parse(
+      ByteBuf in, int from, int length, @Nullable ClientStatement existing) {
+    if (length > MAX_STATEMENT_BYTES
         || (existing == null && !protocol.session.statements.hasRoomFor(length))) {
-      protocol.sendFailure(() -> StatementPreparer.overLimit(length > MOST_STATEMENT_BYTES));
+      protocol.sendFailure(() -> StatementPreparer.overLimit(length > MAX_STATEMENT_BYTES));
       return drop(length);
     }
     if (in.readableBytes() < Frames.HEADER + length) {
-      return Pace.HUNGRY;
+      return RequestProgress.NEED_MORE_BYTES;
     }
     if (existing != null) {
       // The server refuses the duplicate itself, after any fault in the text, as it would directly.
@@ -221,7 +224,7 @@ final class ExtendedQueryTranslator {
       return protocol.hold();
     }
     ClientStatement statement =
-        new ClientStatement(key, findings, false, protocol.dialects.current());
+        new ClientStatement(key, findings, false, protocol.literalSettings.current());
     statement.shape = protocol.queries.handle();
     preparer.prepare(own, statement);
     return drop(length);
@@ -245,7 +248,7 @@ final class ExtendedQueryTranslator {
   private static boolean needsWhole(byte type, SqlFindings findings, ByteBuf in, int length) {
     return type == Frontend.BIND
         && !(findings.settingParameters().isEmpty() && findings.sequenceReads().isEmpty())
-        && length <= UnnamedStatement.MOST_BYTES
+        && length <= UnnamedStatement.MAX_BYTES
         && in.readableBytes() < Frames.HEADER + length;
   }
 
@@ -265,7 +268,7 @@ final class ExtendedQueryTranslator {
     }
   }
 
-  private Pace execute(ByteBuf in, int from, int to, int length) {
+  private RequestProgress execute(ByteBuf in, int from, int to, int length) {
     protocol.queries.executes(in, from);
     SqlFindings findings = protocol.placer.ofPortal(in, from, to);
     if (!protocol.placer.place(findings, false)) {
@@ -276,7 +279,7 @@ final class ExtendedQueryTranslator {
   }
 
   /** Passes the message on with our name for the statement in place of the client's. */
-  private Pace rename(
+  private RequestProgress rename(
       byte type, ByteBuf in, int from, int to, int length, String ours, StatementName theirs) {
     int body = in.readerIndex() + Frames.HEADER;
     ByteBuf out = protocol.toServer.buffer();
@@ -284,20 +287,20 @@ final class ExtendedQueryTranslator {
         .writeInt(4 + length - (to - from) + ours.length())
         .writeBytes(in, body, from - body);
     out.writeCharSequence(ours, ISO_8859_1);
-    protocol.sent(type, Audience.CLIENT, preparer.speakingOf(theirs));
+    protocol.sent(type, ReplyVisibility.CLIENT, preparer.speakingOf(theirs));
     in.readerIndex(to);
     stream.start(length - (to - body), protocol.toServer);
-    return Pace.GO;
+    return RequestProgress.CONTINUE;
   }
 
-  private Pace pass(byte type, int length, @Nullable ReplyObserver observer) {
-    protocol.sent(type, Audience.CLIENT, observer);
+  private RequestProgress pass(byte type, int length, @Nullable ReplyObserver observer) {
+    protocol.sent(type, ReplyVisibility.CLIENT, observer);
     stream.start((long) Frames.HEADER + length, protocol.toServer);
-    return Pace.GO;
+    return RequestProgress.CONTINUE;
   }
 
-  private Pace drop(int length) {
+  private RequestProgress drop(int length) {
     stream.start((long) Frames.HEADER + length, null);
-    return Pace.GO;
+    return RequestProgress.CONTINUE;
   }
 }

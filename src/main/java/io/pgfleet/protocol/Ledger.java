@@ -20,8 +20,8 @@ final class Ledger {
   private static final byte VOID = 0;
 
   private byte[] types = new byte[8];
-  private Audience[] audiences = new Audience[8];
-  private @Nullable Recipient[] recipients = new Recipient[8];
+  private ReplyVisibility[] audiences = new ReplyVisibility[8];
+  private @Nullable ClientSink[] recipients = new ClientSink[8];
   private @Nullable ReplyObserver[] observers = new ReplyObserver[8];
   private @Nullable Shape[] shapes = new Shape[8];
   private int head;
@@ -30,8 +30,8 @@ final class Ledger {
 
   void add(
       byte type,
-      Recipient recipient,
-      Audience audience,
+      ClientSink recipient,
+      ReplyVisibility visibility,
       @Nullable ReplyObserver observer,
       @Nullable Shape shape) {
     if (size == types.length) {
@@ -39,7 +39,7 @@ final class Ledger {
     }
     int at = slot(size++);
     types[at] = type;
-    audiences[at] = audience;
+    audiences[at] = visibility;
     recipients[at] = recipient;
     observers[at] = observer;
     shapes[at] = shape;
@@ -48,8 +48,8 @@ final class Ledger {
 
   private void grow() {
     byte[] moreTypes = new byte[size * 2];
-    Audience[] moreAudiences = new Audience[size * 2];
-    @Nullable Recipient[] moreRecipients = new Recipient[size * 2];
+    ReplyVisibility[] moreAudiences = new ReplyVisibility[size * 2];
+    @Nullable ClientSink[] moreRecipients = new ClientSink[size * 2];
     @Nullable ReplyObserver[] moreObservers = new ReplyObserver[size * 2];
     @Nullable Shape[] moreShapes = new Shape[size * 2];
     for (int i = 0; i < size; i++) {
@@ -77,7 +77,7 @@ final class Ledger {
         .map(this::slot)
         .anyMatch(
             at ->
-                audiences[at] == Audience.CLIENT
+                audiences[at] == ReplyVisibility.CLIENT
                     && (types[at] == Frontend.QUERY
                         || types[at] == Frontend.SYNC
                         || types[at] == Frontend.FUNCTION_CALL));
@@ -98,12 +98,12 @@ final class Ledger {
   }
 
   /** With nothing owed, what the server says is for the client. */
-  Audience audience() {
-    return size == 0 ? Audience.CLIENT : audiences[head];
+  ReplyVisibility audience() {
+    return size == 0 ? ReplyVisibility.CLIENT : audiences[head];
   }
 
   /** The client for whom the next reply's request was sent; null with nothing owed. */
-  @Nullable Recipient recipient() {
+  @Nullable ClientSink recipient() {
     return size == 0 ? null : recipients[head];
   }
 

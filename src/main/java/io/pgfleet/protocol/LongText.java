@@ -5,13 +5,13 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.sql.SettingSearch;
 import io.pgfleet.wire.Frames;
-import io.pgfleet.wire.Outbox;
+import io.pgfleet.wire.MessageSink;
 
 /**
  * Passes a message that is too long to scan on to the server, and searches it for the names of
  * custom settings on the way.
  */
-final class LongText implements Outbox {
+final class LongText implements MessageSink {
   private final ProtocolState protocol;
   private final SettingSearch search = new SettingSearch();
   private long left;
@@ -30,8 +30,8 @@ final class LongText implements Outbox {
   public void forward(ByteBuf source, int index, int length) {
     protocol.toServer.forward(source, index, length);
     left -= length;
-    if (protocol.terms.followsSql()) {
-      protocol.suspicion.raise(
+    if (protocol.settings.followsSql()) {
+      protocol.possibleChanges.raise(
           search.take(source.toString(index, length, ISO_8859_1), left == 0), null);
     }
   }

@@ -1,17 +1,17 @@
 package io.pgfleet.protocol;
 
 import io.netty.buffer.ByteBuf;
-import io.pgfleet.wire.Outbox;
+import io.pgfleet.wire.MessageSink;
 import org.jspecify.annotations.Nullable;
 
 /** Streams the rest of one message from a buffer to an outbox, or to nowhere. */
 final class MessageStream {
   private long left;
-  private @Nullable Outbox to;
+  private @Nullable MessageSink to;
 
-  void start(long bytes, @Nullable Outbox outbox) {
+  void start(long bytes, @Nullable MessageSink sink) {
     left = bytes;
-    to = outbox;
+    to = sink;
   }
 
   /** Moves what has arrived, and says whether the message is through. */

@@ -33,7 +33,8 @@ final class ParameterReports {
     if (rawName.equals(ServerParameters.HOT_STANDBY)) {
       return false;
     }
-    if (protocol.turn().isInquiring() || (forClient && protocol.suspicion.hasResets())) {
+    if (protocol.progress().isQueryingState()
+        || (forClient && protocol.possibleChanges.hasResets())) {
       untold.putIfAbsent(rawName, requireNonNullElse(before, ""));
       return false;
     }

@@ -22,15 +22,15 @@ import org.jspecify.annotations.Nullable;
  */
 public final class PlainRead {
   /** As much as is read ahead from a waiting client. */
-  private static final int MOST_BYTES = 64 << 10;
+  private static final int MAX_BYTES = 64 << 10;
 
   /** A shorter request that is not all there was not cut by the size of a read. */
-  private static final int LEAST_READ = 1024;
+  private static final int MIN_READ = 1024;
 
   private static final int INCOMPLETE = -1;
   private static final int OTHER_MESSAGE = -2;
 
-  final ClientState session;
+  final SessionData session;
 
   /** That of its first message. */
   byte type;
@@ -50,7 +50,7 @@ public final class PlainRead {
   private @Nullable Shape shape;
   private @Nullable StatementName name;
 
-  PlainRead(ClientState session) {
+  PlainRead(SessionData session) {
     this.session = session;
   }
 
@@ -84,17 +84,17 @@ public final class PlainRead {
    * Judges the request by its messages, its text and its client; the catalog has the last word.
    * Null if more of the request is on its way, and worth waiting for.
    */
-  public @Nullable ReadVerdict examine(ByteBuf in, LinkTerms terms) {
+  public @Nullable ReadVerdict examine(ByteBuf in, RelaySettings settings) {
     type = in.getByte(in.readerIndex());
     statement = null;
     shape = null;
     hasUserTypes = false;
-    int first = endOf(in, in.readerIndex(), type, terms);
-    if (first == OTHER_MESSAGE || !isWorthALook(in, first, terms)) {
+    int first = endOf(in, in.readerIndex(), type, settings);
+    if (first == OTHER_MESSAGE || !isWorthALook(in, first, settings)) {
       return ReadVerdict.NO_READ;
     }
-    int end = type == Frontend.QUERY || first < 0 ? first : endOfGroup(in, first, terms);
-    if (end == INCOMPLETE && in.readableBytes() >= LEAST_READ && in.readableBytes() < MOST_BYTES) {
+    int end = type == Frontend.QUERY || first < 0 ? first : endOfGroup(in, first, settings);
+    if (end == INCOMPLETE && in.readableBytes() >= MIN_READ && in.readableBytes() < MAX_BYTES) {
       return null;
     } else if (end != in.writerIndex()) {
       return ReadVerdict.MESSAGES;
@@ -105,25 +105,25 @@ public final class PlainRead {
       return verdict;
     }
     return session.aborted
-            || (terms.followsSql() ? session.hasTemporaries : session.shapes().hasSuspects())
+            || (settings.followsSql() ? session.hasTemporaries : session.shapes().hasSuspects())
             || (statement != null && !PreparedReads.meansTheSame(statement, session.parameters))
         ? ReadVerdict.CLIENT_STATE
         : verdict;
   }
 
   /** By what has arrived of the first message. */
-  private boolean isWorthALook(ByteBuf in, int first, LinkTerms terms) {
+  private boolean isWorthALook(ByteBuf in, int first, RelaySettings settings) {
     int body = in.readerIndex() + Frames.HEADER;
     int seen = first < 0 ? in.writerIndex() : first;
     if (type == Frontend.QUERY) {
-      return terms.simpleQueries() && PlainReadRules.mayBeRead(in, body, seen);
+      return settings.simpleQueries() && PlainReadRules.mayBeRead(in, body, seen);
     } else if (seen - body < 2 || in.getByte(body) != 0) {
       return false;
     } else if (type == Frontend.PARSE) {
       return PlainReadRules.mayBeRead(in, body + 1, seen);
     }
     int nameEnd = type == Frontend.BIND ? in.indexOf(body + 1, seen, (byte) 0) : -1;
-    if (nameEnd <= body + 1 || terms.mostStatements() == 0) {
+    if (nameEnd <= body + 1 || settings.maxStatements() == 0) {
       return false;
     }
     name = requireNonNullElseGet(name, StatementName::new);
@@ -141,32 +141,32 @@ public final class PlainRead {
    * After a Parse comes its Bind; then perhaps a Describe, an Execute and a Sync, all of the
    * unnamed portal.
    */
-  private int endOfGroup(ByteBuf in, int first, LinkTerms terms) {
+  private int endOfGroup(ByteBuf in, int first, RelaySettings settings) {
     int at = first;
     if (type == Frontend.PARSE) {
-      at = endOf(in, first, Frontend.BIND, terms);
+      at = endOf(in, first, Frontend.BIND, settings);
       if (at >= 0 && (at - first < Frames.HEADER + 2 || in.getShort(first + Frames.HEADER) != 0)) {
         return OTHER_MESSAGE;
       }
     }
     if (at >= 0 && at < in.writerIndex() && in.getByte(at) == Frontend.DESCRIBE) {
-      int end = endOf(in, at, Frontend.DESCRIBE, terms);
+      int end = endOf(in, at, Frontend.DESCRIBE, settings);
       at =
           end < 0 || (end - at == Frames.HEADER + 2 && in.getShort(end - 2) == 'P' << 8)
               ? end
               : OTHER_MESSAGE;
     }
-    int end = endOf(in, at, Frontend.EXECUTE, terms);
+    int end = endOf(in, at, Frontend.EXECUTE, settings);
     at =
         end < 0 || (end - at == Frames.HEADER + 5 && in.getByte(end - 5) == 0)
             ? end
             : OTHER_MESSAGE;
-    end = endOf(in, at, Frontend.SYNC, terms);
+    end = endOf(in, at, Frontend.SYNC, settings);
     return end < 0 || end - at == Frames.HEADER ? end : OTHER_MESSAGE;
   }
 
   /** A client may stop between two messages for as long as it likes, so that is not waited out. */
-  private static int endOf(ByteBuf in, int at, byte wanted, LinkTerms terms) {
+  private static int endOf(ByteBuf in, int at, byte wanted, RelaySettings settings) {
     if (at < 0) {
       return at;
     } else if (at == in.writerIndex() || in.getByte(at) != wanted) {
@@ -175,7 +175,8 @@ public final class PlainRead {
       return INCOMPLETE;
     }
     int length = in.getInt(at + 1);
-    if (length < 4 || length >= Math.min(terms.mostBytes(), MOST_BYTES - (at - in.readerIndex()))) {
+    if (length < 4
+        || length >= Math.min(settings.maxBytes(), MAX_BYTES - (at - in.readerIndex()))) {
       return OTHER_MESSAGE;
     }
     return at + 1 + length <= in.writerIndex() ? at + 1 + length : INCOMPLETE;
@@ -206,7 +207,7 @@ public final class PlainRead {
     } else if (type != Frontend.BIND) {
       session.unnamed.clear();
     }
-    session.weigh();
+    session.updateMemoryCharge();
     in.skipBytes(length);
     statement = null;
   }

@@ -4,7 +4,7 @@ import io.netty.buffer.ByteBuf;
 import io.pgfleet.parameters.Parameters;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.wire.Frontend;
-import io.pgfleet.wire.Outbox;
+import io.pgfleet.wire.MessageSink;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
@@ -52,16 +52,17 @@ final class PreparedReads {
         && statement.findings.isEmpty()
         && statement.findings.names() == null
         && (key.sharedUnder == null || key.sharedUnder.equals(parameters.forPlans()))
-        && (statement.dialect.equals(parameters.dialect()) || !key.dependsOnDialect());
+        && (statement.literalSettings.equals(parameters.literalSettings())
+            || !key.dependsOnLiteralSettings());
   }
 
   /**
    * Notes that a server has parsed and bound the unnamed statement whose text is at the reader
    * index.
    */
-  static void keepUnnamed(ClientState session, ByteBuf in, int length) {
+  static void keepUnnamed(SessionData session, ByteBuf in, int length) {
     session.unnamed.set(in, length, SqlFindings.NONE);
-    session.unnamed.dialect = session.parameters.dialect();
+    session.unnamed.literalSettings = session.parameters.literalSettings();
     session.unnamed.used = true;
   }
 
@@ -79,7 +80,7 @@ final class PreparedReads {
   }
 
   /** Writes a Close of each statement that is no longer wanted. */
-  void closeStale(Outbox toServer) {
+  void closeStale(MessageSink toServer) {
     for (String next = cache.takeStale(); next != null; next = cache.takeStale()) {
       Frontend.aboutStatement(toServer.buffer(), Frontend.CLOSE, next);
     }

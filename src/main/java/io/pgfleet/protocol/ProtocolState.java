@@ -9,13 +9,13 @@ import io.pgfleet.memory.MemoryHolder;
 import io.pgfleet.parameters.Parameters;
 import io.pgfleet.parameters.ServerParameters;
 import io.pgfleet.parameters.SettingsSql;
-import io.pgfleet.sql.Hazard;
+import io.pgfleet.sql.SessionStateKind;
 import io.pgfleet.stats.Counters;
 import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.ErrorOrNotice;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
-import io.pgfleet.wire.Outbox;
-import io.pgfleet.wire.Report;
+import io.pgfleet.wire.MessageSink;
 import java.util.EnumSet;
 import java.util.HashSet;
 import java.util.List;
@@ -33,7 +33,7 @@ final class ProtocolState {
   static final String BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED";
 
   final Ledger ledger = new Ledger();
-  final Outbox toServer;
+  final MessageSink toServer;
   final ServerParameters parameters;
   final CatalogWatch catalog;
   final Scrub scrub;
@@ -42,24 +42,24 @@ final class ProtocolState {
   final StatementCache cache = new StatementCache(this);
   final StatementPlacer placer = new StatementPlacer(this);
   final UnnamedStatementTracker unnamed = new UnnamedStatementTracker(this);
-  final Timing timing = new Timing();
+  final TransactionTiming timing = new TransactionTiming();
   final QueryTracker queries = new QueryTracker(this);
-  final Suspicion suspicion = new Suspicion(this);
+  final PossibleStateChanges possibleChanges = new PossibleStateChanges(this);
   final RequestPrelude prelude = new RequestPrelude(this);
-  final DialectTracker dialects = new DialectTracker(this);
+  final LiteralSettingsTracker literalSettings = new LiteralSettingsTracker(this);
   final SequenceGuard sequences = new SequenceGuard(this);
   final ChannelWatch channels = new ChannelWatch(this);
   final SessionModeScan sessionMode = new SessionModeScan(this);
   final ParameterReports reports = new ParameterReports(this);
   final ReplyReader replies = new ReplyReader(this);
   final RequestReader requests = new RequestReader(this, replies);
-  final Set<Residue> residue = EnumSet.noneOf(Residue.class);
+  final Set<LeftoverState> leftovers = EnumSet.noneOf(LeftoverState.class);
 
   /** The locks, statements and other objects that {@code connect_query} made, which pin nobody. */
   final Set<String> connectQueryState = new HashSet<>();
 
-  LinkTerms terms;
-  ClientState session;
+  RelaySettings settings;
+  SessionData session;
   Counters counters = new Counters();
   byte status = Backend.IDLE;
 
@@ -72,20 +72,23 @@ final class ProtocolState {
   /** Takes the notifications, if this is a pool's listening connection. */
   @Nullable Consumer<ByteBuf> notificationSink;
 
-  private final ClientState nobody =
-      new ClientState(Parameters.NONE, Parameters.NONE, new MemoryHolder(MemoryAccount.NODE, null));
+  private final SessionData nobody =
+      new SessionData(Parameters.NONE, Parameters.NONE, new MemoryHolder(MemoryAccount.NODE, null));
   private SyncGroup syncGroup = SyncGroup.CLOSED;
-  private Turn turn = Turn.UNANSWERED;
+  private LinkProgress progress = LinkProgress.UNANSWERED;
 
   /** Whether anything has been sent since the server was last asked to flush its replies. */
   private boolean unflushed;
 
   ProtocolState(
-      Outbox toServer, LinkTerms terms, ServerParameters parameters, CatalogWatch catalog) {
+      MessageSink toServer,
+      RelaySettings settings,
+      ServerParameters parameters,
+      CatalogWatch catalog) {
     this.catalog = catalog;
     scrub = new Scrub(this, parameters.tracked());
     this.toServer = toServer;
-    this.terms = terms;
+    this.settings = settings;
     this.parameters = parameters;
     // It belongs to no client, and so is not to be counted in anyone's memory.
     nobody.end();
@@ -93,10 +96,10 @@ final class ProtocolState {
   }
 
   /** Starts a client's stay, or with null ends it. */
-  void link(@Nullable ClientState client) {
+  void link(@Nullable SessionData client) {
     session = client == null ? nobody : client;
     group++;
-    advance(Turn.Event.LINKED);
+    advance(LinkProgress.Event.LINKED);
     requests.link();
     channels.link();
     queries.link();
@@ -109,12 +112,12 @@ final class ProtocolState {
     return !session.equals(nobody);
   }
 
-  Turn turn() {
-    return turn;
+  LinkProgress progress() {
+    return progress;
   }
 
-  void advance(Turn.Event event) {
-    turn = turn.after(event);
+  void advance(LinkProgress.Event event) {
+    progress = progress.after(event);
   }
 
   SyncGroup syncGroup() {
@@ -142,19 +145,19 @@ final class ProtocolState {
   }
 
   /** Who gets the reply that is being read. What no request asked for is the linked client's. */
-  Outbox toClient() {
-    Recipient named = ledger.recipient();
+  MessageSink toClient() {
+    ClientSink named = ledger.recipient();
     return named != null ? named : session.recipient;
   }
 
   /** Enters a request that has been, or is about to be, written. */
-  void sent(byte type, Audience audience, @Nullable ReplyObserver observer) {
+  void sent(byte type, ReplyVisibility visibility, @Nullable ReplyObserver observer) {
     ledger.add(
         type,
         session.recipient,
-        audience,
+        visibility,
         observer,
-        audience == Audience.NOBODY ? null : queries.entering());
+        visibility == ReplyVisibility.NOBODY ? null : queries.entering());
     unflushed = type != Frontend.SYNC && type != Frontend.QUERY && type != Frontend.FUNCTION_CALL;
     syncGroup = unflushed ? SyncGroup.OPEN : SyncGroup.CLOSED;
     group += type == Frontend.SYNC ? 1 : 0;
@@ -162,14 +165,14 @@ final class ProtocolState {
 
   /** Enters the end of a COPY, or our probe after one. */
   void mark(byte marker) {
-    ledger.add(marker, session.recipient, Audience.NOBODY, null, null);
+    ledger.add(marker, session.recipient, ReplyVisibility.NOBODY, null, null);
     unflushed |= marker == Ledger.COPY_END;
   }
 
   /** Sends a simple query whose replies no client sees. */
   void sendQuery(String sql, ReplyObserver observer) {
     Frontend.query(toServer.buffer(), sql);
-    sent(Frontend.QUERY, Audience.NOBODY, observer);
+    sent(Frontend.QUERY, ReplyVisibility.NOBODY, observer);
     unnamed.lostOnServer();
   }
 
@@ -183,9 +186,9 @@ final class ProtocolState {
       Frontend.bind(out, parameter);
     }
     Frontend.execute(out, "");
-    sent(Frontend.PARSE, Audience.NOBODY, observer);
-    sent(Frontend.BIND, Audience.NOBODY, observer);
-    sent(Frontend.EXECUTE, Audience.NOBODY, observer);
+    sent(Frontend.PARSE, ReplyVisibility.NOBODY, observer);
+    sent(Frontend.BIND, ReplyVisibility.NOBODY, observer);
+    sent(Frontend.EXECUTE, ReplyVisibility.NOBODY, observer);
     unnamed.lostOnServer();
   }
 
@@ -194,7 +197,7 @@ final class ProtocolState {
    * client's unnamed statement, which the node does not keep there.
    */
   void sendTransaction(List<String> statements, ReplyObserver observer) {
-    if (terms.shared() || !turn.isInquiring()) {
+    if (settings.shared() || !progress.isQueryingState()) {
       boolean reads = statements.stream().anyMatch(sql -> !sql.startsWith("SET "));
       sendQuery(
           (reads ? "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; " : "")
@@ -204,13 +207,13 @@ final class ProtocolState {
     }
     // The COMMIT has a Sync of its own, so that it ends a transaction that has failed too.
     for (List<String> part : List.of(List.of(BEGIN), statements, List.of("COMMIT"))) {
-      part.forEach(sql -> sendStatement(keyOf(sql), Audience.NOBODY, observer, observer));
-      sendSync(Audience.NOBODY, observer);
+      part.forEach(sql -> sendStatement(keyOf(sql), ReplyVisibility.NOBODY, observer, observer));
+      sendSync(ReplyVisibility.NOBODY, observer);
     }
   }
 
   /** Sends what must precede a client's first request: its application's name, and a scrub. */
-  void prepareAhead(ClientState client) {
+  void prepareAhead(SessionData client) {
     if (!client.parameters.equals(parameters.tracked())) {
       sendTransaction(
           SettingsSql.statements(parameters.tracked(), client.parameters, parameters, false),
@@ -234,83 +237,87 @@ final class ProtocolState {
   }
 
   void sendParse(
-      StatementKey key, String rawName, Audience audience, @Nullable ReplyObserver observer) {
+      StatementKey key,
+      String rawName,
+      ReplyVisibility visibility,
+      @Nullable ReplyObserver observer) {
     key.writeParse(toServer.buffer(), rawName);
-    sent(Frontend.PARSE, audience, observer);
+    sent(Frontend.PARSE, visibility, observer);
   }
 
   void sendStatement(String sql, ReplyObserver each, ReplyObserver last) {
-    sendStatement(keyOf(sql), Audience.ERRORS, each, last);
+    sendStatement(keyOf(sql), ReplyVisibility.ERRORS, each, last);
   }
 
   /** Runs a statement without touching the client's unnamed statement or portal. */
-  void sendStatement(StatementKey key, Audience audience, ReplyObserver each, ReplyObserver last) {
+  void sendStatement(
+      StatementKey key, ReplyVisibility visibility, ReplyObserver each, ReplyObserver last) {
     String name = cache.newName();
-    sendParse(key, name, audience, each);
+    sendParse(key, name, visibility, each);
     Frontend.bindNothing(toServer.buffer(), name, name);
-    sent(Frontend.BIND, audience, each);
+    sent(Frontend.BIND, visibility, each);
     Frontend.execute(toServer.buffer(), name);
-    sent(Frontend.EXECUTE, audience, last);
+    sent(Frontend.EXECUTE, visibility, last);
     Frontend.closePortal(toServer.buffer(), name);
-    sent(Frontend.CLOSE, audience, null);
-    cache.close(name, audience);
+    sent(Frontend.CLOSE, visibility, null);
+    cache.close(name, visibility);
   }
 
   private static StatementKey keyOf(String sql) {
     return StatementKey.of(sql.getBytes(UTF_8), new byte[2], null, null);
   }
 
-  void sendDescribe(String rawName, Audience audience, @Nullable ReplyObserver observer) {
+  void sendDescribe(String rawName, ReplyVisibility visibility, @Nullable ReplyObserver observer) {
     Frontend.aboutStatement(toServer.buffer(), Frontend.DESCRIBE, rawName);
-    sent(Frontend.DESCRIBE, audience, observer);
+    sent(Frontend.DESCRIBE, visibility, observer);
   }
 
   void sendClose(String rawName, @Nullable ReplyObserver observer) {
-    sendClose(rawName, Audience.ERRORS, observer);
+    sendClose(rawName, ReplyVisibility.ERRORS, observer);
   }
 
-  void sendClose(String rawName, Audience audience, @Nullable ReplyObserver observer) {
+  void sendClose(String rawName, ReplyVisibility visibility, @Nullable ReplyObserver observer) {
     Frontend.aboutStatement(toServer.buffer(), Frontend.CLOSE, rawName);
-    sent(Frontend.CLOSE, audience, observer);
+    sent(Frontend.CLOSE, visibility, observer);
   }
 
-  void sendSync(Audience audience, @Nullable ReplyObserver observer) {
+  void sendSync(ReplyVisibility visibility, @Nullable ReplyObserver observer) {
     Frames.empty(toServer.buffer(), Frontend.SYNC);
-    sent(Frontend.SYNC, audience, observer);
+    sent(Frontend.SYNC, visibility, observer);
   }
 
   /**
    * Gives the client an error of ours in its turn. A request that must fail takes its place, so
    * that the server aborts the transaction and skips to the Sync, as for any error.
    */
-  void sendFailure(Supplier<Report> error) {
+  void sendFailure(Supplier<ErrorOrNotice> error) {
     sendDescribe(
         "pgfleet: refused a request, for the reason that its client was given",
-        Audience.ERRORS,
+        ReplyVisibility.ERRORS,
         new ReplyObserver() {
           @Override
-          public Report explain(Report unknownStatement) {
+          public ErrorOrNotice explain(ErrorOrNotice unknownStatement) {
             return error.get();
           }
         });
   }
 
   /** Waits for the replies so far, which the server sends only when asked to. */
-  Pace hold() {
+  RequestProgress hold() {
     if (unflushed) {
       unflushed = false;
       Frames.empty(toServer.buffer(), Frontend.FLUSH);
     }
-    return Pace.HELD;
+    return RequestProgress.WAIT_FOR_SERVER;
   }
 
   /** The parameters under which the server reads a statement now; null if they may be changing. */
   @Nullable Parameters planParameters() {
     return replies.parametersMayDiffer()
-            || suspicion.suspects.contains(Hazard.SET)
+            || possibleChanges.suspects.contains(SessionStateKind.SET)
             || session.hasUnknownSettings
             || userCode.hasDeferred()
-            || dialects.isChanging()
+            || literalSettings.isChanging()
         ? null
         : parameters.tracked().forPlans();
   }

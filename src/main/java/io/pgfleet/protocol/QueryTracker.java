@@ -7,8 +7,8 @@ import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.stats.ReadVerdict;
 import io.pgfleet.stats.Shape;
 import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.ErrorOrNotice;
 import io.pgfleet.wire.Frontend;
-import io.pgfleet.wire.Report;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
@@ -130,7 +130,7 @@ final class QueryTracker {
   /** Before a reply is struck off the ledger. A call is a simple query, or a Bind. */
   void reply(byte type, long now) {
     Shape shape = protocol.ledger.shape();
-    if (shape == null || protocol.ledger.audience() != Audience.CLIENT) {
+    if (shape == null || protocol.ledger.audience() != ReplyVisibility.CLIENT) {
       return;
     }
     byte request = protocol.ledger.type();
@@ -152,7 +152,7 @@ final class QueryTracker {
   /**
    * Text that the server cannot parse may have had a value taken for a name, and so is not kept.
    */
-  void error(@Nullable Report error, long now) {
+  void error(@Nullable ErrorOrNotice error, long now) {
     Ledger ledger = protocol.ledger;
     if (ledger.shape() != null && error != null && error.code().equals(SYNTAX_ERROR)) {
       ledger.replaceShape(shapes().none());
@@ -170,7 +170,7 @@ final class QueryTracker {
   private void ended(Shape shape, int calls, boolean failed, long now) {
     shapes().count(shape, calls, now - since, failed);
     if (shape.verdict == ReadVerdict.PLAIN
-        && protocol.terms.shared()
+        && protocol.settings.shared()
         && (last != null || protocol.status != Backend.IDLE)) {
       protocol.counters.reads.count(ReadVerdict.IN_TRANSACTION);
     }
@@ -185,7 +185,7 @@ final class QueryTracker {
       ended(
           shape,
           protocol.ledger.type() == Frontend.EXECUTE ? 0 : 1,
-          protocol.replies.farewell() == null,
+          protocol.replies.fatalError() == null,
           now);
     }
   }

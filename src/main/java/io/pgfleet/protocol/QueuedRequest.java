@@ -16,7 +16,7 @@ final class QueuedRequest {
 
   private final boolean hasFollowers;
 
-  QueuedRequest(ClientState session, ByteBuf buffered) {
+  QueuedRequest(SessionData session, ByteBuf buffered) {
     ByteBuf in = buffered.duplicate();
     byte type = 0;
     boolean whole = true;
@@ -56,7 +56,7 @@ final class QueuedRequest {
         : Frames.readRaw(body);
   }
 
-  private static @Nullable StatementKey keyOf(ClientState session, String rawName) {
+  private static @Nullable StatementKey keyOf(SessionData session, String rawName) {
     ClientStatement statement = session.statements.current(new StatementName(rawName));
     return rawName.isEmpty() ? session.unnamed.key() : statement == null ? null : statement.key();
   }

@@ -8,10 +8,10 @@ import io.pgfleet.stats.Counters;
 import io.pgfleet.stats.Shape;
 import io.pgfleet.stats.Stat;
 import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.ErrorOrNotice;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.ProtocolException;
-import io.pgfleet.wire.Report;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
@@ -24,17 +24,17 @@ import org.jspecify.annotations.Nullable;
  *
  * @param <R> their clients
  */
-public final class ReadPipeline<R extends Reader> {
-  private static final int MOST_HELD = 64 << 10;
+public final class ReadPipeline<R extends PlainReadClient> {
+  private static final int MAX_HELD = 64 << 10;
 
   /** A longer error is passed on unread. */
-  private static final int MOST_GATHERED = 1 << 20;
+  private static final int MAX_GATHERED = 1 << 20;
 
   private static final String SYNTAX_ERROR = "42601";
 
   /** Those that may speak of our name for a statement, or of a plan that another server lacks. */
   private static final Set<String> ABOUT_STATEMENT =
-      Set.of("26000", "0A000", Report.PROTOCOL_VIOLATION);
+      Set.of("26000", "0A000", ErrorOrNotice.PROTOCOL_VIOLATION);
 
   /** What the pipeline tells its user, always of the first read that is unanswered. */
   public interface Events<R> {
@@ -45,7 +45,7 @@ public final class ReadPipeline<R extends Reader> {
      * Whether the read is to run again elsewhere, rather than give this error, or with null be
      * streamed.
      */
-    boolean avoids(@Nullable Report error);
+    boolean avoids(@Nullable ErrorOrNotice error);
 
     /**
      * It must run in the ordinary way, and has been abandoned; with {@code all}, the others must go
@@ -128,7 +128,7 @@ public final class ReadPipeline<R extends Reader> {
     protocol.prepareAhead(first.session);
     if (protocol.scrub.isPending()) {
       // Reads behind a failed scrub may run, since their replies are then dropped.
-      protocol.sendSync(Audience.NOBODY, null);
+      protocol.sendSync(ReplyVisibility.NOBODY, null);
     }
     statements.closeStale(protocol.toServer);
     protocol.unnamed.lostOnServer();
@@ -184,7 +184,7 @@ public final class ReadPipeline<R extends Reader> {
   public void take(ByteBuf in, long now) {
     if (!hasStarted()) {
       protocol.replies.takeOwed(in, now);
-      if (!hasStarted() || protocol.replies.farewell() != null) {
+      if (!hasStarted() || protocol.replies.fatalError() != null) {
         return;
       }
       events.started(now);
@@ -207,11 +207,11 @@ public final class ReadPipeline<R extends Reader> {
       return false;
     }
     byte type = in.getByte(at);
-    int length = Frames.bodyLength(in, at, protocol.terms.mostBytes());
+    int length = Frames.bodyLength(in, at, protocol.settings.maxBytes());
     boolean holds = entry.reader != null && !streaming;
     if (holds
         && entry.preparation == null
-        && (long) held + length > MOST_HELD
+        && (long) held + length > MAX_HELD
         && type != Backend.READY) {
       if (events.avoids(null)) {
         refuse(entry, true);
@@ -222,13 +222,13 @@ public final class ReadPipeline<R extends Reader> {
       events.streams(requireNonNull(entry.reader));
       return true;
     }
-    boolean gathered = isGathered(type, entry) && length <= MOST_GATHERED;
+    boolean gathered = isGathered(type, entry) && length <= MAX_GATHERED;
     if ((holds || gathered) && in.writerIndex() - at - Frames.HEADER < length) {
       return false;
     }
-    Report error =
+    ErrorOrNotice error =
         type == Backend.ERROR && gathered
-            ? Report.read(in.slice(at + Frames.HEADER, length))
+            ? ErrorOrNotice.read(in.slice(at + Frames.HEADER, length))
             : null;
     if (error != null && error.isFatal()) {
       dropHeld(in);
@@ -269,7 +269,7 @@ public final class ReadPipeline<R extends Reader> {
    * read.
    */
   private boolean note(
-      Entry entry, byte type, ByteBuf in, int body, int length, @Nullable Report error) {
+      Entry entry, byte type, ByteBuf in, int body, int length, @Nullable ErrorOrNotice error) {
     switch (type) {
       case Backend.CLOSE_COMPLETE -> {
         return false;
@@ -316,7 +316,7 @@ public final class ReadPipeline<R extends Reader> {
     protocol.parameters.report(Frames.readRaw(body), Frames.readRaw(body));
   }
 
-  private void failed(Entry entry, @Nullable Report error) {
+  private void failed(Entry entry, @Nullable ErrorOrNotice error) {
     failed = true;
     R reader = entry.reader;
     if (error == null || reader == null) {

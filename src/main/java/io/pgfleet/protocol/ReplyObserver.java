@@ -1,7 +1,7 @@
 package io.pgfleet.protocol;
 
 import io.netty.buffer.ByteBuf;
-import io.pgfleet.wire.Report;
+import io.pgfleet.wire.ErrorOrNotice;
 
 /** Follows one request to its end, to keep our picture of the server true. */
 public interface ReplyObserver {
@@ -22,7 +22,7 @@ public interface ReplyObserver {
   default void saw(byte type, ByteBuf in, int index, int length) {}
 
   /** The error as the client should see it. */
-  default Report explain(Report error) {
+  default ErrorOrNotice explain(ErrorOrNotice error) {
     return error;
   }
 

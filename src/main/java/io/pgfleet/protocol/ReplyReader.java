@@ -5,11 +5,11 @@ import io.pgfleet.config.PoolMode;
 import io.pgfleet.parameters.Parameters;
 import io.pgfleet.stats.Stat;
 import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.ErrorOrNotice;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
-import io.pgfleet.wire.Outbox;
+import io.pgfleet.wire.MessageSink;
 import io.pgfleet.wire.ProtocolException;
-import io.pgfleet.wire.Report;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class ReplyReader {
   /** The longest message that is gathered to be understood. A longer error is passed on unread. */
-  private static final int MOST_GATHERED = 1 << 20;
+  private static final int MAX_GATHERED = 1 << 20;
 
   private static final String[] UNSETTLING_TAGS = {
     "SET", "RESET", "DISCARD", "COMMIT", "ROLLBACK", "DO", "CALL"
@@ -33,7 +33,7 @@ final class ReplyReader {
   private boolean ranCommand;
   private boolean discardedLast;
   private boolean parametersMayDiffer;
-  private @Nullable Report farewell;
+  private @Nullable ErrorOrNotice fatalError;
 
   ReplyReader(ProtocolState protocol) {
     this.protocol = protocol;
@@ -72,8 +72,8 @@ final class ReplyReader {
     return discardedLast;
   }
 
-  @Nullable Report farewell() {
-    return farewell;
+  @Nullable ErrorOrNotice fatalError() {
+    return fatalError;
   }
 
   void take(ByteBuf in, long now) {
@@ -90,7 +90,7 @@ final class ReplyReader {
         && in.readableBytes() >= Frames.HEADER
         && !(onlyOwed && ledger.isEmpty())) {
       byte type = in.getByte(in.readerIndex());
-      int length = Frames.bodyLength(in, protocol.terms.mostBytes());
+      int length = Frames.bodyLength(in, protocol.settings.maxBytes());
       ReplyObserver observer = ledger.observer();
       boolean gathered = isGathered(type, length, observer);
       if (gathered && in.readableBytes() < Frames.HEADER + length) {
@@ -104,7 +104,7 @@ final class ReplyReader {
       if (gathered && observer != null) {
         observer.saw(type, in, body, length);
       }
-      Outbox client = protocol.toClient();
+      MessageSink client = protocol.toClient();
       protocol.queries.reply(type, now);
       boolean inserted = protocol.startupValues.hides(type);
       boolean passed = reply(type, in, body, length, now) && !inserted;
@@ -123,12 +123,12 @@ final class ReplyReader {
               Backend.PARAMETER_STATUS,
               Backend.NOTIFICATION ->
               true;
-          case Backend.ERROR -> length <= MOST_GATHERED;
+          case Backend.ERROR -> length <= MAX_GATHERED;
           case Backend.DATA_ROW, Backend.ROW_DESCRIPTION, Backend.PARAMETER_DESCRIPTION ->
               observer != null && observer.reads();
           default -> false;
         };
-    if (needed && length > MOST_GATHERED) {
+    if (needed && length > MAX_GATHERED) {
       throw new ProtocolException(
           "the server sent a message of type " + (char) type + " longer than 1 MiB");
     }
@@ -137,7 +137,7 @@ final class ReplyReader {
 
   /** Takes note of one message, and says whether the client gets it as it is. */
   private boolean reply(byte type, ByteBuf in, int body, int length, long now) {
-    boolean clients = ledger.audience() == Audience.CLIENT;
+    boolean clients = ledger.audience() == ReplyVisibility.CLIENT;
     switch (type) {
       case Backend.DATA_ROW,
           Backend.COPY_DATA,
@@ -161,7 +161,8 @@ final class ReplyReader {
       }
       case Backend.ERROR ->
           clients =
-              error(length <= MOST_GATHERED ? Report.read(in.slice(body, length)) : null, now);
+              error(
+                  length <= MAX_GATHERED ? ErrorOrNotice.read(in.slice(body, length)) : null, now);
       case Backend.READY -> clients = ready(length == 1 ? in.getByte(body) : 0, now);
       default -> expect(false, type);
     }
@@ -170,7 +171,7 @@ final class ReplyReader {
 
   private boolean parameter(ByteBuf body) {
     return protocol.reports.take(
-        Frames.readRaw(body), Frames.readRaw(body), ledger.audience() != Audience.NOBODY);
+        Frames.readRaw(body), Frames.readRaw(body), ledger.audience() != ReplyVisibility.NOBODY);
   }
 
   /** The pool's listening connection brings those of the channels that the client already has. */
@@ -192,21 +193,21 @@ final class ReplyReader {
   }
 
   private void completed(ByteBuf in, int body, int length) {
-    commandEnded |= ledger.audience() == Audience.CLIENT;
+    commandEnded |= ledger.audience() == ReplyVisibility.CLIENT;
     if (copyingIn) {
       copyingIn = false;
       ledger.strikeCopy(false);
     }
     for (String tag : UNSETTLING_TAGS) {
       parametersMayDiffer |=
-          ledger.audience() == Audience.CLIENT && startsWith(in, body, length, tag);
+          ledger.audience() == ReplyVisibility.CLIENT && startsWith(in, body, length, tag);
     }
     if (startsWith(in, body, length, "COMMIT")) {
       protocol.channels.committed();
       protocol.userCode.transactionEnded(false);
     }
     boolean discarded = startsWith(in, body, length, "DISCARD ALL");
-    discardedLast = ledger.audience() == Audience.CLIENT ? discarded : discardedLast;
+    discardedLast = ledger.audience() == ReplyVisibility.CLIENT ? discarded : discardedLast;
     if (discarded || startsWith(in, body, length, "DEALLOCATE ALL")) {
       protocol.cache.clear(true);
       protocol.scrub.statementsDropped();
@@ -233,13 +234,14 @@ final class ReplyReader {
     return true;
   }
 
-  private boolean error(@Nullable Report report, long now) {
+  private boolean error(@Nullable ErrorOrNotice report, long now) {
     protocol.queries.error(report, now);
     ReplyObserver observer = ledger.observer();
     boolean fatal = report != null && (report.isFatal() || ledger.isEmpty());
-    boolean clients = fatal || ledger.audience() != Audience.NOBODY;
+    boolean clients = fatal || ledger.audience() != ReplyVisibility.NOBODY;
     commandEnded |= clients;
-    Report shown = report == null || observer == null || fatal ? report : observer.explain(report);
+    ErrorOrNotice shown =
+        report == null || observer == null || fatal ? report : observer.explain(report);
     shown = shown == null ? null : protocol.startupValues.relocate(shown);
     if (clients && shown != null && shown.isAboutPlan()) {
       protocol.counters.add(Stat.PLAN_ERRORS, 1);
@@ -249,7 +251,7 @@ final class ReplyReader {
       clients = false;
     }
     if (fatal) {
-      farewell = report;
+      fatalError = report;
       return clients;
     }
     expect(!ledger.isEmpty(), Backend.ERROR);
@@ -280,8 +282,8 @@ final class ReplyReader {
                 || type == Frontend.FUNCTION_CALL
                 || type == Ledger.PROBE),
         Backend.READY);
-    boolean clients = ledger.audience() == Audience.CLIENT;
-    if (status != Backend.IDLE && protocol.terms.mode() == PoolMode.STATEMENT) {
+    boolean clients = ledger.audience() == ReplyVisibility.CLIENT;
+    if (status != Backend.IDLE && protocol.settings.mode() == PoolMode.STATEMENT) {
       throw new ProtocolException("transaction blocks not allowed in statement pooling mode");
     }
     protocol.status = status;
@@ -307,8 +309,9 @@ final class ReplyReader {
     }
     protocol.channels.ready(idle);
     protocol.timing.ready(idle, !last, protocol.counters, now);
-    boolean held = idle && last && protocol.suspicion.isRaised() && !protocol.unnamed.isPinned();
-    protocol.advance(held ? Turn.Event.SUSPECT_READY : Turn.Event.READY);
+    boolean held =
+        idle && last && protocol.possibleChanges.isRaised() && !protocol.unnamed.isPinned();
+    protocol.advance(held ? LinkProgress.Event.SUSPECT_READY : LinkProgress.Event.READY);
     if (!held) {
       protocol.reports.tell();
     }
@@ -317,7 +320,7 @@ final class ReplyReader {
 
   /** Everything that the client has sent is answered. */
   private void settle(boolean inTransaction) {
-    protocol.dialects.settle(inTransaction);
+    protocol.literalSettings.settle(inTransaction);
     if (!inTransaction) {
       protocol.sequences.ran(false);
       protocol.placer.forgetPortals();

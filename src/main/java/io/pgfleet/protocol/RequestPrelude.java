@@ -1,6 +1,6 @@
 package io.pgfleet.protocol;
 
-import io.pgfleet.wire.Report;
+import io.pgfleet.wire.ErrorOrNotice;
 import java.util.function.Consumer;
 
 /**
@@ -20,7 +20,7 @@ final class RequestPrelude {
     boolean alone = forQuery && protocol.isGroupClosed();
     messages.run();
     if (alone) {
-      protocol.sendSync(Audience.NOBODY, barrier(false, outcome -> {}));
+      protocol.sendSync(ReplyVisibility.NOBODY, barrier(false, outcome -> {}));
     }
   }
 
@@ -33,7 +33,7 @@ final class RequestPrelude {
   ReplyObserver blamed(boolean forQuery, Consumer<ReplyObserver.Outcome> then) {
     return new ReplyObserver() {
       @Override
-      public Report explain(Report error) {
+      public ErrorOrNotice explain(ErrorOrNotice error) {
         failed = forQuery;
         return error;
       }

@@ -11,10 +11,10 @@ import io.pgfleet.wire.ProtocolException;
 /** Reads a client's messages, enters each in the ledger, and passes it to the server. */
 final class RequestReader {
   /** A longer query is streamed, and so not scanned. */
-  static final int MOST_SCANNED = 1 << 20;
+  static final int MAX_SCANNED = 1 << 20;
 
   /** A longer message that has had to wait is not read again after each reply. */
-  private static final int MOST_REREAD = 4096;
+  private static final int MAX_REREAD = 4096;
 
   private final ProtocolState protocol;
   private final ReplyReader replies;
@@ -51,26 +51,26 @@ final class RequestReader {
   /**
    * With {@code yielding}, a client that keeps its pipeline full must pause between transactions.
    */
-  Pace take(ByteBuf in, boolean yielding, long now) {
+  RequestProgress take(ByteBuf in, boolean yielding, long now) {
     int before = in.readableBytes();
-    Pace pace = Pace.GO;
-    while (pace == Pace.GO) {
-      pace = stream.run(in) ? next(in, yielding, now) : Pace.HUNGRY;
+    RequestProgress progress = RequestProgress.CONTINUE;
+    while (progress == RequestProgress.CONTINUE) {
+      progress = stream.run(in) ? next(in, yielding, now) : RequestProgress.NEED_MORE_BYTES;
     }
     protocol.counters.add(Stat.BYTES_RECEIVED, before - in.readableBytes());
-    return pace;
+    return progress;
   }
 
-  private Pace next(ByteBuf in, boolean yielding, long now) {
+  private RequestProgress next(ByteBuf in, boolean yielding, long now) {
     replies.probeIfDue();
     protocol.startupValues.sendIfDue(protocol.syncGroup() == SyncGroup.SKIPPING);
     if (in.readableBytes() < Frames.HEADER) {
-      return Pace.HUNGRY;
+      return RequestProgress.NEED_MORE_BYTES;
     }
     byte type = in.getByte(in.readerIndex());
-    int length = Frames.bodyLength(in, protocol.terms.mostBytes());
+    int length = Frames.bodyLength(in, protocol.settings.maxBytes());
     return switch (type) {
-      case Frontend.TERMINATE -> Pace.LEAVING;
+      case Frontend.TERMINATE -> RequestProgress.TERMINATE;
       case Frontend.COPY_DATA, Frontend.COPY_DONE, Frontend.COPY_FAIL -> copy(type, length);
       case Frontend.FLUSH -> stream(length, !protocol.ledger.isEmpty());
       case Frontend.SYNC -> sync(length, now);
@@ -87,7 +87,7 @@ final class RequestReader {
   }
 
   /** With nothing owed no COPY is running, and the server would ignore these too. */
-  private Pace copy(byte type, int length) {
+  private RequestProgress copy(byte type, int length) {
     if (protocol.ledger.isEmpty() || replies.isProbing()) {
       return stream(length, false);
     }
@@ -100,22 +100,22 @@ final class RequestReader {
     return stream(length, true);
   }
 
-  private Pace sync(int length, long now) {
+  private RequestProgress sync(int length, long now) {
     // A COPY waits for its data, which may be behind this Sync.
     boolean copying = replies.isCopyingIn() || protocol.ledger.hasCopyEnd();
     if (replies.isProbing()
         || protocol.ledger.isFull()
-        || protocol.turn().holdsReady()
+        || protocol.progress().holdsReady()
         || (!copying && followsSuspectGroup())) {
       return protocol.hold();
     }
-    protocol.suspicion.recheck();
+    protocol.possibleChanges.recheck();
     pipelined = false;
 
     protocol.prelude.forgetFailure();
     protocol.timing.request(now);
     protocol.queries.request(now);
-    protocol.sent(Frontend.SYNC, Audience.CLIENT, null);
+    protocol.sent(Frontend.SYNC, ReplyVisibility.CLIENT, null);
     return stream(length, true);
   }
 
@@ -124,12 +124,12 @@ final class RequestReader {
    * others.
    */
   private boolean mustWait(boolean yielding) {
-    return protocol.turn().holdsReady()
+    return protocol.progress().holdsReady()
         || followsSuspectGroup()
         || (protocol.isGroupClosed()
             && yielding
             && !begun
-            && protocol.turn().isAnswered()
+            && protocol.progress().isAnswered()
             && protocol.status == Backend.IDLE
             && !protocol.unnamed.isPinned());
   }
@@ -140,17 +140,17 @@ final class RequestReader {
   private boolean followsSuspectGroup() {
     return protocol.isGroupClosed()
         && !protocol.ledger.isEmpty()
-        && protocol.suspicion.barsPipelining();
+        && protocol.possibleChanges.barsPipelining();
   }
 
-  private Pace attempt(byte type, ByteBuf in, int length, long now) {
-    Pace pace = request(type, in, length, now);
-    begun = pace == Pace.HELD;
-    parked = begun && length > MOST_REREAD;
-    return pace;
+  private RequestProgress attempt(byte type, ByteBuf in, int length, long now) {
+    RequestProgress progress = request(type, in, length, now);
+    begun = progress == RequestProgress.WAIT_FOR_SERVER;
+    parked = begun && length > MAX_REREAD;
+    return progress;
   }
 
-  private Pace request(byte type, ByteBuf in, int length, long now) {
+  private RequestProgress request(byte type, ByteBuf in, int length, long now) {
     if (replies.isProbing()
         || protocol.ledger.hasCopyEnd()
         || protocol.ledger.isFull()
@@ -159,40 +159,40 @@ final class RequestReader {
         || protocol.channels.holdsRequests()) {
       return protocol.hold();
     }
-    protocol.suspicion.recheck();
+    protocol.possibleChanges.recheck();
     protocol.queries.request(now);
     protocol.userCode.request(now);
     if ((type == Frontend.QUERY || type == Frontend.FUNCTION_CALL)
         && protocol.prelude.forgetFailure()) {
       // What had to precede this query failed, and its error stands for the query's.
 
-      protocol.sendSync(Audience.CLIENT, null);
+      protocol.sendSync(ReplyVisibility.CLIENT, null);
       protocol.unnamed.queryWasSkipped();
       return stream(length, false);
     }
     if (protocol.syncGroup() == SyncGroup.SKIPPING) {
       return stream(length, false);
     }
-    if (type == Frontend.QUERY && !protocol.terms.simpleQueries()) {
+    if (type == Frontend.QUERY && !protocol.settings.simpleQueries()) {
       throw new ProtocolException("PQexec disallowed");
     }
-    Pace admitted = databaseCommands.inspect(type, in, length);
-    if (admitted != Pace.GO) {
+    RequestProgress admitted = databaseCommands.inspect(type, in, length);
+    if (admitted != RequestProgress.CONTINUE) {
       return admitted;
     }
     if (type == Frontend.QUERY && pipelined) {
-      protocol.residue.add(Residue.QUERY_IN_PIPELINE);
+      protocol.leftovers.add(LeftoverState.QUERY_IN_PIPELINE);
     }
     pipelined |= type == Frontend.EXECUTE;
     protocol.timing.request(now);
     protocol.cache.closeStale();
-    if (!protocol.terms.shared() && !protocol.sessionMode.inspect(type, in, length)) {
-      return Pace.HUNGRY;
+    if (!protocol.settings.shared() && !protocol.sessionMode.inspect(type, in, length)) {
+      return RequestProgress.NEED_MORE_BYTES;
     }
     if (type == Frontend.EXECUTE) {
       protocol.sequences.ran(true);
     }
-    if (!protocol.terms.shared()) {
+    if (!protocol.settings.shared()) {
       return type == Frontend.QUERY ? sessionQuery(in, length) : pass(type, length);
     }
     return switch (type) {
@@ -202,14 +202,14 @@ final class RequestReader {
     };
   }
 
-  private Pace functionCall(ByteBuf in, int length) {
+  private RequestProgress functionCall(ByteBuf in, int length) {
     if (length >= Integer.BYTES) {
       if (in.readableBytes() < Frames.HEADER + Integer.BYTES) {
-        return Pace.HUNGRY;
+        return RequestProgress.NEED_MORE_BYTES;
       }
       SqlFindings findings =
           protocol.userCode.ofFunctionCall(in.getInt(in.readerIndex() + Frames.HEADER));
-      protocol.suspicion.raise(findings, null);
+      protocol.possibleChanges.raise(findings, null);
       if (!protocol.sequences.admitQuery(findings)) {
         return protocol.hold();
       }
@@ -218,11 +218,11 @@ final class RequestReader {
     return pass(Frontend.FUNCTION_CALL, length);
   }
 
-  private Pace query(ByteBuf in, int length) {
+  private RequestProgress query(ByteBuf in, int length) {
     SqlFindings findings = SqlFindings.UNREAD;
-    if (length <= MOST_SCANNED) {
+    if (length <= MAX_SCANNED) {
       if (in.readableBytes() < Frames.HEADER + length) {
-        return Pace.HUNGRY;
+        return RequestProgress.NEED_MORE_BYTES;
       }
       findings =
           protocol.placer.unfold(
@@ -238,22 +238,24 @@ final class RequestReader {
       return protocol.hold();
     }
     protocol.sent(
-        Frontend.QUERY, Audience.CLIENT, protocol.placer.follow(findings, protocol.unnamed.drop()));
+        Frontend.QUERY,
+        ReplyVisibility.CLIENT,
+        protocol.placer.follow(findings, protocol.unnamed.drop()));
     protocol.sequences.ran(true);
-    protocol.dialects.sent(findings);
-    if (length > MOST_SCANNED) {
+    protocol.literalSettings.sent(findings);
+    if (length > MAX_SCANNED) {
       stream.start((long) Frames.HEADER + length, new LongText(protocol, length));
-      return Pace.GO;
+      return RequestProgress.CONTINUE;
     }
     return writeQuery(findings, in, length);
   }
 
-  private Pace sessionQuery(ByteBuf in, int length) {
+  private RequestProgress sessionQuery(ByteBuf in, int length) {
     SqlFindings findings = length == 0 ? SqlFindings.NONE : protocol.sessionMode.query();
     if (mustWaitToRewrite(findings)) {
       return protocol.hold();
     }
-    protocol.sent(Frontend.QUERY, Audience.CLIENT, null);
+    protocol.sent(Frontend.QUERY, ReplyVisibility.CLIENT, null);
     return writeQuery(findings, in, length);
   }
 
@@ -261,7 +263,7 @@ final class RequestReader {
     return !protocol.ledger.isEmpty() && protocol.startupValues.mustRewrite(findings);
   }
 
-  private Pace writeQuery(SqlFindings findings, ByteBuf in, int length) {
+  private RequestProgress writeQuery(SqlFindings findings, ByteBuf in, int length) {
     boolean rewrites =
         protocol.startupValues.mustRewrite(findings)
             && in.readableBytes() >= Frames.HEADER + length;
@@ -271,13 +273,13 @@ final class RequestReader {
     return stream(length, !rewrites);
   }
 
-  private Pace pass(byte type, int length) {
-    protocol.sent(type, Audience.CLIENT, null);
+  private RequestProgress pass(byte type, int length) {
+    protocol.sent(type, ReplyVisibility.CLIENT, null);
     return stream(length, true);
   }
 
-  private Pace stream(int length, boolean passed) {
+  private RequestProgress stream(int length, boolean passed) {
     stream.start((long) Frames.HEADER + length, passed ? protocol.toServer : null);
-    return Pace.GO;
+    return RequestProgress.CONTINUE;
   }
 }

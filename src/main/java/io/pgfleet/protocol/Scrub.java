@@ -3,9 +3,9 @@ package io.pgfleet.protocol;
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.parameters.Parameters;
 import io.pgfleet.parameters.SettingsSql;
+import io.pgfleet.wire.ErrorOrNotice;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.ProtocolException;
-import io.pgfleet.wire.Report;
 import java.util.List;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -87,24 +87,24 @@ final class Scrub {
     required |=
         usedUnder != UNUSED
             && usedUnder != protocol.catalog.version()
-            && protocol.terms.followsSql();
+            && protocol.settings.followsSql();
   }
 
   /** A client that comes straight back to the connection keeps what it left there. */
-  boolean isDueFor(ClientState session) {
+  boolean isDueFor(SessionData session) {
     return required && !(session.id == client && session.links == link);
   }
 
   /** After the client's link has been counted. */
-  void linked(ClientState session) {
+  void linked(SessionData session) {
     used(session);
     client = session.id;
     link = session.links;
-    required |= protocol.catalog.clearsSequences() && protocol.terms.followsSql();
+    required |= protocol.catalog.clearsSequences() && protocol.settings.followsSql();
   }
 
   /** For each plain read. */
-  void used(ClientState session) {
+  void used(SessionData session) {
     usedUnder = usedUnder == UNUSED ? protocol.catalog.version() : usedUnder;
     client = session.id == client ? client : 0;
   }
@@ -172,16 +172,16 @@ final class Scrub {
   private String prepare(String sql) {
     String name = protocol.cache.newName();
     Frontend.parse(protocol.toServer.buffer(), name, sql);
-    protocol.sent(Frontend.PARSE, Audience.NOBODY, begun);
+    protocol.sent(Frontend.PARSE, ReplyVisibility.NOBODY, begun);
     return name;
   }
 
   private void run(String name, ReplyObserver observer) {
     ByteBuf out = protocol.toServer.buffer();
     Frontend.bindNothing(out, "", name);
-    protocol.sent(Frontend.BIND, Audience.NOBODY, begun);
+    protocol.sent(Frontend.BIND, ReplyVisibility.NOBODY, begun);
     Frontend.execute(out, "");
-    protocol.sent(Frontend.EXECUTE, Audience.NOBODY, observer);
+    protocol.sent(Frontend.EXECUTE, ReplyVisibility.NOBODY, observer);
   }
 
   /** If one of its statements has this name, gives the names of all, which must then be closed. */
@@ -214,7 +214,7 @@ final class Scrub {
     }
 
     @Override
-    public Report explain(Report error) {
+    public ErrorOrNotice explain(ErrorOrNotice error) {
       failed = true;
       throw new ProtocolException("cannot remove the last client's state: " + error.message());
     }

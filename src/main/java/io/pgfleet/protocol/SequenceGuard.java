@@ -77,7 +77,7 @@ final class SequenceGuard {
     this.protocol = protocol;
   }
 
-  void link(ClientState session) {
+  void link(SessionData session) {
     if (session.id != client || session.links != link) {
       allSafe = blank;
       safe.clear();
@@ -117,7 +117,7 @@ final class SequenceGuard {
   }
 
   private Set<SequenceRead> unsafe(SqlFindings findings, @Nullable ByteBuf bind) {
-    if (allSafe || !protocol.terms.followsSql() || !readsSequences(findings)) {
+    if (allSafe || !protocol.settings.followsSql() || !readsSequences(findings)) {
       return Set.of();
     }
     Set<SequenceRead> reads = new HashSet<>();
@@ -166,7 +166,7 @@ final class SequenceGuard {
     if (ran && (unsettled || (named && protocol.userCode.mayDraw()))) {
       protocol.catalog.clearSequencesFromNowOn();
     }
-    if (safe.size() > SqlFindings.MOST_NAMES) {
+    if (safe.size() > SqlFindings.MAX_NAMES) {
       safe.clear();
     }
     reads.forEach(read -> safe.put(read, protocol.group));

@@ -2,7 +2,7 @@ package io.pgfleet.protocol;
 
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.memory.MemoryAccount;
-import io.pgfleet.sql.Hazard;
+import io.pgfleet.sql.SessionStateKind;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.sql.StatementName;
 import io.pgfleet.stats.Shape;
@@ -18,13 +18,13 @@ import java.util.Map;
  */
 final class SessionModeScan {
   /** Far more than a driver prepares. */
-  private static final int MOST_RESETTING = 100;
+  private static final int MAX_RESETTING = 100;
 
   /** Statements past this many have no shape. */
-  private static final int MOST_SHAPES = 2000;
+  private static final int MAX_SHAPES = 2000;
 
   /** What is waited for of a message that begins with names. */
-  private static final int MOST_OF_NAMES = RequestReader.MOST_SCANNED >> 6;
+  private static final int MAX_OF_NAMES = RequestReader.MAX_SCANNED >> 6;
 
   private final ProtocolState protocol;
   private final Map<StatementName, SqlFindings> resetting = new HashMap<>();
@@ -50,7 +50,7 @@ final class SessionModeScan {
       return true;
     }
     boolean text = type == Frontend.QUERY || type == Frontend.PARSE;
-    int seen = Math.min(length, text ? RequestReader.MOST_SCANNED : MOST_OF_NAMES);
+    int seen = Math.min(length, text ? RequestReader.MAX_SCANNED : MAX_OF_NAMES);
     if (in.readableBytes() < Frames.HEADER + seen) {
       return false;
     }
@@ -95,19 +95,19 @@ final class SessionModeScan {
   }
 
   private void runs(SqlFindings findings) {
-    protocol.suspicion.raiseInSession(protocol.userCode.withHiddenCode(findings));
+    protocol.possibleChanges.raiseInSession(protocol.userCode.withHiddenCode(findings));
   }
 
   private void parsed(StatementName statement, SqlFindings findings, boolean unnamed) {
     if (unnamed) {
       protocol.queries.parsesUnnamed();
-    } else if (shapes.size() < MOST_SHAPES || shapes.containsKey(statement)) {
+    } else if (shapes.size() < MAX_SHAPES || shapes.containsKey(statement)) {
       shapes.put(statement.copy(), protocol.queries.handle());
     }
     if (!(findings.resets().isEmpty()
             && findings.resetStatements().isEmpty()
-            && findings.suspects().stream().noneMatch(Hazard::isPermanent))
-        && resetting.size() < MOST_RESETTING
+            && findings.suspects().stream().noneMatch(SessionStateKind::isPermanent))
+        && resetting.size() < MAX_RESETTING
         && findings.bytes() < MemoryAccount.LARGE_BYTES) {
       resetting.put(statement.copy(), findings);
     } else if (!resetting.isEmpty() && unnamed) {

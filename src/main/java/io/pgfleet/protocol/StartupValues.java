@@ -8,9 +8,9 @@ import io.pgfleet.parameters.SettingsSql;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.sql.StatementName;
 import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.ErrorOrNotice;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
-import io.pgfleet.wire.Report;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.Comparator;
@@ -48,7 +48,7 @@ final class StartupValues {
   }
 
   private List<String> statementsAfter(SqlFindings.Reset reset) {
-    if (protocol.terms.shared() && !protocol.terms.followsSql()) {
+    if (protocol.settings.shared() && !protocol.settings.followsSql()) {
       return List.of();
     }
     Map<String, String> values = new HashMap<>(protocol.session.startup.values());
@@ -116,7 +116,7 @@ final class StartupValues {
   }
 
   /** Moves an error's position back to where it lies in the client's own text. */
-  Report relocate(Report error) {
+  ErrorOrNotice relocate(ErrorOrNotice error) {
     int position = error.position();
     for (Insertion insertion : insertions) {
       position -= position > insertion.position + insertion.length ? insertion.length : 0;

@@ -25,7 +25,7 @@ final class StatementCache {
   static final Pattern OUR_NAME = Pattern.compile(PREFIX + "[0-9a-f]{16}");
 
   /** Beside the count that the settings give, a bound on the text that one backend keeps. */
-  private static final int MOST_BYTES = 32 << 20;
+  private static final int MAX_BYTES = 32 << 20;
 
   /** Past this much text, a backend keeps only what some client can still use. */
   private static final int SPARE_BYTES = 1 << 20;
@@ -68,7 +68,7 @@ final class StatementCache {
           .forEach(this::remove);
     }
     while (byKey.size() > 1
-        && (byKey.size() > protocol.terms.mostStatements() || bytes > MOST_BYTES)) {
+        && (byKey.size() > protocol.settings.maxStatements() || bytes > MAX_BYTES)) {
       remove(byKey.keySet().iterator().next());
     }
   }
@@ -109,15 +109,15 @@ final class StatementCache {
 
   void closeStale() {
     for (String next = stale.poll(); next != null; next = stale.poll()) {
-      close(next, Audience.ERRORS);
+      close(next, ReplyVisibility.ERRORS);
     }
   }
 
   /** Closes a statement now, or again later if the server skips that. */
-  void close(String rawName, Audience audience) {
+  void close(String rawName, ReplyVisibility visibility) {
     protocol.sendClose(
         rawName,
-        audience,
+        visibility,
         new ReplyObserver() {
           @Override
           public void ended(Outcome outcome) {

@@ -61,7 +61,7 @@ final class StatementKey {
       boolean givesRows,
       boolean executes,
       boolean begins,
-      boolean dependsOnDialect) {}
+      boolean dependsOnLiteralSettings) {}
 
   private StatementKey(
       StatementText text,
@@ -134,8 +134,8 @@ final class StatementKey {
   }
 
   /** Whether it might mean something else if it were prepared under other settings. */
-  boolean dependsOnDialect() {
-    return traits().dependsOnDialect;
+  boolean dependsOnLiteralSettings() {
+    return traits().dependsOnLiteralSettings;
   }
 
   boolean beginsTransaction() {

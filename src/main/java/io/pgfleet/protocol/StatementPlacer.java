@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
-import io.pgfleet.parameters.Dialect;
+import io.pgfleet.parameters.LiteralSettings;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.sql.SqlScan;
 import io.pgfleet.sql.StatementName;
@@ -47,7 +47,7 @@ final class StatementPlacer {
   }
 
   /** At a link. The Closes go first, where no error can make the server skip them. */
-  void keepOnlyThoseOf(ClientState session) {
+  void keepOnlyThoseOf(SessionData session) {
     if (placed.isEmpty()) {
       return;
     }
@@ -64,13 +64,13 @@ final class StatementPlacer {
   void forgetPortals() {
     if (!portals.isEmpty()) {
       portals.clear();
-      weigh(-protocol.session.bytesInPortals);
+      updateMemoryCharge(-protocol.session.bytesInPortals);
     }
   }
 
-  private void weigh(long change) {
+  private void updateMemoryCharge(long change) {
     protocol.session.bytesInPortals += change;
-    protocol.session.weigh();
+    protocol.session.updateMemoryCharge();
   }
 
   /** Whether the statement of this raw name on the server is one that the client can take along. */
@@ -86,16 +86,16 @@ final class StatementPlacer {
   /** Notes a Bind, whose portal may run a command that names a statement. */
   void bound(ByteBuf in, SqlFindings findings) {
     SqlFindings unfolded = unfold(findings);
-    protocol.suspicion.raise(unfolded, in);
+    protocol.possibleChanges.raise(unfolded, in);
     protocol.sequences.beforeBind(unfolded, in);
-    protocol.dialects.sent(findings);
+    protocol.literalSettings.sent(findings);
     boolean names = findings.dropsAll() || !findings.commands().isEmpty();
     if (names || !portals.isEmpty()) {
       int from = in.readerIndex() + Frames.HEADER;
       StatementName name =
           portal.fill(in, from, Frames.terminator(in, from, in.writerIndex())).copy();
       SqlFindings replaced = names ? portals.put(name, findings) : portals.remove(name);
-      weigh(
+      updateMemoryCharge(
           (names ? PORTAL_BYTES + findings.bytes() : 0)
               - (replaced == null ? 0 : PORTAL_BYTES + replaced.bytes()));
     }
@@ -165,7 +165,7 @@ final class StatementPlacer {
   /** Says whether every statement that the SQL names is in place; if not, sends for them. */
   boolean place(SqlFindings findings, boolean forQuery) {
     if (forQuery) {
-      protocol.suspicion.raise(findings, null);
+      protocol.possibleChanges.raise(findings, null);
     }
     return findings.commands().isEmpty() || place(findings.commands(), forQuery);
   }
@@ -228,15 +228,15 @@ final class StatementPlacer {
     placed.remove(name);
     protocol.sendClose(name.toString(), blamed);
     StatementKey key = what.hollow ? statement.key().hollow() : statement.key();
-    protocol.dialects.under(
-        statement.dialect,
+    protocol.literalSettings.under(
+        statement.literalSettings,
         key,
         blamed,
         () -> {
           if (what.hollow || !statement.fromSql) {
-            protocol.sendParse(key, name.toString(), Audience.ERRORS, last);
+            protocol.sendParse(key, name.toString(), ReplyVisibility.ERRORS, last);
           } else {
-            protocol.sendStatement(key, Audience.ERRORS, blamed, last);
+            protocol.sendStatement(key, ReplyVisibility.ERRORS, blamed, last);
           }
         });
   }
@@ -265,7 +265,7 @@ final class StatementPlacer {
         findings.commands().stream()
             .filter(command -> command.verb() != SqlFindings.Verb.EXECUTE)
             .iterator();
-    Dialect before = protocol.dialects.current();
+    LiteralSettings before = protocol.literalSettings.current();
     protocol.barriers++;
     return new ReplyObserver() {
       @Override
@@ -288,12 +288,12 @@ final class StatementPlacer {
     };
   }
 
-  private void apply(SqlFindings.Command command, Dialect before) {
+  private void apply(SqlFindings.Command command, LiteralSettings before) {
     ClientStatements statements = protocol.session.statements;
     if (command.verb() == SqlFindings.Verb.DEALLOCATE) {
       statements.put(command.name(), null);
       placed.remove(command.name());
-    } else if (protocol.terms.followsSql()) {
+    } else if (protocol.settings.followsSql()) {
       if (!statements.hasRoomFor(command.text().length())) {
         throw new ProtocolException(StatementPreparer.overLimit(false).message());
       }
@@ -307,7 +307,7 @@ final class StatementPlacer {
               StatementKey.of(text, new byte[2], null, null),
               findings,
               true,
-              before.with(command.dialectChanges()));
+              before.with(command.literalSettingChanges()));
       statements.put(command.name(), statement);
       placed.put(command.name(), new Placed(statement.id, false));
     }

@@ -1,14 +1,14 @@
 package io.pgfleet.protocol;
 
 import io.pgfleet.memory.SharedBytes;
-import io.pgfleet.parameters.Dialect;
+import io.pgfleet.parameters.LiteralSettings;
 import io.pgfleet.parameters.Parameters;
 import io.pgfleet.sql.StatementName;
 import io.pgfleet.stats.Stat;
 import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.ErrorOrNotice;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
-import io.pgfleet.wire.Report;
 import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.Objects;
@@ -47,13 +47,13 @@ final class StatementPreparer {
     this.protocol = protocol;
   }
 
-  static Report overLimit(boolean tooLong) {
+  static ErrorOrNotice overLimit(boolean tooLong) {
     return tooLong
-        ? Report.error("54000", "a named prepared statement may be at most 8 MiB long")
-        : Report.error(
+        ? ErrorOrNotice.error("54000", "a named prepared statement may be at most 8 MiB long")
+        : ErrorOrNotice.error(
             "54000",
             "too many prepared statements: a client may keep "
-                + ClientStatements.MOST_STATEMENTS
+                + ClientStatements.MAX_STATEMENTS
                 + ", with 32 MiB of text, while the pooler has the memory; close some");
   }
 
@@ -66,18 +66,18 @@ final class StatementPreparer {
     protocol.sendParse(
         draft,
         ours,
-        Audience.CLIENT,
+        ReplyVisibility.CLIENT,
         protocol.session.statements.change(name, statement, protocol.group));
     protocol.sendDescribe(
         ours,
-        Audience.ERRORS,
+        ReplyVisibility.ERRORS,
         new DescribeObserver() {
           @Override
           public void ended(Outcome outcome) {
             statement.pendingName = null;
             if (outcome == Outcome.DONE) {
               Parameters parameters =
-                  statement.dialect.equals(protocol.dialects.current())
+                  statement.literalSettings.equals(protocol.literalSettings.current())
                       ? protocol.planParameters()
                       : null;
               statement.rekey(draft.described(types, columns, parameters));
@@ -99,7 +99,7 @@ final class StatementPreparer {
       return statement.pendingName;
     }
     if (statement.key().sharedUnder != null
-        && protocol.dialects.hasDrifted(statement.key(), statement.dialect)) {
+        && protocol.literalSettings.hasDrifted(statement.key(), statement.literalSettings)) {
       statement.rekey(statement.key().unshared());
     }
     return protocol.cache.nameOf(statement.key());
@@ -111,7 +111,7 @@ final class StatementPreparer {
     String ours = protocol.cache.newName();
     return revive(
         key,
-        statement.dialect,
+        statement.literalSettings,
         use,
         ours,
         found -> {
@@ -131,15 +131,15 @@ final class StatementPreparer {
   /** Prepares the statement under a name, then passes it on, or null if it cannot be used there. */
   Readiness revive(
       StatementKey key,
-      Dialect dialect,
+      LiteralSettings literalSettings,
       Use use,
       String rawName,
       Consumer<@Nullable StatementKey> result) {
     if (use.type == Frontend.DESCRIBE && key.hasNoResult()) {
       // PostgreSQL describes such a statement without looking at it, even in a failed transaction.
       String hollow = protocol.cache.newName();
-      protocol.sendParse(key.hollow(), hollow, Audience.ERRORS, null);
-      protocol.sendDescribe(hollow, Audience.CLIENT, null);
+      protocol.sendParse(key.hollow(), hollow, ReplyVisibility.ERRORS, null);
+      protocol.sendDescribe(hollow, ReplyVisibility.CLIENT, null);
       protocol.cache.discard(hollow);
       return Readiness.ANSWERED;
     }
@@ -150,7 +150,7 @@ final class StatementPreparer {
               beforeError(
                   key,
                   use,
-                  Report.error("0A000", "cached plan must not change result type")
+                  ErrorOrNotice.error("0A000", "cached plan must not change result type")
                       .withRoutine("RevalidateCachedQuery")));
       return Readiness.ANSWERED;
     }
@@ -159,17 +159,17 @@ final class StatementPreparer {
     ReplyObserver blamed =
         new ReplyObserver() {
           @Override
-          public Report explain(Report error) {
+          public ErrorOrNotice explain(ErrorOrNotice error) {
             return beforeError(key, use, error);
           }
         };
-    protocol.dialects.under(
-        dialect,
+    protocol.literalSettings.under(
+        literalSettings,
         key,
         blamed,
         () -> {
-          protocol.sendParse(key, rawName, Audience.ERRORS, blamed);
-          protocol.sendDescribe(rawName, Audience.ERRORS, comparison(key, result));
+          protocol.sendParse(key, rawName, ReplyVisibility.ERRORS, blamed);
+          protocol.sendDescribe(rawName, ReplyVisibility.ERRORS, comparison(key, result));
         });
     return Readiness.WAITING;
   }
@@ -193,10 +193,10 @@ final class StatementPreparer {
    * PostgreSQL counts a Bind's values, and describes parameters, before it finds that the rest has
    * gone bad.
    */
-  private Report beforeError(StatementKey key, Use use, Report error) {
+  private ErrorOrNotice beforeError(StatementKey key, Use use, ErrorOrNotice error) {
     if (use.type == Frontend.BIND && use.values != key.parameterCount()) {
-      return Report.error(
-          Report.PROTOCOL_VIOLATION,
+      return ErrorOrNotice.error(
+          ErrorOrNotice.PROTOCOL_VIOLATION,
           "bind message supplies %d parameters, but prepared statement \"%s\" requires %d"
               .formatted(use.values, Frames.text(use.name), key.parameterCount()));
     }
@@ -222,13 +222,13 @@ final class StatementPreparer {
     final ArrayDeque<StatementName> names = new ArrayDeque<>(2);
 
     @Override
-    public Report explain(Report error) {
+    public ErrorOrNotice explain(ErrorOrNotice error) {
       if (error.code().equals("26000") && StatementCache.OUR_NAME.matcher(error.message()).find()) {
         // Something that we cannot see, such as a function, has deallocated it.
         protocol.cache.clear(false);
       }
       boolean aboutStatement =
-          error.code().equals("26000") || error.code().equals(Report.PROTOCOL_VIOLATION);
+          error.code().equals("26000") || error.code().equals(ErrorOrNotice.PROTOCOL_VIOLATION);
       return aboutStatement
           ? error.replacing(StatementCache.OUR_NAME, names.element().toString())
           : error;

@@ -3,14 +3,14 @@ package io.pgfleet.protocol;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.pgfleet.memory.MemoryAccount;
-import io.pgfleet.parameters.Dialect;
+import io.pgfleet.parameters.LiteralSettings;
 import io.pgfleet.sql.SqlFindings;
 import org.jspecify.annotations.Nullable;
 
 /** A client's unnamed statement, as last confirmed. The array is reused, to make no garbage. */
 final class UnnamedStatement {
   /** A longer one is not kept; its client keeps the server until it has been bound. */
-  static final int MOST_BYTES = 1 << 20;
+  static final int MAX_BYTES = 1 << 20;
 
   private static final int SMALL = 1024;
   private static final byte[] EMPTY = {};
@@ -24,7 +24,7 @@ final class UnnamedStatement {
   @Nullable StatementKey described;
 
   /** How its literals were read. */
-  Dialect dialect = Dialect.DEFAULT;
+  LiteralSettings literalSettings = LiteralSettings.DEFAULT;
 
   /** Whether it has been bound, after which drivers parse anew rather than use it again. */
   boolean used;

@@ -2,9 +2,9 @@ package io.pgfleet.protocol;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
-import io.pgfleet.parameters.Dialect;
+import io.pgfleet.parameters.LiteralSettings;
 import io.pgfleet.sql.SqlFindings;
-import io.pgfleet.wire.Report;
+import io.pgfleet.wire.ErrorOrNotice;
 import java.util.ArrayDeque;
 
 /**
@@ -13,14 +13,14 @@ import java.util.ArrayDeque;
  */
 final class UnnamedStatementTracker {
   /** Past this much text in flight the client is not read. */
-  private static final int MOST_BACKLOG = 4 << 20;
+  private static final int MAX_BACKLOG = 4 << 20;
 
   private static final int SMALL = 4096;
 
   private final ProtocolState protocol;
   private final ByteBuf backlog = Unpooled.buffer(256);
   private final ArrayDeque<SqlFindings> backlogFindings = new ArrayDeque<>(2);
-  private final ArrayDeque<Dialect> backlogDialects = new ArrayDeque<>(2);
+  private final ArrayDeque<LiteralSettings> backlogDialects = new ArrayDeque<>(2);
   private final ReplyObserver parsed = new Parsed();
   private final ReplyObserver dropped = new Dropped();
 
@@ -46,9 +46,9 @@ final class UnnamedStatementTracker {
     backlog.writeInt(length).writeBytes(in, from, length);
     backlogFindings.add(findings);
     backlogFindingsBytes += findings.bytes();
-    backlogDialects.add(protocol.dialects.current());
+    backlogDialects.add(protocol.literalSettings.current());
     protocol.session.unnamed.used = false;
-    weigh();
+    updateMemoryCharge();
     touch(findings);
     unbound = length == 0;
     return parsed;
@@ -74,16 +74,16 @@ final class UnnamedStatementTracker {
         StatementKey key = own.key();
         if (outcome == Outcome.DONE && key != null) {
           own.described = key.described(types, columns, null);
-          weigh();
+          updateMemoryCharge();
         }
       }
     };
   }
 
-  private void weigh() {
+  private void updateMemoryCharge() {
     protocol.session.bytesInFlight =
         backlogFindingsBytes + (backlog.capacity() > SMALL ? backlog.capacity() : 0);
-    protocol.session.weigh();
+    protocol.session.updateMemoryCharge();
   }
 
   private void touch(SqlFindings findings) {
@@ -93,7 +93,7 @@ final class UnnamedStatementTracker {
   }
 
   boolean isBacklogged() {
-    return backlog.writerIndex() > MOST_BACKLOG;
+    return backlog.writerIndex() > MAX_BACKLOG;
   }
 
   boolean isPinned() {
@@ -117,14 +117,14 @@ final class UnnamedStatementTracker {
 
   /** Makes it so, for a Bind or a Describe. */
   StatementPreparer.Readiness restore(StatementPreparer preparer, StatementPreparer.Use use) {
-    ClientState session = protocol.session;
+    SessionData session = protocol.session;
     long wanted = session.unnamed.version;
     StatementKey key = session.unnamed.key();
-    weigh();
+    updateMemoryCharge();
     if (session.unnamed.wasShed) {
       protocol.sendFailure(
           () ->
-              Report.error(
+              ErrorOrNotice.error(
                   "53200",
                   "the pooler was short of memory and dropped the unnamed statement after it had run; parse it again"));
       return StatementPreparer.Readiness.ANSWERED;
@@ -137,7 +137,7 @@ final class UnnamedStatementTracker {
     lostOnServer();
     return preparer.revive(
         key,
-        session.unnamed.dialect,
+        session.unnamed.literalSettings,
         use,
         "",
         found -> {
@@ -165,11 +165,11 @@ final class UnnamedStatementTracker {
       int length = backlog.readInt();
       SqlFindings findings = backlogFindings.remove();
       backlogFindingsBytes -= findings.bytes();
-      Dialect dialect = backlogDialects.remove();
+      LiteralSettings literalSettings = backlogDialects.remove();
       if (outcome == Outcome.DONE) {
         inFlight--;
         protocol.session.unnamed.set(backlog, length, findings);
-        protocol.session.unnamed.dialect = dialect;
+        protocol.session.unnamed.literalSettings = literalSettings;
         owner = protocol.session.id;
         version = protocol.session.unnamed.version;
       } else {
@@ -179,7 +179,7 @@ final class UnnamedStatementTracker {
       if (!backlog.isReadable()) {
         backlog.clear().capacity(Math.min(backlog.capacity(), SMALL));
       }
-      weigh();
+      updateMemoryCharge();
     }
   }
 
@@ -190,7 +190,7 @@ final class UnnamedStatementTracker {
       if (outcome != Outcome.SKIPPED) {
         protocol.session.unnamed.clear();
         version = 0;
-        protocol.session.weigh();
+        protocol.session.updateMemoryCharge();
       }
     }
   }

@@ -6,8 +6,8 @@ import io.netty.buffer.ByteBuf;
 import io.pgfleet.catalog.Catalog;
 import io.pgfleet.catalog.CatalogWatch;
 import io.pgfleet.catalog.Reach;
-import io.pgfleet.sql.Hazard;
 import io.pgfleet.sql.SequenceRead;
+import io.pgfleet.sql.SessionStateKind;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.sql.SqlNames;
 import io.pgfleet.stats.Shape;
@@ -41,7 +41,7 @@ final class UserCodeTracker {
       SqlFindings.ofSequenceRead(SequenceRead.ANY);
 
   private static final SqlFindings MAY_CREATE_TEMPORARIES =
-      SqlFindings.suspecting(Set.of(Hazard.TEMP_TABLE));
+      SqlFindings.suspecting(Set.of(SessionStateKind.TEMP_TABLE));
 
   private final ProtocolState protocol;
   private final Set<SqlNames> deferred = new HashSet<>();
@@ -85,7 +85,7 @@ final class UserCodeTracker {
     SqlFindings call =
         switch (oid) {
           case SET_CONFIG -> SqlFindings.ofSettings(Set.of(), true);
-          case SETSEED -> SqlFindings.suspecting(Set.of(Hazard.RANDOM_SEED));
+          case SETSEED -> SqlFindings.suspecting(Set.of(SessionStateKind.RANDOM_SEED));
           default -> SqlFindings.ANYTHING.plus(SqlFindings.ofSequenceRead(SequenceRead.COMPUTED));
         };
     return add(call, SqlFindings.UNREAD, null);
@@ -99,7 +99,7 @@ final class UserCodeTracker {
       return all;
     }
     changesCatalog |= names.has(SqlNames.Trait.CHANGES_CATALOG);
-    if (!protocol.terms.followsSql()) {
+    if (!protocol.settings.followsSql()) {
       return all;
     }
     CatalogWatch watch = protocol.catalog;
@@ -172,7 +172,7 @@ final class UserCodeTracker {
   void judgeDeferred(@Nullable Catalog catalog) {
     for (SqlNames names : deferred) {
       Reach reach = reachOf(names, catalog != null ? catalog : protocol.catalog.latest());
-      protocol.suspicion.raise(conclude(names, reach, catalog == null), null);
+      protocol.possibleChanges.raise(conclude(names, reach, catalog == null), null);
     }
     deferred.clear();
     if (catalogBeforeDdl != 0 && catalog != null && catalog.id != catalogBeforeDdl) {

@@ -1,6 +1,6 @@
 package io.pgfleet.proxy;
 
-import io.pgfleet.pool.Closure;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.proxy.client.ClientLoop;
 import io.pgfleet.proxy.client.PooledClient;
 import java.time.Duration;
@@ -22,11 +22,11 @@ final class DrainPass {
       Comparator.comparingLong(Candidate::idleNanos).reversed();
 
   private final long startedAt = System.nanoTime();
-  private final Closure why;
+  private final CloseCause why;
 
   private final long patienceNanos;
 
-  DrainPass(Closure why, Duration patience) {
+  DrainPass(CloseCause why, Duration patience) {
     patienceNanos = patience.toNanos();
     this.why = why;
   }
@@ -38,7 +38,7 @@ final class DrainPass {
         loop.clients(database -> true).stream()
             .map(client -> new Candidate(client, startedAt - client.idleSince(now)))
             .sorted(LONGEST_IDLE_FIRST)
-            .collect(Collectors.partitioningBy(each -> each.client.link.isRetiring()));
+            .collect(Collectors.partitioningBy(each -> each.client.link.isClosingGracefully()));
     retire(byChosen.getOrDefault(true, List.of()));
     return byChosen.getOrDefault(false, List.of());
   }

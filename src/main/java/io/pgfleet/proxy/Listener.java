@@ -44,7 +44,7 @@ public final class Listener extends VerticleBase implements Pools.Loop {
 
   @Override
   public Future<?> stop() {
-    loop.disconnect(client -> true, CloseReason.SHUTTING_DOWN.closure());
+    loop.disconnect(client -> true, CloseReason.SHUTTING_DOWN.closeCause());
     return Future.succeededFuture();
   }
 

@@ -5,25 +5,25 @@ import io.pgfleet.auth.PasswordCommand;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.pgfleet.endpoint.Address;
-import io.pgfleet.pool.Closure;
-import io.pgfleet.pool.Dialer;
+import io.pgfleet.pool.CloseCause;
+import io.pgfleet.pool.ConnectionFactory;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.client.Activity;
 import io.pgfleet.proxy.client.Cancels;
 import io.pgfleet.proxy.client.ClientCounts;
+import io.pgfleet.proxy.client.ClientLimits;
 import io.pgfleet.proxy.client.ClientLoop;
-import io.pgfleet.proxy.client.DatabaseVacator;
-import io.pgfleet.proxy.client.Desk;
-import io.pgfleet.proxy.client.Hazards;
-import io.pgfleet.proxy.client.Headcount;
+import io.pgfleet.proxy.client.ConsoleHandler;
+import io.pgfleet.proxy.client.IdleConnectionCloser;
 import io.pgfleet.proxy.client.PooledClient;
 import io.pgfleet.proxy.client.ProxyContext;
+import io.pgfleet.proxy.client.SessionStateUsage;
 import io.pgfleet.proxy.server.CatalogWatches;
-import io.pgfleet.proxy.server.Incidents;
+import io.pgfleet.proxy.server.DisconnectCounters;
+import io.pgfleet.proxy.server.LoadedConfig;
+import io.pgfleet.proxy.server.PoolServers;
 import io.pgfleet.proxy.server.ServerConnection;
-import io.pgfleet.proxy.server.ServerFactory;
-import io.pgfleet.proxy.server.Setup;
 import io.pgfleet.proxy.server.SocketView;
 import io.pgfleet.stats.ApplicationTotals;
 import io.pgfleet.stats.Counters;
@@ -45,13 +45,13 @@ public final class Proxy {
   private final List<Listener> listeners;
 
   /** The tag is the process's random number, which cancel keys carry a part of. */
-  public Proxy(Setup setup, int loops, int tag) {
-    context = new ProxyContext(setup, loops, own -> new Cancels(own, tag));
+  public Proxy(LoadedConfig loaded, int loops, int tag) {
+    context = new ProxyContext(loaded, loops, own -> new Cancels(own, tag));
     listeners = context.loops.stream().map(Listener::new).toList();
   }
 
   /** Completes the wiring; the pools and the console both need this object first. */
-  public void serve(Pools nodePools, Desk console) {
+  public void serve(Pools nodePools, ConsoleHandler console) {
     context.serve(nodePools, console);
   }
 
@@ -60,11 +60,11 @@ public final class Proxy {
     return listeners;
   }
 
-  public Dialer dialer(Pool.Key key) {
-    return new ServerFactory(context, key);
+  public ConnectionFactory connectionFactory(Pool.Key key) {
+    return new PoolServers(context, key);
   }
 
-  public Setup setup() {
+  public LoadedConfig setup() {
     return context.setup();
   }
 
@@ -72,7 +72,7 @@ public final class Proxy {
     return context.config();
   }
 
-  public void configure(Setup next) {
+  public void configure(LoadedConfig next) {
     context.configure(next);
   }
 
@@ -93,11 +93,11 @@ public final class Proxy {
             config);
   }
 
-  public Headcount headcount() {
-    return context.headcount();
+  public ClientLimits clientLimits() {
+    return context.clientLimits();
   }
 
-  public Hazards hazards() {
+  public SessionStateUsage hazards() {
     return context.hazards();
   }
 
@@ -113,8 +113,8 @@ public final class Proxy {
     return context.catalogs();
   }
 
-  public Incidents incidents() {
-    return context.incidents();
+  public DisconnectCounters disconnectCounters() {
+    return context.disconnectCounters();
   }
 
   /** The age of a pool's oldest running transaction. For the control loop. */
@@ -148,14 +148,14 @@ public final class Proxy {
    * notice. One that is always busy goes after {@code patience}. To be called again until they have
    * gone.
    */
-  public CompletableFuture<Void> retireAllBut(int kept, Duration patience, Closure why) {
+  public CompletableFuture<Void> retireAllBut(int kept, Duration patience, CloseCause why) {
     DrainPass pass = new DrainPass(why, patience);
     return onEveryLoop(pass::survey).thenAccept(all -> pass.choose(all, kept));
   }
 
   /** Says who closes idle connections for a client's DROP DATABASE, and its like. */
-  public void vacateDatabasesBy(DatabaseVacator vacator) {
-    context.vacateBy(vacator);
+  public void closeIdleConnectionsBy(IdleConnectionCloser idleCloser) {
+    context.closeIdleBy(idleCloser);
   }
 
   /** Every client, asked of its own loop. */
@@ -235,18 +235,18 @@ public final class Proxy {
   }
 
   /** Has this many clients closed, each when it is next between transactions. */
-  public void retire(int count, Closure why) {
+  public void retire(int count, CloseCause why) {
     AtomicInteger left = new AtomicInteger(count);
     context.loops.forEach(loop -> loop.execute(() -> loop.retire(left, why)));
   }
 
   /** Disconnects the clients that match, and gives their ids. */
-  public CompletableFuture<List<Long>> disconnect(Predicate<SocketView> which, Closure why) {
+  public CompletableFuture<List<Long>> disconnect(Predicate<SocketView> which, CloseCause why) {
     return onEveryLoop(loop -> loop.disconnect(which, why));
   }
 
   /** The name may be with what {@code application_name_add_host} adds, or without. */
-  public CompletableFuture<List<Long>> disconnectApplication(String name, Closure why) {
+  public CompletableFuture<List<Long>> disconnectApplication(String name, CloseCause why) {
     return onEveryLoop(loop -> loop.disconnectApplication(name, why));
   }
 

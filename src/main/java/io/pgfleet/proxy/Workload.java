@@ -1,7 +1,7 @@
 package io.pgfleet.proxy;
 
 import io.pgfleet.pool.Pool;
-import io.pgfleet.protocol.Conversation;
+import io.pgfleet.protocol.ServerProtocol;
 import io.pgfleet.proxy.client.Activity;
 import io.pgfleet.proxy.client.ClientConnection;
 import io.pgfleet.proxy.client.ClientLoop;
@@ -37,7 +37,7 @@ final class Workload {
   /** Any thread may ask, since nothing changes in a connection that is closing. */
   static Activity abandoned(ServerConnection server, long now) {
     Pool.Key pool = server.lane().pool().key();
-    Conversation last = server.conversation();
+    ServerProtocol last = server.protocol();
     long transaction = last.timing().transaction(now);
     return new Activity(
         new ApplicationKey(

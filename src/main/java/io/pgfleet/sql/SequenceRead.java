@@ -25,11 +25,11 @@ public record SequenceRead(String relation, String column, int parameter, List<S
    */
   public static final SequenceRead LOCK = new SequenceRead("", "lock", 0, List.of());
 
-  private static final int MOST_SOURCES = 16;
+  private static final int MAX_SOURCES = 16;
   private static final int MAX_COLUMNS = 200;
 
   /** A quoted name with its database and schema is shorter. */
-  private static final int MOST_NAME_BYTES = 400;
+  private static final int MAX_NAME_BYTES = 400;
 
   private static final List<String> HARMLESS =
       List.of("pg_catalog", "regclass", "text", "varchar", "cast", "as");
@@ -42,7 +42,7 @@ public record SequenceRead(String relation, String column, int parameter, List<S
   public record Source(String relation, List<String> columns) {}
 
   public static SequenceRead of(@Nullable String relation, String column) {
-    return relation == null || relation.length() + column.length() > MOST_NAME_BYTES
+    return relation == null || relation.length() + column.length() > MAX_NAME_BYTES
         ? COMPUTED
         : new SequenceRead(relation, column, 0, List.of());
   }
@@ -58,7 +58,7 @@ public record SequenceRead(String relation, String column, int parameter, List<S
   static List<Source> sources(SqlLexer lexer) {
     List<Source> sources = new ArrayList<>();
     Source inserted = null;
-    while (!lexer.endsStatement() && !lexer.isNamed("currval") && sources.size() < MOST_SOURCES) {
+    while (!lexer.endsStatement() && !lexer.isNamed("currval") && sources.size() < MAX_SOURCES) {
       if (lexer.take("into")) {
         inserted = target(lexer);
       } else if (lexer.take("returning") && inserted != null) {
@@ -73,7 +73,7 @@ public record SequenceRead(String relation, String column, int parameter, List<S
     }
     return lexer.isNamed("currval")
         ? sources.stream()
-            .filter(each -> !each.relation.isEmpty() && each.relation.length() <= MOST_NAME_BYTES)
+            .filter(each -> !each.relation.isEmpty() && each.relation.length() <= MAX_NAME_BYTES)
             .toList()
         : List.of();
   }
@@ -84,7 +84,7 @@ public record SequenceRead(String relation, String column, int parameter, List<S
     List<String> columns = new ArrayList<>();
     while ((lexer.is('(') || lexer.is(',')) && columns.size() < MAX_COLUMNS) {
       lexer.next();
-      columns.add(StringUtils.left(lexer.value(), MOST_NAME_BYTES));
+      columns.add(StringUtils.left(lexer.value(), MAX_NAME_BYTES));
       lexer.next();
     }
     return lexer.is(')') || lexer.is("default") ? new Source(table, columns) : null;

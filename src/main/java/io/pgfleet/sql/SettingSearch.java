@@ -36,7 +36,7 @@ public final class SettingSearch {
     boolean hides = false;
     for (Matcher match = SETTING.matcher(text); match.find() && match.start() < settled; ) {
       String name = match.group(1) != null ? match.group(1) : match.group(2);
-      if (name == null || names.size() == SqlFindings.MOST_NAMES) {
+      if (name == null || names.size() == SqlFindings.MAX_NAMES) {
         hides = true;
       } else {
         names.add(Frames.fold(name.replace("\"", "")));

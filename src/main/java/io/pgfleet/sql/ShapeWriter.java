@@ -9,7 +9,7 @@ import java.util.Arrays;
  */
 public final class ShapeWriter {
   private static final int REUSED_BYTES = 8192;
-  private static final int MOST_DEPTH = 32;
+  private static final int MAX_DEPTH = 32;
 
   /** The statements in which a bare or double-quoted word can be a value. */
   private enum Kind {
@@ -23,7 +23,7 @@ public final class ShapeWriter {
   }
 
   /** For each open bracket, where its last comma was written; 0 if it has none. */
-  private final int[] commas = new int[MOST_DEPTH];
+  private final int[] commas = new int[MAX_DEPTH];
 
   private byte[] out = new byte[128];
   private int length;
@@ -175,14 +175,14 @@ public final class ShapeWriter {
   }
 
   private void markComma(int at) {
-    if (depth < MOST_DEPTH) {
+    if (depth < MAX_DEPTH) {
       commas[depth] = at;
     }
   }
 
   /** Takes back the list's last item, if it holds a literal and is the same as the one before. */
   private void dropRepeat() {
-    int comma = depth < MOST_DEPTH ? commas[depth] : 0;
+    int comma = depth < MAX_DEPTH ? commas[depth] : 0;
     if (comma == 0 || literalAt < comma) {
       return;
     }

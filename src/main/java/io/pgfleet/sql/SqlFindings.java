@@ -1,6 +1,6 @@
 package io.pgfleet.sql;
 
-import io.pgfleet.parameters.Dialect;
+import io.pgfleet.parameters.LiteralSettings;
 import io.pgfleet.parameters.SettingsSql;
 import java.util.List;
 import java.util.Set;
@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  * @param resetStatements its statements that surely reset a setting, in order
  * @param settingParameters the numbers of the bound values that name a setting
  * @param hidesSettings whether it may change a setting whose name the scan could not see
- * @param dialectChanges what it does to the reading of literals, in order
+ * @param literalSettingChanges what it does to the reading of literals, in order
  * @param channels the channels that it may listen to, as raw strings
  * @param sequenceReads its calls of {@code currval} and {@code lastval}
  * @param names what it names, where its shape does not show that; otherwise null
@@ -28,31 +28,31 @@ import org.jspecify.annotations.Nullable;
 public record SqlFindings(
     List<Command> commands,
     boolean dropsAll,
-    Set<Hazard> suspects,
+    Set<SessionStateKind> suspects,
     Set<String> settings,
     Set<String> resets,
     List<Reset> resetStatements,
     Set<Integer> settingParameters,
     boolean hidesSettings,
-    List<Dialect.Change> dialectChanges,
+    List<LiteralSettings.Change> literalSettingChanges,
     Set<String> channels,
     Set<SequenceRead> sequenceReads,
     @Nullable SqlNames names) {
   public static final String ALL = "all";
 
   /** Far more names of one kind than a request has; the rest count as unseen. */
-  public static final int MOST_NAMES = 1000;
+  public static final int MAX_NAMES = 1000;
 
   /** Longer than the name of any setting or channel; a longer one counts as unseen. */
-  public static final int MOST_NAME_BYTES = 255;
+  public static final int MAX_NAME_BYTES = 255;
 
   /** One statement names one prepared statement, but a column may be called "execute". */
-  private static final int MOST_COMMANDS_OF_A_STATEMENT = 8;
+  private static final int MAX_COMMANDS_OF_A_STATEMENT = 8;
 
   public static final SqlFindings NONE = of(Set.of(), Set.of(), false, Set.of());
 
   /** Suspects every kind of state about which a server can be asked. */
-  public static final SqlFindings ANYTHING = suspecting(Hazard.ASKABLE);
+  public static final SqlFindings ANYTHING = suspecting(SessionStateKind.ASKABLE);
 
   /** For text too long to scan. */
   public static final SqlFindings UNREAD =
@@ -71,10 +71,13 @@ public record SqlFindings(
    * A command that names a prepared statement.
    *
    * @param text that of a whole PREPARE command, as a raw string
-   * @param dialectChanges those that come before it in its query
+   * @param literalSettingChanges those that come before it in its query
    */
   public record Command(
-      Verb verb, StatementName name, String text, List<Dialect.Change> dialectChanges) {
+      Verb verb,
+      StatementName name,
+      String text,
+      List<LiteralSettings.Change> literalSettingChanges) {
     public Command(Verb verb, StatementName name) {
       this(verb, name, "", List.of());
     }
@@ -96,18 +99,21 @@ public record SqlFindings(
   }
 
   private static SqlFindings of(
-      Set<Hazard> suspects, Set<String> settings, boolean hides, Set<SequenceRead> reads) {
+      Set<SessionStateKind> suspects,
+      Set<String> settings,
+      boolean hides,
+      Set<SequenceRead> reads) {
     return new SqlFindings(
         List.of(), false, suspects, settings, Set.of(), List.of(), Set.of(), hides, List.of(),
         Set.of(), reads, null);
   }
 
-  public static SqlFindings suspecting(Set<Hazard> suspects) {
+  public static SqlFindings suspecting(Set<SessionStateKind> suspects) {
     return of(suspects, Set.of(), false, Set.of());
   }
 
   public static SqlFindings ofSettings(Set<String> settings, boolean hides) {
-    return of(Set.of(Hazard.SET), settings, hides, Set.of());
+    return of(Set.of(SessionStateKind.SET), settings, hides, Set.of());
   }
 
   /** Has the sequence values guarded, and raises no suspicion. */
@@ -131,7 +137,7 @@ public record SqlFindings(
         resetStatements,
         settingParameters,
         hidesSettings,
-        dialectChanges,
+        literalSettingChanges,
         channels,
         sequenceReads,
         names);
@@ -147,7 +153,7 @@ public record SqlFindings(
         resetStatements,
         settingParameters,
         hidesSettings,
-        dialectChanges,
+        literalSettingChanges,
         channels,
         sequenceReads,
         others);
@@ -169,8 +175,8 @@ public record SqlFindings(
         hidesSettings
             || code.hidesSettings
             || !code.settingParameters.isEmpty()
-            || settings.size() + code.settings.size() > MOST_NAMES,
-        dialectChanges,
+            || settings.size() + code.settings.size() > MAX_NAMES,
+        literalSettingChanges,
         union(channels, code.channels),
         union(sequenceReads, code.sequenceReads),
         names);
@@ -181,14 +187,16 @@ public record SqlFindings(
         ? some
         : Stream.concat(some.stream(), more.stream())
             .distinct()
-            .limit(MOST_NAMES)
+            .limit(MAX_NAMES)
             .collect(Collectors.toUnmodifiableSet());
   }
 
   /** Leaves out what would pin a client on a mere suspicion, since no server can confirm it. */
   public SqlFindings askable(int maxSettings) {
     return of(
-        suspects.stream().filter(Hazard.ASKABLE::contains).collect(Collectors.toUnmodifiableSet()),
+        suspects.stream()
+            .filter(SessionStateKind.ASKABLE::contains)
+            .collect(Collectors.toUnmodifiableSet()),
         settings.stream().limit(maxSettings).collect(Collectors.toUnmodifiableSet()),
         false,
         Set.of());
@@ -196,16 +204,16 @@ public record SqlFindings(
 
   /** For a Parse, which the server refuses if it has several statements. */
   public SqlFindings ofOneStatement() {
-    return commands.size() <= MOST_COMMANDS_OF_A_STATEMENT
+    return commands.size() <= MAX_COMMANDS_OF_A_STATEMENT
         ? this
-        : with(List.copyOf(commands.subList(0, MOST_COMMANDS_OF_A_STATEMENT)), dropsAll);
+        : with(List.copyOf(commands.subList(0, MAX_COMMANDS_OF_A_STATEMENT)), dropsAll);
   }
 
   /** Whether the scan has found no state. {@link #dropsAll} and {@link #names} do not count. */
   public boolean isEmpty() {
     return suspects.isEmpty()
         && commands.isEmpty()
-        && dialectChanges.isEmpty()
+        && literalSettingChanges.isEmpty()
         && resetStatements.isEmpty()
         && sequenceReads.isEmpty();
   }
@@ -222,7 +230,7 @@ public record SqlFindings(
                 + commands.size()
                 + resetStatements.size()
                 + settingParameters.size()
-                + dialectChanges.size()
+                + literalSettingChanges.size()
                 + sequenceReads.size())
         + commands.stream().mapToLong(command -> command.text.length()).sum()
         + Stream.of(settings, resets, channels)

@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Splits SQL into tokens as PostgreSQL's lexer does, without making garbage. */
 public final class SqlLexer {
-  private static final int MOST_NAME_BYTES = 63;
+  private static final int MAX_NAME_BYTES = 63;
 
   public enum Token {
     WORD,
@@ -310,7 +310,7 @@ public final class SqlLexer {
 
   /** The text of a raw name in UTF-8, cut between two characters as PostgreSQL cuts a long one. */
   public static String truncatedText(String raw) {
-    int length = Math.min(raw.length(), MOST_NAME_BYTES);
+    int length = Math.min(raw.length(), MAX_NAME_BYTES);
     while (length > 0 && length < raw.length() && (raw.charAt(length) & 0xC0) == 0x80) {
       length--;
     }

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
-import io.pgfleet.parameters.Dialect;
+import io.pgfleet.parameters.LiteralSettings;
 import io.pgfleet.parameters.Parameters;
 import io.pgfleet.parameters.SettingsSql;
 import io.pgfleet.wire.Frames;
@@ -31,11 +31,11 @@ public final class SqlScan {
 
   private final SqlLexer lexer = new SqlLexer();
   private final ArrayList<SqlFindings.Command> commands = new ArrayList<>();
-  private final Set<Hazard> suspects = EnumSet.noneOf(Hazard.class);
+  private final Set<SessionStateKind> suspects = EnumSet.noneOf(SessionStateKind.class);
   private final Set<String> settings = new HashSet<>();
   private final Set<String> resets = new HashSet<>();
   private final Set<Integer> settingParameters = new HashSet<>();
-  private final List<Dialect.Change> dialectChanges = new ArrayList<>();
+  private final List<LiteralSettings.Change> literalSettingChanges = new ArrayList<>();
   private final Set<String> channels = new HashSet<>();
   private final Set<SequenceRead> sequenceReads = new HashSet<>();
   private final List<SqlFindings.Reset> resetStatements = new ArrayList<>();
@@ -151,7 +151,7 @@ public final class SqlScan {
   private SqlFindings takeFindings() {
     if (commands.isEmpty()
         && suspects.isEmpty()
-        && dialectChanges.isEmpty()
+        && literalSettingChanges.isEmpty()
         && resetStatements.isEmpty()
         && sequenceReads.isEmpty()
         && !dropsAll) {
@@ -167,7 +167,7 @@ public final class SqlScan {
             List.copyOf(resetStatements),
             Set.copyOf(settingParameters),
             hidesSettings,
-            List.copyOf(dialectChanges),
+            List.copyOf(literalSettingChanges),
             Set.copyOf(channels),
             Set.copyOf(sequenceReads),
             null);
@@ -177,7 +177,7 @@ public final class SqlScan {
             resets,
             resetStatements,
             settingParameters,
-            dialectChanges,
+            literalSettingChanges,
             channels,
             sequenceReads)
         .forEach(Collection::clear);
@@ -237,14 +237,14 @@ public final class SqlScan {
     } else if (lexer.take("reset")) {
       set(true);
     } else if (lexer.take("listen")) {
-      suspects.add(Hazard.LISTEN);
-      if (lexer.isName() && channels.size() < SqlFindings.MOST_NAMES) {
-        channels.add(StringUtils.left(lexer.value(), SqlFindings.MOST_NAME_BYTES));
+      suspects.add(SessionStateKind.LISTEN);
+      if (lexer.isName() && channels.size() < SqlFindings.MAX_NAMES) {
+        channels.add(StringUtils.left(lexer.value(), SqlFindings.MAX_NAME_BYTES));
       }
     } else if (lexer.take("unlisten")) {
-      suspects.add(Hazard.LISTEN);
+      suspects.add(SessionStateKind.LISTEN);
     } else if (lexer.take("load")) {
-      suspectIf(lexer.token == SqlLexer.Token.STRING, Hazard.LIBRARY);
+      suspectIf(lexer.token == SqlLexer.Token.STRING, SessionStateKind.LIBRARY);
     } else {
       block = !procedural && lexer.take("do");
     }
@@ -261,8 +261,8 @@ public final class SqlScan {
               SqlFindings.Verb.PREPARE,
               prepared,
               lexer.text(from, lexer.start),
-              List.copyOf(dialectChanges)));
-      suspects.add(Hazard.PREPARE);
+              List.copyOf(literalSettingChanges)));
+      suspects.add(SessionStateKind.PREPARE);
     }
   }
 
@@ -293,7 +293,9 @@ public final class SqlScan {
     if (lexer.is("all")) {
       Stream.of(SqlFindings.ALL, SettingsSql.AUTHORIZATION).forEach(name -> noteReset(name, false));
     }
-    Hazard.ASKABLE.stream().filter(hazard -> hazard != Hazard.PREPARE).forEach(suspects::add);
+    SessionStateKind.ASKABLE.stream()
+        .filter(kind -> kind != SessionStateKind.PREPARE)
+        .forEach(suspects::add);
   }
 
   private @Nullable StatementName prepare() {
@@ -331,15 +333,15 @@ public final class SqlScan {
     if (lexer.is("to") || lexer.is('=')) {
       lexer.next();
     }
-    suspectIf(setting.equals("seed"), Hazard.RANDOM_SEED);
+    suspectIf(setting.equals("seed"), SessionStateKind.RANDOM_SEED);
     if (!local) {
-      suspects.add(Hazard.SET);
+      suspects.add(SessionStateKind.SET);
       noteSetting(setting);
     }
     if (reset || lexer.is("default") || (setting.equals("timezone") && lexer.is("local"))) {
       noteReset(setting, local);
       noteResetStatement(setting, local);
-    } else if (Dialect.OF_ANALYSIS.contains(setting)
+    } else if (LiteralSettings.OF_ANALYSIS.contains(setting)
         && !lexer.is("interval")
         && !lexer.is("from")) {
       noteChange(setting, value(), local);
@@ -371,41 +373,42 @@ public final class SqlScan {
   private void noteSetting(String name) {
     if (name.indexOf('.') >= 0 || SettingsSql.isIdentity(name)) {
       hidesSettings |=
-          name.length() > SqlFindings.MOST_NAME_BYTES || !addIfRoom(settings, Frames.fold(name));
+          name.length() > SqlFindings.MAX_NAME_BYTES || !addIfRoom(settings, Frames.fold(name));
     }
   }
 
   private void noteReset(String name, boolean local) {
-    if (!local && name.length() <= SqlFindings.MOST_NAME_BYTES) {
+    if (!local && name.length() <= SqlFindings.MAX_NAME_BYTES) {
       addIfRoom(resets, name);
     }
     if (!local && name.equals(SettingsSql.AUTHORIZATION)) {
       resets.add(SettingsSql.ROLE);
     }
-    for (String changed : name.equals(SqlFindings.ALL) ? Dialect.OF_ANALYSIS : List.of(name)) {
+    for (String changed :
+        name.equals(SqlFindings.ALL) ? LiteralSettings.OF_ANALYSIS : List.of(name)) {
       noteChange(changed, null, local);
     }
   }
 
   private void noteResetStatement(String name, boolean local) {
-    if (name.length() <= SqlFindings.MOST_NAME_BYTES
-        && resetStatements.size() < SqlFindings.MOST_NAMES) {
+    if (name.length() <= SqlFindings.MAX_NAME_BYTES
+        && resetStatements.size() < SqlFindings.MAX_NAMES) {
       resetStatements.add(new SqlFindings.Reset(name, local, 0, 0));
     }
   }
 
   private void noteChange(String name, @Nullable String value, boolean local) {
-    if (Dialect.OF_ANALYSIS.contains(name)
-        && (value == null || value.length() <= Dialect.Change.MOST_LENGTH)) {
-      if (dialectChanges.size() == Dialect.MOST_CHANGES) {
-        dialectChanges.remove(0);
+    if (LiteralSettings.OF_ANALYSIS.contains(name)
+        && (value == null || value.length() <= LiteralSettings.Change.MAX_LENGTH)) {
+      if (literalSettingChanges.size() == LiteralSettings.MAX_CHANGES) {
+        literalSettingChanges.remove(0);
       }
-      dialectChanges.add(new Dialect.Change(name, value, local));
+      literalSettingChanges.add(new LiteralSettings.Change(name, value, local));
     }
   }
 
   private static <T> boolean addIfRoom(Set<T> set, T item) {
-    return (set.size() < SqlFindings.MOST_NAMES && set.add(item)) || set.contains(item);
+    return (set.size() < SqlFindings.MAX_NAMES && set.add(item)) || set.contains(item);
   }
 
   /** Reads one token or more, of those that matter wherever they stand. */
@@ -425,7 +428,7 @@ public final class SqlScan {
     } else if (lexer.take("create") || lexer.take("into")) {
       temporary();
     } else if (lexer.take("with")) {
-      suspectIf(lexer.is("hold"), Hazard.HELD_CURSOR);
+      suspectIf(lexer.is("hold"), SessionStateKind.HELD_CURSOR);
     } else if (lexer.take("update")) {
       updatesSettings();
     } else {
@@ -451,7 +454,7 @@ public final class SqlScan {
     while (lexer.is("or") || lexer.is("replace") || lexer.is("local") || lexer.is("global")) {
       lexer.next();
     }
-    suspectIf(lexer.is("temp") || lexer.is("temporary"), Hazard.TEMP_TABLE);
+    suspectIf(lexer.is("temp") || lexer.is("temporary"), SessionStateKind.TEMP_TABLE);
   }
 
   private void updatesSettings() {
@@ -459,7 +462,7 @@ public final class SqlScan {
     while (lexer.isNamed("pg_catalog") || lexer.is('.')) {
       lexer.next();
     }
-    suspectIf(lexer.isNamed("pg_settings"), Hazard.SET);
+    suspectIf(lexer.isNamed("pg_settings"), SessionStateKind.SET);
   }
 
   private void name() {
@@ -471,15 +474,15 @@ public final class SqlScan {
       addIfRoom(sequenceReads, SequenceRead.LOCK);
     }
     if (lexer.startsWith("pg_")) {
-      suspectIf(lexer.startsWith("pg_temp"), Hazard.TEMP_TABLE);
+      suspectIf(lexer.startsWith("pg_temp"), SessionStateKind.TEMP_TABLE);
       suspectIf(
           lexer.startsWith("pg_advisory_lock")
               || lexer.startsWith("pg_try_advisory_lock")
               || lexer.startsWith("pg_advisory_unlock"),
-          Hazard.ADVISORY_LOCK);
+          SessionStateKind.ADVISORY_LOCK);
     }
     lexer.next();
-    suspectIf(setseed && lexer.is('('), Hazard.RANDOM_SEED);
+    suspectIf(setseed && lexer.is('('), SessionStateKind.RANDOM_SEED);
     if ((lastval || currval) && lexer.is('(')) {
       noteSequenceRead(lastval ? SequenceRead.ANY : SequenceRead.read(lookahead.copy(lexer)));
     } else if (setConfig && lexer.is('(')) {
@@ -491,7 +494,7 @@ public final class SqlScan {
   }
 
   private void noteSequenceRead(SequenceRead read) {
-    suspects.add(Hazard.SEQUENCE_VALUE);
+    suspects.add(SessionStateKind.SEQUENCE_VALUE);
     addIfRoom(sequenceReads, read);
   }
 
@@ -536,7 +539,7 @@ public final class SqlScan {
       // The name is a pattern for format, or goes on in another literal.
       call.name = null;
     }
-    suspectIf("seed".equalsIgnoreCase(call.name), Hazard.RANDOM_SEED);
+    suspectIf("seed".equalsIgnoreCase(call.name), SessionStateKind.RANDOM_SEED);
     if (call.name != null && call.resets) {
       noteReset(Frames.fold(call.name), call.local);
       if (unconditional) {
@@ -548,7 +551,7 @@ public final class SqlScan {
     if (call.local) {
       return;
     }
-    suspects.add(Hazard.SET);
+    suspects.add(SessionStateKind.SET);
     if (call.name != null) {
       noteSetting(call.name);
     } else if (call.parameter > 0) {
@@ -558,9 +561,9 @@ public final class SqlScan {
     }
   }
 
-  private void suspectIf(boolean found, Hazard hazard) {
+  private void suspectIf(boolean found, SessionStateKind kind) {
     if (found) {
-      suspects.add(hazard);
+      suspects.add(kind);
     }
   }
 }

@@ -7,23 +7,23 @@ import org.jspecify.annotations.Nullable;
 
 /** One event loop's totals of the applications that have held or waited the longest. */
 public final class ApplicationTable {
-  public static final int MOST_ROWS = 2000;
+  public static final int MAX_ROWS = 2000;
 
   /** Past this many, pools share one row for the rest. */
-  private static final int MOST_OTHERS = 200;
+  private static final int MAX_OTHERS = 200;
 
   private static final ApplicationKey ALL_OTHERS =
       new ApplicationKey(ShapeTable.OTHER, ShapeTable.OTHER, ShapeTable.OTHER);
 
   private final Map<ApplicationKey, ApplicationTotals> others = new HashMap<>();
   private final HeaviestRows<ApplicationKey, ApplicationTotals> rows =
-      new HeaviestRows<>(MOST_ROWS, this::addToOthers);
+      new HeaviestRows<>(MAX_ROWS, this::addToOthers);
 
   private void addToOthers(ApplicationTotals row) {
     ApplicationKey key = row.key.other();
     others
         .computeIfAbsent(
-            others.size() < MOST_OTHERS || others.containsKey(key) ? key : ALL_OTHERS,
+            others.size() < MAX_OTHERS || others.containsKey(key) ? key : ALL_OTHERS,
             ApplicationTotals::new)
         .add(row);
   }

@@ -9,8 +9,8 @@ public final class Counters {
 
   public final ReadCounts reads = new ReadCounts();
   private final long[] counts = new long[Totals.SIZE];
-  private final long[] peaks = new long[Span.values().length];
-  private final long[] peakTimes = new long[Span.values().length];
+  private final long[] peaks = new long[LatencyKind.values().length];
+  private final long[] peakTimes = new long[LatencyKind.values().length];
 
   @SuppressWarnings("EnumOrdinal") // The array is indexed by the enum and never leaves the process.
   public void add(Stat stat, long amount) {
@@ -26,13 +26,13 @@ public final class Counters {
   public void countTransaction(long nanos, long now) {
     add(Stat.TRANSACTIONS, 1);
     add(Stat.TRANSACTION_NANOS, nanos);
-    observe(Span.TRANSACTION, nanos, now);
+    observe(LatencyKind.TRANSACTION, nanos, now);
   }
 
   /** Counts one thing that took this long, and ended now. */
   @SuppressWarnings("EnumOrdinal") // As above.
-  public void observe(Span span, long nanos, long now) {
-    counts[span.index(Span.bucket(nanos))]++;
+  public void observe(LatencyKind span, long nanos, long now) {
+    counts[span.index(LatencyKind.bucket(nanos))]++;
     if (nanos >= recentPeak(span, now)) {
       peaks[span.ordinal()] = nanos;
       peakTimes[span.ordinal()] = now;
@@ -40,7 +40,7 @@ public final class Counters {
   }
 
   @SuppressWarnings("EnumOrdinal") // As above.
-  public long recentPeak(Span span, long now) {
+  public long recentPeak(LatencyKind span, long now) {
     return now - peakTimes[span.ordinal()] < PEAK_NANOS ? peaks[span.ordinal()] : 0;
   }
 

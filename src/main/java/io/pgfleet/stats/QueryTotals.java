@@ -13,7 +13,7 @@ public record QueryTotals(
     String query,
     long calls,
     long nanos,
-    long mostNanos,
+    long maxNanos,
     long errors,
     @Nullable String read) {
   public QueryTotals plus(QueryTotals other) {
@@ -22,12 +22,12 @@ public record QueryTotals(
         query,
         calls + other.calls,
         nanos + other.nanos,
-        Math.max(mostNanos, other.mostNanos),
+        Math.max(maxNanos, other.maxNanos),
         errors + other.errors,
         calls >= other.calls ? read : other.read);
   }
 
   public QueryTotals asOther() {
-    return new QueryTotals(database, ShapeTable.OTHER, calls, nanos, mostNanos, errors, null);
+    return new QueryTotals(database, ShapeTable.OTHER, calls, nanos, maxNanos, errors, null);
   }
 }

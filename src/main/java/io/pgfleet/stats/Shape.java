@@ -21,7 +21,7 @@ public final class Shape extends Tally {
    */
   private static final int PROOF = 4;
 
-  private static final int MOST_CREDIT = 32;
+  private static final int MAX_CREDIT = 32;
 
   public final Handle handle = new Handle();
 
@@ -36,7 +36,7 @@ public final class Shape extends Tally {
   final ShapeKey key;
   long calls;
   long nanos;
-  long mostNanos;
+  long maxNanos;
   long errors;
 
   Shape(ShapeKey key) {
@@ -66,13 +66,13 @@ public final class Shape extends Tally {
   }
 
   /** It has held up other reads, or given a long reply. */
-  public void disappointed() {
-    addCredit(-MOST_CREDIT / 2);
+  public void penalize() {
+    addCredit(-MAX_CREDIT / 2);
   }
 
   /** A standby cannot answer it, so that its next runs need not try one. */
   public void failedOnStandby() {
-    runsOnPrimary = MOST_CREDIT;
+    runsOnPrimary = MAX_CREDIT;
   }
 
   /** Counts a run, and says whether it should try a standby. */
@@ -81,7 +81,7 @@ public final class Shape extends Tally {
   }
 
   private void addCredit(int change) {
-    credit = Math.max(-MOST_CREDIT, Math.min(MOST_CREDIT, credit + change));
+    credit = Math.max(-MAX_CREDIT, Math.min(MAX_CREDIT, credit + change));
   }
 
   @Override
@@ -93,7 +93,7 @@ public final class Shape extends Tally {
     other.handle.shape = null;
     calls += other.calls;
     nanos += other.nanos;
-    mostNanos = Math.max(mostNanos, other.mostNanos);
+    maxNanos = Math.max(maxNanos, other.maxNanos);
     errors += other.errors;
   }
 }

@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A database and a shape's text, of which only the start is kept, beside a hash of all of it. */
 final class ShapeKey {
-  private static final int MOST_KEPT = 1024;
+  private static final int MAX_KEPT = 1024;
   private static final VarHandle LONGS =
       MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
 
@@ -64,13 +64,13 @@ final class ShapeKey {
   }
 
   private int kept() {
-    return Math.min(length, MOST_KEPT);
+    return Math.min(length, MAX_KEPT);
   }
 
   @Nullable String text() {
     return length == 0
         ? null
-        : new String(bytes, 0, kept(), UTF_8) + (length > MOST_KEPT ? "..." : "");
+        : new String(bytes, 0, kept(), UTF_8) + (length > MAX_KEPT ? "..." : "");
   }
 
   @Override

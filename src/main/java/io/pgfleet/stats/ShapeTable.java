@@ -14,13 +14,13 @@ import java.util.stream.Stream;
  */
 public final class ShapeTable {
   public static final String OTHER = "(other)";
-  public static final int MOST_ROWS = 1000;
+  public static final int MAX_ROWS = 1000;
 
   /** Past this many, databases share one row for the rest. */
-  private static final int MOST_OTHERS = 200;
+  private static final int MAX_OTHERS = 200;
 
   private final HeaviestRows<ShapeKey, Shape> shapes =
-      new HeaviestRows<>(MOST_ROWS, shape -> other(shape.key.database).absorb(shape));
+      new HeaviestRows<>(MAX_ROWS, shape -> other(shape.key.database).absorb(shape));
   private final Map<String, Shape> others = new HashMap<>();
   private final ShapeKey probe = new ShapeKey();
 
@@ -42,7 +42,7 @@ public final class ShapeTable {
 
   public Shape other(String database) {
     return others.computeIfAbsent(
-        others.size() < MOST_OTHERS || others.containsKey(database) ? database : OTHER,
+        others.size() < MAX_OTHERS || others.containsKey(database) ? database : OTHER,
         name -> new Shape(new ShapeKey().fill(name, new byte[0], 0)));
   }
 
@@ -54,7 +54,7 @@ public final class ShapeTable {
     }
     row.calls += calls;
     row.nanos += nanos;
-    row.mostNanos = Math.max(row.mostNanos, nanos);
+    row.maxNanos = Math.max(row.maxNanos, nanos);
     row.errors += failed ? 1 : 0;
   }
 
@@ -69,7 +69,7 @@ public final class ShapeTable {
   private static Supplier<QueryTotals> totals(Shape shape) {
     long calls = shape.calls;
     long nanos = shape.nanos;
-    long most = shape.mostNanos;
+    long most = shape.maxNanos;
     long errors = shape.errors;
     String read = shape.read();
     return () ->

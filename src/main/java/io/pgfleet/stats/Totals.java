@@ -5,7 +5,7 @@ import java.util.Arrays;
 /** A snapshot of counters, which adds to and subtracts from others. */
 public final class Totals {
   static final int STATS = Stat.values().length;
-  static final int SIZE = STATS + Span.values().length * Span.BUCKETS;
+  static final int SIZE = STATS + LatencyKind.values().length * LatencyKind.BUCKETS;
   public static final Totals ZERO = new Totals(new long[SIZE]);
 
   private final long[] counts;
@@ -19,7 +19,7 @@ public final class Totals {
     return counts[stat.ordinal()];
   }
 
-  public long get(Span span, int bucket) {
+  public long get(LatencyKind span, int bucket) {
     return counts[span.index(bucket)];
   }
 

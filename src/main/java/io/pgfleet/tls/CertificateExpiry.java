@@ -21,7 +21,7 @@ public record CertificateExpiry(String setting, String subject, String serial, I
   private static final Duration NOTICE = Duration.ofDays(21);
 
   /** A longer file is a public bundle, few of whose authorities are in use. */
-  private static final int MOST_IN_A_FILE = 20;
+  private static final int MAX_IN_A_FILE = 20;
 
   /** Reads the files that are in use, and passes over any that cannot be read. */
   public static List<CertificateExpiry> of(Config config) {
@@ -56,7 +56,7 @@ public record CertificateExpiry(String setting, String subject, String serial, I
     } catch (ConfigException e) {
       return Stream.empty();
     }
-    return certificates.length > MOST_IN_A_FILE
+    return certificates.length > MAX_IN_A_FILE
         ? Stream.empty()
         : Stream.of(certificates)
             .map(

@@ -2,7 +2,7 @@ package io.pgfleet.web;
 
 import io.pgfleet.budget.Sizing;
 import io.pgfleet.console.Column;
-import io.pgfleet.console.Sheet;
+import io.pgfleet.console.TableSnapshot;
 import io.pgfleet.console.Tables;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
@@ -60,7 +60,7 @@ final class Api {
                     .handler(request -> send(request, fleet(request, name), Api::json)));
   }
 
-  private Future<Sheet> fleet(RoutingContext request, String name) {
+  private Future<TableSnapshot> fleet(RoutingContext request, String name) {
     return tables.fleet(name, request.queryParam("by").contains("node"));
   }
 
@@ -81,24 +81,24 @@ final class Api {
     return new JsonArray(names.stream().map(Api::lower).toList());
   }
 
-  private static JsonObject json(Sheet sheet) {
-    List<String> shown = sheet.columns().stream().map(Column::name).toList();
-    sheet.rows().forEach(row -> row.getMap().keySet().retainAll(shown));
+  private static JsonObject json(TableSnapshot snapshot) {
+    List<String> shown = snapshot.columns().stream().map(Column::name).toList();
+    snapshot.rows().forEach(row -> row.getMap().keySet().retainAll(shown));
     return JsonObject.of(
         "columns",
         new JsonArray(shown),
         "rows",
-        new JsonArray(sheet.rows()),
+        new JsonArray(snapshot.rows()),
         "warnings",
-        new JsonArray(sheet.warnings()));
+        new JsonArray(snapshot.warnings()));
   }
 
-  private Future<List<Sheet>> overviewSheets() {
+  private Future<List<TableSnapshot>> overviewSheets() {
     return Future.all(OVERVIEW.stream().map(name -> tables.fleet(name, false)).toList())
-        .map(sheets -> sheets.<Sheet>list());
+        .map(sheets -> sheets.<TableSnapshot>list());
   }
 
-  private static JsonObject overview(List<Sheet> sheets) {
+  private static JsonObject overview(List<TableSnapshot> sheets) {
     JsonObject all = new JsonObject();
     for (int i = 0; i < OVERVIEW.size(); i++) {
       all.put(lower(OVERVIEW.get(i)), json(sheets.get(i)).getJsonArray("rows"));
@@ -106,7 +106,7 @@ final class Api {
     return all.put(
         "warnings",
         new JsonArray(
-            sheets.stream().flatMap(sheet -> sheet.warnings().stream()).distinct().toList()));
+            sheets.stream().flatMap(snapshot -> snapshot.warnings().stream()).distinct().toList()));
   }
 
   private static void plan(RoutingContext request) {

@@ -11,7 +11,7 @@ import java.util.List;
  */
 final class ApplicationRows {
   static final String TABLE = "APPLICATIONS";
-  private static final int MOST_ROWS = 100;
+  private static final int MAX_ROWS = 100;
   private static final List<String> GAUGES = List.of("clients", "held", "waiting");
 
   private ApplicationRows() {}
@@ -28,7 +28,7 @@ final class ApplicationRows {
             "application_name",
             ShapeTable.OTHER);
     for (JsonObject row : busiestFirst) {
-      if (rows.size() < MOST_ROWS && !row.getString("application_name").equals(ShapeTable.OTHER)) {
+      if (rows.size() < MAX_ROWS && !row.getString("application_name").equals(ShapeTable.OTHER)) {
         rows.add(row);
       } else {
         GAUGES.forEach(gauge -> rest.put(gauge, rest.getLong(gauge, 0L) + row.getLong(gauge)));

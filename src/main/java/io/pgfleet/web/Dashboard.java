@@ -1,7 +1,7 @@
 package io.pgfleet.web;
 
-import io.pgfleet.console.Parts;
-import io.pgfleet.console.Sheet;
+import io.pgfleet.console.NodeComponents;
+import io.pgfleet.console.TableSnapshot;
 import io.pgfleet.console.Tables;
 import io.pgfleet.web.DashboardViews.View;
 import io.vertx.core.Context;
@@ -17,16 +17,16 @@ import org.jspecify.annotations.Nullable;
  * The route that the page polls. Its answer is one view, whose size does not grow with the pools.
  */
 final class Dashboard implements Handler<RoutingContext> {
-  private final Parts parts;
+  private final NodeComponents components;
   private final Tables tables;
   private final Context context;
-  private final RecentSheets sheets;
+  private final RecentSnapshots sheets;
 
-  Dashboard(Parts parts, Tables tables, Context context) {
-    this.parts = parts;
+  Dashboard(NodeComponents components, Tables tables, Context context) {
+    this.components = components;
     this.tables = tables;
     this.context = context;
-    sheets = new RecentSheets(context.owner(), tables);
+    sheets = new RecentSnapshots(context.owner(), tables);
   }
 
   @Override
@@ -51,7 +51,8 @@ final class Dashboard implements Handler<RoutingContext> {
         .compose(read -> context.executeBlocking(() -> make(view, query, read)))
         .compose(
             made ->
-                history.map(past -> made.put("history", past).put("node", parts.fleet().name())))
+                history.map(
+                    past -> made.put("history", past).put("node", components.fleet().name())))
         .compose(this::withServerLimits)
         .compose(made -> context.executeBlocking(made::toBuffer))
         .onSuccess(
@@ -59,11 +60,12 @@ final class Dashboard implements Handler<RoutingContext> {
         .onFailure(request::fail);
   }
 
-  private JsonObject make(View view, DashboardQuery query, Map<String, Sheet> read) {
+  private JsonObject make(View view, DashboardQuery query, Map<String, TableSnapshot> read) {
     DashboardViews views = new DashboardViews(query, read);
     JsonObject made = views.make(view);
     return view == View.PLANNER
-        ? made.put("planner", PlannerInputs.of(views, parts.proxy().config(), query.text("server")))
+        ? made.put(
+            "planner", PlannerInputs.of(views, components.proxy().config(), query.text("server")))
         : made;
   }
 
@@ -72,9 +74,9 @@ final class Dashboard implements Handler<RoutingContext> {
     if (planner == null) {
       return Future.succeededFuture(made);
     }
-    return parts
+    return components
         .onControl(
-            () -> Future.succeededFuture(parts.budget().limitsOf(planner.getString("server"))),
+            () -> Future.succeededFuture(components.budget().limitsOf(planner.getString("server"))),
             context)
         .map(
             known -> {

@@ -1,6 +1,6 @@
 package io.pgfleet.web;
 
-import io.pgfleet.console.Sheet;
+import io.pgfleet.console.TableSnapshot;
 import io.pgfleet.pool.Pool;
 import io.vertx.core.MultiMap;
 import io.vertx.core.json.JsonArray;
@@ -50,7 +50,7 @@ record DashboardQuery(MultiMap parameters) {
   /**
    * One page of a list, with the length of the whole, and why nodes are missing from its source.
    */
-  JsonObject page(String list, List<JsonObject> rows, int size, Sheet source) {
+  JsonObject page(String list, List<JsonObject> rows, int size, TableSnapshot source) {
     int asked = text(list).matches("\\d{1,9}") ? Integer.parseInt(text(list)) : 0;
     int from = Math.min(asked, Math.max(0, rows.size() - 1)) / size * size;
     return JsonObject.of(

@@ -8,10 +8,10 @@ import static io.pgfleet.web.DashboardRows.most;
 import static io.pgfleet.web.DashboardRows.only;
 import static io.pgfleet.web.DashboardRows.sum;
 
+import io.pgfleet.console.CommandTokenizer;
+import io.pgfleet.console.FleetHealth;
 import io.pgfleet.console.PoolHistory;
-import io.pgfleet.console.Sheet;
-import io.pgfleet.console.Verdict;
-import io.pgfleet.console.Words;
+import io.pgfleet.console.TableSnapshot;
 import io.pgfleet.stats.ShapeTable;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
@@ -26,7 +26,7 @@ import org.apache.commons.lang3.StringUtils;
 
 /** Makes what one view of the dashboard shows from the fleet's tables. On a worker. */
 final class DashboardViews {
-  private static final int MOST_MARKS = 100;
+  private static final int MAX_MARKS = 100;
   private static final int MARK_CHARACTERS = 120;
 
   /** The views, with the tables that each reads besides those of the heading. */
@@ -49,12 +49,12 @@ final class DashboardViews {
   }
 
   private final DashboardQuery query;
-  private final Map<String, Sheet> sheets;
+  private final Map<String, TableSnapshot> sheets;
   private final DashboardRows joined;
   private final long now = System.currentTimeMillis();
   private final JsonObject view = new JsonObject();
 
-  DashboardViews(DashboardQuery query, Map<String, Sheet> sheets) {
+  DashboardViews(DashboardQuery query, Map<String, TableSnapshot> sheets) {
     this.query = query;
     this.sheets = sheets;
     joined = new DashboardRows(rows("PROBLEMS"));
@@ -70,7 +70,7 @@ final class DashboardViews {
     };
   }
 
-  private Sheet sheet(String table) {
+  private TableSnapshot sheet(String table) {
     return Objects.requireNonNull(sheets.get(table));
   }
 
@@ -90,7 +90,7 @@ final class DashboardViews {
   private void heading() {
     List<JsonObject> nodes = rows("NODES");
     view.put("now_ms", now)
-        .put("verdict", Verdict.headline(rows("PROBLEMS")))
+        .put("verdict", FleetHealth.headline(rows("PROBLEMS")))
         .put(
             "figures",
             JsonObject.of(
@@ -153,7 +153,9 @@ final class DashboardViews {
     // That row stands for many applications.
     return name.equals(ShapeTable.OTHER)
         ? view
-        : view.put("command", "FLEET KILL_CLIENTS application_name = " + Words.quote(name) + ";");
+        : view.put(
+            "command",
+            "FLEET KILL_CLIENTS application_name = " + CommandTokenizer.quote(name) + ";");
   }
 
   private static JsonObject withCommand(JsonObject held) {
@@ -166,7 +168,8 @@ final class DashboardViews {
             "command",
             "FLEET KILL_CLIENT %s %d;"
                 .formatted(
-                    node.matches("\\w[\\w.:@-]*") ? node : Words.quote(node), held.getLong("id")));
+                    node.matches("\\w[\\w.:@-]*") ? node : CommandTokenizer.quote(node),
+                    held.getLong("id")));
   }
 
   /** What the held connections run or last ran, with each shape's totals in the database. */
@@ -235,7 +238,7 @@ final class DashboardViews {
             "rows",
             new JsonArray(
                 recent.stream()
-                    .limit(MOST_MARKS)
+                    .limit(MAX_MARKS)
                     .map(
                         event ->
                             only(event, "epoch_ms", "kind")

@@ -4,10 +4,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
 import io.netty.util.NetUtil;
-import io.pgfleet.auth.Access;
+import io.pgfleet.auth.AuthRules;
 import io.pgfleet.config.Settings;
-import io.pgfleet.console.Parts;
-import io.pgfleet.proxy.server.Setup;
+import io.pgfleet.console.NodeComponents;
+import io.pgfleet.proxy.server.LoadedConfig;
 import io.vertx.core.Context;
 import io.vertx.core.Handler;
 import io.vertx.core.net.HostAndPort;
@@ -23,36 +23,36 @@ import java.util.regex.Pattern;
  * none.
  */
 final class HttpAuthenticator implements Handler<RoutingContext> {
-  private static final int MOST_CHECKING = 8;
-  private static final int MOST_REMEMBERED = 100;
+  private static final int MAX_CHECKING = 8;
+  private static final int MAX_REMEMBERED = 100;
   private static final Pattern BASIC =
       Pattern.compile("(?i)Basic +((?:[A-Z0-9+/]{4})*+(?:[A-Z0-9+/]{2}==|[A-Z0-9+/]{3}=)?)");
 
-  private final Parts parts;
+  private final NodeComponents components;
   private final Context context;
   private final boolean loopback;
 
   /** Spares a key derivation for each request, until the next reload. */
-  private final Map<String, Access> admitted = new HashMap<>();
+  private final Map<String, AuthRules> admitted = new HashMap<>();
 
   private int checking;
 
-  HttpAuthenticator(Parts parts, Context context, boolean loopback) {
-    this.parts = parts;
+  HttpAuthenticator(NodeComponents components, Context context, boolean loopback) {
+    this.components = components;
     this.context = context;
     this.loopback = loopback;
   }
 
   @Override
   public void handle(RoutingContext request) {
-    Setup setup = parts.proxy().setup();
+    LoadedConfig loaded = components.proxy().setup();
     String header = requireNonNullElse(request.request().getHeader("Authorization"), "");
     Matcher basic = BASIC.matcher(header);
-    if ((loopback && isCalledLocally(request)) || setup.access().equals(admitted.get(header))) {
+    if ((loopback && isCalledLocally(request)) || loaded.access().equals(admitted.get(header))) {
       request.next();
     } else if (!basic.matches()) {
       challenge(request);
-    } else if (checking >= MOST_CHECKING) {
+    } else if (checking >= MAX_CHECKING) {
       request.response().setStatusCode(429).end("too many logins are waiting; try again\n");
     } else {
       checking++;
@@ -60,7 +60,7 @@ final class HttpAuthenticator implements Handler<RoutingContext> {
           .executeBlocking(
               () ->
                   knows(
-                      setup,
+                      loaded,
                       new String(Base64.getDecoder().decode(basic.group(1)), UTF_8).split(":", 2)),
               false)
           .otherwise(false)
@@ -71,10 +71,10 @@ final class HttpAuthenticator implements Handler<RoutingContext> {
                   challenge(request);
                   return;
                 }
-                if (admitted.size() >= MOST_REMEMBERED) {
+                if (admitted.size() >= MAX_REMEMBERED) {
                   admitted.clear();
                 }
-                admitted.put(header, setup.access());
+                admitted.put(header, loaded.access());
                 request.next();
               });
     }
@@ -88,11 +88,11 @@ final class HttpAuthenticator implements Handler<RoutingContext> {
         || NetUtil.createByteArrayFromIpAddressString(host.host()) != null;
   }
 
-  private static boolean knows(Setup setup, String[] login) {
+  private static boolean knows(LoadedConfig loaded, String[] login) {
     return login.length == 2
-        && setup.access().accepts(login[0], login[1].getBytes(UTF_8))
-        && (setup.config().get(Settings.ADMIN_USERS).contains(login[0])
-            || setup.config().get(Settings.STATS_USERS).contains(login[0]));
+        && loaded.access().accepts(login[0], login[1].getBytes(UTF_8))
+        && (loaded.config().get(Settings.ADMIN_USERS).contains(login[0])
+            || loaded.config().get(Settings.STATS_USERS).contains(login[0]));
   }
 
   /** A browser would hold the page's poll behind its own prompt, if it knew the scheme. */

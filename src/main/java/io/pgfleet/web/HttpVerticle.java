@@ -6,10 +6,10 @@ import io.netty.util.NetUtil;
 import io.pgfleet.common.Causes;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.HostPort;
-import io.pgfleet.console.Parts;
+import io.pgfleet.console.NodeComponents;
 import io.pgfleet.console.Tables;
-import io.pgfleet.fleet.Answers;
-import io.pgfleet.proxy.server.Setup;
+import io.pgfleet.fleet.FleetReplies;
+import io.pgfleet.proxy.server.LoadedConfig;
 import io.vertx.core.Future;
 import io.vertx.core.VerticleBase;
 import io.vertx.core.buffer.Buffer;
@@ -39,7 +39,7 @@ import org.slf4j.LoggerFactory;
  */
 final class HttpVerticle extends VerticleBase {
   private static final Logger LOG = LoggerFactory.getLogger(HttpVerticle.class);
-  private static final int MOST_CONNECTIONS = 256;
+  private static final int MAX_CONNECTIONS = 256;
   private static final String CHARTS = "/META-INF/resources/webjars/uplot/1.6.30/dist/";
   private static final List<String> MODULES =
       List.of(
@@ -56,22 +56,23 @@ final class HttpVerticle extends VerticleBase {
   private static final Map<String, String> TYPES =
       Map.of("html", "text/html", "css", "text/css", "js", "text/javascript");
 
-  private final Parts parts;
+  private final NodeComponents components;
   private final Tables tables;
   private final Metrics metrics;
   private final InetSocketAddress address;
   private final LoopWatch watch;
   private final StringBuilder scrapeText = new StringBuilder();
   private int connections;
-  private Setup secured;
+  private LoadedConfig secured;
 
-  HttpVerticle(Parts parts, Tables tables, Metrics metrics, InetSocketAddress address) {
-    this.parts = parts;
+  HttpVerticle(
+      NodeComponents components, Tables tables, Metrics metrics, InetSocketAddress address) {
+    this.components = components;
     this.tables = tables;
     this.metrics = metrics;
     this.address = address;
-    watch = new LoopWatch(this::onControlLoop, parts.proxy().listeners());
-    secured = parts.proxy().setup();
+    watch = new LoopWatch(this::onControlLoop, components.proxy().listeners());
+    secured = components.proxy().setup();
   }
 
   /** Vert.x closes the server and cancels the timers with the deployment. */
@@ -92,7 +93,7 @@ final class HttpVerticle extends VerticleBase {
             .connectionHandler(
                 connection -> {
                   connection.closeHandler(closed -> connections--);
-                  if (++connections > MOST_CONNECTIONS) {
+                  if (++connections > MAX_CONNECTIONS) {
                     connection.close();
                   }
                 });
@@ -111,7 +112,7 @@ final class HttpVerticle extends VerticleBase {
   }
 
   private void renewCertificate(HttpServer server) {
-    Setup now = parts.proxy().setup();
+    LoadedConfig now = components.proxy().setup();
     KeyCertOptions keys = now.httpTls();
     if (keys != null && !now.equals(secured)) {
       secured = now;
@@ -138,7 +139,7 @@ final class HttpVerticle extends VerticleBase {
     router.route("/healthz").handler(this::unlessStuck).handler(request -> request.end("ok\n"));
     router.route("/readyz").handler(this::unlessStuck).handler(this::sendReadiness);
     router.route().handler(this::unlessControlIsStuck);
-    router.route().handler(new HttpAuthenticator(parts, context, loopback));
+    router.route().handler(new HttpAuthenticator(components, context, loopback));
     router
         .get("/metrics")
         .handler(
@@ -148,7 +149,7 @@ final class HttpVerticle extends VerticleBase {
                     response -> new Scrape(tables, context, scrapeText, response).send(metrics)));
     router.get("/metrics/fleet").handler(request -> send(request, this::sendFleetMetrics));
     new Api(tables, context).mount(router);
-    router.get("/api/v1/dashboard").handler(new Dashboard(parts, tables, context));
+    router.get("/api/v1/dashboard").handler(new Dashboard(components, tables, context));
     files()
         .forEach(
             (path, file) -> {
@@ -186,16 +187,20 @@ final class HttpVerticle extends VerticleBase {
   }
 
   private Future<Void> sendFleetMetrics(HttpServerResponse response) {
-    Future<Answers> asked =
-        parts.onControl(
-            () -> parts.fleet().requests().askAll(Web.TOPIC, new JsonObject(), Tables.PATIENCE),
+    Future<FleetReplies> asked =
+        components.onControl(
+            () ->
+                components
+                    .fleet()
+                    .requests()
+                    .askAll(Web.TOPIC, new JsonObject(), Tables.REPLY_TIMEOUT),
             context);
     return asked.compose(
         answers -> new Scrape(tables, context, scrapeText, response).send(answers));
   }
 
   private void sendReadiness(RoutingContext request) {
-    boolean ready = parts.host().isReady();
+    boolean ready = components.node().isReady();
     request.response().setStatusCode(ready ? 200 : 503).end(ready ? "ready\n" : "not ready\n");
   }
 
@@ -225,7 +230,7 @@ final class HttpVerticle extends VerticleBase {
   }
 
   private void onControlLoop(Runnable task) {
-    parts.control().runOnContext(now -> task.run());
+    components.control().runOnContext(now -> task.run());
   }
 
   private static void send(

@@ -118,8 +118,8 @@ record Metric(
           .add("current_connections", "current_connections", "Server connections.")
           .add("paused", "paused", "Whether it is paused.")
           .add("disabled", "disabled", "Whether it is disabled.");
-      from("pgbouncer_", ClientCounts.TABLE, ClientCounts.LABELS.toArray(String[]::new))
-          .add("client_connections", ClientCounts.COUNT, "Clients, as in SHOW CLIENTS.");
+      from("pgbouncer_", ClientCountRows.TABLE, ClientCountRows.LABELS.toArray(String[]::new))
+          .add("client_connections", ClientCountRows.COUNT, "Clients, as in SHOW CLIENTS.");
       from("pgbouncer_", "LISTS");
       for (String list :
           List.of(

@@ -1,7 +1,7 @@
 package io.pgfleet.web;
 
 import io.pgfleet.config.Database;
-import io.pgfleet.stats.Span;
+import io.pgfleet.stats.LatencyKind;
 import io.vertx.core.json.JsonObject;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
 final class MetricFamilies {
   private static final int HISTOGRAMS_PER_PIECE = 50;
   private static final List<String> BUCKET_BOUNDS =
-      Stream.concat(Span.BOUNDS.stream().map(micros -> "" + micros / 1e6), Stream.of("+Inf"))
+      Stream.concat(LatencyKind.BOUNDS.stream().map(micros -> "" + micros / 1e6), Stream.of("+Inf"))
           .toList();
 
   /** The label of a fleet's metrics that says whose they are. */
@@ -91,7 +91,7 @@ final class MetricFamilies {
     List<JsonObject> databases =
         source.rows.stream()
             .filter(row -> !row.getString("database").equals(Database.CONSOLE))
-            .limit(Metrics.MOST_SERIES)
+            .limit(Metrics.MAX_SERIES)
             .toList();
     for (int from = 0; from < databases.size(); from += HISTOGRAMS_PER_PIECE) {
       Source some =
@@ -114,7 +114,7 @@ final class MetricFamilies {
       double value = metric.value().applyAsDouble(row);
       if (!Double.isNaN(value)) {
         String series =
-            samples.size() < Metrics.MOST_SERIES ? source.series(labels, row::getValue) : other;
+            samples.size() < Metrics.MAX_SERIES ? source.series(labels, row::getValue) : other;
         samples.merge(series, value, Double::sum);
       }
     }
@@ -145,19 +145,19 @@ final class MetricFamilies {
   private record Histogram(String name, String help, String sum, List<String> buckets) {
     static final List<Histogram> ALL =
         List.of(
-            of("pgfleet_client_wait_seconds", "Waits for a server.", "wait_time", Span.WAIT),
+            of("pgfleet_client_wait_seconds", "Waits for a server.", "wait_time", LatencyKind.WAIT),
             of(
                 "pgfleet_transaction_seconds",
                 "Transactions, from their first message to their end.",
                 "xact_time",
-                Span.TRANSACTION));
+                LatencyKind.TRANSACTION));
 
-    static Histogram of(String name, String help, String sum, Span span) {
+    static Histogram of(String name, String help, String sum, LatencyKind span) {
       return new Histogram(
           name,
           help,
           sum,
-          IntStream.range(0, Span.BUCKETS).mapToObj(n -> span.name() + n).toList());
+          IntStream.range(0, LatencyKind.BUCKETS).mapToObj(n -> span.name() + n).toList());
     }
 
     void write(StringBuilder out, Source source) {

@@ -14,14 +14,14 @@ final class MetricRows {
   /** For these the listeners are asked, and one that is stuck must not cost the other metrics. */
   private static final Map<String, UnaryOperator<List<JsonObject>>> CONDENSED =
       Map.of(
-          ClientCounts.TABLE,
-          ClientCounts::count,
+          ClientCountRows.TABLE,
+          ClientCountRows::count,
           ApplicationRows.TABLE,
           ApplicationRows::bound,
           ReadRows.TABLE,
           ReadRows::byReason);
 
-  private static final long PATIENCE_MILLIS = Tables.PATIENCE.toMillis() * 2 / 3;
+  private static final long TIMEOUT_MILLIS = Tables.REPLY_TIMEOUT.toMillis() * 2 / 3;
 
   private MetricRows() {}
 
@@ -30,7 +30,7 @@ final class MetricRows {
     UnaryOperator<List<JsonObject>> condense = CONDENSED.get(table);
     return condense == null
         ? rows
-        : rows.timeout(PATIENCE_MILLIS, TimeUnit.MILLISECONDS)
+        : rows.timeout(TIMEOUT_MILLIS, TimeUnit.MILLISECONDS)
             .compose(all -> Vertx.currentContext().executeBlocking(() -> condense.apply(all)))
             .otherwise(List.of());
   }

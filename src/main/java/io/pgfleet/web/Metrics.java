@@ -5,8 +5,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.micrometer.prometheusmetrics.PrometheusConfig;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
 import io.pgfleet.config.Database;
-import io.pgfleet.fleet.Documents;
-import io.pgfleet.stats.Span;
+import io.pgfleet.fleet.JsonViews;
+import io.pgfleet.stats.LatencyKind;
 import io.pgfleet.stats.VertxMeters;
 import io.prometheus.metrics.expositionformats.PrometheusTextFormatWriter;
 import io.prometheus.metrics.model.snapshots.ClassicHistogramBuckets;
@@ -40,7 +40,7 @@ public final class Metrics {
    * Clients choose some label values. Past this many sets for a metric on a node, the rest are
    * added up as one.
    */
-  static final int MOST_SERIES = 2000;
+  static final int MAX_SERIES = 2000;
 
   private final PrometheusMeterRegistry registry =
       new PrometheusMeterRegistry(PrometheusConfig.DEFAULT);
@@ -76,12 +76,16 @@ public final class Metrics {
         new ArrayList<>(Metric.ALL.stream().map(metric -> snapshot(metric, nodes)).toList());
     all.add(
         histogram(
-            "pgfleet_client_wait_seconds", "Waits for a server.", Span.WAIT, "wait_time", nodes));
+            "pgfleet_client_wait_seconds",
+            "Waits for a server.",
+            LatencyKind.WAIT,
+            "wait_time",
+            nodes));
     all.add(
         histogram(
             "pgfleet_transaction_seconds",
             "Transactions, from their first message to their end.",
-            Span.TRANSACTION,
+            LatencyKind.TRANSACTION,
             "xact_time",
             nodes));
     ByteArrayOutputStream out = new ByteArrayOutputStream();
@@ -90,14 +94,14 @@ public final class Metrics {
   }
 
   static List<JsonObject> rows(JsonObject tables, String table) {
-    return Documents.objects(tables.getJsonArray(table, JsonArray.of()));
+    return JsonViews.objects(tables.getJsonArray(table, JsonArray.of()));
   }
 
   private static MetricSnapshot snapshot(Metric metric, Map<Labels, JsonObject> nodes) {
     Map<Labels, Double> samples = new HashMap<>();
     nodes.forEach(
         (node, tables) -> {
-          int bound = samples.size() + MOST_SERIES;
+          int bound = samples.size() + MAX_SERIES;
           if (metric.labels().isEmpty()
               && (!tables.isEmpty() || metric.name().equals("pgbouncer_up"))) {
             samples.put(node, 0.0);
@@ -143,10 +147,10 @@ public final class Metrics {
   }
 
   private static MetricSnapshot histogram(
-      String name, String help, Span span, String sum, Map<Labels, JsonObject> nodes) {
+      String name, String help, LatencyKind span, String sum, Map<Labels, JsonObject> nodes) {
     double[] bounds =
         DoubleStream.concat(
-                Span.BOUNDS.stream().mapToDouble(micros -> micros / 1e6),
+                LatencyKind.BOUNDS.stream().mapToDouble(micros -> micros / 1e6),
                 DoubleStream.of(Double.POSITIVE_INFINITY))
             .toArray();
     HistogramSnapshot.Builder histogram = HistogramSnapshot.builder().name(name).help(help);
@@ -154,11 +158,11 @@ public final class Metrics {
         (node, tables) ->
             rows(tables, "STATS_TOTALS").stream()
                 .filter(row -> !row.getString("database").equals(Database.CONSOLE))
-                .limit(MOST_SERIES)
+                .limit(MAX_SERIES)
                 .forEach(
                     row -> {
                       long[] counts =
-                          IntStream.range(0, Span.BUCKETS)
+                          IntStream.range(0, LatencyKind.BUCKETS)
                               .mapToLong(bucket -> row.getLong(span.name() + bucket, 0L))
                               .toArray();
                       histogram.dataPoint(

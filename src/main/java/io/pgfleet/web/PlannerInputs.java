@@ -13,7 +13,7 @@ import java.util.stream.Collectors;
 
 /** The fleet's live values for one server, as the planner takes them. */
 final class PlannerInputs {
-  private static final int MOST_SERVERS = 100;
+  private static final int MAX_SERVERS = 100;
 
   private PlannerInputs() {}
 
@@ -50,7 +50,7 @@ final class PlannerInputs {
         "server",
         server,
         "servers",
-        new JsonArray(servers.stream().limit(MOST_SERVERS).toList()),
+        new JsonArray(servers.stream().limit(MAX_SERVERS).toList()),
         "total",
         servers.size(),
         "values",

@@ -1,7 +1,7 @@
 package io.pgfleet.web;
 
 import io.pgfleet.console.Tables;
-import io.pgfleet.fleet.Answers;
+import io.pgfleet.fleet.FleetReplies;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.buffer.Buffer;
@@ -29,7 +29,7 @@ final class Scrape {
           "DATABASES",
           "ENDPOINTS",
           "VITALS",
-          ClientCounts.TABLE,
+          ClientCountRows.TABLE,
           ApplicationRows.TABLE,
           ReadRows.TABLE);
 
@@ -57,7 +57,7 @@ final class Scrape {
                 .compose(rows -> context.executeBlocking(new MetricFamilies(table, rows)::pieces)));
   }
 
-  Future<Void> send(Answers answers) {
+  Future<Void> send(FleetReplies answers) {
     Map<String, JsonObject> nodes = new TreeMap<>();
     answers.failed().keySet().forEach(member -> nodes.put(member.name(), new JsonObject()));
     answers.given().forEach((member, all) -> nodes.put(member.name(), all));

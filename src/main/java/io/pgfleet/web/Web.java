@@ -1,6 +1,6 @@
 package io.pgfleet.web;
 
-import io.pgfleet.console.Parts;
+import io.pgfleet.console.NodeComponents;
 import io.pgfleet.console.Tables;
 import io.vertx.core.Deployable;
 import io.vertx.core.Future;
@@ -15,23 +15,24 @@ public final class Web {
   static final List<String> METRIC_TABLES =
       Metric.ALL.stream().map(Metric::table).distinct().toList();
 
-  private final Parts parts;
+  private final NodeComponents components;
   private final Tables tables;
   private final Metrics metrics;
 
-  public Web(Parts parts, Tables tables, Metrics metrics) {
-    this.parts = parts;
+  public Web(NodeComponents components, Tables tables, Metrics metrics) {
+    this.components = components;
     this.tables = tables;
     this.metrics = metrics;
   }
 
   /** Lets other nodes have this one's metrics, whether or not it listens itself. */
-  public static void answerPeers(Parts parts, Tables tables) {
-    parts
+  public static void answerPeers(NodeComponents components, Tables tables) {
+    components
         .fleet()
         .requests()
         .answerInBulk(
-            TOPIC, request -> parts.here(rowsOf(tables, METRIC_TABLES).toCompletionStage()));
+            TOPIC,
+            request -> components.onControlLoop(rowsOf(tables, METRIC_TABLES).toCompletionStage()));
   }
 
   /** The rows that metrics are read from, by table. */
@@ -51,6 +52,6 @@ public final class Web {
 
   /** The verticle that serves an address, on whichever loop it is deployed. */
   public Deployable verticle(InetSocketAddress address) {
-    return new HttpVerticle(parts, tables, metrics, address);
+    return new HttpVerticle(components, tables, metrics, address);
   }
 }

@@ -61,15 +61,15 @@ public final class AuthFilesFuzz {
     assertThat(UserFile.read(own(config))).isEqualTo(Map.of(text, Optional.of(Secret.parse(text))));
 
     Files.writeString(FILE, "local " + quoted + " " + quoted + " trust # all\n");
-    List<HbaRule> rules = HbaFile.read(config, own(config)).rules();
-    assertThat(rules).hasSize(1);
-    assertThat(rules.get(0).matches(caller(text, text))).isTrue();
-    assertThat(rules.get(0).matches(caller(text + "x", text))).isFalse();
-    assertThat(rules.get(0).matches(caller(text, text + "x"))).isFalse();
+    List<HbaRule> poolSettings = HbaFile.read(config, own(config)).rules();
+    assertThat(poolSettings).hasSize(1);
+    assertThat(poolSettings.get(0).matches(caller(text, text))).isTrue();
+    assertThat(poolSettings.get(0).matches(caller(text + "x", text))).isFalse();
+    assertThat(poolSettings.get(0).matches(caller(text, text + "x"))).isFalse();
   }
 
-  private static Caller caller(String user, String database) {
-    return new Caller(user, database, false, null, name -> false, Set.of(), null);
+  private static LoginAttempt caller(String user, String database) {
+    return new LoginAttempt(user, database, false, null, name -> false, Set.of(), null);
   }
 
   private static AuthFiles own(Config config) {

@@ -6,7 +6,7 @@ import static org.awaitility.Awaitility.await;
 
 import io.pgfleet.config.Assignment;
 import io.pgfleet.config.Section;
-import io.pgfleet.console.Words;
+import io.pgfleet.console.CommandTokenizer;
 import io.pgfleet.fixture.Attempt;
 import io.pgfleet.fixture.Load;
 import io.pgfleet.fixture.Pooler;
@@ -135,7 +135,7 @@ class PasswordCommandIT {
         assertThatThrownBy(() -> node.console(set + " server_password_command = '" + command + "'"))
             .hasStackTraceContaining("runs a program");
       }
-      node.console("FLEET PUSH " + Words.quote(pushed));
+      node.console("FLEET PUSH " + CommandTokenizer.quote(pushed));
       assertThat(node.ask("select 1", "alice")).isEqualTo("1");
       assertThat(vault).isEmptyDirectory();
     }

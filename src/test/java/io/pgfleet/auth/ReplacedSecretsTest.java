@@ -13,7 +13,7 @@ class ReplacedSecretsTest {
   private static @Nullable Secret replacedAfterMovingTo(String ports) {
     Config before = OneLoop.config("host=a,a port=5432,5433 user=u password=old");
     Config after = OneLoop.config("host=a,a port=" + ports + " user=u password=new");
-    return new Access(before)
+    return new AuthRules(before)
         .next(after, Map.of())
         .replaced(requireNonNull(after.database("app")), "u");
   }

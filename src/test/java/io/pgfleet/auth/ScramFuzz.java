@@ -37,9 +37,10 @@ public final class ScramFuzz {
     assertThat(responderGetsIn(new PlainSecret(password + "x"), stored)).isFalse();
   }
 
-  private static Step.Ask offer(Secret stored) {
-    Caller alice = new Caller("alice", "app", false, null, name -> false, Set.of(), null);
-    return (Step.Ask) new ScramServerExchange(alice, stored, 1).start();
+  private static AuthStep.Ask offer(Secret stored) {
+    LoginAttempt alice =
+        new LoginAttempt("alice", "app", false, null, name -> false, Set.of(), null);
+    return (AuthStep.Ask) new ScramServerExchange(alice, stored, 1).start();
   }
 
   private static boolean independentClientGetsIn(String password, Secret stored)
@@ -52,48 +53,49 @@ public final class ScramFuzz {
             .stringPreparation(StringPreparation.POSTGRESQL_PREPARATION)
             .build();
     byte[] first = ("SCRAM-SHA-256\0...." + client.clientFirstMessage()).getBytes(UTF_8);
-    Step.Ask challenge = (Step.Ask) offer(stored).next().apply(first);
+    AuthStep.Ask challenge = (AuthStep.Ask) offer(stored).next().apply(first);
     client.serverFirstMessage(new String(challenge.data(), UTF_8));
-    Step last = challenge.next().apply(client.clientFinalMessage().toString().getBytes(UTF_8));
-    return last instanceof Step.Admit admit
+    AuthStep last = challenge.next().apply(client.clientFinalMessage().toString().getBytes(UTF_8));
+    return last instanceof AuthStep.Admit admit
         && !client.serverFinalMessage(admit.signature()).isError();
   }
 
   private static boolean responderGetsIn(Secret known, Secret stored) {
-    Responder responder = new Responder("alice", known, null);
-    Step step = offer(stored);
-    while (step instanceof Step.Ask ask) {
-      step = ask.next().apply(responder.answer(ask.code(), ask.data()));
+    ServerAuthenticator authenticator = new ServerAuthenticator("alice", known, null);
+    AuthStep step = offer(stored);
+    while (step instanceof AuthStep.Ask ask) {
+      step = ask.next().apply(authenticator.answer(ask.code(), ask.data()));
     }
-    if (step instanceof Step.Admit admit) {
-      responder.answer(Backend.AUTH_SASL_FINAL, admit.signature().getBytes(UTF_8));
-      responder.answer(Backend.AUTH_OK, new byte[0]);
+    if (step instanceof AuthStep.Admit admit) {
+      authenticator.answer(Backend.AUTH_SASL_FINAL, admit.signature().getBytes(UTF_8));
+      authenticator.answer(Backend.AUTH_OK, new byte[0]);
     }
-    return step instanceof Step.Admit;
+    return step instanceof AuthStep.Admit;
   }
 
   private static void noInputLogsIn(String[] messages) {
-    Step step = offer(SECRET);
-    for (int i = 0; i < messages.length && step instanceof Step.Ask ask; i++) {
+    AuthStep step = offer(SECRET);
+    for (int i = 0; i < messages.length && step instanceof AuthStep.Ask ask; i++) {
       String nonce = new String(ask.data(), StandardCharsets.ISO_8859_1).split(",")[0];
       step =
           ask.next()
               .apply(messages[i].replace("NONCE", nonce).getBytes(StandardCharsets.ISO_8859_1));
     }
-    assertThat(step).isNotInstanceOf(Step.Admit.class);
+    assertThat(step).isNotInstanceOf(AuthStep.Admit.class);
   }
 
   private static void noInputPassesForTheServer(String[] messages) {
-    Responder responder = new Responder("alice", SECRET, null);
+    ServerAuthenticator authenticator = new ServerAuthenticator("alice", SECRET, null);
     String ours =
-        new String(responder.answer(Backend.AUTH_SASL, "SCRAM-SHA-256\0".getBytes(UTF_8)), UTF_8)
+        new String(
+                authenticator.answer(Backend.AUTH_SASL, "SCRAM-SHA-256\0".getBytes(UTF_8)), UTF_8)
             .replaceFirst("(?s).*,", "");
     assertThatThrownBy(
             () -> {
-              responder.answer(
+              authenticator.answer(
                   Backend.AUTH_SASL_CONTINUE,
                   messages[0].replace("NONCE", ours).getBytes(StandardCharsets.ISO_8859_1));
-              responder.answer(
+              authenticator.answer(
                   Backend.AUTH_SASL_FINAL,
                   messages[messages.length - 1].getBytes(StandardCharsets.ISO_8859_1));
             })

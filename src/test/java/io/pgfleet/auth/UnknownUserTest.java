@@ -36,34 +36,38 @@ class UnknownUserTest {
   }
 
   /** The salt and iterations that this user is given, or "md5". */
-  private static String challenge(Access access, String user) {
-    Caller caller = new Caller(user, "app", false, null, name -> false, Set.of(), null);
-    Step.Ask ask =
-        (Step.Ask)
+  private static String challenge(AuthRules access, String user) {
+    LoginAttempt attempt =
+        new LoginAttempt(user, "app", false, null, name -> false, Set.of(), null);
+    AuthStep.Ask ask =
+        (AuthStep.Ask)
             access.begin(
-                access.method(caller), caller, access.users().contains(user), access.secret(user));
+                access.method(attempt),
+                attempt,
+                access.users().contains(user),
+                access.secret(user));
     if (ask.code() == Backend.AUTH_MD5) {
       return "md5";
     }
-    Step.Ask salted =
-        (Step.Ask) ask.next().apply("SCRAM-SHA-256\0....n,,n=,r=x".getBytes(ISO_8859_1));
+    AuthStep.Ask salted =
+        (AuthStep.Ask) ask.next().apply("SCRAM-SHA-256\0....n,,n=,r=x".getBytes(ISO_8859_1));
     return new String(salted.data(), ISO_8859_1).replaceFirst(".*,s=", "");
   }
 
   @Test
   void theSaltFollowsTheClustersSecretAndNoPassword() {
-    String salt = challenge(new Access(config(stored("a", 4096, 16), SECRET)), "nobody");
+    String salt = challenge(new AuthRules(config(stored("a", 4096, 16), SECRET)), "nobody");
     String inFile = "[pgfleet]\ncluster_secret_file = " + Scratch.file("s".repeat(32) + "\n");
-    assertThat(challenge(new Access(config(stored("b", 4096, 16), inFile)), "nobody"))
+    assertThat(challenge(new AuthRules(config(stored("b", 4096, 16), inFile)), "nobody"))
         .isEqualTo(salt);
-    assertThat(challenge(new Access(config(stored("a", 4096, 16), SECRET + "t")), "nobody"))
+    assertThat(challenge(new AuthRules(config(stored("a", 4096, 16), SECRET + "t")), "nobody"))
         .isNotEqualTo(salt);
   }
 
   @Test
   void iterationsAndSaltLengthAreThoseOfMostUsers() {
-    Access access =
-        new Access(
+    AuthRules access =
+        new AuthRules(
             config(stored("a", 9000, 40) + stored("b", 9000, 40) + stored("c", 10, 16), SECRET));
     assertThat(challenge(access, "nobody"))
         .endsWith(",i=9000")
@@ -72,13 +76,13 @@ class UnknownUserTest {
 
   @Test
   void withAuthQueryTheFirstStrangerAfterAStartIsAskedForScram() {
-    Access access = new Access(config("\"lookup\" \"x\"", "auth_user = lookup\n" + SECRET));
+    AuthRules access = new AuthRules(config("\"lookup\" \"x\"", "auth_user = lookup\n" + SECRET));
     assertThat(challenge(access, "nobody")).endsWith(",i=4096");
   }
 
   @Test
   void oneOddUserDoesNotChangeWhatStrangersAreAsked() {
-    Access access = new Access(config("", "auth_user = lookup\n" + SECRET));
+    AuthRules access = new AuthRules(config("", "auth_user = lookup\n" + SECRET));
     access.found(ScramSecret.derive("a", new byte[16], 7));
     access.found(ScramSecret.derive("b", new byte[16], 7));
     for (int i = 0; i < 5; i++) {
@@ -90,7 +94,7 @@ class UnknownUserTest {
   @Test
   void aReloadKeepsWhatAuthQueryHasShown() {
     Config config = config("", "auth_user = lookup\n" + SECRET);
-    Access access = new Access(config);
+    AuthRules access = new AuthRules(config);
     access.found(ScramSecret.derive("a", new byte[16], 7));
     assertThat(challenge(access.next(config, Map.of()), "nobody")).endsWith(",i=7");
   }

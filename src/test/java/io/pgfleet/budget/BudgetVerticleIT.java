@@ -40,11 +40,11 @@ class BudgetVerticleIT {
             changed -> {});
     BudgetVerticle verticle = new BudgetVerticle(7, System::nanoTime, health::lease);
     String id = vertx.deployVerticle(verticle).await();
-    Terms terms = new Terms(5, false, 0, true, Duration.ofMillis(100), false);
+    BudgetSettings settings = new BudgetSettings(5, false, 0, true, Duration.ofMillis(100), false);
     on(
         vertx,
         () -> {
-          verticle.budget().limit(Map.of(server.address(), terms));
+          verticle.budget().limit(Map.of(server.address(), settings));
           return true;
         });
     await().until(() -> on(vertx, verticle.budget()::claims).stream().anyMatch(Claim::fenced));

@@ -12,12 +12,12 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class SharesTest {
-  private static Claim claim(int tag, Want... wants) {
+  private static Claim claim(int tag, PoolDemand... wants) {
     return new Claim(tag, "db:5432", "", 0, true, 0, List.of(), List.of(wants), 0);
   }
 
-  private static Want want(String pool, int demand) {
-    return new Want(pool, demand, 0, 0, 0, Want.FED);
+  private static PoolDemand want(String pool, int demand) {
+    return new PoolDemand(pool, demand, 0, 0, 0, PoolDemand.FED);
   }
 
   private static List<Map<String, Integer>> divide(int slots, Claim... claims) {
@@ -49,9 +49,9 @@ class SharesTest {
                 1,
                 claim(
                     1,
-                    new Want("a", 1, 1, 0, 0, Want.FED),
-                    new Want("b", 1, 0, 0, 0, 200),
-                    new Want("c", 1, 0, 0, 0, 100))))
+                    new PoolDemand("a", 1, 1, 0, 0, PoolDemand.FED),
+                    new PoolDemand("b", 1, 0, 0, 0, 200),
+                    new PoolDemand("c", 1, 0, 0, 0, 100))))
         .containsExactly(Map.of("a", 0, "b", 0, "c", 1));
   }
 
@@ -70,14 +70,14 @@ class SharesTest {
                               IntStream.range(0, random.nextInt(5))
                                   .mapToObj(
                                       pool ->
-                                          new Want(
+                                          new PoolDemand(
                                               "p" + pool,
                                               random.nextInt(12),
                                               random.nextInt(6),
                                               random.nextInt(3),
                                               pool == 0 ? 4 : 0,
-                                              Want.FED))
-                                  .toArray(Want[]::new)))
+                                              PoolDemand.FED))
+                                  .toArray(PoolDemand[]::new)))
                   .toList());
       List<Map<String, Integer>> shares = new ArrayList<>();
       for (Claim own : List.copyOf(claims)) {

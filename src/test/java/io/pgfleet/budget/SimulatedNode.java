@@ -16,7 +16,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 
 /** The real budget of one node, with made-up pools, clock and board around it. */
-final class SimulatedNode implements Budget.Timing, Board {
+final class SimulatedNode implements Budget.Clock, ClaimExchange {
   private static final Address SERVER = new Address("/server", null, 5432, false);
   private static final int SILENCE_MILLIS = 4000;
 
@@ -53,7 +53,8 @@ final class SimulatedNode implements Budget.Timing, Board {
         new Budget(
             tag, this, time.random, address -> new Fencing(address.toString(), line, census));
     budget.use(this);
-    budget.limit(Map.of(SERVER, new Terms(slots, false, 0, true, Duration.ofSeconds(1), false)));
+    budget.limit(
+        Map.of(SERVER, new BudgetSettings(slots, false, 0, true, Duration.ofSeconds(1), false)));
     time.after(time.random.nextInt(250), this::tick);
   }
 
@@ -111,7 +112,7 @@ final class SimulatedNode implements Budget.Timing, Board {
           20,
           () -> {
             postDue = false;
-            Heard notice = new Heard(posted, time.millis());
+            Heard announcement = new Heard(posted, time.millis());
             reachable()
                 .forEach(
                     other ->
@@ -120,7 +121,7 @@ final class SimulatedNode implements Budget.Timing, Board {
                             () ->
                                 other.heard.merge(
                                     tag,
-                                    notice,
+                                    announcement,
                                     (old, next) -> next.sentAt > old.sentAt ? next : old)));
           });
     }
@@ -143,8 +144,8 @@ final class SimulatedNode implements Budget.Timing, Board {
   @Override
   public List<Claim> others() {
     return heard.values().stream()
-        .filter(notice -> time.millis() - notice.sentAt < SILENCE_MILLIS)
-        .flatMap(notice -> notice.claims.stream())
+        .filter(announcement -> time.millis() - announcement.sentAt < SILENCE_MILLIS)
+        .flatMap(announcement -> announcement.claims.stream())
         .toList();
   }
 
@@ -154,7 +155,7 @@ final class SimulatedNode implements Budget.Timing, Board {
   }
 
   /** Clients that never stop asking, and the connections that they have been given. */
-  final class SimulatedPool implements Borrower {
+  final class SimulatedPool implements BudgetConsumer {
     private final String name;
     private final List<SimulatedServer.Backend> held = new ArrayList<>();
     private final Deque<SimulatedServer.Backend> serving = new ArrayDeque<>();
@@ -176,9 +177,14 @@ final class SimulatedNode implements Budget.Timing, Board {
     }
 
     @Override
-    public Want want() {
-      return new Want(
-          name, demand, held.size(), 0, 0, held.isEmpty() && demand > 0 ? waitingSince : Want.FED);
+    public PoolDemand want() {
+      return new PoolDemand(
+          name,
+          demand,
+          held.size(),
+          0,
+          0,
+          held.isEmpty() && demand > 0 ? waitingSince : PoolDemand.FED);
     }
 
     @Override
@@ -203,7 +209,7 @@ final class SimulatedNode implements Budget.Timing, Board {
     }
 
     @Override
-    public void open(Permit permit) {
+    public void open(ConnectionPermit permit) {
       if (crashed) {
         return;
       }

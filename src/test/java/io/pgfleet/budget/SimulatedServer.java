@@ -19,7 +19,7 @@ final class SimulatedServer {
   static final class Backend {
     final int pid;
     final Set<Integer> seenBy = new HashSet<>();
-    Permit permit;
+    ConnectionPermit permit;
     Line line;
     boolean alive;
 
@@ -43,7 +43,7 @@ final class SimulatedServer {
     this.time = time;
   }
 
-  Backend open(Line line, Permit permit) {
+  Backend open(Line line, ConnectionPermit permit) {
     Backend backend = new Backend(++serial);
     backend.line = line;
     backend.permit = permit;

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.pgfleet.node.OneLoop;
-import io.pgfleet.proxy.client.Desk;
+import io.pgfleet.proxy.client.ConsoleHandler;
 import io.vertx.core.Vertx;
 import io.vertx.junit5.ProvidedBy;
 import io.vertx.junit5.VertxExtension;
@@ -21,7 +21,7 @@ class ConsoleVerticleTest {
 
   private CompletableFuture<String> ask(String sql) {
     return console
-        .answer(sql, "admin", Desk.Role.ADMIN, "test")
+        .answer(sql, "admin", ConsoleHandler.Role.ADMIN, "test")
         .thenApply(messages -> new String(messages, UTF_8))
         .toCompletableFuture();
   }

@@ -7,13 +7,13 @@ import io.pgfleet.endpoint.DnsCache;
 import io.pgfleet.endpoint.Health;
 import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Generation;
-import io.pgfleet.fleet.MemorySite;
+import io.pgfleet.fleet.MemoryRolloutTarget;
 import io.pgfleet.fleet.Rollouts;
 import io.pgfleet.node.OneLoop;
 import io.pgfleet.pool.Endpoints;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.Proxy;
-import io.pgfleet.proxy.server.Setup;
+import io.pgfleet.proxy.server.LoadedConfig;
 import io.pgfleet.stats.Traffic;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
@@ -27,8 +27,8 @@ import java.util.concurrent.Executor;
 import java.util.function.Supplier;
 
 /** What the admin loop's verticles look at: a control loop with the database {@code app}. */
-public final class IdleNode implements Host, Pools.Loops, Budget.Timing, AutoCloseable {
-  public final Parts parts;
+public final class IdleNode implements NodeControl, Pools.Loops, Budget.Clock, AutoCloseable {
+  public final NodeComponents parts;
 
   /** Completes when a reload, which never ends, has begun. */
   final CompletableFuture<Void> reloading = new CompletableFuture<>();
@@ -39,14 +39,15 @@ public final class IdleNode implements Host, Pools.Loops, Budget.Timing, AutoClo
 
   public IdleNode() {
     Config config = OneLoop.config("host=127.0.0.1", "auth_type=any");
-    Proxy proxy = new Proxy(Setup.of(config, Map.of()), 0, 7);
+    Proxy proxy = new Proxy(LoadedConfig.of(config, Map.of()), 0, 7);
     Health health = new Health(address -> null, System::nanoTime, changed -> {});
     DnsCache dns = new DnsCache(name -> Future.failedFuture("none"), System::nanoTime, any -> {});
     Budget budget = new Budget(7, this, health::lease);
-    Pools pools = new Pools(config, this, budget, new Endpoints(dns, health, null), proxy::dialer);
+    Pools pools =
+        new Pools(config, this, budget, new Endpoints(dns, health, null), proxy::connectionFactory);
     Fleet fleet = new Fleet(control, 7, "alone");
-    rollouts = new Rollouts(fleet, new MemorySite());
-    parts = new Parts(control, proxy, pools, budget, dns, fleet, this);
+    rollouts = new Rollouts(fleet, new MemoryRolloutTarget());
+    parts = new NodeComponents(control, proxy, pools, budget, dns, fleet, this);
   }
 
   /** Keeps the control loop from running until the result is completed. */

@@ -55,7 +55,8 @@ class LongQueriesIT {
   private static String push(String key, String value) {
     JsonArray line = JsonArray.of("PGBOUNCER", key, value, "new.ini:1");
     return "FLEET PUSH "
-        + Words.quote(JsonObject.of("whole", true, "assignments", JsonArray.of(line)).encode());
+        + CommandTokenizer.quote(
+            JsonObject.of("whole", true, "assignments", JsonArray.of(line)).encode());
   }
 
   @ParameterizedTest(name = "{0}")

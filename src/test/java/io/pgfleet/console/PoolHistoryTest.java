@@ -40,7 +40,7 @@ class PoolHistoryTest {
   @Test
   void itKeepsFifteenMinutesOfTheBusiestPools() {
     List<PoolSample> pools =
-        IntStream.rangeClosed(1, PoolHistory.MOST_POOLS + 1)
+        IntStream.rangeClosed(1, PoolHistory.MAX_POOLS + 1)
             .mapToObj(PoolHistoryTest::pool)
             .toList();
     LongStream.rangeClosed(1, 1000)

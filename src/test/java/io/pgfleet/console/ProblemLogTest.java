@@ -30,12 +30,12 @@ class ProblemLogTest {
   @Test
   void thosePastTheLimitAreCounted() {
     log.see(
-        IntStream.range(0, ProblemLog.MOST_OF_A_KIND + 7)
+        IntStream.range(0, ProblemLog.MAX_OF_A_KIND + 7)
             .mapToObj(i -> Problem.error(Kind.LOGIN_FAILING, "db" + i, ""))
             .toList(),
         0);
     assertThat(log.rows())
-        .hasSize(ProblemLog.MOST_OF_A_KIND + 1)
+        .hasSize(ProblemLog.MAX_OF_A_KIND + 1)
         .last()
         .asString()
         .contains("7 more of the kind login_failing");

@@ -129,7 +129,7 @@ class ClusterIT {
   @ValueSource(ints = {0, 1})
   void bothPortsSpeakOnlyTlsWithTheSecretsIdentity(int offset) throws Exception {
     int port = fleet.clusterPort(0) + offset;
-    Identity right = Identity.derive(Nodes.SECRET, "pgfleet");
+    ClusterCertificate right = ClusterCertificate.derive(Nodes.SECRET, "pgfleet");
     try (SSLSocket member =
         (SSLSocket) right.context().getSocketFactory().createSocket("127.0.0.1", port)) {
       member.startHandshake();

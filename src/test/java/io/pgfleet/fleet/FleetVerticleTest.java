@@ -20,7 +20,7 @@ class FleetVerticleTest {
     on(
             vertx,
             () -> {
-              verticle.rollOutTo(new MemorySite());
+              verticle.rollOutTo(new MemoryRolloutTarget());
               return verticle.join(null).compose(joined -> verticle.caughtUp());
             })
         .await();

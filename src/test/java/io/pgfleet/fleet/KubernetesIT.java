@@ -163,7 +163,7 @@ class KubernetesIT {
   }
 
   private int port(String name) {
-    return Documents.objects(container.getJsonArray("ports")).stream()
+    return JsonViews.objects(container.getJsonArray("ports")).stream()
         .filter(port -> port.getString("name").equals(name))
         .findAny()
         .orElseThrow()
@@ -213,7 +213,7 @@ cp -a /etc etc; rm -f etc/resolv.conf; printf 'search %s\\nnameserver %s\\noptio
 mount --bind etc /etc; mount -t tmpfs none /var/lib; mount --bind "$0" /mnt
 """
                 .formatted(SERVICES, network.ownAddress()));
-    for (JsonObject mount : Documents.objects(container.getJsonArray("volumeMounts"))) {
+    for (JsonObject mount : JsonViews.objects(container.getJsonArray("volumeMounts"))) {
       script.append(
           "mkdir -p %2$s; mount -t tmpfs none %2$s; [ ! -d %1$s ] || cp -R %1$s/. %2$s\n"
               .formatted(mount.getString("name"), mount.getString("mountPath")));
@@ -237,7 +237,7 @@ mount --bind etc /etc; mount -t tmpfs none /var/lib; mount --bind "$0" /mnt
                 "-ec",
                 script.toString(),
                 Path.of("target/pgfleet").toAbsolutePath().toString()));
-    command.addAll(Documents.strings(container.getJsonArray("args")));
+    command.addAll(JsonViews.strings(container.getJsonArray("args")));
     ProcessBuilder builder =
         new ProcessBuilder(command)
             .directory(files.toFile())
@@ -247,7 +247,7 @@ mount --bind etc /etc; mount -t tmpfs none /var/lib; mount --bind "$0" /mnt
         Map.of("metadata.name", "pod" + pod, "status.podIP", network.address(pod));
     Map<String, String> environment = builder.environment();
     environment.put("PGFLEET_JAVA_OPTS", "-XX:TieredStopAtLevel=1");
-    for (JsonObject variable : Documents.objects(container.getJsonArray("env"))) {
+    for (JsonObject variable : JsonViews.objects(container.getJsonArray("env"))) {
       environment.put(
           variable.getString("name"),
           variable.containsKey("value")

@@ -43,8 +43,8 @@ class RejoiningIT {
       FleetVerticle verticle = new FleetVerticle(7, "own");
       String id = vertx.deployVerticle(verticle).await();
       Fleet fleet = verticle.fleet();
-      Joining joining =
-          Joining.prepare(config, new Resolver(config), StateDir.at(Scratch.folder()));
+      ClusterSettings joining =
+          ClusterSettings.prepare(config, new Resolver(config), StateDir.at(Scratch.folder()));
       on(vertx, () -> fleet.join(joining)).await();
       other.awaitLog("node own is in the fleet");
       await().until(() -> on(vertx, () -> up(fleet)).size() == 2);

@@ -66,15 +66,15 @@ class RolloutSimulationTest {
           .filter(name -> world.processes.get(name).crashed)
           .toList()
           .forEach(name -> new SimulatedMember(world, name));
-      for (int second = 0; second < 60 && !isAtRest(world); second++) {
+      for (int second = 0; second < 60 && !isIdle(world); second++) {
         world.time.run(1000);
       }
-      assertThat(isAtRest(world)).as("every node serves one generation").isTrue();
+      assertThat(isIdle(world)).as("every node serves one generation").isTrue();
     }
     return world.newestUsed;
   }
 
-  private static boolean isAtRest(SimulatedMember.World world) {
+  private static boolean isIdle(SimulatedMember.World world) {
     return world.processes.values().stream()
             .allMatch(node -> node.isServing() && node.rollouts.isCurrent())
         && world.processes.values().stream().map(node -> node.history().hash()).distinct().count()
@@ -95,7 +95,7 @@ class RolloutSimulationTest {
       assertThat(pushes)
           .allMatch(io.vertx.core.Future::isComplete)
           .anyMatch(push -> push.failed() && push.cause().getMessage().contains("another push"));
-      assertThat(isAtRest(world)).isTrue();
+      assertThat(isIdle(world)).isTrue();
       won += (int) world.newestUsed;
     }
     assertThat(won)

@@ -2,9 +2,8 @@ package io.pgfleet.fleet;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.pgfleet.budget.Attendance;
 import io.pgfleet.budget.Claim;
-import io.pgfleet.endpoint.Finding;
+import io.pgfleet.budget.FenceLiveness;
 import io.vertx.core.json.JsonObject;
 import java.util.HashMap;
 import java.util.List;
@@ -19,15 +18,15 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** What it takes for a silent node to be down or gone, on a clock that the test moves. */
 class RosterTest {
   private static final String ADDRESS = "10.0.0.2:5701";
-  private static final Notice SELF = Notice.unheard(1, "self", "10.0.0.1:5701");
+  private static final NodeAnnouncement SELF = NodeAnnouncement.unheard(1, "self", "10.0.0.1:5701");
 
   private final Fences fences = new Fences();
   private Roster roster = new Roster();
   private long now;
 
-  private static final class Fences implements Attendance {
+  private static final class Fences implements FenceLiveness {
     final Map<Integer, Set<Integer>> present = new HashMap<>();
-    Finding finding = Finding.UNKNOWN;
+    Presence finding = Presence.UNKNOWN;
 
     @Override
     public void signAs(Set<Integer> marks) {}
@@ -38,7 +37,7 @@ class RosterTest {
     }
 
     @Override
-    public Finding find(List<Claim> claims) {
+    public Presence find(List<Claim> claims) {
       return finding;
     }
 
@@ -46,10 +45,11 @@ class RosterTest {
     public void recount() {}
   }
 
-  private static Notice notice(
+  private static NodeAnnouncement notice(
       int tag, long serial, String address, boolean fenced, boolean leaving) {
     Claim claim = new Claim(tag, "db:5432", "id", 10, fenced, 0, List.of(77), List.of(), 1);
-    return new Notice(tag, serial, "other", address, List.of(claim), new JsonObject(), leaving);
+    return new NodeAnnouncement(
+        tag, serial, "other", address, List.of(claim), new JsonObject(), leaving);
   }
 
   private void hear(boolean fenced) {
@@ -79,11 +79,11 @@ class RosterTest {
   @Test
   void aNodeIsDownOnceItHasBeenOffTheFenceForAWhileAndUntilItShowsThereAgain() {
     hear(true);
-    fences.finding = Attendance.Finding.VANISHED;
+    fences.finding = FenceLiveness.Presence.VANISHED;
     assertThat(after(6)).containsExactly("other LOST");
     assertThat(roster.isUndecided(now)).isTrue();
     assertThat(after(1)).containsExactly("other DEAD");
-    fences.finding = Attendance.Finding.UNKNOWN;
+    fences.finding = FenceLiveness.Presence.UNKNOWN;
     assertThat(after(3600)).containsExactly("other DEAD");
     fences.present.put(2, Set.of());
     assertThat(after(1)).containsExactly("other LOST");
@@ -92,7 +92,7 @@ class RosterTest {
   @Test
   void aNodeThatHadNoFenceIsNotMissedThere() {
     hear(false);
-    fences.finding = Attendance.Finding.VANISHED;
+    fences.finding = FenceLiveness.Presence.VANISHED;
     assertThat(after(60)).containsExactly("other LOST");
   }
 
@@ -105,7 +105,7 @@ class RosterTest {
     Stream.of(1, 2).forEach(answer -> roster.listed(Set.of()));
     assertThat(after(60)).containsExactly("other LOST");
     fences.present.clear();
-    fences.finding = Attendance.Finding.VANISHED;
+    fences.finding = FenceLiveness.Presence.VANISHED;
     assertThat(after(3)).isEmpty();
   }
 

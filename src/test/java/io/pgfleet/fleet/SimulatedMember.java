@@ -17,7 +17,7 @@ import java.util.function.Function;
 import java.util.function.Supplier;
 
 /** The real rollout code of one process, with a made-up network, disk and pool around it. */
-final class SimulatedMember implements Peers, Site {
+final class SimulatedMember implements Peers, RolloutTarget {
   /**
    * What outlives the processes: their disks, the cuts between them, and the newest generation that
    * has served.

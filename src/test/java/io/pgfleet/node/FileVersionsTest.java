@@ -33,11 +33,11 @@ class FileVersionsTest {
             history.size() + 1, "", author + "@n", history.size() + 1, List.of(), content(value)));
   }
 
-  private FileVersions.Verdict see(
+  private FileVersions.Comparison see(
       FileVersions node, int value, long writtenAt, boolean everyoneHasIt) {
-    FileVersions.Verdict verdict =
+    FileVersions.Comparison verdict =
         node.judge(content(value).settingsDigest(), history, writtenAt, everyoneHasIt);
-    if (verdict == FileVersions.Verdict.PUSH) {
+    if (verdict == FileVersions.Comparison.PUSH) {
       push(value, FileVersions.AUTHOR);
       node.settle(content(value).settingsDigest(), history.size());
     }
@@ -90,8 +90,8 @@ class FileVersionsTest {
   @Test
   void aFileThatChangedWhileEveryNodeWasStoppedIsPushedAndAnOldOneIsNot() {
     see(startedWith(1), 2, 0, true);
-    assertThat(see(startedWith(1), 1, 0, true)).isEqualTo(FileVersions.Verdict.KNOWN);
-    assertThat(see(startedWith(3), 3, 100, false)).isEqualTo(FileVersions.Verdict.KNOWN);
-    assertThat(see(startedWith(3), 3, 100, true)).isEqualTo(FileVersions.Verdict.PUSH);
+    assertThat(see(startedWith(1), 1, 0, true)).isEqualTo(FileVersions.Comparison.KNOWN);
+    assertThat(see(startedWith(3), 3, 100, false)).isEqualTo(FileVersions.Comparison.KNOWN);
+    assertThat(see(startedWith(3), 3, 100, true)).isEqualTo(FileVersions.Comparison.PUSH);
   }
 }

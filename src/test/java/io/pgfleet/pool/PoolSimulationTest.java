@@ -142,8 +142,8 @@ class PoolSimulationTest {
       } else if (dice < 970) {
         any(
             node.connections,
-            each -> each.open && each.standing() != Slot.Standing.MOVING,
-            each -> each.close(CloseReason.SERVER_CRASHED.closure()));
+            each -> each.open && each.status() != Slot.Status.MOVING,
+            each -> each.close(CloseReason.SERVER_CRASHED.closeCause()));
       } else if (dice < 980) {
         any(node.connections, each -> true, each -> each.diesInTransit = true);
       } else if (dice < 990) {
@@ -212,7 +212,7 @@ class PoolSimulationTest {
         assertThat(node.pools.limits.room(pool))
             .as("room")
             .isEqualTo(mostInAll - node.connections.size());
-        own.forEach(each -> assertThat(each.berth.held).as("held").isEqualTo(own.size()));
+        own.forEach(each -> assertThat(each.endpoint.held).as("held").isEqualTo(own.size()));
         Stream.of(pool.lanes).forEach(lane -> checkCounts(lane, own));
         List<Client> members = clients.stream().filter(each -> each.lane.pool() == pool).toList();
         assertThat(members).filteredOn(each -> each.waiting).hasSize(pool.waiting());

@@ -65,7 +65,7 @@ class PoolVerticleTest {
         on(
             vertx,
             () ->
-                IntStream.range(0, Pools.MOST_POOLS)
+                IntStream.range(0, Pools.MAX_POOLS)
                     .mapToObj(n -> node.client("user" + n, 0).lane.pool())
                     .toList());
     await().until(() -> settled(vertx, () -> vertx.deploymentIDs().size() == pools.size()));

@@ -24,7 +24,7 @@ import java.util.stream.Stream;
 /**
  * A node's pools without sockets or threads. Tasks run when the test says, on a clock of its own.
  */
-final class SimulatedPools implements Pools.Loops, Budget.Timing {
+final class SimulatedPools implements Pools.Loops, Budget.Clock {
   final Pools pools;
   final Loop control = new Loop();
   final List<Loop> lanes;
@@ -115,7 +115,7 @@ final class SimulatedPools implements Pools.Loops, Budget.Timing {
     }
 
     @Override
-    protected void refuse(Closure why) {
+    protected void refuse(CloseCause why) {
       assertThat(waiting).as("only a waiter is refused").isTrue();
       waiting = false;
     }
@@ -129,7 +129,7 @@ final class SimulatedPools implements Pools.Loops, Budget.Timing {
     /** Whether its server closes it while it is between two loops. */
     boolean diesInTransit;
 
-    private Connection(Slot.Order order) {
+    private Connection(Slot.OpenRequest order) {
       super(order);
     }
 
@@ -143,8 +143,8 @@ final class SimulatedPools implements Pools.Loops, Budget.Timing {
           .execute(
               () -> {
                 if (serverDown) {
-                  failed(CloseReason.CONNECT_FAILED.closure(), false);
-                  close(CloseReason.CONNECT_FAILED.closure());
+                  failed(CloseReason.CONNECT_FAILED.closeCause(), false);
+                  close(CloseReason.CONNECT_FAILED.closeCause());
                 } else {
                   open = true;
                   opened(++pids);
@@ -153,8 +153,8 @@ final class SimulatedPools implements Pools.Loops, Budget.Timing {
     }
 
     @Override
-    protected void close(Closure why) {
-      if (standing() != Standing.CLOSING) {
+    protected void close(CloseCause why) {
+      if (status() != Status.CLOSING) {
         open = false;
         withdraw();
         if (client != null) {
@@ -171,7 +171,7 @@ final class SimulatedPools implements Pools.Loops, Budget.Timing {
     }
 
     @Override
-    protected void sever(Closure why) {
+    protected void sever(CloseCause why) {
       close(why);
     }
 
@@ -182,7 +182,7 @@ final class SimulatedPools implements Pools.Loops, Budget.Timing {
           .execute(
               () -> {
                 if (diesInTransit) {
-                  close(CloseReason.SERVER_CRASHED.closure());
+                  close(CloseReason.SERVER_CRASHED.closeCause());
                 }
                 arrived.run();
               });
@@ -206,10 +206,10 @@ final class SimulatedPools implements Pools.Loops, Budget.Timing {
             changed -> {});
     DnsCache dns =
         new DnsCache(name -> Future.failedFuture("no names"), this::nanoTime, changed -> {});
-    Dialer dialer =
-        new Dialer() {
+    ConnectionFactory connectionFactory =
+        new ConnectionFactory() {
           @Override
-          public Slot create(Slot.Order order) {
+          public Slot create(Slot.OpenRequest order) {
             Connection connection = new Connection(order);
             connections.add(connection);
             return connection;
@@ -224,7 +224,7 @@ final class SimulatedPools implements Pools.Loops, Budget.Timing {
             this,
             new Budget(1, this, health::lease),
             new Endpoints(dns, health, null),
-            key -> dialer);
+            key -> connectionFactory);
   }
 
   private Config configWith(Map<String, String> applications) {

@@ -11,7 +11,7 @@ import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.SessionState;
 import io.pgfleet.memory.MemoryAccount;
 import io.pgfleet.memory.MemoryHolder;
-import io.pgfleet.parameters.Dialect;
+import io.pgfleet.parameters.LiteralSettings;
 import io.pgfleet.parameters.Parameters;
 import io.pgfleet.parameters.ServerParameters;
 import io.pgfleet.sql.SqlFindings;
@@ -68,26 +68,29 @@ class LinearScanTest {
   @Test
   void aChainOfExecutesIsWalkedOnce() {
     Config config = Config.of("test", List.of());
-    ProtocolState talk =
+    ProtocolState protocol =
         new ProtocolState(
             null,
-            LinkTerms.of(config, PoolMode.TRANSACTION, SessionState.TRACK),
+            RelaySettings.of(config, PoolMode.TRANSACTION, SessionState.TRACK),
             new ServerParameters(config),
             new CatalogWatch(() -> {}, 0));
-    talk.link(
-        new ClientState(
+    protocol.link(
+        new SessionData(
             Parameters.NONE, Parameters.NONE, new MemoryHolder(MemoryAccount.NODE, null)));
     StatementKey key = StatementKey.of(new byte[0], new byte[2], null, null);
     for (int n = 0; n < 9000; n++) {
-      talk.session.statements.put(
+      protocol.session.statements.put(
           new StatementName("s" + n),
           new ClientStatement(
-              key, scan(n == 0 ? "deallocate x" : "execute s" + (n - 1)), false, Dialect.DEFAULT));
+              key,
+              scan(n == 0 ? "deallocate x" : "execute s" + (n - 1)),
+              false,
+              LiteralSettings.DEFAULT));
     }
     SqlFindings unfolded =
         assertTimeoutPreemptively(
-            GENEROUS, () -> talk.placer.unfold(scan("execute s8999;".repeat(70_000))));
+            GENEROUS, () -> protocol.placer.unfold(scan("execute s8999;".repeat(70_000))));
     assertThat(unfolded.commands()).hasSize(9000 + 70_000);
-    talk.session.end();
+    protocol.session.end();
   }
 }

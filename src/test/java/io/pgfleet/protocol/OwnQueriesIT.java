@@ -28,7 +28,7 @@ class OwnQueriesIT {
     SERVER.admin("postgres", "create role loader superuser; grant loader to bob");
   }
 
-  private void start(String setup) {
+  private void start(String loaded) {
     SERVER.admin(
         database,
         """
@@ -36,7 +36,7 @@ class OwnQueriesIT {
         create function quiet() returns int language plpgsql as 'begin return 1; end';
         create function set_tenant() returns void language plpgsql as 'begin set app.tenant = 42; end';
         """
-            + setup);
+            + loaded);
     node =
         Pooler.start(
             "[databases]\none = %1$s pool_size=1 max_db_connections=1\ntwo = %1$s pool_size=2"

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.netty.buffer.Unpooled;
-import io.pgfleet.sql.Hazard;
+import io.pgfleet.sql.SessionStateKind;
 import io.pgfleet.sql.ShapeWriterTest;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.sql.SqlScan;
@@ -29,7 +29,7 @@ public final class SqlScanFuzz {
       for (String inert : quotings(text, escapes)) {
         assertThat(scan(REUSED, "select " + inert, escapes)).isEqualTo(SqlFindings.NONE);
         SqlFindings after = scan(REUSED, "select " + inert + "; listen bell", escapes);
-        assertThat(after.suspects()).containsExactly(Hazard.LISTEN);
+        assertThat(after.suspects()).containsExactly(SessionStateKind.LISTEN);
         assertThat(after.channels()).containsExactly("bell");
         if (!inert.startsWith("\"")) {
           assertThat(ShapeWriterTest.shape("select " + inert + " as a", escapes, true))

@@ -611,10 +611,10 @@ class UserCodeIT {
         "select make_statement() | prepare",
         "select seed() | random_seed"
       })
-  void underRejectHiddenStateIsNamedAndCleaned(String sql, String hazard) {
+  void underRejectHiddenStateIsNamedAndCleaned(String sql, String kind) {
     try (Wire a = Wire.open(node, "rejecting")) {
       assertThat(a.query(sql)).endsWith("E 0A000", "Z I");
-      assertThat(a.lastError()).contains("does not allow: " + hazard);
+      assertThat(a.lastError()).contains("does not allow: " + kind);
       assertThat(a.value("select '<' || coalesce(current_setting('app.secret', true), '')"))
           .isEqualTo("<");
       assertThat(a.query("execute hidden")).contains("E 26000");

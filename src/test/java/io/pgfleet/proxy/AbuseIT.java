@@ -41,7 +41,7 @@ class AbuseIT {
   private static final String DATABASE = SERVER.newDatabase();
   private static final String MEMORY =
       "-Xmx64m -XX:MaxDirectMemorySize=64m -XX:TieredStopAtLevel=1";
-  private static final int MOST_CLIENTS = 200;
+  private static final int MAX_CLIENTS = 200;
   private static final int RUBBISH_PORT = Scratch.port();
   private static Pooler node;
   private static Load healthy;
@@ -64,7 +64,7 @@ other = %1$s pool_size=4
 rubbish = host=127.0.0.1 port=%2$d
 * = host=127.0.0.1 port=%4$d
 """
-                    .formatted(SERVER.entry(DATABASE), RUBBISH_PORT, MOST_CLIENTS, SERVER.port()))
+                    .formatted(SERVER.entry(DATABASE), RUBBISH_PORT, MAX_CLIENTS, SERVER.port()))
             .java(MEMORY)
             .start();
     healthy = new Load().add(2, node, "alice", "select pg_sleep(0.01)").awaitRounds(10);
@@ -165,10 +165,10 @@ rubbish = host=127.0.0.1 port=%2$d
 
   @Test
   void tenTimesMaxClientConnAreRefused() {
-    IntStream.range(0, MOST_CLIENTS - 2).forEach(n -> kept(Wire.open(node, "other")));
+    IntStream.range(0, MAX_CLIENTS - 2).forEach(n -> kept(Wire.open(node, "other")));
     List<Wire> excess =
         Stream.generate(() -> kept(new Wire(node)).write(Wire.startup(Wire.V3_0, "app", "alice")))
-            .limit(9 * MOST_CLIENTS)
+            .limit(9 * MAX_CLIENTS)
             .toList();
     assertThat(excess)
         .allSatisfy(
@@ -251,7 +251,8 @@ rubbish = host=127.0.0.1 port=%2$d
   @Slow
   @Test
   void aServerThatSendsRubbishCostsOnlyItsOwnClients() throws IOException {
-    byte[] welcome = new Script().message('R', 0).message('K', 1, 2).message('Z', 'I').bytes();
+    byte[] loginParameters =
+        new Script().message('R', 0).message('K', 1, 2).message('Z', 'I').bytes();
     try (ServerSocket server =
         new ServerSocket(RUBBISH_PORT, 50, InetAddress.getLoopbackAddress())) {
       Unchecked.async(
@@ -267,7 +268,7 @@ rubbish = host=127.0.0.1 port=%2$d
                     .getOutputStream()
                     .write(
                         Script.body(
-                            random.nextBoolean() ? welcome : new byte[0],
+                            random.nextBoolean() ? loginParameters : new byte[0],
                             "ZDRE1T".charAt(random.nextInt(6)),
                             random.nextInt(60),
                             noise));

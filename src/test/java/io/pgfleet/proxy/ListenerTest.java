@@ -9,7 +9,7 @@ import io.pgfleet.fixture.Endpoint;
 import io.pgfleet.fixture.Scratch;
 import io.pgfleet.fixture.Script;
 import io.pgfleet.fixture.Wire;
-import io.pgfleet.proxy.server.Setup;
+import io.pgfleet.proxy.server.LoadedConfig;
 import io.vertx.core.Vertx;
 import io.vertx.junit5.VertxExtension;
 import java.util.List;
@@ -39,8 +39,8 @@ class ListenerTest {
     listener.listen(io.vertx.core.net.SocketAddress.inetSocketAddress(port, "127.0.0.1")).await();
   }
 
-  private static Setup setup(String key, String value) {
-    return Setup.of(
+  private static LoadedConfig setup(String key, String value) {
+    return LoadedConfig.of(
         Config.of("test", List.of(new Assignment(Section.PGBOUNCER, key, value, "test"))),
         Map.of());
   }
@@ -58,12 +58,12 @@ class ListenerTest {
   void itServesItsClientsUntilItIsUndeployedAndThenCountsNone(Vertx vertx) {
     try (Wire client = Wire.open(endpoint, "pgbouncer")) {
       assertThat(client.query("ECHO")).containsExactly("C ECHO", "Z I");
-      assertThat(proxy.headcount().total()).isOne();
+      assertThat(proxy.clientLimits().total()).isOne();
 
       vertx.undeploy(deployment).await();
 
       assertThat(client.untilClosed()).endsWith("closed");
-      assertThat(proxy.headcount().total()).isZero();
+      assertThat(proxy.clientLimits().total()).isZero();
     }
   }
 }

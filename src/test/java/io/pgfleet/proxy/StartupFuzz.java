@@ -8,8 +8,8 @@ import io.pgfleet.config.Config;
 import io.pgfleet.config.Section;
 import io.pgfleet.proxy.server.StartupParameters;
 import io.pgfleet.wire.Frames;
-import io.pgfleet.wire.Opening;
 import io.pgfleet.wire.ProtocolException;
+import io.pgfleet.wire.StartupPacket;
 import java.util.List;
 
 /**
@@ -24,8 +24,8 @@ public final class StartupFuzz {
 
   public static void fuzzerTestOneInput(byte[] input) {
     try {
-      if (Opening.take(Unpooled.buffer().writeInt(input.length + 4).writeBytes(input))
-          instanceof Opening.Startup startup) {
+      if (StartupPacket.take(Unpooled.buffer().writeInt(input.length + 4).writeBytes(input))
+          instanceof StartupPacket.Startup startup) {
         StartupParameters read = StartupParameters.read(startup, CONFIG, user -> false, "peer");
         assertThat(Frames.raw(read.user())).isNotEmpty().hasSizeLessThan(64);
         assertThat(startup.parameters().get("user")).startsWith(Frames.raw(read.user()));

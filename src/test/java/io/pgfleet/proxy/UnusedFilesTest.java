@@ -3,14 +3,14 @@ package io.pgfleet.proxy;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.pgfleet.auth.Caller;
+import io.pgfleet.auth.LoginAttempt;
 import io.pgfleet.config.AuthType;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.IniFile;
 import io.pgfleet.fixture.Authority;
 import io.pgfleet.fixture.Scratch;
-import io.pgfleet.proxy.server.Setup;
+import io.pgfleet.proxy.server.LoadedConfig;
 import io.pgfleet.tls.ServerTls;
 import java.net.InetAddress;
 import java.util.List;
@@ -25,20 +25,20 @@ class UnusedFilesTest {
   private static final String CLIENT_TLS =
       "client_tls_sslmode = require\n" + new Authority().issue("localhost").settings("client");
 
-  private static Setup read(String lines) {
+  private static LoadedConfig read(String lines) {
     String file = Scratch.file("[pgbouncer]\n" + lines).toString();
-    return Setup.of(Config.of(file, IniFile.read(file)), Map.of());
+    return LoadedConfig.of(Config.of(file, IniFile.read(file)), Map.of());
   }
 
-  private static String hba(String rules) {
-    return "auth_type = hba\nauth_hba_file = " + Scratch.file(rules) + "\n";
+  private static String hba(String poolSettings) {
+    return "auth_type = hba\nauth_hba_file = " + Scratch.file(poolSettings) + "\n";
   }
 
-  private static AuthType methodOnLoopback(Setup setup) {
+  private static AuthType methodOnLoopback(LoadedConfig loaded) {
     InetAddress loopback = InetAddress.getLoopbackAddress();
-    return setup
+    return loaded
         .access()
-        .method(new Caller("alice", "app", false, loopback, name -> false, Set.of(), null))
+        .method(new LoginAttempt("alice", "app", false, loopback, name -> false, Set.of(), null))
         .type();
   }
 
@@ -51,9 +51,9 @@ class UnusedFilesTest {
         "server_tls_cert_file = /missing\nserver_tls_key_file = /missing"
       })
   void aMissingFileIsAWarning(String lines) {
-    Setup setup = read(lines);
-    assertThat(setup.warnings()).singleElement().asString().contains(":2: ", "no such file");
-    assertThat(ServerTls.forHealth(setup.config(), List.of(), refusal -> {}).getKeyCertOptions())
+    LoadedConfig loaded = read(lines);
+    assertThat(loaded.warnings()).singleElement().asString().contains(":2: ", "no such file");
+    assertThat(ServerTls.forHealth(loaded.config(), List.of(), refusal -> {}).getKeyCertOptions())
         .isNull();
   }
 
@@ -81,8 +81,8 @@ class UnusedFilesTest {
 
   @Test
   void aReloadMayNotLoseAFileButMayGoOnWithoutOne() {
-    Setup with = read("auth_file = " + Scratch.file("\"alice\" \"x\""));
-    Setup without = read("auth_file = /missing");
+    LoadedConfig with = read("auth_file = " + Scratch.file("\"alice\" \"x\""));
+    LoadedConfig without = read("auth_file = /missing");
     assertThatThrownBy(() -> with.next(without.config(), Map.of()))
         .hasMessageContaining("no such file");
     assertThat(without.next(without.config(), Map.of()).warnings()).hasSize(1);
@@ -119,7 +119,7 @@ class UnusedFilesTest {
   @Test
   void anAddressWithBitsBeyondItsMaskIsNeverTrustedAndStillRejected() {
     String rest = "\nhost all all all md5";
-    Setup trusting = read(hba("host all all 127.0.0.1/8 trust" + rest));
+    LoadedConfig trusting = read(hba("host all all 127.0.0.1/8 trust" + rest));
     assertThat(methodOnLoopback(trusting)).isEqualTo(AuthType.MD5);
     assertThat(trusting.warnings()).singleElement().asString().contains("127.0.0.0");
     assertThat(methodOnLoopback(read(hba("host all all 127.0.0.1/8 reject" + rest))))

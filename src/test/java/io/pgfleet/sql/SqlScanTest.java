@@ -25,7 +25,7 @@ class SqlScanTest {
       })
   void anUpdateOfPgSettingsIsASetHoweverItIsSpelled(String table) {
     assertThat(scan("update " + table + " set setting = '1MB' where name = 'work_mem'").suspects())
-        .containsExactly(Hazard.SET);
+        .containsExactly(SessionStateKind.SET);
   }
 
   @Test

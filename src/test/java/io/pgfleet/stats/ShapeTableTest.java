@@ -30,7 +30,7 @@ class ShapeTableTest {
       run("select c" + i, 10);
       run("often", 10);
     }
-    assertThat(rows()).hasSizeLessThanOrEqualTo(ShapeTable.MOST_ROWS + 1);
+    assertThat(rows()).hasSizeLessThanOrEqualTo(ShapeTable.MAX_ROWS + 1);
     assertThat(rows())
         .extracting(QueryTotals::query, QueryTotals::calls)
         .contains(tuple("heavy once", 1L), tuple("often", 50_000L));

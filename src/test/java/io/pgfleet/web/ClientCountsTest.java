@@ -11,7 +11,7 @@ class ClientCountsTest {
   @Test
   void namesThatClientsChooseAreBoundedAndNoClientIsLost() {
     List<JsonObject> rows =
-        ClientCounts.count(
+        ClientCountRows.count(
             IntStream.range(0, 6000)
                 .mapToObj(n -> JsonObject.of("application_name", "a" + n % 3000))
                 .toList());

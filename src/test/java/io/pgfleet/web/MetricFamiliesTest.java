@@ -2,7 +2,7 @@ package io.pgfleet.web;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.pgfleet.stats.Span;
+import io.pgfleet.stats.LatencyKind;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
@@ -58,6 +58,7 @@ class MetricFamiliesTest {
         List.of("maxwait", "maxwait_us", "wait_time", "xact_time", "pool_size", "plan_errors")) {
       row.put(column, n * 12_345_678L);
     }
-    return row.put("healthy", n % 2 == 0 ? null : 1L).put(Span.WAIT.name() + n % Span.BUCKETS, 3L);
+    return row.put("healthy", n % 2 == 0 ? null : 1L)
+        .put(LatencyKind.WAIT.name() + n % LatencyKind.BUCKETS, 3L);
   }
 }

@@ -17,7 +17,7 @@ import java.util.TreeMap;
  * in a list, and bounds nothing.
  */
 final class JsonLogEncoder extends EncoderBase<ILoggingEvent> {
-  private static final int MOST_FIELD_CHARACTERS = 1024;
+  private static final int MAX_FIELD_CHARACTERS = 1024;
   private static final long PID = ProcessHandle.current().pid();
   private static final DateTimeFormatter TIME =
       DateTimeFormatter.ofPattern("yyyy-MM-dd'T'HH:mm:ss.SSSX", Locale.US).withZone(ZoneOffset.UTC);
@@ -35,7 +35,7 @@ final class JsonLogEncoder extends EncoderBase<ILoggingEvent> {
       if (argument instanceof LogFields some) {
         new TreeMap<>(some.fields())
             .forEach(
-                (name, value) -> object.put(name, LogLine.printable(value, MOST_FIELD_CHARACTERS)));
+                (name, value) -> object.put(name, LogLine.printable(value, MAX_FIELD_CHARACTERS)));
       }
     }
     return (object.encode() + "\n").getBytes(UTF_8);

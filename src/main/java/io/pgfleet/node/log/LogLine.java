@@ -19,7 +19,7 @@ record LogLine(Instant time, Level level, String text) {
       DateTimeFormatter.ofPattern("yyyy-MM-dd HH:mm:ss.SSS zzz", Locale.US)
           .withZone(ZoneId.systemDefault());
   private static final Pattern CONTROL = Pattern.compile("[\\p{Cc}\\p{Zl}\\p{Zp}]");
-  private static final int MOST_CHARACTERS = 8192;
+  private static final int MAX_CHARACTERS = 8192;
   private static final String PID = " [" + ProcessHandle.current().pid() + "] ";
 
   static LogLine of(ILoggingEvent event) {
@@ -28,7 +28,7 @@ record LogLine(Instant time, Level level, String text) {
             + (event.getThrowableProxy() == null
                 ? ""
                 : ": " + ThrowableProxyUtil.asString(event.getThrowableProxy()));
-    return new LogLine(event.getInstant(), event.getLevel(), printable(message, MOST_CHARACTERS));
+    return new LogLine(event.getInstant(), event.getLevel(), printable(message, MAX_CHARACTERS));
   }
 
   /** A name that a client chose must not start a line of its own, or steer a terminal. */

@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  * opens its file on the caller's thread, which a pipe with no reader would hold for ever.
  */
 final class LogQueue {
-  private static final int MOST_BYTES = 1 << 20;
+  private static final int MAX_BYTES = 1 << 20;
 
   /** While the queue never empties, drops are reported this often. */
   private static final long REPORT_NANOS = TimeUnit.SECONDS.toNanos(1);
@@ -82,7 +82,7 @@ final class LogQueue {
   }
 
   synchronized void add(byte[] line) {
-    if (closed || bytes + line.length > MOST_BYTES) {
+    if (closed || bytes + line.length > MAX_BYTES) {
       drop(1, TOO_SLOW);
     } else {
       lines.add(line);

@@ -30,7 +30,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class LogWriter extends UnsynchronizedAppenderBase<ILoggingEvent> {
   /** How long a place may take to open, or to take its last lines. */
-  private static final long PATIENCE_NANOS = TimeUnit.SECONDS.toNanos(2);
+  private static final long TIMEOUT_NANOS = TimeUnit.SECONDS.toNanos(2);
 
   /** Where lines go; null for a place that is not in use. */
   private record Queues(
@@ -75,7 +75,7 @@ final class LogWriter extends UnsynchronizedAppenderBase<ILoggingEvent> {
       fileName = name;
       syslogCommand = command;
     } finally {
-      long deadline = System.nanoTime() + PATIENCE_NANOS;
+      long deadline = System.nanoTime() + TIMEOUT_NANOS;
       Stream.of(before.file, before.syslog, file, syslog)
           .filter(Objects::nonNull)
           .filter(queue -> !queue.equals(queues.file) && !queue.equals(queues.syslog))
@@ -85,7 +85,7 @@ final class LogWriter extends UnsynchronizedAppenderBase<ILoggingEvent> {
 
   private void awaitOpen(LogQueue queue, Config config, Setting<?> setting, String trouble) {
     try {
-      queue.open().get(PATIENCE_NANOS, TimeUnit.NANOSECONDS);
+      queue.open().get(TIMEOUT_NANOS, TimeUnit.NANOSECONDS);
     } catch (ExecutionException e) {
       throw config.error(setting, trouble + Causes.of(e));
     } catch (TimeoutException e) {
@@ -174,7 +174,7 @@ final class LogWriter extends UnsynchronizedAppenderBase<ILoggingEvent> {
 
   /** The queues drain at the same time, so they share one deadline. */
   void flush() {
-    long deadline = System.nanoTime() + PATIENCE_NANOS;
+    long deadline = System.nanoTime() + TIMEOUT_NANOS;
     Queues now = queues;
     Stream.of(standardError, now.file, now.syslog)
         .filter(Objects::nonNull)

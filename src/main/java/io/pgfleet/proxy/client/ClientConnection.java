@@ -15,13 +15,13 @@ import io.pgfleet.net.ConnectionLabel;
 import io.pgfleet.net.ConnectionLog;
 import io.pgfleet.net.Failures;
 import io.pgfleet.net.Sockets;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Closure;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.proxy.server.Replication;
 import io.pgfleet.proxy.server.SocketView;
 import io.pgfleet.proxy.server.SocketViews;
-import io.pgfleet.wire.Report;
+import io.pgfleet.wire.ErrorOrNotice;
 import java.net.InetSocketAddress;
 import org.jspecify.annotations.Nullable;
 
@@ -131,10 +131,10 @@ public final class ClientConnection implements BufferedSocket.Handler {
   /** Counts the client as logged in; if it is one too many, dismisses it and gives false. */
   public boolean countIn(@Nullable Database entry, boolean exempt) {
     CloseReason objection =
-        proxy().headcount().enter(proxy().config(), entry, database, user, exempt);
+        proxy().clientLimits().enter(proxy().config(), entry, database, user, exempt);
     counted = objection == null;
     if (objection != null) {
-      close(objection.closure());
+      close(objection.closeCause());
     }
     loop.loggingIn.remove(this);
     return counted;
@@ -174,7 +174,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
   }
 
   @Override
-  public void broke(Closure why) {
+  public void broke(CloseCause why) {
     close(why);
   }
 
@@ -193,8 +193,8 @@ public final class ClientConnection implements BufferedSocket.Handler {
   }
 
   /** The one way out. */
-  public void close(Closure why) {
-    Report report = why.report();
+  public void close(CloseCause why) {
+    ErrorOrNotice report = why.report();
     if (gone) {
       return;
     }
@@ -202,7 +202,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
     hold(0);
     Config config = proxy().config();
     ConnectionLog.closing(config, this::label, why.text(), connectedAtMillis);
-    proxy().incidents().count("client", why.reason(), !counted, report != null);
+    proxy().disconnectCounters().count("client", why.reason(), !counted, report != null);
     if (report != null && phase().canTell()) {
       report.withSeverity("FATAL").write(socket.buffer());
       if (config.get(Settings.LOG_POOLER_ERRORS)) {
@@ -213,7 +213,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
     loop.connections.remove(this);
     loop.loggingIn.remove(this);
     if (counted) {
-      proxy().headcount().leave(database, user);
+      proxy().clientLimits().leave(database, user);
     }
     socket.read(true);
     socket.close();
@@ -221,7 +221,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
 
   /** Closes a client that has waited in vain, and tells it how its pool stands. */
   public void giveUp(CloseReason timeout, Pool pool) {
-    Closure why = timeout.closure();
+    CloseCause why = timeout.closeCause();
     close(why.telling(why.error().withDetail(pool.describe())));
   }
 
@@ -236,7 +236,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
 
   public @Nullable Runnable loginOverdue(Timeouts.Cache timeouts, long now) {
     return now - connectedAt > timeouts.of("").login()
-        ? () -> close(CloseReason.CLIENT_LOGIN_TIMEOUT.closure())
+        ? () -> close(CloseReason.CLIENT_LOGIN_TIMEOUT.closeCause())
         : null;
   }
 

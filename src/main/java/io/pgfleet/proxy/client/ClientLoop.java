@@ -8,8 +8,8 @@ import io.pgfleet.endpoint.Address;
 import io.pgfleet.net.BufferedSocket;
 import io.pgfleet.net.SocketLimit;
 import io.pgfleet.net.Sockets;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Closure;
 import io.pgfleet.protocol.ShapeScanner;
 import io.pgfleet.proxy.server.ServerContext;
 import io.pgfleet.proxy.server.ServerLoop;
@@ -40,7 +40,7 @@ import org.jspecify.annotations.Nullable;
 /** One event loop's connections, and its way to the network. It belongs to a listener verticle. */
 public final class ClientLoop implements ServerLoop {
   /** Connections that may be logging in on one loop; past that the oldest is closed. */
-  private static final int MOST_LOGGING_IN = 4096;
+  private static final int MAX_LOGGING_IN = 4096;
 
   private static final int FEW_LOGGING_IN = 8;
 
@@ -85,7 +85,7 @@ public final class ClientLoop implements ServerLoop {
 
   /** Takes a new client, whose connection begins in the phase that the function makes. */
   public void accept(NetSocket accepted, Function<ClientConnection, ClientPhase> firstPhase) {
-    if (loggingIn.size() >= MOST_LOGGING_IN) {
+    if (loggingIn.size() >= MAX_LOGGING_IN) {
       loggingIn
           .iterator()
           .next()
@@ -95,7 +95,7 @@ public final class ClientLoop implements ServerLoop {
       loggingIn.stream()
           .limit(Math.min(2, Math.max(0, loggingIn.size() - FEW_LOGGING_IN)))
           .toList()
-          .forEach(slow -> slow.close(CloseReason.OUT_OF_DESCRIPTORS.closure()));
+          .forEach(slow -> slow.close(CloseReason.OUT_OF_DESCRIPTORS.closeCause()));
     }
     ClientConnection connection =
         new ClientConnection(this, Sockets.take(accepted, proxy.config()));
@@ -103,7 +103,7 @@ public final class ClientLoop implements ServerLoop {
     loggingIn.add(connection);
     connection.enter(firstPhase.apply(connection));
     if (SocketLimit.isOutOfSockets()) {
-      connection.close(CloseReason.OUT_OF_DESCRIPTORS.closure());
+      connection.close(CloseReason.OUT_OF_DESCRIPTORS.closeCause());
     }
   }
 
@@ -161,11 +161,11 @@ public final class ClientLoop implements ServerLoop {
     return connections.stream().map(connection -> connection.phase().view()).toList();
   }
 
-  public List<Long> disconnect(Predicate<SocketView> which, Closure why) {
+  public List<Long> disconnect(Predicate<SocketView> which, CloseCause why) {
     return close(connection -> which.test(connection.phase().view()), why);
   }
 
-  public List<Long> disconnectApplication(String name, Closure why) {
+  public List<Long> disconnectApplication(String name, CloseCause why) {
     return close(
         connection ->
             connection.phase() instanceof PooledClient client
@@ -175,7 +175,7 @@ public final class ClientLoop implements ServerLoop {
   }
 
   /** Those without a server go first, or one of them would get the server that another leaves. */
-  private List<Long> close(Predicate<ClientConnection> which, Closure why) {
+  private List<Long> close(Predicate<ClientConnection> which, CloseCause why) {
     List<ClientConnection> chosen = connections.stream().filter(which).toList();
     chosen.stream()
         .filter(connection -> connection.phase().view().link() == 0)
@@ -186,10 +186,10 @@ public final class ClientLoop implements ServerLoop {
   }
 
   /** Those that are already on their way out count first. */
-  public void retire(AtomicInteger left, Closure why) {
+  public void retire(AtomicInteger left, CloseCause why) {
     List<PooledClient> clients =
         clients(database -> true).stream()
-            .sorted(Comparator.comparing(client -> !client.link.isRetiring()))
+            .sorted(Comparator.comparing(client -> !client.link.isClosingGracefully()))
             .toList();
     for (int i = 0; i < clients.size() && left.getAndDecrement() > 0; i++) {
       clients.get(i).retire(why);

@@ -1,9 +1,9 @@
 package io.pgfleet.proxy.client;
 
-import io.pgfleet.pool.Closure;
-import io.pgfleet.protocol.Conversation;
-import io.pgfleet.protocol.Session;
-import io.pgfleet.wire.Report;
+import io.pgfleet.pool.CloseCause;
+import io.pgfleet.protocol.ClientSession;
+import io.pgfleet.protocol.ServerProtocol;
+import io.pgfleet.wire.ErrorOrNotice;
 import java.util.HashSet;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
@@ -13,16 +13,16 @@ final class ClientNotifications {
   /**
    * How long a transaction waits for a listening connection, whose slot it may itself be holding.
    */
-  private static final long PATIENCE_NANOS = TimeUnit.SECONDS.toNanos(1);
+  private static final long LISTENER_TIMEOUT_NANOS = TimeUnit.SECONDS.toNanos(1);
 
-  private static final Report LATE =
-      Report.of(
+  private static final ErrorOrNotice LATE =
+      ErrorOrNotice.of(
           "WARNING",
           "01000",
           "the pooler has no connection to listen on yet, so this LISTEN takes effect at the ReadyForQuery after its commit");
 
   private final PooledClient client;
-  private final Session session;
+  private final ClientSession session;
   private final Subscription subscription;
 
   /** Whether the listener has caught up since the client's next request arrived. */
@@ -33,7 +33,7 @@ final class ClientNotifications {
    */
   private boolean listening;
 
-  ClientNotifications(PooledClient client, Session session, NotificationListener listener) {
+  ClientNotifications(PooledClient client, ClientSession session, NotificationListener listener) {
     this.client = client;
     this.session = session;
     subscription = new Subscription(client, listener);
@@ -49,7 +49,9 @@ final class ClientNotifications {
   }
 
   boolean hasWaitedEnough(long now) {
-    return pendingFor(now) > PATIENCE_NANOS && !listening && !session.expectedChannels().isEmpty();
+    return pendingFor(now) > LISTENER_TIMEOUT_NANOS
+        && !listening
+        && !session.expectedChannels().isEmpty();
   }
 
   void deliver() {
@@ -77,11 +79,11 @@ final class ClientNotifications {
         wanted,
         () -> {
           listening = !wanted.isEmpty();
-          Conversation linked = client.link.conversation();
+          ServerProtocol linked = client.link.protocol();
           if (linked != null && linked.isListenUncommitted()) {
             subscription.drop(session.expectedChannels()::contains);
           }
-          if (linked == null || linked.awaitsThemBeforeReady()) {
+          if (linked == null || linked.awaitsNotificationsBeforeReady()) {
             subscription.deliver(session, true);
           }
           current = linked == null;
@@ -90,7 +92,7 @@ final class ClientNotifications {
   }
 
   private void goOn() {
-    Conversation linked = client.link.conversation();
+    ServerProtocol linked = client.link.protocol();
     if (linked != null) {
       linked.notificationsCaughtUp();
       client.link.readServer();
@@ -138,7 +140,7 @@ final class ClientNotifications {
   }
 
   /** A client that may have missed a notification is better off knowing. */
-  void deafened(Closure why) {
+  void deafened(CloseCause why) {
     if (listening || session.expectedChannels().isEmpty()) {
       client.connection().close(why);
     } else {

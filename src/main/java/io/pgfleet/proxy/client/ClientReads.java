@@ -7,28 +7,28 @@ import io.pgfleet.catalog.CatalogWatch;
 import io.pgfleet.catalog.Reach;
 import io.pgfleet.net.BufferedSocket;
 import io.pgfleet.parameters.Parameters;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Closure;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.StandbyRoutes;
 import io.pgfleet.pool.Waiter;
+import io.pgfleet.protocol.ClientSession;
 import io.pgfleet.protocol.PlainRead;
-import io.pgfleet.protocol.Reader;
-import io.pgfleet.protocol.Session;
+import io.pgfleet.protocol.PlainReadClient;
+import io.pgfleet.proxy.server.PoolServers;
 import io.pgfleet.proxy.server.ServerConnection;
-import io.pgfleet.proxy.server.ServerFactory;
 import io.pgfleet.stats.ApplicationTotals;
 import io.pgfleet.stats.ReadEvent;
 import io.pgfleet.stats.ReadVerdict;
 import io.pgfleet.stats.StayReason;
-import io.pgfleet.wire.Outbox;
+import io.pgfleet.wire.MessageSink;
 import java.time.Duration;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** One client's present request, if that is a plain read, from the queue to its reply. */
-final class ClientReads implements Reader {
+final class ClientReads implements PlainReadClient {
   /** A server's backends do not all end at once, and a second try must not meet the next to go. */
   private static final Duration RETRY_PAUSE = Duration.ofMillis(100);
 
@@ -41,7 +41,7 @@ final class ClientReads implements Reader {
   /** The SQLSTATE with which a standby ends a connection that is in the way of its replay. */
   private static final String RECOVERY_CONFLICT = "40001";
 
-  private enum Standing {
+  private enum ReadStatus {
     ORDINARY,
     PLAIN,
     /** It has been taken back, and waits behind no other read again. */
@@ -51,10 +51,10 @@ final class ClientReads implements Reader {
   }
 
   final PooledClient client;
-  private final Session session;
+  private final ClientSession session;
   private final PoolMembership membership;
   private final PlainRead read;
-  private Standing standing = Standing.ORDINARY;
+  private ReadStatus status = ReadStatus.ORDINARY;
   private @Nullable ReadBatch batch;
   private java.util.concurrent.@Nullable Future<?> pause;
   private @Nullable LostRead lost;
@@ -70,7 +70,7 @@ final class ClientReads implements Reader {
   /** Whether the request is plain by its text, and the catalog could not judge it. */
   private boolean awaitsCatalog;
 
-  ClientReads(PooledClient client, Session session, PoolMembership membership) {
+  ClientReads(PooledClient client, ClientSession session, PoolMembership membership) {
     this.client = client;
     this.session = session;
     this.membership = membership;
@@ -92,7 +92,7 @@ final class ClientReads implements Reader {
   }
 
   @Override
-  public Outbox outbox() {
+  public MessageSink outbox() {
     return socket();
   }
 
@@ -114,7 +114,7 @@ final class ClientReads implements Reader {
   /** Says whether its request now waits for a standby, and not for the primary. */
   boolean tryStandby(long now) {
     StandbyRoutes routes = membership.pool().standbyRoutes();
-    if (routes == null || standing != Standing.PLAIN || awaitsCatalog) {
+    if (routes == null || status != ReadStatus.PLAIN || awaitsCatalog) {
       return false;
     }
     if (standby == null) {
@@ -155,18 +155,19 @@ final class ClientReads implements Reader {
    */
   boolean examine(boolean listens, long now) {
     Pool pool = membership.pool();
-    standing = Standing.ORDINARY;
+    status = ReadStatus.ORDINARY;
     awayNanos = 0;
     awaitsCatalog = false;
-    if (!ServerFactory.readTerms(pool).hasUse() && pool.standbyRoutes() == null) {
+    if (!PoolServers.readSettings(pool).hasUse() && pool.standbyRoutes() == null) {
       return true;
     }
-    ReadVerdict verdict = read.examine(request(), ServerFactory.of(pool).terms(pool.rules()));
-    if (verdict == ReadVerdict.PLAIN && (listens || client.link.isRetiring())) {
+    ReadVerdict verdict =
+        read.examine(request(), PoolServers.of(pool).relaySettings(pool.settings()));
+    if (verdict == ReadVerdict.PLAIN && (listens || client.link.isClosingGracefully())) {
       verdict = ReadVerdict.CLIENT_STATE;
     }
     if (verdict == ReadVerdict.PLAIN) {
-      CatalogWatch watch = ServerFactory.of(pool).catalog();
+      CatalogWatch watch = PoolServers.of(pool).catalog();
       Reach reach = read.reachIn(watch == null ? null : watch.current(now));
       // Reads that standbys serve would otherwise never bring a check about.
       awaitsCatalog =
@@ -175,7 +176,7 @@ final class ClientReads implements Reader {
       verdict = awaitsCatalog ? verdict : reach.verdict();
     }
     if (verdict == ReadVerdict.PLAIN) {
-      standing = Standing.PLAIN;
+      status = ReadStatus.PLAIN;
     } else if (verdict != null && verdict != ReadVerdict.NO_READ) {
       membership.lane().counters().reads.count(verdict);
     }
@@ -205,7 +206,7 @@ final class ClientReads implements Reader {
     awaitsCatalog = false;
     ReadVerdict verdict = reachOn(server, now).verdict();
     if (verdict != ReadVerdict.PLAIN) {
-      standing = Standing.ORDINARY;
+      status = ReadStatus.ORDINARY;
       membership.lane().counters().reads.count(verdict);
     }
     return tryStandby(now);
@@ -214,20 +215,20 @@ final class ClientReads implements Reader {
   /** Whether its request is to run as a plain read on the server that it has been given. */
   boolean suits(ServerConnection server, long now) {
     return isPlainFor(server, now)
-        && (ServerFactory.readTerms(membership.pool()).retries() || server.lane().hasWaiters());
+        && (PoolServers.readSettings(membership.pool()).retries() || server.lane().hasWaiters());
   }
 
   boolean mayFollow(ServerConnection server, long now) {
-    return standing == Standing.PLAIN
+    return status == ReadStatus.PLAIN
         && (onStandby ? requireNonNull(standby).mayUse(server) : isPlainFor(server, now));
   }
 
   /** News of a promotion reaches a client only in the ordinary way. */
   private boolean isPlainFor(ServerConnection server, long now) {
-    return standing != Standing.ORDINARY
+    return status != ReadStatus.ORDINARY
         && isPlainByCatalogOf(server, now)
-        && read.knowsRole(server.conversation().parameters().isHotStandby())
-        && ServerFactory.readTerms(membership.pool()).hasUse();
+        && read.knowsRole(server.protocol().parameters().isHotStandby())
+        && PoolServers.readSettings(membership.pool()).hasUse();
   }
 
   /** It has left the queue, without a connection of its own. */
@@ -249,14 +250,14 @@ final class ClientReads implements Reader {
   /** Says whether the client has more to see to. */
   boolean answered(long nanos, long now) {
     batch = null;
-    standing = Standing.ORDINARY;
+    status = ReadStatus.ORDINARY;
     onStandby = false;
     ApplicationTotals totals = client.usage.totals();
     totals.transactions++;
     totals.held += nanos;
     client.unlinked(now);
     socket().tidy();
-    return request().isReadable() || client.link.isRetiring() || !socket().isReading();
+    return request().isReadable() || client.link.isClosingGracefully() || !socket().isReading();
   }
 
   void ranFor(long nanos) {
@@ -264,13 +265,13 @@ final class ClientReads implements Reader {
   }
 
   void takeBack() {
-    standing = standing == Standing.PLAIN ? Standing.TAKEN_BACK : standing;
+    status = status == ReadStatus.PLAIN ? ReadStatus.TAKEN_BACK : status;
     requeue();
   }
 
   /** What a standby cannot answer, the primary may. */
   void runOrdinarily() {
-    standing = onStandby ? Standing.TAKEN_BACK : Standing.ORDINARY;
+    status = onStandby ? ReadStatus.TAKEN_BACK : ReadStatus.ORDINARY;
     requeue();
   }
 
@@ -299,14 +300,14 @@ final class ClientReads implements Reader {
    * @param repeatable whether the client has had none of the reply
    * @param ranNanos how long the server was at this read
    */
-  void serverLost(ServerConnection server, Closure why, boolean repeatable, long ranNanos) {
+  void serverLost(ServerConnection server, CloseCause why, boolean repeatable, long ranNanos) {
     batch = null;
     String code = why.error().code();
     boolean retries =
         onStandby
             || (repeatable
-                && standing != Standing.RETRIED
-                && ServerFactory.readTerms(membership.pool()).retries());
+                && status != ReadStatus.RETRIED
+                && PoolServers.readSettings(membership.pool()).retries());
     if (!retries || code.equals(TRANSACTION_TIMEOUT)) {
       client.connection().close(why);
     } else if (ranNanos <= BRIEF_NANOS || code.equals(RECOVERY_CONFLICT)) {
@@ -333,7 +334,7 @@ final class ClientReads implements Reader {
       takeBack();
       return;
     }
-    standing = Standing.RETRIED;
+    status = ReadStatus.RETRIED;
     membership.lane().counters().reads.count(ReadEvent.RETRIED);
     pause = client.connection().loop.after(RETRY_PAUSE, this::requeue);
   }
@@ -406,7 +407,7 @@ final class ClientReads implements Reader {
         ? null
         : () -> {
           if (batch != null && sentAt == timed) {
-            client.connection().close(timeout.closure());
+            client.connection().close(timeout.closeCause());
           }
         };
   }

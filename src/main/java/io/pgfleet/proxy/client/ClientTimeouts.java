@@ -2,15 +2,15 @@ package io.pgfleet.proxy.client;
 
 import io.pgfleet.pool.CloseReason;
 import io.pgfleet.pool.Pool;
-import io.pgfleet.wire.Report;
+import io.pgfleet.wire.ErrorOrNotice;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Finds what is to be done about the timeouts of a pool's client; each gives null if nothing is.
  */
 final class ClientTimeouts {
-  static final Report QUEUED =
-      Report.of(
+  static final ErrorOrNotice QUEUED =
+      ErrorOrNotice.of(
           "NOTICE",
           "00000",
           "No server connection available in postgres backend, client being queued");
@@ -20,7 +20,7 @@ final class ClientTimeouts {
   static @Nullable Runnable awaitingListener(
       PooledClient client, ClientNotifications awaited, Pool pool, Timeouts timeouts, long now) {
     ClientConnection connection = client.connection();
-    if (client.link.conversation() != null && awaited.hasWaitedEnough(now)) {
+    if (client.link.protocol() != null && awaited.hasWaitedEnough(now)) {
       return () -> connection.attempt(awaited::stopWaiting);
     }
     return awaited.pendingFor(now) > timeouts.waiting()
@@ -44,6 +44,6 @@ final class ClientTimeouts {
   static @Nullable Runnable afterSocketClosed(PooledClient client) {
     ClientConnection connection = client.connection();
     boolean working = connection.socket.inbox().isReadable() && client.link.isUnderWay();
-    return working ? null : () -> connection.close(CloseReason.CLIENT_EOF.closure().silent());
+    return working ? null : () -> connection.close(CloseReason.CLIENT_EOF.closeCause().silent());
   }
 }

@@ -6,14 +6,14 @@ import io.pgfleet.parameters.Parameters;
 import io.pgfleet.pool.Lane;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Waiter;
-import io.pgfleet.protocol.Conversation;
-import io.pgfleet.protocol.Session;
-import io.pgfleet.protocol.Timing;
+import io.pgfleet.protocol.ClientSession;
+import io.pgfleet.protocol.ServerProtocol;
+import io.pgfleet.protocol.TransactionTiming;
 import io.pgfleet.proxy.server.ServerConnection;
 import io.pgfleet.stats.ApplicationKey;
 import io.pgfleet.stats.ApplicationTotals;
 import io.pgfleet.stats.Counters;
-import io.pgfleet.stats.Span;
+import io.pgfleet.stats.LatencyKind;
 import io.pgfleet.stats.Stat;
 import io.pgfleet.wire.Frames;
 import org.apache.commons.lang3.StringUtils;
@@ -22,10 +22,10 @@ import org.jspecify.annotations.Nullable;
 /** Which application a client is of, and what it uses of its pool in that name. */
 public final class ClientUsage {
   /** What PostgreSQL keeps of a name. */
-  private static final int MOST_NAME_BYTES = 63;
+  private static final int MAX_NAME_BYTES = 63;
 
   private final ClientConnection connection;
-  private final Session session;
+  private final ClientSession session;
   private final PoolMembership membership;
   private @Nullable Parameters parameters;
   private @Nullable Pool pool;
@@ -40,7 +40,7 @@ public final class ClientUsage {
   /** A request that returns to the queue keeps its place, so its waiter's time is then older. */
   private long queuedAt;
 
-  ClientUsage(ClientConnection connection, Session session, PoolMembership membership) {
+  ClientUsage(ClientConnection connection, ClientSession session, PoolMembership membership) {
     this.connection = connection;
     this.membership = membership;
     this.session = session;
@@ -68,12 +68,12 @@ public final class ClientUsage {
   private String name() {
     String name = requireNonNullElse(session.parameters().get("application_name"), "");
     String asked = requireNonNullElse(session.startup().get("application_name"), "");
-    String whole = name.length() >= MOST_NAME_BYTES && asked.startsWith(name) ? asked : name;
+    String whole = name.length() >= MAX_NAME_BYTES && asked.startsWith(name) ? asked : name;
     String host = " - " + connection.address();
     return Frames.text(
         StringUtils.left(
             whole.endsWith(host) ? whole.substring(0, whole.length() - host.length()) : whole,
-            MOST_NAME_BYTES));
+            MAX_NAME_BYTES));
   }
 
   /** Before it asks for a server. */
@@ -115,7 +115,7 @@ public final class ClientUsage {
   void served(long waited, long now) {
     Counters counters = membership.lane().counters();
     counters.add(Stat.WAIT_NANOS, waited);
-    counters.observe(Span.WAIT, waited, now);
+    counters.observe(LatencyKind.WAIT, waited, now);
     waited(waited);
   }
 
@@ -129,7 +129,7 @@ public final class ClientUsage {
   }
 
   private static void addUse(Link link, ApplicationTotals sum, long now) {
-    Conversation linked = link.conversation();
+    ServerProtocol linked = link.protocol();
     if (linked != null) {
       sum.transactions += linked.timing().transactions();
       sum.idleInTransaction += linked.timing().allIdleInTransaction(now);
@@ -173,15 +173,15 @@ public final class ClientUsage {
           ran,
           ran,
           ran,
-          reading.server().conversation().statement());
+          reading.server().protocol().statement());
     }
     Link link = client.link;
     ServerConnection server = link.held();
     if (server == null) {
       return null;
     }
-    Conversation linked = link.conversation();
-    Timing timing = linked == null ? new Timing() : linked.timing();
+    ServerProtocol linked = link.protocol();
+    TransactionTiming timing = linked == null ? new TransactionTiming() : linked.timing();
     String doing = "active";
     if (linked != null && link.isRelaying() && linked.isQuiet()) {
       doing =

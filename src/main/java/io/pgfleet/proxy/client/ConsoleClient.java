@@ -17,8 +17,8 @@ import org.jspecify.annotations.Nullable;
 
 /** A client of the {@code pgbouncer} database. It sends simple queries, one at a time. */
 public final class ConsoleClient implements ClientPhase {
-  private static final int MOST_QUERY_BYTES = 8 << 20;
-  private static final int MOST_CLIENTS = 1000;
+  private static final int MAX_QUERY_BYTES = 8 << 20;
+  private static final int MAX_CLIENTS = 1000;
   private static final Map<String, String> PARAMETERS =
       Map.of(
           "server_version",
@@ -57,11 +57,11 @@ public final class ConsoleClient implements ClientPhase {
             Frames.text(startup.parameters().getOrDefault("application_name", "")));
     if (client.role() == null) {
       connection.close(CloseReason.LOGIN_REFUSED.saying("not allowed"));
-    } else if (connection.proxy().headcount().ofDatabase(Database.CONSOLE) >= MOST_CLIENTS
+    } else if (connection.proxy().clientLimits().ofDatabase(Database.CONSOLE) >= MAX_CLIENTS
         && !ownUser) {
       connection.close(
           CloseReason.LIMIT_REACHED.saying(
-              "too many console clients: the limit is " + MOST_CLIENTS));
+              "too many console clients: the limit is " + MAX_CLIENTS));
     } else if (connection.countIn(null, ownUser)) {
       connection.enter(client);
       connection.hold(client.application.length());
@@ -74,14 +74,14 @@ public final class ConsoleClient implements ClientPhase {
   }
 
   /** Asked for each command, so that a reload takes rights away at once. */
-  private Desk.@Nullable Role role() {
+  private ConsoleHandler.@Nullable Role role() {
     Config config = connection.proxy().config();
     if (ownUser || config.get(Settings.ADMIN_USERS).contains(connection.user)) {
-      return Desk.Role.ADMIN;
+      return ConsoleHandler.Role.ADMIN;
     }
     return config.get(Settings.STATS_USERS).contains(connection.user)
             || config.get(Settings.AUTH_TYPE) == AuthType.ANY
-        ? Desk.Role.STATS
+        ? ConsoleHandler.Role.STATS
         : null;
   }
 
@@ -90,13 +90,13 @@ public final class ConsoleClient implements ClientPhase {
     boolean busy = answering || !connection.socket.isWritable();
     connection.socket.read(
         !busy || connection.socket.inbox().readableBytes() < ClientConnection.READ_AHEAD);
-    Message message = busy ? null : Frames.take(connection.socket.inbox(), MOST_QUERY_BYTES);
+    Message message = busy ? null : Frames.take(connection.socket.inbox(), MAX_QUERY_BYTES);
     if (message == null) {
       return;
     }
-    Desk.Role role = role();
+    ConsoleHandler.Role role = role();
     if (message.type() == Frontend.TERMINATE) {
-      connection.close(CloseReason.CLIENT_CLOSE_REQUEST.closure().silent());
+      connection.close(CloseReason.CLIENT_CLOSE_REQUEST.closeCause().silent());
     } else if (message.type() != Frontend.QUERY) {
       connection.close(
           CloseReason.PROTOCOL_VIOLATION.saying(
@@ -111,7 +111,7 @@ public final class ConsoleClient implements ClientPhase {
       requestAt = System.nanoTime();
       connection
           .proxy()
-          .desk()
+          .consoleHandler()
           .answer(Frames.readText(message.body()), connection.user, role, connection.address())
           .thenAcceptAsync(this::answered, connection.loop);
     }

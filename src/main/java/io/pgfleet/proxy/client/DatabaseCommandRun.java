@@ -18,12 +18,12 @@ import java.time.Duration;
 final class DatabaseCommandRun {
   private static final Duration FIRST_PAUSE = Duration.ofMillis(30);
   private static final Duration LAST_PAUSE = Duration.ofMillis(240);
-  private static final Duration MOST_HOLD = Duration.ofSeconds(2);
+  private static final Duration MAX_HOLD = Duration.ofSeconds(2);
 
   /** A client that has just left may not have been seen to. */
   private static final Duration HOLD_WHILE_IN_USE = Duration.ofMillis(200);
 
-  private static final Duration MOST_TIME = Duration.ofSeconds(30);
+  private static final Duration MAX_TIME = Duration.ofSeconds(30);
 
   private enum State {
     HOLDING,
@@ -54,7 +54,7 @@ final class DatabaseCommandRun {
     // Now as well as at the end, since the client may connect the moment that it is answered.
     forget(command.created());
     if (isHolding()) {
-      loop.after(MOST_HOLD, this::stopHolding);
+      loop.after(MAX_HOLD, this::stopHolding);
       vacate();
     } else {
       loop.after(pause, this::vacate);
@@ -62,14 +62,17 @@ final class DatabaseCommandRun {
   }
 
   private void vacate() {
-    if (state != State.OVER && !command.wanted().isEmpty() && !hasLasted(MOST_TIME)) {
-      loop.proxy.vacator().vacate(command.wanted(), server, own).thenAcceptAsync(this::asked, loop);
+    if (state != State.OVER && !command.wanted().isEmpty() && !hasLasted(MAX_TIME)) {
+      loop.proxy
+          .idleCloser()
+          .vacate(command.wanted(), server, own)
+          .thenAcceptAsync(this::asked, loop);
     }
   }
 
-  private void asked(DatabaseVacator.Outcome outcome) {
-    if (outcome == DatabaseVacator.Outcome.VACANT
-        || (outcome == DatabaseVacator.Outcome.IN_USE && hasLasted(HOLD_WHILE_IN_USE))) {
+  private void asked(IdleConnectionCloser.Outcome outcome) {
+    if (outcome == IdleConnectionCloser.Outcome.VACANT
+        || (outcome == IdleConnectionCloser.Outcome.IN_USE && hasLasted(HOLD_WHILE_IN_USE))) {
       stopHolding();
     }
     loop.after(pause, this::vacate);
@@ -99,7 +102,7 @@ final class DatabaseCommandRun {
 
   private void forget(String database) {
     if (!database.isEmpty()) {
-      loop.proxy.vacator().forget(database, server);
+      loop.proxy.idleCloser().forget(database, server);
     }
   }
 }

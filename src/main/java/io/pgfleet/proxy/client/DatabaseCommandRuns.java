@@ -8,7 +8,7 @@ import java.util.List;
 /** A client's unanswered {@link DatabaseCommandRun}s, of which a pipeline may have several. */
 final class DatabaseCommandRuns {
   /** The next waits until these are answered. */
-  private static final int MOST_RUNS = 8;
+  private static final int MAX_RUNS = 8;
 
   private final List<DatabaseCommandRun> runs = new ArrayList<>(1);
   private final ClientLoop loop;
@@ -22,7 +22,7 @@ final class DatabaseCommandRuns {
   /** Says whether the command may be sent. One that had to wait is offered again. */
   boolean admit(DatabaseCommand command, ServerConnection linked) {
     if (runs.isEmpty() || !last().command.equals(command)) {
-      if (runs.size() == MOST_RUNS) {
+      if (runs.size() == MAX_RUNS) {
         return false;
       }
       runs.add(new DatabaseCommandRun(command, linked, loop, resumeClient));

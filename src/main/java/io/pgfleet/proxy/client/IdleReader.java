@@ -3,10 +3,10 @@ package io.pgfleet.proxy.client;
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.net.BufferedSocket;
 import io.pgfleet.pool.Pool;
-import io.pgfleet.protocol.Pace;
-import io.pgfleet.protocol.Refusal;
-import io.pgfleet.protocol.Session;
-import io.pgfleet.proxy.server.ServerFactory;
+import io.pgfleet.protocol.CancelledRequestResponder;
+import io.pgfleet.protocol.ClientSession;
+import io.pgfleet.protocol.RequestProgress;
+import io.pgfleet.proxy.server.PoolServers;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import org.jspecify.annotations.Nullable;
@@ -14,15 +14,15 @@ import org.jspecify.annotations.Nullable;
 /** Reads a client that has no server, up to its next request that needs one. */
 final class IdleReader {
   private final BufferedSocket socket;
-  private @Nullable Refusal refusal;
+  private @Nullable CancelledRequestResponder refusal;
 
   IdleReader(BufferedSocket socket) {
     this.socket = socket;
   }
 
   /** The first request in the buffer has been cancelled, and is to be answered here. */
-  void refuseFirst(Session session) {
-    refusal = Refusal.ofCancel(session, socket.inbox());
+  void refuseFirst(ClientSession session) {
+    refusal = CancelledRequestResponder.ofCancel(session, socket.inbox());
   }
 
   boolean isRefusing() {
@@ -30,26 +30,26 @@ final class IdleReader {
   }
 
   /** {@code GO} says that the next message needs a server. */
-  Pace next(Pool pool) {
+  RequestProgress next(Pool pool) {
     ByteBuf in = socket.inbox();
     while (socket.isWritable() && (refusal != null || in.readableBytes() >= Frames.HEADER)) {
-      long mostBytes = ServerFactory.of(pool).terms(pool.rules()).mostBytes();
+      long maxBytes = PoolServers.of(pool).relaySettings(pool.settings()).maxBytes();
       if (refusal != null) {
-        Pace pace = refusal.take(in, socket, mostBytes);
+        RequestProgress progress = refusal.take(in, socket, maxBytes);
         socket.flush();
-        if (pace != Pace.GO) {
-          return pace;
+        if (progress != RequestProgress.CONTINUE) {
+          return progress;
         }
         refusal = null;
       } else if (in.getByte(in.readerIndex()) == Frontend.TERMINATE) {
-        return Pace.LEAVING;
+        return RequestProgress.TERMINATE;
       } else if (Frontend.needsServer(in.getByte(in.readerIndex()))) {
-        Frames.bodyLength(in, mostBytes);
-        return Pace.GO;
+        Frames.bodyLength(in, maxBytes);
+        return RequestProgress.CONTINUE;
       } else {
-        refusal = Refusal.ofStray();
+        refusal = CancelledRequestResponder.ofStray();
       }
     }
-    return Pace.HUNGRY;
+    return RequestProgress.NEED_MORE_BYTES;
   }
 }

@@ -7,22 +7,22 @@ import io.netty.buffer.ByteBufUtil;
 import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.Settings;
 import io.pgfleet.parameters.Parameters;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Closure;
 import io.pgfleet.pool.Lane;
 import io.pgfleet.pool.Pool;
-import io.pgfleet.protocol.Conversation;
-import io.pgfleet.protocol.Inquest;
-import io.pgfleet.protocol.LinkTerms;
-import io.pgfleet.protocol.Pace;
-import io.pgfleet.protocol.Session;
+import io.pgfleet.protocol.ClientSession;
+import io.pgfleet.protocol.RelaySettings;
+import io.pgfleet.protocol.RequestProgress;
+import io.pgfleet.protocol.ServerProtocol;
+import io.pgfleet.protocol.SessionStateQuery;
+import io.pgfleet.proxy.server.PoolServers;
 import io.pgfleet.proxy.server.ServerCleanup;
 import io.pgfleet.proxy.server.ServerConnection;
-import io.pgfleet.proxy.server.ServerFactory;
 import io.pgfleet.proxy.server.ServerPreparation;
 import io.pgfleet.sql.DatabaseCommand;
 import io.pgfleet.stats.Stat;
-import io.pgfleet.wire.Outbox;
+import io.pgfleet.wire.MessageSink;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.TimeUnit;
@@ -43,21 +43,21 @@ public final class Link implements ServerPreparation.Borrower {
     PREPARING,
     RELAYING,
     /** The server is being asked what the client's last transaction left behind. */
-    INQUIRING;
+    QUERYING_STATE;
 
     boolean mayBecome(State next) {
       return switch (next) {
         case NONE -> true;
         case PREPARING -> this == NONE;
         case RELAYING -> this != RELAYING;
-        case INQUIRING -> this == RELAYING;
+        case QUERYING_STATE -> this == RELAYING;
       };
     }
   }
 
   private final PooledClient client;
   private final ClientConnection connection;
-  private final Session session;
+  private final ClientSession session;
   private final Pins pins;
   private State state = State.NONE;
   private @Nullable ServerConnection server;
@@ -70,7 +70,7 @@ public final class Link implements ServerPreparation.Borrower {
   private long repliedAt = System.nanoTime();
 
   /** Set once the client is to be closed between transactions. */
-  private @Nullable Retirement retirement;
+  private @Nullable GracefulClose gracefulClose;
 
   /** What has been taken from the client behind a scrub whose outcome is not yet known. */
   private byte @Nullable [] behindScrub;
@@ -81,7 +81,7 @@ public final class Link implements ServerPreparation.Borrower {
   /** Null until the client sends one. */
   private @Nullable DatabaseCommandRuns databaseCommands;
 
-  Link(PooledClient client, ClientConnection connection, Session session) {
+  Link(PooledClient client, ClientConnection connection, ClientSession session) {
     this.client = client;
     this.connection = connection;
     this.session = session;
@@ -116,28 +116,28 @@ public final class Link implements ServerPreparation.Borrower {
 
   /** Whether a request of the client's is at the server, or is about to be. */
   boolean isUnderWay() {
-    Conversation linked = conversation();
+    ServerProtocol linked = protocol();
     return linked != null
         && (!linked.isQuiet() || (databaseCommands != null && databaseCommands.isHolding()));
   }
 
-  Retirement retirement(Closure why) {
-    if (retirement == null) {
-      retirement = new Retirement(why, System.nanoTime());
+  GracefulClose gracefulClose(CloseCause why) {
+    if (gracefulClose == null) {
+      gracefulClose = new GracefulClose(why, System.nanoTime());
     }
-    return retirement;
+    return gracefulClose;
   }
 
-  public boolean isRetiring() {
-    return retirement != null;
+  public boolean isClosingGracefully() {
+    return gracefulClose != null;
   }
 
   /** For a client between transactions. Says whether it was closed. */
-  boolean closeIfRetired() {
-    if (retirement == null || !retirement.isDue(connection.socket.inbox())) {
+  boolean closeIfDue() {
+    if (gracefulClose == null || !gracefulClose.isDue(connection.socket.inbox())) {
       return false;
     }
-    connection.close(retirement.why);
+    connection.close(gracefulClose.why);
     return true;
   }
 
@@ -151,8 +151,8 @@ public final class Link implements ServerPreparation.Borrower {
   }
 
   /** Null unless the client's requests can have reached a server. */
-  public @Nullable Conversation conversation() {
-    return state == State.RELAYING || state == State.INQUIRING ? server().conversation() : null;
+  public @Nullable ServerProtocol protocol() {
+    return state == State.RELAYING || state == State.QUERYING_STATE ? server().protocol() : null;
   }
 
   boolean isPreparing() {
@@ -172,7 +172,7 @@ public final class Link implements ServerPreparation.Borrower {
   @Override
   public long transactionNanos(long now) {
     ServerConnection linked = server;
-    return linked == null ? 0 : linked.conversation().timing().transaction(now);
+    return linked == null ? 0 : linked.protocol().timing().transaction(now);
   }
 
   /** Null without one. */
@@ -196,7 +196,7 @@ public final class Link implements ServerPreparation.Borrower {
   }
 
   @Override
-  public Outbox corrections() {
+  public MessageSink corrections() {
     return connection.socket;
   }
 
@@ -223,20 +223,20 @@ public final class Link implements ServerPreparation.Borrower {
       ReadBatch.of(given).start(client.reads, now);
     } else {
       Pool pool = server().lane().pool();
-      relay(server(), ServerFactory.of(pool).terms(pool.rules()), now);
+      relay(server(), PoolServers.of(pool).relaySettings(pool.settings()), now);
     }
   }
 
   @Override
-  public void rejected(Closure why) {
+  public void rejected(CloseCause why) {
     become(State.NONE, null, System.nanoTime());
     connection.close(why);
   }
 
   /** Starts relaying over a server that has the client's parameters. */
-  void relay(ServerConnection over, LinkTerms terms, long now) {
+  void relay(ServerConnection over, RelaySettings settings, long now) {
     become(State.RELAYING, over, now);
-    mode = terms.mode();
+    mode = settings.mode();
     linkedAt = now;
     Lane lane = over.lane();
     lane.counters().add(Stat.SERVER_ASSIGNMENTS, 1);
@@ -244,20 +244,20 @@ public final class Link implements ServerPreparation.Borrower {
     over.beginRelay();
     over.queries.markUsed();
     over.socket().chargeTo(connection.memory);
-    if (mode == PoolMode.SESSION || lane.pool().rules().alwaysResets()) {
-      over.cleanup.require(ServerCleanup.Step.RESET_QUERY);
+    if (mode == PoolMode.SESSION || lane.pool().settings().alwaysResets()) {
+      over.cleanup.require(ServerCleanup.Task.RESET_QUERY);
     }
-    over.conversation().link(session, connection.socket, terms, lane.counters());
+    over.protocol().link(session, connection.socket, settings, lane.counters());
     connection.socket.flush();
     client.resume(now);
   }
 
   /** Passes on what the client has sent, and says why that stopped. */
-  Pace fromClient(long now) {
+  RequestProgress fromClient(long now) {
     ServerConnection linked = server();
-    if (behindScrub != null && linked.conversation().isScrubbing()) {
+    if (behindScrub != null && linked.protocol().isScrubbing()) {
       connection.readAhead();
-      return Pace.HELD;
+      return RequestProgress.WAIT_FOR_SERVER;
     }
     boolean wanted =
         linked.lane().pool().isSwitching()
@@ -266,28 +266,28 @@ public final class Link implements ServerPreparation.Borrower {
                 : now - linkedAt > TURN_NANOS && linked.isWanted());
     ByteBuf in = connection.socket.inbox();
     int start = in.readerIndex();
-    Pace pace;
+    RequestProgress progress;
     try {
-      pace = linked.conversation().fromClient(in, wanted, now);
+      progress = linked.protocol().fromClient(in, wanted, now);
     } finally {
       linked.socket().flush();
     }
     behindScrub =
-        linked.conversation().isScrubbing()
+        linked.protocol().isScrubbing()
             ? ByteBufUtil.getBytes(in, start, in.readerIndex() - start)
             : null;
-    if (pace == Pace.HELD) {
+    if (progress == RequestProgress.WAIT_FOR_SERVER) {
       connection.readAhead();
     } else {
       connection.socket.read(linked.socket().isWritable());
     }
-    return pace;
+    return progress;
   }
 
   /** Passes on what the server has sent. */
   @Override
   public void fromServer(ByteBuf in) {
-    if (retirement == null) {
+    if (gracefulClose == null) {
       relayReplies(in);
     } else {
       // A driver that reads its last reply and our farewell at once does not send again.
@@ -300,14 +300,14 @@ public final class Link implements ServerPreparation.Borrower {
     long now = System.nanoTime();
     repliedAt = now;
     try {
-      linked.conversation().fromServer(in, now);
+      linked.protocol().fromServer(in, now);
     } finally {
       connection.socket.flush();
     }
-    if (retirement != null) {
-      retirement.replied(linked.conversation().hasRunCommand());
+    if (gracefulClose != null) {
+      gracefulClose.replied(linked.protocol().hasRunCommand());
     }
-    if (databaseCommands != null && !linked.conversation().isWorking()) {
+    if (databaseCommands != null && !linked.protocol().isWorking()) {
       databaseCommands.answered();
     }
     if (!linked.closeIfLeaving()) {
@@ -322,7 +322,9 @@ public final class Link implements ServerPreparation.Borrower {
     if (state == State.RELAYING) {
       server()
           .socket()
-          .read(connection.socket.isWritable() && !server().conversation().awaitsThemBeforeReady());
+          .read(
+              connection.socket.isWritable()
+                  && !server().protocol().awaitsNotificationsBeforeReady());
     }
   }
 
@@ -344,11 +346,11 @@ public final class Link implements ServerPreparation.Borrower {
   /**
    * Why a pinned client must lose its server once it is between transactions; null if it need not.
    */
-  @Nullable Closure reasonToUnpin() {
+  @Nullable CloseCause reasonToUnpin() {
     if (session.pins().isEmpty() || server == null) {
       return null;
     } else if (server.isMisplaced()) {
-      return CloseReason.DATABASE_MOVED.closure();
+      return CloseReason.DATABASE_MOVED.closeCause();
     }
     return server.isPaused()
         ? CloseReason.ADMINISTRATOR_COMMAND.saying(
@@ -358,35 +360,35 @@ public final class Link implements ServerPreparation.Borrower {
 
   /** Gives the server back if the client could as well start again on another. */
   void dropIfUntouched(long now) {
-    if (state == State.RELAYING && !isKept() && server().conversation().isUntouched()) {
+    if (state == State.RELAYING && !isKept() && server().protocol().isUntouched()) {
       drop(now);
     }
   }
 
   void dropIfOver(long now) {
-    if (state != State.RELAYING || !server().conversation().isOver()) {
+    if (state != State.RELAYING || !server().protocol().isOver()) {
       return;
     }
-    if (server().conversation().isSuspect()) {
+    if (server().protocol().mayHaveLeftState()) {
       // A cancel request that is still on its way could hit our question.
       if (server().cancels.inFlight() == 0) {
-        inquire();
+        querySessionState();
       }
     } else if (!isKept()) {
       drop(now);
     }
   }
 
-  private void inquire() {
-    become(State.INQUIRING, server, System.nanoTime());
-    new SessionStateSync(server(), connection, session, this::inquired).begin();
+  private void querySessionState() {
+    become(State.QUERYING_STATE, server, System.nanoTime());
+    new SessionStateSync(server(), connection, session, this::sessionStateKnown).begin();
   }
 
-  private void inquired(Inquest.Verdict verdict) {
+  private void sessionStateKnown(SessionStateQuery.Result verdict) {
     long now = System.nanoTime();
     become(State.RELAYING, server, now);
     server().beginRelay();
-    server().conversation().endInquest();
+    server().protocol().endStateQuery();
     if (connection.isGone()) {
       releaseServer(now);
       return;
@@ -411,7 +413,7 @@ public final class Link implements ServerPreparation.Borrower {
     ServerConnection last = server();
     become(State.NONE, null, now);
     if (!session.pins().isEmpty()) {
-      last.cleanup.require(ServerCleanup.Step.DISCARD_ALL);
+      last.cleanup.require(ServerCleanup.Task.DISCARD_ALL);
     }
     last.release(now);
   }
@@ -424,28 +426,28 @@ public final class Link implements ServerPreparation.Borrower {
       return;
     }
     linked.socket().chargeTo(null);
-    Conversation conversation = linked.conversation();
+    ServerProtocol protocol = linked.protocol();
     if (state == State.PREPARING) {
       linked.heldBy(null);
       become(State.NONE, null, System.nanoTime());
-    } else if (state == State.INQUIRING) {
+    } else if (state == State.QUERYING_STATE) {
       return;
-    } else if (linked.order.owner() != null) {
-      linked.close(CloseReason.REPLICATION_CLIENT_LEFT.closure());
-    } else if (!conversation.isSettled()) {
-      linked.end(CloseReason.CLIENT_LEFT_MID_REQUEST.closure(), !terminated);
-    } else if (conversation.isSuspect() && mode != PoolMode.SESSION) {
-      inquire();
+    } else if (linked.request.owner() != null) {
+      linked.close(CloseReason.REPLICATION_CLIENT_LEFT.closeCause());
+    } else if (!protocol.isSettled()) {
+      linked.end(CloseReason.CLIENT_LEFT_MID_REQUEST.closeCause(), !terminated);
+    } else if (protocol.mayHaveLeftState() && mode != PoolMode.SESSION) {
+      querySessionState();
     } else {
       releaseServer(System.nanoTime());
     }
   }
 
   @Override
-  public void serverLost(Closure why, boolean untouched) {
+  public void serverLost(CloseCause why, boolean untouched) {
     boolean retry = state == State.PREPARING && untouched;
-    if (behindScrub != null && server().conversation().hasFailedScrub()) {
-      server().conversation().voidRequests();
+    if (behindScrub != null && server().protocol().hasFailedScrub()) {
+      server().protocol().voidRequests();
       connection.socket.unread(behindScrub);
       retry = true;
       if (cancelledBehindScrub) {
@@ -453,8 +455,8 @@ public final class Link implements ServerPreparation.Borrower {
       }
     }
     // An error of ours cannot go into the middle of one of the server's messages.
-    Closure told =
-        state == State.PREPARING || server().conversation().canTellClient() ? why : why.silent();
+    CloseCause told =
+        state == State.PREPARING || server().protocol().canTellClient() ? why : why.silent();
     long now = System.nanoTime();
     become(State.NONE, null, now);
     if (!retry) {
@@ -483,16 +485,16 @@ public final class Link implements ServerPreparation.Borrower {
   @Nullable Runnable overdue(Timeouts timeouts, long now) {
     ServerConnection linked = server();
     linked.socket().tick(now);
-    if (reasonToUnpin() != null && linked.conversation().isAtRest()) {
+    if (reasonToUnpin() != null && linked.protocol().isIdle()) {
       return this::resumeClient;
     }
-    CloseReason timeout = timeouts.whileLinked(linked.conversation().timing(), now);
+    CloseReason timeout = timeouts.whileLinked(linked.protocol().timing(), now);
     boolean goes =
-        linked.dueClosure() != null
-            && (linked.order.owner() != null
-                || (linked.conversation().isAtRest()
+        linked.dueCloseCause() != null
+            && (linked.request.owner() != null
+                || (linked.protocol().isIdle()
                     && connection.proxy().config().get(Settings.SERVER_FAST_CLOSE)));
-    Closure why = timeout != null ? timeout.closure() : goes ? linked.dueClosure() : null;
+    CloseCause why = timeout != null ? timeout.closeCause() : goes ? linked.dueCloseCause() : null;
     return why == null
         ? null
         : () -> {

@@ -4,9 +4,9 @@ import io.pgfleet.catalog.CatalogSql;
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.Target;
 import io.pgfleet.endpoint.Address;
-import io.pgfleet.pool.Closure;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.Lane;
-import io.pgfleet.pool.Rules;
+import io.pgfleet.pool.PoolSettings;
 import io.pgfleet.pool.Slot;
 import io.pgfleet.pool.Waiter;
 import io.pgfleet.proxy.server.ServerConnection;
@@ -58,11 +58,13 @@ final class LostRead extends Waiter implements ServerHolder {
     ServerConnection server = (ServerConnection) slot;
     server.heldBy(this);
     server.queries.run(
-        server.conversation().askInTransaction(CatalogSql.SERVER_START),
-        errand -> {
-          if (errand != null) {
+        server.protocol().askInTransaction(CatalogSql.SERVER_START),
+        internalQuery -> {
+          if (internalQuery != null) {
             boolean another =
-                isAnother(server, errand.rows().isEmpty() ? null : errand.rows().get(0).get(0));
+                isAnother(
+                    server,
+                    internalQuery.rows().isEmpty() ? null : internalQuery.rows().get(0).get(0));
             server.release(System.nanoTime());
             finish(another);
           }
@@ -74,22 +76,24 @@ final class LostRead extends Waiter implements ServerHolder {
     if (standby) {
       return server.standbyIdentity.serverStart() != standbyStart;
     } else if (!server.address().toString().equals(address.toString())) {
-      Rules rules = lane.pool().rules();
-      List<String> hosts = rules.database().values().get(Settings.HOST);
-      return rules.target() != Target.ANY || hosts.size() == 1 || !hosts.contains(address.host());
+      PoolSettings poolSettings = lane.pool().settings();
+      List<String> hosts = poolSettings.database().values().get(Settings.HOST);
+      return poolSettings.target() != Target.ANY
+          || hosts.size() == 1
+          || !hosts.contains(address.host());
     }
     return serverStart != null && start != null && !start.equals(serverStart);
   }
 
   @Override
-  public void serverLost(Closure why, boolean untouched) {
+  public void serverLost(CloseCause why, boolean untouched) {
     if (!over) {
       lane.retry(this);
     }
   }
 
   @Override
-  protected void refuse(Closure why) {
+  protected void refuse(CloseCause why) {
     finish(standby);
   }
 

@@ -6,14 +6,14 @@ import static java.util.Objects.requireNonNullElse;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Closure;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Slot;
 import io.pgfleet.pool.Waiter;
-import io.pgfleet.protocol.Inquest;
+import io.pgfleet.protocol.SessionStateQuery;
+import io.pgfleet.proxy.server.PoolServers;
 import io.pgfleet.proxy.server.ServerConnection;
-import io.pgfleet.proxy.server.ServerFactory;
 import io.pgfleet.proxy.server.ServerHolder;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
@@ -38,7 +38,7 @@ final class NotificationListener extends Waiter implements ServerHolder {
   record Request(Set<String> channels, long number) {}
 
   /** A channel's clients, and the same by their loops, for as long as they stay the same. */
-  private static final class Audience {
+  private static final class Subscribers {
     final Set<Subscription> clients = new HashSet<>();
     @Nullable Map<ClientLoop, List<Subscription>> byLoop;
   }
@@ -46,7 +46,7 @@ final class NotificationListener extends Waiter implements ServerHolder {
   private final Pool pool;
   private final ClientLoop home;
   private final Map<Subscription, Set<String>> subscribed = new HashMap<>();
-  private final Map<String, Audience> audiences = new HashMap<>();
+  private final Map<String, Subscribers> audiences = new HashMap<>();
   private final ByteBuf run = Unpooled.buffer();
   private String runChannel = "";
   private Map<Subscription, Request> asked = new HashMap<>();
@@ -64,7 +64,7 @@ final class NotificationListener extends Waiter implements ServerHolder {
   /** The pool's listener. It lives on the loop of the first client that needs it. */
   static NotificationListener of(Pool pool, ClientLoop asking) {
     return (NotificationListener)
-        ServerFactory.of(pool).listener(() -> new NotificationListener(pool, asking));
+        PoolServers.of(pool).listener(() -> new NotificationListener(pool, asking));
   }
 
   /** Sets a client's channels. Any thread may call it. */
@@ -103,9 +103,9 @@ final class NotificationListener extends Waiter implements ServerHolder {
   /** It hears everything in UTF-8. */
   private void listenOn(ServerConnection own) {
     own.queries.markUsed();
-    own.conversation().listen(this::heard);
+    own.protocol().listen(this::heard);
     own.queries.runOrClose(
-        own.conversation().ask("SET client_encoding = 'UTF8'"),
+        own.protocol().ask("SET client_encoding = 'UTF8'"),
         "LISTEN failed",
         () -> {
           busy = false;
@@ -114,13 +114,13 @@ final class NotificationListener extends Waiter implements ServerHolder {
   }
 
   @Override
-  public void serverLost(Closure why, boolean untouched) {
-    end(CloseReason.LISTENER_LOST.closure());
+  public void serverLost(CloseCause why, boolean untouched) {
+    end(CloseReason.LISTENER_LOST.closeCause());
   }
 
   private void watch(ServerConnection own) {
     if (own.equals(server) && own.mustGo()) {
-      own.close(requireNonNullElse(own.dueClosure(), CloseReason.PAUSED.closure()));
+      own.close(requireNonNullElse(own.dueCloseCause(), CloseReason.PAUSED.closeCause()));
     } else if (own.equals(server)) {
       home.after(WATCH, () -> watch(own));
     }
@@ -145,7 +145,7 @@ final class NotificationListener extends Waiter implements ServerHolder {
             .filter(channel -> !audiences.containsKey(channel))
             .collect(Collectors.toSet());
     own.queries.runOrClose(
-        own.conversation().ask(Inquest.commands("LISTEN", added)),
+        own.protocol().ask(SessionStateQuery.commands("LISTEN", added)),
         "LISTEN failed",
         () -> {
           Set<String> unwanted = new HashSet<>();
@@ -158,7 +158,7 @@ final class NotificationListener extends Waiter implements ServerHolder {
             return;
           }
           own.queries.runOrClose(
-              own.conversation().ask(Inquest.commands("UNLISTEN", unwanted)),
+              own.protocol().ask(SessionStateQuery.commands("UNLISTEN", unwanted)),
               "UNLISTEN failed",
               () -> rest(own));
         });
@@ -168,19 +168,19 @@ final class NotificationListener extends Waiter implements ServerHolder {
     Set<String> before = subscribed.getOrDefault(client, Set.of());
     for (String channel : before) {
       if (!request.channels.contains(channel)) {
-        Audience audience = requireNonNull(audiences.get(channel));
-        audience.clients.remove(client);
-        audience.byLoop = null;
-        if (audience.clients.isEmpty()) {
+        Subscribers visibility = requireNonNull(audiences.get(channel));
+        visibility.clients.remove(client);
+        visibility.byLoop = null;
+        if (visibility.clients.isEmpty()) {
           audiences.remove(channel);
           unwanted.add(channel);
         }
       }
     }
     for (String channel : request.channels) {
-      Audience audience = audiences.computeIfAbsent(channel, name -> new Audience());
-      if (audience.clients.add(client)) {
-        audience.byLoop = null;
+      Subscribers visibility = audiences.computeIfAbsent(channel, name -> new Subscribers());
+      if (visibility.clients.add(client)) {
+        visibility.byLoop = null;
       }
     }
     subscribed.compute(client, (same, old) -> request.channels.isEmpty() ? null : request.channels);
@@ -191,7 +191,7 @@ final class NotificationListener extends Waiter implements ServerHolder {
     busy = false;
     if (subscribed.isEmpty() && asked.isEmpty()) {
       stop();
-      own.conversation().listen(null);
+      own.protocol().listen(null);
       own.release(System.nanoTime());
     }
     proceed();
@@ -216,26 +216,26 @@ final class NotificationListener extends Waiter implements ServerHolder {
   }
 
   private void endRun() {
-    Audience audience = audiences.get(runChannel);
-    if (audience != null && run.isReadable()) {
-      if (audience.byLoop == null) {
-        audience.byLoop =
-            audience.clients.stream().collect(Collectors.groupingBy(Subscription::loop));
+    Subscribers visibility = audiences.get(runChannel);
+    if (visibility != null && run.isReadable()) {
+      if (visibility.byLoop == null) {
+        visibility.byLoop =
+            visibility.clients.stream().collect(Collectors.groupingBy(Subscription::loop));
       }
       NotificationRun ended =
-          new NotificationRun(runChannel, ByteBufUtil.getBytes(run), audience.clients.size());
-      audience.byLoop.forEach((loop, clients) -> loop.notifications.add(ended, clients));
+          new NotificationRun(runChannel, ByteBufUtil.getBytes(run), visibility.clients.size());
+      visibility.byLoop.forEach((loop, clients) -> loop.notifications.add(ended, clients));
     }
     run.clear();
   }
 
   @Override
-  protected void refuse(Closure why) {
+  protected void refuse(CloseCause why) {
     end(why);
   }
 
   /** A client that would miss notifications is better off knowing. */
-  private void end(Closure why) {
+  private void end(CloseCause why) {
     endRun();
     Stream.of(subscribed, applying, asked)
         .forEach(clients -> clients.keySet().forEach(client -> client.lose(why)));

@@ -13,7 +13,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
  */
 final class NotificationQueue {
   /** After this many deliveries the loop sees to its sockets. */
-  private static final int MOST_AT_ONCE = 50_000;
+  private static final int MAX_AT_ONCE = 50_000;
 
   private final ClientLoop loop;
   private final Queue<Runnable> entries = new ConcurrentLinkedQueue<>();
@@ -26,12 +26,12 @@ final class NotificationQueue {
   }
 
   /** Any thread may call it. */
-  void add(NotificationRun run, List<Subscription> audience) {
+  void add(NotificationRun run, List<Subscription> visibility) {
     add(
         () -> {
-          audience.forEach(client -> client.hear(run));
-          due.addAll(audience);
-          deliveries += audience.size();
+          visibility.forEach(client -> client.hear(run));
+          due.addAll(visibility);
+          deliveries += visibility.size();
         });
   }
 
@@ -45,7 +45,7 @@ final class NotificationQueue {
 
   private void drain() {
     try {
-      for (deliveries = 0; deliveries < MOST_AT_ONCE && !entries.isEmpty(); deliveries++) {
+      for (deliveries = 0; deliveries < MAX_AT_ONCE && !entries.isEmpty(); deliveries++) {
         entries.remove().run();
       }
       due.forEach(Subscription::wake);

@@ -1,14 +1,14 @@
 package io.pgfleet.proxy.client;
 
 import io.pgfleet.pool.Pool;
-import io.pgfleet.protocol.Session;
+import io.pgfleet.protocol.ClientSession;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Counts one client's reasons to keep its server connection, in its pool and in SHOW HAZARDS. */
 final class Pins {
   private final ClientConnection connection;
-  private List<Hazards.Key> reasons = List.of();
+  private List<SessionStateUsage.Key> reasons = List.of();
 
   /** The pool that counts this client as pinned; null while the client is not pinned. */
   private @Nullable Pool pinnedIn;
@@ -18,7 +18,7 @@ final class Pins {
   }
 
   /** Brings the counts up to date after the server has said what the client has on it. */
-  void update(Session session, Pool pool) {
+  void update(ClientSession session, Pool pool) {
     if (!session.pins().isEmpty() && pinnedIn == null) {
       pinnedIn = pool;
       pool.pin();
@@ -29,7 +29,7 @@ final class Pins {
             .toList());
   }
 
-  private void count(List<Hazards.Key> present) {
+  private void count(List<SessionStateUsage.Key> present) {
     connection.proxy().hazards().pin(present, 1);
     connection.proxy().hazards().pin(reasons, -1);
     reasons = present;

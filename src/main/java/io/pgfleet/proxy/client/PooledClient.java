@@ -13,16 +13,16 @@ import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.SessionState;
 import io.pgfleet.net.BufferedSocket;
 import io.pgfleet.net.Failures;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Closure;
 import io.pgfleet.pool.Lane;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Slot;
 import io.pgfleet.pool.Waiter;
-import io.pgfleet.protocol.Conversation;
-import io.pgfleet.protocol.LinkTerms;
-import io.pgfleet.protocol.Pace;
-import io.pgfleet.protocol.Session;
+import io.pgfleet.protocol.ClientSession;
+import io.pgfleet.protocol.RelaySettings;
+import io.pgfleet.protocol.RequestProgress;
+import io.pgfleet.protocol.ServerProtocol;
 import io.pgfleet.protocol.ShapeSource;
 import io.pgfleet.proxy.server.Replication;
 import io.pgfleet.proxy.server.ServerConnection;
@@ -47,7 +47,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
   final ClientReads reads;
   private final ClientConnection connection;
   private final BufferedSocket socket;
-  private final Session session;
+  private final ClientSession session;
   private final IdleReader idle;
   final PoolMembership membership;
   private final TerminateWatch terminates = new TerminateWatch();
@@ -58,7 +58,11 @@ public final class PooledClient extends Waiter implements ClientPhase {
   private long requestAt = System.nanoTime();
 
   public PooledClient(
-      ClientConnection connection, Config config, Lane lane, Session session, boolean longKey) {
+      ClientConnection connection,
+      Config config,
+      Lane lane,
+      ClientSession session,
+      boolean longKey) {
     this.connection = connection;
     this.session = session;
     socket = connection.socket;
@@ -90,7 +94,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     become(LINKED);
     link.relay(
         own,
-        LinkTerms.of(membership.pool().rules().config(), PoolMode.SESSION, SessionState.OFF),
+        RelaySettings.of(membership.pool().settings().config(), PoolMode.SESSION, SessionState.OFF),
         now);
   }
 
@@ -98,7 +102,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
   public void readable() {
     requestAt = System.nanoTime();
     if (isQueued() && terminates.hasGivenUp(socket.inbox(), requestAt)) {
-      connection.close(CloseReason.CLIENT_GAVE_UP.closure().silent());
+      connection.close(CloseReason.CLIENT_GAVE_UP.closeCause().silent());
     } else {
       advance(requestAt);
     }
@@ -150,9 +154,9 @@ public final class PooledClient extends Waiter implements ClientPhase {
 
   /** Delivers those that are due, unless everything waits for the pool's listener. */
   private boolean awaitsNotifications(ClientNotifications own, long now) {
-    Conversation linked = link.conversation();
+    ServerProtocol linked = link.protocol();
     if (own.pendingFor(now) < 0) {
-      if (linked == null || linked.isAtRest()) {
+      if (linked == null || linked.isIdle()) {
         own.deliver();
       }
       return false;
@@ -175,17 +179,17 @@ public final class PooledClient extends Waiter implements ClientPhase {
   }
 
   private void awaitRequest(long now) {
-    if (!idle.isRefusing() && link.closeIfRetired()) {
+    if (!idle.isRefusing() && link.closeIfDue()) {
       return;
     }
     if (membership.isOutdated() && !changePool()) {
       return;
     }
-    Pace pace = idle.next(membership.pool());
+    RequestProgress progress = idle.next(membership.pool());
     connection.readAhead();
-    if (pace == Pace.LEAVING) {
+    if (progress == RequestProgress.TERMINATE) {
       leave();
-    } else if (pace == Pace.GO
+    } else if (progress == RequestProgress.CONTINUE
         && (notifications == null || notifications.admitRequest())
         && reads.examine(notifications != null, now)) {
       terminates.waiting(socket.inbox(), requestAt);
@@ -205,29 +209,29 @@ public final class PooledClient extends Waiter implements ClientPhase {
   }
 
   private void relay(long now) {
-    Conversation linked = requireNonNull(link.conversation());
+    ServerProtocol linked = requireNonNull(link.protocol());
     if (closeIfUnpinned(linked)) {
       return;
     }
-    if (link.isRetiring() && Retirement.isPing(socket.inbox()) && !isInTransaction()) {
-      link.closeIfRetired();
-    } else if (link.fromClient(now) == Pace.LEAVING && !awaitsLastReply(linked)) {
+    if (link.isClosingGracefully() && GracefulClose.isPing(socket.inbox()) && !isInTransaction()) {
+      link.closeIfDue();
+    } else if (link.fromClient(now) == RequestProgress.TERMINATE && !awaitsLastReply(linked)) {
       leave();
     } else if (linked.awaitsNotifications()) {
       notifications().catchUp();
       awaitsNotifications(notifications(), now);
     } else {
       link.dropIfOver(now);
-      if (link.isRetiring() && state == LINKED && isAtRest()) {
-        link.closeIfRetired();
+      if (link.isClosingGracefully() && state == LINKED && isIdle()) {
+        link.closeIfDue();
       }
     }
   }
 
   /** An idle pinned client would go on using the old database after a move, and block a pause. */
-  private boolean closeIfUnpinned(Conversation linked) {
-    Closure why = link.reasonToUnpin();
-    if (why == null || !link.isRelaying() || !linked.isAtRest() || linked.isSuspect()) {
+  private boolean closeIfUnpinned(ServerProtocol linked) {
+    CloseCause why = link.reasonToUnpin();
+    if (why == null || !link.isRelaying() || !linked.isIdle() || linked.mayHaveLeftState()) {
       return false;
     }
     connection.close(why);
@@ -235,14 +239,14 @@ public final class PooledClient extends Waiter implements ClientPhase {
   }
 
   /** A client that sends Terminate behind its last query may still read the reply. */
-  private boolean awaitsLastReply(Conversation linked) {
+  private boolean awaitsLastReply(ServerProtocol linked) {
     return leaving == Leaving.NOT_YET && linked.owesReady();
   }
 
   @Override
   public void reconfigured() {
     if (membership.isRemoved()) {
-      connection.close(CloseReason.DATABASE_REMOVED.closure());
+      connection.close(CloseReason.DATABASE_REMOVED.closeCause());
     } else if (isWaiting() && !membership.isInRightPool()) {
       stopWaiting();
       resume(System.nanoTime());
@@ -254,7 +258,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     if (!session.channels().isEmpty() || !membership.move()) {
       connection.close(
           (membership.isRemoved() ? CloseReason.DATABASE_REMOVED : CloseReason.DATABASE_CHANGED)
-              .closure());
+              .closeCause());
       return false;
     }
     if (notifications != null) {
@@ -266,23 +270,23 @@ public final class PooledClient extends Waiter implements ClientPhase {
   }
 
   /** Closes it as soon as it is between transactions. */
-  public void retire(Closure why) {
-    link.retirement(why).losePatience();
+  public void retire(CloseCause why) {
+    link.gracefulClose(why).closeAtNextGap();
     resume(System.nanoTime());
   }
 
   /** Closes it when it is least likely to notice. To be called again until it has gone. */
-  public void retirePatiently(Closure why, long patienceNanos, long now) {
-    link.retirement(why).consider(idleSince(now), patienceNanos, now);
+  public void retirePatiently(CloseCause why, long patienceNanos, long now) {
+    link.gracefulClose(why).consider(idleSince(now), patienceNanos, now);
     resume(now);
   }
 
   /** When it last sent or was answered; now, if it is at work. */
   public long idleSince(long now) {
-    return isAtRest() ? link.lastReplyOr(requestAt) : now;
+    return isIdle() ? link.lastReplyOr(requestAt) : now;
   }
 
-  private boolean isAtRest() {
+  private boolean isIdle() {
     return (state == IDLE || !isInTransaction()) && !socket.inbox().isReadable();
   }
 
@@ -293,13 +297,13 @@ public final class PooledClient extends Waiter implements ClientPhase {
   }
 
   private boolean isInTransaction() {
-    Conversation linked = link.conversation();
-    return linked == null || !linked.isAtRest() || link.isUnderWay();
+    ServerProtocol linked = link.protocol();
+    return linked == null || !linked.isIdle() || link.isUnderWay();
   }
 
   private void leave() {
     leaving = Leaving.TERMINATED;
-    connection.close(CloseReason.CLIENT_CLOSE_REQUEST.closure().silent());
+    connection.close(CloseReason.CLIENT_CLOSE_REQUEST.closeCause().silent());
   }
 
   @Override
@@ -319,7 +323,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
   }
 
   @Override
-  protected void refuse(Closure why) {
+  protected void refuse(CloseCause why) {
     usage.waited(usage.presentWait(System.nanoTime()));
     become(IDLE);
     connection.close(why);
@@ -396,7 +400,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
 
   @Override
   public boolean canTell() {
-    Conversation linked = link.conversation();
+    ServerProtocol linked = link.protocol();
     return linked == null ? reads.canTell() : linked.canTellClient();
   }
 
@@ -427,11 +431,11 @@ public final class PooledClient extends Waiter implements ClientPhase {
       return reads.overdue(timeouts, now);
     } else if (leaving == Leaving.SOCKET_CLOSED) {
       return ClientTimeouts.afterSocketClosed(this);
-    } else if (link.conversation() != null) {
+    } else if (link.protocol() != null) {
       return link.overdue(timeouts, now);
     }
     return now - requestAt > timeouts.idle()
-        ? () -> connection.close(CloseReason.CLIENT_IDLE_TIMEOUT.closure())
+        ? () -> connection.close(CloseReason.CLIENT_IDLE_TIMEOUT.closeCause())
         : null;
   }
 

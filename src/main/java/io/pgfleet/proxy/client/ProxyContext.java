@@ -6,11 +6,11 @@ import io.netty.util.concurrent.DefaultThreadFactory;
 import io.pgfleet.auth.CommandOutputs;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.server.CatalogWatches;
-import io.pgfleet.proxy.server.Incidents;
+import io.pgfleet.proxy.server.DisconnectCounters;
 import io.pgfleet.proxy.server.LivenessOptions;
+import io.pgfleet.proxy.server.LoadedConfig;
 import io.pgfleet.proxy.server.ServerContext;
 import io.pgfleet.proxy.server.ServerLoop;
-import io.pgfleet.proxy.server.Setup;
 import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.concurrent.LinkedBlockingQueue;
@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
 /** What the connections of all loops share. Any thread may use it. */
 public final class ProxyContext implements ServerContext {
   /** Logins that may wait for a worker; past that they are refused. */
-  private static final int MOST_QUEUED_WORK = 10_000;
+  private static final int MAX_QUEUED_WORK = 10_000;
 
   private static final int LDAP_THREADS = 16;
 
@@ -43,18 +43,18 @@ public final class ProxyContext implements ServerContext {
   public final Executor directory = workers("ldap", LDAP_THREADS);
 
   private final Cancels cancels;
-  private final Headcount headcount = new Headcount();
-  private final Hazards hazards = new Hazards();
-  private final Incidents incidents = new Incidents();
-  private volatile Setup setup;
+  private final ClientLimits clientLimits = new ClientLimits();
+  private final SessionStateUsage hazards = new SessionStateUsage();
+  private final DisconnectCounters disconnectCounters = new DisconnectCounters();
+  private volatile LoadedConfig loaded;
   private volatile @Nullable Pools pools;
-  private volatile @Nullable Desk desk;
+  private volatile @Nullable ConsoleHandler consoleHandler;
   private volatile boolean closing;
   private volatile long lastWelcomeId = Long.MAX_VALUE;
-  private volatile DatabaseVacator vacator = DatabaseVacator.NONE;
+  private volatile IdleConnectionCloser idleCloser = IdleConnectionCloser.NONE;
 
-  public ProxyContext(Setup setup, int loopCount, Function<ProxyContext, Cancels> cancels) {
-    this.setup = setup;
+  public ProxyContext(LoadedConfig loaded, int loopCount, Function<ProxyContext, Cancels> cancels) {
+    this.loaded = loaded;
     loops = IntStream.range(0, loopCount).mapToObj(index -> new ClientLoop(this, index)).toList();
     this.cancels = cancels.apply(this);
     // Half of the cores at most, so that a storm of logins leaves the rest to queries.
@@ -68,20 +68,20 @@ public final class ProxyContext implements ServerContext {
             threads,
             30,
             TimeUnit.SECONDS,
-            new LinkedBlockingQueue<>(MOST_QUEUED_WORK),
+            new LinkedBlockingQueue<>(MAX_QUEUED_WORK),
             new DefaultThreadFactory(name, true));
     pool.allowCoreThreadTimeOut(true);
     return pool;
   }
 
-  public void serve(Pools nodePools, Desk console) {
+  public void serve(Pools nodePools, ConsoleHandler console) {
     pools = nodePools;
-    desk = console;
+    consoleHandler = console;
   }
 
   @Override
-  public Setup setup() {
-    return setup;
+  public LoadedConfig setup() {
+    return loaded;
   }
 
   @Override
@@ -114,8 +114,8 @@ public final class ProxyContext implements ServerContext {
     return serverDerivation;
   }
 
-  public void configure(Setup next) {
-    setup = next;
+  public void configure(LoadedConfig next) {
+    loaded = next;
     loops.forEach(loop -> loop.execute(loop::reconfigured));
   }
 
@@ -123,25 +123,25 @@ public final class ProxyContext implements ServerContext {
     return cancels;
   }
 
-  public Headcount headcount() {
-    return headcount;
+  public ClientLimits clientLimits() {
+    return clientLimits;
   }
 
-  public Hazards hazards() {
+  public SessionStateUsage hazards() {
     return hazards;
   }
 
   @Override
-  public Incidents incidents() {
-    return incidents;
+  public DisconnectCounters disconnectCounters() {
+    return disconnectCounters;
   }
 
   public Pools pools() {
     return requireNonNull(pools);
   }
 
-  Desk desk() {
-    return requireNonNull(desk);
+  ConsoleHandler consoleHandler() {
+    return requireNonNull(consoleHandler);
   }
 
   public void refuseLogins() {
@@ -157,11 +157,11 @@ public final class ProxyContext implements ServerContext {
     return closing || (connection.remote() == null && connection.id > lastWelcomeId);
   }
 
-  public void vacateBy(DatabaseVacator next) {
-    vacator = next;
+  public void closeIdleBy(IdleConnectionCloser next) {
+    idleCloser = next;
   }
 
-  DatabaseVacator vacator() {
-    return vacator;
+  IdleConnectionCloser idleCloser() {
+    return idleCloser;
   }
 }

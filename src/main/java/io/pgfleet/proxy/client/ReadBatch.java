@@ -2,19 +2,19 @@ package io.pgfleet.proxy.client;
 
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.parameters.Parameters;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Closure;
 import io.pgfleet.pool.Lane;
 import io.pgfleet.pool.Waiter;
 import io.pgfleet.protocol.ReadPipeline;
+import io.pgfleet.proxy.server.PoolServers;
 import io.pgfleet.proxy.server.ServerConnection;
-import io.pgfleet.proxy.server.ServerFactory;
 import io.pgfleet.proxy.server.ServerHolder;
 import io.pgfleet.stats.Counters;
 import io.pgfleet.stats.ReadEvent;
 import io.pgfleet.stats.Shape;
 import io.pgfleet.stats.Stat;
-import io.pgfleet.wire.Report;
+import io.pgfleet.wire.ErrorOrNotice;
 import java.util.ArrayDeque;
 import java.util.List;
 import java.util.Set;
@@ -31,7 +31,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
   private static final long QUICK_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
 
   /** Beyond a round trip, how long reads wait behind one that does not end. */
-  private static final long PATIENCE_NANOS = TimeUnit.MILLISECONDS.toNanos(4);
+  private static final long TAKE_BACK_NANOS = TimeUnit.MILLISECONDS.toNanos(4);
 
   /**
    * How long a read that nobody waits for may run before it is cancelled, which costs a process.
@@ -82,7 +82,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
 
   private ReadBatch(ServerConnection server) {
     this.server = server;
-    pipeline = server.conversation().newPipeline(this);
+    pipeline = server.protocol().newPipeline(this);
     roundTrip = server.openingNanos();
   }
 
@@ -116,11 +116,11 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
     beginNext(now);
     boolean shareable = pipeline.begin(leader.read());
     boolean leads =
-        shareable && lane.hasWaiters() && isFitToShare(leader) && server.dueClosure() == null;
+        shareable && lane.hasWaiters() && isFitToShare(leader) && server.dueCloseCause() == null;
     add(leader);
     if (leads) {
       lane.takeFollowers(
-          leader.waiter(), ServerFactory.readTerms(lane.pool()).depth() - 1, follower, now);
+          leader.waiter(), PoolServers.readSettings(lane.pool()).depth() - 1, follower, now);
     }
     if (pipeline.size() > 1) {
       watch().add(this);
@@ -219,7 +219,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
 
   /** A reply that is streamed could not be taken back if the standby failed in the middle of it. */
   @Override
-  public boolean avoids(@Nullable Report error) {
+  public boolean avoids(@Nullable ErrorOrNotice error) {
     boolean standby =
         server.lane().pool().isOfStandby() && (error == null || !STOPPED.contains(error.code()));
     if (standby && (error == null || error.code().equals(NOT_SUPPORTED))) {
@@ -240,7 +240,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
 
   @Override
   public void streams(ClientReads reader) {
-    pipeline.running().disappointed();
+    pipeline.running().penalize();
     takeBackFollowers();
   }
 
@@ -300,10 +300,10 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
       return;
     }
     if (hasFollowers()) {
-      if (now - since <= roundTrip + PATIENCE_NANOS) {
+      if (now - since <= roundTrip + TAKE_BACK_NANOS) {
         return;
       }
-      pipeline.running().disappointed();
+      pipeline.running().penalize();
       takeBackFollowers();
     }
     if (pipeline.reader(0) != null) {
@@ -362,10 +362,10 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
   }
 
   @Override
-  public void serverLost(Closure why, boolean untouched) {
+  public void serverLost(CloseCause why, boolean untouched) {
     watch().remove(this);
-    Report farewell = server.conversation().farewell();
-    Closure told = farewell == null ? why : why.telling(farewell);
+    ErrorOrNotice fatalError = server.protocol().fatalError();
+    CloseCause told = fatalError == null ? why : why.telling(fatalError);
     // A server that breaks the protocol may do so again.
     boolean repeatable = why.reason() != CloseReason.PROTOCOL_VIOLATION;
     long ran = pipeline.hasStarted() ? System.nanoTime() - since : 0;
@@ -374,9 +374,9 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
       ClientReads reader = pipeline.reader(i);
       if (reader != null) {
         boolean untold = !isStreaming(reader);
-        Closure said = canTell(reader) ? told : told.silent();
+        CloseCause said = canTell(reader) ? told : told.silent();
         pipeline.abandon(i);
-        if (server.conversation().hasFailedScrub()) {
+        if (server.protocol().hasFailedScrub()) {
           reader.takeBack();
         } else {
           reader.serverLost(server, said, repeatable && untold, ran);

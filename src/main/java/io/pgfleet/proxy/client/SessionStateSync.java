@@ -5,14 +5,14 @@ import io.pgfleet.net.BufferedSocket;
 import io.pgfleet.net.ConnectionLog;
 import io.pgfleet.parameters.Parameters;
 import io.pgfleet.parameters.SettingsSql;
-import io.pgfleet.protocol.Errand;
-import io.pgfleet.protocol.Inquest;
-import io.pgfleet.protocol.Session;
+import io.pgfleet.protocol.ClientSession;
+import io.pgfleet.protocol.InternalQuery;
+import io.pgfleet.protocol.SessionStateQuery;
 import io.pgfleet.proxy.server.ServerCleanup;
 import io.pgfleet.proxy.server.ServerConnection;
-import io.pgfleet.sql.Hazard;
+import io.pgfleet.sql.SessionStateKind;
 import io.pgfleet.wire.Backend;
-import io.pgfleet.wire.Report;
+import io.pgfleet.wire.ErrorOrNotice;
 import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -21,15 +21,15 @@ import org.jspecify.annotations.Nullable;
 final class SessionStateSync {
   private final ServerConnection server;
   private final ClientConnection connection;
-  private final Session session;
-  private final Consumer<Inquest.Verdict> done;
+  private final ClientSession session;
+  private final Consumer<SessionStateQuery.Result> done;
 
   /** If the server is lost, {@code done} is never called. */
   SessionStateSync(
       ServerConnection server,
       ClientConnection connection,
-      Session session,
-      Consumer<Inquest.Verdict> done) {
+      ClientSession session,
+      Consumer<SessionStateQuery.Result> done) {
     this.server = server;
     this.connection = connection;
     this.session = session;
@@ -37,8 +37,8 @@ final class SessionStateSync {
   }
 
   void begin() {
-    server.conversation().beginInquest();
-    if (server.conversation().needsCatalog()) {
+    server.protocol().beginStateQuery();
+    if (server.protocol().needsCatalog()) {
       server.catalog.run(true, this::ask);
     } else {
       ask(null);
@@ -46,10 +46,10 @@ final class SessionStateSync {
   }
 
   private void ask(@Nullable Catalog catalog) {
-    Inquest inquest = server.conversation().inquire(catalog);
-    Errand question = inquest.errand();
+    SessionStateQuery stateQuery = server.protocol().querySessionState(catalog);
+    InternalQuery question = stateQuery.internalQuery();
     if (question == null) {
-      conclude(inquest);
+      conclude(stateQuery);
       return;
     }
     server.queries.run(
@@ -57,12 +57,12 @@ final class SessionStateSync {
         answered -> {
           if (answered != null) {
             warnOfFailure(answered.error());
-            conclude(inquest);
+            conclude(stateQuery);
           }
         });
   }
 
-  private void warnOfFailure(@Nullable Report error) {
+  private void warnOfFailure(@Nullable ErrorOrNotice error) {
     if (error != null && session.pins().isEmpty()) {
       ConnectionLog.LOG.warn(
           "{} keeps its server connection, since its state cannot be found out: {}",
@@ -71,24 +71,25 @@ final class SessionStateSync {
     }
   }
 
-  private void conclude(Inquest inquest) {
-    Inquest.Verdict verdict = inquest.conclude();
-    Hazards hazards = connection.proxy().hazards();
+  private void conclude(SessionStateQuery stateQuery) {
+    SessionStateQuery.Result verdict = stateQuery.conclude();
+    SessionStateUsage hazards = connection.proxy().hazards();
     verdict.used().forEach(kind -> hazards.count(hazards.key(connection, session, kind)));
-    Runnable finish = () -> realign(() -> tryOut(inquest, false, () -> done.accept(verdict)));
+    Runnable finish = () -> realign(() -> tryOut(stateQuery, false, () -> done.accept(verdict)));
     if (verdict.refused().isEmpty()) {
       finish.run();
       return;
     }
-    if (verdict.refused().contains(Hazard.SET) || verdict.refused().contains(Hazard.PREPARE)) {
-      server.cleanup.require(ServerCleanup.Step.DISCARD_ALL);
+    if (verdict.refused().contains(SessionStateKind.SET)
+        || verdict.refused().contains(SessionStateKind.PREPARE)) {
+      server.cleanup.require(ServerCleanup.Task.DISCARD_ALL);
     }
     server.queries.run(
-        server.conversation().askInTransaction(Inquest.CLEANING),
+        server.protocol().askInTransaction(SessionStateQuery.CLEANING),
         cleaned -> {
           if (cleaned != null) {
             if (cleaned.error() != null) {
-              server.cleanup.require(ServerCleanup.Step.DISCARD_ALL);
+              server.cleanup.require(ServerCleanup.Task.DISCARD_ALL);
             }
             finish.run();
           }
@@ -103,38 +104,38 @@ final class SessionStateSync {
     }
     Parameters wanted = session.parameters();
     server.queries.runOrClose(
-        server.conversation().align(session, false),
+        server.protocol().align(session, false),
         "cannot restore the startup parameters",
         () -> {
-          server.conversation().aligned(session, wanted, null);
+          server.protocol().aligned(session, wanted, null);
           next.run();
         });
   }
 
   /** Pins the client if no other connection could be given its settings. */
-  private void tryOut(Inquest inquest, boolean asRole, Runnable next) {
-    if (!inquest.needsTrial()) {
+  private void tryOut(SessionStateQuery stateQuery, boolean asRole, Runnable next) {
+    if (!stateQuery.needsTrial()) {
       next.run();
       return;
     }
     server.queries.run(
-        server.conversation().tryAlignment(session, asRole),
+        server.protocol().tryAlignment(session, asRole),
         tried -> {
           if (tried == null) {
             return;
           } else if (tried.error() == null) {
             next.run();
           } else if (!asRole && SettingsSql.hasIdentity(session.parameters())) {
-            tryOut(inquest, true, next);
+            tryOut(stateQuery, true, next);
           } else {
-            inquest.pinSettings();
+            stateQuery.pinSettings();
             next.run();
           }
         });
   }
 
   /** The client hears of its transaction's end once its channels are listened to. */
-  static void announce(PooledClient client, Inquest.Verdict verdict) {
+  static void announce(PooledClient client, SessionStateQuery.Result verdict) {
     BufferedSocket socket = client.connection().socket;
     if (!verdict.refused().isEmpty()) {
       refusal(verdict.refused()).write(socket.buffer());
@@ -154,8 +155,9 @@ final class SessionStateSync {
     }
   }
 
-  private static Report refusal(Set<Hazard> hazards) {
-    return Report.error("0A000", "session_state = reject does not allow: " + Hazard.list(hazards))
+  private static ErrorOrNotice refusal(Set<SessionStateKind> hazards) {
+    return ErrorOrNotice.error(
+            "0A000", "session_state = reject does not allow: " + SessionStateKind.list(hazards))
         .withDetail(
             "The transaction has ended and its other work stands. The state that is named here is gone.");
   }

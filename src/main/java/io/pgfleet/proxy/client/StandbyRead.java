@@ -7,20 +7,20 @@ import io.pgfleet.endpoint.PrimaryState;
 import io.pgfleet.endpoint.ReplayPosition;
 import io.pgfleet.endpoint.Sighting;
 import io.pgfleet.parameters.Parameters;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Closure;
 import io.pgfleet.pool.Lane;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Slot;
 import io.pgfleet.pool.StandbyRoutes;
 import io.pgfleet.pool.Waiter;
-import io.pgfleet.protocol.Session;
+import io.pgfleet.protocol.ClientSession;
 import io.pgfleet.proxy.server.ServerConnection;
 import io.pgfleet.proxy.server.ServerPreparation;
 import io.pgfleet.stats.ReadEvent;
 import io.pgfleet.stats.Stat;
 import io.pgfleet.stats.StayReason;
-import io.pgfleet.wire.Outbox;
+import io.pgfleet.wire.MessageSink;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -135,12 +135,13 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
     }
   }
 
-  private @Nullable Pool choose(List<StandbyRoutes.Route> routes, PrimaryState primary, long now) {
+  private @Nullable Pool choose(
+      List<StandbyRoutes.Destination> routes, PrimaryState primary, long now) {
     Pool best = null;
     int least = Integer.MAX_VALUE;
     turn = (turn + 1) % Math.max(1, routes.size());
     for (int i = 0; i < routes.size(); i++) {
-      StandbyRoutes.Route route = routes.get((turn + i) % routes.size());
+      StandbyRoutes.Destination route = routes.get((turn + i) % routes.size());
       Sighting sighting = route.position().reached(primary, arrivedAt);
       int load = routes.size() == 1 ? 0 : route.pool().busy() + route.pool().waiting();
       if (sighting != null && load < least && route.pool().isOpen(now)) {
@@ -180,7 +181,7 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
 
   boolean mayUse(ServerConnection server) {
     return wasSeen(server)
-        && server.dueClosure() == null
+        && server.dueCloseCause() == null
         && requireNonNull(probe).works(System.nanoTime())
         && !server.catalog.hasOldDefaults()
         && reads.isPlainByCatalogOf(server, System.nanoTime());
@@ -202,14 +203,14 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
       prepared(reads.parameters(), now);
     } else {
       // A copy, since the client keeps the primary's spelling of its settings.
-      Session copy = new Session(reads.parameters(), Parameters.NONE);
+      ClientSession copy = new ClientSession(reads.parameters(), Parameters.NONE);
       copy.end();
       server.preparation.align(this, copy, now);
     }
   }
 
   @Override
-  public @Nullable Outbox corrections() {
+  public @Nullable MessageSink corrections() {
     return null;
   }
 
@@ -228,7 +229,7 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
   }
 
   @Override
-  public void rejected(Closure why) {
+  public void rejected(CloseCause why) {
     long now = System.nanoTime();
     // The fault may be that of the last client's settings, which would then refuse everyone's.
     requireNonNull(preparing)
@@ -238,12 +239,12 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
   }
 
   @Override
-  public void serverLost(Closure why, boolean untouched) {
+  public void serverLost(CloseCause why, boolean untouched) {
     giveUp(StayReason.TROUBLE, System.nanoTime());
   }
 
   @Override
-  protected void refuse(Closure why) {
+  protected void refuse(CloseCause why) {
     // The lane has already taken it out of the queue.
     state = State.NONE;
     giveUp(StayReason.NO_STANDBY, System.nanoTime());

@@ -5,9 +5,9 @@ import static java.util.Objects.requireNonNullElse;
 import io.pgfleet.memory.Area;
 import io.pgfleet.memory.Charge;
 import io.pgfleet.memory.MemoryAccount;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Closure;
-import io.pgfleet.protocol.Session;
+import io.pgfleet.protocol.ClientSession;
 import java.util.ArrayDeque;
 import java.util.Set;
 import java.util.function.Predicate;
@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  * another loop.
  */
 final class Subscription {
-  private static final int MOST_BYTES = 4 << 20;
+  private static final int MAX_BYTES = 4 << 20;
 
   /** What is copied for one write. The rest stays shared until the client has taken that. */
   private static final int WRITE_BYTES = 8 << 10;
@@ -100,7 +100,7 @@ final class Subscription {
   }
 
   /** Any thread may call it. */
-  void lose(Closure why) {
+  void lose(CloseCause why) {
     connection.loop.notifications.add(
         () -> {
           if (!channels.isEmpty() || confirmed != null) {
@@ -126,7 +126,7 @@ final class Subscription {
       client.resume(System.nanoTime());
       count();
     }
-    if (bytes > MOST_BYTES) {
+    if (bytes > MAX_BYTES) {
       connection.close(
           CloseReason.LIMIT_REACHED.saying("the client has fallen 4 MiB behind its notifications"));
     }
@@ -142,7 +142,7 @@ final class Subscription {
    *
    * @param urgent whether they must come before a reply that follows
    */
-  void deliver(Session session, boolean urgent) {
+  void deliver(ClientSession session, boolean urgent) {
     if (backlog.isEmpty()) {
       return;
     }
@@ -160,7 +160,7 @@ final class Subscription {
     count();
   }
 
-  private boolean hasNext(Session session) {
+  private boolean hasNext(ClientSession session) {
     return !backlog.isEmpty() && !session.expectedChannels().contains(backlog.element().channel);
   }
 

@@ -4,7 +4,7 @@ import io.pgfleet.config.Config;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.protocol.Timing;
+import io.pgfleet.protocol.TransactionTiming;
 import java.time.Duration;
 import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
@@ -44,7 +44,7 @@ public record Timeouts(
   }
 
   /** The one that has passed for a linked client; null if none has. */
-  public @Nullable CloseReason whileLinked(Timing timing, long now) {
+  public @Nullable CloseReason whileLinked(TransactionTiming timing, long now) {
     if (timing.query(now) > query) {
       return CloseReason.QUERY_TIMEOUT;
     } else if (timing.idleInTransaction(now) > idleInTransaction) {

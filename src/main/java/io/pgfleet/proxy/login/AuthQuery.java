@@ -6,17 +6,17 @@ import io.pgfleet.config.Database;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
 import io.pgfleet.net.ConnectionLog;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Closure;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.pool.Slot;
 import io.pgfleet.pool.Waiter;
-import io.pgfleet.protocol.Errand;
+import io.pgfleet.protocol.InternalQuery;
 import io.pgfleet.proxy.client.ClientConnection;
 import io.pgfleet.proxy.server.ServerConnection;
+import io.pgfleet.wire.ErrorOrNotice;
 import io.pgfleet.wire.Frames;
-import io.pgfleet.wire.Report;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -79,7 +79,7 @@ final class AuthQuery extends Waiter {
 
   private void misconfigured(String cause) {
     ConnectionLog.LOG.error("{} {}", connection.label(), cause);
-    connection.close(CloseReason.CONFIGURATION_ERROR.closure());
+    connection.close(CloseReason.CONFIGURATION_ERROR.closeCause());
   }
 
   @Override
@@ -96,41 +96,41 @@ final class AuthQuery extends Waiter {
 
   private void ask(ServerConnection server) {
     server.queries.run(
-        server.conversation().ask(setting(Settings.AUTH_QUERY), connection.user),
-        errand -> {
-          if (errand != null) {
+        server.protocol().ask(setting(Settings.AUTH_QUERY), connection.user),
+        internalQuery -> {
+          if (internalQuery != null) {
             server.release(System.nanoTime());
           }
-          answered(errand);
+          answered(internalQuery);
         });
   }
 
   /** The errand is null if the connection was lost. */
-  private void answered(@Nullable Errand errand) {
-    Report error = errand == null ? null : errand.error();
+  private void answered(@Nullable InternalQuery internalQuery) {
+    ErrorOrNotice error = internalQuery == null ? null : internalQuery.error();
     if (connection.isGone()) {
       return;
     }
-    if (errand == null) {
-      connection.close(CloseReason.SERVER_CRASHED.closure());
+    if (internalQuery == null) {
+      connection.close(CloseReason.SERVER_CRASHED.closeCause());
     } else if (error != null) {
       ConnectionLog.LOG.error(
           "{} error in auth_query: {}: {}", connection.label(), error.severity(), error.message());
       connection.close(
-          CloseReason.CONFIGURATION_ERROR.closure().logging("error response from auth_query"));
-    } else if (errand.rows().stream().anyMatch(row -> row.size() != 2)
-        || errand.rows().size() > 1) {
+          CloseReason.CONFIGURATION_ERROR.closeCause().logging("error response from auth_query"));
+    } else if (internalQuery.rows().stream().anyMatch(row -> row.size() != 2)
+        || internalQuery.rows().size() > 1) {
       misconfigured("auth_query must give at most one row, of a name and a password");
-    } else if (errand.rows().isEmpty() || errand.rows().get(0).get(0) == null) {
+    } else if (internalQuery.rows().isEmpty() || internalQuery.rows().get(0).get(0) == null) {
       result.accept(false, null);
     } else {
-      String password = errand.rows().get(0).get(1);
+      String password = internalQuery.rows().get(0).get(1);
       result.accept(true, password == null ? null : Secret.parse(Frames.text(password)));
     }
   }
 
   @Override
-  protected void refuse(Closure why) {
+  protected void refuse(CloseCause why) {
     leavePool();
     connection.close(why);
   }

@@ -5,10 +5,10 @@ import static java.util.Objects.requireNonNullElse;
 
 import io.netty.buffer.ByteBufUtil;
 import io.netty.channel.unix.PeerCredentials;
-import io.pgfleet.auth.Caller;
+import io.pgfleet.auth.AuthStep;
+import io.pgfleet.auth.LoginAttempt;
 import io.pgfleet.auth.Method;
 import io.pgfleet.auth.Secret;
-import io.pgfleet.auth.Step;
 import io.pgfleet.common.SystemUser;
 import io.pgfleet.config.AuthType;
 import io.pgfleet.config.Config;
@@ -17,8 +17,8 @@ import io.pgfleet.config.Settings;
 import io.pgfleet.net.ConnectionLog;
 import io.pgfleet.net.SocketLimit;
 import io.pgfleet.net.Sockets;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Closure;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.client.ClientConnection;
@@ -26,9 +26,9 @@ import io.pgfleet.proxy.client.ClientPhase;
 import io.pgfleet.proxy.client.ConsoleClient;
 import io.pgfleet.proxy.client.ProxyContext;
 import io.pgfleet.proxy.client.Timeouts;
+import io.pgfleet.proxy.server.LoadedConfig;
+import io.pgfleet.proxy.server.PoolServers;
 import io.pgfleet.proxy.server.Replication;
-import io.pgfleet.proxy.server.ServerFactory;
-import io.pgfleet.proxy.server.Setup;
 import io.pgfleet.proxy.server.SocketView;
 import io.pgfleet.proxy.server.SocketViews;
 import io.pgfleet.proxy.server.StartupParameters;
@@ -50,37 +50,37 @@ import org.jspecify.annotations.Nullable;
 /** The phase in which a client proves who it is, and is then let into a pool or the console. */
 final class ClientLogin implements ClientPhase {
   /** PostgreSQL's own limit on a password, which leaves room for cloud tokens. */
-  private static final int MOST_ANSWER_BYTES = 65_540;
+  private static final int MAX_ANSWER_BYTES = 65_540;
 
-  static final Closure TOO_MANY_POOLS =
-      CloseReason.LIMIT_REACHED.saying("too many pools: the limit is " + Pools.MOST_POOLS);
+  static final CloseCause TOO_MANY_POOLS =
+      CloseReason.LIMIT_REACHED.saying("too many pools: the limit is " + Pools.MAX_POOLS);
 
   private final ClientConnection connection;
-  private final Setup setup;
+  private final LoadedConfig loaded;
   private final StartupParameters startup;
-  private final Caller caller;
+  private final LoginAttempt caller;
   private final @Nullable Database database;
-  private Step.@Nullable Ask asked;
+  private AuthStep.@Nullable Ask asked;
   private Executor worker;
   private @Nullable AuthQuery lookup;
 
   /** The work that waits for a worker. A client that leaves takes it, and its password, away. */
-  private volatile Supplier<Step> queued = ClientLogin::abandoned;
+  private volatile Supplier<AuthStep> queued = ClientLogin::abandoned;
 
   ClientLogin(
       ClientConnection connection,
-      Setup setup,
+      LoadedConfig loaded,
       StartupParameters startup,
       @Nullable X509Certificate ourCertificate) {
     this.connection = connection;
-    this.setup = setup;
+    this.loaded = loaded;
     this.startup = startup;
-    database = setup.config().database(startup.database());
+    database = loaded.config().database(startup.database());
     worker = connection.proxy().derivation;
     InetSocketAddress remote = connection.remote();
     Handshake handshake = connection.socket.handshake();
     caller =
-        new Caller(
+        new LoginAttempt(
             startup.user(),
             startup.database(),
             startup.replication() == Replication.PHYSICAL,
@@ -91,7 +91,7 @@ final class ClientLogin implements ClientPhase {
   }
 
   void begin() {
-    Config config = setup.config();
+    Config config = loaded.config();
     if (config.get(Settings.LOG_CONNECTIONS)) {
       String tls = SocketViews.tls(connection.socket);
       ConnectionLog.LOG.info(
@@ -105,20 +105,22 @@ final class ClientLogin implements ClientPhase {
     CloseReason objection =
         connection
             .proxy()
-            .headcount()
+            .clientLimits()
             .objection(config, database, connection.database, connection.user);
-    Method method = setup.access().method(caller);
+    Method method = loaded.access().method(caller);
     if (isOwnUser()) {
       admit(null);
     } else if (objection != null) {
-      connection.close(objection.closure());
+      connection.close(objection.closeCause());
     } else if (method == null) {
       connection.close(CloseReason.LOGIN_REFUSED.saying("no authentication method is found"));
     } else if (method.type() == AuthType.ANY && database != null && database.forcedUser() == null) {
       connection.close(
-          CloseReason.CONFIGURATION_ERROR.closure().logging("auth_type=any requires forced user"));
+          CloseReason.CONFIGURATION_ERROR
+              .closeCause()
+              .logging("auth_type=any requires forced user"));
     } else if (method.needsKnownUser()
-        && !setup.access().users().contains(connection.user)
+        && !loaded.access().users().contains(connection.user)
         && !connection.user.equals(Database.CONSOLE)
         && AuthQuery.isConfigured(config, database, connection.database)) {
       lookup =
@@ -129,14 +131,14 @@ final class ClientLogin implements ClientPhase {
       worker = method.type() == AuthType.LDAP ? connection.proxy().directory : worker;
       challenge(
           method,
-          setup.access().users().contains(connection.user)
+          loaded.access().users().contains(connection.user)
               || (isConsole() && connection.user.equals(Database.CONSOLE)),
-          setup.access().secret(connection.user));
+          loaded.access().secret(connection.user));
     }
   }
 
-  private static Step abandoned() {
-    return new Step.Refuse("client unexpected eof");
+  private static AuthStep abandoned() {
+    return new AuthStep.Refuse("client unexpected eof");
   }
 
   private boolean isConsole() {
@@ -157,7 +159,7 @@ final class ClientLogin implements ClientPhase {
   private void found(Method method, boolean exists, @Nullable Secret secret) {
     lookup = null;
     if (secret != null) {
-      setup.access().found(secret);
+      loaded.access().found(secret);
     }
     if (!exists && method.type() == AuthType.TRUST) {
       // With no password to get wrong, there is nothing to look like.
@@ -171,19 +173,19 @@ final class ClientLogin implements ClientPhase {
     if (!exists && method.needsKnownUser()) {
       ConnectionLog.LOG.info("{} no such user: {}", connection.label(), connection.user);
     }
-    step(setup.access().begin(method, caller, exists, secret));
+    step(loaded.access().begin(method, caller, exists, secret));
   }
 
-  private void step(Step step) {
+  private void step(AuthStep step) {
     if (connection.isGone()) {
       return;
     }
-    if (step instanceof Step.Ask ask) {
+    if (step instanceof AuthStep.Ask ask) {
       asked = ask;
       Backend.authentication(connection.socket.buffer(), ask.code(), ask.data());
       connection.socket.flush();
       connection.socket.deliver();
-    } else if (step instanceof Step.Admit admit) {
+    } else if (step instanceof AuthStep.Admit admit) {
       if (!admit.signature().isEmpty()) {
         Backend.authentication(
             connection.socket.buffer(),
@@ -191,23 +193,22 @@ final class ClientLogin implements ClientPhase {
             admit.signature().getBytes(US_ASCII));
       }
       admit(admit.secret());
-    } else if (step instanceof Step.Refuse refuse) {
+    } else if (step instanceof AuthStep.Refuse refuse) {
       connection.close(CloseReason.AUTHENTICATION_FAILED.saying(refuse.message()));
     }
   }
 
   @Override
   public void readable() {
-    Step.Ask ask = asked;
-    Message message =
-        ask == null ? null : Frames.take(connection.socket.inbox(), MOST_ANSWER_BYTES);
+    AuthStep.Ask ask = asked;
+    Message message = ask == null ? null : Frames.take(connection.socket.inbox(), MAX_ANSWER_BYTES);
     connection.socket.read(
         ask != null || connection.socket.inbox().readableBytes() < ClientConnection.READ_AHEAD);
     if (ask == null || message == null) {
       return;
     }
     if (message.type() == Frontend.TERMINATE) {
-      connection.close(CloseReason.CLIENT_CLOSE_REQUEST.closure().silent());
+      connection.close(CloseReason.CLIENT_CLOSE_REQUEST.closeCause().silent());
       return;
     }
     if (message.type() != Frontend.PASSWORD) {
@@ -225,7 +226,10 @@ final class ClientLogin implements ClientPhase {
       CompletableFuture.supplyAsync(() -> queued.get(), worker)
           .whenCompleteAsync(
               (next, failure) ->
-                  step(failure == null ? next : new Step.Refuse("password authentication failed")),
+                  step(
+                      failure == null
+                          ? next
+                          : new AuthStep.Refuse("password authentication failed")),
               connection.loop);
     } catch (RejectedExecutionException e) {
       connection.close(CloseReason.LIMIT_REACHED.saying("too many logins are waiting; try again"));
@@ -246,7 +250,7 @@ final class ClientLogin implements ClientPhase {
     } else if (proxy.refuses(connection)) {
       connection.close(CloseReason.SHUTTING_DOWN.saying("pooler is shutting down"));
     } else if (SocketLimit.isFull()) {
-      connection.close(CloseReason.OUT_OF_DESCRIPTORS.closure());
+      connection.close(CloseReason.OUT_OF_DESCRIPTORS.closeCause());
     } else if (!connection.loop.memory.makeRoom()) {
       connection.close(
           CloseReason.OUT_OF_MEMORY.saying("no more connections allowed (out of memory)"));
@@ -258,11 +262,12 @@ final class ClientLogin implements ClientPhase {
         return;
       }
       if (pool.key().user().equals(connection.user)) {
-        ServerFactory.of(pool).credentials.learn(secret);
+        PoolServers.of(pool).credentials.learn(secret);
       }
-      WelcomePhase welcome = new WelcomePhase(connection, config, pool, startup);
-      connection.enter(welcome);
-      welcome.begin();
+      LoginParametersPhase loginParameters =
+          new LoginParametersPhase(connection, config, pool, startup);
+      connection.enter(loginParameters);
+      loginParameters.begin();
     }
   }
 

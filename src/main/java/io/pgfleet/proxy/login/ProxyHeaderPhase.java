@@ -3,8 +3,8 @@ package io.pgfleet.proxy.login;
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.common.Causes;
 import io.pgfleet.config.Settings;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Closure;
 import io.pgfleet.proxy.client.ClientConnection;
 import io.pgfleet.proxy.client.ClientPhase;
 import io.pgfleet.proxy.client.Timeouts;
@@ -18,7 +18,7 @@ public final class ProxyHeaderPhase implements ClientPhase {
   /** A balancer sends it at once, and this allows for a lost packet or two. */
   private static final long LIMIT_SECONDS = 5;
 
-  static final Closure MISSING =
+  static final CloseCause MISSING =
       CloseReason.PROXY_HEADER.saying(
           "no PROXY header, although this address is in proxy_protocol_networks");
 

@@ -9,13 +9,13 @@ import io.pgfleet.pool.CloseReason;
 import io.pgfleet.proxy.client.ClientConnection;
 import io.pgfleet.proxy.client.ClientPhase;
 import io.pgfleet.proxy.client.Timeouts;
-import io.pgfleet.proxy.server.Setup;
+import io.pgfleet.proxy.server.LoadedConfig;
 import io.pgfleet.proxy.server.SocketView;
 import io.pgfleet.proxy.server.StartupParameters;
 import io.pgfleet.tls.ClientTls;
 import io.pgfleet.wire.Backend;
-import io.pgfleet.wire.Opening;
 import io.pgfleet.wire.ProtocolException;
+import io.pgfleet.wire.StartupPacket;
 import org.jspecify.annotations.Nullable;
 
 /** The first phase of a client connection: TLS, then a startup or a cancel request. */
@@ -70,7 +70,7 @@ final class StartupPhase implements ClientPhase {
       connection.close(CloseReason.PROXY_HEADER.saying(whyNoHeader()));
       return;
     }
-    Opening opening = Opening.take(in);
+    StartupPacket opening = StartupPacket.take(in);
     if (opening == null) {
       return;
     }
@@ -81,9 +81,9 @@ final class StartupPhase implements ClientPhase {
           CloseReason.TLS_ERROR.saying("direct TLS needs the ALPN protocol \"postgresql\""));
       return;
     }
-    if (opening instanceof Opening.Startup message) {
+    if (opening instanceof StartupPacket.Startup message) {
       start(message);
-    } else if (opening instanceof Opening.Cancel cancel) {
+    } else if (opening instanceof StartupPacket.Cancel cancel) {
       cancelling = true;
       connection
           .proxy()
@@ -91,7 +91,7 @@ final class StartupPhase implements ClientPhase {
           .receive(cancel.key(), connection.loop)
           .whenCompleteAsync((done, failure) -> connection.closeQuietly(), connection.loop);
     } else {
-      negotiate(opening instanceof Opening.TlsRequest, in);
+      negotiate(opening instanceof StartupPacket.TlsRequest, in);
     }
   }
 
@@ -137,30 +137,32 @@ final class StartupPhase implements ClientPhase {
     return offered != null;
   }
 
-  private void start(Opening.Startup message) {
+  private void start(StartupPacket.Startup message) {
     if (origin == Origin.PEER) {
       connection.close(ProxyHeaderPhase.MISSING);
       return;
     }
-    Setup setup = connection.proxy().setup();
+    LoadedConfig loaded = connection.proxy().setup();
     if (tls == null
         && connection.remote() != null
-        && setup.config().get(Settings.CLIENT_TLS_SSLMODE).required()) {
+        && loaded.config().get(Settings.CLIENT_TLS_SSLMODE).required()) {
       throw new ProtocolException("SSL required");
     }
     StartupParameters startup =
         StartupParameters.read(
-            message, setup.config(), setup.access().users()::contains, connection.address());
+            message, loaded.config(), loaded.access().users()::contains, connection.address());
     connection.hold(startup.bytes());
     connection.database = startup.database();
     connection.user = startup.user();
     connection.replication = startup.replication();
-    if (message.version() > Opening.PROTOCOL_3_2 || !startup.extensions().isEmpty()) {
+    if (message.version() > StartupPacket.PROTOCOL_3_2 || !startup.extensions().isEmpty()) {
       Backend.negotiateVersion(
-          socket.buffer(), Math.min(message.version(), Opening.PROTOCOL_3_2), startup.extensions());
+          socket.buffer(),
+          Math.min(message.version(), StartupPacket.PROTOCOL_3_2),
+          startup.extensions());
     }
     ClientLogin login =
-        new ClientLogin(connection, setup, startup, tls == null ? null : tls.certificate());
+        new ClientLogin(connection, loaded, startup, tls == null ? null : tls.certificate());
     connection.enter(login);
     login.begin();
   }

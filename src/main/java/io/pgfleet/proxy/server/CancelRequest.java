@@ -8,10 +8,10 @@ import io.pgfleet.config.Settings;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.net.BufferedSocket;
 import io.pgfleet.net.ConnectionLog;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Closure;
 import io.pgfleet.tls.ServerTls;
-import io.pgfleet.wire.Opening;
+import io.pgfleet.wire.StartupPacket;
 import java.util.concurrent.CompletableFuture;
 import javax.net.ssl.SSLException;
 import org.apache.commons.lang3.exception.ExceptionUtils;
@@ -58,15 +58,15 @@ public final class CancelRequest implements BufferedSocket.Handler {
   }
 
   private CompletableFuture<Boolean> start() {
-    Setup setup = loop.context().setup();
+    LoadedConfig loaded = loop.context().setup();
     java.util.concurrent.Future<?> timeout =
         loop.after(
-            setup.config().get(Settings.CANCEL_WAIT_TIMEOUT),
+            loaded.config().get(Settings.CANCEL_WAIT_TIMEOUT),
             () -> {
-              requireNonNull(connector).broke(CloseReason.CANCEL_WAIT_TIMEOUT.closure());
-              fail(CloseReason.CANCEL_WAIT_TIMEOUT.closure());
+              requireNonNull(connector).broke(CloseReason.CANCEL_WAIT_TIMEOUT.closeCause());
+              fail(CloseReason.CANCEL_WAIT_TIMEOUT.closeCause());
             });
-    connect(requireNonNullElse(own, setup.serverTls()));
+    connect(requireNonNullElse(own, loaded.serverTls()));
     return landed.whenComplete((result, failure) -> timeout.cancel(false));
   }
 
@@ -90,11 +90,11 @@ public final class CancelRequest implements BufferedSocket.Handler {
   private void connected(BufferedSocket opened) {
     socket = opened;
     opened.handTo(this);
-    Opening.writeCancel(opened.buffer(), key);
+    StartupPacket.writeCancel(opened.buffer(), key);
     opened.flush();
   }
 
-  private void fail(Closure reason) {
+  private void fail(CloseCause reason) {
     if (landed.complete(false)) {
       ConnectionLog.LOG.warn("cancel request to {} closing because: {}", address, reason.text());
       broke(reason);
@@ -122,7 +122,7 @@ public final class CancelRequest implements BufferedSocket.Handler {
   }
 
   @Override
-  public void broke(Closure reason) {
+  public void broke(CloseCause reason) {
     landed.complete(false);
     if (socket != null) {
       socket.channel.close();

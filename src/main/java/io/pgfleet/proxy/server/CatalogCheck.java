@@ -7,8 +7,8 @@ import io.pgfleet.catalog.CatalogWatch;
 import io.pgfleet.config.PoolMode;
 import io.pgfleet.net.ConnectionLog;
 import io.pgfleet.pool.Pool;
-import io.pgfleet.protocol.Errand;
-import io.pgfleet.wire.Report;
+import io.pgfleet.protocol.InternalQuery;
+import io.pgfleet.wire.ErrorOrNotice;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -28,9 +28,9 @@ public final class CatalogCheck {
 
   CatalogCheck(ServerConnection server) {
     this.server = server;
-    Pool pool = server.order.lane().pool();
-    checks = !pool.isOfStandby() && server.order.owner() == null;
-    ServerFactory factory = ServerFactory.of(pool);
+    Pool pool = server.request.lane().pool();
+    checks = !pool.isOfStandby() && server.request.owner() == null;
+    PoolServers factory = PoolServers.of(pool);
     CatalogWatch ofPrimary = pool.isOfStandby() ? factory.catalog() : null;
     watch =
         ofPrimary != null
@@ -38,18 +38,18 @@ public final class CatalogCheck {
             : server
                 .proxy
                 .catalogs()
-                .of(server.address(), server.order.rules().database().serverName());
+                .of(server.address(), server.request.settings().database().serverName());
   }
 
   /** In session mode, only the defaults matter. */
   private boolean needsCatalog() {
-    return server.lane().pool().rules().mode() != PoolMode.SESSION;
+    return server.lane().pool().settings().mode() != PoolMode.SESSION;
   }
 
   /** After a login. The defaults are read now, or a later change could not be told from them. */
   void atLogin(Runnable next) {
     if (checks) {
-      ServerFactory.of(server.lane().pool()).useCatalog(watch);
+      PoolServers.of(server.lane().pool()).useCatalog(watch);
     }
     if (checks && watch.isNew(System.nanoTime())) {
       run(needsCatalog(), catalog -> next.run());
@@ -67,7 +67,7 @@ public final class CatalogCheck {
 
   /** Says whether it has begun a check, after which {@code next} runs. */
   boolean runWhileFree(long now, Runnable next) {
-    boolean due = checks && watch.claimWhileFree(now) && server.dueClosure() == null;
+    boolean due = checks && watch.claimWhileFree(now) && server.dueCloseCause() == null;
     if (due) {
       run(needsCatalog(), catalog -> next.run());
     }
@@ -93,25 +93,25 @@ public final class CatalogCheck {
             CatalogSql.DEFAULTS,
             digests ? CatalogSql.DIGEST + "; " + CatalogSql.SERVER_START : "");
     server.queries.run(
-        server.conversation().ask(sql),
-        errand -> {
-          if (errand != null) {
-            checked(errand, beganAt, digests, surveys, then);
+        server.protocol().ask(sql),
+        internalQuery -> {
+          if (internalQuery != null) {
+            checked(internalQuery, beganAt, digests, surveys, then);
           }
         });
   }
 
   private void checked(
-      Errand errand,
+      InternalQuery internalQuery,
       long beganAt,
       boolean digests,
       boolean surveys,
       Consumer<@Nullable Catalog> then) {
     long now = System.nanoTime();
-    String defaults = value(errand, 0);
-    String digest = value(errand, 1);
+    String defaults = value(internalQuery, 0);
+    String digest = value(internalQuery, 1);
     if (defaults == null) {
-      Report error = errand.error();
+      ErrorOrNotice error = internalQuery.error();
       // The last client's statement_timeout can stop the first statement.
       if (error == null || !error.code().equals(QUERY_CANCELED)) {
         failed(error, now);
@@ -122,9 +122,9 @@ public final class CatalogCheck {
     }
     Catalog known = watch.checked(beganAt, now, defaults, digest);
     if (digest == null && digests) {
-      failed(errand.error(), now);
+      failed(internalQuery.error(), now);
     } else if (digest != null) {
-      watch.serverStart = value(errand, 2);
+      watch.serverStart = value(internalQuery, 2);
     }
     if (known != null || digest == null || !surveys) {
       then.accept(known);
@@ -139,8 +139,8 @@ public final class CatalogCheck {
     }
   }
 
-  private static @Nullable String value(Errand errand, int row) {
-    return row < errand.rows().size() ? errand.rows().get(row).get(0) : null;
+  private static @Nullable String value(InternalQuery internalQuery, int row) {
+    return row < internalQuery.rows().size() ? internalQuery.rows().get(row).get(0) : null;
   }
 
   private void survey(
@@ -149,28 +149,28 @@ public final class CatalogCheck {
       Consumer<@Nullable Catalog> then) {
     CatalogSurvey survey =
         new CatalogSurvey(
-            server.conversation().parameters().reported().getOrDefault("server_version", ""));
+            server.protocol().parameters().reported().getOrDefault("server_version", ""));
     server.queries.run(
-        server.conversation().askStreaming(survey.sql(), survey),
-        errand -> {
+        server.protocol().askStreaming(survey.sql(), survey),
+        internalQuery -> {
           Catalog found = null;
           try {
-            found = errand == null || errand.error() != null ? null : survey.finish();
+            found = internalQuery == null || internalQuery.error() != null ? null : survey.finish();
             if (found != null) {
               watch.surveyed(digest, found);
-            } else if (errand != null) {
-              failed(errand.error(), System.nanoTime());
+            } else if (internalQuery != null) {
+              failed(internalQuery.error(), System.nanoTime());
             }
           } finally {
             shared.complete(found);
           }
-          if (errand != null) {
+          if (internalQuery != null) {
             then.accept(found);
           }
         });
   }
 
-  private void failed(@Nullable Report error, long now) {
+  private void failed(@Nullable ErrorOrNotice error, long now) {
     if (watch.readFailed(now) && needsCatalog()) {
       ConnectionLog.LOG.warn(
           "{} cannot read the catalog: {}. Until it can, every statement that names a table or a function"

@@ -8,9 +8,9 @@ import io.pgfleet.net.ConnectionLog;
 import io.pgfleet.pool.CloseReason;
 import io.pgfleet.pool.Slot;
 import io.pgfleet.protocol.ConnectQuery;
-import io.pgfleet.protocol.Errand;
-import io.pgfleet.protocol.Inquest;
-import io.pgfleet.wire.Report;
+import io.pgfleet.protocol.InternalQuery;
+import io.pgfleet.protocol.SessionStateQuery;
+import io.pgfleet.wire.ErrorOrNotice;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -19,19 +19,21 @@ import org.jspecify.annotations.Nullable;
 public final class InternalQueryRunner {
   /** An errand under way, and who takes it when it has ended; null if the connection ends first. */
   private record RunningQuery(
-      Errand errand, Consumer<@Nullable Errand> then, java.util.concurrent.Future<?> timeout) {}
+      InternalQuery internalQuery,
+      Consumer<@Nullable InternalQuery> then,
+      java.util.concurrent.Future<?> timeout) {}
 
   private final ServerConnection server;
-  private final Slot.Order order;
+  private final Slot.OpenRequest request;
   private @Nullable RunningQuery running;
   private boolean pristine = true;
 
   /** Whether {@code connect_query} leaves more than settings that the node knows. */
   private boolean hasConnectQueryState;
 
-  InternalQueryRunner(ServerConnection server, Slot.Order order) {
+  InternalQueryRunner(ServerConnection server, Slot.OpenRequest order) {
     this.server = server;
-    this.order = order;
+    this.request = order;
   }
 
   /** Whether no client has had the connection since its login or its last cleaning. */
@@ -43,24 +45,24 @@ public final class InternalQueryRunner {
     pristine = false;
   }
 
-  public void run(Errand errand, Consumer<@Nullable Errand> then) {
+  public void run(InternalQuery internalQuery, Consumer<@Nullable InternalQuery> then) {
     ServerLoop loop = server.loop();
     running =
         new RunningQuery(
-            errand,
+            internalQuery,
             then,
             loop.after(
                 loop.context().config().get(Settings.SERVER_CONNECT_TIMEOUT),
-                () -> server.close(CloseReason.INTERNAL_QUERY_TIMEOUT.closure())));
+                () -> server.close(CloseReason.INTERNAL_QUERY_TIMEOUT.closeCause())));
     server.beginQuery();
   }
 
   /** Runs an errand without which the connection is of no use. */
-  public void runOrClose(Errand errand, String failure, Runnable next) {
+  public void runOrClose(InternalQuery internalQuery, String failure, Runnable next) {
     run(
-        errand,
+        internalQuery,
         ended -> {
-          Report error = errand.error();
+          ErrorOrNotice error = internalQuery.error();
           if (error != null) {
             server.close(
                 CloseReason.INTERNAL_QUERY_FAILED.saying(failure + ": " + error.message()));
@@ -87,7 +89,7 @@ public final class InternalQueryRunner {
   /** Whether a scrub would keep, or give again, all that {@code connect_query} does. */
   boolean canScrub() {
     return !hasConnectQueryState
-        && !ServerFactory.of(server.lane().pool()).scrubsFail(System.nanoTime());
+        && !PoolServers.of(server.lane().pool()).scrubsFail(System.nanoTime());
   }
 
   /** Removes what the last client left, or else closes the connection. */
@@ -98,13 +100,13 @@ public final class InternalQueryRunner {
       return;
     }
     run(
-        server.conversation().scrub(),
-        errand -> {
-          if (errand != null && errand.error() == null) {
-            server.conversation().scrubbed();
+        server.protocol().scrub(),
+        internalQuery -> {
+          if (internalQuery != null && internalQuery.error() == null) {
+            server.protocol().scrubbed();
             next.run();
-          } else if (errand != null) {
-            ServerFactory.of(server.lane().pool()).scrubFailed(System.nanoTime());
+          } else if (internalQuery != null) {
+            PoolServers.of(server.lane().pool()).scrubFailed(System.nanoTime());
             discardAll(next, () -> {});
           }
         });
@@ -115,7 +117,7 @@ public final class InternalQueryRunner {
     running = null;
     if (ended != null) {
       ended.timeout.cancel(false);
-      ended.then.accept(finished ? ended.errand : null);
+      ended.then.accept(finished ? ended.internalQuery : null);
     }
   }
 
@@ -126,9 +128,9 @@ public final class InternalQueryRunner {
       return;
     }
     run(
-        server.conversation().ask("DISCARD ALL"),
-        errand -> {
-          if (errand == null || errand.error() != null) {
+        server.protocol().ask("DISCARD ALL"),
+        internalQuery -> {
+          if (internalQuery == null || internalQuery.error() != null) {
             server.close(CloseReason.INTERNAL_QUERY_FAILED.saying("cleaning failed"));
             lost.run();
           } else {
@@ -140,21 +142,21 @@ public final class InternalQueryRunner {
   }
 
   void runConnectQuery(Runnable next, Runnable lost) {
-    String query = order.rules().database().values().get(Settings.CONNECT_QUERY);
-    if (query.isEmpty() || order.owner() != null) {
+    String query = request.settings().database().values().get(Settings.CONNECT_QUERY);
+    if (query.isEmpty() || request.owner() != null) {
       next.run();
       return;
     }
     run(
-        server.conversation().ask(query),
-        errand -> {
-          Report error = errand == null ? null : errand.error();
+        server.protocol().ask(query),
+        internalQuery -> {
+          ErrorOrNotice error = internalQuery == null ? null : internalQuery.error();
           if (error != null) {
             ConnectionLog.LOG.warn("{} connect_query failed: {}", server.label(), error.message());
           }
-          if (errand == null) {
+          if (internalQuery == null) {
             lost.run();
-          } else if (order.rules().sessionState() == SessionState.OFF) {
+          } else if (request.settings().sessionState() == SessionState.OFF) {
             next.run();
           } else {
             adoptSettings(ConnectQuery.of(query), next, lost);
@@ -164,13 +166,13 @@ public final class InternalQueryRunner {
 
   /** What it set is the default of every client, and is set again after another's RESET. */
   private void adoptSettings(ConnectQuery query, Runnable next, Runnable lost) {
-    Inquest inquest = server.conversation().inquireAfter(query);
+    SessionStateQuery stateQuery = server.protocol().querySessionStateAfter(query);
     run(
-        requireNonNull(inquest.errand()),
+        requireNonNull(stateQuery.internalQuery()),
         asked -> {
           if (asked != null) {
             hasConnectQueryState = !query.onlySets() || asked.error() != null;
-            inquest.conclude();
+            stateQuery.conclude();
           }
           (asked == null ? lost : next).run();
         });

@@ -3,7 +3,7 @@ package io.pgfleet.proxy.server;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.endpoint.HealthConnection;
 import io.pgfleet.net.ConnectionLog;
-import io.pgfleet.wire.Report;
+import io.pgfleet.wire.ErrorOrNotice;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -28,12 +28,12 @@ public final class LivenessOptions {
 
   /** Unknown, invalid, fixed, not permitted; and what PgBouncer and RDS Proxy say. */
   private static final Set<String> BAD_PARAMETER =
-      Set.of("42704", "22023", "55P02", "42501", Report.PROTOCOL_VIOLATION, "0A000");
+      Set.of("42704", "22023", "55P02", "42501", ErrorOrNotice.PROTOCOL_VIOLATION, "0A000");
 
   /** A server may be upgraded in place. */
   private static final long MEMORY_NANOS = TimeUnit.MINUTES.toNanos(10);
 
-  private static final int MOST_SERVERS = 1000;
+  private static final int MAX_SERVERS = 1000;
 
   private record Accepted(Map<String, String> options, long until) {}
 
@@ -53,7 +53,7 @@ public final class LivenessOptions {
   }
 
   /** What to ask next; the same again if the refusal cannot be about these. */
-  static Map<String, String> after(Report refusal, Map<String, String> asked) {
+  static Map<String, String> after(ErrorOrNotice refusal, Map<String, String> asked) {
     if (!BAD_PARAMETER.contains(refusal.code())) {
       return asked;
     }
@@ -61,7 +61,7 @@ public final class LivenessOptions {
     boolean named = rest.keySet().removeIf(refusal.message()::contains);
     // PostgreSQL names the parameter. Only a proxy may leave us to find out.
     if (!named
-        && (refusal.code().equals(Report.PROTOCOL_VIOLATION)
+        && (refusal.code().equals(ErrorOrNotice.PROTOCOL_VIOLATION)
             || refusal.code().equals("0A000")
             || !refusal.message().contains("\""))) {
       GROUPS.stream()
@@ -76,7 +76,7 @@ public final class LivenessOptions {
   synchronized void accepted(Address address, Map<String, String> options) {
     Accepted before =
         servers.put(address.toString(), new Accepted(options, System.nanoTime() + MEMORY_NANOS));
-    if (servers.size() > MOST_SERVERS) {
+    if (servers.size() > MAX_SERVERS) {
       servers.remove(servers.keySet().iterator().next());
     }
     if (before == null || !before.options.equals(options)) {

@@ -14,14 +14,14 @@ import java.util.concurrent.TimeUnit;
  * that says nothing of passwords that change does not wait, since PgBouncer does not.
  */
 final class PasswordWait {
-  private static final long MOST_NANOS = TimeUnit.SECONDS.toNanos(30);
-  private static final int MOST_ADDRESSES = 64;
+  private static final long MAX_NANOS = TimeUnit.SECONDS.toNanos(30);
+  private static final int MAX_ADDRESSES = 64;
 
   /** The servers that have let the pool in, each with the time of its first refusal since. */
   private final Map<Address, OptionalLong> refusedAt = new HashMap<>();
 
   synchronized void accepted(Address address) {
-    if (refusedAt.size() >= MOST_ADDRESSES) {
+    if (refusedAt.size() >= MAX_ADDRESSES) {
       refusedAt.clear();
     }
     refusedAt.put(address, OptionalLong.empty());
@@ -34,7 +34,7 @@ final class PasswordWait {
     return since != null
         && isWanted(config)
         && now - since.getAsLong()
-            < Math.min(MOST_NANOS, config.get(Settings.SERVER_PASSWORD_GRACE).toNanos());
+            < Math.min(MAX_NANOS, config.get(Settings.SERVER_PASSWORD_GRACE).toNanos());
   }
 
   private static boolean isWanted(Config config) {

@@ -26,7 +26,7 @@ public final class ServerCancels {
 
   /** Cancels the linked client's query, and completes when the request has had its effect. */
   public CompletionStage<Void> cancel() {
-    if (server.conversation().isCatchingUpWithClient()) {
+    if (server.protocol().isCatchingUpWithClient()) {
       // It would stop a query of ours, and the client's would then run under the wrong settings.
       postponed = requireNonNullElseGet(postponed, CompletableFuture::new);
       return postponed;
@@ -46,7 +46,7 @@ public final class ServerCancels {
   /** After each read from the server. */
   public void sendPostponed() {
     CompletableFuture<Void> waiting = postponed;
-    if (waiting != null && !server.conversation().isCatchingUpWithClient()) {
+    if (waiting != null && !server.protocol().isCatchingUpWithClient()) {
       postponed = null;
       cancel().whenComplete((landed, failure) -> waiting.complete(null));
     }

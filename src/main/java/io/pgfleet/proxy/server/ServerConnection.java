@@ -12,13 +12,13 @@ import io.pgfleet.net.ConnectionLog;
 import io.pgfleet.net.Failures;
 import io.pgfleet.parameters.Parameters;
 import io.pgfleet.parameters.ServerParameters;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Closure;
-import io.pgfleet.pool.Rules;
+import io.pgfleet.pool.PoolSettings;
 import io.pgfleet.pool.Slot;
-import io.pgfleet.protocol.Conversation;
+import io.pgfleet.protocol.ServerProtocol;
 import io.pgfleet.tls.ServerTls;
-import io.pgfleet.wire.Report;
+import io.pgfleet.wire.ErrorOrNotice;
 import java.nio.ByteBuffer;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -50,13 +50,13 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   }
 
   public final long id;
-  public final Order order;
+  public final OpenRequest request;
   public final InternalQueryRunner queries;
   public final CatalogCheck catalog;
   public final ServerPreparation preparation = new ServerPreparation(this);
   public final ServerCleanup cleanup = new ServerCleanup(this);
   public final ServerCancels cancels = new ServerCancels(this);
-  public final WelcomeCheck welcomeCheck = new WelcomeCheck(this);
+  public final LoginParametersCheck loginParametersCheck = new LoginParametersCheck(this);
   public final StandbyIdentity standbyIdentity = new StandbyIdentity(this);
 
   final ServerContext proxy;
@@ -67,22 +67,22 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   private Maturity maturity = Maturity.UNADMITTED;
   private @Nullable ServerOpening opening;
   private @Nullable BufferedSocket socket;
-  private @Nullable Conversation conversation;
+  private @Nullable ServerProtocol protocol;
   private @Nullable ServerHolder holder;
   private @Nullable ServerHolder readHolder;
   private byte[] key = new byte[8];
 
-  ServerConnection(ServerContext proxy, Order order) {
+  ServerConnection(ServerContext proxy, OpenRequest order) {
     super(order);
     this.proxy = proxy;
-    this.order = order;
+    this.request = order;
     id = proxy.nextConnectionId();
-    Rules rules = order.rules();
+    PoolSettings poolSettings = order.settings();
     tls =
         proxy
             .setup()
             .serverTls()
-            .in(rules.config().get(Settings.SERVER_TLS_SSLMODE, rules.database()));
+            .in(poolSettings.config().get(Settings.SERVER_TLS_SSLMODE, poolSettings.database()));
     queries = new InternalQueryRunner(this, order);
     catalog = new CatalogCheck(this);
   }
@@ -113,8 +113,8 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     return requireNonNull(socket);
   }
 
-  public Conversation conversation() {
-    return requireNonNull(conversation);
+  public ServerProtocol protocol() {
+    return requireNonNull(protocol);
   }
 
   byte[] key() {
@@ -122,12 +122,12 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   }
 
   public boolean has(Parameters parameters) {
-    return conversation().parameters().tracked().equals(parameters);
+    return protocol().parameters().tracked().equals(parameters);
   }
 
   @Override
   protected void connect() {
-    opening = new ServerOpening(this, order, loop(), isBudgeted());
+    opening = new ServerOpening(this, request, loop(), isBudgeted());
     opening.start();
   }
 
@@ -135,10 +135,10 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     opening = null;
     socket = opened;
     key = cancelKey;
-    conversation =
-        new Conversation(
+    protocol =
+        new ServerProtocol(
             opened,
-            ServerFactory.of(lane().pool()).terms(order.rules()),
+            PoolServers.of(lane().pool()).relaySettings(request.settings()),
             parameters,
             catalog.watch);
     opened.handTo(this);
@@ -147,31 +147,33 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   }
 
   private void admit() {
-    WelcomeCache.Welcome welcome = WelcomeCache.Welcome.of(conversation().parameters());
-    Target target = order.rules().target();
+    LoginParametersCache.LoginParameters loginParameters =
+        LoginParametersCache.LoginParameters.of(protocol().parameters());
+    Target target = request.settings().target();
     // The last health check may be from before a restart in another role.
     if (target.writes()
         && !lane().pool().isOfStandby()
-        && !target.fits(welcome.isStandby(), welcome.isReadOnly())) {
-      close(CloseReason.SERVER_READ_ONLY.closure());
+        && !target.fits(loginParameters.isStandby(), loginParameters.isReadOnly())) {
+      close(CloseReason.SERVER_READ_ONLY.closeCause());
       return;
     }
-    welcomeCheck.loggedIn(welcome);
+    loginParametersCheck.loggedIn(loginParameters);
     mature(Maturity.NEW);
     become(State.FREE);
     opened(pid());
   }
 
-  void loginFailed(@Nullable BufferedSocket opened, Closure why, boolean refused) {
+  void loginFailed(@Nullable BufferedSocket opened, CloseCause why, boolean refused) {
     opening = null;
     socket = opened;
     become(State.CLOSING);
-    Report report = why.error();
-    if (!report.code().equals(Report.PROTOCOL_VIOLATION)) {
+    ErrorOrNotice report = why.error();
+    if (!report.code().equals(ErrorOrNotice.PROTOCOL_VIOLATION)) {
       ConnectionLog.LOG.warn(
           "{} server login failed: {} {}", label(), report.severity(), report.message());
     }
-    record(order.owner() != null && refused ? why.logging(CloseReason.SERVER_REFUSED.text()) : why);
+    record(
+        request.owner() != null && refused ? why.logging(CloseReason.SERVER_REFUSED.text()) : why);
     failed(why, refused);
     withdraw();
     if (opened == null || !opened.channel.isActive()) {
@@ -224,11 +226,11 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   }
 
   private void readOwnReplies(ByteBuf in) {
-    conversation().fromServer(in, System.nanoTime());
-    if (closeIfLeaving() || state != State.QUERYING || !conversation().isQuiet()) {
+    protocol().fromServer(in, System.nanoTime());
+    if (closeIfLeaving() || state != State.QUERYING || !protocol().isQuiet()) {
       return;
     }
-    if (conversation().isSettled()) {
+    if (protocol().isSettled()) {
       queries.end(true);
     } else {
       close(CloseReason.UNCLEAN.saying("a query of the pooler's own left a transaction open"));
@@ -237,11 +239,11 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
 
   /** Says whether the server has sent a fatal error, which its client has then had too. */
   public boolean closeIfLeaving() {
-    Report farewell = conversation().farewell();
-    if (farewell != null) {
-      close(Failures.crash(farewell.message()).silent());
+    ErrorOrNotice fatalError = protocol().fatalError();
+    if (fatalError != null) {
+      close(Failures.crash(fatalError.message()).silent());
     }
-    return farewell != null;
+    return fatalError != null;
   }
 
   @Override
@@ -272,10 +274,10 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   /** Goes back to the pool, once it is clean and no cancel request can hit its next client. */
   public void release(long now) {
     holder = null;
-    conversation().unlink();
+    protocol().unlink();
     socket().chargeTo(null);
     socket().read(true);
-    welcomeCheck.notePromotion();
+    loginParametersCheck.notePromotion();
     if (cancels.inFlight() > 0) {
       become(State.CANCELLING);
     } else if (cleanup.finish(now)) {
@@ -313,7 +315,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   }
 
   /** Closes it before its holder has used it, who then gets another. */
-  void replace(Closure why) {
+  void replace(CloseCause why) {
     mature(Maturity.PROVEN);
     become(State.QUERYING);
     close(why);
@@ -324,19 +326,20 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   }
 
   @Override
-  public void close(Closure why) {
+  public void close(CloseCause why) {
     end(why, true);
   }
 
   @Override
-  public void broke(Closure why) {
+  public void broke(CloseCause why) {
     close(why);
   }
 
   @Override
-  protected void sever(Closure why) {
+  protected void sever(CloseCause why) {
     end(
-        why.telling(Report.of("FATAL", "57P01", "terminating connection because " + why.text())),
+        why.telling(
+            ErrorOrNotice.of("FATAL", "57P01", "terminating connection because " + why.text())),
         false);
     if (socket != null) {
       socket.channel.close();
@@ -344,7 +347,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   }
 
   /** The one way out. With {@code cancel}, a running query is stopped; otherwise it may finish. */
-  public void end(Closure why, boolean cancel) {
+  public void end(CloseCause why, boolean cancel) {
     if (state == State.CLOSING) {
       return;
     }
@@ -355,8 +358,8 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     boolean untouched = state == State.QUERYING && isProven();
     become(State.CLOSING);
     record(why);
-    if (conversation().hasFailedScrub()) {
-      ServerFactory.of(lane().pool()).scrubFailed(System.nanoTime());
+    if (protocol().hasFailedScrub()) {
+      PoolServers.of(lane().pool()).scrubFailed(System.nanoTime());
     }
     if (maturity == Maturity.UNADMITTED) {
       failed(why.telling(why.error()), false);
@@ -367,25 +370,27 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     if (last != null) {
       last.serverLost(why, untouched);
     }
-    conversation().unlink();
+    protocol().unlink();
     socket().chargeTo(null);
 
     cancels.dropPostponed();
     queries.end(false);
-    if (conversation().isWorking() && conversation().farewell() == null) {
+    if (protocol().isWorking() && protocol().fatalError() == null) {
       ServerCloser.working(
           socket(),
           loop(),
-          conversation().canTellServer(),
+          protocol().canTellServer(),
           cancel ? () -> CancelRequest.send(this) : null);
     } else {
-      ServerCloser.idle(socket(), loop(), conversation().canTellServer());
+      ServerCloser.idle(socket(), loop(), protocol().canTellServer());
     }
   }
 
-  private void record(Closure why) {
+  private void record(CloseCause why) {
     ConnectionLog.closing(proxy.config(), this::label, why.text(), connectedAtMillis);
-    proxy.incidents().count("server", why.reason(), maturity == Maturity.UNADMITTED, false);
+    proxy
+        .disconnectCounters()
+        .count("server", why.reason(), maturity == Maturity.UNADMITTED, false);
   }
 
   @Override
@@ -403,7 +408,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
 
   /** Whether it is still doing the work of a client that has left. */
   public boolean isFinishing() {
-    return state == State.CLOSING && conversation != null && conversation.isWorking();
+    return state == State.CLOSING && protocol != null && protocol.isWorking();
   }
 
   /** How long its client's transaction has run. Another thread may be a moment behind. */
@@ -428,7 +433,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
         switch (present) {
           case OPENING -> "new";
           case FREE, MOVING ->
-              now - idleSince() > lane().pool().rules().checkDelay() ? "used" : "idle";
+              now - idleSince() > lane().pool().settings().checkDelay() ? "used" : "idle";
           case QUERYING ->
               maturity == Maturity.UNADMITTED ? "new" : held == null ? "tested" : "active";
           case RELAYING -> "active";
@@ -436,6 +441,6 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
           case CLOSING -> "closing";
         };
     return ServerViews.of(
-        this, name, present == State.FREE ? idleSince() : now, held, socket, conversation);
+        this, name, present == State.FREE ? idleSince() : now, held, socket, protocol);
   }
 }

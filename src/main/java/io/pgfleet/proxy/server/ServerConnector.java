@@ -8,10 +8,10 @@ import io.pgfleet.config.TlsMode;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.net.BufferedSocket;
 import io.pgfleet.net.Failures;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Closure;
 import io.pgfleet.tls.ServerTls;
-import io.pgfleet.wire.Opening;
+import io.pgfleet.wire.StartupPacket;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -28,7 +28,7 @@ final class ServerConnector implements BufferedSocket.Handler {
   private final Address address;
   private final @Nullable ServerTls tls;
   private final Consumer<BufferedSocket> ready;
-  private final Consumer<Closure> failed;
+  private final Consumer<CloseCause> failed;
   private @Nullable BufferedSocket socket;
   private State state = State.CONNECTING;
 
@@ -38,7 +38,7 @@ final class ServerConnector implements BufferedSocket.Handler {
       Address address,
       @Nullable ServerTls tls,
       Consumer<BufferedSocket> ready,
-      Consumer<Closure> failed) {
+      Consumer<CloseCause> failed) {
     this.loop = loop;
     this.address = address;
     this.tls = tls;
@@ -57,12 +57,12 @@ final class ServerConnector implements BufferedSocket.Handler {
     socket = opened;
     opened.handTo(this);
     if (state == State.OVER || !opened.channel.isActive()) {
-      broke(CloseReason.CONNECT_FAILED.closure());
+      broke(CloseReason.CONNECT_FAILED.closeCause());
       opened.close();
     } else if (address.ip() == null || tls == null || tls.mode() == TlsMode.DISABLE) {
       succeed();
     } else {
-      Opening.writeTlsRequest(opened.buffer());
+      StartupPacket.writeTlsRequest(opened.buffer());
       opened.flush();
     }
   }
@@ -118,7 +118,7 @@ final class ServerConnector implements BufferedSocket.Handler {
 
   /** Gives up, for a reason of ours or of the caller's. */
   @Override
-  public void broke(Closure why) {
+  public void broke(CloseCause why) {
     if (state != State.OVER) {
       state = State.OVER;
       if (socket != null) {

@@ -6,7 +6,7 @@ import java.util.concurrent.Executor;
 
 /** What the server connections of all event loops share. Any thread may use it. */
 public interface ServerContext {
-  Setup setup();
+  LoadedConfig setup();
 
   default Config config() {
     return setup().config();
@@ -27,5 +27,5 @@ public interface ServerContext {
   /** Runs the key derivation of logins to servers. */
   Executor serverDerivation();
 
-  Incidents incidents();
+  DisconnectCounters disconnectCounters();
 }

@@ -1,7 +1,7 @@
 package io.pgfleet.proxy.server;
 
 import io.netty.buffer.ByteBuf;
-import io.pgfleet.pool.Closure;
+import io.pgfleet.pool.CloseCause;
 
 /** Whoever has a server connection for longer than one query of ours. */
 public interface ServerHolder {
@@ -10,7 +10,7 @@ public interface ServerHolder {
    *
    * @param untouched whether none of the holder's work reached it, so that another could do instead
    */
-  void serverLost(Closure why, boolean untouched);
+  void serverLost(CloseCause why, boolean untouched);
 
   /** Takes what the server has sent, after {@link ServerConnection#beginRelay}. */
   default void fromServer(ByteBuf in) {

@@ -2,7 +2,7 @@ package io.pgfleet.proxy.server;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
-import io.pgfleet.auth.Responder;
+import io.pgfleet.auth.ServerAuthenticator;
 import io.pgfleet.common.Causes;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Setting;
@@ -10,15 +10,15 @@ import io.pgfleet.config.Settings;
 import io.pgfleet.net.BufferedSocket;
 import io.pgfleet.net.Failures;
 import io.pgfleet.parameters.ServerParameters;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Closure;
 import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.ErrorOrNotice;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.Message;
-import io.pgfleet.wire.Opening;
 import io.pgfleet.wire.ProtocolException;
-import io.pgfleet.wire.Report;
+import io.pgfleet.wire.StartupPacket;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -27,7 +27,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Logs a connected socket in to PostgreSQL. Exactly one of the outcome's methods is called. */
 final class ServerLogin implements BufferedSocket.Handler {
-  private static final int MOST_MESSAGE_BYTES = 1 << 20;
+  private static final int MAX_MESSAGE_BYTES = 1 << 20;
 
   private enum State {
     AUTHENTICATING,
@@ -42,12 +42,12 @@ final class ServerLogin implements BufferedSocket.Handler {
     void loggedIn(byte[] key);
 
     /** {@code refused} says that the server answered, rather than that the network failed. */
-    void loginFailed(Closure why, boolean refused);
+    void loginFailed(CloseCause why, boolean refused);
   }
 
   private final ServerLoop loop;
   private final BufferedSocket socket;
-  private final Responder responder;
+  private final ServerAuthenticator authenticator;
   private final ServerParameters parameters;
   private final Outcome outcome;
   private byte[] key = new byte[8];
@@ -56,12 +56,12 @@ final class ServerLogin implements BufferedSocket.Handler {
   ServerLogin(
       ServerLoop loop,
       BufferedSocket socket,
-      Responder responder,
+      ServerAuthenticator authenticator,
       ServerParameters parameters,
       Outcome outcome) {
     this.loop = loop;
     this.socket = socket;
-    this.responder = responder;
+    this.authenticator = authenticator;
     this.parameters = parameters;
     this.outcome = outcome;
   }
@@ -98,14 +98,14 @@ final class ServerLogin implements BufferedSocket.Handler {
 
   void start(Map<String, String> startup) {
     socket.handTo(this);
-    Opening.writeStartup(socket.buffer(), startup);
+    StartupPacket.writeStartup(socket.buffer(), startup);
     socket.flush();
   }
 
   @Override
   public void readable() {
     while (state == State.AUTHENTICATING || state == State.ACCEPTED) {
-      Message message = Frames.take(socket.inbox(), MOST_MESSAGE_BYTES);
+      Message message = Frames.take(socket.inbox(), MAX_MESSAGE_BYTES);
       if (message == null) {
         return;
       }
@@ -116,7 +116,7 @@ final class ServerLogin implements BufferedSocket.Handler {
   private void take(byte type, ByteBuf body) {
     boolean accepted = state == State.ACCEPTED;
     if (type == Backend.ERROR) {
-      Report report = Report.read(body);
+      ErrorOrNotice report = ErrorOrNotice.read(body);
       // A server that is starting or stopping will soon take us, so its clients wait.
       fail(CloseReason.ofRefusal(report).reporting(report), !report.code().equals("57P03"));
     } else if (type == Backend.AUTHENTICATION && !accepted) {
@@ -136,14 +136,14 @@ final class ServerLogin implements BufferedSocket.Handler {
   }
 
   private void authenticate(int code, byte[] data) {
-    if (!responder.isCostly(code)) {
-      send(responder.answer(code, data));
+    if (!authenticator.isCostly(code)) {
+      send(authenticator.answer(code, data));
       become(code == Backend.AUTH_OK ? State.ACCEPTED : State.AUTHENTICATING);
       return;
     }
     become(State.DERIVING);
     CompletableFuture.supplyAsync(
-            () -> responder.answer(code, data), loop.context().serverDerivation())
+            () -> authenticator.answer(code, data), loop.context().serverDerivation())
         .whenCompleteAsync(
             (answer, failure) -> {
               if (failure != null) {
@@ -169,11 +169,11 @@ final class ServerLogin implements BufferedSocket.Handler {
   }
 
   @Override
-  public void broke(Closure why) {
+  public void broke(CloseCause why) {
     fail(why, true);
   }
 
-  void fail(Closure why, boolean refused) {
+  void fail(CloseCause why, boolean refused) {
     if (become(State.OVER)) {
       outcome.loginFailed(why, refused);
     }

@@ -3,14 +3,14 @@ package io.pgfleet.proxy.server;
 import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.auth.PasswordAttempts;
-import io.pgfleet.auth.Responder;
+import io.pgfleet.auth.ServerAuthenticator;
 import io.pgfleet.common.Causes;
 import io.pgfleet.config.Settings;
 import io.pgfleet.net.BufferedSocket;
 import io.pgfleet.net.ConnectionLog;
 import io.pgfleet.parameters.ServerParameters;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Closure;
 import io.pgfleet.pool.Slot;
 import io.pgfleet.tls.Handshake;
 import java.net.InetSocketAddress;
@@ -27,39 +27,40 @@ import org.jspecify.annotations.Nullable;
  */
 final class ServerOpening implements ServerLogin.Outcome {
   private static final Duration LOOK_FOR_PASSWORD = Duration.ofMillis(100);
-  private static final long LEAST_RETRY_NANOS = TimeUnit.SECONDS.toNanos(1);
+  private static final long MIN_RETRY_NANOS = TimeUnit.SECONDS.toNanos(1);
 
   private final ServerConnection server;
-  private final Slot.Order order;
+  private final Slot.OpenRequest request;
   private final ServerLoop loop;
-  private final ServerFactory servers;
+  private final PoolServers servers;
   private final @Nullable StartupParameters replica;
   private final PasswordAttempts passwords;
   private java.util.concurrent.Future<?> timeout;
-  private @Nullable Responder responder;
+  private @Nullable ServerAuthenticator authenticator;
   private boolean over;
-  private Consumer<Closure> abort = reason -> {};
+  private Consumer<CloseCause> abort = reason -> {};
   private @Nullable BufferedSocket socket;
   private ServerParameters parameters;
   private Map<String, String> liveness;
   private boolean askedForLess;
 
-  ServerOpening(ServerConnection server, Slot.Order order, ServerLoop loop, boolean budgeted) {
+  ServerOpening(
+      ServerConnection server, Slot.OpenRequest order, ServerLoop loop, boolean budgeted) {
     this.server = server;
-    this.order = order;
+    this.request = order;
     this.loop = loop;
-    servers = ServerFactory.of(order.lane().pool());
+    servers = PoolServers.of(order.lane().pool());
     replica = order.owner() instanceof ReplicationClient owner ? owner.startup() : null;
     liveness = budgeted ? loop.context().liveness().of(order.address()) : Map.of();
-    parameters = new ServerParameters(order.rules().config());
-    passwords = servers.passwords(order.lane().pool(), order.rules(), order.address());
+    parameters = new ServerParameters(order.settings().config());
+    passwords = servers.passwords(order.lane().pool(), order.settings(), order.address());
     timeout = startTimeout();
   }
 
   private java.util.concurrent.Future<?> startTimeout() {
     return loop.after(
         loop.context().config().get(Settings.SERVER_CONNECT_TIMEOUT),
-        () -> abort(CloseReason.CONNECT_TIMEOUT.closure()));
+        () -> abort(CloseReason.CONNECT_TIMEOUT.closeCause()));
   }
 
   void start() {
@@ -83,11 +84,11 @@ final class ServerOpening implements ServerLogin.Outcome {
 
   private void connect() {
     socket = null;
-    responder = null;
+    authenticator = null;
     ServerConnector connector =
         new ServerConnector(
             loop,
-            order.address(),
+            request.address(),
             server.tls,
             this::logIn,
             why -> loginFailed(why, why.reason() == CloseReason.TLS_ERROR));
@@ -95,15 +96,15 @@ final class ServerOpening implements ServerLogin.Outcome {
     connector.start();
   }
 
-  void abort(Closure reason) {
+  void abort(CloseCause reason) {
     abort.accept(reason);
   }
 
   private void logIn(BufferedSocket opened) {
     socket = opened;
-    Setup setup = loop.context().setup();
+    LoadedConfig loaded = loop.context().setup();
     InetSocketAddress local = opened.local();
-    if (setup.config().get(Settings.LOG_CONNECTIONS)) {
+    if (loaded.config().get(Settings.LOG_CONNECTIONS)) {
       ConnectionLog.LOG.info(
           "{} new connection to server{}",
           server.label(),
@@ -113,22 +114,22 @@ final class ServerOpening implements ServerLogin.Outcome {
       }
     }
     Handshake handshake = opened.handshake();
-    String user = order.lane().pool().key().user();
-    responder =
-        new Responder(
+    String user = request.lane().pool().key().user();
+    authenticator =
+        new ServerAuthenticator(
             user, passwords.secret(), handshake == null ? null : handshake.peerCertificate());
-    parameters = new ServerParameters(order.rules().config());
-    ServerLogin login = new ServerLogin(loop, opened, responder, parameters, this);
+    parameters = new ServerParameters(request.settings().config());
+    ServerLogin login = new ServerLogin(loop, opened, authenticator, parameters, this);
     abort = reason -> login.fail(reason, false);
-    login.start(ServerLogin.startup(order.rules().database(), user, replica, liveness));
+    login.start(ServerLogin.startup(request.settings().database(), user, replica, liveness));
   }
 
   @Override
   public void loggedIn(byte[] key) {
     timeout.cancel(false);
-    servers.passwordWait.accepted(order.address());
+    servers.passwordWait.accepted(request.address());
     if (askedForLess) {
-      loop.context().liveness().accepted(order.address(), liveness);
+      loop.context().liveness().accepted(request.address(), liveness);
     }
     if (liveness.containsKey(LivenessOptions.USER_TIMEOUT)) {
       requireNonNull(socket).guardWindow();
@@ -137,7 +138,7 @@ final class ServerOpening implements ServerLogin.Outcome {
   }
 
   @Override
-  public void loginFailed(Closure why, boolean refused) {
+  public void loginFailed(CloseCause why, boolean refused) {
     Map<String, String> next =
         why.reason() == CloseReason.SERVER_REFUSED && socket != null
             ? LivenessOptions.after(why.error(), liveness)
@@ -147,7 +148,7 @@ final class ServerOpening implements ServerLogin.Outcome {
       askedForLess = true;
       requireNonNull(socket).close();
       connect();
-    } else if (refused && responder != null && responder.blamesSecret(why.error().code())) {
+    } else if (refused && authenticator != null && authenticator.blamesSecret(why.error().code())) {
       requireNonNull(socket).close();
       socket = null;
       whenKnown(passwords.next(), more -> tryNext(more, why));
@@ -156,7 +157,7 @@ final class ServerOpening implements ServerLogin.Outcome {
     }
   }
 
-  private void tryNext(boolean more, Closure why) {
+  private void tryNext(boolean more, CloseCause why) {
     if (more) {
       connect();
       return;
@@ -166,15 +167,16 @@ final class ServerOpening implements ServerLogin.Outcome {
     }
     timeout.cancel(false);
     long pause = loop.context().config().get(Settings.SERVER_LOGIN_RETRY).toNanos();
-    awaitPassword(why, System.nanoTime() + Math.max(LEAST_RETRY_NANOS, pause));
+    awaitPassword(why, System.nanoTime() + Math.max(MIN_RETRY_NANOS, pause));
   }
 
   private boolean mayWait() {
-    return server.dueClosure() == null
-        && servers.passwordWait.goesOn(order.address(), loop.context().config(), System.nanoTime());
+    return server.dueCloseCause() == null
+        && servers.passwordWait.goesOn(
+            request.address(), loop.context().config(), System.nanoTime());
   }
 
-  private void awaitPassword(Closure why, long retryAt) {
+  private void awaitPassword(CloseCause why, long retryAt) {
     if (over || !mayWait()) {
       fail(why, true);
       return;
@@ -191,7 +193,7 @@ final class ServerOpening implements ServerLogin.Outcome {
         });
   }
 
-  private void fail(Closure why, boolean refused) {
+  private void fail(CloseCause why, boolean refused) {
     if (!over) {
       over = true;
       timeout.cancel(false);

@@ -5,13 +5,13 @@ import io.pgfleet.config.Settings;
 import io.pgfleet.parameters.Parameters;
 import io.pgfleet.parameters.ServerParameters;
 import io.pgfleet.parameters.SettingsSql;
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Closure;
-import io.pgfleet.pool.Rules;
-import io.pgfleet.protocol.Conversation;
-import io.pgfleet.protocol.Session;
-import io.pgfleet.wire.Outbox;
-import io.pgfleet.wire.Report;
+import io.pgfleet.pool.PoolSettings;
+import io.pgfleet.protocol.ClientSession;
+import io.pgfleet.protocol.ServerProtocol;
+import io.pgfleet.wire.ErrorOrNotice;
+import io.pgfleet.wire.MessageSink;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -28,7 +28,7 @@ public final class ServerPreparation {
   private static final String INVALID_VALUE = "22023";
   private static final String NOT_PERMITTED = "42501";
 
-  static final Closure OLD_DEFAULTS =
+  static final CloseCause OLD_DEFAULTS =
       CloseReason.DATABASE_CHANGED.saying("ALTER DATABASE or ALTER ROLE has changed a default");
 
   /** The ways of giving a server a client's parameters, in the order in which they are tried. */
@@ -43,13 +43,13 @@ public final class ServerPreparation {
   /** Who it is for. One that no longer holds the connection is not called, and it is released. */
   public interface Borrower extends ServerHolder {
     /** Where to correct what the client was told; null if it has been told nothing. */
-    @Nullable Outbox corrections();
+    @Nullable MessageSink corrections();
 
     /** {@code asked} is how its parameters were spelled before the server had them. */
     void prepared(Parameters asked, long now);
 
     /** The server refuses the client's parameters, and is going back to the pool. */
-    void rejected(Closure why);
+    void rejected(CloseCause why);
 
     /** Whether its request would be a plain read if the catalog were up to date. */
     default boolean needsCatalog() {
@@ -68,7 +68,7 @@ public final class ServerPreparation {
     this.server = server;
   }
 
-  public void start(Borrower borrower, Session session, long now) {
+  public void start(Borrower borrower, ClientSession session, long now) {
     if (server.catalog.isDueBeforeUse(borrower.needsCatalog(), now)) {
       checkCatalog(borrower, () -> test(borrower, session, System.nanoTime()));
     } else if (hasPresentDefaults()) {
@@ -97,58 +97,58 @@ public final class ServerPreparation {
 
   /** If not, the connection closes and its borrower gets another. */
   private boolean hasPresentDefaults() {
-    boolean old = server.order.owner() == null && server.catalog.hasOldDefaults();
+    boolean old = server.request.owner() == null && server.catalog.hasOldDefaults();
     if (old) {
       server.replace(OLD_DEFAULTS);
     }
     return !old;
   }
 
-  private void test(Borrower borrower, Session session, long now) {
-    Rules rules = server.lane().pool().rules();
+  private void test(Borrower borrower, ClientSession session, long now) {
+    PoolSettings poolSettings = server.lane().pool().settings();
     long idle = now - server.idleSince();
-    if (idle <= rules.checkDelay()
-        || server.order.owner() != null
+    if (idle <= poolSettings.checkDelay()
+        || server.request.owner() != null
         || (server.maturity() != ServerConnection.Maturity.USED && idle < NEW_NANOS)) {
       align(borrower, session, now);
       return;
     }
-    String query = rules.config().get(Settings.SERVER_CHECK_QUERY);
+    String query = poolSettings.config().get(Settings.SERVER_CHECK_QUERY);
     server.queries.run(
-        server.conversation().ask(query.equals("<empty>") ? "\n" : query),
-        errand -> {
-          if (errand != null && errand.error() != null) {
+        server.protocol().ask(query.equals("<empty>") ? "\n" : query),
+        internalQuery -> {
+          if (internalQuery != null && internalQuery.error() != null) {
             server.close(CloseReason.INTERNAL_QUERY_FAILED.saying("test query failed"));
-          } else if (errand != null) {
+          } else if (internalQuery != null) {
             align(borrower, session, System.nanoTime());
           }
         });
   }
 
   /** Whether all that the connection lacks for the client can go in one write with this request. */
-  public boolean isReadyFor(Session session, @Nullable ByteBuf request) {
-    Conversation conversation = server.conversation();
-    if (conversation.needsScrub(session)) {
+  public boolean isReadyFor(ClientSession session, @Nullable ByteBuf request) {
+    ServerProtocol protocol = server.protocol();
+    if (protocol.needsScrub(session)) {
       return request != null
           && server.queries.canScrub()
-          && conversation.canScrubAhead(session, request);
+          && protocol.canScrubAhead(session, request);
     }
     return server.has(session.parameters())
-        || (request != null && conversation.differsOnlyInName(session));
+        || (request != null && protocol.differsOnlyInName(session));
   }
 
   /** For a connection that has just answered. */
-  public void align(Borrower borrower, Session session, long now) {
+  public void align(Borrower borrower, ClientSession session, long now) {
     if (!server.isHeldBy(borrower) || isReadyFor(session, borrower.request())) {
       finish(borrower, session.parameters(), now);
-    } else if (server.conversation().needsScrub(session)) {
+    } else if (server.protocol().needsScrub(session)) {
       server.queries.scrub(() -> attempt(Attempt.AFTER_SCRUB, borrower, session));
     } else {
       attempt(Attempt.FIRST, borrower, session);
     }
   }
 
-  private void attempt(Attempt attempt, Borrower borrower, Session session) {
+  private void attempt(Attempt attempt, Borrower borrower, ClientSession session) {
     Parameters asked = session.parameters();
     if (server.has(asked) || !server.isHeldBy(borrower)) {
       finish(borrower, asked, System.nanoTime());
@@ -156,18 +156,20 @@ public final class ServerPreparation {
     }
     server.queries.markUsed();
     server.queries.run(
-        server.conversation().align(session, attempt == Attempt.AS_ROLE),
-        errand -> {
-          Report error = errand == null ? null : errand.error();
-          if (errand != null && (error == null || !tryAgain(attempt, error, borrower, session))) {
+        server.protocol().align(session, attempt == Attempt.AS_ROLE),
+        internalQuery -> {
+          ErrorOrNotice error = internalQuery == null ? null : internalQuery.error();
+          if (internalQuery != null
+              && (error == null || !tryAgain(attempt, error, borrower, session))) {
             aligned(borrower, session, asked, error);
           }
         });
   }
 
   /** Says whether there is another way to try. */
-  private boolean tryAgain(Attempt failed, Report error, Borrower borrower, Session session) {
-    ServerParameters parameters = server.conversation().parameters();
+  private boolean tryAgain(
+      Attempt failed, ErrorOrNotice error, Borrower borrower, ClientSession session) {
+    ServerParameters parameters = server.protocol().parameters();
     if (!error.code().equals(NOT_PERMITTED)) {
       return false;
     } else if (error.message().contains("set_config") && parameters.maySetConfig()) {
@@ -184,10 +186,10 @@ public final class ServerPreparation {
   }
 
   private void aligned(
-      Borrower borrower, Session session, Parameters asked, @Nullable Report error) {
+      Borrower borrower, ClientSession session, Parameters asked, @Nullable ErrorOrNotice error) {
     boolean held = server.isHeldBy(borrower);
     if (error == null) {
-      server.conversation().aligned(session, asked, held ? borrower.corrections() : null);
+      server.protocol().aligned(session, asked, held ? borrower.corrections() : null);
     } else if (server.isProven() && mayBeAnothersFault(error, asked)) {
       server.close(CloseReason.UNCLEAN.saying("another client's settings cannot be undone"));
       return;
@@ -200,8 +202,8 @@ public final class ServerPreparation {
   }
 
   /** Its statement_timeout can stop the query, and temp_buffers is fixed once it has been used. */
-  private boolean mayBeAnothersFault(Report error, Parameters asked) {
-    String present = server.conversation().parameters().tracked().get("temp_buffers");
+  private boolean mayBeAnothersFault(ErrorOrNotice error, Parameters asked) {
+    String present = server.protocol().parameters().tracked().get("temp_buffers");
     return error.code().equals(QUERY_CANCELED)
         || (error.code().equals(INVALID_VALUE)
             && !Objects.equals(present, asked.get("temp_buffers")));

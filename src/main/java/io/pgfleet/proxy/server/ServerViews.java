@@ -2,7 +2,7 @@ package io.pgfleet.proxy.server;
 
 import io.pgfleet.net.BufferedSocket;
 import io.pgfleet.pool.Pool;
-import io.pgfleet.protocol.Conversation;
+import io.pgfleet.protocol.ServerProtocol;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import org.jspecify.annotations.Nullable;
@@ -17,7 +17,7 @@ final class ServerViews {
       long usedAt,
       @Nullable ServerHolder holder,
       @Nullable BufferedSocket socket,
-      @Nullable Conversation conversation) {
+      @Nullable ServerProtocol protocol) {
     Pool pool = server.lane().pool();
     InetAddress ip = server.address().ip();
     return new SocketView(
@@ -25,7 +25,7 @@ final class ServerViews {
         server.id,
         pool.key().user(),
         pool.key().database(),
-        (server.order.owner() instanceof ReplicationClient owner
+        (server.request.owner() instanceof ReplicationClient owner
                 ? owner.startup().replication()
                 : Replication.NONE)
             .toString(),
@@ -36,12 +36,12 @@ final class ServerViews {
         server.connectedAtMillis,
         SocketViews.epochMillis(usedAt),
         0,
-        server.dueClosure() != null,
+        server.dueCloseCause() != null,
         holder == null ? 0 : holder.clientId(),
         server.pid(),
         SocketViews.tls(socket),
-        conversation == null ? "" : SocketViews.application(conversation.parameters().tracked()),
-        conversation == null ? 0 : conversation.statementCount(),
+        protocol == null ? "" : SocketViews.application(protocol.parameters().tracked()),
+        protocol == null ? 0 : protocol.statementCount(),
         0);
   }
 }

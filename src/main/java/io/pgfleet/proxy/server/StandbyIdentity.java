@@ -34,10 +34,13 @@ public final class StandbyIdentity {
       return;
     }
     server.queries.run(
-        server.conversation().askInTransaction(QUERY),
-        errand -> {
-          if (errand != null) {
-            serverStart = errand.rows().isEmpty() ? 0 : Long.parseLong(errand.rows().get(0).get(0));
+        server.protocol().askInTransaction(QUERY),
+        internalQuery -> {
+          if (internalQuery != null) {
+            serverStart =
+                internalQuery.rows().isEmpty()
+                    ? 0
+                    : Long.parseLong(internalQuery.rows().get(0).get(0));
             next.run();
           }
         });

@@ -8,8 +8,8 @@ import io.pgfleet.config.SessionState;
 import io.pgfleet.config.Settings;
 import io.pgfleet.parameters.ServerParameters;
 import io.pgfleet.wire.Frames;
-import io.pgfleet.wire.Opening;
 import io.pgfleet.wire.ProtocolException;
+import io.pgfleet.wire.StartupPacket;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -37,7 +37,7 @@ public record StartupParameters(
     String options,
     List<String> extensions,
     boolean longKey) {
-  private static final int MOST_NAME_BYTES = 127;
+  private static final int MAX_NAME_BYTES = 127;
 
   /** What PostgreSQL keeps of a longer name. */
   private static final int SIGNIFICANT_NAME_BYTES = 63;
@@ -58,7 +58,7 @@ public record StartupParameters(
    * @param listed whether a user is in {@code auth_file}
    */
   public static StartupParameters read(
-      Opening.Startup startup, Config config, Predicate<String> listed, String address) {
+      StartupPacket.Startup startup, Config config, Predicate<String> listed, String address) {
     Map<String, String> given = new LinkedHashMap<>(startup.parameters());
     String rawUser = requireNonNullElse(given.remove("user"), "");
     String user = name(rawUser, "username", listed);
@@ -96,7 +96,7 @@ public record StartupParameters(
         parameters,
         options,
         extensions,
-        startup.version() >= Opening.PROTOCOL_3_2);
+        startup.version() >= StartupPacket.PROTOCOL_3_2);
   }
 
   public boolean replicates() {
@@ -122,7 +122,7 @@ public record StartupParameters(
    * tail would pass the rules for the name that it then becomes.
    */
   private static String name(String raw, String what, Predicate<String> configured) {
-    if (raw.length() > MOST_NAME_BYTES) {
+    if (raw.length() > MAX_NAME_BYTES) {
       throw new ProtocolException(what + " too long");
     }
     String kept =

@@ -3,7 +3,7 @@ package io.pgfleet.proxy.server;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.pgfleet.endpoint.Address;
-import io.pgfleet.wire.Report;
+import io.pgfleet.wire.ErrorOrNotice;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -29,7 +29,7 @@ class LivenessOptionsTest {
           """)
   void onlyWhatWasRefusedIsDropped(String code, String message, String dropped) {
     Map<String, String> all = options.of(OLD);
-    assertThat(LivenessOptions.after(Report.of("FATAL", code, message), all).keySet())
+    assertThat(LivenessOptions.after(ErrorOrNotice.of("FATAL", code, message), all).keySet())
         .containsExactlyInAnyOrderElementsOf(
             all.keySet().stream().filter(name -> !name.equals(dropped)).toList());
   }

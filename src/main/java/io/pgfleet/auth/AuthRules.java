@@ -1,0 +1,293 @@
+package io.pgfleet.auth;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.pgfleet.config.AuthType;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.ConfigException;
+import io.pgfleet.config.Database;
+import io.pgfleet.config.Line;
+import io.pgfleet.config.Settings;
+import io.pgfleet.wire.Backend;
+import java.security.MessageDigest;
+import java.security.SecureRandom;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Who may log in, and how: the user, HBA and ident files at one moment. */
+public final class AuthRules {
+  private static final Logger LOG = LoggerFactory.getLogger(AuthRules.class);
+  private static final SecureRandom RANDOM = new SecureRandom();
+  private static final AuthStep WRONG_PASSWORD =
+      new AuthStep.Refuse("password authentication failed");
+
+  private final Config config;
+  private final Map<String, Optional<Secret>> users;
+  private final List<HbaRule> poolSettings;
+  private final Method global;
+  private final List<String> warnings = new ArrayList<>();
+  private final SaltKey saltKey;
+  private final MajoritySecretForm usual;
+  private final Map<String, Long> digests;
+  private @Nullable ConfigException missing;
+  private ReplacedSecrets replaced = ReplacedSecrets.NONE;
+
+  /** Reads the files that the configuration names. */
+  public AuthRules(Config config) {
+    this(config, Map.of());
+  }
+
+  /** Takes the files that a generation carries, if it carries any. */
+  public AuthRules(Config config, Map<String, List<Line>> carried) {
+    this(config, new AuthFiles(config, carried), new SaltKey(config));
+  }
+
+  private AuthRules(Config config, AuthFiles files, SaltKey saltKey) {
+    this.config = config;
+    this.saltKey = saltKey;
+    users = readUsers(files);
+    usual = new MajoritySecretForm(config, users);
+    AuthType type = config.get(Settings.AUTH_TYPE);
+    if (type == AuthType.HBA) {
+      HbaFile hba = HbaFile.read(config, files);
+      poolSettings = hba.rules();
+      warnings.addAll(hba.warnings());
+    } else {
+      poolSettings = List.of();
+    }
+    digests = missing == null ? files.digests() : Map.of(Settings.AUTH_FILE.name(), 0L);
+    Line options =
+        new Line(config.place(Settings.AUTH_LDAP_OPTIONS), config.get(Settings.AUTH_LDAP_OPTIONS));
+    global =
+        new Method(
+            type,
+            null,
+            type == AuthType.LDAP
+                ? new Ldap(HbaToken.options(HbaToken.fields(options), options), options)
+                : null);
+  }
+
+  /** As in PgBouncer, a file that is not there, or that no login needs, stops nothing. */
+  private Map<String, Optional<Secret>> readUsers(AuthFiles files) {
+    try {
+      return UserFile.read(files);
+    } catch (ConfigException e) {
+      if (files.areCarried()
+          || (Line.canOpen(config.get(Settings.AUTH_FILE))
+              && config.get(Settings.AUTH_TYPE) != AuthType.ANY)) {
+        throw e;
+      }
+      missing = e;
+      warnings.add(e.getMessage() + "; auth_file gives no users until it is mended and reloaded");
+      return Map.of();
+    }
+  }
+
+  /** Reads the files again, and goes on asking unknown users as before. */
+  public AuthRules next(Config changed, Map<String, List<Line>> carried) {
+    AuthRules next = new AuthRules(changed, new AuthFiles(changed, carried), saltKey);
+    usual.passOn(next.usual);
+    next.replaced = replaced.after(this, next);
+    return next;
+  }
+
+  /** Why {@code auth_file} gave no users; null if it was read, or is not set. */
+  public @Nullable ConfigException missing() {
+    return missing;
+  }
+
+  /** Of the files in use, by the name of their setting. */
+  public Map<String, Long> digests() {
+    return digests;
+  }
+
+  /** Reads and checks the user, HBA and ident files, for a generation to carry. */
+  public static Map<String, List<Line>> filesOf(Config config) {
+    AuthFiles files = new AuthFiles(config, Map.of());
+    if (!files.has(Settings.AUTH_FILE)) {
+      throw config.error(
+          Settings.AUTH_FILE, "there are no users to push, since auth_file is not set");
+    }
+    UserFile.read(files);
+    if (config.get(Settings.AUTH_TYPE) == AuthType.HBA
+        || Line.canOpen(config.get(Settings.AUTH_HBA_FILE))) {
+      HbaFile.read(config, files);
+    }
+    return files.read();
+  }
+
+  /** What differs between two results of {@link #filesOf}, in names and counts alone. */
+  public static List<String> changes(
+      Map<String, List<Line>> before, Map<String, List<Line>> after) {
+    return AuthChanges.between(before, after);
+  }
+
+  /** The users in a result of {@link #filesOf}. */
+  public static Set<String> usersOf(Map<String, List<Line>> files) {
+    return AuthChanges.passwords(files).keySet();
+  }
+
+  public List<String> warnings() {
+    return List.copyOf(warnings);
+  }
+
+  /** The users of {@code auth_file}. */
+  public Set<String> users() {
+    return Collections.unmodifiableSet(users.keySet());
+  }
+
+  public @Nullable Secret secret(String user) {
+    return users.getOrDefault(user, Optional.empty()).orElse(null);
+  }
+
+  /** The password that an entry of {@code [databases]} itself gives for this user. */
+  public static @Nullable Secret inEntry(Database database, String user) {
+    return user.equals(database.forcedUser())
+        ? Secret.parse(database.values().get(Settings.PASSWORD))
+        : null;
+  }
+
+  /**
+   * What was the user's secret until at most {@code server_password_grace} ago. It is for servers
+   * alone, and lets no client in.
+   *
+   * @param entry null for the secret in {@code auth_file}
+   */
+  public @Nullable Secret replaced(@Nullable Database entry, String user) {
+    return replaced.of(entry, user, config);
+  }
+
+  Config config() {
+    return config;
+  }
+
+  /** Whether this is the password of a user of {@code auth_file}. It may derive a key. */
+  public boolean accepts(String user, byte[] password) {
+    return checkPassword(user, secret(user), password) instanceof AuthStep.Admit;
+  }
+
+  /** Null if no line of the HBA file matches. */
+  public @Nullable Method method(LoginAttempt attempt) {
+    if (global.type() != AuthType.HBA) {
+      return global;
+    }
+    return poolSettings.stream()
+        .filter(rule -> rule.matches(attempt))
+        .map(HbaRule::method)
+        .findFirst()
+        .orElse(null);
+  }
+
+  /** Notes the kind of a secret that {@code auth_query} found. */
+  public void found(Secret secret) {
+    usual.found(secret);
+  }
+
+  /**
+   * The first step of a login.
+   *
+   * @param known whether the user exists, with a password or without
+   */
+  public AuthStep begin(
+      Method method, LoginAttempt attempt, boolean known, @Nullable Secret secret) {
+    String user = attempt.user();
+    AuthStep admit = new AuthStep.Admit("", secret);
+    return switch (method.type()) {
+      case ANY -> admit;
+      case TRUST -> known ? admit : new AuthStep.Refuse("\"trust\" authentication failed");
+      case CERT ->
+          known && method.lets(attempt.certificateNames()::contains, user)
+              ? admit
+              : unmatched(attempt, "certificate authentication failed");
+      case PEER ->
+          known && method.lets(attempt.systemUser(), user)
+              ? admit
+              : unmatched(attempt, "unix socket login rejected");
+      case PLAIN -> askPassword(password -> checkPassword(user, secret, password));
+      case LDAP ->
+          askPassword(
+              password ->
+                  method.ldap().accepts(user, password)
+                      ? new AuthStep.Admit(
+                          "",
+                          secret != null ? secret : new PlainSecret(new String(password, UTF_8)))
+                      : new AuthStep.Refuse("LDAP authentication failed"));
+      case MD5 ->
+          secret instanceof ScramSecret || (secret == null && usual.form().scram())
+              ? scram(attempt, secret)
+              : md5(user, secret);
+      case SCRAM_SHA_256 -> scram(attempt, secret);
+      case HBA, PAM, REJECT -> new AuthStep.Refuse("login rejected");
+    };
+  }
+
+  private static AuthStep unmatched(LoginAttempt attempt, String message) {
+    LOG.warn(
+        "user \"{}\" is unknown, or {} does not have a match in its name or ident map",
+        attempt.user(),
+        attempt.address() == null
+            ? "the socket's peer"
+            : "the certificate " + attempt.certificateNames());
+    return new AuthStep.Refuse(message);
+  }
+
+  private AuthStep scram(LoginAttempt attempt, @Nullable Secret secret) {
+    if (secret instanceof Md5Secret) {
+      LOG.warn("SCRAM authentication failed: user \"{}\" has an MD5 secret", attempt.user());
+    }
+    SecretForm form =
+        secret instanceof PlainSecret
+            ? SecretForm.unsalted(config.get(Settings.SCRAM_ITERATIONS))
+            : usual.form();
+    ScramServerExchange exchange = new ScramServerExchange(attempt, secret, form.iterations());
+    return secret instanceof ScramSecret
+        ? exchange.start()
+        : exchange.start(saltKey, form.saltBytes());
+  }
+
+  private static AuthStep md5(String user, @Nullable Secret secret) {
+    byte[] salt = new byte[4];
+    RANDOM.nextBytes(salt);
+    Md5Secret hash = Md5Secret.from(user, secret);
+    return new AuthStep.Ask(
+        Backend.AUTH_MD5,
+        salt,
+        false,
+        answer ->
+            hash != null && MessageDigest.isEqual(answer, hash.answer(salt))
+                ? new AuthStep.Admit("", secret)
+                : WRONG_PASSWORD);
+  }
+
+  private static AuthStep askPassword(Function<byte[], AuthStep> check) {
+    return new AuthStep.Ask(
+        Backend.AUTH_PLAIN,
+        new byte[0],
+        true,
+        body ->
+            body.length < 2 || body[body.length - 1] != 0
+                ? WRONG_PASSWORD
+                : check.apply(Arrays.copyOf(body, body.length - 1)));
+  }
+
+  private AuthStep checkPassword(String user, @Nullable Secret secret, byte[] password) {
+    SecretForm form = usual.form();
+    if (secret == null && form.scram()) {
+      // Takes as long as a wrong password does.
+      ScramSecret.derive(
+          new String(password, UTF_8), new byte[form.saltBytes()], form.iterations());
+    }
+    return secret != null && secret.accepts(user, password)
+        ? new AuthStep.Admit("", new PlainSecret(new String(password, UTF_8)))
+        : WRONG_PASSWORD;
+  }
+}

@@ -1,0 +1,27 @@
+package io.pgfleet.auth;
+
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/** What follows in a client's login. */
+public sealed interface AuthStep {
+  /**
+   * Send an authentication request, and give the body of the answer to {@code next}.
+   *
+   * @param costly whether {@code next} may derive a key or wait, and so needs a worker thread
+   */
+  @SuppressWarnings("ArrayRecordComponent") // Steps are never compared.
+  record Ask(int code, byte[] data, boolean costly, Function<byte[], AuthStep> next)
+      implements AuthStep {}
+
+  /**
+   * The client is who it says.
+   *
+   * @param signature SCRAM's last message; empty for other methods
+   * @param secret what can now log in to a server as this user
+   */
+  record Admit(String signature, @Nullable Secret secret) implements AuthStep {}
+
+  /** The client is told the message, which says nothing of whether the user exists. */
+  record Refuse(String message) implements AuthStep {}
+}

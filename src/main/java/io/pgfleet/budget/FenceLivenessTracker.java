@@ -1,0 +1,74 @@
+package io.pgfleet.budget;
+
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
+
+/** Reads who is alive from the last census of each account. */
+final class FenceLivenessTracker implements FenceLiveness {
+  /** A census that began longer ago proves nothing about now. */
+  private static final long FRESH_NANOS = TimeUnit.MILLISECONDS.toNanos(1500);
+
+  private final Budget budget;
+  private final Collection<ServerBudget> accounts;
+  private Set<Integer> marks = Set.of();
+
+  FenceLivenessTracker(Budget budget, Collection<ServerBudget> accounts) {
+    this.budget = budget;
+    this.accounts = accounts;
+  }
+
+  @Override
+  public void signAs(Set<Integer> own) {
+    marks = own;
+  }
+
+  Stream<Ticket> signature() {
+    return marks.stream().map(mark -> new Ticket(Ticket.MARK, mark));
+  }
+
+  @Override
+  public Map<Integer, Set<Integer>> present() {
+    Map<Integer, Set<Integer>> present = new HashMap<>();
+    for (ServerBudget account : accounts) {
+      for (Set<Ticket> held : account.fencing().holders()) {
+        Census.numbers(held, Ticket.PRESENT)
+            .forEach(tag -> present.put(tag, Census.numbers(held, Ticket.MARK)));
+      }
+    }
+    present.remove(budget.tag());
+    return present;
+  }
+
+  @Override
+  public Presence find(List<Claim> claims) {
+    List<ServerBudget> fenced =
+        accounts.stream().filter(account -> account.fencing().works()).toList();
+    Set<ServerBudget> asked = new HashSet<>(claims.isEmpty() ? fenced : List.of());
+    boolean blind = false;
+    for (Claim claim : claims) {
+      List<ServerBudget> same = fenced.stream().filter(account -> account.serves(claim)).toList();
+      if (same.stream().anyMatch(account -> account.fencing().hasBackendOf(claim))) {
+        return Presence.ALIVE;
+      }
+      blind |= same.isEmpty();
+      asked.addAll(same);
+    }
+    if (blind || asked.isEmpty()) {
+      return Presence.UNKNOWN;
+    }
+    return asked.stream().allMatch(account -> budget.now() - account.countedAt() < FRESH_NANOS)
+        ? Presence.VANISHED
+        : Presence.PENDING;
+  }
+
+  @Override
+  public void recount() {
+    budget.recount();
+  }
+}

@@ -1,0 +1,108 @@
+package io.pgfleet.console;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import org.apache.commons.lang3.StringUtils;
+
+/**
+ * Splits a console query into words, in one pass. Quotes keep a name or a value whole, and comments
+ * are dropped.
+ */
+public final class CommandTokenizer {
+  /** Far above the longest command. */
+  private static final int MAX_WORDS = 64;
+
+  /** Of a name or a value. Some parsers of settings take more than linear time. */
+  private static final int MAX_CHARACTERS = 64 << 10;
+
+  /** Above the length of every keyword and setting's name. */
+  private static final int MAX_SHOWN = 128;
+
+  private static final String SPACES = " \t\n\013\f\r";
+  private static final String WORD_ENDS = SPACES + "=;'\"";
+
+  private CommandTokenizer() {}
+
+  public static List<String> of(String sql) {
+    List<String> words = new ArrayList<>();
+    boolean over = false;
+    int at = 0;
+    while (at < sql.length()) {
+      char first = sql.charAt(at);
+      if (first == ';' || SPACES.indexOf(first) >= 0) {
+        over |= first == ';' && !words.isEmpty();
+        at++;
+      } else if (sql.startsWith("--", at)) {
+        int end = sql.indexOf('\n', at);
+        at = end < 0 ? sql.length() : end;
+      } else if (sql.startsWith("/*", at)) {
+        at = closing(sql, "*/", at + 2, "comment");
+      } else if (over) {
+        throw invalid("the console takes one at a time");
+      } else if (words.size() == MAX_WORDS) {
+        throw invalid("it has too many words");
+      } else {
+        at = first == '\'' || first == '"' ? quoted(sql, at, words) : bare(sql, at, words);
+      }
+    }
+    return words;
+  }
+
+  /** Adds the word that starts here, and says where it ends. */
+  private static int bare(String sql, int start, List<String> words) {
+    int end = start + 1;
+    while (sql.charAt(start) != '='
+        && end < sql.length()
+        && WORD_ENDS.indexOf(sql.charAt(end)) < 0) {
+      end++;
+    }
+    words.add(sql.substring(start, end));
+    return end;
+  }
+
+  private static int quoted(String sql, int start, List<String> words) {
+    String quote = sql.substring(start, start + 1);
+    int end = start;
+    do {
+      end = closing(sql, quote, end + 1, "quote");
+    } while (sql.startsWith(quote, end));
+    words.add(sql.substring(start + 1, end - 1).replace(quote + quote, quote));
+    return end;
+  }
+
+  /** The place after the next mark. */
+  private static int closing(String sql, String mark, int from, String what) {
+    int found = sql.indexOf(mark, from);
+    if (found < 0) {
+      throw invalid("a " + what + " is not closed");
+    }
+    return found + mark.length();
+  }
+
+  private static CommandException invalid(String cause) {
+    return new CommandException("invalid command: " + cause + ", use SHOW HELP;");
+  }
+
+  /** Refuses a name or a value that is longer than any that is meant. */
+  static void checkLength(String word) {
+    if (word.length() > MAX_CHARACTERS) {
+      throw invalid("a name or value is too long (the limit is " + MAX_CHARACTERS + ")");
+    }
+  }
+
+  /** As much of a text as an error repeats. */
+  static String brief(String text) {
+    return StringUtils.abbreviate(text, MAX_SHOWN);
+  }
+
+  /** A word to look up. It is cut first, since the JDK changes some letters in quadratic time. */
+  static String name(String word) {
+    return brief(word).toLowerCase(Locale.ROOT);
+  }
+
+  /** A value as one word. */
+  public static String quote(String value) {
+    return "'" + value.replace("'", "''") + "'";
+  }
+}

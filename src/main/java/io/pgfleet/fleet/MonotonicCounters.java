@@ -1,0 +1,48 @@
+package io.pgfleet.fleet;
+
+import io.vertx.core.json.JsonObject;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.BiConsumer;
+
+/**
+ * Numbers by name that only ever grow, and that every node comes to agree on. None is deleted, so
+ * two sides of a split merge by taking the larger.
+ */
+public final class MonotonicCounters {
+  private final Fleet fleet;
+  private final String topic;
+  private final BiConsumer<String, Long> raised;
+  private final Map<String, Long> values = new TreeMap<>();
+
+  public MonotonicCounters(Fleet fleet, String topic, BiConsumer<String, Long> raised) {
+    this.fleet = fleet;
+    this.topic = topic;
+    this.raised = raised;
+    fleet.watch(
+        () ->
+            fleet
+                .members()
+                .forEach(member -> merge(member.facts().getJsonObject(topic, JsonObject.of()))));
+  }
+
+  public long get(String name) {
+    return values.getOrDefault(name, 0L);
+  }
+
+  public void raise(String name, long value) {
+    if (value > get(name)) {
+      values.put(name, value);
+      fleet.share(topic, json());
+      raised.accept(name, value);
+    }
+  }
+
+  public void merge(JsonObject others) {
+    JsonViews.numbers(others).forEach(this::raise);
+  }
+
+  public JsonObject json() {
+    return new JsonObject(new TreeMap<>(values));
+  }
+}

@@ -1,0 +1,179 @@
+package io.pgfleet.fleet;
+
+import static java.util.Objects.requireNonNull;
+
+import io.pgfleet.budget.Claim;
+import io.pgfleet.budget.PoolDemand;
+import io.vertx.core.json.JsonArray;
+import io.vertx.core.json.JsonObject;
+import java.util.List;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a process tells the fleet about itself, every second and on each change.
+ *
+ * @param serial grows with each notice, so that a late one never replaces a newer
+ * @param address its {@code cluster_listen}
+ * @param facts what the packages above share, by topic
+ * @param leaving whether this is its last notice
+ */
+record NodeAnnouncement(
+    int tag,
+    long serial,
+    String name,
+    String address,
+    List<Claim> claims,
+    JsonObject facts,
+    boolean leaving) {
+  /** Releases add fields within one version, and pass over those that they do not know. */
+  static final int VERSION = 1;
+
+  /** Stands for a node that has not been heard; the tag is 0 if that is unknown too. */
+  static NodeAnnouncement unheard(int tag, String name, String address) {
+    return new NodeAnnouncement(tag, 0, name, address, List.of(), new JsonObject(), false);
+  }
+
+  /** Only who it was, and the fences and backends by which its death can be told. */
+  NodeAnnouncement trace() {
+    return new NodeAnnouncement(
+        tag, serial, name, address, fenced(Claim::pids), new JsonObject(), false);
+  }
+
+  /** The part of {@link #trace} that does not change with each notice. */
+  NodeAnnouncement lastingTrace() {
+    return new NodeAnnouncement(
+        tag, 0, name, address, fenced(claim -> List.of()), new JsonObject(), false);
+  }
+
+  /** Stands for another process of the same node, of which only the tag is known. */
+  NodeAnnouncement as(int process) {
+    return new NodeAnnouncement(
+        process, 0, name, address, fenced(claim -> List.of()), new JsonObject(), false);
+  }
+
+  private List<Claim> fenced(Function<Claim, List<Integer>> pids) {
+    return claims.stream()
+        .filter(Claim::fenced)
+        .map(
+            claim ->
+                new Claim(
+                    tag,
+                    claim.address(),
+                    claim.identity(),
+                    0,
+                    true,
+                    0,
+                    pids.apply(claim),
+                    List.of(),
+                    0))
+        .toList();
+  }
+
+  String encode() {
+    return JsonObject.of(
+            "v",
+            VERSION,
+            "tag",
+            tag,
+            "serial",
+            serial,
+            "name",
+            name,
+            "address",
+            address,
+            "claims",
+            array(claims, NodeAnnouncement::json),
+            "facts",
+            facts,
+            "leaving",
+            leaving)
+        .encode();
+  }
+
+  /** Null for one that cannot be read. */
+  static @Nullable NodeAnnouncement decode(String text) {
+    try {
+      JsonObject json = new JsonObject(text);
+      int tag = json.getInteger("tag");
+      Seeds.socket(json.getString("address"));
+      return json.getInteger("v") != VERSION
+          ? null
+          : new NodeAnnouncement(
+              tag,
+              json.getLong("serial"),
+              requireNonNull(json.getString("name")),
+              requireNonNull(json.getString("address")),
+              JsonViews.objects(json.getJsonArray("claims")).stream()
+                  .map(claim -> claim(tag, claim))
+                  .toList(),
+              requireNonNull(json.getJsonObject("facts")),
+              json.getBoolean("leaving"));
+    } catch (RuntimeException e) {
+      return null;
+    }
+  }
+
+  private static JsonObject json(Claim claim) {
+    return JsonObject.of(
+        "address",
+        claim.address(),
+        "identity",
+        claim.identity(),
+        "budget",
+        claim.budget(),
+        "fenced",
+        claim.fenced(),
+        "opening",
+        claim.opening(),
+        "pids",
+        new JsonArray(claim.pids()),
+        "granted",
+        claim.granted(),
+        "wants",
+        array(
+            claim.wants(),
+            demand ->
+                JsonArray.of(
+                    demand.pool(),
+                    demand.demand(),
+                    demand.held(),
+                    demand.minimum(),
+                    demand.cap(),
+                    demand.starvedSince())));
+  }
+
+  private static Claim claim(int tag, JsonObject json) {
+    List<PoolDemand> wants =
+        json.getJsonArray("wants").stream()
+            .map(JsonArray.class::cast)
+            .map(
+                demand ->
+                    new PoolDemand(
+                        requireNonNull(demand.getString(0)),
+                        count(demand.getInteger(1)),
+                        count(demand.getInteger(2)),
+                        count(demand.getInteger(3)),
+                        count(demand.getInteger(4)),
+                        demand.getLong(5)))
+            .toList();
+    return new Claim(
+        tag,
+        requireNonNull(json.getString("address")),
+        requireNonNull(json.getString("identity")),
+        json.getInteger("budget"),
+        json.getBoolean("fenced"),
+        count(json.getInteger("opening")),
+        json.getJsonArray("pids").stream().map(pid -> ((Number) pid).intValue()).toList(),
+        wants,
+        json.getInteger("granted"));
+  }
+
+  private static int count(int value) {
+    return Math.max(0, value);
+  }
+
+  private static <T> JsonArray array(List<T> items, Function<T, Object> json) {
+    return new JsonArray(items.stream().map(json).toList());
+  }
+}

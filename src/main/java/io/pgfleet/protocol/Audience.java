@@ -1,9 +1,0 @@
-package io.pgfleet.protocol;
-
-/** How much of the reply to a request its {@link Recipient} gets. */
-enum Audience {
-  CLIENT,
-  /** The request is ours, made for the client's next one, and so its error is the client's. */
-  ERRORS,
-  NOBODY
-}

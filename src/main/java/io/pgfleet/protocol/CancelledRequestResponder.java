@@ -1,0 +1,79 @@
+package io.pgfleet.protocol;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.ErrorOrNotice;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.MessageSink;
+
+/** Answers, with no server, the request that a client had sent when it cancelled in the queue. */
+public final class CancelledRequestResponder {
+  private static final ErrorOrNotice CANCELED =
+      ErrorOrNotice.error("57014", "canceling statement due to user request");
+
+  private final MessageStream stream = new MessageStream();
+  private long doomed;
+  private boolean skipping;
+  private byte status = Backend.IDLE;
+
+  private CancelledRequestResponder() {}
+
+  /**
+   * Refuses the first query or Sync group in the buffer. If that would have begun a transaction and
+   * more is queued behind it, the transaction has failed: the rest must not be committed piecemeal.
+   */
+  public static CancelledRequestResponder ofCancel(ClientSession session, ByteBuf buffered) {
+    QueuedRequest first = new QueuedRequest(session.state, buffered);
+    if (first.replacesUnnamed()) {
+      session.state.unnamed.clear();
+    }
+    session.state.aborted |= first.mayBeginTransaction() && first.hasFollowers();
+    CancelledRequestResponder refusal = new CancelledRequestResponder();
+    refusal.doomed = 1;
+    refusal.status = session.state.aborted ? Backend.FAILED : Backend.IDLE;
+    return refusal;
+  }
+
+  /** Takes what it can; {@code GO} says that the client's next request is an ordinary one. */
+  public RequestProgress take(ByteBuf in, MessageSink toClient, long maxBytes) {
+    while (stream.run(in)) {
+      if (doomed <= 0 && !skipping) {
+        return RequestProgress.CONTINUE;
+      }
+      if (in.readableBytes() < Frames.HEADER) {
+        break;
+      }
+      byte type = in.getByte(in.readerIndex());
+      if (type == Frontend.TERMINATE) {
+        return RequestProgress.TERMINATE;
+      }
+      long size = (long) Frames.HEADER + Frames.bodyLength(in, maxBytes);
+      answer(type, toClient);
+      doomed -= size;
+      stream.start(size, null);
+    }
+    return RequestProgress.NEED_MORE_BYTES;
+  }
+
+  private void answer(byte type, MessageSink toClient) {
+    boolean simple = type == Frontend.QUERY || type == Frontend.FUNCTION_CALL;
+    if (type == Frontend.SYNC) {
+      skipping = false;
+      Backend.ready(toClient.buffer(), status);
+    } else if (!skipping && Frontend.needsServer(type)) {
+      CANCELED.write(toClient.buffer());
+      skipping = !simple;
+      if (simple) {
+        Backend.ready(toClient.buffer(), status);
+      }
+    }
+  }
+
+  /** For a message that needs no server and no answer, such as late COPY data. */
+  public static CancelledRequestResponder ofStray() {
+    CancelledRequestResponder refusal = new CancelledRequestResponder();
+    refusal.doomed = 1;
+    return refusal;
+  }
+}

@@ -1,0 +1,68 @@
+package io.pgfleet.protocol;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.ErrorOrNotice;
+import io.pgfleet.wire.ProtocolException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** A query of our own, whose replies no client sees. */
+public final class InternalQuery implements ReplyObserver {
+  /** Settings and channels come in hexadecimal, so a client may have half as much of them. */
+  private static final int MAX_BYTES = 4 << 20;
+
+  /** About what a row takes beside its values. */
+  private static final int ROW_BYTES = 200;
+
+  private long bytes;
+
+  private final List<List<@Nullable String>> rows = new ArrayList<>();
+  private @Nullable ErrorOrNotice error;
+
+  /** Takes the rows instead of the list, if there may be too many to keep. */
+  private final @Nullable Consumer<List<@Nullable String>> reader;
+
+  InternalQuery() {
+    this(null);
+  }
+
+  InternalQuery(@Nullable Consumer<List<@Nullable String>> reader) {
+    this.reader = reader;
+  }
+
+  /** Its rows, as raw strings. */
+  public List<List<@Nullable String>> rows() {
+    return rows;
+  }
+
+  public @Nullable ErrorOrNotice error() {
+    return error;
+  }
+
+  @Override
+  public boolean reads() {
+    return true;
+  }
+
+  @Override
+  public void saw(byte type, ByteBuf in, int index, int length) {
+    if (type == Backend.DATA_ROW && reader != null) {
+      reader.accept(Backend.readRow(in.slice(index, length)));
+    } else if (type == Backend.DATA_ROW) {
+      bytes += ROW_BYTES + length;
+      if (bytes > MAX_BYTES) {
+        throw new ProtocolException("a query of the pooler's own gave more than 4 MiB");
+      }
+      rows.add(Backend.readRow(in.slice(index, length)));
+    }
+  }
+
+  @Override
+  public ErrorOrNotice explain(ErrorOrNotice report) {
+    error = error == null ? report : error;
+    return report;
+  }
+}

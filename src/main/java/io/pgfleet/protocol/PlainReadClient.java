@@ -1,0 +1,14 @@
+package io.pgfleet.protocol;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.wire.MessageSink;
+
+/** The client of a plain read, as a {@link ReadPipeline} sees it. */
+public interface PlainReadClient {
+  PlainRead read();
+
+  /** Its buffer, at the start of the read. */
+  ByteBuf request();
+
+  MessageSink outbox();
+}

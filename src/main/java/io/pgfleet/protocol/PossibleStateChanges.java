@@ -1,0 +1,153 @@
+package io.pgfleet.protocol;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.config.SessionState;
+import io.pgfleet.parameters.Parameters;
+import io.pgfleet.parameters.SettingsSql;
+import io.pgfleet.sql.SessionStateKind;
+import io.pgfleet.sql.SqlFindings;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Frontend;
+import java.util.EnumSet;
+import java.util.HashSet;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** What the linked client's SQL may have left behind, since the server was last asked. */
+final class PossibleStateChanges {
+  final Set<SessionStateKind> suspects = EnumSet.noneOf(SessionStateKind.class);
+  final Set<String> settings = new HashSet<>();
+  final Set<String> resets = new HashSet<>();
+
+  /** Those of the resets after which {@link StartupValues} has not given the startup value. */
+  final Set<String> bareResets = new HashSet<>();
+
+  boolean hidesSettings;
+
+  /** The client's parameters when the first suspicion was raised. */
+  Parameters before = Parameters.NONE;
+
+  private final ProtocolState protocol;
+
+  PossibleStateChanges(ProtocolState protocol) {
+    this.protocol = protocol;
+  }
+
+  /** Notes SQL that is about to run; {@code bind} is at the Bind message that gives it values. */
+  void raise(SqlFindings findings, @Nullable ByteBuf bind) {
+    if (!protocol.settings.followsSql()
+        || (findings.suspects().isEmpty() && findings.commands().isEmpty())) {
+      return;
+    }
+    note(findings);
+    for (int number : findings.settingParameters()) {
+      String name = bind == null ? null : Frontend.boundValue(bind, number);
+      if (name != null
+          && name.length() <= SqlFindings.MAX_NAME_BYTES
+          && protocol.parameters.hasOneSpelling(name)
+          && settings.size() < SqlFindings.MAX_NAMES) {
+        settings.add(Frames.fold(name));
+      } else {
+        hidesSettings = true;
+      }
+    }
+    protocol
+        .placer
+        .executed(findings)
+        .forEach(
+            executed -> {
+              note(executed.findings);
+              hidesSettings |= !executed.findings.settingParameters().isEmpty();
+            });
+  }
+
+  /** For session mode, where only a RESET and what DISCARD ALL cannot undo need anything of us. */
+  void raiseInSession(SqlFindings findings) {
+    notePermanent(findings);
+    if (!findings.resets().isEmpty() && !protocol.session.startup.values().isEmpty()) {
+      suspects.add(SessionStateKind.SET);
+      noteResets(findings);
+    }
+  }
+
+  boolean hasResets() {
+    return !resets.isEmpty();
+  }
+
+  /**
+   * What pins a client may end in any transaction, in ways that no scan sees. And a LISTEN that was
+   * expected may never run.
+   */
+  void recheck() {
+    if (!protocol.session.expected.isEmpty()) {
+      suspects.add(SessionStateKind.LISTEN);
+    }
+    if (!protocol.session.pins.isEmpty()) {
+      protocol.session.pins.stream()
+          .filter(pin -> pin != SessionStateKind.SET && !pin.isPermanent())
+          .forEach(suspects::add);
+    }
+  }
+
+  boolean isRaised() {
+    return !suspects.isEmpty() || protocol.userCode.hasDeferred();
+  }
+
+  /** Whether the client's next transaction must wait until we know what this one did. */
+  boolean barsPipelining() {
+    // A listener's own notifications would overtake the replies of the transactions before theirs.
+    return protocol.literalSettings.isChanging()
+        || !protocol.session.channels.isEmpty()
+        || (isRaised()
+            && (suspects.contains(SessionStateKind.LISTEN)
+                || !resets.isEmpty()
+                || protocol.settings.state() == SessionState.REJECT));
+  }
+
+  private void notePermanent(SqlFindings findings) {
+    if (findings.suspects().contains(SessionStateKind.RANDOM_SEED)
+        || findings.suspects().contains(SessionStateKind.LIBRARY)) {
+      protocol.leftovers.add(LeftoverState.PERMANENT);
+    }
+  }
+
+  private void note(SqlFindings findings) {
+    before = suspects.contains(SessionStateKind.SET) ? before : protocol.session.parameters;
+    notePermanent(findings);
+    if (findings.settings().stream().anyMatch(SettingsSql::isIdentity)) {
+      // Another role may have changed settings that the client's present one cannot see.
+      protocol.scrub.require();
+    }
+    suspects.addAll(findings.suspects());
+    boolean full =
+        settings.size() + resets.size() + before.values().size() >= SqlFindings.MAX_NAMES;
+    hidesSettings |=
+        findings.hidesSettings()
+            || !findings.settings().stream().allMatch(protocol.parameters::hasOneSpelling)
+            || (full && !findings.settings().isEmpty());
+    if (!full) {
+      settings.addAll(findings.settings());
+      noteResets(findings);
+    }
+  }
+
+  private void noteResets(SqlFindings findings) {
+    if (resets.size() < SqlFindings.MAX_NAMES) {
+      resets.addAll(findings.resets());
+      findings.resets().stream()
+          .filter(
+              name -> findings.resetStatements().stream().noneMatch(reset -> reset.covers(name)))
+          .forEach(bareResets::add);
+    }
+  }
+
+  void clear() {
+    protocol.literalSettings.clear();
+    suspects.clear();
+    settings.clear();
+    resets.clear();
+    bareResets.clear();
+
+    hidesSettings = false;
+  }
+}

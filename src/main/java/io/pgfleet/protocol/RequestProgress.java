@@ -1,0 +1,13 @@
+package io.pgfleet.protocol;
+
+/** Why the reading of a client's messages stopped. */
+public enum RequestProgress {
+  /** It has not stopped. */
+  CONTINUE,
+  /** The rest of a message has yet to arrive. */
+  NEED_MORE_BYTES,
+  /** The next message must wait for a reply from the server. */
+  WAIT_FOR_SERVER,
+  /** The next message is Terminate. */
+  TERMINATE
+}

@@ -1,0 +1,423 @@
+package io.pgfleet.protocol;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.catalog.Catalog;
+import io.pgfleet.catalog.CatalogWatch;
+import io.pgfleet.parameters.Parameters;
+import io.pgfleet.parameters.ServerParameters;
+import io.pgfleet.parameters.SettingsSql;
+import io.pgfleet.sql.SessionStateKind;
+import io.pgfleet.stats.Counters;
+import io.pgfleet.stats.Shape;
+import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.ErrorOrNotice;
+import io.pgfleet.wire.Frontend;
+import io.pgfleet.wire.MessageSink;
+import io.pgfleet.wire.ProtocolException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One server connection's side of the protocol, from its login to its close: what it holds, what it
+ * owes, and to whom. {@link RequestReader} and {@link ReplyReader} do the reading in each
+ * direction.
+ */
+public final class ServerProtocol {
+  /** A server that nobody is linked to keeps no more of its last client's settings in our heap. */
+  private static final int MAX_IDLE_SETTING_BYTES = 64 << 10;
+
+  /** A request that is sent behind a scrub is copied, in case it must go to another server. */
+  private static final int MAX_BYTES_BEHIND_SCRUB = 16 << 10;
+
+  private final ProtocolState protocol;
+  private final ServerParameters parameters;
+  private @Nullable ReadPipeline<?> reads;
+
+  public ServerProtocol(
+      MessageSink toServer,
+      RelaySettings settings,
+      ServerParameters parameters,
+      CatalogWatch catalog) {
+    protocol = new ProtocolState(toServer, settings, parameters, catalog);
+    this.parameters = parameters;
+  }
+
+  /**
+   * Starts relaying for a client. The server must have its parameters, but for its name, and must
+   * need no scrub unless {@link #canScrubAhead}.
+   */
+  public void link(
+      ClientSession client, MessageSink sink, RelaySettings linkTerms, Counters counts) {
+    SessionData state = client.state;
+    state.recipient.reachBy(sink);
+    protocol.settings = linkTerms;
+    protocol.counters = counts;
+    protocol.link(state);
+    protocol.timing.reset();
+    protocol.possibleChanges.clear();
+    protocol.sessionMode.link();
+    protocol.prepareAhead(state);
+    protocol.sequences.link(state);
+    protocol.scrub.linked(state);
+    protocol.placer.keepOnlyThoseOf(state);
+    if (!state.channels.isEmpty()) {
+      listenTo(state.channels);
+    }
+    if (state.aborted) {
+      state.aborted = false;
+      ask("BEGIN; EXECUTE \"pgfleet: cancelled while it waited for a connection\"");
+    }
+  }
+
+  /** Makes the pipeline by which it runs plain reads, at times when no client is linked. */
+  public <R extends PlainReadClient> ReadPipeline<R> newPipeline(ReadPipeline.Events<R> events) {
+    ReadPipeline<R> pipeline = new ReadPipeline<>(protocol, events);
+    reads = pipeline;
+    return pipeline;
+  }
+
+  /** Only a server that has the client's channels can say what an UNLISTEN did to them. */
+  private void listenTo(Set<String> channels) {
+    protocol.leftovers.add(LeftoverState.CHANNELS);
+    protocol.sendQuery(
+        SessionStateQuery.commands("LISTEN", channels),
+        new ReplyObserver() {
+          @Override
+          public ErrorOrNotice explain(ErrorOrNotice error) {
+            throw new ProtocolException("cannot LISTEN for the client: " + error.message());
+          }
+        });
+  }
+
+  /** From here on, what the server says unasked reaches nobody. */
+  public void unlink() {
+    if (!protocol.settings.shared() || parameters.tracked().bytes() > MAX_IDLE_SETTING_BYTES) {
+      parameters.markUnknown();
+    }
+
+    if (!protocol.ledger.isEmpty()) {
+      protocol.queries.cutShort(System.nanoTime());
+    }
+    protocol.placer.forgetPortals();
+    protocol.session.recipient.reachBy(null);
+    protocol.link(null);
+  }
+
+  /**
+   * Takes as much as it can of what the client has sent.
+   *
+   * @param wanted whether the server is wanted back at the end of the present transaction
+   */
+  public RequestProgress fromClient(ByteBuf in, boolean wanted, long now) {
+    LinkProgress turn = protocol.progress();
+    return (turn.holdsReady() && protocol.requests.atBoundary()) || turn.isQueryingState()
+        ? RequestProgress.WAIT_FOR_SERVER
+        : protocol.requests.take(in, wanted, now);
+  }
+
+  /** Whether the client has yet to get a ReadyForQuery that needs nothing more from it. */
+  public boolean owesReady() {
+    return protocol.progress().holdsReady()
+        || (protocol.ledger.owesReady() && !protocol.replies.isCopyingIn());
+  }
+
+  /** Takes as much as it can of what the server has sent. */
+  public void fromServer(ByteBuf in, long now) {
+    protocol.replies.take(in, now);
+  }
+
+  /** Whether nothing is owed or half sent, in either direction. */
+  public boolean isQuiet() {
+    return protocol.isQuiet();
+  }
+
+  /** Whether another client could take over now. */
+  public boolean isSettled() {
+    return protocol.status == Backend.IDLE && isQuiet() && fatalError() == null;
+  }
+
+  /** Whether the client has had its answers, and has no more need of this very server. */
+  public boolean isOver() {
+    return isBetweenTransactions() && !protocol.unnamed.isPinned();
+  }
+
+  /** Whether the client has been answered, and has begun nothing since. */
+  boolean isBetweenTransactions() {
+    return protocol.progress().isAnswered() && isSettled();
+  }
+
+  /** As {@link #isBetweenTransactions}, and nothing is being asked about the last one. */
+  public boolean isIdle() {
+    return protocol.progress() == LinkProgress.ANSWERED && isSettled();
+  }
+
+  /** Whether the client could still go to another server, as nothing of its own has been sent. */
+  public boolean isUntouched() {
+    return !protocol.progress().isAnswered() && isSettled() && !mayHaveLeftState();
+  }
+
+  /**
+   * Whether the server is still at what we sent ahead of the client's first request. A scrub does
+   * not count, since its replies come only with that request's.
+   */
+  public boolean isCatchingUpWithClient() {
+    return (!isScrubbing() || protocol.ledger.type() == Frontend.QUERY)
+        && !protocol.progress().isAnswered()
+        && protocol.ledger.audience() == ReplyVisibility.NOBODY;
+  }
+
+  /** Whether the last transactions may have left state behind. */
+  public boolean mayHaveLeftState() {
+    return protocol.possibleChanges.isRaised();
+  }
+
+  /** From here on the client's requests wait, until {@link #endStateQuery}. */
+  public void beginStateQuery() {
+    protocol.advance(LinkProgress.Event.STATE_QUERY_BEGAN);
+  }
+
+  /** Whether some of the statements can only be judged by a catalog that has just been checked. */
+  public boolean needsCatalog() {
+    return protocol.userCode.hasDeferred();
+  }
+
+  /** Asks what the transactions left. The catalog is null if it is not needed or cannot be read. */
+  public SessionStateQuery querySessionState(@Nullable Catalog catalog) {
+    protocol.userCode.judgeDeferred(catalog);
+    return new SessionStateQuery(protocol);
+  }
+
+  public void endStateQuery() {
+    protocol.reports.tell();
+    protocol.advance(LinkProgress.Event.STATE_QUERY_ENDED);
+  }
+
+  /** Asks what {@code connect_query}, which has just run, has left on this unlinked server. */
+  public SessionStateQuery querySessionStateAfter(ConnectQuery query) {
+    protocol.connectQueryState.clear();
+    protocol.possibleChanges.suspects.add(SessionStateKind.SET);
+    if (!query.onlySets()) {
+      SessionStateKind.ASKABLE.stream()
+          .filter(kind -> kind != SessionStateKind.LISTEN)
+          .forEach(protocol.possibleChanges.suspects::add);
+    }
+    protocol.possibleChanges.settings.addAll(query.settings());
+    return new SessionStateQuery(protocol);
+  }
+
+  /** Says once that the server still listens for a client that it has served. */
+  public boolean takeListens() {
+    return protocol.leftovers.remove(LeftoverState.CHANNELS);
+  }
+
+  /** Gives the body of each notification to the consumer; null stops that. */
+  public void listen(@Nullable Consumer<ByteBuf> notifications) {
+    protocol.notificationSink = notifications;
+  }
+
+  /** Whether the conversation stands still until {@link #notificationsCaughtUp}. */
+  public boolean awaitsNotifications() {
+    return protocol.channels.isWaiting();
+  }
+
+  /** Whether it does so with a ReadyForQuery unread, before which they are due. */
+  public boolean awaitsNotificationsBeforeReady() {
+    return protocol.channels.isAtEndOfTransaction();
+  }
+
+  /** Whether the client's expected channels are surely not yet its own. */
+  public boolean isListenUncommitted() {
+    return protocol.channels.isUncommitted();
+  }
+
+  /** The pool's listener has the client's channels, and has brought all that was sent to them. */
+  public void notificationsCaughtUp() {
+    protocol.channels.caughtUp();
+  }
+
+  /** Whether it has had a query in the middle of a pipeline. */
+  public boolean hadQueryInPipeline() {
+    return protocol.leftovers.contains(LeftoverState.QUERY_IN_PIPELINE);
+  }
+
+  /** Whether a client has left state on it that only the end of the backend undoes. */
+  public boolean hasPermanentState() {
+    return protocol.leftovers.contains(LeftoverState.PERMANENT);
+  }
+
+  /** Whether the server may be working for the client. */
+  public boolean isWorking() {
+    return !protocol.ledger.isEmpty() || (reads != null && reads.size() > 0);
+  }
+
+  /** Whether the client's last round trip ran a command, which an empty query does not. */
+  public boolean hasRunCommand() {
+    return protocol.replies.hasRunCommand();
+  }
+
+  /** Whether a message of ours may be written to the server. */
+  public boolean canTellServer() {
+    return protocol.requests.atBoundary();
+  }
+
+  /** Whether a message of ours may be written to the client. */
+  public boolean canTellClient() {
+    return protocol.replies.atBoundary();
+  }
+
+  /** The error with which the server said that it is closing. */
+  public @Nullable ErrorOrNotice fatalError() {
+    return protocol.replies.fatalError();
+  }
+
+  public ServerParameters parameters() {
+    return parameters;
+  }
+
+  /**
+   * The shape of the client's statement that runs, or else of its last one; null if it has none.
+   */
+  public @Nullable Shape statement() {
+    return reads != null && reads.size() > 0 ? reads.running() : protocol.queries.current();
+  }
+
+  /** Whether the client's transaction has failed, and waits for its end. */
+  public boolean isAborted() {
+    return protocol.status == Backend.FAILED;
+  }
+
+  public TransactionTiming timing() {
+    return protocol.timing;
+  }
+
+  public int statementCount() {
+    return protocol.cache.size();
+  }
+
+  /** Sends a simple query of our own. It has ended when the conversation is quiet again. */
+  public InternalQuery ask(String sql) {
+    InternalQuery internalQuery = new InternalQuery();
+    protocol.sendQuery(sql, internalQuery);
+    return internalQuery;
+  }
+
+  /** As {@link #ask(String)}, with a value for {@code $1}. */
+  public InternalQuery ask(String sql, String parameter) {
+    InternalQuery internalQuery = new InternalQuery();
+    protocol.sendUnnamed(sql, parameter, internalQuery);
+    protocol.sendSync(ReplyVisibility.NOBODY, internalQuery);
+    return internalQuery;
+  }
+
+  /** As {@link #ask(String)}, with the rows given to a reader as they come. */
+  public InternalQuery askStreaming(String sql, Consumer<List<@Nullable String>> reader) {
+    InternalQuery internalQuery = new InternalQuery(reader);
+    protocol.sendQuery(sql, internalQuery);
+    return internalQuery;
+  }
+
+  /** As {@link #ask(String)}, for statements that no client's isolation level may hold up. */
+  public InternalQuery askInTransaction(String... statements) {
+    InternalQuery internalQuery = new InternalQuery();
+    protocol.sendTransaction(List.of(statements), internalQuery);
+    return internalQuery;
+  }
+
+  /**
+   * Asks the server to take on a client's parameters; {@link #aligned} must follow a success.
+   *
+   * @param asRole whether the client's own role makes the changes, and not the login role
+   */
+  public InternalQuery align(ClientSession client, boolean asRole) {
+    InternalQuery internalQuery = new InternalQuery();
+    protocol.sendTransaction(
+        SettingsSql.statements(parameters.tracked(), client.parameters(), parameters, asRole),
+        internalQuery);
+    return internalQuery;
+  }
+
+  /** Finds out whether {@link #align} would work on a new connection, and changes nothing. */
+  public InternalQuery tryAlignment(ClientSession client, boolean asRole) {
+    List<String> statements = new ArrayList<>(List.of(ProtocolState.BEGIN, "RESET ALL"));
+    Map<String, String> identity = new HashMap<>(parameters.tracked().values());
+    identity.keySet().removeIf(name -> !SettingsSql.isIdentity(name));
+    statements.addAll(
+        SettingsSql.statements(Parameters.of(identity), client.parameters(), parameters, asRole));
+    InternalQuery internalQuery = ask(String.join("; ", statements));
+    protocol.sendQuery("ROLLBACK", internalQuery);
+    return internalQuery;
+  }
+
+  /** Whether aligning can go with the client's first message, since setting a name cannot fail. */
+  public boolean differsOnlyInName(ClientSession client) {
+    Parameters asked = client.parameters();
+    String name = asked.get("application_name");
+    return name != null
+        && asked.equals(parameters.tracked().with(Map.of("application_name", name)));
+  }
+
+  /** Whether the server may hold state that this client must not meet. */
+  public boolean needsScrub(ClientSession client) {
+    protocol.scrub.followCatalog();
+    return protocol.scrub.isDueFor(client.state);
+  }
+
+  /** Whether the scrub can go in one write with the request in the client's buffer. */
+  public boolean canScrubAhead(ClientSession client, ByteBuf buffered) {
+    SessionData state = client.state;
+    if (state.aborted
+        || !state.channels.isEmpty()
+        || !state.expected.isEmpty()
+        || buffered.readableBytes() > MAX_BYTES_BEHIND_SCRUB
+        || !(state.parameters.equals(parameters.tracked()) || differsOnlyInName(client))
+        || SettingsSql.hasIdentity(state.parameters)
+        || !parameters.loginUser().equals(parameters.reported().get(SettingsSql.AUTHORIZATION))) {
+      return false;
+    }
+    return QueuedRequest.isAlone(buffered);
+  }
+
+  /** Asks the server to drop what its last client left; {@link #scrubbed} must follow a success. */
+  public InternalQuery scrub() {
+    InternalQuery internalQuery = new InternalQuery();
+    protocol.scrub.send(internalQuery);
+    return internalQuery;
+  }
+
+  public void scrubbed() {
+    protocol.scrub.done();
+    parameters.assume(Parameters.NONE);
+  }
+
+  /**
+   * Whether a scrub has been sent ahead of the client's request, and its outcome is not yet known.
+   */
+  public boolean isScrubbing() {
+    return protocol.scrub.isPending();
+  }
+
+  /** Whether such a scrub has failed, and so the client's request has not run. */
+  public boolean hasFailedScrub() {
+    return protocol.scrub.hasFailed();
+  }
+
+  /** After a failed scrub: undoes what the client's request has changed in its session. */
+  public void voidRequests() {
+    protocol.voidRequests();
+  }
+
+  /** Tells the client of each value that the server spells otherwise than it was told. */
+  public void aligned(ClientSession client, Parameters asked, @Nullable MessageSink sink) {
+    parameters.assume(asked);
+    if (sink != null) {
+      parameters.correct(asked, sink.buffer());
+    }
+    client.state.parameters = parameters.tracked();
+    client.state.updateMemoryCharge();
+  }
+}

@@ -1,0 +1,92 @@
+package io.pgfleet.proxy.client;
+
+import io.netty.buffer.ByteBuf;
+import io.pgfleet.pool.CloseCause;
+import io.pgfleet.wire.Frames;
+import io.pgfleet.wire.Frontend;
+import java.nio.charset.StandardCharsets;
+import java.util.Set;
+import java.util.concurrent.TimeUnit;
+
+/**
+ * When a client that has to go is closed. A close that its pool does not notice in time is an error
+ * in the application, so a patient one waits for a good moment, and settles for less as time runs
+ * out.
+ */
+final class GracefulClose {
+  /** HikariCP tests a connection before it lends it, but only after half a second of rest. */
+  private static final long REST_NANOS = TimeUnit.MILLISECONDS.toNanos(600);
+
+  /** By then node-postgres has its connection back in the pool, where an error is harmless. */
+  private static final long PAUSE_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
+
+  /** The queries with which pools test a connection, and which no application needs answered. */
+  private static final Set<String> PINGS = Set.of("", ";", "-- ping");
+
+  private static final int MAX_PING_BYTES = 8;
+
+  /** The least that will do. */
+  private enum Moment {
+    REST,
+    PAUSE,
+    /** The end of a transaction, when the client is least likely to be sending. */
+    REPLY,
+    ANY_GAP
+  }
+
+  final CloseCause why;
+  private final long chosenAt;
+  private Moment awaited = Moment.REST;
+  private boolean afterCommand = true;
+  private boolean due;
+
+  GracefulClose(CloseCause why, long now) {
+    this.why = why;
+    chosenAt = now;
+  }
+
+  void closeAtNextGap() {
+    awaited = Moment.ANY_GAP;
+  }
+
+  /** To be called every few dozen milliseconds. */
+  void consider(long idleSince, long patienceNanos, long now) {
+    long waited = now - chosenAt;
+    if (awaited != Moment.ANY_GAP && waited >= patienceNanos / 5 * 4) {
+      awaited = waited < patienceNanos ? Moment.PAUSE : Moment.REPLY;
+    }
+    due |= now - idleSince >= (awaited != Moment.REST && afterCommand ? PAUSE_NANOS : REST_NANOS);
+  }
+
+  /**
+   * After each read from its server. A round trip that ran no command, such as a Parse, has the
+   * real request on its heels.
+   */
+  void replied(boolean ranCommand) {
+    afterCommand = ranCommand;
+    due = ranCommand && awaited == Moment.REPLY;
+  }
+
+  /** For a client between transactions, with what it has sent since. */
+  boolean isDue(ByteBuf sent) {
+    due &= !sent.isReadable();
+    return due || awaited == Moment.ANY_GAP || isPing(sent);
+  }
+
+  /** A pool whose test fails takes another connection, and the application sees nothing. */
+  static boolean isPing(ByteBuf sent) {
+    int at = sent.readerIndex();
+    if (sent.readableBytes() <= Frames.HEADER) {
+      return false;
+    }
+    int text = at + Frames.HEADER;
+    if (sent.getByte(at) == Frontend.PARSE && sent.getByte(text) == 0) {
+      text++;
+    } else if (sent.getByte(at) != Frontend.QUERY) {
+      return false;
+    }
+    int length =
+        sent.bytesBefore(text, Math.min(MAX_PING_BYTES, sent.writerIndex() - text), (byte) 0);
+    return length >= 0 && PINGS.contains(sent.toString(text, length, StandardCharsets.US_ASCII));
+  }
+}

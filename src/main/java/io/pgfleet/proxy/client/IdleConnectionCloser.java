@@ -1,0 +1,39 @@
+package io.pgfleet.proxy.client;
+
+import io.pgfleet.endpoint.Address;
+import io.pgfleet.pool.Pool;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+
+/** Takes the fleet's idle connections out of the way of a client's DROP DATABASE, and its like. */
+public interface IdleConnectionCloser {
+  /** For a proxy that has no pools. */
+  IdleConnectionCloser NONE =
+      new IdleConnectionCloser() {
+        @Override
+        public CompletionStage<Outcome> vacate(String database, Address server, Pool own) {
+          return CompletableFuture.completedFuture(Outcome.VACANT);
+        }
+
+        @Override
+        public void forget(String database, Address server) {}
+      };
+
+  /** How a database stood when the fleet was asked. */
+  enum Outcome {
+    /** A client is connected to it, and so nothing was closed. */
+    IN_USE,
+    /** Connections to it are closing, or are about to be idle. */
+    CLOSING,
+    VACANT
+  }
+
+  /**
+   * Closes the idle connections to a database, unless a client uses it. The one who asks, a client
+   * of {@code own}, does not count. Any thread may call it, and it does not fail.
+   */
+  CompletionStage<Outcome> vacate(String database, Address server, Pool own);
+
+  /** Has the fleet forget whether a login to that database works. Any thread may call it. */
+  void forget(String database, Address server);
+}

@@ -1,0 +1,67 @@
+package io.pgfleet.proxy.server;
+
+import io.pgfleet.auth.AuthRules;
+import io.pgfleet.config.Config;
+import io.pgfleet.config.ConfigException;
+import io.pgfleet.config.Line;
+import io.pgfleet.tls.CertificateExpiry;
+import io.pgfleet.tls.ClientTls;
+import io.pgfleet.tls.HttpTls;
+import io.pgfleet.tls.ServerTls;
+import io.vertx.core.net.KeyCertOptions;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** A configuration with the files that it names, all read and checked. A reload makes a new one. */
+public record LoadedConfig(
+    Config config,
+    AuthRules access,
+    @Nullable ClientTls clientTls,
+    ServerTls serverTls,
+    @Nullable KeyCertOptions httpTls,
+    List<CertificateExpiry> certificates) {
+  /**
+   * Throws {@link ConfigException} if any file cannot be used.
+   *
+   * @param carried the user and HBA files that a generation carries, if it carries any
+   */
+  public static LoadedConfig of(Config config, Map<String, List<Line>> carried) {
+    return of(config, new AuthRules(config, carried));
+  }
+
+  private static LoadedConfig of(Config config, AuthRules access) {
+    return new LoadedConfig(
+        config,
+        access,
+        ClientTls.of(config),
+        new ServerTls(config),
+        HttpTls.of(config),
+        CertificateExpiry.of(config));
+  }
+
+  /**
+   * What a reload makes of this one. A node starts without its users or its certificate for
+   * servers, as PgBouncer does, but one that has them does not give them up.
+   */
+  public LoadedConfig next(Config changed, Map<String, List<Line>> carried) {
+    LoadedConfig next = of(changed, access.next(changed, carried));
+    refuseIfNew(access.missing(), next.access.missing());
+    refuseIfNew(serverTls.missing(), next.serverTls.missing());
+    return next;
+  }
+
+  private static void refuseIfNew(@Nullable ConfigException before, @Nullable ConfigException now) {
+    if (before == null && now != null) {
+      throw now;
+    }
+  }
+
+  /** What is served although it is surely a slip, each with its place and fix. */
+  public List<String> warnings() {
+    return Stream.of(config.warnings(), access.warnings(), serverTls.warnings())
+        .flatMap(List::stream)
+        .toList();
+  }
+}

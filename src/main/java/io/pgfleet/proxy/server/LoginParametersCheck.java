@@ -1,0 +1,111 @@
+package io.pgfleet.proxy.server;
+
+import static java.util.Objects.requireNonNullElse;
+
+import io.pgfleet.config.Settings;
+import io.pgfleet.parameters.Parameters;
+import io.pgfleet.parameters.ServerParameters;
+import io.pgfleet.parameters.SettingsSql;
+import io.pgfleet.pool.CloseReason;
+import io.pgfleet.protocol.ClientSession;
+import io.pgfleet.protocol.InternalQuery;
+import java.util.LinkedHashMap;
+import java.util.Locale;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** What one server connection adds to its pool's {@link LoginParametersCache}. */
+public final class LoginParametersCheck {
+  /** A client may have set it where we cannot see, so the server is asked what RESET would give. */
+  private static final String READ_ONLY_DEFAULT =
+      "SET LOCAL %1$s TO DEFAULT; SHOW %1$s".formatted(SettingsSql.READ_ONLY);
+
+  private final ServerConnection server;
+
+  /** What it last said to a session that had set nothing. */
+  private LoginParametersCache.LoginParameters baseline =
+      new LoginParametersCache.LoginParameters(Map.of(), Parameters.NONE);
+
+  private boolean standby;
+
+  LoginParametersCheck(ServerConnection server) {
+    this.server = server;
+  }
+
+  private LoginParametersCache cache() {
+    return PoolServers.of(server.lane().pool()).loginParameters;
+  }
+
+  void loggedIn(LoginParametersCache.LoginParameters loginParameters) {
+    baseline = loginParameters;
+    standby = loginParameters.isStandby();
+    if (server.request.owner() == null && server.dueCloseCause() == null) {
+      cache().loggedIn(loginParameters);
+    }
+  }
+
+  /** The pool's, which may be newer than this connection's own. */
+  public LoginParametersCache.LoginParameters welcome() {
+    return requireNonNullElse(server.request.owner() == null ? cache().get() : null, baseline);
+  }
+
+  public boolean isDue(long now) {
+    return server.isProven() && cache().isInDoubt(now);
+  }
+
+  /** Finds out what a new session would be told now, and goes on unless the connection is lost. */
+  public void run(Runnable next) {
+    // A RESET would undo what connect_query has set.
+    boolean resets =
+        server.request.settings().database().values().get(Settings.CONNECT_QUERY).isEmpty();
+    ClientSession blank =
+        new ClientSession(resets ? Parameters.NONE : baseline.defaults(), Parameters.NONE);
+    blank.end();
+    if (server.protocol().needsScrub(blank)) {
+      server.queries.scrub(() -> ask(blank, next));
+    } else {
+      ask(blank, next);
+    }
+  }
+
+  private void ask(ClientSession blank, Runnable next) {
+    InternalQuery alignment = server.protocol().align(blank, false);
+    cache().checks.incrementAndGet();
+    server.queries.run(
+        server.protocol().ask(READ_ONLY_DEFAULT),
+        internalQuery -> {
+          cache().checks.decrementAndGet();
+          if (internalQuery != null && alignment.error() != null) {
+            server.close(CloseReason.UNCLEAN.saying("another client's settings cannot be undone"));
+          } else if (internalQuery != null) {
+            server.protocol().parameters().assume(blank.parameters());
+            conclude(internalQuery.rows().isEmpty() ? null : internalQuery.rows().get(0).get(0));
+            next.run();
+          }
+        });
+  }
+
+  /** Of the rest that it reports, a change is more likely a client's doing than the server's. */
+  private void conclude(@Nullable String readOnly) {
+    ServerParameters parameters = server.protocol().parameters();
+    Map<String, String> reported = new LinkedHashMap<>(baseline.reported());
+    reported.replaceAll(
+        (name, value) ->
+            requireNonNullElse(parameters.tracked().get(name.toLowerCase(Locale.ROOT)), value));
+    reported.computeIfPresent(ServerParameters.HOT_STANDBY, parameters.reported()::getOrDefault);
+    reported.computeIfPresent(
+        SettingsSql.READ_ONLY, (name, value) -> requireNonNullElse(readOnly, value));
+    LoginParametersCache.LoginParameters latest =
+        new LoginParametersCache.LoginParameters(reported, parameters.tracked());
+    cache().checked(baseline, latest);
+    baseline = latest;
+  }
+
+  /** At each release, since a client's query may have brought the news. */
+  void notePromotion() {
+    if (standby && !server.protocol().parameters().isHotStandby()) {
+      standby = false;
+      cache().promoted();
+    }
+  }
+}

@@ -1,0 +1,44 @@
+package io.pgfleet.web;
+
+import io.vertx.core.json.JsonObject;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+
+/**
+ * Adds the rows of {@code SHOW CLIENTS} up, so that neither a scrape nor a peer gets one for each.
+ */
+final class ClientCountRows {
+  static final String TABLE = "CLIENTS";
+  static final String COUNT = "count";
+  static final List<String> LABELS = List.of("database", "user", "application_name", "state");
+
+  /** With {@code (other)}, as many as any metric may have. */
+  private static final int MAX_ROWS = Metrics.MAX_SERIES - 1;
+
+  private ClientCountRows() {}
+
+  static List<JsonObject> count(List<JsonObject> clients) {
+    List<String> other = Collections.nCopies(LABELS.size(), "(other)");
+    Map<List<String>, Long> counts = new LinkedHashMap<>();
+    for (JsonObject client : clients) {
+      List<String> labels =
+          LABELS.stream().map(label -> Objects.toString(client.getValue(label), "")).toList();
+      counts.merge(
+          counts.size() < MAX_ROWS || counts.containsKey(labels) ? labels : other, 1L, Long::sum);
+    }
+    List<JsonObject> rows = new ArrayList<>();
+    counts.forEach(
+        (labels, count) -> {
+          JsonObject row = JsonObject.of(COUNT, count);
+          for (int i = 0; i < labels.size(); i++) {
+            row.put(LABELS.get(i), labels.get(i));
+          }
+          rows.add(row);
+        });
+    return rows;
+  }
+}
