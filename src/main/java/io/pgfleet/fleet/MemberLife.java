@@ -1,7 +1,5 @@
 package io.pgfleet.fleet;
 
-import static org.awaitility.Awaitility.await;
-
 import com.hazelcast.config.Config;
 import com.hazelcast.core.HazelcastInstance;
 import com.hazelcast.map.IMap;

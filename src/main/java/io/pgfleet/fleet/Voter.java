@@ -157,20 +157,22 @@ final class Voter {
     peers.share(BUSY, next != null);
   }
 
+  /** A HOLD can arrive or end late, when the seat has moved on. It never moves the seat back. */
   private Future<?> hold(String id) {
     Seat own = seatOf(id);
-    return own == null
-        ? givenUp()
-        : own.change
-            .hold(own.ballot.force())
-            .compose(
-                drained -> {
-                  if (!own.equals(seat)) {
-                    return givenUp();
-                  }
-                  own.stage = Stage.VOTED;
-                  return Future.succeededFuture();
-                });
+    if (own == null) {
+      return givenUp();
+    }
+    Future<?> drained =
+        own.stage == Stage.STAGED ? own.change.hold(own.ballot.force()) : Future.succeededFuture();
+    return drained.compose(
+        done -> {
+          if (!own.equals(seat) || own.stage == Stage.PROMISED) {
+            return givenUp();
+          }
+          own.stage = own.stage == Stage.STAGED ? Stage.VOTED : own.stage;
+          return Future.succeededFuture();
+        });
   }
 
   private static Future<Void> givenUp() {

@@ -130,8 +130,7 @@ final class RequestReader {
             && yielding
             && !begun
             && protocol.progress().isAnswered()
-            && protocol.status == Backend.IDLE
-            && !protocol.unnamed.isPinned());
+            && protocol.status == Backend.IDLE);
   }
 
   /**

@@ -143,7 +143,14 @@ public final class ServerProtocol {
 
   /** Whether the client has had its answers, and has no more need of this very server. */
   public boolean isOver() {
-    return isBetweenTransactions() && !protocol.unnamed.isPinned();
+    return isBetweenTransactions() && !hasUnboundStatement();
+  }
+
+  /**
+   * Whether the client has yet to bind an unnamed statement that is too long for the node to keep.
+   */
+  public boolean hasUnboundStatement() {
+    return protocol.unnamed.isPinned();
   }
 
   /** Whether the client has been answered, and has begun nothing since. */

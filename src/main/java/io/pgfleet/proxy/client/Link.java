@@ -261,7 +261,7 @@ public final class Link implements ServerPreparation.Borrower {
     }
     boolean wanted =
         linked.lane().pool().isSwitching()
-            || (isKept()
+            || (isKept() || linked.protocol().hasUnboundStatement()
                 ? reasonToUnpin() != null
                 : now - linkedAt > TURN_NANOS && linked.isWanted());
     ByteBuf in = connection.socket.inbox();
@@ -347,7 +347,7 @@ public final class Link implements ServerPreparation.Borrower {
    * Why a pinned client must lose its server once it is between transactions; null if it need not.
    */
   @Nullable CloseCause reasonToUnpin() {
-    if (session.pins().isEmpty() || server == null) {
+    if (server == null || (session.pins().isEmpty() && !server.protocol().hasUnboundStatement())) {
       return null;
     } else if (server.isMisplaced()) {
       return CloseReason.DATABASE_MOVED.closeCause();

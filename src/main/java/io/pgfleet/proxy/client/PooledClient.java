@@ -231,7 +231,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
   /** An idle pinned client would go on using the old database after a move, and block a pause. */
   private boolean closeIfUnpinned(ServerProtocol linked) {
     CloseCause why = link.reasonToUnpin();
-    if (why == null || !link.isRelaying() || !linked.isIdle() || linked.mayHaveLeftState()) {
+    if (why == null || !link.isRelaying() || !linked.isIdle()) {
       return false;
     }
     connection.close(why);
