@@ -7,6 +7,7 @@ import io.pgfleet.budget.ClaimExchange;
 import io.pgfleet.budget.FenceLiveness;
 import io.pgfleet.common.Causes;
 import io.pgfleet.config.HostPort;
+import io.pgfleet.net.Sockets;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.Promise;
@@ -162,6 +163,7 @@ public final class Fleet implements ClaimExchange, Peers {
 
   @Override
   public List<Member> members() {
+    assert isOnControl();
     judge();
     boolean rejoining = isRejoining();
     return Stream.concat(
@@ -231,6 +233,7 @@ public final class Fleet implements ClaimExchange, Peers {
   /** Makes a value part of this node's notices. */
   @Override
   public void share(String topic, Object value) {
+    assert isOnControl();
     if (!value.equals(facts.getValue(topic))) {
       facts.put(topic, value);
       postSoon();
@@ -397,5 +400,9 @@ public final class Fleet implements ClaimExchange, Peers {
       control.runOnContext(now -> requests.receive(text).onSuccess(reply::complete));
       return reply;
     }
+  }
+
+  private boolean isOnControl() {
+    return Sockets.loopOf(control).inEventLoop();
   }
 }

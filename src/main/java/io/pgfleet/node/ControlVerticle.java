@@ -1,5 +1,6 @@
 package io.pgfleet.node;
 
+import io.pgfleet.net.Sockets;
 import io.pgfleet.pool.Pools;
 import io.vertx.core.Context;
 import io.vertx.core.VerticleBase;
@@ -24,6 +25,11 @@ final class ControlVerticle extends VerticleBase implements Pools.Loops {
   @Override
   public Executor control() {
     return task -> context.runOnContext(now -> task.run());
+  }
+
+  @Override
+  public boolean isOnControl() {
+    return Sockets.loopOf(context).inEventLoop();
   }
 
   @Override

@@ -70,6 +70,7 @@ public final class Lane {
 
   /** Says whose the waiter is from now on; null when it leaves. It must not be waiting. */
   public void enrol(Waiter waiter, @Nullable String application) {
+    assert loop.isCurrent();
     Application before = waiter.application();
     waiter.line = application == null ? null : pool.applications.join(application).lineIn(this);
     if (before != null) {
@@ -79,6 +80,7 @@ public final class Lane {
 
   /** Serves the waiter now, or queues it, or refuses it while logins are failing. */
   public void acquire(Waiter waiter, long now) {
+    assert loop.isCurrent();
     waiter.since = now;
     if (countIn(waiter)) {
       enter(waiter, now);
@@ -119,6 +121,7 @@ public final class Lane {
    * just been given. They are of its application, so each application still gets its turn.
    */
   public void takeFollowers(Waiter leader, int most, Predicate<Waiter> takes, long now) {
+    assert loop.isCurrent();
     if (!pool.held) {
       waiters.takeFollowers(leader, most, 2 * most, takes, now);
     }
@@ -132,6 +135,7 @@ public final class Lane {
 
   /** Puts a waiter back at the head: its connection died unused, or its read was taken back. */
   public void retry(Waiter waiter) {
+    assert loop.isCurrent();
     if (countIn(waiter)) {
       long now = pool.now();
       waiters.addFirst(waiter, now);
@@ -149,6 +153,7 @@ public final class Lane {
 
   /** Takes a waiter out of the queue. */
   public void abandon(Waiter waiter) {
+    assert loop.isCurrent();
     Application application = waiter.application();
     if (waiters.remove(waiter)) {
       countOut(waiter);
@@ -159,6 +164,7 @@ public final class Lane {
 
   /** Takes back a connection that is ready for anyone. */
   public void release(Slot slot, long now) {
+    assert loop.isCurrent();
     slot.takeBack();
     slot.idleSince = now;
     CloseCause reason = reasonToClose(slot, now);
@@ -170,6 +176,7 @@ public final class Lane {
   }
 
   void admit(Slot slot) {
+    assert loop.isCurrent();
     owned++;
     slot.become(Slot.Status.BUSY);
     if (slot.owner == null) {
@@ -324,6 +331,7 @@ public final class Lane {
   }
 
   private void rebalance() {
+    assert loop.isCurrent();
     nudged.set(false);
     long now = pool.now();
     while (!idle.isEmpty()
@@ -347,6 +355,7 @@ public final class Lane {
 
   /** Closes the idle connections that are due, longest idle first. */
   void sweep() {
+    assert loop.isCurrent();
     long now = pool.now();
     rebalance();
     long timeout = pool.settings().config().get(Settings.SERVER_IDLE_TIMEOUT).toNanos();

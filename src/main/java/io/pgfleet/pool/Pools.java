@@ -46,11 +46,17 @@ public final class Pools {
   /** A thread that serves clients. Any thread may give it tasks. */
   public interface Loop extends Executor {
     void schedule(Runnable task, long nanos);
+
+    /** Whether the calling thread is this loop's. */
+    boolean isCurrent();
   }
 
   /** The threads and the time that pools run on. */
   public interface Loops {
     Executor control();
+
+    /** Whether the calling thread is the control loop's. */
+    boolean isOnControl();
 
     List<Loop> loops();
 
@@ -432,5 +438,9 @@ public final class Pools {
 
   long epochMillis() {
     return runtime.epochMillis();
+  }
+
+  boolean isOnControl() {
+    return runtime.isOnControl();
   }
 }

@@ -105,6 +105,7 @@ final class Scheduler {
 
   /** Works out what the pool should keep and open; the budget then has its say. */
   void plan(long now) {
+    assert pools.isOnControl();
     awake.set(false);
     boolean hadClients = pool.clients() > 0;
     boolean paused = pools.isPaused(pool.key().database());
@@ -262,6 +263,7 @@ final class Scheduler {
   }
 
   void open(PoolEndpoint endpoint, ConnectionPermit permit) {
+    assert pools.isOnControl();
     if (pool.held
         || slots.size() >= plannedLimit
         || pool.limits.room(pool) <= 0
@@ -305,6 +307,7 @@ final class Scheduler {
   }
 
   void opened(Slot slot, int pid) {
+    assert pools.isOnControl();
     opening.remove(slot);
     ConnectionPermit permit = slots.get(slot);
     if (permit != null) {
@@ -315,6 +318,7 @@ final class Scheduler {
   }
 
   void failed(Slot slot, CloseCause why, boolean refused) {
+    assert pools.isOnControl();
     long now = pools.now();
     opening.remove(slot);
     window = 1;
@@ -350,6 +354,7 @@ final class Scheduler {
   }
 
   void ended(Slot slot) {
+    assert pools.isOnControl();
     ConnectionPermit permit = slots.remove(slot);
     if (permit != null) {
       opening.remove(slot);
@@ -362,6 +367,7 @@ final class Scheduler {
 
   /** Makes every present connection close at its release, and forgets failures. */
   void renew() {
+    assert pools.isOnControl();
     slots.keySet().forEach(slot -> slot.closeAtRelease(CloseReason.DATABASE_CHANGED.closeCause()));
     pool.connectionFactory.forget();
     clearFailures();

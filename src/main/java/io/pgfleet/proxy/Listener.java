@@ -113,4 +113,9 @@ public final class Listener extends VerticleBase implements Pools.Loop {
   public void schedule(Runnable task, long nanos) {
     loop.schedule(task, nanos);
   }
+
+  @Override
+  public boolean isCurrent() {
+    return loop.isCurrent();
+  }
 }

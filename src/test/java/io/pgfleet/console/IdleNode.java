@@ -46,7 +46,10 @@ public final class IdleNode implements NodeControl, Pools.Loops, Budget.Clock, A
     Pools pools =
         new Pools(config, this, budget, new Endpoints(dns, health, null), proxy::connectionFactory);
     Fleet fleet = new Fleet(control, 7, "alone");
-    rollouts = new Rollouts(fleet, new MemoryRolloutTarget());
+    rollouts =
+        CompletableFuture.supplyAsync(
+                () -> new Rollouts(fleet, new MemoryRolloutTarget()), control())
+            .join();
     parts = new NodeComponents(control, proxy, pools, budget, dns, fleet, this);
   }
 
@@ -132,6 +135,11 @@ public final class IdleNode implements NodeControl, Pools.Loops, Budget.Clock, A
   @Override
   public long droppedLogLines() {
     return 0;
+  }
+
+  @Override
+  public boolean isOnControl() {
+    return true;
   }
 
   @Override

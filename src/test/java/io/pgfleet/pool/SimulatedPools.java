@@ -57,6 +57,11 @@ final class SimulatedPools implements Pools.Loops, Budget.Clock {
     }
 
     @Override
+    public boolean isCurrent() {
+      return true;
+    }
+
+    @Override
     public void schedule(Runnable task, long nanos) {
       timers.add(new Timer(now + nanos, task));
     }
@@ -285,6 +290,11 @@ final class SimulatedPools implements Pools.Loops, Budget.Clock {
     Stream.concat(Stream.of(control), lanes.stream())
         .forEach(
             loop -> loop.timers.removeIf(timer -> timer.at <= now && loop.tasks.add(timer.task)));
+  }
+
+  @Override
+  public boolean isOnControl() {
+    return true;
   }
 
   @Override

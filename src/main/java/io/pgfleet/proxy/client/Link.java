@@ -91,6 +91,7 @@ public final class Link implements ServerPreparation.Borrower {
 
   /** The one place where the state changes. */
   private void become(State next, @Nullable ServerConnection with, long now) {
+    assert connection.loop.isCurrent();
     if (!state.mayBecome(next)) {
       throw new IllegalStateException("a link cannot go from " + state + " to " + next);
     }
@@ -254,6 +255,7 @@ public final class Link implements ServerPreparation.Borrower {
 
   /** Passes on what the client has sent, and says why that stopped. */
   RequestProgress fromClient(long now) {
+    assert connection.loop.isCurrent();
     ServerConnection linked = server();
     if (behindScrub != null && linked.protocol().isScrubbing()) {
       connection.readAhead();
@@ -287,6 +289,7 @@ public final class Link implements ServerPreparation.Borrower {
   /** Passes on what the server has sent. */
   @Override
   public void fromServer(ByteBuf in) {
+    assert connection.loop.isCurrent();
     if (gracefulClose == null) {
       relayReplies(in);
     } else {
@@ -471,6 +474,7 @@ public final class Link implements ServerPreparation.Borrower {
 
   /** Cancels the running query, and completes when nothing more can come of that. */
   CompletionStage<Void> cancel() {
+    assert connection.loop.isCurrent();
     if (databaseCommands != null) {
       // Only a statement that the server has can be cancelled there.
       databaseCommands.stopHolding();

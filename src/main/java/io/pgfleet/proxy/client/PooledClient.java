@@ -77,6 +77,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
 
   /** The one place where the state changes. A client that is closed stays so. */
   private void become(PooledClientState next) {
+    assert connection.loop.isCurrent();
     state = state == CLOSED ? state : next;
   }
 
@@ -140,6 +141,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
   }
 
   private void advance(long now) {
+    assert connection.loop.isCurrent();
     if (state == CLOSED || (notifications != null && awaitsNotifications(notifications, now))) {
       return;
     }
@@ -362,6 +364,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
 
   /** Cancels what the client is waiting for, and completes when nothing more can come of that. */
   public CompletionStage<Void> cancel() {
+    assert connection.loop.isCurrent();
     boolean awaitsListener =
         state == IDLE
             && !idle.isRefusing()

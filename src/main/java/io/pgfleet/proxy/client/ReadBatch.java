@@ -105,6 +105,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
 
   /** The server has the leader's parameters, but for its name. */
   void start(ClientReads leader, long now) {
+    assert server.loop().isCurrent();
     Lane lane = server.lane();
     server.heldBy(this);
     server.beginRelay();
@@ -161,6 +162,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
 
   @Override
   public void fromServer(ByteBuf in) {
+    assert server.loop().isCurrent();
     long now = System.nanoTime();
     try {
       pipeline.take(in, now);
@@ -296,6 +298,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
   }
 
   void look(long now) {
+    assert server.loop().isCurrent();
     if (++looks < 2) {
       return;
     }
@@ -341,6 +344,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
 
   /** Its client no longer waits for it. With {@code cancel}, it is stopped at once if it runs. */
   void abandon(ClientReads reads, boolean cancel, long now) {
+    assert server.loop().isCurrent();
     boolean running = isRunning(reads);
     if (running) {
       reads.ranFor(now - since);

@@ -186,6 +186,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
 
   /** Null when the holder leaves it in the middle of a query of ours. */
   public void heldBy(@Nullable ServerHolder next) {
+    assert loop().isCurrent();
     holder = next;
   }
 
@@ -194,12 +195,14 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   }
 
   void beginQuery() {
+    assert loop().isCurrent();
     become(State.QUERYING);
     socket().flush();
   }
 
   /** From here on, what it says is for its holder. */
   public void beginRelay() {
+    assert loop().isCurrent();
     mature(Maturity.USED);
     become(State.RELAYING);
   }
@@ -273,6 +276,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
 
   /** Goes back to the pool, once it is clean and no cancel request can hit its next client. */
   public void release(long now) {
+    assert loop().isCurrent();
     holder = null;
     protocol().unlink();
     socket().chargeTo(null);
@@ -348,6 +352,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
 
   /** The one way out. With {@code cancel}, a running query is stopped; otherwise it may finish. */
   public void end(CloseCause why, boolean cancel) {
+    assert loop().isCurrent();
     if (state == State.CLOSING) {
       return;
     }

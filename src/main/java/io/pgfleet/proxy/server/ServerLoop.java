@@ -13,6 +13,11 @@ public interface ServerLoop extends Executor {
 
   EventLoop eventLoop();
 
+  /** Whether the calling thread is this loop's. */
+  default boolean isCurrent() {
+    return eventLoop().inEventLoop();
+  }
+
   /** Runs a task on this loop after a time. A time of zero means never. */
   java.util.concurrent.Future<?> after(Duration time, Runnable task);
 
