@@ -7,6 +7,7 @@ import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.ProtocolException;
+import org.jspecify.annotations.Nullable;
 
 /** Reads a client's messages, enters each in the ledger, and passes it to the server. */
 final class RequestReader {
@@ -185,6 +186,9 @@ final class RequestReader {
     pipelined |= type == Frontend.EXECUTE;
     protocol.timing.request(now);
     protocol.cache.closeStale();
+    if (!protocol.settings.shared() && protocol.sessionMode.mustWait(type)) {
+      return protocol.hold();
+    }
     if (!protocol.settings.shared() && !protocol.sessionMode.inspect(type, in, length)) {
       return RequestProgress.NEED_MORE_BYTES;
     }
@@ -192,7 +196,9 @@ final class RequestReader {
       protocol.sequences.ran(true);
     }
     if (!protocol.settings.shared()) {
-      return type == Frontend.QUERY ? sessionQuery(in, length) : pass(type, length);
+      return type == Frontend.QUERY
+          ? sessionQuery(in, length)
+          : pass(type, length, protocol.sessionMode.observer());
     }
     return switch (type) {
       case Frontend.QUERY -> query(in, length);
@@ -214,7 +220,7 @@ final class RequestReader {
       }
     }
     protocol.sequences.ran(true);
-    return pass(Frontend.FUNCTION_CALL, length);
+    return pass(Frontend.FUNCTION_CALL, length, null);
   }
 
   private RequestProgress query(ByteBuf in, int length) {
@@ -272,8 +278,8 @@ final class RequestReader {
     return stream(length, !rewrites);
   }
 
-  private RequestProgress pass(byte type, int length) {
-    protocol.sent(type, ReplyVisibility.CLIENT, null);
+  private RequestProgress pass(byte type, int length, @Nullable ReplyObserver observer) {
+    protocol.sent(type, ReplyVisibility.CLIENT, observer);
     return stream(length, true);
   }
 

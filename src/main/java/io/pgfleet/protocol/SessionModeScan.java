@@ -1,8 +1,6 @@
 package io.pgfleet.protocol;
 
 import io.netty.buffer.ByteBuf;
-import io.pgfleet.memory.MemoryAccount;
-import io.pgfleet.sql.SessionStateKind;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.sql.StatementName;
 import io.pgfleet.stats.Shape;
@@ -10,6 +8,7 @@ import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import java.util.HashMap;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /**
  * In session mode, where messages pass as they are, finds their shapes, and looks for the things
@@ -17,9 +16,6 @@ import java.util.Map;
  * the startup value, and state that DISCARD ALL leaves for the next client.
  */
 final class SessionModeScan {
-  /** Far more than a driver prepares. */
-  private static final int MAX_RESETTING = 100;
-
   /** Statements past this many have no shape. */
   private static final int MAX_SHAPES = 2000;
 
@@ -27,10 +23,11 @@ final class SessionModeScan {
   private static final int MAX_OF_NAMES = RequestReader.MAX_SCANNED >> 6;
 
   private final ProtocolState protocol;
-  private final Map<StatementName, SqlFindings> resetting = new HashMap<>();
+  private final ResettingStatements resetting = new ResettingStatements();
   private final Map<StatementName, Shape.Handle> shapes = new HashMap<>();
   private final StatementName name = new StatementName();
   private SqlFindings query = SqlFindings.NONE;
+  private @Nullable ReplyObserver parseObserver;
 
   SessionModeScan(ProtocolState protocol) {
     this.protocol = protocol;
@@ -41,11 +38,23 @@ final class SessionModeScan {
     shapes.clear();
   }
 
+  /** Whether this message must wait until we know which statement a name stands for. */
+  boolean mustWait(byte type) {
+    return (type == Frontend.PARSE || type == Frontend.BIND || type == Frontend.QUERY)
+        && resetting.isUndecidedIn(protocol.group);
+  }
+
+  /** Returns who must hear the outcome of the message that was last inspected, if anyone. */
+  @Nullable ReplyObserver observer() {
+    return parseObserver;
+  }
+
   /**
    * Looks at the message at the reader index; false until enough of it has arrived. A malformed one
    * is the server's to refuse.
    */
   boolean inspect(byte type, ByteBuf in, int length) {
+    parseObserver = null;
     if (type == Frontend.FUNCTION_CALL || type == Frontend.DESCRIBE || length == 0) {
       return true;
     }
@@ -60,6 +69,7 @@ final class SessionModeScan {
     if (type == Frontend.QUERY) {
       query = scan(in, body, first, end);
       runs(query);
+      resetting.forgetThoseReplacedBy(query);
     } else if (first < end && type == Frontend.PARSE) {
       parsed(
           name.fill(in, body, first),
@@ -104,16 +114,7 @@ final class SessionModeScan {
     } else if (shapes.size() < MAX_SHAPES || shapes.containsKey(statement)) {
       shapes.put(statement.copy(), protocol.queries.handle());
     }
-    if (!(findings.resets().isEmpty()
-            && findings.resetStatements().isEmpty()
-            && findings.suspects().stream().noneMatch(SessionStateKind::isPermanent))
-        && resetting.size() < MAX_RESETTING
-        && findings.bytes() < MemoryAccount.LARGE_BYTES) {
-      resetting.put(statement.copy(), findings);
-    } else if (!resetting.isEmpty() && unnamed) {
-      // A name that is taken keeps its statement; the unnamed one is replaced.
-      resetting.remove(statement);
-    }
+    parseObserver = resetting.parsed(statement, findings, protocol.group);
   }
 
   private SqlFindings bound(StatementName statement, boolean unnamed) {
@@ -123,8 +124,6 @@ final class SessionModeScan {
       Shape.Handle handle = shapes.get(statement);
       protocol.queries.about(handle == null ? null : handle.get());
     }
-    return resetting.isEmpty()
-        ? SqlFindings.NONE
-        : resetting.getOrDefault(statement, SqlFindings.NONE);
+    return resetting.get(statement);
   }
 }

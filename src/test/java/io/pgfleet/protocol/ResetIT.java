@@ -8,6 +8,7 @@ import io.pgfleet.fixture.Story;
 import io.pgfleet.fixture.Wire;
 import java.util.List;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -88,5 +89,22 @@ class ResetIT {
             replies.add(a.value(STATE));
           }
         });
+  }
+
+  @Test
+  void nameStandsForTheStatementThatTheServerAccepted() {
+    String reset = "reset all";
+    String other = "select 1";
+    List<Script> histories =
+        List.of(
+            new Script().parse("s", reset).close('S', "s").parse("s", other).sync(),
+            new Script().run("missing").parse("s", reset).sync().parse("s", other).sync(),
+            new Script().parse("s", other).sync().parse("s", reset).sync(),
+            new Script().parse("s", reset).sync().parse("s", other).sync(),
+            new Script().parse("s", reset).sync().query("deallocate s; prepare s as " + other));
+    for (Script history : histories) {
+      history.query(CHANGE).run("s").sync().query(STATE);
+      both((a, b, replies) -> replies.addAll(a.ask(history)));
+    }
   }
 }

@@ -1,0 +1,88 @@
+package io.pgfleet.protocol;
+
+import io.pgfleet.memory.MemoryAccount;
+import io.pgfleet.sql.SessionStateKind;
+import io.pgfleet.sql.SqlFindings;
+import io.pgfleet.sql.StatementName;
+import java.util.HashMap;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Holds those prepared statements of a client in session mode that reset a setting, or leave state
+ * that DISCARD ALL would miss. A name takes a statement only when the server has accepted its
+ * Parse.
+ */
+final class ResettingStatements {
+  /** A driver prepares far fewer such statements than this. */
+  private static final int LIMIT = 100;
+
+  private final Map<StatementName, SqlFindings> accepted = new HashMap<>();
+
+  /**
+   * These Parses are unanswered. Later messages of their Sync group may rely on them, because the
+   * server skips those messages if a Parse fails.
+   */
+  private final Map<StatementName, SqlFindings> proposed = new HashMap<>();
+
+  private long proposedInGroup;
+  private int unanswered;
+
+  void clear() {
+    accepted.clear();
+    proposed.clear();
+  }
+
+  /** Whether a Parse of an earlier Sync group than this one is still unanswered. */
+  boolean isUndecidedIn(long group) {
+    return unanswered > 0 && proposedInGroup != group;
+  }
+
+  SqlFindings get(StatementName name) {
+    if (accepted.isEmpty() && proposed.isEmpty()) {
+      return SqlFindings.NONE;
+    }
+    return proposed.getOrDefault(name, accepted.getOrDefault(name, SqlFindings.NONE));
+  }
+
+  /** Notes a Parse, and returns the observer of its outcome, or null if that does not matter. */
+  @Nullable ReplyObserver parsed(StatementName statement, SqlFindings findings, long group) {
+    boolean kept = matters(findings) && accepted.size() + proposed.size() < LIMIT;
+    if (!kept && get(statement).isEmpty()) {
+      return null;
+    }
+    StatementName name = statement.copy();
+    proposed.put(name, kept ? findings : SqlFindings.NONE);
+    proposedInGroup = group;
+    unanswered++;
+    return new ReplyObserver() {
+      @Override
+      public void ended(Outcome outcome) {
+        if (outcome == Outcome.DONE && kept) {
+          accepted.put(name, findings);
+        } else if (outcome == Outcome.DONE) {
+          accepted.remove(name);
+        }
+        if (--unanswered == 0) {
+          proposed.clear();
+        }
+      }
+    };
+  }
+
+  /** SQL's PREPARE shares its names with Parse, and cannot prepare a RESET. */
+  void forgetThoseReplacedBy(SqlFindings query) {
+    for (SqlFindings.Command command : query.commands()) {
+      if (command.verb() == SqlFindings.Verb.PREPARE) {
+        accepted.remove(command.name());
+      }
+    }
+  }
+
+  private static boolean matters(SqlFindings findings) {
+    return findings.bytes() < MemoryAccount.LARGE_BYTES
+        && (!findings.resets().isEmpty()
+            || !findings.resetStatements().isEmpty()
+            || findings.suspects().stream().anyMatch(SessionStateKind::isPermanent));
+  }
+}
