@@ -48,10 +48,10 @@ final class ClientProblems {
 
   /** Of the refusals, those since the last call. */
   List<Problem> find(
-      List<PoolSample> pools, DisconnectCounters disconnectCounters, SessionStateUsage hazards) {
+      List<PoolSample> pools, DisconnectCounters disconnectCounters, SessionStateUsage stateUsage) {
     List<Problem> found = new ArrayList<>();
     List<Map.Entry<SessionStateUsage.Key, SessionStateUsage.Usage>> pinners =
-        pools.stream().anyMatch(pool -> pool.pins() != null) ? hazards.rows() : List.of();
+        pools.stream().anyMatch(pool -> pool.pins() != null) ? stateUsage.rows() : List.of();
     for (PoolSample pool : pools) {
       if (pool.loginError() != null) {
         String cause =

@@ -21,7 +21,7 @@ final class PinProblem {
       String name,
       PoolSample pool,
       PoolSample.PinnedClients pins,
-      List<Map.Entry<SessionStateUsage.Key, SessionStateUsage.Usage>> hazards) {
+      List<Map.Entry<SessionStateUsage.Key, SessionStateUsage.Usage>> stateUsage) {
     String limit;
     if (!pins.blocking()) {
       limit =
@@ -33,15 +33,15 @@ final class PinProblem {
     }
     return ("Pinned clients fill pool %s, with %d of its %d connections%s. Raise %s, or have the"
             + " application release that state sooner; SHOW HAZARDS has the counts")
-        .formatted(name, pins.count(), pool.supply(), holders(pool, pins, hazards), limit);
+        .formatted(name, pins.count(), pool.supply(), holders(pool, pins, stateUsage), limit);
   }
 
   private static String holders(
       PoolSample pool,
       PoolSample.PinnedClients pins,
-      List<Map.Entry<SessionStateUsage.Key, SessionStateUsage.Usage>> hazards) {
+      List<Map.Entry<SessionStateUsage.Key, SessionStateUsage.Usage>> stateUsage) {
     List<String> holders =
-        hazards.stream()
+        stateUsage.stream()
             .filter(
                 row ->
                     row.getValue().pinned() > 0

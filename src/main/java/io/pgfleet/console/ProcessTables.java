@@ -71,7 +71,7 @@ final class ProcessTables {
                 .int4("items", Map.Entry::getValue),
             ProcessTables::counts,
             ProcessTables::lists),
-        Table.offLoop("HAZARDS", hazards(), components -> components.proxy().hazards().rows()),
+        Table.offLoop("HAZARDS", hazards(), components -> components.proxy().stateUsage().rows()),
         Table.offLoop("MEM", memory, components -> memory()),
         Table.of(
             "PEER_POOLS",

@@ -98,7 +98,7 @@ public final class Recorder {
   private void keep(Look look) {
     look.problems.addAll(
         clients.find(
-            look.pools, components.proxy().disconnectCounters(), components.proxy().hazards()));
+            look.pools, components.proxy().disconnectCounters(), components.proxy().stateUsage()));
     problems.see(look.problems, look.epochMillis);
     settings.see(components.proxy().config(), look.epochMillis);
     if (components.node().isReady() || !look.pools.isEmpty()) {

@@ -21,7 +21,8 @@ record Absences(List<Silent> silent, List<Gone> gone) {
   record Silent(NodeAnnouncement last, boolean down, boolean inDns) {}
 
   /**
-   * A process that said goodbye, was replaced or was evicted, and the serial of its last notice.
+   * A process that said goodbye, was replaced or was evicted, and the serial of its last
+   * announcement.
    */
   record Gone(int tag, long serial, String address) {}
 

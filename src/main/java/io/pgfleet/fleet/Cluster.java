@@ -140,7 +140,7 @@ final class Cluster {
         .setEventBusOptions(bus);
   }
 
-  /** Blocks until every member will send this one its notices. */
+  /** Blocks until every member will send this one its announcements. */
   void listen(Inbox inbox) {
     for (String address : List.of(busAddress(tag), busAddress(routes.getNodeId()))) {
       vertx
@@ -172,7 +172,9 @@ final class Cluster {
     return "pgfleet.at." + node;
   }
 
-  /** Posts without waiting. Of the notices that pile up meanwhile, only the last is written. */
+  /**
+   * Posts without waiting. Of the announcements that pile up meanwhile, only the last is written.
+   */
   void post(String announcement) {
     if (unposted.getAndSet(announcement) != null) {
       return;
@@ -191,7 +193,7 @@ final class Cluster {
     }
   }
 
-  /** Gives every notice in the map, as it stands once ours is there. */
+  /** Gives every announcement in the map, as it stands once ours is there. */
   CompletableFuture<List<String>> postThenRead(String announcement) {
     return CompletableFuture.completedFuture(announcement)
         .thenAcceptAsync(this::write, poster)
@@ -252,7 +254,7 @@ final class Cluster {
         .collect(Collectors.toSet());
   }
 
-  /** Posts a last notice, and hands this member's partitions to the others. */
+  /** Posts a last announcement, and hands this member's partitions to the others. */
   CompletableFuture<Void> leave(String announcement) {
     return CompletableFuture.completedFuture(announcement)
         .thenAcceptAsync(this::write, poster)

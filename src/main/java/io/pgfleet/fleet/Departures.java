@@ -17,7 +17,7 @@ final class Departures {
   private static final int MAX_KEPT = 1000;
   private static final int MAX_TOLD = 32;
 
-  /** The notice is null if this node only knows of the departure from another. */
+  /** The announcement is null if this node only knows of the departure from another. */
   private record Departure(Absences.Gone gone, @Nullable NodeAnnouncement last, long at) {}
 
   /** By tag, oldest first. A configured address at which no node was heard has a negative one. */
@@ -47,7 +47,9 @@ final class Departures {
     departures.remove(tag);
   }
 
-  /** Whether a notice is from before its process departed, as one that the map still holds. */
+  /**
+   * Whether an announcement is from before its process departed, as one that the map still holds.
+   */
   boolean covers(NodeAnnouncement announcement) {
     Departure departure = departures.get(announcement.tag());
     return departure != null && announcement.serial() <= departure.gone.serial();

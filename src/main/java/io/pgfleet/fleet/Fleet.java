@@ -30,7 +30,7 @@ public final class Fleet implements ClaimExchange, Peers {
   private static final Logger LOG = LoggerFactory.getLogger(Fleet.class);
   private static final long BEAT_MILLIS = 1000;
 
-  /** Changes closer together than this share one notice. */
+  /** Changes closer together than this share one announcement. */
   private static final long COALESCE_MILLIS = 20;
 
   private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(1);
@@ -230,7 +230,7 @@ public final class Fleet implements ClaimExchange, Peers {
     return roster.addressOf(node);
   }
 
-  /** Makes a value part of this node's notices. */
+  /** Makes a value part of this node's announcements. */
   @Override
   public void share(String topic, Object value) {
     assert isOnControl();
@@ -240,7 +240,7 @@ public final class Fleet implements ClaimExchange, Peers {
     }
   }
 
-  /** Runs the watcher after each notice from another node, and each second. */
+  /** Runs the watcher after each announcement from another node, and each second. */
   public void watch(Runnable watcher) {
     watchers.add(watcher);
   }
@@ -335,8 +335,8 @@ public final class Fleet implements ClaimExchange, Peers {
 
   /**
    * Two nodes of one host and one port have the same default name, and add their addresses. It
-   * takes a notice that has just been posted: one that lies in the map may be of this node's last
-   * process.
+   * takes an announcement that has just been posted: one that lies in the map may be of this node's
+   * last process.
    */
   private void stepAsideFor(@Nullable NodeAnnouncement other) {
     if (other != null

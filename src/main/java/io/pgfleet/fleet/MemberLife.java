@@ -42,7 +42,7 @@ final class MemberLife {
     joined = CompletableFuture.supplyAsync(() -> member.start(config), steps);
   }
 
-  /** Blocks until it has joined the others or has found none, and hears their notices. */
+  /** Blocks until it has joined the others or has found none, and hears their announcements. */
   Cluster join(InetSocketAddress listen, int tag, Cluster.Inbox inbox)
       throws InterruptedException, ExecutionException, TimeoutException {
     CompletableFuture.anyOf(joinBegun, joined).get();

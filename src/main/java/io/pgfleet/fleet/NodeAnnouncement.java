@@ -13,10 +13,10 @@ import org.jspecify.annotations.Nullable;
 /**
  * What a process tells the fleet about itself, every second and on each change.
  *
- * @param serial grows with each notice, so that a late one never replaces a newer
+ * @param serial grows with each announcement, so that a late one never replaces a newer
  * @param address its {@code cluster_listen}
  * @param facts what the packages above share, by topic
- * @param leaving whether this is its last notice
+ * @param leaving whether this is its last announcement
  */
 record NodeAnnouncement(
     int tag,
@@ -40,7 +40,7 @@ record NodeAnnouncement(
         tag, serial, name, address, fenced(Claim::pids), new JsonObject(), false);
   }
 
-  /** The part of {@link #trace} that does not change with each notice. */
+  /** The part of {@link #trace} that does not change with each announcement. */
   NodeAnnouncement lastingTrace() {
     return new NodeAnnouncement(
         tag, 0, name, address, fenced(claim -> List.of()), new JsonObject(), false);

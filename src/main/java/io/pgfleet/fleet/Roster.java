@@ -72,7 +72,7 @@ final class Roster {
     }
   }
 
-  /** False for a notice that is older than what is known. */
+  /** False for an announcement that is older than what is known. */
   boolean hear(NodeAnnouncement announcement, long now) {
     Entry entry = entries.get(announcement.address());
     boolean same = entry != null && entry.notice.tag() == announcement.tag();

@@ -65,7 +65,7 @@ final class SplitHealer {
     return cluster != null;
   }
 
-  /** Says that a notice of this node has come back through the map. */
+  /** Says that an announcement of this node has come back through the map. */
   void echoed() {
     beatsWithoutEcho = 0;
   }

@@ -58,7 +58,7 @@ public record LiteralSettings(Parameters values, List<Change> changes) {
     return changes.size() * 100L;
   }
 
-  /** SQL that takes a server from that dialect to this one, within its transaction. */
+  /** SQL that takes a server from those settings to these, within its transaction. */
   public String enter(LiteralSettings present) {
     List<String> names = namesWith(present);
     return select(

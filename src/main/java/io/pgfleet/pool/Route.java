@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
 final class Route {
   private final Pool pool;
   private final Budget budget;
-  private final Map<String, PoolEndpoint> berths = new LinkedHashMap<>();
+  private final Map<String, PoolEndpoint> byAddress = new LinkedHashMap<>();
   private List<PoolEndpoint> current = List.of();
   private @Nullable List<Address> addresses;
   private int turn;
@@ -29,7 +29,7 @@ final class Route {
 
   /** Takes the present addresses, and says whether they differ from the last ones. */
   boolean follow(List<Address> present, long now) {
-    berths
+    byAddress
         .values()
         .removeIf(endpoint -> endpoint.held == 0 && !current.contains(endpoint) && leave(endpoint));
     if (present.equals(addresses)) {
@@ -39,7 +39,7 @@ final class Route {
     List<PoolEndpoint> next = new ArrayList<>();
     for (Address address : present) {
       PoolEndpoint endpoint =
-          berths.computeIfAbsent(
+          byAddress.computeIfAbsent(
               address.toString(),
               key -> new PoolEndpoint(pool, address, budget.account(address), now));
       endpoint.address = address;
@@ -55,7 +55,7 @@ final class Route {
   }
 
   void close() {
-    berths.values().forEach(Route::leave);
+    byAddress.values().forEach(Route::leave);
   }
 
   /** Whether a working address has fewer connections than are asked of the fleet. */
@@ -67,7 +67,7 @@ final class Route {
   }
 
   boolean reaches(Predicate<Address> server) {
-    return berths.values().stream().anyMatch(endpoint -> server.test(endpoint.address));
+    return byAddress.values().stream().anyMatch(endpoint -> server.test(endpoint.address));
   }
 
   boolean leadsTo(PoolEndpoint endpoint) {
@@ -76,7 +76,7 @@ final class Route {
 
   /** Forgets failures, because something has changed that may have cured them. */
   void clearFailures(long now) {
-    for (PoolEndpoint endpoint : berths.values()) {
+    for (PoolEndpoint endpoint : byAddress.values()) {
       endpoint.failing = false;
       endpoint.retryAt = now;
     }
@@ -93,7 +93,7 @@ final class Route {
 
   /** Spreads a pool's demand, and the connections that it would open, over the usable addresses. */
   void ask(int demand, int minimum, int toOpen, long starvedSince, long now) {
-    for (PoolEndpoint endpoint : berths.values()) {
+    for (PoolEndpoint endpoint : byAddress.values()) {
       endpoint.demand = 0;
       endpoint.minimum = 0;
       endpoint.toOpen = 0;

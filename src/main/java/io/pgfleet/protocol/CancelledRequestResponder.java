@@ -35,7 +35,7 @@ public final class CancelledRequestResponder {
     return refusal;
   }
 
-  /** Takes what it can; {@code GO} says that the client's next request is an ordinary one. */
+  /** Takes what it can; {@code CONTINUE} says that the client's next request is an ordinary one. */
   public RequestProgress take(ByteBuf in, MessageSink toClient, long maxBytes) {
     while (stream.run(in)) {
       if (doomed <= 0 && !skipping) {

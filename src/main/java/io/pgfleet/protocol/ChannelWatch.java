@@ -11,8 +11,8 @@ import java.util.Set;
 import java.util.stream.Stream;
 
 /**
- * Keeps a linked client's conversation in step with its notifications, which all come from the
- * pool's listening connection.
+ * Keeps a linked client's replies in step with its notifications, which all come from the pool's
+ * listening connection.
  *
  * <p>That connection listens before a LISTEN is sent, so that nothing is missed between the commit
  * and our hearing of it. And when the linked server has a notification for the client, such as its
@@ -123,7 +123,9 @@ final class ChannelWatch {
     return !elsewhere;
   }
 
-  /** Says whether the end of a reply must wait. After a LISTEN, the inquest sees to that. */
+  /**
+   * Says whether the end of a reply must wait. After a LISTEN, the state query does the waiting.
+   */
   boolean holdsReady() {
     if (heard && !protocol.possibleChanges.suspects.contains(SessionStateKind.LISTEN)) {
       wait = Wait.BEFORE_READY;

@@ -5,10 +5,10 @@ enum LinkProgress {
   /** It has had no ReadyForQuery from this server. */
   UNANSWERED,
   ANSWERED,
-  /** Its ReadyForQuery is kept back for an inquest that has yet to begin. */
+  /** Its ReadyForQuery is kept back for a state query that has yet to begin. */
   READY_HELD,
   QUERYING_STATE_READY_HELD,
-  /** An inquest that began after its ReadyForQuery had gone. */
+  /** A state query that began after its ReadyForQuery had gone. */
   QUERYING_STATE;
 
   /** What moves it on. */

@@ -18,7 +18,7 @@ final class LiteralSettingsTracker {
     this.protocol = protocol;
   }
 
-  /** The dialect in which the server will read the next request. */
+  /** The settings by which the server will read the next request. */
   LiteralSettings current() {
     return protocol.parameters.tracked().literalSettings().with(changes);
   }
@@ -66,7 +66,7 @@ final class LiteralSettingsTracker {
   }
 
   /**
-   * Has the messages that prepare a statement sent under the dialect in which it was first read.
+   * Has the messages that prepare a statement sent under the settings by which it was first read.
    */
   void under(LiteralSettings first, StatementKey key, ReplyObserver blamed, Runnable prepare) {
     if (!hasDrifted(key, first)) {

@@ -4,7 +4,7 @@ import io.netty.buffer.ByteBuf;
 import io.pgfleet.wire.MessageSink;
 import org.jspecify.annotations.Nullable;
 
-/** Streams the rest of one message from a buffer to an outbox, or to nowhere. */
+/** Streams the rest of one message from a buffer to a sink, or to nowhere. */
 final class MessageStream {
   private long left;
   private @Nullable MessageSink to;

@@ -10,5 +10,5 @@ public interface PlainReadClient {
   /** Its buffer, at the start of the read. */
   ByteBuf request();
 
-  MessageSink outbox();
+  MessageSink sink();
 }

@@ -25,8 +25,8 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What the parts of one server connection's conversation share: the ledger, where the protocol
- * stands, and each other. Every request is entered through it.
+ * What the parts of one server connection's protocol share: the ledger, where the protocol stands,
+ * and each other. Every request is entered through it.
  */
 final class ProtocolState {
   /** Begins a transaction of ours, which a client's default of SERIALIZABLE must not make wait. */

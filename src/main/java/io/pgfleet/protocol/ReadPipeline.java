@@ -246,8 +246,7 @@ public final class ReadPipeline<R extends PlainReadClient> {
       held += Frames.HEADER + length;
     } else {
       dropHeld(in);
-      stream.start(
-          (long) Frames.HEADER + length, passed && reader != null ? reader.outbox() : null);
+      stream.start((long) Frames.HEADER + length, passed && reader != null ? reader.sink() : null);
     }
     return true;
   }
@@ -342,7 +341,7 @@ public final class ReadPipeline<R extends PlainReadClient> {
   private void commit(Entry entry, ByteBuf in) {
     R reader = requireNonNull(entry.reader);
     reader.read().consume(reader.request(), parsed);
-    reader.outbox().forward(in, in.readerIndex(), held);
+    reader.sink().forward(in, in.readerIndex(), held);
     dropHeld(in);
   }
 
@@ -355,7 +354,7 @@ public final class ReadPipeline<R extends PlainReadClient> {
     if (reader != null && !streaming) {
       commit(entry, in);
     } else if (reader != null) {
-      reader.outbox().forward(in, at, held);
+      reader.sink().forward(in, at, held);
     }
     dropHeld(in);
     Shape shape = running();

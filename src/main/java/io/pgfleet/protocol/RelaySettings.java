@@ -6,7 +6,7 @@ import io.pgfleet.config.SessionState;
 import io.pgfleet.config.Settings;
 
 /**
- * The settings that a conversation obeys.
+ * The settings that the relay obeys.
  *
  * @param maxStatements what a server connection keeps; 0 passes named statements through
  */

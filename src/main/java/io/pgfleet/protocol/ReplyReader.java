@@ -296,7 +296,7 @@ final class ReplyReader {
     return clients && clientReady(status == Backend.IDLE, now);
   }
 
-  /** Says whether the client gets its ReadyForQuery now, or only after an inquest. */
+  /** Says whether the client gets its ReadyForQuery now, or only after a state query. */
   private boolean clientReady(boolean idle, long now) {
     ranCommand = commandEnded;
     commandEnded = false;

@@ -93,7 +93,7 @@ final class SequenceGuard {
     locksMislead &= inTransaction;
   }
 
-  /** The server has run DISCARD ALL. */
+  /** The server has discarded its sequence values. */
   void forgotten(boolean linked) {
     allSafe = true;
     blank = !linked;

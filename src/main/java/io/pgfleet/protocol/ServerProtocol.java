@@ -227,7 +227,7 @@ public final class ServerProtocol {
     protocol.notificationSink = notifications;
   }
 
-  /** Whether the conversation stands still until {@link #notificationsCaughtUp}. */
+  /** Whether the relay waits until {@link #notificationsCaughtUp}. */
   public boolean awaitsNotifications() {
     return protocol.channels.isWaiting();
   }
@@ -306,7 +306,7 @@ public final class ServerProtocol {
     return protocol.cache.size();
   }
 
-  /** Sends a simple query of our own. It has ended when the conversation is quiet again. */
+  /** Sends a simple query of our own. It has ended when no reply is owed any more. */
   public InternalQuery ask(String sql) {
     InternalQuery internalQuery = new InternalQuery();
     protocol.sendQuery(sql, internalQuery);

@@ -28,7 +28,7 @@ import org.jspecify.annotations.Nullable;
  * Asks a server what a suspect transaction left behind, and brings the client's session up to date.
  */
 public final class SessionStateQuery {
-  /** Undoes every hazard that would need a pin. */
+  /** Undoes every kind of state that would need a pin. */
   public static final String CLEANING =
       "SELECT pg_catalog.pg_advisory_unlock_all(); CLOSE ALL; DISCARD TEMP";
 
@@ -116,9 +116,7 @@ public final class SessionStateQuery {
     statements.add(
         asked.stream()
             .sorted()
-            .map(
-                hazard ->
-                    hazard == SessionStateKind.SET ? settingsQuestion() : QUESTIONS.get(hazard))
+            .map(kind -> kind == SessionStateKind.SET ? settingsQuestion() : QUESTIONS.get(kind))
             .collect(Collectors.joining(" UNION ALL ")));
     if (asked.contains(SessionStateKind.SET)) {
       List<String> unlisted =
@@ -162,7 +160,8 @@ public final class SessionStateQuery {
   }
 
   /**
-   * To be called once the errand has ended. If the server could not answer, the client is pinned.
+   * To be called once the internal query has ended. If the server could not answer, the client is
+   * pinned.
    */
   public Result conclude() {
     boolean failed = internalQuery != null && internalQuery.error() != null;
@@ -242,7 +241,7 @@ public final class SessionStateQuery {
             ? channels(found(SessionStateKind.LISTEN.name()).keySet(), used)
             : null;
     Set<SessionStateKind> present = immovable();
-    present.stream().filter(hazard -> !session.pins.contains(hazard)).forEach(used::add);
+    present.stream().filter(kind -> !session.pins.contains(kind)).forEach(used::add);
     session.pins = present.stream().filter(this::pins).collect(Collectors.toUnmodifiableSet());
     if (!present.isEmpty() && protocol.settings.followsSql()) {
       protocol.scrub.require();
@@ -267,7 +266,7 @@ public final class SessionStateQuery {
             SessionStateKind.ADVISORY_LOCK,
             SessionStateKind.TEMP_TABLE,
             SessionStateKind.HELD_CURSOR)
-        .filter(hazard -> !found(hazard.name()).isEmpty())
+        .filter(kind -> !found(kind.name()).isEmpty())
         .forEach(present::add);
     Stream.concat(suspicion.suspects.stream(), session.pins.stream())
         .filter(SessionStateKind::isPermanent)
@@ -289,10 +288,10 @@ public final class SessionStateQuery {
     return present;
   }
 
-  private boolean pins(SessionStateKind hazard) {
+  private boolean pins(SessionStateKind kind) {
     return switch (protocol.settings.state()) {
       case PRESERVE -> true;
-      case TRACK -> hazard != SessionStateKind.TEMP_TABLE;
+      case TRACK -> kind != SessionStateKind.TEMP_TABLE;
       case REJECT, OFF -> false;
     };
   }

@@ -97,8 +97,8 @@ public final class Proxy {
     return context.clientLimits();
   }
 
-  public SessionStateUsage hazards() {
-    return context.hazards();
+  public SessionStateUsage stateUsage() {
+    return context.stateUsage();
   }
 
   /** The console's own traffic, in which each command is a query and a transaction. */

@@ -29,8 +29,8 @@ public enum SessionStateKind {
   }
 
   /** Their names, for a message. */
-  public static String list(Set<SessionStateKind> hazards) {
-    return hazards.stream()
+  public static String list(Set<SessionStateKind> kinds) {
+    return kinds.stream()
         .map(SessionStateKind::toString)
         .sorted()
         .collect(Collectors.joining(", "));

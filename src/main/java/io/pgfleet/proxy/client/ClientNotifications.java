@@ -71,7 +71,7 @@ final class ClientNotifications {
     return admitted;
   }
 
-  /** Waits for the listener, and then lets the conversation go on. */
+  /** Waits for the listener, and then lets the relay go on. */
   void catchUp() {
     Set<String> wanted = new HashSet<>(session.channels());
     wanted.addAll(session.expectedChannels());

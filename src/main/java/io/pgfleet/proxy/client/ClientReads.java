@@ -92,7 +92,7 @@ final class ClientReads implements PlainReadClient {
   }
 
   @Override
-  public MessageSink outbox() {
+  public MessageSink sink() {
     return socket();
   }
 

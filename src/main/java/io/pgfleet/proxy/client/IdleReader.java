@@ -29,7 +29,7 @@ final class IdleReader {
     return refusal != null;
   }
 
-  /** {@code GO} says that the next message needs a server. */
+  /** {@code CONTINUE} says that the next message needs a server. */
   RequestProgress next(Pool pool) {
     ByteBuf in = socket.inbox();
     while (socket.isWritable() && (refusal != null || in.readableBytes() >= Frames.HEADER)) {

@@ -293,7 +293,7 @@ public final class Link implements ServerPreparation.Borrower {
     if (gracefulClose == null) {
       relayReplies(in);
     } else {
-      // A driver that reads its last reply and our farewell at once does not send again.
+      // A driver that reads its last reply and our FATAL error at once does not send again.
       connection.socket.inOneWrite(() -> relayReplies(in));
     }
   }

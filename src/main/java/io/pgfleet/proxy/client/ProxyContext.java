@@ -44,7 +44,7 @@ public final class ProxyContext implements ServerContext {
 
   private final Cancels cancels;
   private final ClientLimits clientLimits = new ClientLimits();
-  private final SessionStateUsage hazards = new SessionStateUsage();
+  private final SessionStateUsage stateUsage = new SessionStateUsage();
   private final DisconnectCounters disconnectCounters = new DisconnectCounters();
   private volatile LoadedConfig loaded;
   private volatile @Nullable Pools pools;
@@ -127,8 +127,8 @@ public final class ProxyContext implements ServerContext {
     return clientLimits;
   }
 
-  public SessionStateUsage hazards() {
-    return hazards;
+  public SessionStateUsage stateUsage() {
+    return stateUsage;
   }
 
   @Override

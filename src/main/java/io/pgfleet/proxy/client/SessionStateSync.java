@@ -72,16 +72,16 @@ final class SessionStateSync {
   }
 
   private void conclude(SessionStateQuery stateQuery) {
-    SessionStateQuery.Result verdict = stateQuery.conclude();
-    SessionStateUsage hazards = connection.proxy().hazards();
-    verdict.used().forEach(kind -> hazards.count(hazards.key(connection, session, kind)));
-    Runnable finish = () -> realign(() -> tryOut(stateQuery, false, () -> done.accept(verdict)));
-    if (verdict.refused().isEmpty()) {
+    SessionStateQuery.Result result = stateQuery.conclude();
+    SessionStateUsage stateUsage = connection.proxy().stateUsage();
+    result.used().forEach(kind -> stateUsage.count(stateUsage.key(connection, session, kind)));
+    Runnable finish = () -> realign(() -> tryOut(stateQuery, false, () -> done.accept(result)));
+    if (result.refused().isEmpty()) {
       finish.run();
       return;
     }
-    if (verdict.refused().contains(SessionStateKind.SET)
-        || verdict.refused().contains(SessionStateKind.PREPARE)) {
+    if (result.refused().contains(SessionStateKind.SET)
+        || result.refused().contains(SessionStateKind.PREPARE)) {
       server.cleanup.require(ServerCleanup.Task.DISCARD_ALL);
     }
     server.queries.run(
@@ -135,19 +135,19 @@ final class SessionStateSync {
   }
 
   /** The client hears of its transaction's end once its channels are listened to. */
-  static void announce(PooledClient client, SessionStateQuery.Result verdict) {
+  static void announce(PooledClient client, SessionStateQuery.Result result) {
     BufferedSocket socket = client.connection().socket;
-    if (!verdict.refused().isEmpty()) {
-      refusal(verdict.refused()).write(socket.buffer());
+    if (!result.refused().isEmpty()) {
+      refusal(result.refused()).write(socket.buffer());
     }
     Runnable ready =
         () -> {
-          if (verdict.owesReady()) {
+          if (result.owesReady()) {
             Backend.ready(socket.buffer(), Backend.IDLE);
           }
           socket.flush();
         };
-    Set<String> channels = verdict.channels();
+    Set<String> channels = result.channels();
     if (channels == null) {
       ready.run();
     } else {
@@ -155,9 +155,9 @@ final class SessionStateSync {
     }
   }
 
-  private static ErrorOrNotice refusal(Set<SessionStateKind> hazards) {
+  private static ErrorOrNotice refusal(Set<SessionStateKind> kinds) {
     return ErrorOrNotice.error(
-            "0A000", "session_state = reject does not allow: " + SessionStateKind.list(hazards))
+            "0A000", "session_state = reject does not allow: " + SessionStateKind.list(kinds))
         .withDetail(
             "The transaction has ended and its other work stands. The state that is named here is gone.");
   }

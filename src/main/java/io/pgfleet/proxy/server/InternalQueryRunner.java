@@ -17,7 +17,10 @@ import org.jspecify.annotations.Nullable;
 
 /** The queries that a server connection runs for the pooler itself, one at a time. */
 public final class InternalQueryRunner {
-  /** An errand under way, and who takes it when it has ended; null if the connection ends first. */
+  /**
+   * An internal query under way, and who takes it when it has ended; null if the connection ends
+   * first.
+   */
   private record RunningQuery(
       InternalQuery internalQuery,
       Consumer<@Nullable InternalQuery> then,
@@ -57,7 +60,7 @@ public final class InternalQueryRunner {
     server.beginQuery();
   }
 
-  /** Runs an errand without which the connection is of no use. */
+  /** Runs an internal query without which the connection is of no use. */
   public void runOrClose(InternalQuery internalQuery, String failure, Runnable next) {
     run(
         internalQuery,
