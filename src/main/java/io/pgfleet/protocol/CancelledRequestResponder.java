@@ -7,7 +7,9 @@ import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.MessageSink;
 
-/** Answers, with no server, the request that a client had sent when it cancelled in the queue. */
+/**
+ * Answers a request that its client cancelled while waiting in the queue. No server is involved.
+ */
 public final class CancelledRequestResponder {
   private static final ErrorOrNotice CANCELED =
       ErrorOrNotice.error("57014", "canceling statement due to user request");
@@ -35,7 +37,10 @@ public final class CancelledRequestResponder {
     return refusal;
   }
 
-  /** Takes what it can; {@code CONTINUE} says that the client's next request is an ordinary one. */
+  /**
+   * Consumes the cancelled request as far as it has arrived, and returns {@code CONTINUE} once all
+   * of it is answered.
+   */
   public RequestProgress take(ByteBuf in, MessageSink toClient, long maxBytes) {
     while (stream.run(in)) {
       if (doomed <= 0 && !skipping) {
@@ -70,7 +75,10 @@ public final class CancelledRequestResponder {
     }
   }
 
-  /** For a message that needs no server and no answer, such as late COPY data. */
+  /**
+   * Makes a responder that drops a message which needs no server and no answer, such as late COPY
+   * data.
+   */
   public static CancelledRequestResponder ofStray() {
     CancelledRequestResponder refusal = new CancelledRequestResponder();
     refusal.doomed = 1;

@@ -28,7 +28,9 @@ final class ChannelWatch {
   private final ProtocolState protocol;
   private Wait wait = Wait.NONE;
 
-  /** Whether the linked server has had one that the client has yet to get. */
+  /**
+   * Whether the linked server has received a notification that the client has not yet been sent.
+   */
   private boolean heard;
 
   /** Whether a LISTEN may have taken effect, although the server has not been idle since. */
@@ -81,7 +83,10 @@ final class ChannelWatch {
     return false;
   }
 
-  /** A name that the server might refuse would end the listening for every client. */
+  /**
+   * Checks a channel's name, because one that the server refused would stop the listener for every
+   * client.
+   */
   private boolean canBeListenedTo(String raw) {
     Map<String, String> reported = protocol.parameters.reported();
     return !raw.isEmpty()
@@ -111,7 +116,7 @@ final class ChannelWatch {
   }
 
   /**
-   * Takes a notification of the linked server's, and says whether the client gets it from there.
+   * Takes a notification from the linked server, and returns whether to pass it on to the client.
    */
   boolean passes(String channel) {
     boolean elsewhere =

@@ -10,7 +10,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Predicate;
 
-/** What a client carries from one server connection to the next. */
+/** The session state that a client carries from one server connection to the next. */
 public final class ClientSession {
   final SessionData state;
 
@@ -18,7 +18,7 @@ public final class ClientSession {
     this(parameters, startup, new MemoryHolder(MemoryAccount.NODE, null));
   }
 
-  /** One that counts what it holds as its client's. */
+  /** Makes a session whose memory is charged to its client. */
   public ClientSession(Parameters parameters, Parameters startup, MemoryHolder memory) {
     state = new SessionData(parameters, startup, memory);
     state.updateMemoryCharge();
@@ -28,12 +28,12 @@ public final class ClientSession {
     return state.parameters;
   }
 
-  /** What it asked for at startup. */
+  /** Returns the parameters that the client asked for at startup. */
   public Parameters startup() {
     return state.startup;
   }
 
-  /** Says where its statements are counted. */
+  /** Sets the table in which the client's statements are counted. */
   public void countIn(ShapeSource shapes) {
     state.countIn(shapes);
   }
@@ -47,43 +47,55 @@ public final class ClientSession {
     return state.statements.size();
   }
 
-  /** Why it must keep its server. */
+  /** Returns the kinds of state that make the client keep its server connection. */
   public Set<SessionStateKind> pins() {
     return state.pins;
   }
 
-  /** The channels that it listens to. */
+  /** Returns the channels that the client listens to. */
   public Set<String> channels() {
     return state.channels;
   }
 
-  /** The channels that its present transaction may add. */
+  /** Returns the channels that the client's present transaction may begin to listen to. */
   public Set<String> expectedChannels() {
     return state.expected;
   }
 
-  /** Forgets those; with {@code late}, its next LISTEN does not wait for the pool's listener. */
+  /**
+   * Forgets the expected channels. With {@code late}, the client's next LISTEN does not wait for
+   * the pool's listener.
+   */
   public void expectNoChannels(boolean late) {
     state.expectNoChannels(late);
   }
 
-  /** The gate is asked before each DROP DATABASE and its like, and again while it says no. */
+  /**
+   * Sets the gate that must allow each command such as DROP DATABASE. A refused command is offered
+   * again.
+   */
   public void admitDatabaseCommandsBy(Predicate<DatabaseCommand> gate) {
     state.databaseCommandGate = gate;
   }
 
-  /** Notes what it was told at its login. */
+  /** Records the parameters that the client was told at its login. */
   public void welcomed(Map<String, String> reported) {
     state.toldHotStandby = "on".equals(reported.get(ServerParameters.HOT_STANDBY));
   }
 
-  /** Drops what it is unlikely to need again. Only for a client that has no server. */
+  /**
+   * Frees memory that the client is unlikely to need again. The client must have no server
+   * connection.
+   */
   public void shed() {
     state.unnamed.shed();
     state.updateMemoryCharge();
   }
 
-  /** The client has left: no reply reaches it, and the node has its memory back. */
+  /**
+   * Ends the session of a client that has left. Later replies are dropped, and its memory is
+   * released.
+   */
   public void end() {
     state.end();
   }

@@ -5,11 +5,14 @@ import io.netty.buffer.Unpooled;
 import io.pgfleet.wire.MessageSink;
 import org.jspecify.annotations.Nullable;
 
-/** A client, as the ledger names it. Once it has left, what is sent to it goes nowhere. */
+/**
+ * The client to which the ledger sends a reply. After the client has left, replies to it are
+ * dropped.
+ */
 final class ClientSink implements MessageSink {
   private @Nullable MessageSink socket;
 
-  /** Null for a client that has left. */
+  /** Sets where the client's replies are written. Null drops them, for a client that has left. */
   void reachBy(@Nullable MessageSink sink) {
     socket = sink;
   }

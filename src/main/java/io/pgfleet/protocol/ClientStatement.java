@@ -16,7 +16,9 @@ final class ClientStatement {
 
   private static final AtomicLong SERIAL = new AtomicLong();
 
-  /** Lets a server connection know it again without keeping its text alive. */
+  /**
+   * Identifies the statement to a server connection, which then need not keep the text in memory.
+   */
   final long id = SERIAL.incrementAndGet();
 
   final SqlFindings findings;
@@ -24,10 +26,10 @@ final class ClientStatement {
   /** Whether its text is a whole PREPARE command. */
   final boolean fromSql;
 
-  /** How its literals were read when the client prepared it. */
+  /** The settings by which the server read the statement's literals when the client prepared it. */
   final LiteralSettings literalSettings;
 
-  /** Its name on the linked server, while the reply to its Parse is still to come. */
+  /** The statement's name on the linked server, until the reply to its Parse arrives. */
   @Nullable String pendingName;
 
   Shape.@Nullable Handle shape;
@@ -48,7 +50,10 @@ final class ClientStatement {
     return key;
   }
 
-  /** Its text is scanned again only if the table has dropped its shape. */
+  /**
+   * Returns the statement's shape. The text is scanned again only if the table has dropped that
+   * shape.
+   */
   Shape shapeFor(SessionData client) {
     Shape known = shape == null ? null : shape.get();
     if (known == null) {
@@ -70,7 +75,7 @@ final class ClientStatement {
     }
   }
 
-  /** Counts it in its client's memory, until {@link #release}. */
+  /** Charges the statement to its client's memory, until {@link #release}. */
   void hold(MemoryHolder client) {
     holder = client;
     share = key.sharedText.memory.hold(client.account(), 1) + key.memory.hold(client.account(), 1);

@@ -61,7 +61,10 @@ final class ClientStatements {
     return entry == null ? null : entry.current;
   }
 
-  /** Null unless the command is an EXECUTE of one of them. */
+  /**
+   * Returns the statement that an EXECUTE command names, or null for any other command or an
+   * unknown name.
+   */
   @Nullable ClientStatement executedBy(SqlFindings.Command command) {
     return command.verb() == SqlFindings.Verb.EXECUTE ? current(command.name()) : null;
   }
@@ -93,7 +96,7 @@ final class ClientStatements {
     };
   }
 
-  /** A change that the server has already made. */
+  /** Records a statement that the server has already prepared. */
   void put(StatementName name, @Nullable ClientStatement value) {
     change(name, value, -1).ended(ReplyObserver.Outcome.DONE);
   }

@@ -42,7 +42,7 @@ final class CopyProbe {
     answers = 0;
   }
 
-  /** Called between two of the client's messages. */
+  /** Sends the probe if one is due. It must be called between two of the client's messages. */
   void sendIfDue() {
     if (due) {
       due = false;

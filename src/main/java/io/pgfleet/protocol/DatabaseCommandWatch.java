@@ -18,7 +18,7 @@ final class DatabaseCommandWatch {
   /** How much of a message is looked at. */
   private static final int MAX_BYTES = 4096;
 
-  /** Prepared ones that are remembered; the oldest goes. */
+  /** This many prepared commands are remembered. Past that, the oldest is forgotten. */
   private static final int MAX_PREPARED = 16;
 
   private final StatementName name = new StatementName();

@@ -15,12 +15,15 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Turns a client's extended messages into those that mean the same on a shared server. */
+/**
+ * Rewrites a client's extended-protocol messages so that they mean the same on a shared server
+ * connection.
+ */
 final class ExtendedQueryTranslator {
-  /** The longest Parse of a named statement, which has to be kept. */
+  /** The maximum size of a named statement's Parse, whose text the node must keep. */
   static final int MAX_STATEMENT_BYTES = 8 << 20;
 
-  /** The longest that the names at the start of a message may be. */
+  /** The maximum size of the names at the start of a message. */
   private static final int MAX_NAME_BYTES = 64 << 10;
 
   private static final Logger LOG = LoggerFactory.getLogger(ExtendedQueryTranslator.class);
@@ -192,7 +195,10 @@ final class ExtendedQueryTranslator {
     return drop(length);
   }
 
-  /** Null until enough of the message has arrived. */
+  /**
+   * Reads which statement the message uses. It returns null until enough of the message has
+   * arrived.
+   */
   private static StatementPreparer.@Nullable Use use(
       byte type, ByteBuf in, int namesEnd, String rawName) {
     int values = type == Frontend.BIND ? Frontend.boundCount(in, namesEnd) : 0;
@@ -235,7 +241,10 @@ final class ExtendedQueryTranslator {
         protocol.queries.scan(in, text, length).ofOneStatement(), in, text + length + 1);
   }
 
-  /** A Bind runs its statement, and so whatever code that reaches. */
+  /**
+   * Returns the findings for a use of a statement. A Bind counts as running it, and any code that
+   * it reaches.
+   */
   private SqlFindings ofUse(byte type, SqlFindings findings) {
     return type == Frontend.BIND ? protocol.userCode.withHiddenCode(findings) : findings;
   }
@@ -244,7 +253,10 @@ final class ExtendedQueryTranslator {
     return protocol.channels.admit(findings) && protocol.placer.placeExecuted(findings);
   }
 
-  /** The name of a setting or a sequence may be one of the values bound. */
+  /**
+   * Whether the whole Bind must be read, because one of its values may name a setting or a
+   * sequence.
+   */
   private static boolean needsWhole(byte type, SqlFindings findings, ByteBuf in, int length) {
     return type == Frontend.BIND
         && !(findings.settingParameters().isEmpty() && findings.sequenceReads().isEmpty())
@@ -252,7 +264,7 @@ final class ExtendedQueryTranslator {
         && in.readableBytes() < Frames.HEADER + length;
   }
 
-  /** Without findings, the statement is one that we do not know. */
+  /** Records a use of a statement. Null findings mean a statement that the node does not know. */
   private void used(byte type, ByteBuf in, @Nullable SqlFindings findings) {
     if (type == Frontend.BIND) {
       int portal = in.readerIndex() + Frames.HEADER;

@@ -9,9 +9,12 @@ import java.util.List;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** A query of our own, whose replies no client sees. */
+/** A query that the node sends for itself, and whose replies no client sees. */
 public final class InternalQuery implements ReplyObserver {
-  /** Settings and channels come in hexadecimal, so a client may have half as much of them. */
+  /**
+   * The maximum size of a result. Settings and channels arrive in hexadecimal, which doubles their
+   * size.
+   */
   private static final int MAX_BYTES = 4 << 20;
 
   /** About what a row takes beside its values. */
@@ -22,7 +25,7 @@ public final class InternalQuery implements ReplyObserver {
   private final List<List<@Nullable String>> rows = new ArrayList<>();
   private @Nullable ErrorOrNotice error;
 
-  /** Takes the rows instead of the list, if there may be too many to keep. */
+  /** Receives the rows one by one, for a result that may be too large to keep in the list. */
   private final @Nullable Consumer<List<@Nullable String>> reader;
 
   InternalQuery() {
@@ -33,7 +36,7 @@ public final class InternalQuery implements ReplyObserver {
     this.reader = reader;
   }
 
-  /** Its rows, as raw strings. */
+  /** Returns the result's rows, as raw strings. */
   public List<List<@Nullable String>> rows() {
     return rows;
   }

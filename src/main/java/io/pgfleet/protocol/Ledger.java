@@ -14,7 +14,10 @@ final class Ledger {
   /** Marks where a client ended a COPY; nothing answers it. */
   static final byte COPY_END = Frontend.COPY_DONE;
 
-  /** Stands for the Syncs of a failed COPY, of which the server may have read any number. */
+  /**
+   * Marks the probe after a failed COPY. It stands for the Syncs sent during the COPY, since the
+   * server may have ignored any number of them.
+   */
   static final byte PROBE = '?';
 
   private static final byte VOID = 0;
@@ -97,7 +100,10 @@ final class Ledger {
     return size == 0 ? VOID : types[head];
   }
 
-  /** With nothing owed, what the server says is for the client. */
+  /**
+   * Returns how much of the next reply the client may see. A message that no request asked for goes
+   * to the client.
+   */
   ReplyVisibility audience() {
     return size == 0 ? ReplyVisibility.CLIENT : audiences[head];
   }
@@ -111,7 +117,10 @@ final class Ledger {
     return size == 0 ? null : observers[head];
   }
 
-  /** Of the client's statement that the next reply is about. */
+  /**
+   * Returns the shape of the client's statement that the next reply belongs to, or null if there is
+   * none.
+   */
   @Nullable Shape shape() {
     return size == 0 ? null : shapes[head];
   }
@@ -150,7 +159,10 @@ final class Ledger {
     return false;
   }
 
-  /** Strikes out the Syncs that a COPY swallowed, and its end; or with {@code all}, every one. */
+  /**
+   * Removes the Syncs that the server ignored during a COPY, and the marker of its end. With {@code
+   * all}, it removes every such entry.
+   */
   void strikeCopy(boolean all) {
     for (int i = 1; i < size; i++) {
       byte type = types[slot(i)];

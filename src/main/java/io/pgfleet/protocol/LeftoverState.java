@@ -1,11 +1,14 @@
 package io.pgfleet.protocol;
 
-/** What a client has left on a server that the next one must not meet. */
+/** State that a client has left on a server connection, and that the next client must not meet. */
 enum LeftoverState {
   /** A random seed or a loaded library, which nothing but the end of the backend undoes. */
   PERMANENT,
-  /** A query in the middle of a pipeline, which can leave PostgreSQL 18 in disorder. */
+  /**
+   * The client sent a simple query in the middle of a pipeline, which can corrupt the session's
+   * state in PostgreSQL 18.
+   */
   QUERY_IN_PIPELINE,
-  /** It listens to a client's channels. */
+  /** The connection is listening to a client's channels. */
   CHANNELS
 }

@@ -1,17 +1,17 @@
 package io.pgfleet.protocol;
 
-/** How far the linked client's stay on a server has got. */
+/** How far a link has got, from the client's first request to the state query after its last. */
 enum LinkProgress {
-  /** It has had no ReadyForQuery from this server. */
+  /** The client has had no ReadyForQuery from this server connection. */
   UNANSWERED,
   ANSWERED,
-  /** Its ReadyForQuery is kept back for a state query that has yet to begin. */
+  /** The client's ReadyForQuery is held back for a state query that has not yet begun. */
   READY_HELD,
   QUERYING_STATE_READY_HELD,
-  /** A state query that began after its ReadyForQuery had gone. */
+  /** A state query is running, and the client already has its ReadyForQuery. */
   QUERYING_STATE;
 
-  /** What moves it on. */
+  /** The events that change a link's progress. */
   enum Event {
     LINKED,
     READY,

@@ -5,13 +5,13 @@ import io.pgfleet.sql.SqlFindings;
 import java.util.List;
 
 /**
- * Knows a linked server's {@link LiteralSettings}, and prepares a statement again under its first
- * one.
+ * Tracks a linked server's {@link LiteralSettings}, so that a statement is prepared again under the
+ * settings that it first had.
  */
 final class LiteralSettingsTracker {
   private final ProtocolState protocol;
 
-  /** What the client has sent, and the server's reports do not yet show. */
+  /** The changes that the client has sent, and that the server has not yet reported. */
   private List<LiteralSettings.Change> changes = List.of();
 
   LiteralSettingsTracker(ProtocolState protocol) {
@@ -37,7 +37,7 @@ final class LiteralSettingsTracker {
     }
   }
 
-  /** A RESET gives the client's startup value. */
+  /** Replaces a RESET with a change to the client's startup value. */
   private LiteralSettings.Change resolved(LiteralSettings.Change change) {
     return change.value() != null
         ? change
@@ -45,7 +45,9 @@ final class LiteralSettingsTracker {
             change.name(), protocol.session.startup.get(change.name()), change.local());
   }
 
-  /** The server has answered everything, and so has reported the settings that it reports. */
+  /**
+   * Takes the server's reported settings as current, once the server has answered every request.
+   */
   void settle(boolean inTransaction) {
     if (isChanging()) {
       changes =

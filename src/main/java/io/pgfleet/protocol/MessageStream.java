@@ -14,7 +14,7 @@ final class MessageStream {
     to = sink;
   }
 
-  /** Moves what has arrived, and says whether the message is through. */
+  /** Moves the bytes that have arrived, and returns whether the message is complete. */
   boolean run(ByteBuf in) {
     int count = (int) Math.min(left, in.readableBytes());
     if (count > 0) {
@@ -30,7 +30,7 @@ final class MessageStream {
     return left == 0;
   }
 
-  /** The rest of the message goes nowhere. */
+  /** Drops the rest of the message instead of passing it on. */
   void discard() {
     to = null;
   }

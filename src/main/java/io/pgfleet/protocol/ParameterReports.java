@@ -9,7 +9,8 @@ import java.util.LinkedHashMap;
 import java.util.Map;
 
 /**
- * Keeps what a linked client has been told of the server's parameters true, and no more than so.
+ * Tells a linked client of each change to the server's reported parameters, and hides changes that
+ * the node undoes.
  */
 final class ParameterReports {
   private final ProtocolState protocol;
@@ -41,7 +42,10 @@ final class ParameterReports {
     return forClient;
   }
 
-  /** Before a ReadyForQuery. Each client hears of a promotion, whichever the server told first. */
+  /**
+   * Sends the changes that were held back, and the news of a promotion. It runs before each
+   * ReadyForQuery.
+   */
   void tell() {
     if (protocol.session.toldHotStandby != protocol.parameters.isHotStandby()) {
       protocol.session.toldHotStandby = protocol.parameters.isHotStandby();

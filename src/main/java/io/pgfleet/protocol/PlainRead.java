@@ -21,10 +21,12 @@ import org.jspecify.annotations.Nullable;
  * object.
  */
 public final class PlainRead {
-  /** As much as is read ahead from a waiting client. */
+  /**
+   * The maximum size of a plain read, which equals what the node reads ahead from a waiting client.
+   */
   private static final int MAX_BYTES = 64 << 10;
 
-  /** A shorter request that is not all there was not cut by the size of a read. */
+  /** An incomplete request that is shorter than this was not split by the size of a socket read. */
   private static final int MIN_READ = 1024;
 
   private static final int INCOMPLETE = -1;
@@ -32,16 +34,16 @@ public final class PlainRead {
 
   final SessionData session;
 
-  /** That of its first message. */
+  /** The type of the request's first message. */
   byte type;
 
   /** Of all of its messages. */
   int length;
 
-  /** Null unless it binds a named statement. */
+  /** The named statement that the request binds, or null if it binds none. */
   @Nullable ClientStatement statement;
 
-  /** The bytes of that name. */
+  /** The length of that statement's name, in bytes. */
   int nameLength;
 
   /** Whether its Parse gives a parameter a user's type, whose checks the text does not show. */
@@ -63,12 +65,12 @@ public final class PlainRead {
     return length;
   }
 
-  /** Whether its client's last word of the server's role was this one. */
+  /** Whether the client was last told that its server has this role, primary or standby. */
   public boolean knowsRole(boolean hotStandby) {
     return session.toldHotStandby == hotStandby;
   }
 
-  /** Counts a run under its shape. */
+  /** Counts one execution of the read in its shape's statistics. */
   public void count(Shape ran, long nanos, boolean failed) {
     session.shapes().count(ran, 1, nanos, failed);
   }
@@ -111,7 +113,10 @@ public final class PlainRead {
         : verdict;
   }
 
-  /** By what has arrived of the first message. */
+  /**
+   * Whether the request could be a plain read, judged by as much of its first message as has
+   * arrived.
+   */
   private boolean isWorthALook(ByteBuf in, int first, RelaySettings settings) {
     int body = in.readerIndex() + Frames.HEADER;
     int seen = first < 0 ? in.writerIndex() : first;
@@ -165,7 +170,10 @@ public final class PlainRead {
     return end < 0 || end - at == Frames.HEADER ? end : OTHER_MESSAGE;
   }
 
-  /** A client may stop between two messages for as long as it likes, so that is not waited out. */
+  /**
+   * Finds the end of a message. The node does not wait for a further message, since a client may
+   * pause between two for any time.
+   */
   private static int endOf(ByteBuf in, int at, byte wanted, RelaySettings settings) {
     if (at < 0) {
       return at;
@@ -196,7 +204,10 @@ public final class PlainRead {
         : textVerdict();
   }
 
-  /** Its reply has begun to reach the client, and so the request has happened. */
+  /**
+   * Removes the request from the client's buffer. Its reply has begun to reach the client, so it
+   * cannot run again.
+   */
   void consume(ByteBuf in, boolean parsed) {
     if (type == Frontend.PARSE && parsed) {
       int start = in.readerIndex();

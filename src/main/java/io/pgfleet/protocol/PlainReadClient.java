@@ -7,7 +7,7 @@ import io.pgfleet.wire.MessageSink;
 public interface PlainReadClient {
   PlainRead read();
 
-  /** Its buffer, at the start of the read. */
+  /** Returns the client's input buffer, positioned at the start of the read. */
   ByteBuf request();
 
   MessageSink sink();

@@ -19,12 +19,12 @@ final class PossibleStateChanges {
   final Set<String> settings = new HashSet<>();
   final Set<String> resets = new HashSet<>();
 
-  /** Those of the resets after which {@link StartupValues} has not given the startup value. */
+  /** The resets that {@link StartupValues} has not followed with the client's startup value. */
   final Set<String> bareResets = new HashSet<>();
 
   boolean hidesSettings;
 
-  /** The client's parameters when the first suspicion was raised. */
+  /** The client's parameters from before the first statement that may have changed state. */
   Parameters before = Parameters.NONE;
 
   private final ProtocolState protocol;
@@ -61,7 +61,10 @@ final class PossibleStateChanges {
             });
   }
 
-  /** For session mode, where only a RESET and what DISCARD ALL cannot undo need anything of us. */
+  /**
+   * Notes SQL in session mode, where only a RESET and state that outlives DISCARD ALL matter to the
+   * node.
+   */
   void raiseInSession(SqlFindings findings) {
     notePermanent(findings);
     if (!findings.resets().isEmpty() && !protocol.session.startup.values().isEmpty()) {
@@ -75,8 +78,8 @@ final class PossibleStateChanges {
   }
 
   /**
-   * What pins a client may end in any transaction, in ways that no scan sees. And a LISTEN that was
-   * expected may never run.
+   * Makes the next state query check the client's pins and expected channels. Any transaction may
+   * end a pin unseen, and an expected LISTEN may never run.
    */
   void recheck() {
     if (!protocol.session.expected.isEmpty()) {

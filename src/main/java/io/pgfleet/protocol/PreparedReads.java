@@ -8,7 +8,10 @@ import io.pgfleet.wire.MessageSink;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
-/** What plain reads need of statements, outside any link. One serves one server connection. */
+/**
+ * Prepares the statements that plain reads need on one server connection, while no client is linked
+ * to it.
+ */
 final class PreparedReads {
   /** A statement that is being prepared ahead of the read that binds it. */
   final class Preparation extends DescribeObserver {
@@ -23,7 +26,10 @@ final class PreparedReads {
       return name;
     }
 
-    /** After the last reply to its Describe: whether it has the columns that its client knows. */
+    /**
+     * Whether the statement has the columns that its client knows. It is valid after the last reply
+     * to the Describe.
+     */
     public boolean matches() {
       return Arrays.equals(columns, key.columns);
     }
@@ -66,7 +72,9 @@ final class PreparedReads {
     session.unnamed.used = true;
   }
 
-  /** Null if this server lacks it. */
+  /**
+   * Returns the statement's name on this server connection, or null if it is not prepared there.
+   */
   @Nullable String nameOf(ClientStatement statement) {
     return cache.nameOf(statement.key());
   }

@@ -29,7 +29,10 @@ import org.jspecify.annotations.Nullable;
  * and each other. Every request is entered through it.
  */
 final class ProtocolState {
-  /** Begins a transaction of ours, which a client's default of SERIALIZABLE must not make wait. */
+  /**
+   * Begins a transaction of the node's own. It names its isolation level, because a client's
+   * default of SERIALIZABLE could make it wait.
+   */
   static final String BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED";
 
   final Ledger ledger = new Ledger();
@@ -95,7 +98,7 @@ final class ProtocolState {
     session = nobody;
   }
 
-  /** Starts a client's stay, or with null ends it. */
+  /** Links the connection to a client's session, or unlinks it if the argument is null. */
   void link(@Nullable SessionData client) {
     session = client == null ? nobody : client;
     group++;
@@ -129,7 +132,8 @@ final class ProtocolState {
   }
 
   /**
-   * An error has ended the group, or with {@code skipping} will have at a Sync still to be sent.
+   * Records an error in the Sync group. With {@code skipping}, the client has not yet sent the Sync
+   * that ends the group.
    */
   void groupFailed(boolean skipping) {
     syncGroup = skipping ? SyncGroup.SKIPPING : SyncGroup.CLOSED;
@@ -144,13 +148,16 @@ final class ProtocolState {
         && !replies.isProbing();
   }
 
-  /** Who gets the reply that is being read. What no request asked for is the linked client's. */
+  /**
+   * Returns the client that gets the reply being read. A message that no request asked for goes to
+   * the linked client.
+   */
   MessageSink toClient() {
     ClientSink named = ledger.recipient();
     return named != null ? named : session.recipient;
   }
 
-  /** Enters a request that has been, or is about to be, written. */
+  /** Adds a request to the ledger. The caller writes the request just before or after this. */
   void sent(byte type, ReplyVisibility visibility, @Nullable ReplyObserver observer) {
     ledger.add(
         type,
@@ -163,7 +170,7 @@ final class ProtocolState {
     group += type == Frontend.SYNC ? 1 : 0;
   }
 
-  /** Enters the end of a COPY, or our probe after one. */
+  /** Adds a marker to the ledger, for the end of a COPY or for the probe after one. */
   void mark(byte marker) {
     ledger.add(marker, session.recipient, ReplyVisibility.NOBODY, null, null);
     unflushed |= marker == Ledger.COPY_END;
@@ -224,12 +231,18 @@ final class ProtocolState {
     }
   }
 
-  /** Our extended messages have ended in a COMMIT, so the next request begins a transaction. */
+  /**
+   * Records that the node's own messages have ended with a COMMIT, so that the next request begins
+   * a transaction.
+   */
   void endedOwnTransaction() {
     syncGroup = SyncGroup.CLOSED;
   }
 
-  /** The server is about to close, and has run none of the requests that it still owes. */
+  /**
+   * Marks every unanswered request as skipped. The server is about to close, and has run none of
+   * them.
+   */
   void voidRequests() {
     while (!ledger.isEmpty()) {
       ledger.end(ReplyObserver.Outcome.SKIPPED);
@@ -302,7 +315,10 @@ final class ProtocolState {
         });
   }
 
-  /** Waits for the replies so far, which the server sends only when asked to. */
+  /**
+   * Makes the client's next message wait for the replies so far, and sends a Flush if the server
+   * would otherwise keep them back.
+   */
   RequestProgress hold() {
     if (unflushed) {
       unflushed = false;

@@ -25,16 +25,19 @@ final class QueryTracker {
   private int nextPortal;
   private @Nullable Shape unnamedPortal;
 
-  /** Of the request that is being entered in the ledger. */
+  /** The shape of the request that is being added to the ledger. */
   private @Nullable Shape entering;
 
-  /** Of the last statement that has ended. */
+  /** The shape of the last statement that has ended. */
   private @Nullable Shape last;
 
-  /** When the server can have begun the statement that it is at. */
+  /** The earliest time at which the server can have begun its present statement. */
   private long since;
 
-  /** Whether the linked client has sent a request. What is owed before the first is ours. */
+  /**
+   * Whether the linked client has sent a request. Any reply that is owed before then belongs to the
+   * node.
+   */
   private boolean started;
 
   QueryTracker(ProtocolState protocol) {
@@ -56,7 +59,7 @@ final class QueryTracker {
     last = null;
   }
 
-  /** Before each of the client's messages. */
+  /** Starts the clock, before each of the client's messages. */
   void request(long now) {
     entering = null;
     since = protocol.ledger.isEmpty() || !started ? now : since;
@@ -75,7 +78,7 @@ final class QueryTracker {
     return findings;
   }
 
-  /** Says what the present request is about; null if that has no shape. */
+  /** Sets the shape of the present request, which is null if it has none. */
   void about(@Nullable Shape shape) {
     entering = shape == null ? shapes().none() : shape;
   }
@@ -89,7 +92,10 @@ final class QueryTracker {
     about(shapes().unnamed);
   }
 
-  /** For a statement that is kept: the shape of what was just scanned. */
+  /**
+   * Returns a lasting reference to the shape that was last scanned, for a prepared statement to
+   * keep.
+   */
   Shape.Handle handle() {
     return requireNonNull(entering).handle;
   }
@@ -127,7 +133,10 @@ final class QueryTracker {
     return hash;
   }
 
-  /** Before a reply is struck off the ledger. A call is a simple query, or a Bind. */
+  /**
+   * Counts a reply before it is removed from the ledger. Each simple query and each Bind counts as
+   * one call.
+   */
   void reply(byte type, long now) {
     Shape shape = protocol.ledger.shape();
     if (shape == null || protocol.ledger.audience() != ReplyVisibility.CLIENT) {
@@ -150,7 +159,8 @@ final class QueryTracker {
   }
 
   /**
-   * Text that the server cannot parse may have had a value taken for a name, and so is not kept.
+   * Counts an error. The shape of text that the server cannot parse is dropped, because a value in
+   * it may have been taken for a name.
    */
   void error(@Nullable ErrorOrNotice error, long now) {
     Ledger ledger = protocol.ledger;
@@ -178,7 +188,7 @@ final class QueryTracker {
     last = shape;
   }
 
-  /** The link ends with the server still at a statement, whose time is not to be lost. */
+  /** Counts the time of a statement that is still running when the link ends. */
   void cutShort(long now) {
     Shape shape = protocol.ledger.shape();
     if (shape != null && protocol.isLinked()) {
@@ -190,7 +200,7 @@ final class QueryTracker {
     }
   }
 
-  /** The statement that runs, or else the last one. */
+  /** Returns the shape of the running statement, or else of the last one. */
   @Nullable Shape current() {
     return protocol.ledger.shape() != null ? protocol.ledger.shape() : last;
   }

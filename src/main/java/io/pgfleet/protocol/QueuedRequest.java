@@ -61,7 +61,7 @@ final class QueuedRequest {
     return rawName.isEmpty() ? session.unnamed.key() : statement == null ? null : statement.key();
   }
 
-  /** Whether its first message drops the unnamed statement even if it fails. */
+  /** Whether the request's first message drops the unnamed statement even if it fails. */
   boolean replacesUnnamed() {
     return replacesUnnamed;
   }

@@ -32,36 +32,39 @@ public final class ReadPipeline<R extends PlainReadClient> {
 
   private static final String SYNTAX_ERROR = "42601";
 
-  /** Those that may speak of our name for a statement, or of a plan that another server lacks. */
+  /**
+   * SQLSTATEs of errors that may show the node's name for a statement, or depend on a plan that
+   * only this connection has.
+   */
   private static final Set<String> ABOUT_STATEMENT =
       Set.of("26000", "0A000", ErrorOrNotice.PROTOCOL_VIOLATION);
 
-  /** What the pipeline tells its user, always of the first read that is unanswered. */
+  /** The pipeline reports these events, each about the oldest unanswered read. */
   public interface Events<R> {
-    /** Nothing of ours is ahead of the first read any more. */
+    /** The server has answered what the node sent ahead of the first read. */
     void started(long now);
 
     /**
-     * Whether the read is to run again elsewhere, rather than give this error, or with null be
-     * streamed.
+     * Whether the read should run again elsewhere instead of giving this error. A null error asks
+     * the same about streaming a long reply.
      */
     boolean avoids(@Nullable ErrorOrNotice error);
 
     /**
-     * It must run in the ordinary way, and has been abandoned; with {@code all}, the others must go
-     * too.
+     * The read cannot run as a plain read, and has been abandoned. With {@code all}, the reads
+     * behind it must be taken back too.
      */
     void refused(R reader, boolean all);
 
-    /** Its reply is too long to hold, and goes to its client as it comes. */
+    /** The read's reply is too long to hold, so it is passed to its client as it arrives. */
     void streams(R reader);
 
-    /** The server is done with it. The reader is null if it was abandoned. */
+    /** The server has finished the read. The reader is null if the read was abandoned. */
     void ended(@Nullable R reader, Shape shape, long bytes, boolean failed, long now);
   }
 
   private final class Entry {
-    /** Null once the reply is to be dropped. */
+    /** The read's client, or null if the reply is to be dropped. */
     @Nullable R reader;
 
     @Nullable Shape shape;
@@ -96,12 +99,12 @@ public final class ReadPipeline<R extends PlainReadClient> {
     return size;
   }
 
-  /** Null for one that has been abandoned. */
+  /** Returns the client of a read, or null if that read has been abandoned. */
   public @Nullable R reader(int index) {
     return entries.get(index).reader;
   }
 
-  /** Of the read that the server is at. */
+  /** Returns the shape of the read that the server is running. */
   public Shape running() {
     return requireNonNull(entries.get(0).shape);
   }
@@ -171,7 +174,7 @@ public final class ReadPipeline<R extends PlainReadClient> {
     out.writeBytes(in, in.readerIndex() + rest, read.length - rest);
   }
 
-  /** From here on that read's reply reaches nobody. */
+  /** Abandons a read, so that its reply is dropped. */
   public void abandon(int index) {
     entries.get(index).reader = null;
     if (index == 0) {
@@ -264,8 +267,8 @@ public final class ReadPipeline<R extends PlainReadClient> {
   }
 
   /**
-   * Says whether the message is the client's. One that is not comes before any that is, or ends the
-   * read.
+   * Processes one reply, and returns whether it is for the client. A reply for the node either
+   * precedes all of the client's or ends the read.
    */
   private boolean note(
       Entry entry, byte type, ByteBuf in, int body, int length, @Nullable ErrorOrNotice error) {
@@ -310,7 +313,10 @@ public final class ReadPipeline<R extends PlainReadClient> {
     return false;
   }
 
-  /** After a promotion or a reload of the server's files. */
+  /**
+   * Takes a ParameterStatus, which a server sends after a promotion or a reload of its
+   * configuration.
+   */
   private void reported(ByteBuf body) {
     protocol.parameters.report(Frames.readRaw(body), Frames.readRaw(body));
   }

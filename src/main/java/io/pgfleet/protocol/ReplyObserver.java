@@ -3,25 +3,31 @@ package io.pgfleet.protocol;
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.wire.ErrorOrNotice;
 
-/** Follows one request to its end, to keep our picture of the server true. */
+/**
+ * Follows the replies to one request, so that the node's record of the server's state stays
+ * correct.
+ */
 public interface ReplyObserver {
   /** How a request ended. A simple query is done at its ReadyForQuery, with an error or without. */
   enum Outcome {
     DONE,
     FAILED,
-    /** The server ignored it, after an earlier error. */
+    /** The server ignored the request, because of an earlier error in its Sync group. */
     SKIPPED
   }
 
-  /** Whether it must see descriptions and rows, which are then gathered. */
+  /** Whether the observer needs descriptions and rows, which the node must then buffer whole. */
   default boolean reads() {
     return false;
   }
 
-  /** A reply, with its body at the index. Command tags come here even if it reads nothing. */
+  /**
+   * Takes a reply, whose body is at the index. Command tags arrive here even if {@link #reads} is
+   * false.
+   */
   default void saw(byte type, ByteBuf in, int index, int length) {}
 
-  /** The error as the client should see it. */
+  /** Returns the error as the client should see it. */
   default ErrorOrNotice explain(ErrorOrNotice error) {
     return error;
   }

@@ -13,8 +13,8 @@ import io.pgfleet.wire.ProtocolException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Reads a server's messages, strikes them off the ledger, and passes on those that are the
- * client's.
+ * Reads a server's messages, matches them with the ledger, and passes on those that are for the
+ * client.
  */
 final class ReplyReader {
   /** The longest message that is gathered to be understood. A longer error is passed on unread. */
@@ -57,7 +57,10 @@ final class ReplyReader {
     probe.sendIfDue();
   }
 
-  /** The server reports a changed parameter only just before ReadyForQuery. */
+  /**
+   * Whether a parameter may have changed unreported. The server reports changes only just before
+   * ReadyForQuery.
+   */
   boolean parametersMayDiffer() {
     return parametersMayDiffer;
   }
@@ -80,7 +83,7 @@ final class ReplyReader {
     take(in, false, now);
   }
 
-  /** Stops once the ledger is empty, since what follows is owed to plain reads. */
+  /** Reads replies until the ledger is empty. What follows them belongs to plain reads. */
   void takeOwed(ByteBuf in, long now) {
     take(in, true, now);
   }
@@ -174,7 +177,10 @@ final class ReplyReader {
         Frames.readRaw(body), Frames.readRaw(body), ledger.audience() != ReplyVisibility.NOBODY);
   }
 
-  /** The pool's listening connection brings those of the channels that the client already has. */
+  /**
+   * Takes a notification. Those of the client's established channels come from the pool's listener
+   * instead.
+   */
   private boolean notification(ByteBuf body) {
     Frames.atLeast(body, 4);
     if (protocol.notificationSink != null) {
@@ -318,7 +324,7 @@ final class ReplyReader {
     return !held;
   }
 
-  /** Everything that the client has sent is answered. */
+  /** Brings the session up to date, once every request of the client's has been answered. */
   private void settle(boolean inTransaction) {
     protocol.literalSettings.settle(inTransaction);
     if (!inTransaction) {

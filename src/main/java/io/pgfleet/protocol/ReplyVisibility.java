@@ -3,7 +3,9 @@ package io.pgfleet.protocol;
 /** How much of the reply to a request its {@link ClientSink} gets. */
 enum ReplyVisibility {
   CLIENT,
-  /** The request is ours, made for the client's next one, and so its error is the client's. */
+  /**
+   * The client sees only an error. The node sent the request to prepare for the client's next one.
+   */
   ERRORS,
   NOBODY
 }

@@ -24,12 +24,15 @@ final class RequestPrelude {
     }
   }
 
-  /** The observer of each message. */
+  /**
+   * Returns the observer for a preparing message, whose failure counts as that of the client's
+   * request.
+   */
   ReplyObserver blamed(boolean forQuery) {
     return blamed(forQuery, outcome -> {});
   }
 
-  /** The same, for a message whose outcome its sender must know. */
+  /** Returns such an observer that also passes the outcome on to the message's sender. */
   ReplyObserver blamed(boolean forQuery, Consumer<ReplyObserver.Outcome> then) {
     return new ReplyObserver() {
       @Override
@@ -45,7 +48,7 @@ final class RequestPrelude {
     };
   }
 
-  /** The observer of the message for whose outcome the client's request waits. */
+  /** Returns the observer for a message whose outcome the client's request must wait for. */
   ReplyObserver barrier(boolean forQuery, Consumer<ReplyObserver.Outcome> then) {
     protocol.barriers++;
     return blamed(
@@ -56,7 +59,10 @@ final class RequestPrelude {
         });
   }
 
-  /** Says once that the prelude to the client's next query failed. */
+  /**
+   * Returns whether the messages sent ahead of the client's next query failed, and clears that
+   * fact.
+   */
   boolean forgetFailure() {
     boolean was = failed;
     failed = false;

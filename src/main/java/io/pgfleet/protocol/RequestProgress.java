@@ -2,7 +2,7 @@ package io.pgfleet.protocol;
 
 /** Why the reading of a client's messages stopped. */
 public enum RequestProgress {
-  /** It has not stopped. */
+  /** Reading can go on. */
   CONTINUE,
   /** The rest of a message has yet to arrive. */
   NEED_MORE_BYTES,

@@ -14,7 +14,7 @@ final class RequestReader {
   /** A longer query is streamed, and so not scanned. */
   static final int MAX_SCANNED = 1 << 20;
 
-  /** A longer message that has had to wait is not read again after each reply. */
+  /** A waiting message that is longer than this is not examined again after each reply. */
   private static final int MAX_REREAD = 4096;
 
   private final ProtocolState protocol;
@@ -50,7 +50,8 @@ final class RequestReader {
   }
 
   /**
-   * With {@code yielding}, a client that keeps its pipeline full must pause between transactions.
+   * Passes on the client's messages. With {@code yielding}, it stops between transactions, so that
+   * a client with a full pipeline gives others a turn.
    */
   RequestProgress take(ByteBuf in, boolean yielding, long now) {
     int before = in.readableBytes();
@@ -87,7 +88,10 @@ final class RequestReader {
     };
   }
 
-  /** With nothing owed no COPY is running, and the server would ignore these too. */
+  /**
+   * Passes on a COPY message. If no reply is owed then no COPY is running, and the message is
+   * dropped as the server would drop it.
+   */
   private RequestProgress copy(byte type, int length) {
     if (protocol.ledger.isEmpty() || replies.isProbing()) {
       return stream(length, false);
@@ -121,8 +125,8 @@ final class RequestReader {
   }
 
   /**
-   * Whether a request that would begin a new Sync group has to wait for the last one, or for
-   * others.
+   * Whether a request that begins a new Sync group must wait, either for the last group's outcome
+   * or to give other clients a turn.
    */
   private boolean mustWait(boolean yielding) {
     return protocol.progress().holdsReady()

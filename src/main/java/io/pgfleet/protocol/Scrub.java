@@ -27,7 +27,8 @@ final class Scrub {
           "DISCARD TEMP");
 
   /**
-   * This wastes the values that sequences have cached, so {@link SequenceGuard} usually decides.
+   * Clears sequence values. That also wastes the numbers that sequences have cached, so the scrub
+   * usually leaves it to {@link SequenceGuard}.
    */
   private static final String FORGET_SEQUENCES = "DISCARD SEQUENCES";
 
@@ -57,7 +58,9 @@ final class Scrub {
    */
   private long usedUnder = UNUSED;
 
-  /** The only client that has used it since then, and which of that client's links that was. */
+  /**
+   * The only client that has used the connection since the last scrub, and the number of its link.
+   */
   private long client;
 
   private long link;
@@ -82,7 +85,10 @@ final class Scrub {
     required = true;
   }
 
-  /** Has it scrubbed if the catalog has changed under statements that it has run. */
+  /**
+   * Requires a scrub if the catalog has changed since the connection ran statements that were
+   * judged by it.
+   */
   void followCatalog() {
     required |=
         usedUnder != UNUSED
@@ -90,12 +96,18 @@ final class Scrub {
             && protocol.settings.followsSql();
   }
 
-  /** A client that comes straight back to the connection keeps what it left there. */
+  /**
+   * Whether the connection must be scrubbed for this client. A client that returns without having
+   * used another connection keeps what it left.
+   */
   boolean isDueFor(SessionData session) {
     return required && !(session.id == client && session.links == link);
   }
 
-  /** After the client's link has been counted. */
+  /**
+   * Records the client that has taken the connection. The client's count of links must already
+   * include this one.
+   */
   void linked(SessionData session) {
     used(session);
     client = session.id;
@@ -103,13 +115,13 @@ final class Scrub {
     required |= protocol.catalog.clearsSequences() && protocol.settings.followsSql();
   }
 
-  /** For each plain read. */
+  /** Records that a plain read has used the connection. */
   void used(SessionData session) {
     usedUnder = usedUnder == UNUSED ? protocol.catalog.version() : usedUnder;
     client = session.id == client ? client : 0;
   }
 
-  /** Whether it holds state that only its last client may meet. */
+  /** Whether the connection holds state that only its last client may meet. */
   boolean isRequired() {
     return required;
   }
@@ -184,7 +196,10 @@ final class Scrub {
     protocol.sent(Frontend.EXECUTE, ReplyVisibility.NOBODY, observer);
   }
 
-  /** If one of its statements has this name, gives the names of all, which must then be closed. */
+  /**
+   * If a scrub statement has this name, forgets all of them and returns their names, which the
+   * caller must close.
+   */
   List<String> giveUpIfNamed(String rawName) {
     List<String> given = names.contains(rawName) ? names : List.of();
     names = given.isEmpty() ? names : List.of();
@@ -201,7 +216,10 @@ final class Scrub {
     return pending;
   }
 
-  /** Whether such a scrub has failed, and so the request behind it has not run. */
+  /**
+   * Whether a scrub that was sent ahead has failed, in which case the request behind it has not
+   * run.
+   */
   boolean hasFailed() {
     return failed;
   }

@@ -32,7 +32,10 @@ import org.jspecify.annotations.Nullable;
 final class SequenceGuard {
   private static final String FORGET = "DISCARD SEQUENCES";
 
-  /** An error, such as an unknown name, is the client's own statement's to report. */
+  /**
+   * Clears sequence values unless this transaction has drawn from the sequence. It hides its own
+   * errors, such as an unknown name, which the client's statement will report.
+   */
   private static final String FORGET_UNLESS_DRAWN =
       """
       DO $$ DECLARE own boolean := false; BEGIN BEGIN \
@@ -43,8 +46,8 @@ final class SequenceGuard {
       IF own IS NOT TRUE THEN DISCARD SEQUENCES; END IF; END $$""";
 
   /**
-   * Forgetting would cost the transaction the values that it has, for one that it is about to
-   * replace.
+   * The check for a statement that draws from the sequence before it reads it. Clearing would
+   * needlessly lose the transaction's other values.
    */
   private static final String ABOUT_TO_BE_DRAWN =
       """
@@ -60,7 +63,10 @@ final class SequenceGuard {
   /** The reads that have been made safe, each with the Sync group of its check. */
   private final Map<SequenceRead, Long> safe = new HashMap<>();
 
-  /** Whether every value that the backend remembers is the latest of its latest client. */
+  /**
+   * Whether every sequence value that the backend remembers is the latest one of the present
+   * client.
+   */
   private boolean allSafe = true;
 
   private boolean blank = true;
@@ -108,7 +114,10 @@ final class SequenceGuard {
     return reads.isEmpty();
   }
 
-  /** Before the Bind at the reader index, which the server skips if our statement fails. */
+  /**
+   * Sends any check that the Bind at the reader index needs. If the check fails, the server skips
+   * the Bind.
+   */
   void beforeBind(SqlFindings findings, ByteBuf bind) {
     Set<SequenceRead> reads = unsafe(findings, bind);
     if (!reads.isEmpty()) {
@@ -136,7 +145,10 @@ final class SequenceGuard {
     return reads;
   }
 
-  /** It runs for every request on a shared connection, and so makes no garbage. */
+  /**
+   * Whether the findings read a sequence. This runs for every request on a shared connection, so it
+   * allocates nothing.
+   */
   private boolean readsSequences(SqlFindings findings) {
     List<SqlFindings.Command> commands = findings.commands();
     for (int i = 0; i < commands.size(); i++) {

@@ -28,7 +28,7 @@ import org.jspecify.annotations.Nullable;
  * direction.
  */
 public final class ServerProtocol {
-  /** A server that nobody is linked to keeps no more of its last client's settings in our heap. */
+  /** An unlinked connection keeps at most this much of its last client's settings on the heap. */
   private static final int MAX_IDLE_SETTING_BYTES = 64 << 10;
 
   /** A request that is sent behind a scrub is copied, in case it must go to another server. */
@@ -74,14 +74,17 @@ public final class ServerProtocol {
     }
   }
 
-  /** Makes the pipeline by which it runs plain reads, at times when no client is linked. */
+  /** Makes the pipeline that runs plain reads on this connection while no client is linked. */
   public <R extends PlainReadClient> ReadPipeline<R> newPipeline(ReadPipeline.Events<R> events) {
     ReadPipeline<R> pipeline = new ReadPipeline<>(protocol, events);
     reads = pipeline;
     return pipeline;
   }
 
-  /** Only a server that has the client's channels can say what an UNLISTEN did to them. */
+  /**
+   * Makes the server listen to the client's channels, so that it can later say which of them an
+   * UNLISTEN removed.
+   */
   private void listenTo(Set<String> channels) {
     protocol.leftovers.add(LeftoverState.CHANNELS);
     protocol.sendQuery(
@@ -94,7 +97,7 @@ public final class ServerProtocol {
         });
   }
 
-  /** From here on, what the server says unasked reaches nobody. */
+  /** Unlinks the client. Messages that the server then sends unasked are dropped. */
   public void unlink() {
     if (!protocol.settings.shared() || parameters.tracked().bytes() > MAX_IDLE_SETTING_BYTES) {
       parameters.markUnknown();
@@ -141,7 +144,7 @@ public final class ServerProtocol {
     return protocol.status == Backend.IDLE && isQuiet() && fatalError() == null;
   }
 
-  /** Whether the client has had its answers, and has no more need of this very server. */
+  /** Whether the client has had all its replies, and no longer needs this particular connection. */
   public boolean isOver() {
     return isBetweenTransactions() && !hasUnboundStatement();
   }
@@ -158,7 +161,7 @@ public final class ServerProtocol {
     return protocol.progress().isAnswered() && isSettled();
   }
 
-  /** As {@link #isBetweenTransactions}, and nothing is being asked about the last one. */
+  /** Whether the client is between transactions, and no state query is running. */
   public boolean isIdle() {
     return protocol.progress() == LinkProgress.ANSWERED && isSettled();
   }
@@ -217,7 +220,9 @@ public final class ServerProtocol {
     return new SessionStateQuery(protocol);
   }
 
-  /** Says once that the server still listens for a client that it has served. */
+  /**
+   * Returns whether the server still listens to a former client's channels, and clears that fact.
+   */
   public boolean takeListens() {
     return protocol.leftovers.remove(LeftoverState.CHANNELS);
   }
@@ -232,27 +237,32 @@ public final class ServerProtocol {
     return protocol.channels.isWaiting();
   }
 
-  /** Whether it does so with a ReadyForQuery unread, before which they are due. */
+  /**
+   * Whether ReadyForQuery is being held back until the client's notifications have been delivered.
+   */
   public boolean awaitsNotificationsBeforeReady() {
     return protocol.channels.isAtEndOfTransaction();
   }
 
-  /** Whether the client's expected channels are surely not yet its own. */
+  /** Whether it is certain that the client's LISTEN has not yet been committed. */
   public boolean isListenUncommitted() {
     return protocol.channels.isUncommitted();
   }
 
-  /** The pool's listener has the client's channels, and has brought all that was sent to them. */
+  /**
+   * Resumes the relay. The pool's listener now has the client's channels, and has delivered their
+   * notifications.
+   */
   public void notificationsCaughtUp() {
     protocol.channels.caughtUp();
   }
 
-  /** Whether it has had a query in the middle of a pipeline. */
+  /** Whether a client has sent a simple query in the middle of a pipeline on this connection. */
   public boolean hadQueryInPipeline() {
     return protocol.leftovers.contains(LeftoverState.QUERY_IN_PIPELINE);
   }
 
-  /** Whether a client has left state on it that only the end of the backend undoes. */
+  /** Whether a client has left state that lasts until the backend ends. */
   public boolean hasPermanentState() {
     return protocol.leftovers.contains(LeftoverState.PERMANENT);
   }
@@ -348,7 +358,7 @@ public final class ServerProtocol {
     return internalQuery;
   }
 
-  /** Finds out whether {@link #align} would work on a new connection, and changes nothing. */
+  /** Tests whether {@link #align} would work on a new connection, and changes nothing. */
   public InternalQuery tryAlignment(ClientSession client, boolean asRole) {
     List<String> statements = new ArrayList<>(List.of(ProtocolState.BEGIN, "RESET ALL"));
     Map<String, String> identity = new HashMap<>(parameters.tracked().values());
@@ -360,7 +370,10 @@ public final class ServerProtocol {
     return internalQuery;
   }
 
-  /** Whether aligning can go with the client's first message, since setting a name cannot fail. */
+  /**
+   * Whether only {@code application_name} differs. Setting it cannot fail, so the SET can go in one
+   * write with the client's first message.
+   */
   public boolean differsOnlyInName(ClientSession client) {
     Parameters asked = client.parameters();
     String name = asked.get("application_name");
@@ -408,17 +421,22 @@ public final class ServerProtocol {
     return protocol.scrub.isPending();
   }
 
-  /** Whether such a scrub has failed, and so the client's request has not run. */
+  /**
+   * Whether a scrub that was sent ahead has failed, in which case the client's request has not run.
+   */
   public boolean hasFailedScrub() {
     return protocol.scrub.hasFailed();
   }
 
-  /** After a failed scrub: undoes what the client's request has changed in its session. */
+  /** Undoes what the client's request has changed in its session, after a failed scrub. */
   public void voidRequests() {
     protocol.voidRequests();
   }
 
-  /** Tells the client of each value that the server spells otherwise than it was told. */
+  /**
+   * Records that the server has the client's parameters, and tells the client of each value that
+   * the server spells differently.
+   */
   public void aligned(ClientSession client, Parameters asked, @Nullable MessageSink sink) {
     parameters.assume(asked);
     if (sink != null) {

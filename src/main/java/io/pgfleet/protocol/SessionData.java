@@ -13,11 +13,13 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
-/** What is inside a client's {@link io.pgfleet.protocol.ClientSession}. */
+/** The mutable state of a {@link ClientSession}, which only this package may touch. */
 final class SessionData {
   private static final AtomicLong SERIAL = new AtomicLong();
 
-  /** What an ordinary session takes is in each connection's fixed charge. */
+  /**
+   * A session is not charged for this much, which each connection's fixed charge already covers.
+   */
   private static final int UNCOUNTED_BYTES = 2048;
 
   /** About what a channel takes, here and in the pool's listener. */
@@ -28,7 +30,7 @@ final class SessionData {
   final ClientSink recipient = new ClientSink();
   final UnnamedStatement unnamed = new UnnamedStatement();
 
-  /** What it asked for at startup, to which RESET returns. */
+  /** The parameters that the client asked for at startup, to which RESET returns. */
   final Parameters startup;
 
   private @Nullable ShapeSource shapes;
@@ -39,36 +41,47 @@ final class SessionData {
   /** The channels of a LISTEN whose outcome is not yet known. */
   Set<String> expected = Set.of();
 
-  /** Whether its next LISTEN goes ahead without the pool's listener. */
+  /** Whether the client's next LISTEN goes ahead without waiting for the pool's listener. */
   boolean listensLate;
 
-  /** Why it must keep its server. */
+  /** The kinds of state that make the client keep its server connection. */
   Set<SessionStateKind> pins = Set.of();
 
-  /** Whether it may have changed a setting whose name or value the node could not find out. */
+  /**
+   * Whether the client may have changed a setting whose name or value the node could not find out.
+   */
   boolean hasUnknownSettings;
 
-  /** Whether it had temporary objects when a server was last asked. */
+  /** Whether the client had temporary objects when a server was last asked. */
   boolean hasTemporaries;
 
-  /** Whether it has been told that its transaction has failed, and no server knows of that yet. */
+  /**
+   * Whether the client has been told that its transaction failed, while no server knows of that
+   * yet.
+   */
   boolean aborted;
 
   boolean toldHotStandby;
 
-  /** Names its latest link, so that a server can tell whether it has been elsewhere since. */
+  /**
+   * Counts the client's links, so that a server connection can tell whether the client has used
+   * another since.
+   */
   long links;
 
-  /** Unnamed statements that it has sent, and the server has yet to answer. */
+  /**
+   * The size of the unnamed statements that the client has sent and the server has not yet
+   * answered.
+   */
   long bytesInFlight;
 
-  /** What is known of the portals of its present transaction. */
+  /** The size of what the node keeps about the portals of the client's present transaction. */
   long bytesInPortals;
 
-  /** Says whether one of them may go to the server now. */
+  /** Decides whether a command such as DROP DATABASE may go to the server now. */
   Predicate<DatabaseCommand> databaseCommandGate = command -> true;
 
-  /** Those that it has prepared; null while there is none. */
+  /** The commands such as DROP DATABASE that the client has prepared, or null if there is none. */
   @Nullable Map<StatementName, DatabaseCommand> databaseCommands;
 
   private final Charge charge;
@@ -81,7 +94,10 @@ final class SessionData {
     charge = new Charge(memory, Area.HEAP);
   }
 
-  /** With {@code late}, its next LISTEN does not wait for the pool's listener. */
+  /**
+   * Forgets the expected channels. With {@code late}, the client's next LISTEN does not wait for
+   * the pool's listener.
+   */
   void expectNoChannels(boolean late) {
     expected = Set.of();
     listensLate = late;
@@ -91,7 +107,10 @@ final class SessionData {
     shapes = source;
   }
 
-  /** A session that no event loop serves has a table of its own. */
+  /**
+   * Returns where the client's statements are counted. A session without an event loop has a table
+   * of its own.
+   */
   ShapeSource shapes() {
     if (shapes == null) {
       shapes = new ShapeSource(new ShapeScanner(), "");
@@ -99,7 +118,7 @@ final class SessionData {
     return shapes;
   }
 
-  /** Brings its part of the node's memory account up to date. */
+  /** Brings the session's charge in the node's memory account up to date. */
   void updateMemoryCharge() {
     long bytes =
         parameters.bytes()
@@ -111,7 +130,7 @@ final class SessionData {
     charge.set(ended || bytes <= UNCOUNTED_BYTES ? 0 : bytes);
   }
 
-  /** Gives back what it took of the node's memory. */
+  /** Releases the session's charge in the node's memory account. */
   void end() {
     ended = true;
     recipient.reachBy(null);

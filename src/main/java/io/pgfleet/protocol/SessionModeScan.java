@@ -19,7 +19,7 @@ final class SessionModeScan {
   /** Statements past this many have no shape. */
   private static final int MAX_SHAPES = 2000;
 
-  /** What is waited for of a message that begins with names. */
+  /** The node waits for at most this much of a message that begins with names. */
   private static final int MAX_OF_NAMES = RequestReader.MAX_SCANNED >> 6;
 
   private final ProtocolState protocol;

@@ -135,7 +135,10 @@ public final class SessionStateQuery {
     return statements;
   }
 
-  /** The server lists neither the identity nor the settings that applications make up. */
+  /**
+   * Builds the query for settings. It names the role and the custom settings one by one, because
+   * the server does not list them.
+   */
   private String settingsQuestion() {
     return SETTINGS.formatted(
         literals(
@@ -154,7 +157,7 @@ public final class SessionStateQuery {
     return names.distinct().map(SettingsSql::literal).collect(Collectors.joining(", "));
   }
 
-  /** Null if there is nothing to ask. */
+  /** Returns the query to send, or null if there is nothing to ask. */
   public @Nullable InternalQuery internalQuery() {
     return internalQuery;
   }
@@ -304,7 +307,10 @@ public final class SessionStateQuery {
     return needsTrial && !session.pins.contains(SessionStateKind.SET);
   }
 
-  /** The trial has failed, so the client keeps this connection while it has those settings. */
+  /**
+   * Pins the client, because the trial showed that its settings could not be applied on another
+   * connection.
+   */
   public void pinSettings() {
     session.pins =
         Stream.concat(session.pins.stream(), Stream.of(SessionStateKind.SET))
@@ -313,8 +319,8 @@ public final class SessionStateQuery {
   }
 
   /**
-   * Says whether they have changed. RESET means the server's default there, and the startup value
-   * to the client.
+   * Takes the client's settings from the answer, and returns whether they changed. A reset setting
+   * has the server's default, but the client must get its startup value.
    */
   private boolean settings(
       Map<String, String> set, Map<String, String> named, Map<String, String> defaults) {
@@ -340,7 +346,10 @@ public final class SessionStateQuery {
     return !session.parameters.equals(suspicion.before);
   }
 
-  /** A setting that has the server's default may as well have been given that value. */
+  /**
+   * Whether the setting may have been reset. The value alone cannot tell, since the client may have
+   * set the default explicitly.
+   */
   private boolean mayBeReset(String name) {
 
     return suspicion.bareResets.contains(name)

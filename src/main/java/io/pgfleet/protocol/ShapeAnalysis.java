@@ -7,11 +7,14 @@ import io.pgfleet.stats.ReadVerdict;
 import io.pgfleet.stats.Shape;
 import org.jspecify.annotations.Nullable;
 
-/** What a shape names, and what that leads to in the catalog that last judged it. For one loop. */
+/**
+ * The names in a shape, and the code that they reach in the catalog that last judged them. It
+ * belongs to one event loop.
+ */
 final class ShapeAnalysis implements Shape.Analysis {
   final SqlNames names;
 
-  /** What the text alone says of its being a plain read. */
+  /** Whether the text alone allows the statement to be a plain read, and if not, why. */
   final ReadVerdict textVerdict;
 
   private final Shape shape;
@@ -25,7 +28,10 @@ final class ShapeAnalysis implements Shape.Analysis {
     shape.verdict = textVerdict;
   }
 
-  /** The row for statements without a shape counts as text that could not be read. */
+  /**
+   * Returns a shape's analysis. The shared row for statements without a shape counts as text that
+   * could not be read.
+   */
   static ShapeAnalysis of(Shape shape) {
     if (shape.analysis == null) {
       shape.analysis = new ShapeAnalysis(shape, SqlNames.ANY, ReadVerdict.UNREADABLE);
@@ -33,7 +39,7 @@ final class ShapeAnalysis implements Shape.Analysis {
     return (ShapeAnalysis) shape.analysis;
   }
 
-  /** The catalog is null if there is none that can be trusted. */
+  /** Returns the code that the shape reaches. The catalog is null if none can be trusted. */
   Reach reachIn(@Nullable Catalog catalog) {
     if (names.isEmpty()) {
       return Reach.NOTHING;

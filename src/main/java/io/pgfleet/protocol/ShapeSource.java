@@ -7,14 +7,17 @@ import io.pgfleet.stats.Shape;
 import io.pgfleet.stats.ShapeTable;
 import org.jspecify.annotations.Nullable;
 
-/** Where one client's statements get their shapes, and are counted. For its event loop. */
+/**
+ * Finds the shapes of one client's statements, and counts them. Only the client's event loop uses
+ * it.
+ */
 public final class ShapeSource {
   private final ShapeTable table;
   private final ShapeScanner scanner;
   private final String database;
   private boolean hasSuspects;
 
-  /** Of its unnamed statement, as last sent. */
+  /** The shape of the client's unnamed statement, as it was last sent. */
   @Nullable Shape unnamed;
 
   public ShapeSource(ShapeScanner scanner, String database) {
@@ -39,7 +42,7 @@ public final class ShapeSource {
     return scanner.last();
   }
 
-  /** For a statement that has no shape. */
+  /** Returns the row that counts statements which have no shape. */
   Shape none() {
     return table.other(database);
   }

@@ -26,7 +26,7 @@ import java.util.Map;
  * an Execute it is a statement of its own.
  */
 final class StartupValues {
-  /** Far more portals of RESET statements than a transaction has. */
+  /** A transaction has far fewer portals of RESET statements than this. */
   private static final int MAX_PORTALS = 100;
 
   /** Text that was put into a query, and how many characters of the client's came before it. */
@@ -146,7 +146,10 @@ final class StartupValues {
     }
   }
 
-  /** Between two of the client's messages; {@code skipped} if the server would ignore ours. */
+  /**
+   * Sends the SETs that follow an executed RESET, between two of the client's messages. With {@code
+   * skipped}, the server would ignore them, so they are dropped.
+   */
   void sendIfDue(boolean skipped) {
     if (!due.isEmpty() && !skipped) {
       ReplyObserver nobody = new ReplyObserver() {};

@@ -21,10 +21,10 @@ final class StatementCache {
   private static final String PREFIX = "pgfleet_";
   private static final byte[] PREFIX_BYTES = PREFIX.getBytes(US_ASCII);
 
-  /** Matches those names. */
+  /** Matches the names that the node gives to statements on a server. */
   static final Pattern OUR_NAME = Pattern.compile(PREFIX + "[0-9a-f]{16}");
 
-  /** Beside the count that the settings give, a bound on the text that one backend keeps. */
+  /** Limits the statement text that one backend keeps, in addition to the configured count. */
   private static final int MAX_BYTES = 32 << 20;
 
   /** Past this much text, a backend keeps only what some client can still use. */
@@ -42,7 +42,7 @@ final class StatementCache {
     this.protocol = protocol;
   }
 
-  /** Random, so that no client has chosen it already. */
+  /** Returns a new statement name. It is random, so that no client can have chosen it already. */
   String newName() {
     return PREFIX + HexFormat.of().toHexDigits(ThreadLocalRandom.current().nextLong());
   }
@@ -128,7 +128,10 @@ final class StatementCache {
         });
   }
 
-  /** The server has dropped them all, or some that we cannot name. */
+  /**
+   * Forgets every statement, after the server has dropped all of them or some that the node cannot
+   * name.
+   */
   void clear(boolean allGone) {
     if (!allGone) {
       byName.keySet().forEach(this::discard);

@@ -33,22 +33,30 @@ final class StatementKey {
   private static final List<String> WITH_ROWS =
       List.of("select", "values", "table", "with", "show", "explain", "fetch", "execute", "call");
 
-  /** Without its terminator. */
+  /** The statement's text, without its terminating zero byte. */
   final byte[] text;
 
   /** The count and the type OIDs, as both Parse and ParameterDescription carry them. */
   final byte[] types;
 
-  /** Empty for no result; null if the server has not described it. */
+  /**
+   * The result's columns: empty if there is no result, and null if the server has not described the
+   * statement.
+   */
   final byte @Nullable [] columns;
 
-  /** The parameters that its clients agree on; null for a statement that is one client's alone. */
+  /**
+   * The parameters under which clients share the statement, or null if it belongs to one client.
+   */
   final @Nullable Parameters sharedUnder;
 
   /** The one copy of the text, which clients' catalogs count. */
   final StatementText sharedText;
 
-  /** What it takes beside the text. It also stands for the statement in a server's cache. */
+  /**
+   * The memory that the key takes beside its text. This object also identifies the statement in a
+   * server's cache.
+   */
   final SharedBytes memory;
 
   private final int hash;
@@ -95,12 +103,12 @@ final class StatementKey {
     return sharedUnder == null ? key : SHARED.intern(key);
   }
 
-  /** The same text, as the server has described it. */
+  /** Returns a key for the same text, with the server's description. */
   StatementKey described(byte[] foundTypes, byte[] foundColumns, @Nullable Parameters under) {
     return of(sharedText, foundTypes, foundColumns, under);
   }
 
-  /** The same statement, which stands in for no other client's. */
+  /** Returns a key for the same statement that is not shared with any other client. */
   StatementKey unshared() {
     return of(sharedText, types, columns, null);
   }
@@ -122,13 +130,19 @@ final class StatementKey {
     Frames.end(out.writeBytes(text).writeByte(0).writeBytes(types), mark);
   }
 
-  /** As the server counted them; if it has not described the statement, as the text suggests. */
+  /**
+   * Returns the number of parameters as the server counted them, or as the text suggests if it has
+   * not been described.
+   */
   int parameterCount() {
     int count = Short.toUnsignedInt(ByteBuffer.wrap(types).getShort());
     return columns == null ? Math.max(count, traits().parameters) : count;
   }
 
-  /** Without a description, true only where the text leaves no doubt and there is no parameter. */
+  /**
+   * Whether the statement returns no rows. Without a description, that is true only if the text
+   * leaves no doubt and has no parameter.
+   */
   boolean hasNoResult() {
     return columns != null ? columns.length == 0 : !traits().givesRows && parameterCount() == 0;
   }
@@ -172,8 +186,8 @@ final class StatementKey {
   }
 
   /**
-   * PostgreSQL lets an EXECUTE gain or lose its result, as the statement that it names comes and
-   * goes.
+   * Whether the statement's result may come and go. PostgreSQL allows that for an EXECUTE, whose
+   * target may be deallocated and prepared again.
    */
   boolean toleratesResult(byte[] others) {
     return traits().executes && (hasNoResult() || others.length == 0);

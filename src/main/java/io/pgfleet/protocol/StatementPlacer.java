@@ -29,7 +29,10 @@ import org.jspecify.annotations.Nullable;
  * cannot rename: SQL's EXECUTE, PREPARE and DEALLOCATE, and a Parse of a name that is taken.
  */
 final class StatementPlacer {
-  /** A hollow one has the name and no text, which is enough to be deallocated or to collide. */
+  /**
+   * A statement that is on the server under the client's own name. A hollow one has no text, which
+   * is enough for a DEALLOCATE or a clash of names.
+   */
   private record Placed(long statement, boolean hollow) {}
 
   private record Missing(ClientStatement statement, boolean hollow) {}
@@ -46,7 +49,10 @@ final class StatementPlacer {
     this.protocol = protocol;
   }
 
-  /** At a link. The Closes go first, where no error can make the server skip them. */
+  /**
+   * Closes the placed statements of other clients when a link begins. The Closes go first, where no
+   * error can make the server skip them.
+   */
   void keepOnlyThoseOf(SessionData session) {
     if (placed.isEmpty()) {
       return;

@@ -23,17 +23,17 @@ import org.jspecify.annotations.Nullable;
  * gets the error that PostgreSQL gives for a cached plan, never rows that it would decode wrongly.
  */
 final class StatementPreparer {
-  /** What became of the message that needs a statement. */
+  /** Tells the caller what to do with the message that needs a statement. */
   enum Readiness {
     READY,
     WAITING,
-    /** Something else was sent in its place. */
+    /** The node has sent something else in the message's place. */
     ANSWERED
   }
 
   /**
-   * A Describe, or a Bind with so many values, of the statement that the client knows by this raw
-   * name.
+   * A Describe or a Bind of the statement that the client knows by this raw name. A Bind also gives
+   * its number of values.
    */
   record Use(byte type, String name, int values) {}
 
@@ -105,7 +105,7 @@ final class StatementPreparer {
     return protocol.cache.nameOf(statement.key());
   }
 
-  /** For a Bind or a Describe of a statement that this server lacks. */
+  /** Prepares a statement that this server connection lacks, for a Bind or a Describe. */
   Readiness revive(ClientStatement statement, Use use) {
     StatementKey key = statement.key();
     String ours = protocol.cache.newName();
@@ -211,7 +211,10 @@ final class StatementPreparer {
     return error;
   }
 
-  /** An observer for one request that names the statement, which puts its name back into errors. */
+  /**
+   * Returns an observer for one request, which puts the client's name for the statement back into
+   * errors.
+   */
   ReplyObserver speakingOf(StatementName name) {
     renamer.names.add(name);
     return renamer;

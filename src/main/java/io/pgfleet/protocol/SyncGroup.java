@@ -4,7 +4,7 @@ package io.pgfleet.protocol;
 enum SyncGroup {
   /** The last request was a Sync or a simple query. */
   CLOSED,
-  /** Extended messages have been sent that neither has yet followed. */
+  /** The client has sent extended messages, and no Sync or simple query since. */
   OPEN,
   /** The server ignores everything until a Sync that the client has yet to send. */
   SKIPPING

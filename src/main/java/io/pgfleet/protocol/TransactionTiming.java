@@ -45,17 +45,17 @@ public final class TransactionTiming {
     }
   }
 
-  /** How long the present query has run; 0 between queries. */
+  /** Returns how long the present query has run, or 0 between queries. */
   public long query(long now) {
     return inQuery ? now - queryAt : 0;
   }
 
-  /** Those that have ended since the link began. */
+  /** Returns how many transactions have ended since the link began. */
   public long transactions() {
     return transactions;
   }
 
-  /** Since the link began. */
+  /** Returns how long the client has been idle in transactions since the link began. */
   public long allIdleInTransaction(long now) {
     return idleNanos + idleInTransaction(now);
   }

@@ -9,7 +9,10 @@ import org.jspecify.annotations.Nullable;
 
 /** A client's unnamed statement, as last confirmed. The array is reused, to make no garbage. */
 final class UnnamedStatement {
-  /** A longer one is not kept; its client keeps the server until it has been bound. */
+  /**
+   * A longer statement is not kept, so its client keeps the server connection until it has bound
+   * the statement.
+   */
   static final int MAX_BYTES = 1 << 20;
 
   private static final int SMALL = 1024;
@@ -23,7 +26,7 @@ final class UnnamedStatement {
   /** Set if the client has had it described, and so relies on its columns. */
   @Nullable StatementKey described;
 
-  /** How its literals were read. */
+  /** The settings by which the server read the statement's literals. */
   LiteralSettings literalSettings = LiteralSettings.DEFAULT;
 
   /** Whether it has been bound, after which drivers parse anew rather than use it again. */
@@ -83,7 +86,7 @@ final class UnnamedStatement {
         + (described == null && undescribed == null ? 0 : length);
   }
 
-  /** Null if there is none, or it was not kept. */
+  /** Returns the statement's key, or null if there is no statement or its text was not kept. */
   @Nullable StatementKey key() {
     if (described != null || length == 0) {
       return described;

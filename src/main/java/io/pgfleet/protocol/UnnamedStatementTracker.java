@@ -24,7 +24,10 @@ final class UnnamedStatementTracker {
   private final ReplyObserver parsed = new Parsed();
   private final ReplyObserver dropped = new Dropped();
 
-  /** Whose statement the server has, and which; a version of 0 is none. */
+  /**
+   * The client whose unnamed statement the server has, and that statement's version. A version of 0
+   * means none.
+   */
   private long owner;
 
   private long version;
@@ -41,7 +44,10 @@ final class UnnamedStatementTracker {
     this.protocol = protocol;
   }
 
-  /** For a Parse, whose body is kept until it is answered; a length of 0 keeps nothing. */
+  /**
+   * Returns the observer for a Parse, whose body is kept until it is answered. A length of 0 keeps
+   * nothing.
+   */
   ReplyObserver parse(ByteBuf in, int from, int length, SqlFindings findings) {
     backlog.writeInt(length).writeBytes(in, from, length);
     backlogFindings.add(findings);
@@ -54,7 +60,7 @@ final class UnnamedStatementTracker {
     return parsed;
   }
 
-  /** For a simple query or a Close. */
+  /** Returns the observer for a simple query or a Close, which drops the unnamed statement. */
   ReplyObserver drop() {
     touch(SqlFindings.NONE);
     unbound = false;
@@ -115,7 +121,9 @@ final class UnnamedStatementTracker {
     return inFlight > 0 || (wanted == version && (wanted == 0 || owner == protocol.session.id));
   }
 
-  /** Makes it so, for a Bind or a Describe. */
+  /**
+   * Parses the client's unnamed statement on this server again, before a Bind or a Describe of it.
+   */
   StatementPreparer.Readiness restore(StatementPreparer preparer, StatementPreparer.Use use) {
     SessionData session = protocol.session;
     long wanted = session.unnamed.version;
@@ -148,13 +156,18 @@ final class UnnamedStatementTracker {
         });
   }
 
-  /** A query of ours has dropped or replaced it. */
+  /**
+   * Records that a query of the node's own has dropped or replaced the server's unnamed statement.
+   */
   void lostOnServer() {
     owner = -1;
     version = -1;
   }
 
-  /** The client's query never reached the server, and would have dropped it. */
+  /**
+   * Drops the client's unnamed statement, as the client's query would have done had it reached the
+   * server.
+   */
   void queryWasSkipped() {
     protocol.session.unnamed.clear();
   }

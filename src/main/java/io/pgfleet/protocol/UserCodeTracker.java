@@ -59,7 +59,7 @@ final class UserCodeTracker {
     this.protocol = protocol;
   }
 
-  /** Before each of the client's messages. */
+  /** Notes the time, before each of the client's messages. */
   void request(long time) {
     now = time;
   }
@@ -77,7 +77,7 @@ final class UserCodeTracker {
     return all;
   }
 
-  /** The same for a fast-path call, which names its function by OID. */
+  /** Returns what a fast-path call may do. Such a call names its function by OID. */
   SqlFindings ofFunctionCall(int oid) {
     if (LARGE_OBJECT_FUNCTIONS.stream().anyMatch(range -> range.contains(oid))) {
       return SqlFindings.NONE;
@@ -182,8 +182,8 @@ final class UserCodeTracker {
   }
 
   /**
-   * At each COMMIT and idle ReadyForQuery, before the client gets it; {@code last} if no request
-   * follows.
+   * Runs at each COMMIT and idle ReadyForQuery, before the client gets it. {@code last} says that
+   * no request follows.
    */
   void transactionEnded(boolean last) {
     if (changesCatalog) {

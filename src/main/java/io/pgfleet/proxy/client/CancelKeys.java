@@ -40,7 +40,10 @@ final class CancelKeys {
     return key;
   }
 
-  /** It is never a long one, since PgBouncer forwards no other length. */
+  /**
+   * Makes a key in PgBouncer's layout. It is never a long key, since PgBouncer forwards no other
+   * length.
+   */
   static byte[] ofPeer(int peerId) {
     byte[] key = new byte[SHORT];
     RANDOM.nextBytes(key);
@@ -64,7 +67,7 @@ final class CancelKeys {
     return processId(key) >>> NODE_SHIFT & NODE_MASK;
   }
 
-  /** 0 if the key cannot have PgBouncer's layout. */
+  /** Returns the peer id in a key, or 0 if the key cannot have PgBouncer's layout. */
   static int peer(byte[] key) {
     return key.length == SHORT ? (key[1] & 0xFF) | (key[2] & 0xFF) << 8 : 0;
   }
@@ -74,7 +77,10 @@ final class CancelKeys {
     return key.length == SHORT && key[0] == FIRST_BYTE;
   }
 
-  /** The key as it goes to the peer that {@link #peer} names; null if it has gone far enough. */
+  /**
+   * Returns the key as it is forwarded to the peer that {@link #peer} names, or null if it has been
+   * forwarded too often.
+   */
   static byte @Nullable [] towardsPeer(byte[] key) {
     byte[] next = key.clone();
     next[7]--;

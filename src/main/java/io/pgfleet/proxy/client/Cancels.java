@@ -21,7 +21,9 @@ import org.jspecify.annotations.Nullable;
  * {@link CancelKeys} has the layouts.
  */
 public final class Cancels {
-  /** From here on a key's process id is above 4,194,304, the most that Linux gives. */
+  /**
+   * From this node number on, a key's process id is above 4,194,304, the highest that Linux gives.
+   */
   private static final int LOWEST_NODE = 32;
 
   /** Takes a request to another node, and completes when that has dealt with it. */
@@ -95,7 +97,10 @@ public final class Cancels {
     return toPeer == null ? inFleet : CompletableFuture.allOf(toPeer, inFleet);
   }
 
-  /** Null if that is no other peer's id, or there is no key to send. */
+  /**
+   * Forwards a request to a peer. It returns null if the id is not another peer's, or there is no
+   * key to send.
+   */
   private @Nullable CompletableFuture<Boolean> forward(
       int id, byte @Nullable [] key, ClientLoop loop) {
     Config config = proxy.config();
@@ -109,7 +114,10 @@ public final class Cancels {
         .toCompletableFuture();
   }
 
-  /** Says whether the request landed, which it has not if the peer has no address. */
+  /**
+   * Sends a request to a peer, and says whether it arrived. It cannot arrive if the peer has no
+   * address.
+   */
   private CompletionStage<Boolean> sendTo(Values peer, byte[] key, ClientLoop loop) {
     return peerAddresses
         .apply(peer)

@@ -62,12 +62,14 @@ public final class ClientConnection implements BufferedSocket.Handler {
     hold(0);
   }
 
-  /** Says how much its phase keeps on the heap now, beside what any connection does. */
+  /**
+   * Sets how much heap the client's phase keeps now, beyond the fixed charge for any connection.
+   */
   public void hold(long bytes) {
     held.set(gone ? 0 : FIXED_BYTES + bytes);
   }
 
-  /** Drops what it can do without. */
+  /** Frees the memory that the connection can do without. */
   void shed() {
     if (!gone) {
       phase().shed();
@@ -123,7 +125,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
     return remote;
   }
 
-  /** From here on its address is the one that its balancer gave. */
+  /** Replaces the client's address with the one that its load balancer reported. */
   public void relayedFrom(InetSocketAddress client) {
     remote = client;
   }
@@ -178,7 +180,9 @@ public final class ClientConnection implements BufferedSocket.Handler {
     close(why);
   }
 
-  /** Runs a step from outside a read of its own, and closes it if that fails. */
+  /**
+   * Runs a step that no read of this socket started, and closes the connection if the step fails.
+   */
   public void attempt(Runnable step) {
     try {
       step.run();
@@ -187,12 +191,12 @@ public final class ClientConnection implements BufferedSocket.Handler {
     }
   }
 
-  /** Reads on only while little is buffered. */
+  /** Keeps reading from the client only while less than {@link #READ_AHEAD} is buffered. */
   public void readAhead() {
     socket.read(socket.inbox().readableBytes() < READ_AHEAD);
   }
 
-  /** The one way out. */
+  /** Closes the connection. Every other way of ending it calls this method. */
   public void close(CloseCause why) {
     ErrorOrNotice report = why.report();
     if (gone) {
@@ -219,7 +223,10 @@ public final class ClientConnection implements BufferedSocket.Handler {
     socket.close();
   }
 
-  /** Closes a client that has waited in vain, and tells it how its pool stands. */
+  /**
+   * Closes a client whose wait for a server has timed out, with an error that gives its pool's
+   * counts.
+   */
   public void giveUp(CloseReason timeout, Pool pool) {
     CloseCause why = timeout.closeCause();
     close(why.telling(why.error().withDetail(pool.describe())));

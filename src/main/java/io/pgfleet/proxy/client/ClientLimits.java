@@ -44,7 +44,7 @@ public final class ClientLimits {
     return limit > 0 && count >= limit;
   }
 
-  /** Counts a client in, or says why not. */
+  /** Counts a client as logged in, or returns the reason why a limit refuses it. */
   public synchronized @Nullable CloseReason enter(
       Config config, @Nullable Database database, String name, String user, boolean exempt) {
     CloseReason objection = exempt ? null : objection(config, database, name, user);

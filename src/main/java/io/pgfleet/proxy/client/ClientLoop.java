@@ -37,7 +37,10 @@ import java.util.function.Function;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
-/** One event loop's connections, and its way to the network. It belongs to a listener verticle. */
+/**
+ * One event loop's connections, and the clients with which it opens sockets. It belongs to a
+ * listener verticle.
+ */
 public final class ClientLoop implements ServerLoop {
   /** Connections that may be logging in on one loop; past that the oldest is closed. */
   private static final int MAX_LOGGING_IN = 4096;
@@ -56,7 +59,8 @@ public final class ClientLoop implements ServerLoop {
   final NotificationQueue notifications = new NotificationQueue(this);
 
   /**
-   * By {@code tcp_socket_buffer}. In a field, since Vert.x closes a client that nothing refers to.
+   * One network client for each {@code tcp_socket_buffer}. They are kept in a field, since Vert.x
+   * closes a client that nothing refers to.
    */
   private final Map<Integer, NetClient> netClients = new HashMap<>();
 
@@ -174,7 +178,10 @@ public final class ClientLoop implements ServerLoop {
         why);
   }
 
-  /** Those without a server go first, or one of them would get the server that another leaves. */
+  /**
+   * Closes the loop's clients. Those without a server go first, so that none of them takes the
+   * server that another releases.
+   */
   private List<Long> close(Predicate<ClientConnection> which, CloseCause why) {
     List<ClientConnection> chosen = connections.stream().filter(which).toList();
     chosen.stream()
@@ -185,7 +192,9 @@ public final class ClientLoop implements ServerLoop {
     return chosen.stream().map(connection -> connection.id).toList();
   }
 
-  /** Those that are already on their way out count first. */
+  /**
+   * Closes some of the loop's clients for a drain. Clients that are already leaving count first.
+   */
   public void retire(AtomicInteger left, CloseCause why) {
     List<PooledClient> clients =
         clients(database -> true).stream()

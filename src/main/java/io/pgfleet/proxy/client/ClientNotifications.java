@@ -39,7 +39,7 @@ final class ClientNotifications {
     subscription = new Subscription(client, listener);
   }
 
-  /** How long it has been waiting for the listener; -1 if it is not. */
+  /** Returns how long the client has been waiting for the listener, or -1 if it is not waiting. */
   long pendingFor(long now) {
     return subscription.pendingFor(now);
   }
@@ -101,7 +101,8 @@ final class ClientNotifications {
   }
 
   /**
-   * A transaction has left the client with these channels. It is told of its end by {@code ready}.
+   * Sets the channels that a transaction has left the client with, and then runs {@code ready} to
+   * tell the client that it has ended.
    */
   void changed(Set<String> channels, Runnable ready) {
     subscription.change(
@@ -139,7 +140,7 @@ final class ClientNotifications {
     goOn();
   }
 
-  /** A client that may have missed a notification is better off knowing. */
+  /** Closes the client, which may have missed a notification and would otherwise never know. */
   void deafened(CloseCause why) {
     if (listening || session.expectedChannels().isEmpty()) {
       client.connection().close(why);

@@ -9,7 +9,7 @@ public interface ClientPhase {
 
   default void writable() {}
 
-  /** Nothing is queued for the client any more. */
+  /** Everything that was queued for the client has been written. */
   default void drained() {}
 
   /** The node is short of memory, and the phase should drop what it can do without. */
@@ -18,7 +18,10 @@ public interface ClientPhase {
   /** The configuration has been reloaded. */
   default void reconfigured() {}
 
-  /** The client's stream has ended. True if work that it sent before is still to be done. */
+  /**
+   * Called when the client's stream ends. It returns true if work that the client sent before is
+   * still to be done.
+   */
   default boolean outlivesSocket() {
     return false;
   }
@@ -39,7 +42,7 @@ public interface ClientPhase {
     return false;
   }
 
-  /** The client's {@code application_name} at this moment, for the log. */
+  /** Returns the client's present {@code application_name}, for the log. */
   default String application() {
     return view().application();
   }

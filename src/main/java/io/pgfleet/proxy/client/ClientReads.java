@@ -29,7 +29,10 @@ import org.jspecify.annotations.Nullable;
 
 /** One client's present request, if that is a plain read, from the queue to its reply. */
 final class ClientReads implements PlainReadClient {
-  /** A server's backends do not all end at once, and a second try must not meet the next to go. */
+  /**
+   * The wait before a retry. A server's backends do not all end at once, and the retry must not
+   * land on one that is about to end.
+   */
   private static final Duration RETRY_PAUSE = Duration.ofMillis(100);
 
   /** A read that has run for longer may itself be why its connection was lost. */
@@ -44,9 +47,9 @@ final class ClientReads implements PlainReadClient {
   private enum ReadStatus {
     ORDINARY,
     PLAIN,
-    /** It has been taken back, and waits behind no other read again. */
+    /** The read has been taken back from a batch, and is not put behind another read again. */
     TAKEN_BACK,
-    /** As that, and it has had its one retry. */
+    /** The read has been taken back, and has also had its one retry. */
     RETRIED
   }
 
@@ -61,10 +64,10 @@ final class ClientReads implements PlainReadClient {
   private long sentAt;
   private long awayNanos;
 
-  /** Null until its pool first has standbys to read from. */
+  /** The client's standby read, or null until its pool first has standbys. */
   private @Nullable StandbyRead standby;
 
-  /** Whether its request waits for a standby, or is at one. */
+  /** Whether the client's request is waiting for a standby or running on one. */
   private boolean onStandby;
 
   /** Whether the request is plain by its text, and the catalog could not judge it. */
@@ -100,7 +103,7 @@ final class ClientReads implements PlainReadClient {
     return session.parameters();
   }
 
-  /** Null for a waiter that is no client. */
+  /** Returns the reads of a waiting client, or null if the waiter is not a client. */
   static @Nullable ClientReads of(Waiter waiter) {
     return waiter instanceof PooledClient pooled
         ? pooled.reads
@@ -111,7 +114,7 @@ final class ClientReads implements PlainReadClient {
     return onStandby ? requireNonNull(standby) : client;
   }
 
-  /** Says whether its request now waits for a standby, and not for the primary. */
+  /** Sends the request towards a standby if it may go there, and returns whether it did. */
   boolean tryStandby(long now) {
     StandbyRoutes routes = membership.pool().standbyRoutes();
     if (routes == null || status != ReadStatus.PLAIN || awaitsCatalog) {
@@ -138,13 +141,16 @@ final class ClientReads implements PlainReadClient {
     }
   }
 
-  /** A reload has forced another user since the request came, so it is taken as a new one. */
+  /** Treats the request as a new one, because a reload has forced another user since it arrived. */
   private void startOver(long now) {
     client.unlinked(now);
     client.resume(now);
   }
 
-  /** Whether the server has its settings, but for those that go ahead of the read. */
+  /**
+   * Whether the server has the client's settings, apart from those that can be sent ahead of the
+   * read.
+   */
   boolean fitsSettingsOf(ServerConnection server) {
     return server.preparation.isReadyFor(session, request());
   }
@@ -183,7 +189,9 @@ final class ClientReads implements PlainReadClient {
     return verdict != null;
   }
 
-  /** Whether the server that it has been given must check the catalog before the read is judged. */
+  /**
+   * Whether the client's server connection must check the catalog before the read can be judged.
+   */
   boolean needsCatalog(ServerConnection server) {
     return awaitsCatalog
         && (reachOn(server, System.nanoTime()).hasUnknownName()
@@ -212,7 +220,10 @@ final class ClientReads implements PlainReadClient {
     return tryStandby(now);
   }
 
-  /** Whether its request is to run as a plain read on the server that it has been given. */
+  /**
+   * Whether the request should run as a plain read on the server connection that the client has
+   * been given.
+   */
   boolean suits(ServerConnection server, long now) {
     return isPlainFor(server, now)
         && (PoolServers.readSettings(membership.pool()).retries() || server.lane().hasWaiters());
@@ -223,7 +234,10 @@ final class ClientReads implements PlainReadClient {
         && (onStandby ? requireNonNull(standby).mayUse(server) : isPlainFor(server, now));
   }
 
-  /** News of a promotion reaches a client only in the ordinary way. */
+  /**
+   * Whether the read is plain on this server. After a promotion it is not, because only an ordinary
+   * link tells the client of the change.
+   */
   private boolean isPlainFor(ServerConnection server, long now) {
     return status != ReadStatus.ORDINARY
         && isPlainByCatalogOf(server, now)
@@ -231,7 +245,7 @@ final class ClientReads implements PlainReadClient {
         && PoolServers.readSettings(membership.pool()).hasUse();
   }
 
-  /** It has left the queue, without a connection of its own. */
+  /** Records that the read has left the queue to follow another read on that one's connection. */
   void follows(long now) {
     if (onStandby) {
       requireNonNull(standby).sent(now);
@@ -247,7 +261,7 @@ final class ClientReads implements PlainReadClient {
     client.beginsRead();
   }
 
-  /** Says whether the client has more to see to. */
+  /** Finishes an answered read, and returns whether the client has more work waiting. */
   boolean answered(long nanos, long now) {
     batch = null;
     status = ReadStatus.ORDINARY;
@@ -269,7 +283,10 @@ final class ClientReads implements PlainReadClient {
     requeue();
   }
 
-  /** What a standby cannot answer, the primary may. */
+  /**
+   * Runs the request again without treating it as a plain read. The primary may answer what a
+   * standby could not.
+   */
   void runOrdinarily() {
     status = onStandby ? ReadStatus.TAKEN_BACK : ReadStatus.ORDINARY;
     requeue();
@@ -289,7 +306,7 @@ final class ClientReads implements PlainReadClient {
     }
   }
 
-  /** How long its request was out of the primary's queue, before it was taken back there. */
+  /** Returns how long the request was out of the primary's queue before it was put back. */
   long awayNanos() {
     return awayNanos;
   }
@@ -339,7 +356,10 @@ final class ClientReads implements PlainReadClient {
     pause = client.connection().loop.after(RETRY_PAUSE, this::requeue);
   }
 
-  /** Null unless the server is sending it a reply that can no longer be taken back. */
+  /**
+   * Cancels a read whose reply is already being streamed to the client. It returns null for any
+   * other read.
+   */
   @Nullable CompletionStage<Void> cancelStream() {
     return batch != null && batch.isStreaming(this) ? batch.server().cancels.cancel() : null;
   }
@@ -383,12 +403,12 @@ final class ClientReads implements PlainReadClient {
     return batch == null || batch.canTell(this);
   }
 
-  /** Null unless a server is at its read. */
+  /** Returns the client's running read, or null if no server is running one. */
   @Nullable ReadBatch running() {
     return batch != null && batch.isRunning(this) ? batch : null;
   }
 
-  /** 0 without a server. */
+  /** Returns the id of the server connection that has the read, or 0 if none has. */
   long serverId() {
     return batch == null ? 0 : batch.server().id;
   }

@@ -6,7 +6,8 @@ import io.pgfleet.wire.ErrorOrNotice;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Finds what is to be done about the timeouts of a pool's client; each gives null if nothing is.
+ * Decides what to do when a pool's client passes a timeout. Each method returns null if no timeout
+ * has passed.
  */
 final class ClientTimeouts {
   static final ErrorOrNotice QUEUED =
@@ -39,7 +40,8 @@ final class ClientTimeouts {
   }
 
   /**
-   * What looked like a Terminate may have been the middle of a message, whose end will never come.
+   * Checks a client whose socket has closed. What looked like a Terminate may have been the middle
+   * of a message, whose end will never come.
    */
   static @Nullable Runnable afterSocketClosed(PooledClient client) {
     ClientConnection connection = client.connection();

@@ -19,9 +19,12 @@ import io.pgfleet.wire.Frames;
 import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 
-/** Which application a client is of, and what it uses of its pool in that name. */
+/**
+ * Tracks which application a client belongs to, and charges the client's use of the pool to that
+ * application.
+ */
 public final class ClientUsage {
-  /** What PostgreSQL keeps of a name. */
+  /** PostgreSQL keeps this many bytes of an application's name. */
   private static final int MAX_NAME_BYTES = 63;
 
   private final ClientConnection connection;
@@ -32,12 +35,15 @@ public final class ClientUsage {
   private ApplicationKey key = new ApplicationKey("", "", "");
   private @Nullable ApplicationTotals totals;
 
-  /** The lane in which it waits under {@link #enrolledAs}. */
+  /** The lane in which the client waits under {@link #enrolledAs}. */
   private @Nullable Lane lane;
 
   private @Nullable ApplicationKey enrolledAs;
 
-  /** A request that returns to the queue keeps its place, so its waiter's time is then older. */
+  /**
+   * When the present wait began. A request that returns to the queue keeps its place, so its
+   * waiter's own time is older than this.
+   */
   private long queuedAt;
 
   ClientUsage(ClientConnection connection, ClientSession session, PoolMembership membership) {
@@ -63,7 +69,8 @@ public final class ClientUsage {
   }
 
   /**
-   * Without what {@code application_name_add_host} adds, or each client would be an application.
+   * Returns the application's name without the part that {@code application_name_add_host} adds,
+   * which would make each client an application.
    */
   private String name() {
     String name = requireNonNullElse(session.parameters().get("application_name"), "");
@@ -76,7 +83,7 @@ public final class ClientUsage {
             MAX_NAME_BYTES));
   }
 
-  /** Before it asks for a server. */
+  /** Enrols the client with its application in the lane, before it asks for a server. */
   @SuppressWarnings("ReferenceEquality") // The key is replaced only by one that differs.
   void enrol(Waiter waiter) {
     Lane present = membership.lane();
@@ -101,17 +108,20 @@ public final class ClientUsage {
     return totals;
   }
 
-  /** Its request goes into its pool's queue, for the first time or again. */
+  /** Records that the client's request enters its pool's queue, for the first time or again. */
   void beginWait(long now) {
     queuedAt = now;
   }
 
-  /** Since {@link #beginWait}, which may have come after the loop last read its clock. */
+  /**
+   * Returns the time since {@link #beginWait}, which may be later than the loop's last reading of
+   * its clock.
+   */
   long presentWait(long now) {
     return Math.max(0, now - queuedAt);
   }
 
-  /** Its wait has ended with a server. */
+  /** Records that the client's wait has ended with a server connection. */
   void served(long waited, long now) {
     Counters counters = membership.lane().counters();
     counters.add(Stat.WAIT_NANOS, waited);
@@ -119,7 +129,7 @@ public final class ClientUsage {
     waited(waited);
   }
 
-  /** Its wait has ended, in whatever way. */
+  /** Records that the client's wait has ended, with a server connection or without. */
   void waited(long nanos) {
     totals().waited += nanos;
   }
@@ -158,7 +168,7 @@ public final class ClientUsage {
     }
   }
 
-  /** Null without a server. */
+  /** Returns what the client is running, or null if it has no server connection. */
   public @Nullable Activity activity(PooledClient client, long now) {
     ReadBatch reading = client.reads.running();
     if (reading != null) {

@@ -73,7 +73,10 @@ public final class ConsoleClient implements ClientPhase {
     }
   }
 
-  /** Asked for each command, so that a reload takes rights away at once. */
+  /**
+   * Returns the client's rights. They are looked up for each command, so that a reload takes them
+   * away at once.
+   */
   private ConsoleHandler.@Nullable Role role() {
     Config config = connection.proxy().config();
     if (ownUser || config.get(Settings.ADMIN_USERS).contains(connection.user)) {

@@ -20,7 +20,10 @@ final class DatabaseCommandRun {
   private static final Duration LAST_PAUSE = Duration.ofMillis(240);
   private static final Duration MAX_HOLD = Duration.ofSeconds(2);
 
-  /** A client that has just left may not have been seen to. */
+  /**
+   * How long a command waits while the database seems to be in use. The node may not yet have
+   * noticed that a client has just left.
+   */
   private static final Duration HOLD_WHILE_IN_USE = Duration.ofMillis(200);
 
   private static final Duration MAX_TIME = Duration.ofSeconds(30);

@@ -7,7 +7,7 @@ import java.util.List;
 
 /** A client's unanswered {@link DatabaseCommandRun}s, of which a pipeline may have several. */
 final class DatabaseCommandRuns {
-  /** The next waits until these are answered. */
+  /** With this many commands unanswered, the client's next one waits. */
   private static final int MAX_RUNS = 8;
 
   private final List<DatabaseCommandRun> runs = new ArrayList<>(1);

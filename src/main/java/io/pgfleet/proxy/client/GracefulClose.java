@@ -14,10 +14,16 @@ import java.util.concurrent.TimeUnit;
  * out.
  */
 final class GracefulClose {
-  /** HikariCP tests a connection before it lends it, but only after half a second of rest. */
+  /**
+   * How long a client must have been idle before it is closed. HikariCP tests a connection before
+   * lending it, but only after half a second of idleness.
+   */
   private static final long REST_NANOS = TimeUnit.MILLISECONDS.toNanos(600);
 
-  /** By then node-postgres has its connection back in the pool, where an error is harmless. */
+  /**
+   * A shorter idle time, after which node-postgres has the connection back in its pool, where an
+   * error is harmless.
+   */
   private static final long PAUSE_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
 
   /** The queries with which pools test a connection, and which no application needs answered. */
@@ -25,7 +31,7 @@ final class GracefulClose {
 
   private static final int MAX_PING_BYTES = 8;
 
-  /** The least that will do. */
+  /** The least favourable moment at which the client may be closed. */
   private enum Moment {
     REST,
     PAUSE,
@@ -49,7 +55,10 @@ final class GracefulClose {
     awaited = Moment.ANY_GAP;
   }
 
-  /** To be called every few dozen milliseconds. */
+  /**
+   * Closes the client if the moment is good enough. The caller repeats this every few dozen
+   * milliseconds.
+   */
   void consider(long idleSince, long patienceNanos, long now) {
     long waited = now - chosenAt;
     if (awaited != Moment.ANY_GAP && waited >= patienceNanos / 5 * 4) {
@@ -59,21 +68,27 @@ final class GracefulClose {
   }
 
   /**
-   * After each read from its server. A round trip that ran no command, such as a Parse, has the
-   * real request on its heels.
+   * Runs after each read from the server. A round trip that ran no command, such as a Parse, is a
+   * bad moment, since the real request follows at once.
    */
   void replied(boolean ranCommand) {
     afterCommand = ranCommand;
     due = ranCommand && awaited == Moment.REPLY;
   }
 
-  /** For a client between transactions, with what it has sent since. */
+  /**
+   * Whether to close a client that is between transactions, given what it has sent since the last
+   * one.
+   */
   boolean isDue(ByteBuf sent) {
     due &= !sent.isReadable();
     return due || awaited == Moment.ANY_GAP || isPing(sent);
   }
 
-  /** A pool whose test fails takes another connection, and the application sees nothing. */
+  /**
+   * Whether the request is a pool's connection test. If that fails, the pool takes another
+   * connection and the application sees nothing.
+   */
   static boolean isPing(ByteBuf sent) {
     int at = sent.readerIndex();
     if (sent.readableBytes() <= Frames.HEADER) {

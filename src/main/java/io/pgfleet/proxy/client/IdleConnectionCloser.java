@@ -5,7 +5,10 @@ import io.pgfleet.pool.Pool;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 
-/** Takes the fleet's idle connections out of the way of a client's DROP DATABASE, and its like. */
+/**
+ * Closes the fleet's idle connections to a database, so that a client's DROP DATABASE or similar
+ * command can succeed.
+ */
 public interface IdleConnectionCloser {
   /** For a proxy that has no pools. */
   IdleConnectionCloser NONE =
@@ -19,7 +22,7 @@ public interface IdleConnectionCloser {
         public void forget(String database, Address server) {}
       };
 
-  /** How a database stood when the fleet was asked. */
+  /** The state of the database's connections when the fleet was asked to close them. */
   enum Outcome {
     /** A client is connected to it, and so nothing was closed. */
     IN_USE,

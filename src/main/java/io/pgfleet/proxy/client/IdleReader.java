@@ -20,7 +20,7 @@ final class IdleReader {
     this.socket = socket;
   }
 
-  /** The first request in the buffer has been cancelled, and is to be answered here. */
+  /** Answers the first request in the buffer with a cancel error, without a server. */
   void refuseFirst(ClientSession session) {
     refusal = CancelledRequestResponder.ofCancel(session, socket.inbox());
   }
@@ -29,7 +29,9 @@ final class IdleReader {
     return refusal != null;
   }
 
-  /** {@code CONTINUE} says that the next message needs a server. */
+  /**
+   * Handles the messages that need no server, and returns {@code CONTINUE} when the next one does.
+   */
   RequestProgress next(Pool pool) {
     ByteBuf in = socket.inbox();
     while (socket.isWritable() && (refusal != null || in.readableBytes() >= Frames.HEADER)) {

@@ -63,13 +63,13 @@ public final class Link implements ServerPreparation.Borrower {
   private @Nullable ServerConnection server;
   private PoolMode mode = PoolMode.SESSION;
 
-  /** When the pool gave it the server. */
+  /** When the pool gave the client its server connection. */
   private long heldSince;
 
   private long linkedAt;
   private long repliedAt = System.nanoTime();
 
-  /** Set once the client is to be closed between transactions. */
+  /** Set once the client is to be closed between transactions, and null before. */
   private @Nullable GracefulClose gracefulClose;
 
   /** What has been taken from the client behind a scrub whose outcome is not yet known. */
@@ -78,7 +78,7 @@ public final class Link implements ServerPreparation.Borrower {
   /** Whether a cancel request may have hit that scrub instead of the client's own request. */
   private boolean cancelledBehindScrub;
 
-  /** Null until the client sends one. */
+  /** The client's unanswered commands such as DROP DATABASE, or null until it sends one. */
   private @Nullable DatabaseCommandRuns databaseCommands;
 
   Link(PooledClient client, ClientConnection connection, ClientSession session) {
@@ -133,7 +133,10 @@ public final class Link implements ServerPreparation.Borrower {
     return gracefulClose != null;
   }
 
-  /** For a client between transactions. Says whether it was closed. */
+  /**
+   * Closes a client that is between transactions if its graceful close is due, and returns whether
+   * it did.
+   */
   boolean closeIfDue() {
     if (gracefulClose == null || !gracefulClose.isDue(connection.socket.inbox())) {
       return false;
@@ -142,7 +145,7 @@ public final class Link implements ServerPreparation.Borrower {
     return true;
   }
 
-  /** The time of the last reply, unless the other is later. */
+  /** Returns the later of the given time and the time of the last reply. */
   long lastReplyOr(long other) {
     return repliedAt - other > 0 ? repliedAt : other;
   }
@@ -151,7 +154,9 @@ public final class Link implements ServerPreparation.Borrower {
     return requireNonNull(server);
   }
 
-  /** Null unless the client's requests can have reached a server. */
+  /**
+   * Returns the server's protocol, or null unless the client's requests can have reached a server.
+   */
   public @Nullable ServerProtocol protocol() {
     return state == State.RELAYING || state == State.QUERYING_STATE ? server().protocol() : null;
   }
@@ -160,7 +165,7 @@ public final class Link implements ServerPreparation.Borrower {
     return state == State.PREPARING;
   }
 
-  /** 0 without a server. */
+  /** Returns the id of the server connection, or 0 if there is none. */
   long serverId() {
     return server == null ? 0 : server.id;
   }
@@ -176,7 +181,7 @@ public final class Link implements ServerPreparation.Borrower {
     return linked == null ? 0 : linked.protocol().timing().transaction(now);
   }
 
-  /** Null without one. */
+  /** Returns the server connection, or null if there is none. */
   @Nullable ServerConnection held() {
     return server;
   }
@@ -189,7 +194,7 @@ public final class Link implements ServerPreparation.Borrower {
     return state == State.RELAYING;
   }
 
-  /** The pool has given the client this server. */
+  /** Begins the link with the server connection that the pool has given the client. */
   void make(ServerConnection given, long now) {
     become(State.PREPARING, given, now);
     given.heldBy(this);
@@ -331,7 +336,7 @@ public final class Link implements ServerPreparation.Borrower {
     }
   }
 
-  /** Takes up what the server has sent and had to wait. */
+  /** Resumes passing on the server's replies that had to wait. */
   void readServer() {
     server().socket().deliver();
   }
@@ -405,7 +410,10 @@ public final class Link implements ServerPreparation.Borrower {
     }
   }
 
-  /** The server goes back to the pool, and the client goes on once others have had their turn. */
+  /**
+   * Returns the server connection to the pool. The client goes on after other clients have had
+   * their turn.
+   */
   private void drop(long now) {
     client.unlinked(now);
     releaseServer(now);
@@ -421,7 +429,10 @@ public final class Link implements ServerPreparation.Borrower {
     last.release(now);
   }
 
-  /** {@code terminated} says that it took its leave first, and so that its query may finish. */
+  /**
+   * Ends the link of a client that has left. If it sent Terminate first, its query may finish;
+   * otherwise the query is cancelled.
+   */
   void clientLeft(boolean terminated) {
     pins.end();
     ServerConnection linked = server;

@@ -71,7 +71,10 @@ final class LostRead extends Waiter implements ServerHolder {
         });
   }
 
-  /** Of several hosts that share the load, the others have not replaced the one that was lost. */
+  /**
+   * Whether another server has replaced the lost one. Hosts that merely share the load with it do
+   * not count.
+   */
   private boolean isAnother(ServerConnection server, @Nullable String start) {
     if (standby) {
       return server.standbyIdentity.serverStart() != standbyStart;

@@ -9,14 +9,17 @@ public final class MemoryRelief {
   private final ClientLoop loop;
   private final Queue<Runnable> evictions = new ConcurrentLinkedQueue<>();
 
-  /** Until the next tick, so that a node that stays full does not walk its clients at each read. */
+  /**
+   * Whether freeing memory has already failed in this tick. A node that stays full must not walk
+   * all its clients at each read.
+   */
   private boolean shedInVain;
 
   MemoryRelief(ClientLoop loop) {
     this.loop = loop;
   }
 
-  /** For the loop's timer. */
+  /** Runs on the loop's timer. */
   public void tick() {
     shedInVain = false;
     shed();
@@ -58,7 +61,7 @@ public final class MemoryRelief {
     }
   }
 
-  /** Any thread may call it. */
+  /** Asks the loop to close the clients that hold the most memory. Any thread may call it. */
   void evictSoon(Runnable eviction) {
     evictions.add(eviction);
     loop.execute(this::evict);

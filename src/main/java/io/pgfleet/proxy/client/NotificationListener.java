@@ -31,13 +31,13 @@ import org.jspecify.annotations.Nullable;
 final class NotificationListener extends Waiter implements ServerHolder {
   private static final Duration WATCH = Duration.ofMillis(100);
 
-  /** Where a run of notifications is cut. */
+  /** A run of notifications ends at this size. */
   private static final int RUN_BYTES = 8 << 10;
 
   /** The channels that a client wants, and a number by which it knows the answer. */
   record Request(Set<String> channels, long number) {}
 
-  /** A channel's clients, and the same by their loops, for as long as they stay the same. */
+  /** A channel's clients. Their grouping by event loop is cached until they change. */
   private static final class Subscribers {
     final Set<Subscription> clients = new HashSet<>();
     @Nullable Map<ClientLoop, List<Subscription>> byLoop;
@@ -100,7 +100,7 @@ final class NotificationListener extends Waiter implements ServerHolder {
     watch(own);
   }
 
-  /** It hears everything in UTF-8. */
+  /** Starts listening on this connection, which receives all notifications in UTF-8. */
   private void listenOn(ServerConnection own) {
     own.queries.markUsed();
     own.protocol().listen(this::heard);
@@ -234,7 +234,10 @@ final class NotificationListener extends Waiter implements ServerHolder {
     end(why);
   }
 
-  /** A client that would miss notifications is better off knowing. */
+  /**
+   * Ends the listener, and closes its clients, which would otherwise miss notifications without
+   * knowing.
+   */
   private void end(CloseCause why) {
     endRun();
     Stream.of(subscribed, applying, asked)

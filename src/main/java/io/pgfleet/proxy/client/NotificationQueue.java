@@ -12,7 +12,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
  * however many listen, and a client is written to once for all that has gathered.
  */
 final class NotificationQueue {
-  /** After this many deliveries the loop sees to its sockets. */
+  /** After this many deliveries the loop returns to its sockets. */
   private static final int MAX_AT_ONCE = 50_000;
 
   private final ClientLoop loop;

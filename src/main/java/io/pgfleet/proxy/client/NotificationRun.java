@@ -28,7 +28,7 @@ final class NotificationRun {
 
   private final byte[] messages;
 
-  /** Each of the listeners must release its memory. */
+  /** Makes a run whose memory each of the listeners must release. */
   NotificationRun(String channel, byte[] messages, int listeners) {
     this.channel = channel;
     this.messages = messages;

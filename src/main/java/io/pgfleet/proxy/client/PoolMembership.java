@@ -38,7 +38,7 @@ final class PoolMembership {
     return entry() == null;
   }
 
-  /** Whether a new login would get the same. */
+  /** Whether a new login of this client would get the same pool. */
   boolean isInRightPool() {
     Database entry = entry();
     return entry != null && pool().key().user().equals(userOf(entry));
@@ -55,7 +55,9 @@ final class PoolMembership {
     return !isInRightPool();
   }
 
-  /** Goes to the pool that a new login would get; false if there is none. */
+  /**
+   * Moves the client to the pool that a new login would get, and returns false if there is none.
+   */
   boolean move() {
     Database entry = entry();
     Pool next = entry == null ? null : connection.proxy().pools().enter(entry, userOf(entry));

@@ -34,10 +34,10 @@ import org.jspecify.annotations.Nullable;
 
 /** A client of a pool: it is idle, waits for a server, or has a {@link Link} to one. */
 public final class PooledClient extends Waiter implements ClientPhase {
-  /** How the client has said goodbye. */
+  /** How far the client has got in leaving. */
   private enum Leaving {
     NOT_YET,
-    /** Its socket has closed, with work behind it that is still to run. */
+    /** The client's socket has closed, but work that it sent before is still to run. */
     SOCKET_CLOSED,
     TERMINATED
   }
@@ -90,7 +90,9 @@ public final class PooledClient extends Waiter implements ClientPhase {
     return isWaiting() || link.isPreparing();
   }
 
-  /** For a connection that was opened for it alone. */
+  /**
+   * Starts relaying a replication stream, over a connection that was opened for this client alone.
+   */
   public void replicateOver(ServerConnection own, long now) {
     become(LINKED);
     link.relay(
@@ -130,7 +132,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     }
   }
 
-  /** Goes on with what has been read, from outside a read of this client's. */
+  /** Goes on with the client's buffered requests, when no read of its socket is in progress. */
   public void resume(long now) {
     try {
       advance(now);
@@ -154,7 +156,10 @@ public final class PooledClient extends Waiter implements ClientPhase {
     }
   }
 
-  /** Delivers those that are due, unless everything waits for the pool's listener. */
+  /**
+   * Delivers the notifications that are due, and returns whether the client must wait for the
+   * pool's listener.
+   */
   private boolean awaitsNotifications(ClientNotifications own, long now) {
     ServerProtocol linked = link.protocol();
     if (own.pendingFor(now) < 0) {
@@ -230,7 +235,10 @@ public final class PooledClient extends Waiter implements ClientPhase {
     }
   }
 
-  /** An idle pinned client would go on using the old database after a move, and block a pause. */
+  /**
+   * Closes an idle pinned client that must give up its connection. It would otherwise use the old
+   * database after a move, and block a pause.
+   */
   private boolean closeIfUnpinned(ServerProtocol linked) {
     CloseCause why = link.reasonToUnpin();
     if (why == null || !link.isRelaying() || !linked.isIdle()) {
@@ -240,7 +248,10 @@ public final class PooledClient extends Waiter implements ClientPhase {
     return true;
   }
 
-  /** A client that sends Terminate behind its last query may still read the reply. */
+  /**
+   * Whether the client is still owed a reply. A client that sends Terminate behind its last query
+   * may still read it.
+   */
   private boolean awaitsLastReply(ServerProtocol linked) {
     return leaving == Leaving.NOT_YET && linked.owesReady();
   }
@@ -255,7 +266,10 @@ public final class PooledClient extends Waiter implements ClientPhase {
     }
   }
 
-  /** False if it had to be closed instead, as a listener is, whose channels are the old pool's. */
+  /**
+   * Moves the client to its new pool, or closes it and returns false. A listening client is closed,
+   * since its channels belong to the old pool.
+   */
   private boolean changePool() {
     if (!session.channels().isEmpty() || !membership.move()) {
       connection.close(
@@ -271,19 +285,25 @@ public final class PooledClient extends Waiter implements ClientPhase {
     return true;
   }
 
-  /** Closes it as soon as it is between transactions. */
+  /** Closes the client as soon as it is between transactions. */
   public void retire(CloseCause why) {
     link.gracefulClose(why).closeAtNextGap();
     resume(System.nanoTime());
   }
 
-  /** Closes it when it is least likely to notice. To be called again until it has gone. */
+  /**
+   * Closes the client when it is least likely to notice. The caller repeats this until the client
+   * has gone.
+   */
   public void retirePatiently(CloseCause why, long patienceNanos, long now) {
     link.gracefulClose(why).consider(idleSince(now), patienceNanos, now);
     resume(now);
   }
 
-  /** When it last sent or was answered; now, if it is at work. */
+  /**
+   * Returns when the client last sent a request or got a reply, or the present time if it is
+   * working.
+   */
   public long idleSince(long now) {
     return isIdle() ? link.lastReplyOr(requestAt) : now;
   }
@@ -292,7 +312,9 @@ public final class PooledClient extends Waiter implements ClientPhase {
     return (state == IDLE || !isInTransaction()) && !socket.inbox().isReadable();
   }
 
-  /** A stream of replication never ends, and so does not count. */
+  /**
+   * Whether the client has work in progress. A replication stream never ends, so it does not count.
+   */
   public boolean isWorking() {
     return connection.replication == Replication.NONE
         && (state == READING || (state == LINKED && isInTransaction()));
@@ -331,14 +353,17 @@ public final class PooledClient extends Waiter implements ClientPhase {
     connection.close(why);
   }
 
-  /** Its server is going back to the pool. */
+  /** Records that the client's server connection is going back to the pool. */
   void unlinked(long now) {
     become(IDLE);
     requestAt = now;
     socket.flush();
   }
 
-  /** Its server closed before any of its work had reached it, or its read has been taken back. */
+  /**
+   * Queues the client again. Its server closed before any of its work arrived there, or its read
+   * was taken back.
+   */
   void waitAgain() {
     become(WAITING);
     usage.beginWait(System.nanoTime());
@@ -353,7 +378,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     }
   }
 
-  /** The request at the start of its buffer has been cancelled, and has not run. */
+  /** Answers the request at the start of the client's buffer, which was cancelled before it ran. */
   void refuseRequest() {
     idle.refuseFirst(session);
   }
@@ -390,7 +415,10 @@ public final class PooledClient extends Waiter implements ClientPhase {
     return CompletableFuture.completedFuture(null);
   }
 
-  /** Work that came with its Terminate was meant to run, and a direct connection would run it. */
+  /**
+   * Keeps the client after its socket has closed if work came with its Terminate, because a direct
+   * connection would run that work.
+   */
   @Override
   public boolean outlivesSocket() {
     leaving = Leaving.SOCKET_CLOSED;

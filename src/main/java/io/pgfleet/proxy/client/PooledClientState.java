@@ -1,13 +1,15 @@
 package io.pgfleet.proxy.client;
 
-/** Where a {@link PooledClient} stands. */
+/** The state of a {@link PooledClient}. */
 enum PooledClientState {
   IDLE,
   WAITING,
-  /** As that, and it has been told so. */
+  /** The client is waiting for a server, and has been sent a notice that says so. */
   WAITING_NOTIFIED,
   LINKED,
-  /** A server has its plain read or has just died with it, or that waits for a standby. */
+  /**
+   * The client's plain read is on a server, has just lost its server, or is waiting for a standby.
+   */
   READING,
   CLOSED;
 
@@ -15,7 +17,7 @@ enum PooledClientState {
     return this == WAITING || this == WAITING_NOTIFIED;
   }
 
-  /** In {@code SHOW CLIENTS}. */
+  /** Returns the state as {@code SHOW CLIENTS} shows it. */
   String shown() {
     return switch (this) {
       case WAITING, WAITING_NOTIFIED -> "waiting";

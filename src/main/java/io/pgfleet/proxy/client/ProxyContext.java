@@ -37,7 +37,10 @@ public final class ProxyContext implements ServerContext {
   public final List<ClientLoop> loops;
   public final Executor derivation;
 
-  /** Apart from the clients', so that a storm of logins cannot keep a pool from connecting. */
+  /**
+   * Derives keys for logins to servers. It is separate from the clients' workers, so that a storm
+   * of logins cannot keep a pool from connecting.
+   */
   private final Executor serverDerivation = workers("server-login", 1);
 
   public final Executor directory = workers("ldap", LDAP_THREADS);
@@ -152,7 +155,10 @@ public final class ProxyContext implements ServerContext {
     lastWelcomeId = Math.min(lastWelcomeId, serial.get());
   }
 
-  /** The TCP ports close by themselves; the Unix socket stays open, for the console. */
+  /**
+   * Whether a new client must be refused. The TCP ports close by themselves, but the Unix socket
+   * stays open for the console.
+   */
   public boolean refuses(ClientConnection connection) {
     return closing || (connection.remote() == null && connection.id > lastWelcomeId);
   }

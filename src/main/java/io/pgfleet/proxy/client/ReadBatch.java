@@ -27,10 +27,12 @@ import org.jspecify.annotations.Nullable;
  * those of queued clients behind it. Taking a read back is its one remedy for all trouble.
  */
 final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> {
-  /** Beyond a round trip, how long a quick read takes at most. */
+  /** A read counts as quick if it takes at most a round trip and this long. */
   private static final long QUICK_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
 
-  /** Beyond a round trip, how long reads wait behind one that does not end. */
+  /**
+   * Reads wait behind an unfinished read for a round trip and this long, and are then taken back.
+   */
   private static final long TAKE_BACK_NANOS = TimeUnit.MILLISECONDS.toNanos(4);
 
   /**
@@ -38,7 +40,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
    */
   private static final long CANCEL_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
 
-  /** How long a connection may be busy with such reads alone. */
+  /** A connection that is busy only with abandoned reads for this long is closed. */
   private static final long CLOSE_NANOS = TimeUnit.SECONDS.toNanos(1);
 
   private static final int SMALL_BYTES = 16 << 10;
@@ -51,30 +53,35 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
   /** SQLSTATEs of a cancel, of {@code statement_timeout} and of {@code lock_timeout}. */
   private static final Set<String> STOPPED = Set.of("57014", "55P03");
 
-  /** Its place in its loop's {@link ReadWatch}; negative for none. */
+  /**
+   * The batch's index in its loop's {@link ReadWatch}, or a negative number if it is not watched.
+   */
   int watchedAt = -1;
 
   private final ServerConnection server;
   private final ReadPipeline<ClientReads> pipeline;
   private final Predicate<Waiter> follower = this::takeIfSuited;
 
-  /** Those who go on only once the server is back in the pool. */
+  /** The answered clients that go on only after the server connection is back in the pool. */
   private final ArrayDeque<PooledClient> answered = new ArrayDeque<>(1);
 
   private Parameters parameters = Parameters.NONE;
 
-  /** The shortest that the server has taken to answer anything, its login included. */
+  /** The shortest time that the server has taken to answer anything, its login included. */
   private long roundTrip;
 
   private long sentAt;
 
-  /** When the server can have begun the read that it is at. */
+  /** The earliest time at which the server can have begun its present read. */
   private long since;
 
   /** When a reply last reached a client. */
   private long usefulAt;
 
-  /** The looks at the running read. One alone may come after a stall of our own. */
+  /**
+   * How often the watch has seen the present read running. Once is not enough, since the node
+   * itself may have stalled.
+   */
   private int looks;
 
   private boolean cancelled;
@@ -90,7 +97,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
     return (ReadBatch) server.readHolder(ReadBatch::new);
   }
 
-  /** That of the loop which owns the connection now. */
+  /** The watch of the loop that now owns the connection. */
   private ReadWatch watch() {
     return ((ClientLoop) server.loop()).readWatch;
   }
@@ -103,7 +110,10 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
     return server.lane().counters();
   }
 
-  /** The server has the leader's parameters, but for its name. */
+  /**
+   * Starts a batch with its first read. The server must have that client's parameters, except for
+   * {@code application_name}.
+   */
   void start(ClientReads leader, long now) {
     assert server.loop().isCurrent();
     Lane lane = server.lane();
@@ -207,7 +217,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
     return pipeline.isStreaming() ? pipeline.reader(0) : null;
   }
 
-  /** Reads from the server only while a long reply's client can be given it. */
+  /** Reads from the server only while the client of a streamed reply can take more. */
   void throttle() {
     ClientReads streamed = streamed();
     server.socket().read(streamed == null || streamed.socket().isWritable());
@@ -219,7 +229,10 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
     beginNext(now);
   }
 
-  /** A reply that is streamed could not be taken back if the standby failed in the middle of it. */
+  /**
+   * Whether to run the read elsewhere. A standby's reply is never streamed, because it could not be
+   * taken back if the standby failed halfway.
+   */
   @Override
   public boolean avoids(@Nullable ErrorOrNotice error) {
     boolean standby =
@@ -276,7 +289,10 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
     }
   }
 
-  /** The last goes first, so that they stand at the head of the queue in their order. */
+  /**
+   * Returns the waiting reads to the queue, last first, so that they stand at its head in their
+   * original order.
+   */
   private void takeBackFollowers() {
     for (int i = pipeline.size() - 1; i > 0; i--) {
       ClientReads follower = pipeline.reader(i);
@@ -342,7 +358,10 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
     return !isStreaming(reads) || pipeline.atBoundary();
   }
 
-  /** Its client no longer waits for it. With {@code cancel}, it is stopped at once if it runs. */
+  /**
+   * Abandons the read of a client that no longer waits for it. With {@code cancel}, a running read
+   * is stopped at once.
+   */
   void abandon(ClientReads reads, boolean cancel, long now) {
     assert server.loop().isCurrent();
     boolean running = isRunning(reads);

@@ -17,7 +17,10 @@ import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** What follows a suspect transaction before its client hears that it has ended. */
+/**
+ * Asks the server what state a transaction left, before the client is told that the transaction has
+ * ended.
+ */
 final class SessionStateSync {
   private final ServerConnection server;
   private final ClientConnection connection;
@@ -96,7 +99,7 @@ final class SessionStateSync {
         });
   }
 
-  /** After a RESET the client is owed its startup values. */
+  /** Gives the client its startup values again after a RESET. */
   private void realign(Runnable next) {
     if (server.has(session.parameters())) {
       next.run();
@@ -134,7 +137,10 @@ final class SessionStateSync {
         });
   }
 
-  /** The client hears of its transaction's end once its channels are listened to. */
+  /**
+   * Tells the client that its transaction has ended, once the pool's listener has the client's
+   * channels.
+   */
   static void announce(PooledClient client, SessionStateQuery.Result result) {
     BufferedSocket socket = client.connection().socket;
     if (!result.refused().isEmpty()) {

@@ -13,15 +13,15 @@ import java.util.concurrent.atomic.AtomicBoolean;
  * in time. It also watches those that a standby runs, in case one is stuck there.
  */
 final class StandbyGate {
-  /** How often the reads at standbys are looked at, and how long one runs before it is suspect. */
+  /** How often the reads on standbys are checked, and how long one runs before it may be stuck. */
   static final long WATCH_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
 
   private final ClientLoop loop;
 
-  /** Oldest first. */
+  /** The reads that are waiting for a fresh standby, oldest first. */
   private final Set<StandbyRead> waiting = new LinkedHashSet<>();
 
-  /** Those that were sent to a standby. One that has its reply stays until the next look. */
+  /** The reads that were sent to a standby. An answered read stays here until the next check. */
   private final List<StandbyRead> sent = new ArrayList<>();
 
   private final Runnable lookAtSent = this::lookAtSent;

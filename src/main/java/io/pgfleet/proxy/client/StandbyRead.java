@@ -30,7 +30,10 @@ import org.jspecify.annotations.Nullable;
  * acknowledged when the read arrived, or else, within {@code standby_wait}, to the primary.
  */
 final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
-  /** After a standby has refused its settings, as for a role that it lacks. */
+  /**
+   * How long a client avoids standbys after one has refused its settings, such as a role that it
+   * lacks.
+   */
   private static final long AVOID_NANOS = TimeUnit.SECONDS.toNanos(5);
 
   private enum State {
@@ -48,13 +51,13 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
   private long arrivedAt;
   private long deadline;
 
-  /** The first of the probe's queries that began after the read had arrived. */
+  /** The number of the first probe query that began after the read had arrived. */
   private long number;
 
   /** What a standby must have replayed; null until the primary has said. */
   private @Nullable PrimaryState required;
 
-  /** What showed that the chosen one had. */
+  /** The sighting which showed that the chosen standby had replayed enough. */
   private @Nullable Sighting seen;
 
   private @Nullable ReplayPosition chosen;
@@ -62,7 +65,7 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
   /** Whether the gate has it among the reads that a standby may be running. */
   boolean watched;
 
-  /** Where it is enrolled, and as whom. */
+  /** The standby's lane in which the read is enrolled, and its application there. */
   private @Nullable Lane lane;
 
   private String application = "";
@@ -107,12 +110,15 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
     return null;
   }
 
-  /** A standby runs nothing in that mode, not even what would end it for the next client. */
+  /**
+   * Whether the client's transactions are serializable. A standby runs nothing in that mode, not
+   * even the SET that would end it.
+   */
   private boolean isSerializable() {
     return "serializable".equalsIgnoreCase(reads.parameters().get("default_transaction_isolation"));
   }
 
-  /** Goes to the least busy of the standbys that are fresh, if there is one. */
+  /** Sends the read to the least busy of the fresh standbys, if there is one. */
   void look(Runnable wake, long now) {
     if (state != State.AWAITING_FRESHNESS) {
       return;
@@ -165,7 +171,7 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
     return next;
   }
 
-  /** It must not be waiting. */
+  /** Leaves the standby's lane. The read must not be waiting there. */
   void leave() {
     if (lane != null) {
       lane.enrol(this, null);
@@ -250,7 +256,7 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
     giveUp(StayReason.NO_STANDBY, System.nanoTime());
   }
 
-  /** A server has the read, and it waits no more. */
+  /** Records that a server has the read, which therefore waits no more. */
   void sent(long now) {
     state = State.NONE;
     preparing = null;

@@ -20,7 +20,10 @@ import org.jspecify.annotations.Nullable;
 final class Subscription {
   private static final int MAX_BYTES = 4 << 20;
 
-  /** What is copied for one write. The rest stays shared until the client has taken that. */
+  /**
+   * At most this much is copied for one write. The rest stays shared until the client has taken
+   * that part.
+   */
   private static final int WRITE_BYTES = 8 << 10;
 
   /** A place in the backlog, which may be half empty. */
@@ -54,7 +57,10 @@ final class Subscription {
     return connection.loop;
   }
 
-  /** Sets its channels, and goes on once all that was sent to the old ones is in the backlog. */
+  /**
+   * Sets the client's channels, and goes on once every notification of the old channels is in the
+   * backlog.
+   */
   void change(Set<String> wanted, Runnable then) {
     confirmed = then;
     channels = wanted;
@@ -120,7 +126,7 @@ final class Subscription {
     shares += run.share;
   }
 
-  /** After some have been heard. */
+  /** Lets the client deliver the notifications that have just been added to its backlog. */
   void wake() {
     if (!ended) {
       client.resume(System.nanoTime());

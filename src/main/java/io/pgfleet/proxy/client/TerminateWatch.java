@@ -7,10 +7,16 @@ import java.util.concurrent.TimeUnit;
 
 /** Tells a waiting client that has given up from one that sent its last work and left. */
 final class TerminateWatch {
-  /** A driver's two writes are this close, and a person's or a timeout's second thought is not. */
+  /**
+   * A Terminate that follows its work within this time belongs to it. One that comes later means
+   * that the client gave up.
+   */
   private static final long TOGETHER_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
 
-  /** For work so long that we stopped reading it, and so cannot tell when its end was sent. */
+  /**
+   * The same limit for work so long that the node stopped reading it, and so cannot tell when its
+   * end was sent.
+   */
   private static final long LONG_WORK_NANOS = TimeUnit.SECONDS.toNanos(1);
 
   private long workAt;
@@ -22,7 +28,7 @@ final class TerminateWatch {
     buffered = in.readableBytes();
   }
 
-  /** After a read: whether it has brought a Terminate that came well after the work before it. */
+  /** Whether the last read brought a Terminate that was sent well after the work before it. */
   boolean hasGivenUp(ByteBuf in, long now) {
     int before = buffered;
     buffered = in.readableBytes();
@@ -38,7 +44,10 @@ final class TerminateWatch {
         && isLastMessage(in);
   }
 
-  /** By its last bytes, which may also be those of another message. */
+  /**
+   * Whether the buffer's last bytes look like a Terminate. They may also be the end of another
+   * message.
+   */
   static boolean endsInTerminate(ByteBuf in) {
     return in.readableBytes() >= Frames.HEADER
         && in.getByte(in.writerIndex() - Frames.HEADER) == Frontend.TERMINATE

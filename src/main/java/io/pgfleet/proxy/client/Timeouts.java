@@ -9,7 +9,9 @@ import java.time.Duration;
 import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
-/** One user's timeouts, in nanoseconds. One that is off is too long ever to pass. */
+/**
+ * One user's timeouts, in nanoseconds. A timeout that is off has a value too large ever to pass.
+ */
 public record Timeouts(
     long login,
     long waiting,
@@ -18,7 +20,7 @@ public record Timeouts(
     long transaction,
     long idleInTransaction,
     long idle) {
-  /** Saves working them out for every client in a sweep. */
+  /** Keeps the last user's timeouts, so that a sweep need not work them out for every client. */
   public static final class Cache {
     private final Config config;
     private final Timeouts common;
@@ -33,9 +35,7 @@ public record Timeouts(
     }
   }
 
-  /**
-   * The one that has passed for a client that has waited so long for a server; null if none has.
-   */
+  /** Returns the timeout that a client has passed by waiting this long for a server, or null. */
   public @Nullable CloseReason inQueue(long waited) {
     if (waited > query) {
       return CloseReason.QUERY_TIMEOUT_IN_QUEUE;
@@ -43,7 +43,7 @@ public record Timeouts(
     return waited > waiting ? CloseReason.QUERY_WAIT_TIMEOUT : null;
   }
 
-  /** The one that has passed for a linked client; null if none has. */
+  /** Returns the timeout that a linked client has passed, or null. */
   public @Nullable CloseReason whileLinked(TransactionTiming timing, long now) {
     if (timing.query(now) > query) {
       return CloseReason.QUERY_TIMEOUT;
@@ -53,7 +53,7 @@ public record Timeouts(
     return timing.transaction(now) > transaction ? CloseReason.TRANSACTION_TIMEOUT : null;
   }
 
-  /** The one that has passed for a plain read that has run so long; null if none has. */
+  /** Returns the timeout that a plain read has passed by running this long, or null. */
   public @Nullable CloseReason whileReading(long ran) {
     if (ran > query) {
       return CloseReason.QUERY_TIMEOUT;

@@ -50,8 +50,8 @@ public final class CancelRequest implements BufferedSocket.Handler {
   }
 
   /**
-   * To a peer, which need not meet the servers' TLS settings. It then gets the request in the
-   * clear, as PgBouncer always sends it.
+   * Forwards a request to a peer. A peer that does not meet the servers' TLS settings gets it in
+   * the clear, as PgBouncer always sends it.
    */
   public static CompletableFuture<Boolean> forward(ServerLoop loop, Address address, byte[] key) {
     return new CancelRequest(loop, address, key, Kind.TO_PEER).start();

@@ -23,7 +23,10 @@ public final class CatalogCheck {
   public final CatalogWatch watch;
   private final ServerConnection server;
 
-  /** A standby's connections go by their primary's catalog, and a replication one runs no query. */
+  /**
+   * Whether this connection checks the catalog. A standby's connections use their primary's
+   * catalog, and a replication connection runs no query.
+   */
   private final boolean checks;
 
   CatalogCheck(ServerConnection server) {
@@ -41,12 +44,15 @@ public final class CatalogCheck {
                 .of(server.address(), server.request.settings().database().serverName());
   }
 
-  /** In session mode, only the defaults matter. */
+  /**
+   * Whether the pool needs the full catalog. In session mode, only the defaults of the database and
+   * the role matter.
+   */
   private boolean needsCatalog() {
     return server.lane().pool().settings().mode() != PoolMode.SESSION;
   }
 
-  /** After a login. The defaults are read now, or a later change could not be told from them. */
+  /** Reads the defaults just after a login, so that a later change to them can be recognised. */
   void atLogin(Runnable next) {
     if (checks) {
       PoolServers.of(server.lane().pool()).useCatalog(watch);
@@ -65,7 +71,10 @@ public final class CatalogCheck {
     return checks && ((wanted && !watch.isUnreadable(now)) || watch.claimBeforeUse(now));
   }
 
-  /** Says whether it has begun a check, after which {@code next} runs. */
+  /**
+   * Begins a check if one is due on this free connection, and returns whether it did. {@code next}
+   * runs after the check.
+   */
   boolean runWhileFree(long now, Runnable next) {
     boolean due = checks && watch.claimWhileFree(now) && server.dueCloseCause() == null;
     if (due) {

@@ -16,7 +16,7 @@ public final class CatalogWatches {
 
   private volatile Consumer<String> peers = database -> {};
 
-  /** Says how other nodes are told of DDL in a database. That must not wait for them. */
+  /** Sets how other nodes are told of DDL in a database. The callback must not wait for them. */
   public void tellPeersBy(Consumer<String> announcer) {
     peers = announcer;
   }

@@ -18,8 +18,8 @@ import org.jspecify.annotations.Nullable;
 /** The queries that a server connection runs for the pooler itself, one at a time. */
 public final class InternalQueryRunner {
   /**
-   * An internal query under way, and who takes it when it has ended; null if the connection ends
-   * first.
+   * An internal query that is running, and the callback for its end. The callback gets null if the
+   * connection ends first.
    */
   private record RunningQuery(
       InternalQuery internalQuery,
@@ -76,7 +76,8 @@ public final class InternalQueryRunner {
   }
 
   /**
-   * Keeps the connection until another's query has ended; {@code then} is not called if it closes.
+   * Keeps the connection until another connection's query has ended. {@code then} is not called if
+   * this one closes.
    */
   <T extends @Nullable Object> void await(CompletableFuture<T> other, Consumer<T> then) {
     server.beginQuery();
@@ -167,7 +168,10 @@ public final class InternalQueryRunner {
         });
   }
 
-  /** What it set is the default of every client, and is set again after another's RESET. */
+  /**
+   * Takes the settings that {@code connect_query} made as every client's defaults, which are set
+   * again after a RESET.
+   */
   private void adoptSettings(ConnectQuery query, Runnable next, Runnable lost) {
     SessionStateQuery stateQuery = server.protocol().querySessionStateAfter(query);
     run(

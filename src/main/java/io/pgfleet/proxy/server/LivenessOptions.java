@@ -22,15 +22,21 @@ public final class LivenessOptions {
   private static final String CHECK_INTERVAL = "client_connection_check_interval";
   private static final Map<String, String> ALL = all();
 
-  /** In the order in which they are given up when a refusal names none: the newest first. */
+  /**
+   * The groups of parameters, newest first. If a refusal names no parameter, they are given up in
+   * this order.
+   */
   private static final List<Set<String>> GROUPS =
       List.of(Set.of(CHECK_INTERVAL), Set.of(USER_TIMEOUT), HealthConnection.KEEPALIVES.keySet());
 
-  /** Unknown, invalid, fixed, not permitted; and what PgBouncer and RDS Proxy say. */
+  /**
+   * SQLSTATEs for a parameter that is unknown, invalid, fixed or not permitted, and those that
+   * PgBouncer and RDS Proxy give.
+   */
   private static final Set<String> BAD_PARAMETER =
       Set.of("42704", "22023", "55P02", "42501", ErrorOrNotice.PROTOCOL_VIOLATION, "0A000");
 
-  /** A server may be upgraded in place. */
+  /** How long a refusal is remembered. It must expire, since a server may be upgraded in place. */
   private static final long MEMORY_NANOS = TimeUnit.MINUTES.toNanos(10);
 
   private static final int MAX_SERVERS = 1000;
@@ -46,13 +52,16 @@ public final class LivenessOptions {
     return Map.copyOf(all);
   }
 
-  /** What to ask of a server. */
+  /** Returns the parameters to send to a server. */
   synchronized Map<String, String> of(Address address) {
     Accepted known = servers.get(address.toString());
     return known == null || System.nanoTime() - known.until >= 0 ? ALL : known.options;
   }
 
-  /** What to ask next; the same again if the refusal cannot be about these. */
+  /**
+   * Returns the parameters to try after a refusal. They are unchanged if the refusal cannot be
+   * about them.
+   */
   static Map<String, String> after(ErrorOrNotice refusal, Map<String, String> asked) {
     if (!BAD_PARAMETER.contains(refusal.code())) {
       return asked;
@@ -72,7 +81,9 @@ public final class LivenessOptions {
     return Map.copyOf(rest);
   }
 
-  /** A login has worked with these, after a refusal of more. */
+  /**
+   * Remembers the parameters with which a login worked, after the server had refused a larger set.
+   */
   synchronized void accepted(Address address, Map<String, String> options) {
     Accepted before =
         servers.put(address.toString(), new Accepted(options, System.nanoTime() + MEMORY_NANOS));
@@ -106,7 +117,7 @@ public final class LivenessOptions {
     return String.join("; ", losses);
   }
 
-  /** Has every server asked for everything again. */
+  /** Forgets all refusals, so that every server is sent every parameter again. */
   synchronized void expire() {
     long now = System.nanoTime();
     servers.replaceAll((address, known) -> new Accepted(known.options, now));

@@ -58,7 +58,10 @@ public record LoadedConfig(
     }
   }
 
-  /** What is served although it is surely a slip, each with its place and fix. */
+  /**
+   * Returns the likely mistakes that do not stop the configuration from being served, each with its
+   * place and its fix.
+   */
   public List<String> warnings() {
     return Stream.of(config.warnings(), access.warnings(), serverTls.warnings())
         .flatMap(List::stream)

@@ -27,7 +27,10 @@ public final class LoginParametersCache {
       return new LoginParameters(new LinkedHashMap<>(parameters.reported()), parameters.tracked());
     }
 
-    /** Clients that want to write go elsewhere when they hear this. */
+    /**
+     * Whether the parameters say that the server is read-only. A client that wants to write then
+     * tries another host.
+     */
     public boolean isReadOnly() {
       return isStandby() || "on".equals(reported.get(SettingsSql.READ_ONLY));
     }
@@ -43,7 +46,10 @@ public final class LoginParametersCache {
   private volatile @Nullable LoginParameters loginParameters;
   private volatile long confirmedAt;
 
-  /** Soft, since clients choose what is in it, and a server can say it all again. */
+  /**
+   * How the server spells each set of parameters. The references are soft, since clients choose the
+   * contents and a server can be asked again.
+   */
   private volatile SoftReference<Map<Parameters, Parameters>> spellings = new SoftReference<>(null);
 
   public @Nullable LoginParameters get() {
@@ -60,7 +66,7 @@ public final class LoginParametersCache {
     spellings.clear();
   }
 
-  /** Takes what a new connection was told. */
+  /** Records the parameters that a new connection was told at its login. */
   synchronized void loggedIn(LoginParameters latest) {
     if (!latest.equals(loginParameters)) {
       spellings.clear();

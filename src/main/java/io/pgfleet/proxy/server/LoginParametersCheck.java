@@ -16,13 +16,16 @@ import org.jspecify.annotations.Nullable;
 
 /** What one server connection adds to its pool's {@link LoginParametersCache}. */
 public final class LoginParametersCheck {
-  /** A client may have set it where we cannot see, so the server is asked what RESET would give. */
+  /**
+   * Asks what RESET would give for the read-only default, since a client may have changed the
+   * present value unseen.
+   */
   private static final String READ_ONLY_DEFAULT =
       "SET LOCAL %1$s TO DEFAULT; SHOW %1$s".formatted(SettingsSql.READ_ONLY);
 
   private final ServerConnection server;
 
-  /** What it last said to a session that had set nothing. */
+  /** The parameters that this connection last reported for a session that had set nothing. */
   private LoginParametersCache.LoginParameters baseline =
       new LoginParametersCache.LoginParameters(Map.of(), Parameters.NONE);
 
@@ -44,7 +47,7 @@ public final class LoginParametersCheck {
     }
   }
 
-  /** The pool's, which may be newer than this connection's own. */
+  /** Returns the pool's login parameters, which may be newer than this connection's own. */
   public LoginParametersCache.LoginParameters welcome() {
     return requireNonNullElse(server.request.owner() == null ? cache().get() : null, baseline);
   }
@@ -85,7 +88,10 @@ public final class LoginParametersCheck {
         });
   }
 
-  /** Of the rest that it reports, a change is more likely a client's doing than the server's. */
+  /**
+   * Takes the answer. Other reported parameters are left alone, since a client is more likely than
+   * the server to have changed them.
+   */
   private void conclude(@Nullable String readOnly) {
     ServerParameters parameters = server.protocol().parameters();
     Map<String, String> reported = new LinkedHashMap<>(baseline.reported());
@@ -101,7 +107,7 @@ public final class LoginParametersCheck {
     baseline = latest;
   }
 
-  /** At each release, since a client's query may have brought the news. */
+  /** Checks for a promotion at each release, since a client's query may have brought the news. */
   void notePromotion() {
     if (standby && !server.protocol().parameters().isHotStandby()) {
       standby = false;

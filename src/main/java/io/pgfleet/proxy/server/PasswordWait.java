@@ -27,7 +27,10 @@ final class PasswordWait {
     refusedAt.put(address, OptionalLong.empty());
   }
 
-  /** After a refusal: whether to go on waiting, instead of telling the clients. */
+  /**
+   * Whether to keep waiting for a new password after a refusal, instead of giving the clients the
+   * error.
+   */
   synchronized boolean goesOn(Address address, Config config, long now) {
     OptionalLong since =
         refusedAt.computeIfPresent(address, (same, first) -> OptionalLong.of(first.orElse(now)));

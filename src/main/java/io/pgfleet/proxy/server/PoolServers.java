@@ -34,7 +34,9 @@ public final class PoolServers implements ConnectionFactory {
   private final ServerContext proxy;
   private final Pool.Key key;
 
-  /** That of the server to which the pool last connected. Its standbys' pools share it. */
+  /**
+   * The catalog of the server to which the pool last connected. The pools of its standbys share it.
+   */
   private final AtomicReference<@Nullable CatalogWatch> catalog;
 
   private volatile long scrubsFailUntil = System.nanoTime();
@@ -76,7 +78,7 @@ public final class PoolServers implements ConnectionFactory {
     proxy.liveness().expire();
   }
 
-  /** Null until the pool has had a connection. */
+  /** Returns the pool's catalog, or null until the pool has had a connection. */
   public @Nullable CatalogWatch catalog() {
     return catalog.get();
   }

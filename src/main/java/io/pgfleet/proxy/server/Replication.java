@@ -9,10 +9,10 @@ public enum Replication {
   LOGICAL("database", "database"),
   PHYSICAL("true", "yes");
 
-  /** As a server is told. */
+  /** Returns the value as it is sent to a server. */
   public final String startupValue;
 
-  /** As PgBouncer's log has it. */
+  /** Returns the value as PgBouncer's log spells it. */
   public final String logged;
 
   Replication(String startupValue, String logged) {
@@ -29,7 +29,7 @@ public enum Replication {
     };
   }
 
-  /** As the console shows it. */
+  /** Returns the value as the console shows it. */
   @Override
   public String toString() {
     return name().toLowerCase(Locale.ROOT);

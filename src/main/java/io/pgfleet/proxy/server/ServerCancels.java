@@ -7,11 +7,14 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import org.jspecify.annotations.Nullable;
 
-/** The cancel requests for one server connection, which goes to no other client until they land. */
+/**
+ * Tracks the cancel requests for one server connection. No other client gets the connection until
+ * they have arrived.
+ */
 public final class ServerCancels {
   private final ServerConnection server;
 
-  /** Those that wait until the server has got to the client's own request. */
+  /** The cancel requests that wait until the server has reached the client's own request. */
   private @Nullable CompletableFuture<Void> postponed;
 
   private int sent;
@@ -43,7 +46,10 @@ public final class ServerCancels {
     server.cancelLanded();
   }
 
-  /** After each read from the server. */
+  /**
+   * Sends the postponed cancel requests if they are now due. It runs after each read from the
+   * server.
+   */
   public void sendPostponed() {
     CompletableFuture<Void> waiting = postponed;
     if (waiting != null && !server.protocol().isCatchingUpWithClient()) {

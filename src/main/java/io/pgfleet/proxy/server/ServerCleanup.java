@@ -8,9 +8,9 @@ import java.util.Set;
 
 /** What a server connection must run before another client can have it. */
 public final class ServerCleanup {
-  /** In the order in which they run. */
+  /** The cleanup tasks, in the order in which they run. */
   public enum Task {
-    /** A pinned client has left its state on it. */
+    /** A pinned client has left its state on the connection. */
     DISCARD_ALL,
     RESET_QUERY
   }
@@ -26,7 +26,10 @@ public final class ServerCleanup {
     due.add(step);
   }
 
-  /** Says whether it is clean. If not, starts the next step, after which it is released again. */
+  /**
+   * Returns whether the connection is clean. If it is not, this starts the next task, after which
+   * the connection is released again.
+   */
   boolean finish(long now) {
     ServerProtocol protocol = server.protocol();
     if (protocol.hadQueryInPipeline()) {

@@ -28,24 +28,24 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   private enum State {
     OPENING,
     FREE,
-    /** Between two loops, where neither may act on what happens to it. */
+    /** The connection is moving between two loops, and neither may act on its events. */
     MOVING,
     /** Running a query of ours. */
     QUERYING,
     RELAYING,
-    /** Wanted by nobody, and kept until a cancel request for it has landed. */
+    /** No client wants the connection, which is kept until a cancel request for it has arrived. */
     CANCELLING,
     CLOSING
   }
 
-  /** How much it has shown that it works. It only ever moves down this list. */
+  /** How far the connection has shown that it works. It only ever moves down this list. */
   enum Maturity {
-    /** The pool does not count on it yet. */
+    /** The pool does not count on the connection yet. */
     UNADMITTED,
     NEW,
-    /** It has been back in the pool, after logins or queries of ours. */
+    /** The connection has returned to the pool after a login or a query of the node's own. */
     PROVEN,
-    /** A client has had it. */
+    /** A client has used the connection. */
     USED
   }
 
@@ -100,7 +100,10 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     return maturity;
   }
 
-  /** A new connection that fails a query of ours would only be replaced by another that does. */
+  /**
+   * Whether the connection has worked before. If a new one fails an internal query, its replacement
+   * would only fail too.
+   */
   boolean isProven() {
     return maturity.compareTo(Maturity.PROVEN) >= 0;
   }
@@ -184,7 +187,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     }
   }
 
-  /** Null when the holder leaves it in the middle of a query of ours. */
+  /** Sets the connection's holder, which is null if the holder leaves during an internal query. */
   public void heldBy(@Nullable ServerHolder next) {
     assert loop().isCurrent();
     holder = next;
@@ -200,7 +203,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     socket().flush();
   }
 
-  /** From here on, what it says is for its holder. */
+  /** Starts passing the server's messages to the holder. */
   public void beginRelay() {
     assert loop().isCurrent();
     mature(Maturity.USED);
@@ -240,7 +243,10 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     }
   }
 
-  /** Says whether the server has sent a fatal error, which its client has then had too. */
+  /**
+   * Closes the connection if the server has sent a fatal error, and returns whether it did. The
+   * client has already been sent that error.
+   */
   public boolean closeIfLeaving() {
     ErrorOrNotice fatalError = protocol().fatalError();
     if (fatalError != null) {
@@ -263,12 +269,12 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     }
   }
 
-  /** Whether the pool would take it from a client that has had its turn. */
+  /** Whether the pool wants the connection back from a client that has had its turn. */
   public boolean isWanted() {
     return isWantedBack();
   }
 
-  /** After a login, which only borrowed it. */
+  /** Releases a connection that a client's login only borrowed. */
   public void releaseUnused(long now) {
     unused();
     release(now);
@@ -318,7 +324,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
         });
   }
 
-  /** Closes it before its holder has used it, who then gets another. */
+  /** Closes the connection before its holder has used it. The holder then gets another. */
   void replace(CloseCause why) {
     mature(Maturity.PROVEN);
     become(State.QUERYING);
@@ -350,7 +356,10 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     }
   }
 
-  /** The one way out. With {@code cancel}, a running query is stopped; otherwise it may finish. */
+  /**
+   * Closes the connection; every other way of ending it calls this method. With {@code cancel}, a
+   * running query is stopped, and otherwise it may finish.
+   */
   public void end(CloseCause why, boolean cancel) {
     assert loop().isCurrent();
     if (state == State.CLOSING) {

@@ -32,7 +32,7 @@ final class ServerConnector implements BufferedSocket.Handler {
   private @Nullable BufferedSocket socket;
   private State state = State.CONNECTING;
 
-  /** The one who is given the socket must take it over at once. Null settings mean no TLS. */
+  /** The callback that receives the socket must take it over at once. Null settings mean no TLS. */
   ServerConnector(
       ServerLoop loop,
       Address address,
@@ -116,7 +116,7 @@ final class ServerConnector implements BufferedSocket.Handler {
     broke(Failures.lossOfServer(cause));
   }
 
-  /** Gives up, for a reason of ours or of the caller's. */
+  /** Gives up the attempt, and reports the failure. */
   @Override
   public void broke(CloseCause why) {
     if (state != State.OVER) {

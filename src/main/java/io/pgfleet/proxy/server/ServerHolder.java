@@ -17,7 +17,10 @@ public interface ServerHolder {
     throw new IllegalStateException("this holder relays nothing");
   }
 
-  /** While it relays: the server can be written to again, or a cancel request has landed. */
+  /**
+   * Tells a relaying holder that the server can be written to again, or that a cancel request has
+   * arrived.
+   */
   default void resumeClient() {}
 
   /** How long its client's transaction has run. Another thread may be a moment behind. */

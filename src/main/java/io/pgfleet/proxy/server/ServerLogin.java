@@ -31,9 +31,9 @@ final class ServerLogin implements BufferedSocket.Handler {
 
   private enum State {
     AUTHENTICATING,
-    /** A worker is computing our answer. */
+    /** A worker is computing the node's SCRAM answer. */
     DERIVING,
-    /** The server has let us in, and is saying what it is. */
+    /** The server has accepted the login, and is sending its parameters. */
     ACCEPTED,
     OVER
   }
@@ -179,7 +179,7 @@ final class ServerLogin implements BufferedSocket.Handler {
     }
   }
 
-  /** The one place where the state changes. False once it is over. */
+  /** Changes the state, which no other method does. It returns false once the login has ended. */
   private boolean become(State next) {
     boolean going = state != State.OVER;
     state = going ? next : state;

@@ -34,29 +34,45 @@ public final class ServerPreparation {
   /** The ways of giving a server a client's parameters, in the order in which they are tried. */
   private enum Attempt {
     FIRST,
-    /** The last client may have had a setting that only its own role can undo. */
+    /**
+     * After a scrub, because the last client may have left a setting that only its own role can
+     * undo.
+     */
     AFTER_SCRUB,
-    /** This client may have one that only its own role can make. */
+    /**
+     * Under the client's role, because the client may have a setting that only that role can make.
+     */
     AS_ROLE
   }
 
-  /** Who it is for. One that no longer holds the connection is not called, and it is released. */
+  /**
+   * The holder for whom the connection is prepared. If it lets go meanwhile, it is not called and
+   * the connection is released.
+   */
   public interface Borrower extends ServerHolder {
-    /** Where to correct what the client was told; null if it has been told nothing. */
+    /**
+     * Returns where to send corrections of the parameters that the client was told, or null if it
+     * has been told none.
+     */
     @Nullable MessageSink corrections();
 
-    /** {@code asked} is how its parameters were spelled before the server had them. */
+    /**
+     * The connection is ready. {@code asked} holds the client's parameters as they were spelled
+     * before the server had them.
+     */
     void prepared(Parameters asked, long now);
 
     /** The server refuses the client's parameters, and is going back to the pool. */
     void rejected(CloseCause why);
 
-    /** Whether its request would be a plain read if the catalog were up to date. */
+    /** Whether the borrower's request would be a plain read if the catalog were up to date. */
     default boolean needsCatalog() {
       return false;
     }
 
-    /** Its request, if a scrub may go in one write with that; otherwise null. */
+    /**
+     * Returns the borrower's request if a scrub may go in one write with it, and otherwise null.
+     */
     default @Nullable ByteBuf request() {
       return null;
     }
@@ -76,7 +92,10 @@ public final class ServerPreparation {
     }
   }
 
-  /** For a login, which is about to be told the connection's defaults. */
+  /**
+   * Checks that the connection's defaults are current, before a client that is logging in is told
+   * them.
+   */
   public void checkDefaults(Borrower borrower, long now, Runnable next) {
     if (server.catalog.isDueBeforeUse(false, now)) {
       checkCatalog(borrower, next);
@@ -95,7 +114,10 @@ public final class ServerPreparation {
         });
   }
 
-  /** If not, the connection closes and its borrower gets another. */
+  /**
+   * Whether the connection has the current defaults. If it does not, it is closed and its borrower
+   * gets another.
+   */
   private boolean hasPresentDefaults() {
     boolean old = server.request.owner() == null && server.catalog.hasOldDefaults();
     if (old) {
@@ -137,7 +159,9 @@ public final class ServerPreparation {
         || (request != null && protocol.differsOnlyInName(session));
   }
 
-  /** For a connection that has just answered. */
+  /**
+   * Applies the client's parameters to a connection that has just answered, and so needs no test.
+   */
   public void align(Borrower borrower, ClientSession session, long now) {
     if (!server.isHeldBy(borrower) || isReadyFor(session, borrower.request())) {
       finish(borrower, session.parameters(), now);
@@ -201,7 +225,10 @@ public final class ServerPreparation {
     finish(borrower, asked, System.nanoTime());
   }
 
-  /** Its statement_timeout can stop the query, and temp_buffers is fixed once it has been used. */
+  /**
+   * Whether the last client may have caused the error. Its statement_timeout can stop the query,
+   * and its use of temp_buffers fixes that setting.
+   */
   private boolean mayBeAnothersFault(ErrorOrNotice error, Parameters asked) {
     String present = server.protocol().parameters().tracked().get("temp_buffers");
     return error.code().equals(QUERY_CANCELED)

@@ -33,7 +33,7 @@ public record SocketView(
     String application,
     int statements,
     int buffered) {
-  /** Why a pause or a push gave up. */
+  /** Describes the connections that made a pause or a push give up. */
   public static String blocking(List<SocketView> clients) {
     return "switch_timeout passed, waiting for "
         + (clients.isEmpty()

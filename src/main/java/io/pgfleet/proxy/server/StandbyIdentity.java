@@ -27,7 +27,10 @@ public final class StandbyIdentity {
     return serverStart;
   }
 
-  /** For a connection that has just logged in. One to a primary is not asked. */
+  /**
+   * Asks a standby's new connection when its server started. A connection to a primary is not
+   * asked.
+   */
   void ask(Runnable next) {
     if (!server.lane().pool().isOfStandby()) {
       next.run();

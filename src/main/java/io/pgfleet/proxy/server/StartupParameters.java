@@ -39,11 +39,12 @@ public record StartupParameters(
     boolean longKey) {
   private static final int MAX_NAME_BYTES = 127;
 
-  /** What PostgreSQL keeps of a longer name. */
+  /** PostgreSQL keeps this many bytes of a name. */
   private static final int SIGNIFICANT_NAME_BYTES = 63;
 
   /**
-   * The keys that are no settings. In any other spelling, PostgreSQL takes them for unknown ones.
+   * The startup keys that are not settings. In any other spelling, PostgreSQL takes them for
+   * unknown settings.
    */
   private static final Pattern RESERVED =
       Pattern.compile("(?s)user|database|replication|options|_pq_\\..*");
@@ -103,7 +104,7 @@ public record StartupParameters(
     return replication != Replication.NONE;
   }
 
-  /** About what it takes of the heap. */
+  /** Returns about how much heap the parameters take. */
   public long bytes() {
     return options.length()
         + Stream.of(parameters.keySet(), parameters.values(), extensions)
