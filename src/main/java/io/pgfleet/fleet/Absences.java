@@ -46,7 +46,7 @@ record Absences(List<Silent> silent, List<Gone> gone) {
                 .toList()));
   }
 
-  /** Throws a runtime exception for what it cannot read. */
+  /** Reads absences from JSON, and throws a runtime exception if it cannot. */
   static Absences of(JsonObject json) {
     return new Absences(
         JsonViews.objects(json.getJsonArray("silent")).stream()

@@ -4,7 +4,10 @@ import io.vertx.core.json.JsonObject;
 import java.util.Map;
 import java.util.TreeMap;
 
-/** One attempt to move the fleet to a history; the voters are tags by name. */
+/**
+ * One attempt to move the fleet to a new history. The voters are given as each node's name and its
+ * process's tag.
+ */
 record Ballot(History history, int coordinator, Map<String, Long> voters, boolean force) {
   String id() {
     return history.hash();

@@ -28,7 +28,9 @@ final class BusRoutes extends HazelcastClusterManager {
     id = member.getCluster().getLocalMember().getAttribute(ID);
   }
 
-  /** It needs none of the listeners and threads with which Vert.x follows the maps. */
+  /**
+   * Joins without the listeners and threads that Vert.x would use to follow its subscription maps.
+   */
   @Override
   public void join(Completable<Void> promise) {
     promise.succeed();
@@ -49,7 +51,9 @@ final class BusRoutes extends HazelcastClusterManager {
     return id;
   }
 
-  /** Says which node has the consumer of a bus address. It comes before each request. */
+  /**
+   * Records which node has the consumer of a bus address. It must be called before each request.
+   */
   void route(String busAddress, String node) {
     if (routes.size() >= MAX_ROUTES) {
       routes.clear();

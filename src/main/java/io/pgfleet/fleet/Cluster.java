@@ -62,7 +62,7 @@ final class Cluster {
 
   private final HazelcastInstance member;
 
-  /** Unlike the member, it still answers when that has ended. */
+  /** Hazelcast's view of the membership, which still answers after the member has ended. */
   private final com.hazelcast.cluster.Cluster membership;
 
   private final BusRoutes routes;
@@ -140,7 +140,9 @@ final class Cluster {
         .setEventBusOptions(bus);
   }
 
-  /** Blocks until every member will send this one its announcements. */
+  /**
+   * Subscribes to the other members' announcements, and blocks until every member will send them.
+   */
   void listen(Inbox inbox) {
     for (String address : List.of(busAddress(tag), busAddress(routes.getNodeId()))) {
       vertx
@@ -173,7 +175,8 @@ final class Cluster {
   }
 
   /**
-   * Posts without waiting. Of the announcements that pile up meanwhile, only the last is written.
+   * Posts an announcement without waiting. If several pile up during a write, only the last is
+   * written.
    */
   void post(String announcement) {
     if (unposted.getAndSet(announcement) != null) {
@@ -193,7 +196,7 @@ final class Cluster {
     }
   }
 
-  /** Gives every announcement in the map, as it stands once ours is there. */
+  /** Posts this node's announcement, and then returns every announcement in the map. */
   CompletableFuture<List<String>> postThenRead(String announcement) {
     return CompletableFuture.completedFuture(announcement)
         .thenAcceptAsync(this::write, poster)
@@ -217,7 +220,10 @@ final class Cluster {
     notices.set(key, announcement);
   }
 
-  /** Asks the process with a tag at a {@code cluster_listen}, or with 0 whichever is there. */
+  /**
+   * Sends a request to the process with this tag at a {@code cluster_listen} address. A tag of 0
+   * means any process there.
+   */
   CompletionStage<String> request(String node, int process, String text, Duration timeout) {
     String address = process == 0 ? busAddress(node) : busAddress(process);
     routes.route(address, node);
@@ -238,7 +244,10 @@ final class Cluster {
     return member.getLifecycleService().isRunning();
   }
 
-  /** False while a merge has frozen the cluster, which a failed one leaves it for good. */
+  /**
+   * Whether the cluster accepts new members. A merge freezes the cluster, and a failed merge leaves
+   * it frozen for good.
+   */
   boolean admitsMembers() {
     return membership.getClusterState() == ClusterState.ACTIVE;
   }

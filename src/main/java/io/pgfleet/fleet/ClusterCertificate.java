@@ -41,7 +41,10 @@ record ClusterCertificate(JksOptions store, SSLContext context) {
 
   static final String PROTOCOL = "TLSv1.3";
 
-  /** A stranger sees the certificate, so each guess at the secret is made to cost. */
+  /**
+   * The cost of deriving the key. Anyone who connects sees the certificate, so each guess at the
+   * secret must be expensive.
+   */
   private static final int ITERATIONS = 50_000;
 
   static ClusterCertificate derive(String secret, String cluster) {

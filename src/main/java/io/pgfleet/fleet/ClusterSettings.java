@@ -41,7 +41,10 @@ public final class ClusterSettings {
         });
   }
 
-  /** As {@link #inspect}, and it generates the secret of a fleet on loopback that has none. */
+  /**
+   * Does what {@link #inspect} does, and also generates the secret of a fleet on loopback that has
+   * none.
+   */
   public static ClusterSettings prepare(Config config, Resolver resolver, StateDir state) {
     return new ClusterSettings(config, resolver, state, LoopbackSecret::readOrCreate);
   }
@@ -116,7 +119,7 @@ public final class ClusterSettings {
     }
   }
 
-  /** Deriving it takes a while. */
+  /** Derives the cluster's certificate from the secret, which is slow. */
   ClusterCertificate identity() {
     return ClusterCertificate.derive(secret, cluster);
   }

@@ -14,10 +14,11 @@ import java.util.TreeSet;
 import java.util.stream.Collectors;
 
 /**
- * Takes one push through its steps: every node validates, every node holds, and then it decides.
+ * Takes one push through its steps: every node validates, every node holds, and then the
+ * coordinator decides.
  */
 final class Coordinator {
-  /** Validating reads files, and writes one. */
+  /** The time allowed for validation, which reads files and writes one. */
   private static final Duration VALIDATION = Duration.ofSeconds(5);
 
   private final Peers peers;
@@ -57,7 +58,10 @@ final class Coordinator {
             });
   }
 
-  /** The first node is asked alone, so that of two pushes at once exactly one gets past it. */
+  /**
+   * Runs the push. The first node is asked alone, so that exactly one of two simultaneous pushes
+   * gets past it.
+   */
   Future<Rollouts.Outcome> run() {
     List<Member> asked = List.copyOf(voters);
     return everyoneIsHere()
@@ -106,7 +110,9 @@ final class Coordinator {
         .onSuccess(answers -> warnings.addAll(answers.lines("warnings")));
   }
 
-  /** Fails unless all say yes. FORCE goes on without those that say nothing. */
+  /**
+   * Asks the nodes, and fails unless all agree. With FORCE, nodes that do not answer are left out.
+   */
   private Future<FleetReplies> ask(
       List<Member> members, String topic, JsonObject body, Duration timeout) {
     Set<Member> silent = new HashSet<>();
@@ -144,7 +150,10 @@ final class Coordinator {
         .compose(told -> Future.failedFuture("nothing was changed: " + cause));
   }
 
-  /** From here on it never says abort, since a commit that it thinks lost may have arrived. */
+  /**
+   * Commits the push. From here on the coordinator never sends an abort, since a commit that seems
+   * lost may have arrived.
+   */
   private Future<Rollouts.Outcome> decide() {
     List<Member> others = voters.stream().filter(member -> member.tag() != peers.tag()).toList();
     return FleetReplies.of(

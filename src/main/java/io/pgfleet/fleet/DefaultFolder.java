@@ -69,7 +69,10 @@ final class DefaultFolder {
   /** The holder locks this byte first, and so shows other processes its client address. */
   private final long addressByte;
 
-  /** It stays open for the life of the process, since closing it ends the lock. */
+  /**
+   * The lock file, which stays open for the life of the process, since closing it would release the
+   * lock.
+   */
   private @Nullable FileChannel lock;
 
   private long generationsAtStart;
@@ -90,7 +93,9 @@ final class DefaultFolder {
     addressByte = WRITER_BYTE + 1 + (Digests.of(Stream.of(address)) >>> 34);
   }
 
-  /** Empty if this user has no state folder. It creates nothing. */
+  /**
+   * Returns the default folder, or nothing if this user has no state folder. It creates nothing.
+   */
   static Optional<DefaultFolder> of(Config config, List<Assignment> overrides) {
     return StateHome.ofSystemd()
         .or(StateHome::ofUser)

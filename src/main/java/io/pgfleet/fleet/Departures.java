@@ -7,11 +7,9 @@ import java.util.concurrent.TimeUnit;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
-/**
- * The processes that have said goodbye, been replaced or been evicted, of which the last are kept.
- */
+/** Remembers the most recent processes that have left the fleet, been replaced or been evicted. */
 final class Departures {
-  /** Longer than a process lives after its goodbye. */
+  /** A process ends within this time after it has said that it is leaving. */
   private static final long LEAVING_NANOS = TimeUnit.SECONDS.toNanos(5);
 
   private static final int MAX_KEPT = 1000;
@@ -20,7 +18,10 @@ final class Departures {
   /** The announcement is null if this node only knows of the departure from another. */
   private record Departure(Absences.Gone gone, @Nullable NodeAnnouncement last, long at) {}
 
-  /** By tag, oldest first. A configured address at which no node was heard has a negative one. */
+  /**
+   * The departures by tag, oldest first. A configured address at which no node was heard has a
+   * negative tag.
+   */
   private final Map<Integer, Departure> departures = new LinkedHashMap<>();
 
   void add(NodeAnnouncement last, long now) {
@@ -42,7 +43,7 @@ final class Departures {
     }
   }
 
-  /** For a process that has been heard since. */
+  /** Forgets the departure of a process that has been heard from since. */
   void undo(int tag) {
     departures.remove(tag);
   }
@@ -69,7 +70,7 @@ final class Departures {
     return departures.values().stream().anyMatch(each -> each.gone.address().equals(address));
   }
 
-  /** The latest of those whose address passes a test. */
+  /** Returns the latest departure whose address passes a test. */
   List<Absences.Gone> latest(Predicate<String> address) {
     List<Absences.Gone> all =
         departures.values().stream()

@@ -38,7 +38,7 @@ public final class Fleet implements ClaimExchange, Peers {
   private static final String FORGET = "forget";
   private static final String GOODBYE = "goodbye";
 
-  /** What a node with cluster settings runs. */
+  /** The parts that run only on a node with cluster settings. */
   private record Clustering(
       ClusterSettings joining,
       MemberSupervisor supervisor,
@@ -81,7 +81,8 @@ public final class Fleet implements ClaimExchange, Peers {
   }
 
   /**
-   * Names the fences by which a silent node is found alive or down. It comes before {@link #join}.
+   * Sets the fences that tell whether a silent node is alive. It must be called before {@link
+   * #join}.
    */
   public void judgeBy(FenceLiveness attendance) {
     fences = attendance;
@@ -127,7 +128,10 @@ public final class Fleet implements ClaimExchange, Peers {
     }
   }
 
-  /** Says goodbye, so that the others neither wait for this node nor miss it. */
+  /**
+   * Tells the other nodes that this one is leaving, so that they neither wait for it nor report it
+   * as lost.
+   */
   public Future<Void> leave() {
     Cluster last = cluster;
     if (left || clustering == null) {
@@ -183,7 +187,10 @@ public final class Fleet implements ClaimExchange, Peers {
     requests.answer(topic, handler);
   }
 
-  /** Whether it is between two members, and so cannot reach the nodes that it has just heard. */
+  /**
+   * Whether this node is replacing its Hazelcast member, and so cannot reach the nodes that it has
+   * just heard.
+   */
   public boolean isRejoining() {
     return clustering != null
         && !left
@@ -191,7 +198,7 @@ public final class Fleet implements ClaimExchange, Peers {
         && !roster.heard().isEmpty();
   }
 
-  /** Has every node that is heard stop counting the silent one of this name. It never fails. */
+  /** Makes every reachable node forget the silent node of this name. The result never fails. */
   public Future<?> forgetEverywhere(String node) {
     return requests.askAll(FORGET, JsonObject.of("name", node), REPLY_TIMEOUT);
   }

@@ -17,10 +17,10 @@ import java.util.function.Function;
  * @param failed for each node that gave none, why
  */
 public record FleetReplies(Map<Member, JsonObject> given, Map<Member, String> failed) {
-  /** The reason for a node that did not reply at all. */
+  /** The reason that is given for a node that did not reply at all. */
   public static final String SILENT = "it did not answer";
 
-  /** Asks them all at once. One that is not heard counts as silent without being waited for. */
+  /** Asks all the nodes at once. A node that is already silent is not waited for. */
   static Future<FleetReplies> of(List<Member> members, Function<Member, Future<JsonObject>> ask) {
     List<Future<JsonObject>> asked =
         members.stream()
@@ -45,7 +45,7 @@ public record FleetReplies(Map<Member, JsonObject> given, Map<Member, String> fa
             });
   }
 
-  /** One line for each node without an answer. */
+  /** Returns one line for each node that gave no answer. */
   public List<String> complaints() {
     return failed.entrySet().stream()
         .map(entry -> named(entry.getKey(), entry.getValue()))

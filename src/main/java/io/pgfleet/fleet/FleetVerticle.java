@@ -12,7 +12,10 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Owns this node's membership and its rollouts: it joins, keeps up, and says goodbye. */
+/**
+ * Owns this node's membership and rollouts. It joins the fleet, follows its configuration, and
+ * leaves it.
+ */
 public final class FleetVerticle extends VerticleBase {
   private static final Logger LOG = LoggerFactory.getLogger(FleetVerticle.class);
   private static final long ROLLOUT_MILLIS = 300;
@@ -45,12 +48,14 @@ public final class FleetVerticle extends VerticleBase {
     return fleet().leave();
   }
 
-  /** For the control loop, once the verticle has started. */
+  /** Returns the fleet. Only the control loop may call this, after the verticle has started. */
   public Fleet fleet() {
     return requireNonNull(fleet);
   }
 
-  /** Names what generations are rolled out to. It comes before {@link #join}. */
+  /**
+   * Sets the target to which generations are rolled out. It must be called before {@link #join}.
+   */
   public void rollOutTo(RolloutTarget target) {
     rollouts = new Rollouts(fleet(), target);
   }
@@ -86,8 +91,8 @@ public final class FleetVerticle extends VerticleBase {
   }
 
   /**
-   * Completes when every member that was named is heard or refuses, or some time after one is
-   * heard.
+   * Completes when every configured member has been heard or has refused a connection, or a short
+   * time after the first is heard.
    */
   private Future<Void> peersHeard() {
     long deadline = System.nanoTime() + HEARING_NANOS;
@@ -96,7 +101,10 @@ public final class FleetVerticle extends VerticleBase {
             !fleet().awaitsPeers() || (System.nanoTime() - deadline > 0 && fleet().missing() == 0));
   }
 
-  /** What follows it runs here, and so its timers and sockets end with this deployment. */
+  /**
+   * Moves a future's callbacks to this verticle's context, so that their timers and sockets end
+   * with this deployment.
+   */
   private Future<Void> onOwnContext() {
     CompletableFuture<Void> now = new CompletableFuture<>();
     context.runOnContext(now::complete);

@@ -47,7 +47,10 @@ public record Generation(
       return new Content(whole, assignments, files);
     }
 
-    /** The same for two that say the same, in whichever file, order of keys and layout. */
+    /**
+     * Returns a digest that is equal for equal settings, whatever their file, order of keys and
+     * layout.
+     */
     public long settingsDigest() {
       Map<String, String> last = new TreeMap<>();
       assignments.forEach(line -> last.put(Entry.keyOf(line), line.value()));
@@ -55,7 +58,7 @@ public record Generation(
           last.entrySet().stream().map(line -> line.getKey() + "\0" + line.getValue()));
     }
 
-    /** A file's settings, less those of one node. */
+    /** Returns a file's settings, without those that belong to a single node. */
     public static Content ofFile(List<Assignment> file) {
       return new Content(true, file.stream().filter(Assignment::isShared).toList());
     }

@@ -38,12 +38,15 @@ final class HazelcastMember extends DefaultNodeContext {
     this.beforeJoin = beforeJoin;
   }
 
-  /** Blocks until it has joined the others, or has found none. */
+  /** Starts the member, and blocks until it has joined the others or has found none. */
   HazelcastInstance start(Config config) {
     return HazelcastInstanceFactory.newHazelcastInstance(config, config.getInstanceName(), this);
   }
 
-  /** Closes its sockets and fails its operations. The public way would wait for a merge to end. */
+  /**
+   * Closes the member's sockets and fails its operations. Hazelcast's public shutdown would wait
+   * for a merge to end.
+   */
   void abort() {
     Node running = node;
     if (running != null) {

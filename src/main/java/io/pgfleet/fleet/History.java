@@ -31,7 +31,7 @@ public final class History {
     return hashes.isEmpty() ? "" : hashes.get(hashes.size() - 1);
   }
 
-  /** If so, it is stored in format 2. */
+  /** Whether a generation carries users, in which case the history is stored in format 2. */
   boolean carriesUsers() {
     return generations.stream().anyMatch(each -> !each.content().users().isEmpty());
   }
@@ -48,7 +48,7 @@ public final class History {
             .toList());
   }
 
-  /** Whether it goes on from a generation, or has moved on too far to tell. */
+  /** Whether this history continues from a generation, or has moved on too far to tell. */
   boolean follows(long number, String hash) {
     return head().number() > number
         && (number == 0
@@ -64,7 +64,7 @@ public final class History {
             .toList());
   }
 
-  /** Throws if a generation is not what its hash says. */
+  /** Reads a history, and throws if a generation does not match its hash. */
   static History of(JsonArray json) {
     List<JsonObject> stored = JsonViews.objects(json);
     History history = new History(stored.stream().map(Generation::of).toList());

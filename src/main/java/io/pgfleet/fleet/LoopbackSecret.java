@@ -51,7 +51,7 @@ final class LoopbackSecret {
         .toList();
   }
 
-  /** Refuses the file that a node would try first, if a node would. It creates nothing. */
+  /** Throws if a node would refuse the secret file that it tries first. It creates nothing. */
   static void check() {
     Path file = places().get(0);
     if (Files.exists(file, NOFOLLOW_LINKS)) {

@@ -10,12 +10,14 @@ import java.util.List;
  * @param facts what it last shared, by topic
  */
 public record Member(int tag, String name, Presence presence, JsonObject facts) {
-  /** What is known of its being there. */
+  /** What is known about whether a node is running. */
   public enum Presence {
     HEARD,
-    /** It is silent, and may still be serving. */
+    /** The node is silent, and may still be serving. */
     LOST,
-    /** It is silent, and the servers that it was fenced on have no connection of it left. */
+    /**
+     * The node is silent, and the servers that it was fenced on have none of its connections left.
+     */
     DEAD
   }
 
@@ -23,19 +25,19 @@ public record Member(int tag, String name, Presence presence, JsonObject facts) 
     return presence == Presence.HEARD;
   }
 
-  /** As it is to a node that can ask no other. */
+  /** Returns this member as it appears to a node that cannot reach any other. */
   Member unreachable() {
     return isHeard() ? new Member(tag, name, Presence.LOST, facts) : this;
   }
 
-  /** Why it gives no answer, if it is not heard. */
+  /** Returns why a silent node gives no answer. */
   String silence() {
     return presence == Presence.DEAD
         ? "it is down; start it, or FLEET EVICT it"
         : FleetReplies.SILENT;
   }
 
-  /** A node that only a fence shows goes by its tag. */
+  /** Returns a node's name, or its tag if only a fence shows the node. */
   public static String nameOf(List<Member> members, int tag) {
     return members.stream()
         .filter(member -> member.tag == tag)

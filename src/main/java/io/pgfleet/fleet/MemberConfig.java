@@ -54,7 +54,10 @@ final class MemberConfig {
 
   private MemberConfig() {}
 
-  /** Each member that a process starts has another number, since Hazelcast forgets a name late. */
+  /**
+   * Builds the settings for one member. Each member that a process starts has a new number, since
+   * Hazelcast is slow to free a name.
+   */
   static Config of(int number, ClusterSettings joining, Discovery discovery) {
     Config config = new Config("pgfleet-" + number).setClusterName(joining.cluster);
     PROPERTIES

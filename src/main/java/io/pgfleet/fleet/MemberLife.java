@@ -42,7 +42,10 @@ final class MemberLife {
     joined = CompletableFuture.supplyAsync(() -> member.start(config), steps);
   }
 
-  /** Blocks until it has joined the others or has found none, and hears their announcements. */
+  /**
+   * Starts the member, and blocks until it has joined the others or found none, and receives their
+   * announcements.
+   */
   Cluster join(InetSocketAddress listen, int tag, Cluster.Inbox inbox)
       throws InterruptedException, ExecutionException, TimeoutException {
     CompletableFuture.anyOf(joinBegun, joined).get();
@@ -58,7 +61,7 @@ final class MemberLife {
     return started;
   }
 
-  /** Frees its ports for the next member. */
+  /** Ends the member, and frees its ports for the next one. */
   void end() throws InterruptedException, TimeoutException {
     try {
       await(steps.submit(member::abort), "it takes too long");

@@ -41,7 +41,10 @@ final class MemberProbe {
     threads.allowCoreThreadTimeOut(true);
   }
 
-  /** Blocks while it asks them all at once. */
+  /**
+   * Returns the addresses at which a member answers. It asks them all at once, and blocks
+   * meanwhile.
+   */
   List<InetSocketAddress> answering(Collection<InetSocketAddress> addresses) {
     List<CompletableFuture<Optional<InetSocketAddress>>> asked =
         addresses.stream()

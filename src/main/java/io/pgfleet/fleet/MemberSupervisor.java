@@ -14,7 +14,10 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Keeps one member running, on a thread of its own: whatever ends it, the next is started. */
+/**
+ * Keeps one Hazelcast member running, on a thread of its own. Whatever ends a member, it starts
+ * another.
+ */
 final class MemberSupervisor {
   private static final Logger LOG = LoggerFactory.getLogger(MemberSupervisor.class);
   private static final long POLL_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
@@ -29,12 +32,15 @@ final class MemberSupervisor {
   private volatile boolean replaceDue;
   private volatile boolean stopped;
 
-  /** The only member that the next join asks, so that it cannot end on the side that it left. */
+  /**
+   * The only member that the next join asks, so that the node cannot end up on the side of a split
+   * that it left.
+   */
   private volatile @Nullable String target;
 
   private String lastFailure = "";
 
-  /** The consumer is told of each cluster that starts, and with null that it has ended. */
+  /** The consumer receives each cluster that starts, and null when that cluster ends. */
   MemberSupervisor(
       ClusterSettings joining, int tag, Cluster.Inbox inbox, Consumer<@Nullable Cluster> changed) {
     this.joining = joining;
@@ -57,7 +63,10 @@ final class MemberSupervisor {
     known = addresses;
   }
 
-  /** Ends the member. The next joins the one at an address, or with null any that answers. */
+  /**
+   * Ends the present member. The next one joins the member at the address, or any that answers if
+   * the address is null.
+   */
   void replace(@Nullable String address) {
     target = address;
     replaceDue = true;
@@ -109,7 +118,10 @@ final class MemberSupervisor {
     changed.accept(null);
   }
 
-  /** Those that answer and are not yet members. Hazelcast asks at each join and merge. */
+  /**
+   * Returns the addresses that answer and are not yet members. Hazelcast asks at each join and
+   * merge.
+   */
   private List<InetSocketAddress> candidates(MemberProbe probe) {
     String chosen = target;
     Cluster cluster = running;

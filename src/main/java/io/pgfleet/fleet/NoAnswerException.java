@@ -1,6 +1,9 @@
 package io.pgfleet.fleet;
 
-/** A node did not reply at all, which FORCE may pass over, unlike a refusal. */
+/**
+ * Says that a node did not reply at all. FORCE may go on without such a node, but not after a
+ * refusal.
+ */
 final class NoAnswerException extends RuntimeException {
   private static final long serialVersionUID = 1;
 

@@ -34,7 +34,10 @@ record NodeAnnouncement(
     return new NodeAnnouncement(tag, 0, name, address, List.of(), new JsonObject(), false);
   }
 
-  /** Only who it was, and the fences and backends by which its death can be told. */
+  /**
+   * Returns a copy with only the node's identity, and the fences and backends by which its death
+   * can be recognised.
+   */
   NodeAnnouncement trace() {
     return new NodeAnnouncement(
         tag, serial, name, address, fenced(Claim::pids), new JsonObject(), false);
@@ -91,7 +94,7 @@ record NodeAnnouncement(
         .encode();
   }
 
-  /** Null for one that cannot be read. */
+  /** Reads an announcement, and returns null if it is malformed. */
   static @Nullable NodeAnnouncement decode(String text) {
     try {
       JsonObject json = new JsonObject(text);

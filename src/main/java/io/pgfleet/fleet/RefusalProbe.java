@@ -31,7 +31,10 @@ final class RefusalProbe {
           new DefaultThreadFactory("fleet-probe", true),
           new ThreadPoolExecutor.DiscardPolicy());
 
-  /** Runs the action, on a thread of its own, only after a refusal. */
+  /**
+   * Tries to connect on another thread, and runs the action there only if the connection is
+   * refused.
+   */
   void ifRefused(HostPort place, Runnable action) {
     threads.execute(
         () -> {

@@ -33,7 +33,9 @@ public final class Requests {
     answer("ping", body -> Future.succeededFuture(body));
   }
 
-  /** A failure's message goes to the one who asked. */
+  /**
+   * Sets the handler of a kind of request. If it fails, its message goes to the node that asked.
+   */
   public void answer(String topic, Function<JsonObject, Future<JsonObject>> handler) {
     handlers.put(topic, handler);
   }
@@ -50,7 +52,9 @@ public final class Requests {
         : send(fleet.addressOf(tag), tag, topic, body, timeout);
   }
 
-  /** Asks whichever process has a {@code cluster_listen}, also one that is no member. */
+  /**
+   * Asks whichever process listens on a {@code cluster_listen} address, even if it is not a member.
+   */
   Future<JsonObject> askAt(String address, String topic, JsonObject body, Duration timeout) {
     return send(address, 0, topic, body, timeout);
   }
@@ -91,7 +95,7 @@ public final class Requests {
     return FleetReplies.of(members, member -> ask(member.tag(), topic, body, timeout));
   }
 
-  /** The reply to another node's request. */
+  /** Answers another node's request. */
   Future<String> receive(String text) {
     return Future.succeededFuture(text)
         .map(JsonObject::new)

@@ -7,18 +7,18 @@ import java.util.Set;
 
 /** What a rollout asks of the node that it runs in. */
 public interface RolloutTarget {
-  /** A history that this node has found valid, and could take on. */
+  /** A history that this node has validated, and is ready to commit. */
   interface Change {
-    /** What will not take effect here, or not last. */
+    /** Returns what will not take effect on this node, or will not last. */
     List<String> warnings();
 
     /**
-     * Holds new transactions where the endpoint changes. Completes when the others have ended, or
-     * fails and names them.
+     * Holds new transactions of the databases that move. It completes when their running
+     * transactions have ended, or fails and names them.
      */
     Future<?> hold(boolean force);
 
-    /** Stores the history, then serves by it. */
+    /** Stores the history, and then applies its last generation. */
     Future<?> commit();
 
     /** Ends the hold, and forgets the change. */
@@ -46,6 +46,6 @@ public interface RolloutTarget {
   /** How long a hold may take. */
   Duration switchTimeout();
 
-  /** The tags of nodes that a fence shows. */
+  /** Returns the tags of the nodes that a fence shows. */
   Set<Integer> fenced();
 }

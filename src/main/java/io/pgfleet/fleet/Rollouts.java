@@ -25,7 +25,10 @@ public final class Rollouts {
 
   private static final String HISTORY = "rollout.history";
 
-  /** Far above a file with ten thousand databases; every node stores twenty of them. */
+  /**
+   * The maximum size of a generation, far above a file with ten thousand databases. Every node
+   * stores twenty generations.
+   */
   private static final int MAX_BYTES = 2 << 20;
 
   /** How a push is made. */
@@ -44,7 +47,7 @@ public final class Rollouts {
   private final Voter voter;
   private final Set<String> running = new HashSet<>();
 
-  /** The fleet's generations that this node could not take on, by hash, with the reason. */
+  /** The fleet's generations that this node could not apply, by hash, each with the reason. */
   private final Map<String, String> obstacles = new HashMap<>();
 
   private boolean fetching;
@@ -67,7 +70,7 @@ public final class Rollouts {
     return target.history();
   }
 
-  /** Fails with the nodes that refused, and why. */
+  /** Pushes a generation. A failure names the nodes that refused it, and why. */
   public Future<Outcome> push(
       Generation.Content content, List<String> change, String author, long time, Manner manner) {
     if (content.json().encode().length() > MAX_BYTES) {
@@ -162,7 +165,7 @@ public final class Rollouts {
         .onComplete(over -> fetching = false);
   }
 
-  /** Two pushes were made on the two sides of a split. */
+  /** Says that two different pushes were made on the two sides of a split. */
   private static final class Diverged extends Exception {
     private static final long serialVersionUID = 1;
 
@@ -171,12 +174,12 @@ public final class Rollouts {
     }
   }
 
-  /** Whether every node that is heard has this one's generation, and none is in a push. */
+  /** Whether every reachable node has this node's generation, and no push is in progress. */
   public boolean isSettled() {
     return !voter.isBusy() && others().allMatch(member -> hash(member).equals(history().hash()));
   }
 
-  /** Tries again what failed before, since a reload may have cured it. */
+  /** Tries the generations that failed before, since a reload may have removed the cause. */
   public void retry() {
     obstacles.values().removeIf(cause -> !cause.isEmpty());
   }

@@ -25,10 +25,12 @@ final class Roster {
   private static final Logger LOG = LoggerFactory.getLogger(Roster.class);
   static final long SILENCE_NANOS = TimeUnit.SECONDS.toNanos(4);
 
-  /** Longer than a live node takes to connect to its fence again. */
+  /** A node that is missing from its fence for this long is down. A live node reconnects sooner. */
   static final long VANISHED_NANOS = TimeUnit.SECONDS.toNanos(2);
 
-  /** How many answers of {@code cluster_dns} in a row must lack an address. */
+  /**
+   * An address counts as removed after this many answers of {@code cluster_dns} in a row lack it.
+   */
   private static final int UNLISTINGS = 2;
 
   private static final int MAX_SILENT = 200;
@@ -58,7 +60,7 @@ final class Roster {
     }
   }
 
-  /** By address, at which only one process can live. */
+  /** The nodes by address. Only one process can listen on an address. */
   private final Map<String, Entry> entries = new TreeMap<>();
 
   private final Departures departures = new Departures();
@@ -72,7 +74,7 @@ final class Roster {
     }
   }
 
-  /** False for an announcement that is older than what is known. */
+  /** Takes an announcement, and returns false if it is older than what is known. */
   boolean hear(NodeAnnouncement announcement, long now) {
     Entry entry = entries.get(announcement.address());
     boolean same = entry != null && entry.notice.tag() == announcement.tag();
@@ -112,7 +114,7 @@ final class Roster {
     departures.add(last, now);
   }
 
-  /** Takes on what another node, or this one's last process, knew. */
+  /** Takes over what another node, or this node's previous process, knew of absent nodes. */
   void learn(Absences told, NodeAnnouncement own, Set<Integer> onFence, long now) {
     for (Absences.Gone gone : told.gone()) {
       Entry entry = entries.get(gone.address());
@@ -146,13 +148,14 @@ final class Roster {
         || one.name().equals(other.name());
   }
 
-  /** What the other nodes are told. */
+  /** Returns the absent nodes, for the other nodes to be told. */
   Absences absences() {
     return absences(silent(), NodeAnnouncement::trace);
   }
 
   /**
-   * What this node's next process should know. After a crash, that includes those who are heard.
+   * Returns what this node's next process should know. That includes the nodes that are running, in
+   * case this one crashes.
    */
   Absences toRemember(boolean withHeard) {
     return absences(
@@ -243,7 +246,10 @@ final class Roster {
     }
   }
 
-  /** A node that was heard without a fence cannot be missed on one. */
+  /**
+   * Looks for a silent node on the fences. A node that had no fence cannot be found missing from
+   * one.
+   */
   private static FenceLiveness.Presence find(NodeAnnouncement last, FenceLiveness fences) {
     List<Claim> fenced = last.trace().claims();
     return fenced.isEmpty() && last.tag() != 0
@@ -297,7 +303,7 @@ final class Roster {
         .ifPresent(entry -> entry.notice = entry.notice.as(tag));
   }
 
-  /** The numbers that a node holds on each fence. They are part of the fleet's protocol. */
+  /** Returns the numbers that a node locks on each fence. They are part of the fleet's protocol. */
   static Set<Integer> marks(String name, String address) {
     return Stream.of("name " + name, "address " + address)
         .map(text -> text.hashCode() & Integer.MAX_VALUE)
@@ -334,7 +340,7 @@ final class Roster {
     return lost(entry -> true);
   }
 
-  /** The lost nodes that may yet answer one that is starting. */
+  /** Returns the lost nodes that a starting node should still wait for. */
   List<String> awaited() {
     return lost(entry -> !entry.refused);
   }

@@ -10,7 +10,7 @@ import java.util.stream.Collectors;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Brings the roster its evidence from DNS and the fences, and keeps it in {@code state_dir}. */
+/** Gives the roster what DNS and the fences show, and stores the roster in {@code state_dir}. */
 final class RosterUpkeep {
   private static final Logger LOG = LoggerFactory.getLogger(RosterUpkeep.class);
 
@@ -86,7 +86,10 @@ final class RosterUpkeep {
     }
   }
 
-  /** Those that run now may leave too, and could not tell this node. */
+  /**
+   * Stores the roster a last time. The nodes that run now may leave too, and could not tell this
+   * node.
+   */
   Future<?> stop() {
     return storing.transform(earlier -> store(roster.toRemember(false))).otherwiseEmpty();
   }

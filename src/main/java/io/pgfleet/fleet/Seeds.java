@@ -45,7 +45,7 @@ final class Seeds {
             : List.of(new HostPort(name, config.get(Settings.CLUSTER_LISTEN).get(0).port()));
   }
 
-  /** Looks every name up anew, all at once. It never fails. */
+  /** Looks up every name again, all at once. The result never fails. */
   CompletableFuture<Found> find() {
     return texts(members)
         .thenCombine(texts(service), (named, listed) -> new Found(union(named, listed), listed));

@@ -13,14 +13,18 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Has the member replaced when it is stuck, or on the losing side of a split that should be over.
+ * Replaces the Hazelcast member when it is stuck, or is on the losing side of a split that should
+ * be over.
  */
 final class SplitHealer {
   private static final Logger LOG = LoggerFactory.getLogger(SplitHealer.class);
   private static final String TOPIC = "view";
   private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(2);
 
-  /** Longer than a frozen member can block the map before it is removed. */
+  /**
+   * A member is stuck after this many beats, which is longer than a frozen member can block the map
+   * before it is removed.
+   */
   private static final int STUCK_BEATS = 8;
 
   private static final int ASKER_BEATS = 10;
@@ -52,7 +56,7 @@ final class SplitHealer {
     requests.answer(TOPIC, this::answer);
   }
 
-  /** Watches a member that has started, or with null none. */
+  /** Watches a member that has started, or stops watching if the argument is null. */
   void watch(@Nullable Cluster started) {
     cluster = started;
     beatsWithoutEcho = 0;
@@ -117,7 +121,7 @@ final class SplitHealer {
     return Future.succeededFuture(splits.viewFor(from, heard(), System.nanoTime()).json());
   }
 
-  /** Members can join each other only if this is the same for both. */
+  /** Returns the member's kind. Two members can join each other only if their kinds are equal. */
   private String kind(Cluster member) {
     return clusterName + " " + member.version();
   }

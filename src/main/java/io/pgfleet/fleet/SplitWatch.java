@@ -18,7 +18,7 @@ import java.util.stream.Stream;
  * each other, the one on the smaller side must join anew.
  */
 final class SplitWatch {
-  /** What Hazelcast gets to merge by itself. */
+  /** How long Hazelcast is given to merge a split by itself. */
   static final long GRACE_NANOS = TimeUnit.SECONDS.toNanos(3);
 
   /** Answers further apart than this show no working link. */
@@ -43,7 +43,10 @@ final class SplitWatch {
     }
   }
 
-  /** {@code togetherAt} is when it was last with this node, or began to answer. */
+  /**
+   * What is known of another node. {@code togetherAt} is when it was last in this node's cluster,
+   * or began to answer.
+   */
   private record Contact(View view, long at, long togetherAt) {}
 
   private final String own;
@@ -53,7 +56,7 @@ final class SplitWatch {
     this.own = own;
   }
 
-  /** What this node tells the one at an address. */
+  /** Returns the view of the cluster that this node sends to the node at an address. */
   View viewFor(String address, Set<String> heard, long now) {
     contacts.values().removeIf(contact -> now - contact.at > GAP_NANOS);
     List<String> side =

@@ -51,7 +51,7 @@ final class StagedFiles {
     }
   }
 
-  /** The staged file is gone afterwards, even if this fails. */
+  /** Moves the staged file into place. The staged file is gone afterwards, even if this fails. */
   void publish(Path staged, Path place) throws IOException {
     try {
       Files.move(staged, place, StandardCopyOption.ATOMIC_MOVE);
@@ -95,7 +95,10 @@ final class StagedFiles {
     }
   }
 
-  /** False if another process holds it. A file system without locks counts as ours alone. */
+  /**
+   * Locks the file, and returns false if another process holds it. On a file system without locks,
+   * this process counts as the only user.
+   */
   private static boolean tryLock(FileChannel file) {
     try {
       return file.tryLock() != null;

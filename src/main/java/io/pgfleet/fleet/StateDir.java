@@ -44,7 +44,7 @@ public final class StateDir {
 
   private final @Nullable String whyNoFolder;
 
-  /** Null unless this is the default folder of a running node. */
+  /** The lock on the default folder. It is null unless a running node uses that folder. */
   private final @Nullable DefaultFolder claimed;
 
   private final StagedFiles staged = new StagedFiles();

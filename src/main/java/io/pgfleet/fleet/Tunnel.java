@@ -24,7 +24,7 @@ final class Tunnel {
     return engine.getSession().getPacketBufferSize();
   }
 
-  /** Whether each side has proved that it has the secret. */
+  /** Whether each side has proved that it has the cluster's secret. */
   synchronized boolean isEstablished() {
     return established;
   }

@@ -179,7 +179,7 @@ final class Voter {
     return Future.failedFuture("it lost sight of the coordinator, and gave the push up");
   }
 
-  /** The coordinator's commit, which a promise forbids. */
+  /** Obeys the coordinator's commit, unless this voter has promised another node not to. */
   private Future<Void> obey(String id) {
     Seat own = seatOf(id);
     return own != null && own.stage != Stage.PROMISED
@@ -187,7 +187,7 @@ final class Voter {
         : target.history().has(id) ? Future.succeededFuture() : givenUp();
   }
 
-  /** For a ballot that is known to be decided. */
+  /** Commits a ballot that is known to be decided. */
   Future<Void> commit(String id) {
     Seat own = seatOf(id);
     if (own == null) {
@@ -200,7 +200,7 @@ final class Voter {
     return own.applied.future();
   }
 
-  /** Takes on a history that the fleet has decided without this node. */
+  /** Applies a history that the fleet has decided without this node. */
   Future<Void> adopt(History history) {
     Ballot decided = new Ballot(history, peers.tag(), Map.of(), true);
     return seatOf(decided.id()) != null
@@ -240,7 +240,7 @@ final class Voter {
     }
   }
 
-  /** Finds out what became of the ballot, if nobody has said. */
+  /** Asks the other nodes what became of the ballot, if the coordinator has not said. */
   void tick() {
     Seat own = seat;
     if (own == null || own.asking || own.stage == Stage.APPLYING) {

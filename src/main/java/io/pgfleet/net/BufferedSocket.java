@@ -33,16 +33,22 @@ public final class BufferedSocket extends ChannelInboundHandlerAdapter implement
   /** A shorter stretch is copied, which is cheaper than another buffer in the write. */
   private static final int MAX_COPIED = 2048;
 
-  /** A buffer of a first read's size is in each connection's fixed charge. */
+  /**
+   * A buffer up to the size of a first read is not charged, since each connection's fixed charge
+   * covers it.
+   */
   private static final int MAX_UNCOUNTED = 2048;
 
-  /** Whoever speaks on the socket now. */
+  /** The code that handles the socket's messages at present. */
   public interface Handler {
     void readable();
 
     default void writable() {}
 
-    /** After a read, where it is safe to close other connections of this loop. */
+    /**
+     * Called when memory is short, after a read, where it is safe to close other connections of
+     * this loop.
+     */
     default void memoryIsShort() {}
 
     /** Nothing is queued for the peer any more. */
@@ -84,13 +90,16 @@ public final class BufferedSocket extends ChannelInboundHandlerAdapter implement
     handler = next;
   }
 
-  /** Counts its buffers as that client's; with null, as nobody's. */
+  /** Charges the socket's buffers to a client, or to nobody if the argument is null. */
   public void chargeTo(@Nullable MemoryHolder client) {
     unread.moveTo(client == null ? unattributed : client);
     unsent.moveTo(client == null ? unattributed : client);
   }
 
-  /** Valid until {@link #tidy}, or until the handler returns. */
+  /**
+   * Returns the bytes that have been read. The buffer is valid until {@link #tidy}, or until the
+   * handler returns.
+   */
   public ByteBuf inbox() {
     return inbox;
   }
@@ -115,7 +124,10 @@ public final class BufferedSocket extends ChannelInboundHandlerAdapter implement
     }
   }
 
-  /** For a peer that gives up on a shut window; {@link #tick} must then be called. */
+  /**
+   * Keeps the TCP window opening now and then, for a peer that gives up if it stays shut. {@link
+   * #tick} must then be called.
+   */
   public void guardWindow() {
     window = remote() == null ? null : new WindowGuard(channel);
   }
@@ -349,7 +361,7 @@ public final class BufferedSocket extends ChannelInboundHandlerAdapter implement
     return handler.handshakeFuture();
   }
 
-  /** Null without TLS. */
+  /** Returns the TLS handshake, or null without TLS. */
   public @Nullable Handshake handshake() {
     SslHandler handler = channel.pipeline().get(SslHandler.class);
     return handler == null ? null : new Handshake(handler.engine().getSession());
@@ -373,7 +385,7 @@ public final class BufferedSocket extends ChannelInboundHandlerAdapter implement
     }
   }
 
-  /** Null for a Unix socket. */
+  /** Returns the peer's address, or null for a Unix socket. */
   public @Nullable InetSocketAddress remote() {
     return channel.remoteAddress() instanceof InetSocketAddress address ? address : null;
   }

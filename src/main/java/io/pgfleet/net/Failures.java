@@ -8,15 +8,20 @@ import java.io.IOException;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.jspecify.annotations.Nullable;
 
-/** Says why a connection ends when something was thrown. */
+/** Turns an exception into the reason why a connection ends. */
 public final class Failures {
-  /** The JVM exits when its heap is full, so the error that we catch is of the other kind. */
+  /**
+   * The cause for an OutOfMemoryError. The JVM exits when its heap is full, so one that is caught
+   * must be about direct memory.
+   */
   private static final CloseCause NO_BUFFER =
       CloseReason.OUT_OF_MEMORY.because("the pooler has no room for another network buffer");
 
   private Failures() {}
 
-  /** While its messages were handled. */
+  /**
+   * Returns the cause for an exception that was thrown while a connection's messages were handled.
+   */
   public static CloseCause of(Throwable thrown) {
     if (isOutOfMemory(thrown)) {
       return NO_BUFFER;
@@ -29,7 +34,7 @@ public final class Failures {
     return CloseReason.INTERNAL_ERROR.closeCause();
   }
 
-  /** A server's stream has ended, which is not always the server's doing. */
+  /** Returns the cause for the end of a server's stream, which is not always the server's doing. */
   public static CloseCause lossOfServer(@Nullable Throwable cause) {
     if (cause == null) {
       return CloseReason.SERVER_CRASHED.closeCause();
@@ -41,7 +46,7 @@ public final class Failures {
     return CloseReason.SERVER_CRASHED.saying(CloseReason.SERVER_CRASHED.text() + " " + cause);
   }
 
-  /** A client's stream has ended. */
+  /** Returns the cause for the end of a client's stream. */
   public static CloseCause lossOfClient(@Nullable Throwable cause) {
     if (cause != null && isOutOfMemory(cause)) {
       return NO_BUFFER;

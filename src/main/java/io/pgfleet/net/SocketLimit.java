@@ -2,17 +2,20 @@ package io.pgfleet.net;
 
 import java.util.concurrent.atomic.AtomicInteger;
 
-/** The sockets of the whole process, against what it can have. For any thread. */
+/** Counts the sockets of the whole process against its limit. Any thread may use it. */
 public final class SocketLimit {
 
-  /** For jars, logs, the cluster and the files that a reload reads. */
+  /**
+   * File descriptors that are reserved for jars, logs, the cluster and the files that a reload
+   * reads.
+   */
   private static final int KEPT_DESCRIPTORS = 200;
 
   /** The launcher passes the limit, which Java would load its management classes to find. */
   private static final long MAX_SOCKETS =
       Math.max(50, Long.getLong("pgfleet.descriptors", Integer.MAX_VALUE) - KEPT_DESCRIPTORS);
 
-  /** For server connections, cancel requests and the console. */
+  /** Sockets that are reserved for server connections, cancel requests and the console. */
   private static final long SPARE_SOCKETS = Math.min(500, MAX_SOCKETS / 8);
 
   private static final AtomicInteger SOCKETS = new AtomicInteger();
@@ -23,7 +26,7 @@ public final class SocketLimit {
     SOCKETS.addAndGet(change);
   }
 
-  /** Whether a client that has logged in would leave too few for the rest. */
+  /** Whether one more logged-in client would leave too few sockets for everything else. */
   public static boolean isFull() {
     return SOCKETS.get() >= MAX_SOCKETS - SPARE_SOCKETS;
   }
@@ -32,7 +35,7 @@ public final class SocketLimit {
     return SOCKETS.get() >= MAX_SOCKETS;
   }
 
-  /** Whether it is time to close those that are slow to log in. */
+  /** Whether sockets are so scarce that clients which are slow to log in must be closed. */
   public static boolean isShortOfSockets() {
     return SOCKETS.get() >= MAX_SOCKETS - SPARE_SOCKETS - 16;
   }

@@ -13,12 +13,15 @@ import org.jspecify.annotations.Nullable;
  * cap keeps back wait here and not in a lane, so that nothing is opened or moved for them.
  */
 final class Application {
-  /** The connections that it has because it was overdue; see {@link ApplicationQueue#isOverdue}. */
+  /**
+   * The connections that the application was given because it was overdue; see {@link
+   * ApplicationQueue#isOverdue}.
+   */
   final AtomicInteger extras = new AtomicInteger();
 
   final String name;
 
-  /** Changed only inside the pool's map. */
+  /** The number of its clients, which changes only inside a computation on the pool's map. */
   int clients;
 
   private final Pool pool;
@@ -27,7 +30,7 @@ final class Application {
       new PriorityQueue<>(1, (one, other) -> Long.signum(one.since - other.since));
   private volatile int keptCount;
 
-  /** 0 for none. */
+  /** The maximum number of connections that the application may hold, or 0 for no limit. */
   private volatile int cap;
 
   Application(Pool pool, String name) {
@@ -37,7 +40,7 @@ final class Application {
     cap = pool.settings().capOf(name);
   }
 
-  /** For the lane's own loop. */
+  /** Returns the application's queue in a lane. Only that lane's loop may call it. */
   ApplicationQueue lineIn(Lane lane) {
     ApplicationQueue line = lines.get(lane.index());
     if (line == null) {
@@ -64,7 +67,10 @@ final class Application {
     return cap == 0 || sum(line -> line.admitted) < cap;
   }
 
-  /** Counts the waiter in, or else keeps it until there is room and gives false. */
+  /**
+   * Admits the waiter if the application's cap has room. Otherwise it keeps the waiter until there
+   * is room, and returns false.
+   */
   boolean admit(Waiter waiter, ApplicationQueue line) {
     if (cap == 0) {
       line.countAdmitted(1);
@@ -91,7 +97,7 @@ final class Application {
     keptCount = kept.size();
   }
 
-  /** Says whether it was being kept. */
+  /** Removes a waiter, and returns whether the cap was keeping it back. */
   boolean abandon(Waiter waiter) {
     if (keptCount == 0) {
       return false;
@@ -105,7 +111,7 @@ final class Application {
     return found;
   }
 
-  /** Has the first of those that are kept let in by its own lane, if there is room. */
+  /** Asks the lane of the first capped waiter to admit it, if the cap has room. */
   void offerRoom() {
     if (keptCount > 0) {
       Lane lane = laneWithRoom();

@@ -18,10 +18,10 @@ final class ApplicationQueue {
   final ArrayDeque<Waiter> waiters = new ArrayDeque<>(1);
   volatile int held;
 
-  /** Its connections, and its waiters that are in the lane's queue. */
+  /** Counts the application's connections in this lane, and its waiters in the lane's queue. */
   volatile int admitted;
 
-  /** When it was last served, or began to wait. */
+  /** When the application was last served, or began to wait. */
   volatile long turnSince;
 
   private volatile boolean passedOver;
@@ -38,7 +38,7 @@ final class ApplicationQueue {
     }
   }
 
-  /** A connection has gone to another. Any lane may say so. */
+  /** Records that a connection went to another application. Any lane may call it. */
   void passOver() {
     if (!passedOver) {
       passedOver = true;
@@ -57,7 +57,7 @@ final class ApplicationQueue {
         && application.extras.get() == 0;
   }
 
-  /** The lowest goes first. */
+  /** Returns the application's rank. The lowest rank is served first. */
   int rank(long now) {
     return application == null || isOverdue(now) ? 0 : application.held();
   }
@@ -85,7 +85,7 @@ final class ApplicationQueue {
     left();
   }
 
-  /** One that was admitted neither waits nor holds any more. */
+  /** Records that an admitted waiter neither waits nor holds a connection any more. */
   void left() {
     admitted--;
     if (application != null) {

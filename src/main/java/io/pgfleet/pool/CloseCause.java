@@ -14,7 +14,7 @@ public record CloseCause(CloseReason reason, String text, @Nullable ErrorOrNotic
     return new CloseCause(reason, text, other);
   }
 
-  /** With other words for the log than for the client. */
+  /** Returns the same cause with a different text for the log than for the client. */
   public CloseCause logging(String other) {
     return new CloseCause(reason, other, report);
   }
@@ -23,7 +23,7 @@ public record CloseCause(CloseReason reason, String text, @Nullable ErrorOrNotic
     return telling(null);
   }
 
-  /** For those who must say something. */
+  /** Returns an error for the client, for callers that must send one. */
   public ErrorOrNotice error() {
     return report != null ? report : ErrorOrNotice.fatal(text);
   }

@@ -81,7 +81,10 @@ public enum CloseReason {
   /** The label of every reason that has none of its own. */
   public static final String OTHER_LABEL = Label.OTHER;
 
-  /** Apart, since an enum's constants cannot use its own. */
+  /**
+   * Holds the labels in a class of their own, since an enum's constants cannot use its static
+   * fields.
+   */
   private static final class Label {
     static final String SAME = "";
     static final String OTHER = "other";
@@ -110,7 +113,9 @@ public enum CloseReason {
     return report.code().equals("28P01") ? AUTHENTICATION_FAILED : SERVER_REFUSED;
   }
 
-  /** Whether a client's time, or that for a new connection, ran out. */
+  /**
+   * Whether a timeout closed the connection, either a client's or that of a new server connection.
+   */
   public boolean isTimeout() {
     return EnumSet.range(CLIENT_LOGIN_TIMEOUT, CONNECT_TIMEOUT).contains(this);
   }
@@ -123,22 +128,22 @@ public enum CloseReason {
     return label;
   }
 
-  /** With its own text. */
+  /** Returns a cause with this reason's own text. */
   public CloseCause closeCause() {
     return saying(text);
   }
 
-  /** With its own text, and a cause after that. */
+  /** Returns a cause with this reason's text, followed by an explanation. */
   public CloseCause because(String cause) {
     return saying(text + ": " + cause);
   }
 
-  /** With a more exact text. */
+  /** Returns a cause with a more exact text than this reason's. */
   public CloseCause saying(String message) {
     return new CloseCause(this, message, ErrorOrNotice.of("FATAL", sqlState, message));
   }
 
-  /** With the server's own words. */
+  /** Returns a cause that carries the server's own error. */
   public CloseCause reporting(ErrorOrNotice report) {
     return new CloseCause(this, report.message(), report);
   }

@@ -2,13 +2,13 @@ package io.pgfleet.pool;
 
 /** Makes the connections of one pool. */
 public interface ConnectionFactory {
-  /** A connection that has not started yet. Called on the control loop. */
+  /** Makes a connection that has not started yet. It is called on the control loop. */
   Slot create(Slot.OpenRequest order);
 
-  /** What was learned from earlier connections no longer holds. */
+  /** Forgets what was learned from earlier connections. */
   void forget();
 
-  /** One that logs in to a standby with the same credentials. */
+  /** Returns a factory that logs in to a standby with the same credentials. */
   default ConnectionFactory forStandby() {
     return this;
   }

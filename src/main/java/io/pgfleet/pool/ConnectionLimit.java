@@ -10,18 +10,24 @@ final class ConnectionLimit {
   final Set<Scheduler> members = new LinkedHashSet<>();
   int used;
 
-  /** Says whether it was the last member. */
+  /** Removes a pool, and returns whether it was the last one under this limit. */
   boolean remove(Scheduler member) {
     members.remove(member);
     return members.isEmpty();
   }
 
-  /** Without a limit the room is large, and still safe to add to. */
+  /**
+   * Returns how many more connections the limit allows. With no limit the number is large, but
+   * adding to it cannot overflow.
+   */
   int room(int most) {
     return most == 0 ? Integer.MAX_VALUE / 2 : Math.min(Integer.MAX_VALUE / 2, most - used);
   }
 
-  /** Has a member give up a connection for one that has clients waiting, unless one is going. */
+  /**
+   * Makes another pool give up a connection for a pool that has waiting clients, unless one is
+   * already closing.
+   */
   void evictFor(Scheduler needy, long now) {
     if (members.stream().anyMatch(Scheduler::isShrinking)) {
       return;

@@ -63,7 +63,10 @@ final class ConnectionLimits {
     ofUser(pool).used += change;
   }
 
-  /** Those that share a limit with the pool and have clients waiting, longest wait first. */
+  /**
+   * Returns the pools that share a limit with this one and have waiting clients, longest wait
+   * first.
+   */
   List<Scheduler> waitingBeside(Pool pool, long now) {
     Map<Scheduler, Long> waits = new HashMap<>();
     Stream.of(ofDatabase(pool), ofUser(pool))

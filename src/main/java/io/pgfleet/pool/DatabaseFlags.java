@@ -68,12 +68,12 @@ public final class DatabaseFlags {
     }
   }
 
-  /** The databases that any switch names. */
+  /** Returns the databases that are paused, held or disabled by name. */
   public Set<String> named() {
     return Stream.concat(paused.stream(), disabled.stream()).collect(Collectors.toSet());
   }
 
-  /** Says whether that changed anything. */
+  /** Sets or clears a flag, and returns whether that changed anything. */
   private static <T> boolean set(Set<T> set, T item, boolean on) {
     return on ? set.add(item) : set.remove(item);
   }

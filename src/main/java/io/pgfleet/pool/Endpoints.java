@@ -68,7 +68,10 @@ public final class Endpoints {
   private final Map<String, Progress> progress = new HashMap<>();
   private final Set<String> converging = new HashSet<>();
 
-  /** They change only with a refresh, and most of a long list of databases have no pool. */
+  /**
+   * The rows of databases that have no pool. They are cached, since they change only with a refresh
+   * and a long list has many.
+   */
   private final Map<String, List<Row>> rowsWithoutPools = new HashMap<>();
 
   public Endpoints(DnsCache dns, Health health, ServerHistory history) {
@@ -198,7 +201,7 @@ public final class Endpoints {
     }
   }
 
-  /** The database's last pool is gone. */
+  /** Forgets a database whose last pool is gone. */
   void forget(String database) {
     progress.remove(database);
     converging.remove(database);

@@ -10,7 +10,7 @@ import java.util.List;
  * read {@link #count} and {@link #coldest}, which each change publishes.
  */
 final class IdleConnections {
-  /** How many are looked at for one that a waiter prefers. */
+  /** A waiter may choose among this many idle connections. */
   private static final int CHOICE = 8;
 
   private final ArrayDeque<Slot> slots = new ArrayDeque<>(4);
@@ -25,7 +25,10 @@ final class IdleConnections {
     return slots.isEmpty();
   }
 
-  /** When the longest idle was released; meaningless while there is none. */
+  /**
+   * When the connection that has been idle longest was released. It is meaningless while none is
+   * idle.
+   */
   long coldest() {
     return coldest;
   }
@@ -50,7 +53,10 @@ final class IdleConnections {
     return all;
   }
 
-  /** It still counts as idle until {@link #publish}, so that nothing is opened in its place. */
+  /**
+   * Takes a connection. It still counts as idle until {@link #publish}, so that no other is opened
+   * in its place.
+   */
   Slot take(boolean longestIdle) {
     return longestIdle ? slots.removeLast() : slots.pop();
   }

@@ -68,7 +68,10 @@ public final class Lane {
     return !idle.isEmpty() && !pool.held;
   }
 
-  /** Says whose the waiter is from now on; null when it leaves. It must not be waiting. */
+  /**
+   * Sets the waiter's application, or null when the waiter leaves. The waiter must not be in a
+   * queue.
+   */
   public void enrol(Waiter waiter, @Nullable String application) {
     assert loop.isCurrent();
     Application before = waiter.application();
@@ -87,13 +90,15 @@ public final class Lane {
     }
   }
 
-  /** False if its application's cap keeps it back. */
+  /**
+   * Counts the waiter against its application's cap, and returns false if the cap keeps it back.
+   */
   private boolean countIn(Waiter waiter) {
     Application application = waiter.application();
     return application == null || application.admit(waiter, waiter.line());
   }
 
-  /** For a waiter that its application's cap has let through. */
+  /** Serves or queues a waiter that its application's cap has let through. */
   void enter(Waiter waiter, long now) {
     peak = Math.max(peak, busy + waiters.size() + 1);
     Slot slot = waiters.isEmpty() ? takeIdle(waiter) : null;
@@ -280,7 +285,7 @@ public final class Lane {
     return null;
   }
 
-  /** Tells those who can help that this lane has waiters. */
+  /** Tells the other lanes and the scheduler that this lane has waiters. */
   private void announce(long now) {
     boolean spare = false;
     for (Lane other : pool.lanes) {

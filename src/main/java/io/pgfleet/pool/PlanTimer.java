@@ -21,7 +21,10 @@ final class PlanTimer {
     setTimer = setter;
   }
 
-  /** Follows each plan; {@code content} says that the plan wanted nothing opened or closed. */
+  /**
+   * Sets the timer after each plan. {@code content} says that the plan wanted nothing opened or
+   * closed.
+   */
   void planned(boolean content, boolean hadClients, Collection<Slot> slots, long now) {
     if (content && isQuiet(hadClients, slots)) {
       restingSince = now;

@@ -29,12 +29,15 @@ public final class Pool {
     }
   }
 
-  /** What new clients are told, until a time. */
+  /** The error that new clients get, and the time until which they get it. */
   record Failure(ErrorOrNotice report, long until) {}
 
   private static final int DROPPED = -1;
 
-  /** For a standby's pool: the one that has its clients, and its server. */
+  /**
+   * Links a standby's pool to the primary's pool, which has the clients, and to the standby's
+   * address.
+   */
   record Companion(Pool primary, Address address) {}
 
   /** The plain reads that it has answered, if it is a standby's. */
@@ -63,16 +66,25 @@ public final class Pool {
   /** While it is set, nobody is given a connection. */
   volatile boolean held;
 
-  /** Whether a rollout holds it, which also stops the clients that keep their server. */
+  /**
+   * Whether a rollout holds the pool. Such a hold also stops the clients that keep their server
+   * connection.
+   */
   volatile boolean switching;
 
-  /** From its rules, for the query path. */
+  /**
+   * Whether the queue is fair between applications. It is copied from the settings for the query
+   * path.
+   */
   volatile boolean fair;
 
   /** Whether a new waiter is worth waking the scheduler for. */
   volatile boolean mayGrow = true;
 
-  /** Whether its timer is off. Whoever ends the quiet publishes that first, and then reads this. */
+  /**
+   * Whether the pool's timer is off. A thread that gives the pool work must publish that work
+   * first, and then read this.
+   */
   volatile boolean resting;
 
   volatile @Nullable Failure failure;
@@ -126,7 +138,7 @@ public final class Pool {
     return routes;
   }
 
-  /** It and its standbys' pools. For the control loop only. */
+  /** Returns this pool and its standbys' pools. Only the control loop may call it. */
   public Stream<Pool> withStandbys() {
     return Stream.concat(Stream.of(this), standbys.pools.values().stream());
   }
@@ -231,7 +243,7 @@ public final class Pool {
     return (int) Math.min(Integer.MAX_VALUE, Math.max(configured, pinned() + 1L) + aside.get());
   }
 
-  /** Its counts, for the error of a client that has waited in vain. */
+  /** Describes the pool's counts, for the error of a client whose wait timed out. */
   public String describe() {
     Failure last = failure;
     String size =
@@ -251,7 +263,8 @@ public final class Pool {
   }
 
   /**
-   * What clients are told of its last login, if that failed and its retry was not due before then.
+   * Returns the error of the pool's last login, if that failed and its retry was not due before the
+   * given time.
    */
   public @Nullable String loginErrorAfter(long nanoTime) {
     Failure last = failure;
@@ -280,7 +293,7 @@ public final class Pool {
     return Math.max(longestQueued(now), applications.longestCappedWait(now));
   }
 
-  /** Of those that are {@link #queued}. */
+  /** Returns the longest wait among the waiters that are {@link #queued}. */
   long longestQueued(long now) {
     long longest = 0;
     for (Lane lane : lanes) {
@@ -292,7 +305,7 @@ public final class Pool {
     return longest;
   }
 
-  /** Its connections that are in use. */
+  /** Returns how many of the pool's connections are in use. */
   public int busy() {
     return Stream.of(lanes).mapToInt(lane -> lane.busy).sum();
   }
@@ -304,12 +317,15 @@ public final class Pool {
         .orElse(0);
   }
 
-  /** What keeps it from opening a connection for a waiting client. For the control loop only. */
+  /**
+   * Returns what keeps the pool from opening a connection for a waiting client. Only the control
+   * loop may call it.
+   */
   public String bottleneck() {
     return !held && capped.get() > queued() ? "application" : bottleneckOfQueue();
   }
 
-  /** The same, for a client that its application's cap does not keep waiting. */
+  /** Returns the bottleneck for a client that its application's cap does not keep waiting. */
   public String bottleneckOfQueue() {
     return scheduler.bottleneck();
   }
@@ -326,7 +342,7 @@ public final class Pool {
     return sum;
   }
 
-  /** Its connections. For the control loop only. */
+  /** Returns the pool's connections. Only the control loop may call it. */
   public Collection<Slot> slots() {
     return scheduler.slots();
   }
@@ -368,7 +384,7 @@ public final class Pool {
     return before != DROPPED;
   }
 
-  /** Ends a rest, without waiting for anything. Any thread may call it. */
+  /** Restarts the pool's timer, without waiting. Any thread may call it. */
   void resumeTimer() {
     if (resting) {
       resting = false;
@@ -402,7 +418,10 @@ public final class Pool {
         : null;
   }
 
-  /** Spreads the ends of connections that were opened together over one lifetime. */
+  /**
+   * Whether a connection may be closed for its age now. The closes of connections that were opened
+   * together are spread over one lifetime.
+   */
   boolean mayRetire(long now) {
     long last = retiredAt.get();
     return settings.lifetime() == 0

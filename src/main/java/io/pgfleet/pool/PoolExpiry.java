@@ -13,8 +13,8 @@ final class PoolExpiry {
   private PoolExpiry() {}
 
   /**
-   * {@code gone} says that it leads nowhere any more, and {@code crowded} that the node has very
-   * many.
+   * Whether to drop the pool. {@code gone} says that its database is no longer configured, and
+   * {@code crowded} that the node has very many pools.
    */
   static boolean isExpired(Pool pool, Config config, boolean gone, boolean crowded, long now) {
     if (gone

@@ -68,7 +68,8 @@ public record PoolSettings(
   }
 
   /**
-   * Whether the other rules lead to the same database. Hosts are compared by their addresses later.
+   * Whether the other settings lead to the same database. Hosts are compared by their addresses
+   * later.
    */
   @SuppressWarnings("ReferenceEquality") // On the query path; a reload makes another object.
   boolean samePlace(PoolSettings other) {
@@ -79,7 +80,10 @@ public record PoolSettings(
                 database.values().get(Settings.HOST), other.database.values().get(Settings.HOST)));
   }
 
-  /** Whether a connection made under the other rules is to the same place, in the same state. */
+  /**
+   * Whether a connection made under the other settings reaches the same database, in the same
+   * state.
+   */
   public boolean sameLogin(PoolSettings other) {
     return target() == other.target()
         && sessionState() == other.sessionState()

@@ -34,7 +34,7 @@ final class PoolVerticle extends VerticleBase {
     this.nanosToNextBeat = nanosToNextBeat;
   }
 
-  /** Gives what undeploys it. */
+  /** Deploys the verticle, and returns the action that undeploys it. */
   Runnable deployOn(Vertx control) {
     Future<String> deployed =
         control

@@ -35,7 +35,7 @@ public final class Pools {
   /** Far above real use; it bounds what a flood of names for the {@code *} entry can cost. */
   public static final int MAX_POOLS = 20_000;
 
-  /** A tick takes time for each pool, so with many of them ticks are rarer. */
+  /** A tick takes time for each pool, so the pause between ticks grows by this much for each. */
   private static final long REST_NANOS_PER_POOL = TimeUnit.MICROSECONDS.toNanos(400);
 
   private static final long BEAT_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
@@ -183,7 +183,10 @@ public final class Pools {
         });
   }
 
-  /** The limits on a database and a user hold for each standby apart. */
+  /**
+   * Returns the connection limits for a server. The limits on a database and a user apply to each
+   * standby separately.
+   */
   ConnectionLimits limitsFor(Pool.@Nullable Companion companion) {
     return companion == null
         ? limits
@@ -196,7 +199,7 @@ public final class Pools {
     return withStandbys(null).toList();
   }
 
-  /** The same for one database, or for all with null. */
+  /** Returns one database's pools with those of its standbys, or every database's for null. */
   public Stream<Pool> withStandbys(@Nullable String database) {
     return Stream.concat(
             pools.values().stream(), undeployers.keySet().stream().filter(Pool::isOfStandby))

@@ -33,7 +33,7 @@ final class Quota {
     live.decrementAndGet();
   }
 
-  /** Removes one if there are too many, and says whether it did. */
+  /** Counts one connection out if there are too many, and returns whether it did. */
   boolean shed() {
     for (int now = live.get(); now > keep; now = live.get()) {
       if (live.compareAndSet(now, now - 1)) {

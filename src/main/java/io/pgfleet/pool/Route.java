@@ -131,7 +131,7 @@ final class Route {
     return takesTurns() || ordered.isEmpty() ? ordered : ordered.subList(0, 1);
   }
 
-  /** Notes that a connection is being opened there. */
+  /** Records that a connection to this address is being opened. */
   void took(PoolEndpoint endpoint) {
     int from = current.isEmpty() ? 0 : turn % current.size();
     int ahead = current.subList(from, current.size()).indexOf(endpoint);

@@ -73,7 +73,7 @@ final class Scheduler {
     minimumFrom = usedAt;
   }
 
-  /** Runs something here, then plans again. Any thread may call it. */
+  /** Runs a task on the control loop, and then plans again. Any thread may call it. */
   void tell(Consumer<Scheduler> news) {
     pools
         .control()
@@ -84,14 +84,17 @@ final class Scheduler {
             });
   }
 
-  /** Any thread may call it. */
+  /** Asks for a new plan. Any thread may call it. */
   void wake() {
     if (awake.compareAndSet(false, true)) {
       pools.plan(this);
     }
   }
 
-  /** Plans after a rest, which starts the timer. The budget is not asked until that fires. */
+  /**
+   * Plans after an idle period, which starts the timer. The budget is not asked until the timer
+   * fires.
+   */
   void resume() {
     pools
         .control()
@@ -103,7 +106,7 @@ final class Scheduler {
             });
   }
 
-  /** Works out what the pool should keep and open; the budget then has its say. */
+  /** Works out which connections the pool should keep and open. The budget may then allow fewer. */
   void plan(long now) {
     assert pools.isOnControl();
     awake.set(false);
@@ -163,7 +166,10 @@ final class Scheduler {
         : 0;
   }
 
-  /** Opens connections only for waiting clients, for a moment. */
+  /**
+   * Stops keeping {@code min_pool_size} for a moment, so that connections open only for waiting
+   * clients.
+   */
   void suspendMinimum() {
     minimumFrom = pools.now() + SUSPENSION_NANOS;
     wake();
@@ -386,7 +392,10 @@ final class Scheduler {
     sweep();
   }
 
-  /** Pinned connections count on neither side, since they serve no waiter and are not released. */
+  /**
+   * Whether this pool should get one of the other pool's connections. Pinned connections count on
+   * neither side, since they serve no waiter.
+   */
   boolean deservesOneOf(Scheduler other, long now) {
     long wait = pool.longestQueued(now);
     return wait > YIELD_NANOS
@@ -394,7 +403,7 @@ final class Scheduler {
             || (pool.unpinned() == 0 && wait > other.pool.longestQueued(now)));
   }
 
-  /** Its open connections that no pinned client holds. */
+  /** Returns the pool's open connections that no pinned client holds. */
   int yieldable() {
     return live() - pool.pinned();
   }
@@ -441,13 +450,16 @@ final class Scheduler {
     return used ? 0 : now - usedAt;
   }
 
-  /** From now on it runs {@code setTimer} whenever it wants to be woken at the next beat. */
+  /**
+   * Starts the scheduler, which then runs {@code setTimer} whenever it wants to be woken at the
+   * next beat.
+   */
   void start(Runnable setTimer) {
     timer.use(setTimer);
     wake();
   }
 
-  /** Leaves the budget. */
+  /** Stops the scheduler, and withdraws its demand from the budget. */
   void stop() {
     timer.use(() -> {});
     route.close();

@@ -7,7 +7,7 @@ import org.jspecify.annotations.Nullable;
  * A server connection as its pool sees it. It belongs to its lane's loop, except while it moves.
  */
 public abstract class Slot {
-  /** Where a connection stands. Other threads read it only to report. */
+  /** A connection's status. Other threads read it only to report it. */
   public enum Status {
     OPENING,
     IDLE,
@@ -33,13 +33,13 @@ public abstract class Slot {
   long idleSince;
   private long openedAt;
 
-  /** Whether it has yet to serve anyone; until it has, no limit takes it away. */
+  /** Whether the connection has yet to serve anyone. Until it has, no limit takes it away. */
   boolean fresh = true;
 
   private Status status = Status.OPENING;
   private boolean counted;
 
-  /** The application that holds it, and whether beyond its turn. */
+  /** The application that holds the connection, and whether it got the connection out of turn. */
   private @Nullable ApplicationQueue holder;
 
   private boolean extra;
@@ -79,33 +79,36 @@ public abstract class Slot {
     return status;
   }
 
-  /** When its login ended. */
+  /** Returns when the connection's login ended. */
   public final long openedAt() {
     return openedAt;
   }
 
-  /** How long it took to open, which is longer than a round trip. */
+  /** Returns how long the connection took to open, which is longer than a round trip. */
   public final long openingNanos() {
     return openedAt - bornAt;
   }
 
-  /** When it was last released. */
+  /** Returns when the connection was last released. */
   public final long idleSince() {
     return idleSince;
   }
 
-  /** Why it must close at its next release; null if it may stay. */
+  /** Returns why the connection must close at its next release, or null if it may stay. */
   public final @Nullable CloseCause dueCloseCause() {
     return due;
   }
 
-  /** Any thread may call it. */
+  /** Marks the connection to be closed at its next release. Any thread may call it. */
   public final void closeAtRelease(CloseCause why) {
     due = why;
     lane.pool.resumeTimer();
   }
 
-  /** For the control loop, which asks again while the connection is there. */
+  /**
+   * Asks the connection's loop to sever it. The control loop repeats this until the connection is
+   * gone.
+   */
   final void severSoon(CloseCause reason) {
     Lane last = lane;
     closeAtRelease(reason);
@@ -117,7 +120,10 @@ public abstract class Slot {
         });
   }
 
-  /** A login only borrowed it, which does not use up a {@code server_lifetime} of 0. */
+  /**
+   * Marks the connection as unused after a login borrowed it, so that a {@code server_lifetime} of
+   * 0 does not close it yet.
+   */
   protected final void unused() {
     fresh = poolSettings.lifetime() == 0;
   }
@@ -132,7 +138,7 @@ public abstract class Slot {
     return misplaced || !poolSettings.samePlace(lane.pool.settings());
   }
 
-  /** Its server is no longer one that the pool may use. */
+  /** Records that the connection's server is no longer one that the pool may use. */
   final void misplace(CloseCause why) {
     misplaced = true;
     if (due == null) {
@@ -145,7 +151,7 @@ public abstract class Slot {
     return lane.pool.held && !lane.pool.switching;
   }
 
-  /** Whether one that is never released must close. */
+  /** Whether the connection must close even though its holder never releases it. */
   public final boolean mustGo() {
     return due != null || isPaused();
   }
@@ -228,7 +234,7 @@ public abstract class Slot {
     return over.reason().closeCause();
   }
 
-  /** The one place where the standing changes, so that the lane's counts cannot drift. */
+  /** Changes the status, which no other method does, so that the lane's counts cannot drift. */
   final void become(Status next) {
     if (status != Status.CLOSING) {
       lane.recount(status, next);

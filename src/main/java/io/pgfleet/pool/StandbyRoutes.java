@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
  * use it.
  */
 public record StandbyRoutes(@Nullable FreshnessProbe probe, List<Destination> routes) {
-  /** For a pool that would read from standbys, if it had one. */
+  /** The routes of a pool that would read from standbys, but has none. */
   public static final StandbyRoutes NONE = new StandbyRoutes(null, List.of());
 
   /** A standby on the primary's timeline, and the pool's connections to it. */

@@ -13,18 +13,22 @@ import org.jspecify.annotations.Nullable;
  * change publishes.
  */
 final class WaitQueue {
-  /** With more applications waiting than this, the others' turns come round as they move up. */
+  /**
+   * At most this many waiting applications are compared. The others get their turn as they move up.
+   */
   private static final int MAX_COMPARED = 16;
 
   private final Lane lane;
 
-  /** For waiters of no application, and for all under {@code pool_queue = fifo}. */
+  /**
+   * The queue for waiters of no application, and for all waiters under {@code pool_queue = fifo}.
+   */
   private final ApplicationQueue common;
 
-  /** The lines that have waiters, in the order of their last turns. */
+  /** The application queues that have waiters, in the order of their last turns. */
   private final ArrayList<ApplicationQueue> turns = new ArrayList<>(1);
 
-  /** Empty between calls. */
+  /** Holds the queues that one choice passed over. It is empty between calls. */
   private final ArrayDeque<Waiter> passed = new ArrayDeque<>(1);
 
   /** The ends of a list through all waiters, oldest first. */
@@ -55,12 +59,17 @@ final class WaitQueue {
     return oldest;
   }
 
-  /** The line that was next at the last change; meaningless while it is empty. */
+  /**
+   * The application queue that was next at the last change. It is meaningless while nobody waits.
+   */
   ApplicationQueue first() {
     return first;
   }
 
-  /** Between two lanes that are both another thread's. */
+  /**
+   * Whether this queue's first waiter comes before the other queue's. Both lanes may belong to
+   * other threads.
+   */
   boolean isAheadOf(WaitQueue other, long now) {
     ApplicationQueue ours = first;
     ApplicationQueue theirs = other.first;
@@ -90,7 +99,9 @@ final class WaitQueue {
     return line;
   }
 
-  /** The line that is next by what each application holds now. */
+  /**
+   * Chooses the application queue that is next, by the connections that each application holds now.
+   */
   ApplicationQueue choose(long now) {
     if (turns.size() <= 1) {
       return turns.isEmpty() ? common : turns.get(0);
@@ -107,7 +118,7 @@ final class WaitQueue {
     return best;
   }
 
-  /** Takes out the one who gets the next connection. */
+  /** Removes and returns the waiter that gets the next connection. */
   Waiter next(long now) {
     ApplicationQueue line = choose(now);
     Waiter waiter = line.waiters.remove();
@@ -153,7 +164,7 @@ final class WaitQueue {
     }
   }
 
-  /** Says whether it was waiting. */
+  /** Removes a waiter, and returns whether it was waiting. */
   boolean remove(Waiter waiter) {
     ApplicationQueue line = waiter.queuedIn;
     if (line == null) {
@@ -206,7 +217,10 @@ final class WaitQueue {
     }
   }
 
-  /** The size goes last, so that whoever sees a waiter also sees since when. */
+  /**
+   * Publishes the queue's state to other threads. The size goes last, so that a thread which sees a
+   * waiter also sees when it began to wait.
+   */
   private void publish(long now) {
     if (head != null) {
       oldest = head.since;

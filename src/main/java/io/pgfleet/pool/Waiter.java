@@ -8,7 +8,7 @@ import org.jspecify.annotations.Nullable;
 public abstract class Waiter {
   long since;
 
-  /** Its application's, if it has one. */
+  /** The queue of the waiter's application, or null if it has no application. */
   @Nullable ApplicationQueue line;
 
   /** Its place while it is in a {@link WaitQueue}. */
@@ -28,7 +28,7 @@ public abstract class Waiter {
     return line == null ? null : line.application;
   }
 
-  /** For one that waits: whether that is for its application's cap. */
+  /** Whether the waiter is waiting because of its application's cap. */
   public final boolean isCapped() {
     return line != null && queuedIn == null;
   }
@@ -38,10 +38,10 @@ public abstract class Waiter {
     return since;
   }
 
-  /** It now has the connection, until it releases or closes it. */
+  /** Gives the waiter a connection, which it keeps until it releases or closes it. */
   protected abstract void serve(Slot slot, long now);
 
-  /** It is out of the queue, and will get no connection. */
+  /** Tells the waiter that it has been taken out of the queue, and will get no connection. */
   protected abstract void refuse(CloseCause why);
 
   /** Whether it would rather have this connection than any other. */

@@ -105,7 +105,7 @@ final class AuthQuery extends Waiter {
         });
   }
 
-  /** The internal query is null if the connection was lost. */
+  /** Takes the finished query, which is null if the connection was lost. */
   private void answered(@Nullable InternalQuery internalQuery) {
     ErrorOrNotice error = internalQuery == null ? null : internalQuery.error();
     if (connection.isGone()) {

@@ -41,7 +41,10 @@ import org.jspecify.annotations.Nullable;
  */
 final class LoginParametersPhase extends Waiter
     implements ClientPhase, ServerPreparation.Borrower, ReplicationClient {
-  /** How long it waits for a server to confirm what is known, before it goes by that. */
+  /**
+   * How long a login waits for a server to confirm the cached parameters, before it uses them
+   * unconfirmed.
+   */
   private static final long CHECK_NANOS = TimeUnit.SECONDS.toNanos(1);
 
   private final StartupParameters startup;
@@ -83,7 +86,10 @@ final class LoginParametersPhase extends Waiter
     connection.socket.flush();
   }
 
-  /** Its parameters as the server would report them; null if only the server can say. */
+  /**
+   * Returns the client's parameters as the server would report them, or null if only the server can
+   * say.
+   */
   private @Nullable Parameters spelled(LoginParametersCache.LoginParameters known) {
     Parameters asked = known.defaults().with(startup.parameters());
     return asked.equals(known.defaults()) ? asked : welcomes.spelling(asked);
@@ -238,7 +244,10 @@ final class LoginParametersPhase extends Waiter
     lane.pool().leave();
   }
 
-  /** A server that it has is in the middle of a query of ours, and is released after that. */
+  /**
+   * Ends the wait. If the client has a server connection, that is running an internal query and is
+   * released afterwards.
+   */
   private void stopWaiting() {
     if (server == null) {
       lane.abandon(this);

@@ -15,7 +15,10 @@ import org.jspecify.annotations.Nullable;
 
 /** The phase before {@link StartupPhase} in which a balancer says whose connection this is. */
 public final class ProxyHeaderPhase implements ClientPhase {
-  /** A balancer sends it at once, and this allows for a lost packet or two. */
+  /**
+   * How long the PROXY header may take. A balancer sends it at once, and this allows for a lost
+   * packet or two.
+   */
   private static final long LIMIT_SECONDS = 5;
 
   static final CloseCause MISSING =

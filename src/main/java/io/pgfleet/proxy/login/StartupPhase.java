@@ -26,7 +26,7 @@ final class StartupPhase implements ClientPhase {
   /** How the connection came. */
   enum Origin {
     DIRECT,
-    /** After a PROXY header. */
+    /** The connection came through a load balancer, with a PROXY header. */
     BALANCER,
     /**
      * From the balancers' network with no header, as one of {@code [peers]} forwards a cancel
