@@ -266,11 +266,12 @@ public final class Link implements ServerPreparation.Borrower {
       connection.readAhead();
       return RequestProgress.WAIT_FOR_SERVER;
     }
+    boolean keeps = isKept() || linked.protocol().hasUnboundStatement();
     boolean wanted =
         linked.lane().pool().isSwitching()
-            || (isKept() || linked.protocol().hasUnboundStatement()
+            || (keeps
                 ? reasonToUnpin() != null
-                : now - linkedAt > TURN_NANOS && linked.isWanted());
+                : (now - linkedAt > TURN_NANOS && linked.isWanted()));
     ByteBuf in = connection.socket.inbox();
     int start = in.readerIndex();
     RequestProgress progress;
