@@ -1,6 +1,7 @@
 package io.pgfleet.console;
 
 import io.pgfleet.fleet.Member;
+import io.pgfleet.fleet.Topic;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.time.Duration;
@@ -34,7 +35,7 @@ final class DepartedNodes {
     return components
         .fleet()
         .requests()
-        .ask(heard, "ping", new JsonObject(), REPLY_TIMEOUT)
+        .ask(heard, Topic.PING, new JsonObject(), REPLY_TIMEOUT)
         .compose(answers -> countedAgain(components, start, !answers.failed().isEmpty()));
   }
 

@@ -4,6 +4,7 @@ import io.netty.util.NetUtil;
 import io.pgfleet.config.Database;
 import io.pgfleet.fleet.FleetReplies;
 import io.pgfleet.fleet.Member;
+import io.pgfleet.fleet.Topic;
 import io.pgfleet.pool.CloseReason;
 import io.pgfleet.proxy.server.SocketView;
 import io.vertx.core.Future;
@@ -18,7 +19,6 @@ import java.util.function.Predicate;
 
 /** Closes chosen clients, on whichever node they are. */
 final class FleetKills {
-  private static final String TOPIC = "kill_clients";
   private static final String MANY = "FLEET KILL_CLIENTS";
   private static final String USAGE = "application_name|user|addr = <value>";
   private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(2);
@@ -31,7 +31,7 @@ final class FleetKills {
 
   FleetKills(NodeComponents components) {
     this.components = components;
-    components.fleet().requests().answer(TOPIC, this::killHere);
+    components.fleet().requests().answer(Topic.KILL_CLIENTS, this::killHere);
   }
 
   List<Command> all() {
@@ -98,7 +98,7 @@ final class FleetKills {
     JsonObject request =
         JsonObject.of(
             "key", key, "value", value, "by", call.user() + "@" + components.fleet().name());
-    return components.fleet().requests().ask(members, TOPIC, request, REPLY_TIMEOUT);
+    return components.fleet().requests().ask(members, Topic.KILL_CLIENTS, request, REPLY_TIMEOUT);
   }
 
   private static int killed(FleetReplies answers) {

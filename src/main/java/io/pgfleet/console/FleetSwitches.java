@@ -5,9 +5,11 @@ import static java.util.Objects.requireNonNullElse;
 import io.pgfleet.budget.Budget;
 import io.pgfleet.common.Causes;
 import io.pgfleet.config.Settings;
+import io.pgfleet.fleet.Fact;
 import io.pgfleet.fleet.FleetReplies;
 import io.pgfleet.fleet.Member;
 import io.pgfleet.fleet.MonotonicCounters;
+import io.pgfleet.fleet.Topic;
 import io.pgfleet.proxy.server.SocketView;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonArray;
@@ -23,7 +25,6 @@ import org.jspecify.annotations.Nullable;
 
 /** PAUSE, DISABLE and their like on every node, also on those that join later. */
 final class FleetSwitches {
-  private static final String TOPIC = "switches";
   private static final String PAUSE = "pause";
   private static final String DISABLE = "disable";
   private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(2);
@@ -41,14 +42,14 @@ final class FleetSwitches {
     this.components = components;
     pools = new PoolCommands(components);
     checks = new PauseChecks(components);
-    switches = new MonotonicCounters(components.fleet(), TOPIC, this::obey);
+    switches = new MonotonicCounters(components.fleet(), Fact.SWITCHES, this::obey);
     components
         .fleet()
         .requests()
         .answer(
-            TOPIC,
+            Topic.SWITCHES,
             request -> {
-              switches.merge(request.getJsonObject(TOPIC));
+              switches.merge(request.getJsonObject("switches"));
               return act(request.getString("verb"), request.getString("database"))
                   .map(warnings -> JsonObject.of("warnings", new JsonArray(warnings)));
             });
@@ -159,8 +160,8 @@ final class FleetSwitches {
         .requests()
         .ask(
             members,
-            TOPIC,
-            JsonObject.of("verb", verb, "database", database, TOPIC, switches.json()),
+            Topic.SWITCHES,
+            JsonObject.of("verb", verb, "database", database, "switches", switches.json()),
             timeout)
         .map(
             answers -> {

@@ -6,6 +6,7 @@ import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.fleet.Member;
+import io.pgfleet.fleet.Topic;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.time.Duration;
@@ -17,7 +18,6 @@ import org.jspecify.annotations.Nullable;
 
 /** What a pause of one database on every node must ask first, and warn of. */
 final class PauseChecks {
-  private static final String TOPIC = "has_database";
   private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(2);
 
   private final NodeComponents components;
@@ -28,7 +28,7 @@ final class PauseChecks {
         .fleet()
         .requests()
         .answer(
-            TOPIC,
+            Topic.HAS_DATABASE,
             request ->
                 Future.succeededFuture(
                     JsonObject.of("used", isUsed(request.getString("database")))));
@@ -50,7 +50,7 @@ final class PauseChecks {
     return components
         .fleet()
         .requests()
-        .ask(heard, TOPIC, JsonObject.of("database", name), REPLY_TIMEOUT)
+        .ask(heard, Topic.HAS_DATABASE, JsonObject.of("database", name), REPLY_TIMEOUT)
         .compose(
             answers ->
                 !answers.failed().isEmpty()

@@ -10,6 +10,7 @@ import io.pgfleet.endpoint.Address;
 import io.pgfleet.fleet.FleetReplies;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.Member;
+import io.pgfleet.fleet.Topic;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
@@ -30,7 +31,6 @@ import org.jspecify.annotations.Nullable;
  * Asks every node, before a push, what it would change there and whether the new servers answer.
  */
 final class PushPreview {
-  private static final String TOPIC = "preview";
   private static final int CONNECT_MILLIS = 2000;
   private static final int LOOKUP_MILLIS = 3000;
   private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(7);
@@ -59,7 +59,7 @@ final class PushPreview {
   }
 
   static void answerPeers(NodeComponents components) {
-    components.fleet().requests().answer(TOPIC, new PushPreview(components)::answer);
+    components.fleet().requests().answer(Topic.PUSH_PREVIEW, new PushPreview(components)::answer);
   }
 
   static Future<Findings> of(NodeComponents components, Generation.Content content) {
@@ -67,7 +67,7 @@ final class PushPreview {
     return components
         .fleet()
         .requests()
-        .ask(heard, TOPIC, content.json(), REPLY_TIMEOUT)
+        .ask(heard, Topic.PUSH_PREVIEW, content.json(), REPLY_TIMEOUT)
         .map(PushPreview::findings);
   }
 

@@ -2,6 +2,7 @@ package io.pgfleet.console;
 
 import io.pgfleet.fleet.FleetReplies;
 import io.pgfleet.fleet.Member;
+import io.pgfleet.fleet.Topic;
 import io.pgfleet.pool.Pool;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
@@ -19,8 +20,6 @@ import org.jspecify.annotations.Nullable;
  * gives samples. All that is kept belongs to the admin context's workers, which run one at a time.
  */
 public final class Recorder {
-  private static final String PROBLEMS = "problems";
-  private static final String HISTORY = "pool_history";
 
   private record Look(List<PoolSample> pools, List<Problem> problems, long epochMillis) {}
 
@@ -44,8 +43,8 @@ public final class Recorder {
     components
         .fleet()
         .requests()
-        .answerInBulk(
-            PROBLEMS,
+        .answer(
+            Topic.PROBLEMS,
             request ->
                 components.onControlLoop(
                     look(() ->
@@ -58,8 +57,8 @@ public final class Recorder {
     components
         .fleet()
         .requests()
-        .answerInBulk(
-            HISTORY,
+        .answer(
+            Topic.POOL_HISTORY,
             request ->
                 components.onControlLoop(
                     admin
@@ -116,7 +115,7 @@ public final class Recorder {
     return components
         .onControl(
             () ->
-                askAll(PROBLEMS, new JsonObject())
+                askAll(Topic.PROBLEMS, new JsonObject())
                     .map(
                         answers ->
                             new Gathered(
@@ -149,7 +148,7 @@ public final class Recorder {
       request.put("database", pool.database()).put("user", pool.user());
     }
     return components
-        .onControl(() -> askAll(HISTORY, request), admin)
+        .onControl(() -> askAll(Topic.POOL_HISTORY, request), admin)
         .compose(
             answers ->
                 admin.executeBlocking(
@@ -158,7 +157,7 @@ public final class Recorder {
                             .put("missing", new JsonArray(answers.complaints()))));
   }
 
-  private Future<FleetReplies> askAll(String topic, JsonObject request) {
+  private Future<FleetReplies> askAll(Topic topic, JsonObject request) {
     return components.fleet().requests().askAll(topic, request, Tables.REPLY_TIMEOUT);
   }
 

@@ -3,6 +3,7 @@ package io.pgfleet.console;
 import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.fleet.FleetReplies;
+import io.pgfleet.fleet.Topic;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonArray;
@@ -25,7 +26,6 @@ import java.util.stream.Stream;
  * snapshots; sorting and merging, which grow with a table, run on the admin context's workers.
  */
 public final class Tables {
-  private static final String TOPIC = "table";
 
   /** A node that has not answered by then is named instead of waited for. */
   public static final Duration REPLY_TIMEOUT = Duration.ofMillis(900);
@@ -111,7 +111,7 @@ public final class Tables {
                     .filter(
                         table ->
                             MERGED.containsKey(table.name()) || LISTED.contains(table.name()))));
-    components.fleet().requests().answerInBulk(TOPIC, this::answerPeer);
+    components.fleet().requests().answer(Topic.TABLE, this::answerPeer);
   }
 
   public Recorder recorder() {
@@ -208,7 +208,7 @@ public final class Tables {
     return components
         .fleet()
         .requests()
-        .askAll(TOPIC, JsonObject.of("name", name), REPLY_TIMEOUT)
+        .askAll(Topic.TABLE, JsonObject.of("name", name), REPLY_TIMEOUT)
         .map(
             answers ->
                 new Gathered(

@@ -71,7 +71,7 @@ final class Coordinator {
             valid ->
                 ask(
                     List.copyOf(voters),
-                    Voter.HOLD,
+                    Topic.ROLLOUT_HOLD,
                     id,
                     target.switchTimeout().plus(Voter.REPLY_TIMEOUT)))
         .compose(voted -> everyoneIsHere())
@@ -106,7 +106,7 @@ final class Coordinator {
   }
 
   private Future<?> validate(List<Member> members, boolean dry) {
-    return ask(members, Voter.VALIDATE, ballot.json().put("dry", dry), VALIDATION)
+    return ask(members, Topic.ROLLOUT_VALIDATE, ballot.json().put("dry", dry), VALIDATION)
         .onSuccess(answers -> warnings.addAll(answers.lines("warnings")));
   }
 
@@ -114,7 +114,7 @@ final class Coordinator {
    * Asks the nodes, and fails unless all agree. With FORCE, nodes that do not answer are left out.
    */
   private Future<FleetReplies> ask(
-      List<Member> members, String topic, JsonObject body, Duration timeout) {
+      List<Member> members, Topic topic, JsonObject body, Duration timeout) {
     Set<Member> silent = new HashSet<>();
     return FleetReplies.of(
             members,
@@ -146,7 +146,7 @@ final class Coordinator {
 
   private Future<Rollouts.Outcome> abort(List<Member> asked, String cause) {
     return FleetReplies.of(
-            asked, member -> peers.ask(member.tag(), Voter.ABORT, id, Voter.REPLY_TIMEOUT))
+            asked, member -> peers.ask(member.tag(), Topic.ROLLOUT_ABORT, id, Voter.REPLY_TIMEOUT))
         .compose(told -> Future.failedFuture("nothing was changed: " + cause));
   }
 
@@ -160,7 +160,7 @@ final class Coordinator {
             others,
             member ->
                 peers
-                    .ask(member.tag(), Voter.COMMIT, id, Voter.REPLY_TIMEOUT)
+                    .ask(member.tag(), Topic.ROLLOUT_COMMIT, id, Voter.REPLY_TIMEOUT)
                     .onSuccess(applied -> voter.commit(ballot.id())))
         .compose(
             answers -> {

@@ -34,9 +34,6 @@ public final class Fleet implements ClaimExchange, Peers {
   private static final long COALESCE_MILLIS = 20;
 
   private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(1);
-  private static final String ABSENCES = "absences";
-  private static final String FORGET = "forget";
-  private static final String GOODBYE = "goodbye";
 
   /** The parts that run only on a node with cluster settings. */
   private record Clustering(
@@ -67,13 +64,13 @@ public final class Fleet implements ClaimExchange, Peers {
     this.name = name;
     requests = new Requests(this, control);
     requests.answer(
-        FORGET,
+        Topic.FORGET_NODE,
         request -> {
           roster.forget(last -> last.name().equals(request.getString("name")), System.nanoTime());
           return Future.succeededFuture(new JsonObject());
         });
     requests.answer(
-        GOODBYE,
+        Topic.GOODBYE,
         request -> {
           hear(NodeAnnouncement.decode(request.getString("notice")));
           return Future.succeededFuture(new JsonObject());
@@ -140,7 +137,8 @@ public final class Fleet implements ClaimExchange, Peers {
     left = true;
     String goodbye = notice(true);
     // Another member's trouble can hold the map up for longer than an exit waits.
-    Future<?> told = requests.askAll(GOODBYE, JsonObject.of("notice", goodbye), REPLY_TIMEOUT);
+    Future<?> told =
+        requests.askAll(Topic.GOODBYE, JsonObject.of("notice", goodbye), REPLY_TIMEOUT);
     cluster = null;
     clustering.supervisor.stop();
     return Future.join(
@@ -178,12 +176,12 @@ public final class Fleet implements ClaimExchange, Peers {
   }
 
   @Override
-  public Future<JsonObject> ask(int node, String topic, JsonObject body, Duration timeout) {
+  public Future<JsonObject> ask(int node, Topic topic, JsonObject body, Duration timeout) {
     return requests.ask(node, topic, body, timeout);
   }
 
   @Override
-  public void answer(String topic, Function<JsonObject, Future<JsonObject>> handler) {
+  public void answer(Topic topic, Function<JsonObject, Future<JsonObject>> handler) {
     requests.answer(topic, handler);
   }
 
@@ -200,7 +198,7 @@ public final class Fleet implements ClaimExchange, Peers {
 
   /** Makes every reachable node forget the silent node of this name. The result never fails. */
   public Future<?> forgetEverywhere(String node) {
-    return requests.askAll(FORGET, JsonObject.of("name", node), REPLY_TIMEOUT);
+    return requests.askAll(Topic.FORGET_NODE, JsonObject.of("name", node), REPLY_TIMEOUT);
   }
 
   /** Whether a process has just said goodbye or been evicted, and may still be on a fence. */
@@ -239,10 +237,10 @@ public final class Fleet implements ClaimExchange, Peers {
 
   /** Makes a value part of this node's announcements. */
   @Override
-  public void share(String topic, Object value) {
+  public <T> void share(Fact<T> fact, T value) {
     assert isOnControl();
-    if (!value.equals(facts.getValue(topic))) {
-      facts.put(topic, value);
+    if (!value.equals(facts.getValue(fact.key))) {
+      facts.put(fact.key, value);
       postSoon();
     }
   }
@@ -320,7 +318,7 @@ public final class Fleet implements ClaimExchange, Peers {
     postSoon();
     roster.age(System.nanoTime());
     roster.judge(fences, System.nanoTime());
-    share(ABSENCES, roster.absences().json());
+    share(Fact.ABSENCES, roster.absences().json());
     running.upkeep.beat(fences);
     running.healing.beat(running.upkeep.seeds());
     watchers.forEach(Runnable::run);
@@ -360,8 +358,8 @@ public final class Fleet implements ClaimExchange, Peers {
 
   private void learnFrom(NodeAnnouncement announcement) {
     try {
-      JsonObject told = announcement.facts().getJsonObject(ABSENCES);
-      if (told != null) {
+      JsonObject told = Fact.ABSENCES.in(announcement.facts());
+      if (!told.isEmpty()) {
         learn(Absences.of(told));
       }
     } catch (RuntimeException e) {

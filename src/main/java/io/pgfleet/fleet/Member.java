@@ -7,7 +7,7 @@ import java.util.List;
  * A node as this one knows it.
  *
  * @param tag its process's random number; 0 for a configured member that was never heard
- * @param facts what it last shared, by topic
+ * @param facts what it last shared, by the key of each {@link Fact}
  */
 public record Member(int tag, String name, Presence presence, JsonObject facts) {
   /** What is known about whether a node is running. */

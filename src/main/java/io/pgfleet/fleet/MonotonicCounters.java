@@ -11,19 +11,15 @@ import java.util.function.BiConsumer;
  */
 public final class MonotonicCounters {
   private final Fleet fleet;
-  private final String topic;
+  private final Fact<JsonObject> fact;
   private final BiConsumer<String, Long> raised;
   private final Map<String, Long> values = new TreeMap<>();
 
-  public MonotonicCounters(Fleet fleet, String topic, BiConsumer<String, Long> raised) {
+  public MonotonicCounters(Fleet fleet, Fact<JsonObject> fact, BiConsumer<String, Long> raised) {
     this.fleet = fleet;
-    this.topic = topic;
+    this.fact = fact;
     this.raised = raised;
-    fleet.watch(
-        () ->
-            fleet
-                .members()
-                .forEach(member -> merge(member.facts().getJsonObject(topic, JsonObject.of()))));
+    fleet.watch(() -> fleet.members().forEach(member -> merge(fact.of(member))));
   }
 
   public long get(String name) {
@@ -33,7 +29,7 @@ public final class MonotonicCounters {
   public void raise(String name, long value) {
     if (value > get(name)) {
       values.put(name, value);
-      fleet.share(topic, json());
+      fleet.share(fact, json());
       raised.accept(name, value);
     }
   }

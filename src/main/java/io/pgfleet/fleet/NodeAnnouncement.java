@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param serial grows with each announcement, so that a late one never replaces a newer
  * @param address its {@code cluster_listen}
- * @param facts what the packages above share, by topic
+ * @param facts what the packages above share, by the key of each {@link Fact}
  * @param leaving whether this is its last announcement
  */
 record NodeAnnouncement(

@@ -14,9 +14,9 @@ interface Peers {
   List<Member> members();
 
   /** Fails with {@link NoAnswerException} if no answer comes in time. */
-  Future<JsonObject> ask(int node, String topic, JsonObject body, Duration timeout);
+  Future<JsonObject> ask(int node, Topic topic, JsonObject body, Duration timeout);
 
-  void answer(String topic, Function<JsonObject, Future<JsonObject>> handler);
+  void answer(Topic topic, Function<JsonObject, Future<JsonObject>> handler);
 
-  void share(String topic, Object value);
+  <T> void share(Fact<T> fact, T value);
 }

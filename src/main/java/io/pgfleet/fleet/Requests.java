@@ -5,11 +5,9 @@ import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.time.Duration;
-import java.util.HashMap;
-import java.util.HashSet;
+import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -22,31 +20,27 @@ public final class Requests {
   /** Longer replies are parsed on a worker. */
   private static final int MAX_PARSED_ON_LOOP = 64 << 10;
 
+  private static final String UNKNOWN_TOPIC = "its release does not know this request";
+
   private final Fleet fleet;
   private final Context control;
-  private final Map<String, Function<JsonObject, Future<JsonObject>>> handlers = new HashMap<>();
-  private final Set<String> bulky = new HashSet<>();
+  private final Map<Topic, Function<JsonObject, Future<JsonObject>>> handlers =
+      new EnumMap<>(Topic.class);
 
   Requests(Fleet fleet, Context control) {
     this.fleet = fleet;
     this.control = control;
-    answer("ping", body -> Future.succeededFuture(body));
+    answer(Topic.PING, body -> Future.succeededFuture(body));
   }
 
   /**
    * Sets the handler of a kind of request. If it fails, its message goes to the node that asked.
    */
-  public void answer(String topic, Function<JsonObject, Future<JsonObject>> handler) {
+  public void answer(Topic topic, Function<JsonObject, Future<JsonObject>> handler) {
     handlers.put(topic, handler);
   }
 
-  /** As {@link #answer}, for replies that may be too long to encode on the control loop. */
-  public void answerInBulk(String topic, Function<JsonObject, Future<JsonObject>> handler) {
-    bulky.add(topic);
-    answer(topic, handler);
-  }
-
-  public Future<JsonObject> ask(int tag, String topic, JsonObject body, Duration timeout) {
+  public Future<JsonObject> ask(int tag, Topic topic, JsonObject body, Duration timeout) {
     return tag == fleet.tag()
         ? handle(topic, body.copy())
         : send(fleet.addressOf(tag), tag, topic, body, timeout);
@@ -55,12 +49,12 @@ public final class Requests {
   /**
    * Asks whichever process listens on a {@code cluster_listen} address, even if it is not a member.
    */
-  Future<JsonObject> askAt(String address, String topic, JsonObject body, Duration timeout) {
+  Future<JsonObject> askAt(String address, Topic topic, JsonObject body, Duration timeout) {
     return send(address, 0, topic, body, timeout);
   }
 
   private Future<JsonObject> send(
-      @Nullable String address, int tag, String topic, JsonObject body, Duration timeout) {
+      @Nullable String address, int tag, Topic topic, JsonObject body, Duration timeout) {
     Cluster cluster = fleet.cluster();
     if (cluster == null || address == null) {
       return Future.failedFuture(new NoAnswerException());
@@ -69,13 +63,14 @@ public final class Requests {
             cluster.request(
                 address,
                 tag,
-                JsonObject.of("v", NodeAnnouncement.VERSION, "topic", topic, "body", body).encode(),
+                JsonObject.of("v", NodeAnnouncement.VERSION, "topic", topic.wireName, "body", body)
+                    .encode(),
                 timeout),
             control)
         .recover(failure -> Future.failedFuture(new NoAnswerException()))
         .compose(
             text ->
-                text.length() > MAX_PARSED_ON_LOOP && bulky.contains(topic)
+                text.length() > MAX_PARSED_ON_LOOP && topic.hasLongReplies
                     ? control.executeBlocking(() -> new JsonObject(text))
                     : Future.succeededFuture(new JsonObject(text)))
         .compose(
@@ -86,12 +81,12 @@ public final class Requests {
   }
 
   /** Asks every known node at once. */
-  public Future<FleetReplies> askAll(String topic, JsonObject body, Duration timeout) {
+  public Future<FleetReplies> askAll(Topic topic, JsonObject body, Duration timeout) {
     return ask(fleet.members(), topic, body, timeout);
   }
 
   public Future<FleetReplies> ask(
-      List<Member> members, String topic, JsonObject body, Duration timeout) {
+      List<Member> members, Topic topic, JsonObject body, Duration timeout) {
     return FleetReplies.of(members, member -> ask(member.tag(), topic, body, timeout));
   }
 
@@ -108,22 +103,29 @@ public final class Requests {
         .otherwise(failure -> JsonObject.of("error", Causes.of(failure)).encode());
   }
 
-  private Future<String> reply(String topic, JsonObject request) {
+  private Future<String> reply(String wireName, JsonObject request) {
+    Topic topic =
+        handlers.keySet().stream()
+            .filter(known -> known.wireName.equals(wireName))
+            .findAny()
+            .orElse(null);
+    if (topic == null) {
+      LOG.debug("a node asked for \"{}\", which this release does not know", wireName);
+      return Future.failedFuture(UNKNOWN_TOPIC);
+    }
     return handle(topic, request)
         .map(body -> JsonObject.of("body", body))
         .compose(
             reply ->
-                bulky.contains(topic)
+                topic.hasLongReplies
                     ? control.executeBlocking(reply::encode)
                     : Future.succeededFuture(reply.encode()));
   }
 
-  private Future<JsonObject> handle(String topic, JsonObject body) {
+  private Future<JsonObject> handle(Topic topic, JsonObject body) {
     Function<JsonObject, Future<JsonObject>> handler = handlers.get(topic);
-    if (handler == null) {
-      LOG.debug("a node asked for \"{}\", which this release does not know", topic);
-      return Future.failedFuture("its release does not know this request");
-    }
-    return Future.succeededFuture(body).compose(handler);
+    return handler == null
+        ? Future.failedFuture(UNKNOWN_TOPIC)
+        : Future.succeededFuture(body).compose(handler);
   }
 }

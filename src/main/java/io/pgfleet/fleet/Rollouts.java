@@ -17,13 +17,6 @@ import org.slf4j.LoggerFactory;
 /** Pushes generations, and keeps this node up with those that were pushed without it. */
 public final class Rollouts {
   private static final Logger LOG = LoggerFactory.getLogger(Rollouts.class);
-  private static final String NUMBER = "generation";
-  private static final String HASH = "generation.hash";
-
-  /** Release 0.2.0 refuses to push users unless every member announces this fact. */
-  private static final String TAKES_USERS = "takes_users";
-
-  private static final String HISTORY = "rollout.history";
 
   /**
    * The maximum size of a generation, far above a file with ten thousand databases. Every node
@@ -61,7 +54,7 @@ public final class Rollouts {
     this.target = target;
     voter = new Voter(peers, target, running::contains);
     peers.answer(
-        HISTORY,
+        Topic.ROLLOUT_HISTORY,
         request -> Future.succeededFuture(JsonObject.of("history", target.history().json())));
     announce();
   }
@@ -100,17 +93,17 @@ public final class Rollouts {
   }
 
   private static long number(Member member) {
-    return member.facts().getLong(NUMBER, 0L);
+    return Fact.GENERATION.of(member);
   }
 
   private static String hash(Member member) {
-    return member.facts().getString(HASH, "");
+    return Fact.GENERATION_HASH.of(member);
   }
 
   private void announce() {
-    peers.share(TAKES_USERS, true);
-    peers.share(NUMBER, history().head().number());
-    peers.share(HASH, history().hash());
+    peers.share(Fact.TAKES_USERS, true);
+    peers.share(Fact.GENERATION, history().head().number());
+    peers.share(Fact.GENERATION_HASH, history().hash());
   }
 
   private Stream<Member> others() {
@@ -139,7 +132,7 @@ public final class Rollouts {
     fetching = true;
     String hash = hash(source);
     peers
-        .ask(source.tag(), HISTORY, new JsonObject(), Voter.REPLY_TIMEOUT)
+        .ask(source.tag(), Topic.ROLLOUT_HISTORY, new JsonObject(), Voter.REPLY_TIMEOUT)
         .map(answer -> History.of(answer.getJsonArray("history")))
         .compose(
             theirs -> {
@@ -195,7 +188,7 @@ public final class Rollouts {
             });
     return !voter.isBusy()
         && ahead().allMatch(member -> obstacles.containsKey(hash(member)))
-        && others().noneMatch(member -> member.facts().getBoolean(Voter.BUSY, false));
+        && others().noneMatch(Fact.IN_ROLLOUT::of);
   }
 
   /** One line for each node whose generation neither leads to ours nor follows from it. */

@@ -18,7 +18,6 @@ import org.slf4j.LoggerFactory;
  */
 final class SplitHealer {
   private static final Logger LOG = LoggerFactory.getLogger(SplitHealer.class);
-  private static final String TOPIC = "view";
   private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(2);
 
   /**
@@ -53,7 +52,7 @@ final class SplitHealer {
     address = Seeds.text(joining.listen);
     clusterName = joining.cluster;
     splits = new SplitWatch(address);
-    requests.answer(TOPIC, this::answer);
+    requests.answer(Topic.CLUSTER_VIEW, this::answer);
   }
 
   /** Watches a member that has started, or stops watching if the argument is null. */
@@ -96,7 +95,7 @@ final class SplitHealer {
     JsonObject question = JsonObject.of("from", address, "kind", kind(asking));
     for (String other : others) {
       requests
-          .askAt(other, TOPIC, question, REPLY_TIMEOUT)
+          .askAt(other, Topic.CLUSTER_VIEW, question, REPLY_TIMEOUT)
           .map(SplitWatch.View::of)
           .onSuccess(
               view -> {

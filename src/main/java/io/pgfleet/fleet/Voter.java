@@ -23,12 +23,6 @@ import org.slf4j.LoggerFactory;
  * that nobody ever will.
  */
 final class Voter {
-  static final String VALIDATE = "rollout.validate";
-  static final String HOLD = "rollout.hold";
-  static final String COMMIT = "rollout.commit";
-  static final String ABORT = "rollout.abort";
-  static final String STATUS = "rollout.status";
-  static final String BUSY = "rollout.busy";
   static final Duration REPLY_TIMEOUT = Duration.ofSeconds(2);
   private static final Logger LOG = LoggerFactory.getLogger(Voter.class);
 
@@ -64,25 +58,26 @@ final class Voter {
     this.target = target;
     this.coordinating = coordinating;
     peers.answer(
-        VALIDATE,
+        Topic.ROLLOUT_VALIDATE,
         request ->
             validate(Ballot.of(request), request.getBoolean("dry", false))
                 .map(warnings -> JsonObject.of("warnings", new JsonArray(warnings))));
-    peers.answer(HOLD, request -> hold(request.getString("id")).map(new JsonObject()));
     peers.answer(
-        COMMIT,
+        Topic.ROLLOUT_HOLD, request -> hold(request.getString("id")).map(new JsonObject()));
+    peers.answer(
+        Topic.ROLLOUT_COMMIT,
         request ->
             obey(request.getString("id"))
                 .map(applied -> JsonObject.of("warnings", new JsonArray(target.commitWarnings()))));
     peers.answer(
-        ABORT,
+        Topic.ROLLOUT_ABORT,
         request ->
             Future.succeededFuture(request.getString("id"))
                 .map(this::seatOf)
                 .onSuccess(this::abort)
                 .map(new JsonObject()));
     peers.answer(
-        STATUS,
+        Topic.ROLLOUT_STATUS,
         request ->
             Future.succeededFuture(
                 JsonObject.of(
@@ -154,10 +149,10 @@ final class Voter {
 
   private void sit(@Nullable Seat next) {
     seat = next;
-    peers.share(BUSY, next != null);
+    peers.share(Fact.IN_ROLLOUT, next != null);
   }
 
-  /** A HOLD can arrive or end late, when the seat has moved on. It never moves the seat back. */
+  /** A hold can arrive or end late, when the seat has moved on. It never moves the seat back. */
   private Future<?> hold(String id) {
     Seat own = seatOf(id);
     if (own == null) {
@@ -296,7 +291,11 @@ final class Voter {
 
   private Future<String> statusAt(int node, Seat own, boolean promise) {
     return peers
-        .ask(node, STATUS, JsonObject.of("id", own.ballot.id(), "promise", promise), REPLY_TIMEOUT)
+        .ask(
+            node,
+            Topic.ROLLOUT_STATUS,
+            JsonObject.of("id", own.ballot.id(), "promise", promise),
+            REPLY_TIMEOUT)
         .map(answer -> answer.getString("status"))
         .otherwise("silent");
   }

@@ -6,8 +6,10 @@ import io.pgfleet.config.Settings;
 import io.pgfleet.config.Values;
 import io.pgfleet.console.NodeComponents;
 import io.pgfleet.endpoint.Address;
+import io.pgfleet.fleet.Fact;
 import io.pgfleet.fleet.FleetReplies;
 import io.pgfleet.fleet.Member;
+import io.pgfleet.fleet.Topic;
 import io.pgfleet.proxy.client.Cancels;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
@@ -20,7 +22,6 @@ import org.jspecify.annotations.Nullable;
 
 /** Takes a cancel request to the node, or the configured peer, that issued its key. */
 final class CancelRoutes {
-  private static final String TOPIC = "cancel";
 
   private final NodeComponents components;
 
@@ -37,7 +38,7 @@ final class CancelRoutes {
         .fleet()
         .requests()
         .answer(
-            TOPIC,
+            Topic.CANCEL,
             request ->
                 Future.fromCompletionStage(
                         cancels.deliver(request.getBinary("key")), components.control())
@@ -48,7 +49,7 @@ final class CancelRoutes {
   }
 
   private void share() {
-    components.fleet().share(TOPIC, components.proxy().cancels().node());
+    components.fleet().share(Fact.CANCEL_NODE, components.proxy().cancels().node());
   }
 
   private <T> CompletionStage<T> onControl(Supplier<Future<T>> task) {
@@ -64,7 +65,7 @@ final class CancelRoutes {
   private Future<FleetReplies> carry(int node, byte[] key) {
     List<Member> owners =
         components.fleet().members().stream()
-            .filter(member -> member.facts().getInteger(TOPIC, -1) == node)
+            .filter(member -> Fact.CANCEL_NODE.of(member) == node)
             .toList();
     Duration timeout = components.proxy().config().get(Settings.CANCEL_WAIT_TIMEOUT);
     return components
@@ -72,7 +73,7 @@ final class CancelRoutes {
         .requests()
         .ask(
             owners,
-            TOPIC,
+            Topic.CANCEL,
             JsonObject.of("key", key),
             timeout.toMillis() == 0 ? Duration.ofMinutes(1) : timeout);
   }

@@ -1,6 +1,7 @@
 package io.pgfleet.node;
 
 import io.pgfleet.console.NodeComponents;
+import io.pgfleet.fleet.Topic;
 import io.pgfleet.proxy.server.CatalogWatches;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
@@ -14,7 +15,6 @@ import java.util.UUID;
  * catalog at once. No query waits for it, and a node that misses it checks within a second anyway.
  */
 final class CatalogAnnouncer {
-  private static final String TOPIC = "catalog-changed";
   private static final Duration TIMEOUT = Duration.ofSeconds(1);
 
   private final NodeComponents components;
@@ -33,7 +33,7 @@ final class CatalogAnnouncer {
     components
         .fleet()
         .answer(
-            TOPIC,
+            Topic.CATALOG_CHANGED,
             request -> {
               if (!own.equals(request.getString("sender"))) {
                 catalogs.invalidate(request.getString("database"));
@@ -53,7 +53,8 @@ final class CatalogAnnouncer {
     components
         .fleet()
         .requests()
-        .askAll(TOPIC, JsonObject.of("database", database, "sender", sender), TIMEOUT)
+        .askAll(
+            Topic.CATALOG_CHANGED, JsonObject.of("database", database, "sender", sender), TIMEOUT)
         .onComplete(
             done -> {
               if (Boolean.TRUE.equals(underWay.remove(database))) {

@@ -7,6 +7,7 @@ import io.pgfleet.config.Settings;
 import io.pgfleet.config.WatchMode;
 import io.pgfleet.console.NodeComponents;
 import io.pgfleet.console.Pusher;
+import io.pgfleet.fleet.Fact;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.History;
 import io.pgfleet.fleet.Member;
@@ -25,7 +26,6 @@ import org.slf4j.LoggerFactory;
 /** Does what {@code watch_files} asks for, on the control loop. */
 final class FileWatcher {
   private static final Logger LOG = LoggerFactory.getLogger(FileWatcher.class);
-  private static final String TOPIC = "ini";
   private static final long POLL_MILLIS = 1000;
 
   /** A push fails for reasons that pass, and a failure is logged again so that it is not lost. */
@@ -76,7 +76,7 @@ final class FileWatcher {
     WatchMode mode = config.get(Settings.WATCH_FILES);
     if (mode != WatchMode.PUSH && versions != null) {
       versions = null;
-      components.fleet().share(TOPIC, "");
+      components.fleet().share(Fact.WATCHED_INI, "");
     }
     if (mode == WatchMode.OFF || components.node().stopping() != null) {
       failures.clear();
@@ -146,7 +146,7 @@ final class FileWatcher {
     Generation.Content content =
         Generation.Content.ofFile(ini).withUsers(history.head().content().users());
     long copy = content.settingsDigest();
-    components.fleet().share(TOPIC, Long.toString(copy));
+    components.fleet().share(Fact.WATCHED_INI, Long.toString(copy));
     FileVersions known =
         versions != null
             ? versions
@@ -196,9 +196,7 @@ final class FileWatcher {
     return components.fleet().members().stream()
         .filter(member -> member.presence() != Member.Presence.DEAD)
         .allMatch(
-            member ->
-                member.isHeard()
-                    && member.facts().getString(TOPIC, "").equals(Long.toString(copy)));
+            member -> member.isHeard() && Fact.WATCHED_INI.of(member).equals(Long.toString(copy)));
   }
 
   private void fail(String what, String cause) {

@@ -3,6 +3,7 @@ package io.pgfleet.node;
 import io.netty.util.NetUtil;
 import io.pgfleet.console.NodeComponents;
 import io.pgfleet.endpoint.Address;
+import io.pgfleet.fleet.Topic;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.proxy.client.IdleConnectionCloser;
 import io.vertx.core.Future;
@@ -23,9 +24,6 @@ import org.slf4j.LoggerFactory;
  */
 final class FleetIdleConnectionCloser implements IdleConnectionCloser {
   private static final Logger LOG = LoggerFactory.getLogger(FleetIdleConnectionCloser.class);
-  private static final String COUNT = "database-clients";
-  private static final String CLOSE = "database-close-idle";
-  private static final String FORGET = "database-forget";
   private static final Duration TIMEOUT = Duration.ofSeconds(1);
 
   /** Requests to the fleet that are under way; past that, none is sent. */
@@ -40,10 +38,10 @@ final class FleetIdleConnectionCloser implements IdleConnectionCloser {
 
   static void connect(NodeComponents components) {
     FleetIdleConnectionCloser idleCloser = new FleetIdleConnectionCloser(components);
-    idleCloser.answer(COUNT, (pool, server) -> pool.clients());
-    idleCloser.answer(CLOSE, Pool::closeIdle);
+    idleCloser.answer(Topic.COUNT_DATABASE_CLIENTS, (pool, server) -> pool.clients());
+    idleCloser.answer(Topic.CLOSE_IDLE_CONNECTIONS, Pool::closeIdle);
     idleCloser.answer(
-        FORGET,
+        Topic.FORGET_DATABASE,
         (pool, server) -> {
           pool.forgetLogins();
           return 0;
@@ -52,7 +50,7 @@ final class FleetIdleConnectionCloser implements IdleConnectionCloser {
   }
 
   /** The answer is the sum over this node's pools of the database, under any entry's name. */
-  private void answer(String topic, ToIntBiFunction<Pool, Predicate<Address>> action) {
+  private void answer(Topic topic, ToIntBiFunction<Pool, Predicate<Address>> action) {
     components
         .fleet()
         .answer(
@@ -106,22 +104,22 @@ final class FleetIdleConnectionCloser implements IdleConnectionCloser {
 
   private Future<Outcome> vacate(JsonObject request, Pool own) {
     int itself = concerns(request, own) ? 1 : 0;
-    return ask(COUNT, request)
+    return ask(Topic.COUNT_DATABASE_CLIENTS, request)
         .compose(
             clients ->
                 clients > itself
                     ? Future.succeededFuture(Outcome.IN_USE)
-                    : ask(CLOSE, request)
+                    : ask(Topic.CLOSE_IDLE_CONNECTIONS, request)
                         .map(left -> left > itself ? Outcome.CLOSING : Outcome.VACANT));
   }
 
   @Override
   public void forget(String database, Address server) {
-    components.control().runOnContext(now -> ask(FORGET, request(database, server)));
+    components.control().runOnContext(now -> ask(Topic.FORGET_DATABASE, request(database, server)));
   }
 
   /** Gives the sum of the answers. */
-  private Future<Integer> ask(String topic, JsonObject request) {
+  private Future<Integer> ask(Topic topic, JsonObject request) {
     if (asked == MAX_ASKED) {
       return Future.failedFuture("too many requests");
     }

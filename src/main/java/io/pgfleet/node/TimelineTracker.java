@@ -2,10 +2,12 @@ package io.pgfleet.node;
 
 import io.pgfleet.common.Causes;
 import io.pgfleet.endpoint.ServerHistory;
+import io.pgfleet.fleet.Fact;
 import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.JsonViews;
 import io.pgfleet.fleet.MonotonicCounters;
 import io.pgfleet.fleet.StateDir;
+import io.pgfleet.fleet.Topic;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
@@ -21,7 +23,6 @@ import org.slf4j.LoggerFactory;
  */
 final class TimelineTracker implements ServerHistory {
   private static final Logger LOG = LoggerFactory.getLogger(TimelineTracker.class);
-  private static final String TOPIC = "recheck";
   private static final Duration QUIET = Duration.ofSeconds(1);
 
   private final Context control;
@@ -36,7 +37,7 @@ final class TimelineTracker implements ServerHistory {
     timelines =
         new MonotonicCounters(
             fleet,
-            "timelines",
+            Fact.TIMELINES,
             (name, timeline) -> {
               if (timeline > stored.getOrDefault(name, 0L)) {
                 control.runOnContext(now -> keep(state, recheck));
@@ -46,7 +47,7 @@ final class TimelineTracker implements ServerHistory {
     fleet
         .requests()
         .answer(
-            TOPIC,
+            Topic.RECHECK_SERVERS,
             request -> {
               toldAt = System.nanoTime();
               timelines.merge(request.getJsonObject("timelines"));
@@ -75,7 +76,10 @@ final class TimelineTracker implements ServerHistory {
     if (System.nanoTime() - toldAt > QUIET.toNanos()) {
       control.runOnContext(
           now ->
-              fleet.requests().askAll(TOPIC, JsonObject.of("timelines", timelines.json()), QUIET));
+              fleet
+                  .requests()
+                  .askAll(
+                      Topic.RECHECK_SERVERS, JsonObject.of("timelines", timelines.json()), QUIET));
     }
   }
 

@@ -9,6 +9,7 @@ import io.pgfleet.config.HostPort;
 import io.pgfleet.console.NodeComponents;
 import io.pgfleet.console.Tables;
 import io.pgfleet.fleet.FleetReplies;
+import io.pgfleet.fleet.Topic;
 import io.pgfleet.proxy.server.LoadedConfig;
 import io.vertx.core.Future;
 import io.vertx.core.VerticleBase;
@@ -193,7 +194,7 @@ final class HttpVerticle extends VerticleBase {
                 components
                     .fleet()
                     .requests()
-                    .askAll(Web.TOPIC, new JsonObject(), Tables.REPLY_TIMEOUT),
+                    .askAll(Topic.METRICS, new JsonObject(), Tables.REPLY_TIMEOUT),
             context);
     return asked.compose(
         answers -> new Scrape(tables, context, scrapeText, response).send(answers));

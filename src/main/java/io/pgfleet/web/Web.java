@@ -2,6 +2,7 @@ package io.pgfleet.web;
 
 import io.pgfleet.console.NodeComponents;
 import io.pgfleet.console.Tables;
+import io.pgfleet.fleet.Topic;
 import io.vertx.core.Deployable;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonArray;
@@ -11,7 +12,6 @@ import java.util.List;
 
 /** The way in to the HTTP server on {@code http_listen}. */
 public final class Web {
-  static final String TOPIC = "metrics";
   static final List<String> METRIC_TABLES =
       Metric.ALL.stream().map(Metric::table).distinct().toList();
 
@@ -30,8 +30,8 @@ public final class Web {
     components
         .fleet()
         .requests()
-        .answerInBulk(
-            TOPIC,
+        .answer(
+            Topic.METRICS,
             request -> components.onControlLoop(rowsOf(tables, METRIC_TABLES).toCompletionStage()));
   }
 

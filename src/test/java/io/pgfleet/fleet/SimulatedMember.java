@@ -42,7 +42,7 @@ final class SimulatedMember implements Peers, RolloutTarget {
   private final String name;
   private final int tag;
   private final JsonObject facts = new JsonObject();
-  private final Map<String, Function<JsonObject, Future<JsonObject>>> handlers = new HashMap<>();
+  private final Map<Topic, Function<JsonObject, Future<JsonObject>>> handlers = new HashMap<>();
   private final Map<String, Member> heard = new TreeMap<>();
   private final Set<Change> holds = new HashSet<>();
   private History history;
@@ -130,7 +130,7 @@ final class SimulatedMember implements Peers, RolloutTarget {
   }
 
   @Override
-  public Future<JsonObject> ask(int node, String topic, JsonObject body, Duration timeout) {
+  public Future<JsonObject> ask(int node, Topic topic, JsonObject body, Duration timeout) {
     Promise<JsonObject> reply = Promise.promise();
     world.time.after(
         timeout.toMillis(),
@@ -167,13 +167,13 @@ final class SimulatedMember implements Peers, RolloutTarget {
   }
 
   @Override
-  public void answer(String topic, Function<JsonObject, Future<JsonObject>> handler) {
+  public void answer(Topic topic, Function<JsonObject, Future<JsonObject>> handler) {
     handlers.put(topic, handler);
   }
 
   @Override
-  public void share(String topic, Object value) {
-    facts.put(topic, value);
+  public <T> void share(Fact<T> fact, T value) {
+    facts.put(fact.key, value);
   }
 
   @Override

@@ -16,7 +16,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class VoterTest implements Peers, RolloutTarget, RolloutTarget.Change {
-  private final Map<String, Function<JsonObject, Future<JsonObject>>> handlers = new HashMap<>();
+  private final Map<Topic, Function<JsonObject, Future<JsonObject>>> handlers = new HashMap<>();
   private final Promise<Void> drained = Promise.promise();
   private final List<String> calls = new ArrayList<>();
 
@@ -27,7 +27,7 @@ class VoterTest implements Peers, RolloutTarget, RolloutTarget.Change {
           Map.of("here", 1L, "there", 2L),
           false);
 
-  private Future<JsonObject> receive(String topic) {
+  private Future<JsonObject> receive(Topic topic) {
     return handlers.get(topic).apply(ballot.json().put("id", ballot.id()));
   }
 
@@ -35,12 +35,14 @@ class VoterTest implements Peers, RolloutTarget, RolloutTarget.Change {
   @ValueSource(booleans = {true, false})
   void aLateHoldDoesNotReopenACommit(boolean holdArrivesFirst) {
     Voter voter = new Voter(this, this, id -> false);
-    assertThat(receive(Voter.VALIDATE).succeeded()).isTrue();
-    (holdArrivesFirst ? List.of(Voter.HOLD, Voter.COMMIT) : List.of(Voter.COMMIT, Voter.HOLD))
+    assertThat(receive(Topic.ROLLOUT_VALIDATE).succeeded()).isTrue();
+    (holdArrivesFirst
+            ? List.of(Topic.ROLLOUT_HOLD, Topic.ROLLOUT_COMMIT)
+            : List.of(Topic.ROLLOUT_COMMIT, Topic.ROLLOUT_HOLD))
         .forEach(this::receive);
     drained.complete();
-    receive(Voter.COMMIT);
-    receive(Voter.ABORT);
+    receive(Topic.ROLLOUT_COMMIT);
+    receive(Topic.ROLLOUT_ABORT);
 
     assertThat(calls).containsOnlyOnce("commit").endsWith("commit");
     assertThat(voter.isBusy()).isTrue();
@@ -99,15 +101,15 @@ class VoterTest implements Peers, RolloutTarget, RolloutTarget.Change {
   }
 
   @Override
-  public Future<JsonObject> ask(int node, String topic, JsonObject body, Duration timeout) {
+  public Future<JsonObject> ask(int node, Topic topic, JsonObject body, Duration timeout) {
     return Future.failedFuture(new NoAnswerException());
   }
 
   @Override
-  public void answer(String topic, Function<JsonObject, Future<JsonObject>> handler) {
+  public void answer(Topic topic, Function<JsonObject, Future<JsonObject>> handler) {
     handlers.put(topic, handler);
   }
 
   @Override
-  public void share(String topic, Object value) {}
+  public <T> void share(Fact<T> fact, T value) {}
 }
