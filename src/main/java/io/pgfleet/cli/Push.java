@@ -42,7 +42,8 @@ final class Push implements Callable<Integer> {
 
   @Option(
       names = "--force",
-      description = "Close clients that block the push, skip silent nodes, and check no server.")
+      description =
+          "Close clients that block the push, skip silent nodes, and check no server. A dry run ignores this.")
   private boolean force;
 
   @Option(names = "--json", description = "Print JSON.")

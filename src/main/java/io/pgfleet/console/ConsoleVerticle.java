@@ -36,7 +36,10 @@ public final class ConsoleVerticle extends VerticleBase implements ConsoleHandle
     this.components = components;
   }
 
-  /** Both tell the fleet which requests they answer, which is for the control loop. */
+  /**
+   * {@link Tables} and {@link Console} register handlers with the fleet, so they are built on the
+   * control loop.
+   */
   @Override
   public Future<?> start() {
     vertx.setPeriodic(

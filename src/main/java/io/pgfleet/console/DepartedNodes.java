@@ -25,12 +25,12 @@ final class DepartedNodes {
   private DepartedNodes() {}
 
   /** Completes when the fences have no more to tell, or the time is up. It never fails. */
-  static Future<Void> counted(NodeComponents components) {
-    return counted(components, System.nanoTime());
+  static Future<Void> awaitCensus(NodeComponents components) {
+    return awaitCensus(components, System.nanoTime());
   }
 
   /** A node that was killed a moment ago still counts as heard, so each of those is asked. */
-  private static Future<Void> counted(NodeComponents components, long start) {
+  private static Future<Void> awaitCensus(NodeComponents components, long start) {
     List<Member> heard = components.fleet().members().stream().filter(Member::isHeard).toList();
     return components
         .fleet()
@@ -54,6 +54,6 @@ final class DepartedNodes {
         .control()
         .owner()
         .timer(POLL_MILLIS)
-        .compose(later -> counted(components, start));
+        .compose(later -> awaitCensus(components, start));
   }
 }

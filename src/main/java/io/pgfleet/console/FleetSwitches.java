@@ -113,7 +113,7 @@ final class FleetSwitches {
     String database = name.substring(name.indexOf(':') + 1);
     boolean on = value % 2 == 1;
     if (name.startsWith(DISABLE)) {
-      components.pools().switches().disable(database, on);
+      components.pools().flags().disable(database, on);
     } else if (on || components.node().stopping() != NodeControl.Stop.WAIT_FOR_SERVERS) {
       pools.set(database.isEmpty() ? null : database, on);
     }
@@ -142,7 +142,7 @@ final class FleetSwitches {
    */
   private Future<List<String>> everywhere(String verb, @Nullable String database, boolean needed) {
     return needed
-        ? DepartedNodes.counted(components).compose(counted -> askAll(verb, database, true))
+        ? DepartedNodes.awaitCensus(components).compose(counted -> askAll(verb, database, true))
         : askAll(verb, database, false);
   }
 

@@ -37,14 +37,14 @@ public record NodeComponents(
   }
 
   /** Runs a task on the control loop, and gives its result on the caller's context. */
-  public <T> Future<T> onControl(Supplier<Future<T>> task, Context attempt) {
+  public <T> Future<T> onControl(Supplier<Future<T>> task, Context caller) {
     CompletableFuture<T> result = new CompletableFuture<>();
     control.runOnContext(
         now ->
             Future.succeededFuture(task)
                 .compose(Supplier::get)
                 .onComplete(result::complete, result::completeExceptionally));
-    return Future.fromCompletionStage(result, attempt);
+    return Future.fromCompletionStage(result, caller);
   }
 
   public <T> Future<T> onControlLoop(CompletionStage<T> stage) {

@@ -141,7 +141,7 @@ final class NodeProblems {
   }
 
   private void lookAtSwitches() {
-    DatabaseFlags switches = components.pools().switches();
+    DatabaseFlags switches = components.pools().flags();
     if (switches.allPaused()) {
       found.add(
           Problem.warning(

@@ -35,7 +35,7 @@ final class PauseChecks {
   }
 
   private boolean isUsed(String name) {
-    return components.pools().switches().isPaused(name)
+    return components.pools().flags().isPaused(name)
         || components.pools().unordered().stream()
             .anyMatch(pool -> pool.key().database().equals(name));
   }
@@ -68,7 +68,7 @@ final class PauseChecks {
   List<String> stillServing(@Nullable String name) {
     Config config = components.config();
     Database paused = name == null ? null : config.database(name);
-    if (paused == null || components.pools().switches().allPaused()) {
+    if (paused == null || components.pools().flags().allPaused()) {
       return List.of();
     }
     Set<String> server = places(config, paused);
@@ -77,7 +77,7 @@ final class PauseChecks {
             .filter(
                 other ->
                     !other.name().equals(name)
-                        && !components.pools().switches().isPaused(other.name()))
+                        && !components.pools().flags().isPaused(other.name()))
             .filter(other -> !Collections.disjoint(server, places(config, other)))
             .map(Database::name)
             .toList();

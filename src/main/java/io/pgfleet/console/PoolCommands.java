@@ -22,7 +22,7 @@ public final class PoolCommands {
   public PoolCommands(NodeComponents components) {
     this.components = components;
     pools = components.pools();
-    switches = pools.switches();
+    switches = pools.flags();
   }
 
   List<Command> all() {

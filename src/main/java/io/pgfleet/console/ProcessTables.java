@@ -98,7 +98,7 @@ final class ProcessTables {
   }
 
   private static List<Map.Entry<String, Boolean>> state(NodeComponents components) {
-    boolean paused = components.pools().switches().allPaused();
+    boolean paused = components.pools().flags().allPaused();
     return List.of(
         Map.entry("active", !paused), Map.entry("paused", paused), Map.entry("suspended", false));
   }

@@ -166,7 +166,10 @@ final class PushCommands {
         new Reply());
   }
 
-  /** SET and ROLLBACK also decide what is shadowed, so only a push can be without effect. */
+  /**
+   * Rolls a generation out. Only FLEET PUSH is skipped when no setting would change. FLEET SET and
+   * FLEET ROLLBACK also decide which lines of the nodes' own files are overridden.
+   */
   private Future<Reply> roll(
       Future<Generation.Content> content,
       Command.Call call,

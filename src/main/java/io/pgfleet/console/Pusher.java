@@ -50,7 +50,7 @@ public final class Pusher {
             changes ->
                 request.manner == Rollouts.Manner.FORCE
                     ? roll(request, changes, request.manner, base)
-                    : DepartedNodes.counted(components)
+                    : DepartedNodes.awaitCensus(components)
                         .compose(counted -> PushPreview.of(components, request.content))
                         .compose(found -> decide(request, changes, found, base)));
   }
@@ -78,7 +78,8 @@ public final class Pusher {
               + "; FORCE pushes it all the same");
     }
     List<String> changes = own.isEmpty() ? found.changes() : own;
-    // Under a whole generation, every node has what this one has.
+    // After a whole file was pushed, all nodes share its settings, so this node's diff stands for
+    // all.
     boolean known = found.complete() || rollouts().history().head().content().whole();
     if (request.onlyIfChanged && changes.isEmpty() && known && rollouts().divergence().isEmpty()) {
       return roll(request, changes, Rollouts.Manner.DRY_RUN, base).map(this::unchanged);

@@ -37,7 +37,7 @@ final class SettingTables {
                       components.proxy().setup(),
                       servers,
                       components.proxy().clientLimits(),
-                      components.pools().switches()));
+                      components.pools().flags()));
     }
 
     Config config() {

@@ -13,6 +13,11 @@ record Ballot(History history, int coordinator, Map<String, Long> voters, boolea
     return history.hash();
   }
 
+  /** Whether the fleet has already decided on the history, so that nobody votes on it. */
+  boolean isDecided() {
+    return voters.isEmpty();
+  }
+
   JsonObject json() {
     return JsonObject.of(
         "history",

@@ -59,8 +59,8 @@ final class Coordinator {
   }
 
   /**
-   * Runs the push. The first node is asked alone, so that exactly one of two simultaneous pushes
-   * gets past it.
+   * Runs the push. The first node by name, which is the same for every coordinator, is asked alone,
+   * so that exactly one of two simultaneous pushes gets past it.
    */
   Future<Rollouts.Outcome> run() {
     List<Member> asked = List.copyOf(voters);
@@ -75,13 +75,13 @@ final class Coordinator {
                     id,
                     target.switchTimeout().plus(Voter.REPLY_TIMEOUT)))
         .compose(voted -> everyoneIsHere())
-        .transform(votes -> votes.succeeded() ? decide() : abort(asked, Causes.of(votes.cause())));
+        .transform(votes -> votes.succeeded() ? commit() : abort(asked, Causes.of(votes.cause())));
   }
 
   private Future<?> everyoneIsHere() {
     List<Member> members = peers.members();
     Set<String> missing = new TreeSet<>();
-    target.fenced().stream()
+    target.unreachableOnFence().stream()
         .filter(tag -> !votes(tag))
         .forEach(tag -> missing.add(Member.nameOf(members, tag)));
     members.stream()
@@ -151,10 +151,11 @@ final class Coordinator {
   }
 
   /**
-   * Commits the push. From here on the coordinator never sends an abort, since a commit that seems
-   * lost may have arrived.
+   * Commits the push. The coordinator tells the others, and commits itself when the first of them
+   * confirms; {@link Voter} says why. Alone or under FORCE it needs no confirmation. From here on
+   * the coordinator never sends an abort, since a commit that seems lost may have arrived.
    */
-  private Future<Rollouts.Outcome> decide() {
+  private Future<Rollouts.Outcome> commit() {
     List<Member> others = voters.stream().filter(member -> member.tag() != peers.tag()).toList();
     return FleetReplies.of(
             others,

@@ -46,6 +46,8 @@ public interface RolloutTarget {
   /** How long a hold may take. */
   Duration switchTimeout();
 
-  /** Returns the tags of the nodes that a fence shows. */
-  Set<Integer> fenced();
+  /**
+   * Returns the tags of the nodes that a fence shows to be alive, but that this node cannot reach.
+   */
+  Set<Integer> unreachableOnFence();
 }

@@ -27,9 +27,15 @@ final class Voter {
   private static final Logger LOG = LoggerFactory.getLogger(Voter.class);
 
   private enum Stage {
+    /** The history is valid here. The node may still abort alone. */
     STAGED,
+    /**
+     * The node has answered the hold, which is its vote. Except under FORCE, it cannot abort alone.
+     */
     VOTED,
-    PROMISED,
+    /** The node has promised another voter that it will refuse the coordinator's commit. */
+    REFUSING_COMMIT,
+    /** The commit is under way, and nothing can stop it. */
     APPLYING
   }
 
@@ -116,6 +122,8 @@ final class Voter {
               + "; try again");
     }
     History own = target.history();
+    // Refuse if this node has reached that number, or has a pushed generation that the ballot would
+    // skip.
     if (own.head().number() >= next.number()
         || (!own.hash().equals(next.parent())
             && own.head().number() > 0
@@ -125,7 +133,7 @@ final class Voter {
           "another push has made generation " + own.head().number() + " meanwhile; try again");
     }
     validating = true;
-    return (ballot.voters().isEmpty()
+    return (ballot.isDecided()
             ? target.stageDecided(ballot.history())
             : target.stage(ballot.history()))
         .andThen(staged -> validating = false)
@@ -138,7 +146,7 @@ final class Voter {
               }
               Seat earlier = seat;
               sit(new Seat(ballot, change));
-              if (earlier != null && ballot.voters().isEmpty()) {
+              if (earlier != null && ballot.isDecided()) {
                 requireNonNull(seat).applied.future().onComplete(done -> earlier.change.abort());
               } else if (earlier != null) {
                 earlier.change.abort();
@@ -162,7 +170,7 @@ final class Voter {
         own.stage == Stage.STAGED ? own.change.hold(own.ballot.force()) : Future.succeededFuture();
     return drained.compose(
         done -> {
-          if (!own.equals(seat) || own.stage == Stage.PROMISED) {
+          if (!own.equals(seat) || own.stage == Stage.REFUSING_COMMIT) {
             return givenUp();
           }
           own.stage = own.stage == Stage.STAGED ? Stage.VOTED : own.stage;
@@ -177,7 +185,7 @@ final class Voter {
   /** Obeys the coordinator's commit, unless this voter has promised another node not to. */
   private Future<Void> obey(String id) {
     Seat own = seatOf(id);
-    return own != null && own.stage != Stage.PROMISED
+    return own != null && own.stage != Stage.REFUSING_COMMIT
         ? commit(id)
         : target.history().has(id) ? Future.succeededFuture() : givenUp();
   }
@@ -210,6 +218,11 @@ final class Voter {
     }
   }
 
+  /**
+   * Answers a question about a ballot with "committed", "running" or "refused", which also stands
+   * for an unknown ballot. With {@code promise}, this node also undertakes not to commit it, and
+   * aborts it if it may.
+   */
   private String status(String id, boolean promise) {
     Seat own = seatOf(id);
     if (target.history().has(id)) {
@@ -231,7 +244,7 @@ final class Voter {
       LOG.warn(
           "the push of generation {} has lost its coordinator; holding until every voter has answered, or until FLEET PUSH FORCE",
           pending());
-      own.stage = Stage.PROMISED;
+      own.stage = Stage.REFUSING_COMMIT;
     }
   }
 

@@ -47,7 +47,7 @@ final class EventWatch {
     this.health = health;
     this.log = log;
     pools = new FullPoolWatch(components, log);
-    components.pools().switches().tell(this::switched);
+    components.pools().flags().tell(this::switched);
   }
 
   void start() {

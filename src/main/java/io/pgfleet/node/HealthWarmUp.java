@@ -26,7 +26,7 @@ final class HealthWarmUp {
   }
 
   /** Never fails. What it gives is to be run once the push has been committed or aborted. */
-  Future<Runnable> of(Config next) {
+  Future<Runnable> open(Config next) {
     Config now = components.proxy().config();
     // The login is made under the present settings.
     if (next.healthUser().isEmpty()
@@ -58,7 +58,7 @@ final class HealthWarmUp {
   }
 
   private boolean isPaused(Database database) {
-    return components.pools().switches().allPaused()
-        || components.pools().switches().isPaused(database.name());
+    return components.pools().flags().allPaused()
+        || components.pools().flags().isPaused(database.name());
   }
 }

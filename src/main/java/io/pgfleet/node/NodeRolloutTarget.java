@@ -73,7 +73,7 @@ final class NodeRolloutTarget implements RolloutTarget {
         .compose(
             staged ->
                 warmUp
-                    .of(staged.setup().config())
+                    .open(staged.setup().config())
                     .map(
                         coolDown ->
                             new StagedGeneration(
@@ -92,7 +92,7 @@ final class NodeRolloutTarget implements RolloutTarget {
   }
 
   @Override
-  public Set<Integer> fenced() {
+  public Set<Integer> unreachableOnFence() {
     return components.budget().unreachable().stream()
         .map(Budget.Unreachable::tag)
         .collect(Collectors.toSet());

@@ -171,19 +171,19 @@ final class Reloader {
         Stream.of(warnings, next.overriding(), loaded.warnings()).flatMap(List::stream).toList());
   }
 
-  private List<String> apply(Staged startup) {
+  private List<String> apply(Staged staged) {
     LoadedConfig before = proxy.setup();
 
-    sources = startup.sources;
-    proxy.configure(startup.setup);
-    pools.configure(startup.setup.config());
-    if (!startup.setup.serverTls().sameAs(before.serverTls())) {
+    sources = staged.sources;
+    proxy.configure(staged.setup);
+    pools.configure(staged.setup.config());
+    if (!staged.setup.serverTls().sameAs(before.serverTls())) {
       pools.reconnect(null);
     }
 
-    digests = startup.digests;
+    digests = staged.digests;
     applied.run();
-    return startup.warnings;
+    return staged.warnings;
   }
 
   /** A commit cannot fail, so a log that cannot be opened stays as it was. */

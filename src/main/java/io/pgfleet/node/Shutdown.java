@@ -70,8 +70,8 @@ final class Shutdown {
   }
 
   private void pauseAll() {
-    if (!components.pools().switches().allPaused()) {
-      components.pools().switches().pauseAll(true);
+    if (!components.pools().flags().allPaused()) {
+      components.pools().flags().pauseAll(true);
       components.pools().tick();
     }
   }

@@ -61,7 +61,7 @@ final class SignalActions {
   }
 
   private void pause() {
-    if (components.pools().switches().allPaused()) {
+    if (components.pools().flags().allPaused()) {
       LOG.info("got SIGUSR1, but already paused/suspended");
     } else {
       LOG.info("got SIGUSR1, pausing all activity");
@@ -72,7 +72,7 @@ final class SignalActions {
   private void resume() {
     if (components.node().stopping() != null) {
       LOG.info("got SIGUSR2 while shutting down, ignoring");
-    } else if (components.pools().switches().allPaused()) {
+    } else if (components.pools().flags().allPaused()) {
       LOG.info("got SIGUSR2, continuing from PAUSE");
       new PoolCommands(components).resume(null);
     } else {

@@ -22,8 +22,10 @@ import org.slf4j.LoggerFactory;
 final class StagedGeneration implements RolloutTarget.Change {
   private static final Logger LOG = LoggerFactory.getLogger(StagedGeneration.class);
 
-  /** Short, since held clients wait for the look that finds the last transaction over. */
-  private static final long LOOK_MILLIS = 3;
+  /**
+   * How often a hold polls for running transactions. It is short, because held clients wait for it.
+   */
+  private static final long POLL_MILLIS = 3;
 
   private final NodeComponents components;
   private final Reloader reloader;
@@ -73,17 +75,17 @@ final class StagedGeneration implements RolloutTarget.Change {
 
   @Override
   public Future<?> hold(boolean force) {
-    components.pools().switches().hold(moves, true);
+    components.pools().flags().hold(moves, true);
     components.pools().tick();
     Promise<Void> drained = Promise.promise();
-    look(
+    pollUntilDrained(
         force,
         System.nanoTime() + components.proxy().config().get(Settings.SWITCH_TIMEOUT).toNanos(),
         drained);
     return drained.future();
   }
 
-  private void look(boolean force, long deadline, Promise<Void> drained) {
+  private void pollUntilDrained(boolean force, long deadline, Promise<Void> drained) {
     components
         .onControlLoop(components.proxy().working(moves))
         .onSuccess(
@@ -99,7 +101,7 @@ final class StagedGeneration implements RolloutTarget.Change {
                 components
                     .control()
                     .owner()
-                    .setTimer(LOOK_MILLIS, later -> look(force, deadline, drained));
+                    .setTimer(POLL_MILLIS, later -> pollUntilDrained(force, deadline, drained));
               }
             });
   }
@@ -107,7 +109,8 @@ final class StagedGeneration implements RolloutTarget.Change {
   @Override
   public Future<?> commit() {
     over = true;
-    components.pools().switches().hold(moves, true);
+    // A generation that this node adopts from the fleet has had no hold step.
+    components.pools().flags().hold(moves, true);
     components.pools().tick();
     return components
         .control()
@@ -158,7 +161,7 @@ final class StagedGeneration implements RolloutTarget.Change {
   }
 
   private void release() {
-    components.pools().switches().hold(moves, false);
+    components.pools().flags().hold(moves, false);
     components.pools().tick();
     components.proxy().resume(moves);
     coolDown.run();

@@ -72,7 +72,7 @@ final class AddressSelector {
         && !pool.isOfStandby()
         && pool.queued() > 0
         && pool.failure(now) == null
-        && !pool.held) {
+        && !pool.lendingStopped) {
       fail("server DNS lookup failed", now + retryNanos());
     }
   }

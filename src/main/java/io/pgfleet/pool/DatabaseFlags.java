@@ -68,7 +68,7 @@ public final class DatabaseFlags {
     }
   }
 
-  /** Returns the databases that are paused, held or disabled by name. */
+  /** Returns the databases that are paused or disabled by name. */
   public Set<String> named() {
     return Stream.concat(paused.stream(), disabled.stream()).collect(Collectors.toSet());
   }

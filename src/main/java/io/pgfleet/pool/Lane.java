@@ -65,7 +65,7 @@ public final class Lane {
   }
 
   public boolean hasIdle() {
-    return !idle.isEmpty() && !pool.held;
+    return !idle.isEmpty() && !pool.lendingStopped;
   }
 
   /**
@@ -127,7 +127,7 @@ public final class Lane {
    */
   public void takeFollowers(Waiter leader, int most, Predicate<Waiter> takes, long now) {
     assert loop.isCurrent();
-    if (!pool.held) {
+    if (!pool.lendingStopped) {
       waiters.takeFollowers(leader, most, 2 * most, takes, now);
     }
   }
@@ -222,11 +222,11 @@ public final class Lane {
   }
 
   private void place(Slot slot, long now) {
-    Lane other = pool.held ? null : moves.neediest(slot, now);
+    Lane other = pool.lendingStopped ? null : moves.neediest(slot, now);
     if (other != null) {
       moves.moved(now);
       move(slot, other);
-    } else if (!waiters.isEmpty() && !pool.held) {
+    } else if (!waiters.isEmpty() && !pool.lendingStopped) {
       serve(waiters.next(now), slot, now);
     } else {
       slot.become(Slot.Status.IDLE);
@@ -256,7 +256,7 @@ public final class Lane {
     boolean alive = slot.status() == Slot.Status.MOVING;
     slot.become(Slot.Status.BUSY);
     // It came for our first waiter, who gets it before any other lane is considered.
-    if (alive && !waiters.isEmpty() && !pool.held && slot.dueCloseCause() == null) {
+    if (alive && !waiters.isEmpty() && !pool.lendingStopped && slot.dueCloseCause() == null) {
       Waiter waiter = waiters.next(now);
       incoming.decrementAndGet();
       serve(waiter, slot, now);
@@ -267,13 +267,13 @@ public final class Lane {
       release(slot, now);
     }
     if (!waiters.isEmpty()) {
-      // While it was on its way, the other lanes took our first waiter for served.
+      // While the connection was moving, other lanes counted our first waiter as provided for.
       announce(now);
     }
   }
 
   private @Nullable Slot takeIdle(Waiter waiter) {
-    while (!idle.isEmpty() && !pool.held) {
+    while (!idle.isEmpty() && !pool.lendingStopped) {
       Slot slot = pool.settings().roundRobin() ? idle.take(true) : idle.takePreferred(waiter);
       idle.publish();
       CloseCause reason = slot.dueCloseCause();
@@ -289,7 +289,7 @@ public final class Lane {
   private void announce(long now) {
     boolean spare = false;
     for (Lane other : pool.lanes) {
-      if (other.idle.count() > 0 && !pool.held) {
+      if (other.idle.count() > 0 && !pool.lendingStopped) {
         spare = true;
         if (MovePolicy.mayTake(this, other.idle.coldest(), now)) {
           other.nudge();
@@ -324,7 +324,7 @@ public final class Lane {
   }
 
   private void lookAgainIfOthersWait() {
-    if (idle.isEmpty() || pool.held) {
+    if (idle.isEmpty() || pool.lendingStopped) {
       return;
     }
     for (Lane other : pool.lanes) {
@@ -340,7 +340,7 @@ public final class Lane {
     nudged.set(false);
     long now = pool.now();
     while (!idle.isEmpty()
-        && !pool.held
+        && !pool.lendingStopped
         && (!waiters.isEmpty() || moves.neediest(idle.longestIdle(), now) != null)) {
       Slot slot = idle.take(waiters.isEmpty());
       slot.become(Slot.Status.BUSY);

@@ -64,13 +64,13 @@ public final class Pool {
   final AtomicInteger capped = new AtomicInteger();
 
   /** While it is set, nobody is given a connection. */
-  volatile boolean held;
+  volatile boolean lendingStopped;
 
   /**
    * Whether a rollout holds the pool. Such a hold also stops the clients that keep their server
    * connection.
    */
-  volatile boolean switching;
+  volatile boolean heldForRollout;
 
   /**
    * Whether the queue is fair between applications. It is copied from the settings for the query
@@ -116,8 +116,8 @@ public final class Pool {
                 i,
                 pools.loops().get(i),
                 companion == null ? new Counters() : companion.primary.lanes[i].counters()));
-    switching = pools.switches().isHeld(key.database());
-    held = switching;
+    heldForRollout = pools.flags().isHeld(key.database());
+    lendingStopped = heldForRollout;
     scheduler = new Scheduler(this, pools);
     connectionFactory =
         companion == null
@@ -145,7 +145,7 @@ public final class Pool {
 
   /** Whether a new waiter can be served at all. */
   public boolean isOpen(long now) {
-    return !held && failure(now) == null;
+    return !lendingStopped && failure(now) == null;
   }
 
   public PoolSettings settings() {
@@ -156,8 +156,8 @@ public final class Pool {
     return lanes[loop];
   }
 
-  public boolean isSwitching() {
-    return switching;
+  public boolean isHeldForRollout() {
+    return heldForRollout;
   }
 
   public ConnectionFactory connectionFactory() {
@@ -218,7 +218,7 @@ public final class Pool {
     return pinned() > 0
         && unpinned() == 0
         && queued() > 0
-        && !held
+        && !lendingStopped
         && (limits.room(this) <= 0 || scheduler.isRationed());
   }
 
@@ -229,7 +229,7 @@ public final class Pool {
 
   /** Whether a new waiter is likely to be served without waiting for another client. */
   public boolean hasSpareCapacity(long now) {
-    return !held
+    return !lendingStopped
         && failure(now) == null
         && (quota.live() == 0 || Stream.of(lanes).anyMatch(lane -> lane.idle.count() > 0));
   }
@@ -258,7 +258,7 @@ public final class Pool {
             pins == 0 ? "" : "; " + pins + " pinned by clients' session state, see SHOW HAZARDS",
             waiting(),
             capped.get() == 0 ? "" : ", " + capped.get() + " of them for a cap in [applications]",
-            held ? "; it is paused" : "",
+            lendingStopped ? "; it is paused" : "",
             last == null ? "" : "; " + last.report().message());
   }
 
@@ -322,7 +322,7 @@ public final class Pool {
    * loop may call it.
    */
   public String bottleneck() {
-    return !held && capped.get() > queued() ? "application" : bottleneckOfQueue();
+    return !lendingStopped && capped.get() > queued() ? "application" : bottleneckOfQueue();
   }
 
   /** Returns the bottleneck for a client that its application's cap does not keep waiting. */
@@ -413,7 +413,7 @@ public final class Pool {
 
   @Nullable ErrorOrNotice failure(long now) {
     Failure last = failure;
-    return last != null && now - last.until() < 0 && !held && quota.live() == 0
+    return last != null && now - last.until() < 0 && !lendingStopped && quota.live() == 0
         ? last.report()
         : null;
   }

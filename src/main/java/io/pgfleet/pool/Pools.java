@@ -30,7 +30,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Every pool of the node. Only {@link #enter} and {@link #switches} are for other threads. */
+/** Every pool of the node. Only {@link #enter} and {@link #flags} are for other threads. */
 public final class Pools {
   /** Far above real use; it bounds what a flood of names for the {@code *} entry can cost. */
   public static final int MAX_POOLS = 20_000;
@@ -72,7 +72,7 @@ public final class Pools {
   private final Budget budget;
   private final Endpoints endpoints;
   private final Function<Pool.Key, ConnectionFactory> connectionFactories;
-  private final DatabaseFlags switches = new DatabaseFlags();
+  private final DatabaseFlags flags = new DatabaseFlags();
   private final Map<Pool.Key, Pool> pools = new ConcurrentHashMap<>();
   private final Map<Pool, Runnable> undeployers = new HashMap<>();
   private final Map<String, Totals> pastTotals = new HashMap<>();
@@ -121,8 +121,8 @@ public final class Pools {
     return Math.min(MAX_REST_NANOS, pools.size() * REST_NANOS_PER_POOL);
   }
 
-  public DatabaseFlags switches() {
-    return switches;
+  public DatabaseFlags flags() {
+    return flags;
   }
 
   /** Counts a client into a pool, which is made if need be. Null if there are too many pools. */
@@ -411,7 +411,7 @@ public final class Pools {
   }
 
   boolean isPaused(String database) {
-    return switches.allPaused() || switches.isPaused(database);
+    return flags.allPaused() || flags.isPaused(database);
   }
 
   boolean isGone(Pool pool) {

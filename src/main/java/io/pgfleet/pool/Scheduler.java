@@ -112,8 +112,8 @@ final class Scheduler {
     awake.set(false);
     boolean hadClients = pool.clients() > 0;
     boolean paused = pools.isPaused(pool.key().database());
-    pool.switching = pools.switches().isHeld(pool.key().database());
-    hold(paused || pool.switching);
+    pool.heldForRollout = pools.flags().isHeld(pool.key().database());
+    hold(paused || pool.heldForRollout);
     addresses.follow(slots.keySet(), now);
     plannedWithoutReserve = pool.limit(false);
     int limit =
@@ -124,17 +124,21 @@ final class Scheduler {
     plannedLimit = limit;
 
     // Set before the waiters are counted, so that one who comes later wakes us.
-    pool.mayGrow = !pool.held && (room > 0 || slots.isEmpty());
+    pool.mayGrow = !pool.lendingStopped && (room > 0 || slots.isEmpty());
     int coming = idle() + Stream.of(pool.lanes).mapToInt(lane -> lane.incoming.get()).sum();
     int owners = pool.owners.size();
     int unserved = Math.max(0, pool.queued() - owners - coming) + owners - opening.size();
     boolean suspended = now - minimumFrom < 0;
     int minimum = paused || suspended ? 0 : minimum();
-    int wanted = pool.held || pools.isGone(pool) ? 0 : Math.max(unserved, minimum - slots.size());
-    if (unserved > 0 && room <= 0 && !pool.held) {
+    int wanted =
+        pool.lendingStopped || pools.isGone(pool) ? 0 : Math.max(unserved, minimum - slots.size());
+    if (unserved > 0 && room <= 0 && !pool.lendingStopped) {
       makeRoom(limit, owners, now);
     }
-    if (owners > 0 && !pool.held && opening.isEmpty() && pool.longestQueued(now) > YIELD_NANOS) {
+    if (owners > 0
+        && !pool.lendingStopped
+        && opening.isEmpty()
+        && pool.longestQueued(now) > YIELD_NANOS) {
       // Whatever the limit is, the pool's own connections count against it.
       makeRoomForOwner(now);
     }
@@ -180,8 +184,8 @@ final class Scheduler {
   }
 
   private void hold(boolean held) {
-    if (pool.held != held) {
-      pool.held = held;
+    if (pool.lendingStopped != held) {
+      pool.lendingStopped = held;
       Stream.of(pool.lanes).forEach(Lane::nudge);
     }
   }
@@ -270,7 +274,7 @@ final class Scheduler {
 
   void open(PoolEndpoint endpoint, ConnectionPermit permit) {
     assert pools.isOnControl();
-    if (pool.held
+    if (pool.lendingStopped
         || slots.size() >= plannedLimit
         || pool.limits.room(pool) <= 0
         || !route.leadsTo(endpoint)) {
@@ -409,7 +413,7 @@ final class Scheduler {
   }
 
   String bottleneck() {
-    if (pool.held) {
+    if (pool.lendingStopped) {
       return "pause";
 
     } else if (slots.size() >= plannedLimit || pool.limits.room(pool) <= 0) {

@@ -148,7 +148,7 @@ public abstract class Slot {
 
   /** Whether its database is paused, and not just held for a rollout. */
   public final boolean isPaused() {
-    return lane.pool.held && !lane.pool.switching;
+    return lane.pool.lendingStopped && !lane.pool.heldForRollout;
   }
 
   /** Whether the connection must close even though its holder never releases it. */
@@ -160,7 +160,7 @@ public abstract class Slot {
   protected final boolean isWantedBack() {
     Pool pool = lane.pool;
     return due != null
-        || pool.held
+        || pool.lendingStopped
         || pool.waiting() > 0
         || pool.quota.isOver()
         || endpoint.quota.isOver();

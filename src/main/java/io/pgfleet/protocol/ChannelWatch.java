@@ -123,7 +123,7 @@ final class ChannelWatch {
         protocol.session.channels.contains(channel) || protocol.session.expected.contains(channel);
     heard |=
         elsewhere
-            && protocol.ledger.audience() == ReplyVisibility.CLIENT
+            && protocol.ledger.visibility() == ReplyVisibility.CLIENT
             && !protocol.ledger.isEmpty();
     return !elsewhere;
   }

@@ -65,7 +65,7 @@ final class DatabaseCommandWatch {
   private RequestProgress admit(@Nullable DatabaseCommand command) {
     return command == null || protocol.session.databaseCommandGate.test(command)
         ? RequestProgress.CONTINUE
-        : protocol.hold();
+        : protocol.waitForServer();
   }
 
   private @Nullable DatabaseCommand read(ByteBuf in, int from, int end) {

@@ -80,15 +80,15 @@ final class ExtendedQueryTranslator {
       return parseUnnamed(in, nameEnd + 1, length);
     }
     if (!protocol.unnamed.isKnown()) {
-      return protocol.hold();
+      return protocol.waitForServer();
     }
-    protocol.queries.aboutUnnamed();
+    protocol.queryTracker.aboutUnnamed();
     SqlFindings findings = ofUse(type, protocol.unnamed.findings());
     if (needsWhole(type, findings, in, length)) {
       return RequestProgress.NEED_MORE_BYTES;
     }
     if (!isReadyFor(findings)) {
-      return protocol.hold();
+      return protocol.waitForServer();
     }
     StatementPreparer.Readiness readiness = StatementPreparer.Readiness.READY;
     if (!protocol.unnamed.isInPlace()) {
@@ -107,15 +107,15 @@ final class ExtendedQueryTranslator {
         protocol.unnamed.bound();
         yield pass(type, length, null);
       }
-      case WAITING -> protocol.hold();
+      case WAITING -> protocol.waitForServer();
       case ANSWERED -> drop(length);
     };
   }
 
   private RequestProgress parseUnnamed(ByteBuf in, int from, int length) {
     if (length > UnnamedStatement.MAX_BYTES) {
-      protocol.queries.about(null);
-      protocol.queries.parsesUnnamed();
+      protocol.queryTracker.about(null);
+      protocol.queryTracker.parsesUnnamed();
       protocol.sent(
           Frontend.PARSE,
           ReplyVisibility.CLIENT,
@@ -128,9 +128,9 @@ final class ExtendedQueryTranslator {
     }
     SqlFindings findings = scan(in, from, Frames.terminator(in, from, from + length - 1) - from);
     if (protocol.unnamed.isBacklogged() || !isReadyFor(findings)) {
-      return protocol.hold();
+      return protocol.waitForServer();
     }
-    protocol.queries.parsesUnnamed();
+    protocol.queryTracker.parsesUnnamed();
     return pass(Frontend.PARSE, length, protocol.unnamed.parse(in, from, length - 1, findings));
   }
 
@@ -138,7 +138,7 @@ final class ExtendedQueryTranslator {
     ClientStatements.Entry entry = protocol.session.statements.find(name.fill(in, from, to));
     protocol.cache.vacate(name);
     if (entry != null && entry.isUnsureIn(protocol.group)) {
-      return protocol.hold();
+      return protocol.waitForServer();
     }
     ClientStatement statement = entry == null ? null : entry.current;
     if (type == Frontend.PARSE && (statement != null || protocol.settings.maxStatements() > 0)) {
@@ -147,7 +147,7 @@ final class ExtendedQueryTranslator {
     if (type == Frontend.CLOSE) {
       return close(length, to - from, statement == null ? null : protocol.placer.close(name));
     }
-    protocol.queries.about(statement == null ? null : statement.shapeFor(protocol.session));
+    protocol.queryTracker.about(statement == null ? null : statement.shapeFor(protocol.session));
     if (statement == null) {
       if (protocol.settings.maxStatements() == 0 && protocol.settings.followsSql()) {
         // The statement has passed unread.
@@ -161,7 +161,7 @@ final class ExtendedQueryTranslator {
       return RequestProgress.NEED_MORE_BYTES;
     }
     if (statement.fromSql ? !protocol.placer.placeWhole(name) : !isReadyFor(findings)) {
-      return protocol.hold();
+      return protocol.waitForServer();
     }
     if (statement.fromSql) {
       used(type, in, findings);
@@ -174,7 +174,7 @@ final class ExtendedQueryTranslator {
         return RequestProgress.NEED_MORE_BYTES;
       }
       return preparer.revive(statement, use) == StatementPreparer.Readiness.WAITING
-          ? protocol.hold()
+          ? protocol.waitForServer()
           : drop(length);
     }
     used(type, in, findings);
@@ -218,7 +218,7 @@ final class ExtendedQueryTranslator {
     if (existing != null) {
       // The server refuses the duplicate itself, after any fault in the text, as it would directly.
       if (!protocol.placer.placeHollow(name)) {
-        return protocol.hold();
+        return protocol.waitForServer();
       }
       LOG.info("prepared statement '{}' was already prepared", Frames.text(name.toString()));
       return pass(Frontend.PARSE, length, null);
@@ -227,18 +227,18 @@ final class ExtendedQueryTranslator {
     SqlFindings findings = scan(in, from, key.text.length);
     StatementName own = name.copy();
     if (!isReadyFor(findings)) {
-      return protocol.hold();
+      return protocol.waitForServer();
     }
     ClientStatement statement =
         new ClientStatement(key, findings, false, protocol.literalSettings.current());
-    statement.shape = protocol.queries.handle();
+    statement.shape = protocol.queryTracker.handle();
     preparer.prepare(own, statement);
     return drop(length);
   }
 
   private SqlFindings scan(ByteBuf in, int text, int length) {
     return protocol.userCode.ofParse(
-        protocol.queries.scan(in, text, length).ofOneStatement(), in, text + length + 1);
+        protocol.queryTracker.scan(in, text, length).ofOneStatement(), in, text + length + 1);
   }
 
   /**
@@ -268,7 +268,7 @@ final class ExtendedQueryTranslator {
   private void used(byte type, ByteBuf in, @Nullable SqlFindings findings) {
     if (type == Frontend.BIND) {
       int portal = in.readerIndex() + Frames.HEADER;
-      protocol.queries.binds(in, portal);
+      protocol.queryTracker.binds(in, portal);
       protocol.startupValues.bound(
           requireNonNullElse(findings, SqlFindings.NONE),
           in,
@@ -281,10 +281,10 @@ final class ExtendedQueryTranslator {
   }
 
   private RequestProgress execute(ByteBuf in, int from, int to, int length) {
-    protocol.queries.executes(in, from);
+    protocol.queryTracker.executes(in, from);
     SqlFindings findings = protocol.placer.ofPortal(in, from, to);
     if (!protocol.placer.place(findings, false)) {
-      return protocol.hold();
+      return protocol.waitForServer();
     }
     protocol.startupValues.executes(in, from, to);
     return pass(Frontend.EXECUTE, length, protocol.placer.follow(findings, null));

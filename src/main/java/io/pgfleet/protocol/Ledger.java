@@ -23,7 +23,7 @@ final class Ledger {
   private static final byte VOID = 0;
 
   private byte[] types = new byte[8];
-  private ReplyVisibility[] audiences = new ReplyVisibility[8];
+  private ReplyVisibility[] visibilities = new ReplyVisibility[8];
   private @Nullable ClientSink[] recipients = new ClientSink[8];
   private @Nullable ReplyObserver[] observers = new ReplyObserver[8];
   private @Nullable Shape[] shapes = new Shape[8];
@@ -42,7 +42,7 @@ final class Ledger {
     }
     int at = slot(size++);
     types[at] = type;
-    audiences[at] = visibility;
+    visibilities[at] = visibility;
     recipients[at] = recipient;
     observers[at] = observer;
     shapes[at] = shape;
@@ -58,12 +58,12 @@ final class Ledger {
     for (int i = 0; i < size; i++) {
       moreShapes[i] = shapes[slot(i)];
       moreTypes[i] = types[slot(i)];
-      moreAudiences[i] = audiences[slot(i)];
+      moreAudiences[i] = visibilities[slot(i)];
       moreRecipients[i] = recipients[slot(i)];
       moreObservers[i] = observers[slot(i)];
     }
     types = moreTypes;
-    audiences = moreAudiences;
+    visibilities = moreAudiences;
     recipients = moreRecipients;
     observers = moreObservers;
     shapes = moreShapes;
@@ -80,7 +80,7 @@ final class Ledger {
         .map(this::slot)
         .anyMatch(
             at ->
-                audiences[at] == ReplyVisibility.CLIENT
+                visibilities[at] == ReplyVisibility.CLIENT
                     && (types[at] == Frontend.QUERY
                         || types[at] == Frontend.SYNC
                         || types[at] == Frontend.FUNCTION_CALL));
@@ -104,8 +104,8 @@ final class Ledger {
    * Returns how much of the next reply the client may see. A message that no request asked for goes
    * to the client.
    */
-  ReplyVisibility audience() {
-    return size == 0 ? ReplyVisibility.CLIENT : audiences[head];
+  ReplyVisibility visibility() {
+    return size == 0 ? ReplyVisibility.CLIENT : visibilities[head];
   }
 
   /** The client for whom the next reply's request was sent; null with nothing owed. */

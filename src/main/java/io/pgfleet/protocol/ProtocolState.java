@@ -46,7 +46,7 @@ final class ProtocolState {
   final StatementPlacer placer = new StatementPlacer(this);
   final UnnamedStatementTracker unnamed = new UnnamedStatementTracker(this);
   final TransactionTiming timing = new TransactionTiming();
-  final QueryTracker queries = new QueryTracker(this);
+  final QueryTracker queryTracker = new QueryTracker(this);
   final PossibleStateChanges possibleChanges = new PossibleStateChanges(this);
   final RequestPrelude prelude = new RequestPrelude(this);
   final LiteralSettingsTracker literalSettings = new LiteralSettingsTracker(this);
@@ -105,7 +105,7 @@ final class ProtocolState {
     advance(LinkProgress.Event.LINKED);
     requests.link();
     channels.link();
-    queries.link();
+    queryTracker.link();
     userCode.link();
     startupValues.link();
     reports.clear();
@@ -164,7 +164,7 @@ final class ProtocolState {
         session.recipient,
         visibility,
         observer,
-        visibility == ReplyVisibility.NOBODY ? null : queries.entering());
+        visibility == ReplyVisibility.NOBODY ? null : queryTracker.entering());
     unflushed = type != Frontend.SYNC && type != Frontend.QUERY && type != Frontend.FUNCTION_CALL;
     syncGroup = unflushed ? SyncGroup.OPEN : SyncGroup.CLOSED;
     group += type == Frontend.SYNC ? 1 : 0;
@@ -319,7 +319,7 @@ final class ProtocolState {
    * Makes the client's next message wait for the replies so far, and sends a Flush if the server
    * would otherwise keep them back.
    */
-  RequestProgress hold() {
+  RequestProgress waitForServer() {
     if (unflushed) {
       unflushed = false;
       Frames.empty(toServer.buffer(), Frontend.FLUSH);

@@ -139,7 +139,7 @@ final class QueryTracker {
    */
   void reply(byte type, long now) {
     Shape shape = protocol.ledger.shape();
-    if (shape == null || protocol.ledger.audience() != ReplyVisibility.CLIENT) {
+    if (shape == null || protocol.ledger.visibility() != ReplyVisibility.CLIENT) {
       return;
     }
     byte request = protocol.ledger.type();

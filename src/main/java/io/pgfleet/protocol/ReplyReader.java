@@ -108,7 +108,7 @@ final class ReplyReader {
         observer.saw(type, in, body, length);
       }
       MessageSink client = protocol.toClient();
-      protocol.queries.reply(type, now);
+      protocol.queryTracker.reply(type, now);
       boolean inserted = protocol.startupValues.hides(type);
       boolean passed = reply(type, in, body, length, now) && !inserted;
       if (passed) {
@@ -140,7 +140,7 @@ final class ReplyReader {
 
   /** Takes note of one message, and says whether the client gets it as it is. */
   private boolean reply(byte type, ByteBuf in, int body, int length, long now) {
-    boolean clients = ledger.audience() == ReplyVisibility.CLIENT;
+    boolean forClient = ledger.visibility() == ReplyVisibility.CLIENT;
     switch (type) {
       case Backend.DATA_ROW,
           Backend.COPY_DATA,
@@ -150,8 +150,8 @@ final class ReplyReader {
           Backend.PARAMETER_DESCRIPTION ->
           expect(!ledger.isEmpty(), type);
       case Backend.NOTICE -> {}
-      case Backend.NOTIFICATION -> clients = notification(in.slice(body, length));
-      case Backend.PARAMETER_STATUS -> clients = parameter(in.slice(body, length));
+      case Backend.NOTIFICATION -> forClient = notification(in.slice(body, length));
+      case Backend.PARAMETER_STATUS -> forClient = parameter(in.slice(body, length));
       case Backend.PARSE_COMPLETE -> end(Frontend.PARSE, type);
       case Backend.BIND_COMPLETE -> end(Frontend.BIND, type);
       case Backend.CLOSE_COMPLETE -> closed();
@@ -159,22 +159,22 @@ final class ReplyReader {
       case Backend.EMPTY_QUERY, Backend.PORTAL_SUSPENDED -> endUnlessQuery(Frontend.EXECUTE, type);
       case Backend.COMMAND_COMPLETE -> completed(in, body, length);
       case Backend.COPY_IN, Backend.COPY_BOTH -> {
-        expect(clients && !ledger.isEmpty(), type);
+        expect(forClient && !ledger.isEmpty(), type);
         copyingIn = true;
       }
       case Backend.ERROR ->
-          clients =
+          forClient =
               error(
                   length <= MAX_GATHERED ? ErrorOrNotice.read(in.slice(body, length)) : null, now);
-      case Backend.READY -> clients = ready(length == 1 ? in.getByte(body) : 0, now);
+      case Backend.READY -> forClient = ready(length == 1 ? in.getByte(body) : 0, now);
       default -> expect(false, type);
     }
-    return clients;
+    return forClient;
   }
 
   private boolean parameter(ByteBuf body) {
     return protocol.reports.take(
-        Frames.readRaw(body), Frames.readRaw(body), ledger.audience() != ReplyVisibility.NOBODY);
+        Frames.readRaw(body), Frames.readRaw(body), ledger.visibility() != ReplyVisibility.NOBODY);
   }
 
   /**
@@ -199,21 +199,21 @@ final class ReplyReader {
   }
 
   private void completed(ByteBuf in, int body, int length) {
-    commandEnded |= ledger.audience() == ReplyVisibility.CLIENT;
+    commandEnded |= ledger.visibility() == ReplyVisibility.CLIENT;
     if (copyingIn) {
       copyingIn = false;
       ledger.strikeCopy(false);
     }
     for (String tag : UNSETTLING_TAGS) {
       parametersMayDiffer |=
-          ledger.audience() == ReplyVisibility.CLIENT && startsWith(in, body, length, tag);
+          ledger.visibility() == ReplyVisibility.CLIENT && startsWith(in, body, length, tag);
     }
     if (startsWith(in, body, length, "COMMIT")) {
       protocol.channels.committed();
       protocol.userCode.transactionEnded(false);
     }
     boolean discarded = startsWith(in, body, length, "DISCARD ALL");
-    discardedLast = ledger.audience() == ReplyVisibility.CLIENT ? discarded : discardedLast;
+    discardedLast = ledger.visibility() == ReplyVisibility.CLIENT ? discarded : discardedLast;
     if (discarded || startsWith(in, body, length, "DEALLOCATE ALL")) {
       protocol.cache.clear(true);
       protocol.scrub.statementsDropped();
@@ -241,10 +241,10 @@ final class ReplyReader {
   }
 
   private boolean error(@Nullable ErrorOrNotice report, long now) {
-    protocol.queries.error(report, now);
+    protocol.queryTracker.error(report, now);
     ReplyObserver observer = ledger.observer();
     boolean fatal = report != null && (report.isFatal() || ledger.isEmpty());
-    boolean clients = fatal || ledger.audience() != ReplyVisibility.NOBODY;
+    boolean clients = fatal || ledger.visibility() != ReplyVisibility.NOBODY;
     commandEnded |= clients;
     ErrorOrNotice shown =
         report == null || observer == null || fatal ? report : observer.explain(report);
@@ -288,7 +288,7 @@ final class ReplyReader {
                 || type == Frontend.FUNCTION_CALL
                 || type == Ledger.PROBE),
         Backend.READY);
-    boolean clients = ledger.audience() == ReplyVisibility.CLIENT;
+    boolean clients = ledger.visibility() == ReplyVisibility.CLIENT;
     if (status != Backend.IDLE && protocol.settings.mode() == PoolMode.STATEMENT) {
       throw new ProtocolException("transaction blocks not allowed in statement pooling mode");
     }

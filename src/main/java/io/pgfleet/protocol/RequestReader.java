@@ -50,20 +50,21 @@ final class RequestReader {
   }
 
   /**
-   * Passes on the client's messages. With {@code yielding}, it stops between transactions, so that
-   * a client with a full pipeline gives others a turn.
+   * Passes on the client's messages. With {@code stopAtTransactionEnd}, it stops between
+   * transactions, so that a client with a full pipeline gives others a turn.
    */
-  RequestProgress take(ByteBuf in, boolean yielding, long now) {
+  RequestProgress take(ByteBuf in, boolean stopAtTransactionEnd, long now) {
     int before = in.readableBytes();
     RequestProgress progress = RequestProgress.CONTINUE;
     while (progress == RequestProgress.CONTINUE) {
-      progress = stream.run(in) ? next(in, yielding, now) : RequestProgress.NEED_MORE_BYTES;
+      progress =
+          stream.run(in) ? next(in, stopAtTransactionEnd, now) : RequestProgress.NEED_MORE_BYTES;
     }
     protocol.counters.add(Stat.BYTES_RECEIVED, before - in.readableBytes());
     return progress;
   }
 
-  private RequestProgress next(ByteBuf in, boolean yielding, long now) {
+  private RequestProgress next(ByteBuf in, boolean stopAtTransactionEnd, long now) {
     replies.probeIfDue();
     protocol.startupValues.sendIfDue(protocol.syncGroup() == SyncGroup.SKIPPING);
     if (in.readableBytes() < Frames.HEADER) {
@@ -83,7 +84,9 @@ final class RequestReader {
           Frontend.DESCRIBE,
           Frontend.EXECUTE,
           Frontend.CLOSE ->
-          mustWait(yielding) ? protocol.hold() : attempt(type, in, length, now);
+          mustWait(stopAtTransactionEnd)
+              ? protocol.waitForServer()
+              : attempt(type, in, length, now);
       default -> throw Frontend.unknown(type);
     };
   }
@@ -98,7 +101,7 @@ final class RequestReader {
     }
     if (type != Frontend.COPY_DATA) {
       if (protocol.ledger.isFull()) {
-        return protocol.hold();
+        return protocol.waitForServer();
       }
       protocol.mark(Ledger.COPY_END);
     }
@@ -112,14 +115,14 @@ final class RequestReader {
         || protocol.ledger.isFull()
         || protocol.progress().holdsReady()
         || (!copying && followsSuspectGroup())) {
-      return protocol.hold();
+      return protocol.waitForServer();
     }
     protocol.possibleChanges.recheck();
     pipelined = false;
 
     protocol.prelude.forgetFailure();
     protocol.timing.request(now);
-    protocol.queries.request(now);
+    protocol.queryTracker.request(now);
     protocol.sent(Frontend.SYNC, ReplyVisibility.CLIENT, null);
     return stream(length, true);
   }
@@ -128,11 +131,11 @@ final class RequestReader {
    * Whether a request that begins a new Sync group must wait, either for the last group's outcome
    * or to give other clients a turn.
    */
-  private boolean mustWait(boolean yielding) {
+  private boolean mustWait(boolean stopAtTransactionEnd) {
     return protocol.progress().holdsReady()
         || followsSuspectGroup()
         || (protocol.isGroupClosed()
-            && yielding
+            && stopAtTransactionEnd
             && !begun
             && protocol.progress().isAnswered()
             && protocol.status == Backend.IDLE);
@@ -161,10 +164,10 @@ final class RequestReader {
         || protocol.barriers > 0
         || (parked && !protocol.ledger.isEmpty())
         || protocol.channels.holdsRequests()) {
-      return protocol.hold();
+      return protocol.waitForServer();
     }
     protocol.possibleChanges.recheck();
-    protocol.queries.request(now);
+    protocol.queryTracker.request(now);
     protocol.userCode.request(now);
     if ((type == Frontend.QUERY || type == Frontend.FUNCTION_CALL)
         && protocol.prelude.forgetFailure()) {
@@ -191,7 +194,7 @@ final class RequestReader {
     protocol.timing.request(now);
     protocol.cache.closeStale();
     if (!protocol.settings.shared() && protocol.sessionMode.mustWait(type)) {
-      return protocol.hold();
+      return protocol.waitForServer();
     }
     if (!protocol.settings.shared() && !protocol.sessionMode.inspect(type, in, length)) {
       return RequestProgress.NEED_MORE_BYTES;
@@ -220,7 +223,7 @@ final class RequestReader {
           protocol.userCode.ofFunctionCall(in.getInt(in.readerIndex() + Frames.HEADER));
       protocol.possibleChanges.raise(findings, null);
       if (!protocol.sequences.admitQuery(findings)) {
-        return protocol.hold();
+        return protocol.waitForServer();
       }
     }
     protocol.sequences.ran(true);
@@ -235,16 +238,17 @@ final class RequestReader {
       }
       findings =
           protocol.placer.unfold(
-              protocol.queries.scan(in, in.readerIndex() + Frames.HEADER, Math.max(0, length - 1)));
+              protocol.queryTracker.scan(
+                  in, in.readerIndex() + Frames.HEADER, Math.max(0, length - 1)));
     } else {
-      protocol.queries.about(null);
+      protocol.queryTracker.about(null);
     }
     findings = protocol.userCode.withHiddenCode(findings);
     if (!protocol.channels.admit(findings)
         || !protocol.placer.place(findings, true)
         || !protocol.sequences.admitQuery(findings)
         || mustWaitToRewrite(findings)) {
-      return protocol.hold();
+      return protocol.waitForServer();
     }
     protocol.sent(
         Frontend.QUERY,
@@ -262,7 +266,7 @@ final class RequestReader {
   private RequestProgress sessionQuery(ByteBuf in, int length) {
     SqlFindings findings = length == 0 ? SqlFindings.NONE : protocol.sessionMode.query();
     if (mustWaitToRewrite(findings)) {
-      return protocol.hold();
+      return protocol.waitForServer();
     }
     protocol.sent(Frontend.QUERY, ReplyVisibility.CLIENT, null);
     return writeQuery(findings, in, length);

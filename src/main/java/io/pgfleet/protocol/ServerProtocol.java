@@ -34,7 +34,7 @@ public final class ServerProtocol {
   /** A request that is sent behind a scrub is copied, in case it must go to another server. */
   private static final int MAX_BYTES_BEHIND_SCRUB = 16 << 10;
 
-  private final ProtocolState protocol;
+  private final ProtocolState state;
   private final ServerParameters parameters;
   private @Nullable ReadPipeline<?> reads;
 
@@ -43,7 +43,7 @@ public final class ServerProtocol {
       RelaySettings settings,
       ServerParameters parameters,
       CatalogWatch catalog) {
-    protocol = new ProtocolState(toServer, settings, parameters, catalog);
+    state = new ProtocolState(toServer, settings, parameters, catalog);
     this.parameters = parameters;
   }
 
@@ -52,31 +52,31 @@ public final class ServerProtocol {
    * need no scrub unless {@link #canScrubAhead}.
    */
   public void link(
-      ClientSession client, MessageSink sink, RelaySettings linkTerms, Counters counts) {
-    SessionData state = client.state;
-    state.recipient.reachBy(sink);
-    protocol.settings = linkTerms;
-    protocol.counters = counts;
-    protocol.link(state);
-    protocol.timing.reset();
-    protocol.possibleChanges.clear();
-    protocol.sessionMode.link();
-    protocol.prepareAhead(state);
-    protocol.sequences.link(state);
-    protocol.scrub.linked(state);
-    protocol.placer.keepOnlyThoseOf(state);
-    if (!state.channels.isEmpty()) {
-      listenTo(state.channels);
+      ClientSession client, MessageSink sink, RelaySettings settings, Counters counts) {
+    SessionData session = client.state;
+    session.recipient.reachBy(sink);
+    state.settings = settings;
+    state.counters = counts;
+    state.link(session);
+    state.timing.reset();
+    state.possibleChanges.clear();
+    state.sessionMode.link();
+    state.prepareAhead(session);
+    state.sequences.link(session);
+    state.scrub.linked(session);
+    state.placer.keepOnlyThoseOf(session);
+    if (!session.channels.isEmpty()) {
+      listenTo(session.channels);
     }
-    if (state.aborted) {
-      state.aborted = false;
+    if (session.aborted) {
+      session.aborted = false;
       ask("BEGIN; EXECUTE \"pgfleet: cancelled while it waited for a connection\"");
     }
   }
 
   /** Makes the pipeline that runs plain reads on this connection while no client is linked. */
   public <R extends PlainReadClient> ReadPipeline<R> newPipeline(ReadPipeline.Events<R> events) {
-    ReadPipeline<R> pipeline = new ReadPipeline<>(protocol, events);
+    ReadPipeline<R> pipeline = new ReadPipeline<>(state, events);
     reads = pipeline;
     return pipeline;
   }
@@ -86,8 +86,8 @@ public final class ServerProtocol {
    * UNLISTEN removed.
    */
   private void listenTo(Set<String> channels) {
-    protocol.leftovers.add(LeftoverState.CHANNELS);
-    protocol.sendQuery(
+    state.leftovers.add(LeftoverState.CHANNELS);
+    state.sendQuery(
         SessionStateQuery.commands("LISTEN", channels),
         new ReplyObserver() {
           @Override
@@ -99,16 +99,16 @@ public final class ServerProtocol {
 
   /** Unlinks the client. Messages that the server then sends unasked are dropped. */
   public void unlink() {
-    if (!protocol.settings.shared() || parameters.tracked().bytes() > MAX_IDLE_SETTING_BYTES) {
+    if (!state.settings.shared() || parameters.tracked().bytes() > MAX_IDLE_SETTING_BYTES) {
       parameters.markUnknown();
     }
 
-    if (!protocol.ledger.isEmpty()) {
-      protocol.queries.cutShort(System.nanoTime());
+    if (!state.ledger.isEmpty()) {
+      state.queryTracker.cutShort(System.nanoTime());
     }
-    protocol.placer.forgetPortals();
-    protocol.session.recipient.reachBy(null);
-    protocol.link(null);
+    state.placer.forgetPortals();
+    state.session.recipient.reachBy(null);
+    state.link(null);
   }
 
   /**
@@ -117,34 +117,37 @@ public final class ServerProtocol {
    * @param wanted whether the server is wanted back at the end of the present transaction
    */
   public RequestProgress fromClient(ByteBuf in, boolean wanted, long now) {
-    LinkProgress turn = protocol.progress();
-    return (turn.holdsReady() && protocol.requests.atBoundary()) || turn.isQueryingState()
+    LinkProgress progress = state.progress();
+    return (progress.holdsReady() && state.requests.atBoundary()) || progress.isQueryingState()
         ? RequestProgress.WAIT_FOR_SERVER
-        : protocol.requests.take(in, wanted, now);
+        : state.requests.take(in, wanted, now);
   }
 
   /** Whether the client has yet to get a ReadyForQuery that needs nothing more from it. */
   public boolean owesReady() {
-    return protocol.progress().holdsReady()
-        || (protocol.ledger.owesReady() && !protocol.replies.isCopyingIn());
+    return state.progress().holdsReady()
+        || (state.ledger.owesReady() && !state.replies.isCopyingIn());
   }
 
   /** Takes as much as it can of what the server has sent. */
   public void fromServer(ByteBuf in, long now) {
-    protocol.replies.take(in, now);
+    state.replies.take(in, now);
   }
 
   /** Whether nothing is owed or half sent, in either direction. */
   public boolean isQuiet() {
-    return protocol.isQuiet();
+    return state.isQuiet();
   }
 
-  /** Whether another client could take over now. */
+  /** Whether the connection is quiet and outside a transaction, and has had no fatal error. */
   public boolean isSettled() {
-    return protocol.status == Backend.IDLE && isQuiet() && fatalError() == null;
+    return state.status == Backend.IDLE && isQuiet() && fatalError() == null;
   }
 
-  /** Whether the client has had all its replies, and no longer needs this particular connection. */
+  /**
+   * Whether the server has answered everything and the transaction has ended. The client's
+   * ReadyForQuery may still be held back for a state query.
+   */
   public boolean isOver() {
     return isBetweenTransactions() && !hasUnboundStatement();
   }
@@ -153,22 +156,22 @@ public final class ServerProtocol {
    * Whether the client has yet to bind an unnamed statement that is too long for the node to keep.
    */
   public boolean hasUnboundStatement() {
-    return protocol.unnamed.isPinned();
+    return state.unnamed.isPinned();
   }
 
   /** Whether the client has been answered, and has begun nothing since. */
   boolean isBetweenTransactions() {
-    return protocol.progress().isAnswered() && isSettled();
+    return state.progress().isAnswered() && isSettled();
   }
 
   /** Whether the client is between transactions, and no state query is running. */
   public boolean isIdle() {
-    return protocol.progress() == LinkProgress.ANSWERED && isSettled();
+    return state.progress() == LinkProgress.ANSWERED && isSettled();
   }
 
   /** Whether the client could still go to another server, as nothing of its own has been sent. */
   public boolean isUntouched() {
-    return !protocol.progress().isAnswered() && isSettled() && !mayHaveLeftState();
+    return !state.progress().isAnswered() && isSettled() && !mayHaveLeftState();
   }
 
   /**
@@ -176,77 +179,77 @@ public final class ServerProtocol {
    * not count, since its replies come only with that request's.
    */
   public boolean isCatchingUpWithClient() {
-    return (!isScrubbing() || protocol.ledger.type() == Frontend.QUERY)
-        && !protocol.progress().isAnswered()
-        && protocol.ledger.audience() == ReplyVisibility.NOBODY;
+    return (!isScrubbing() || state.ledger.type() == Frontend.QUERY)
+        && !state.progress().isAnswered()
+        && state.ledger.visibility() == ReplyVisibility.NOBODY;
   }
 
   /** Whether the last transactions may have left state behind. */
   public boolean mayHaveLeftState() {
-    return protocol.possibleChanges.isRaised();
+    return state.possibleChanges.isRaised();
   }
 
   /** From here on the client's requests wait, until {@link #endStateQuery}. */
   public void beginStateQuery() {
-    protocol.advance(LinkProgress.Event.STATE_QUERY_BEGAN);
+    state.advance(LinkProgress.Event.STATE_QUERY_BEGAN);
   }
 
   /** Whether some of the statements can only be judged by a catalog that has just been checked. */
   public boolean needsCatalog() {
-    return protocol.userCode.hasDeferred();
+    return state.userCode.hasDeferred();
   }
 
   /** Asks what the transactions left. The catalog is null if it is not needed or cannot be read. */
   public SessionStateQuery querySessionState(@Nullable Catalog catalog) {
-    protocol.userCode.judgeDeferred(catalog);
-    return new SessionStateQuery(protocol);
+    state.userCode.judgeDeferred(catalog);
+    return new SessionStateQuery(state);
   }
 
   public void endStateQuery() {
-    protocol.reports.tell();
-    protocol.advance(LinkProgress.Event.STATE_QUERY_ENDED);
+    state.reports.tell();
+    state.advance(LinkProgress.Event.STATE_QUERY_ENDED);
   }
 
   /** Asks what {@code connect_query}, which has just run, has left on this unlinked server. */
   public SessionStateQuery querySessionStateAfter(ConnectQuery query) {
-    protocol.connectQueryState.clear();
-    protocol.possibleChanges.suspects.add(SessionStateKind.SET);
+    state.connectQueryState.clear();
+    state.possibleChanges.suspects.add(SessionStateKind.SET);
     if (!query.onlySets()) {
       SessionStateKind.ASKABLE.stream()
           .filter(kind -> kind != SessionStateKind.LISTEN)
-          .forEach(protocol.possibleChanges.suspects::add);
+          .forEach(state.possibleChanges.suspects::add);
     }
-    protocol.possibleChanges.settings.addAll(query.settings());
-    return new SessionStateQuery(protocol);
+    state.possibleChanges.settings.addAll(query.settings());
+    return new SessionStateQuery(state);
   }
 
   /**
    * Returns whether the server still listens to a former client's channels, and clears that fact.
    */
   public boolean takeListens() {
-    return protocol.leftovers.remove(LeftoverState.CHANNELS);
+    return state.leftovers.remove(LeftoverState.CHANNELS);
   }
 
   /** Gives the body of each notification to the consumer; null stops that. */
   public void listen(@Nullable Consumer<ByteBuf> notifications) {
-    protocol.notificationSink = notifications;
+    state.notificationSink = notifications;
   }
 
   /** Whether the relay waits until {@link #notificationsCaughtUp}. */
   public boolean awaitsNotifications() {
-    return protocol.channels.isWaiting();
+    return state.channels.isWaiting();
   }
 
   /**
    * Whether ReadyForQuery is being held back until the client's notifications have been delivered.
    */
   public boolean awaitsNotificationsBeforeReady() {
-    return protocol.channels.isAtEndOfTransaction();
+    return state.channels.isAtEndOfTransaction();
   }
 
   /** Whether it is certain that the client's LISTEN has not yet been committed. */
   public boolean isListenUncommitted() {
-    return protocol.channels.isUncommitted();
+    return state.channels.isUncommitted();
   }
 
   /**
@@ -254,42 +257,42 @@ public final class ServerProtocol {
    * notifications.
    */
   public void notificationsCaughtUp() {
-    protocol.channels.caughtUp();
+    state.channels.caughtUp();
   }
 
   /** Whether a client has sent a simple query in the middle of a pipeline on this connection. */
   public boolean hadQueryInPipeline() {
-    return protocol.leftovers.contains(LeftoverState.QUERY_IN_PIPELINE);
+    return state.leftovers.contains(LeftoverState.QUERY_IN_PIPELINE);
   }
 
   /** Whether a client has left state that lasts until the backend ends. */
   public boolean hasPermanentState() {
-    return protocol.leftovers.contains(LeftoverState.PERMANENT);
+    return state.leftovers.contains(LeftoverState.PERMANENT);
   }
 
   /** Whether the server may be working for the client. */
   public boolean isWorking() {
-    return !protocol.ledger.isEmpty() || (reads != null && reads.size() > 0);
+    return !state.ledger.isEmpty() || (reads != null && reads.size() > 0);
   }
 
   /** Whether the client's last round trip ran a command, which an empty query does not. */
   public boolean hasRunCommand() {
-    return protocol.replies.hasRunCommand();
+    return state.replies.hasRunCommand();
   }
 
   /** Whether a message of ours may be written to the server. */
   public boolean canTellServer() {
-    return protocol.requests.atBoundary();
+    return state.requests.atBoundary();
   }
 
   /** Whether a message of ours may be written to the client. */
   public boolean canTellClient() {
-    return protocol.replies.atBoundary();
+    return state.replies.atBoundary();
   }
 
   /** The error with which the server said that it is closing. */
   public @Nullable ErrorOrNotice fatalError() {
-    return protocol.replies.fatalError();
+    return state.replies.fatalError();
   }
 
   public ServerParameters parameters() {
@@ -300,48 +303,48 @@ public final class ServerProtocol {
    * The shape of the client's statement that runs, or else of its last one; null if it has none.
    */
   public @Nullable Shape statement() {
-    return reads != null && reads.size() > 0 ? reads.running() : protocol.queries.current();
+    return reads != null && reads.size() > 0 ? reads.running() : state.queryTracker.current();
   }
 
   /** Whether the client's transaction has failed, and waits for its end. */
   public boolean isAborted() {
-    return protocol.status == Backend.FAILED;
+    return state.status == Backend.FAILED;
   }
 
   public TransactionTiming timing() {
-    return protocol.timing;
+    return state.timing;
   }
 
   public int statementCount() {
-    return protocol.cache.size();
+    return state.cache.size();
   }
 
   /** Sends a simple query of our own. It has ended when no reply is owed any more. */
   public InternalQuery ask(String sql) {
     InternalQuery internalQuery = new InternalQuery();
-    protocol.sendQuery(sql, internalQuery);
+    state.sendQuery(sql, internalQuery);
     return internalQuery;
   }
 
   /** As {@link #ask(String)}, with a value for {@code $1}. */
   public InternalQuery ask(String sql, String parameter) {
     InternalQuery internalQuery = new InternalQuery();
-    protocol.sendUnnamed(sql, parameter, internalQuery);
-    protocol.sendSync(ReplyVisibility.NOBODY, internalQuery);
+    state.sendUnnamed(sql, parameter, internalQuery);
+    state.sendSync(ReplyVisibility.NOBODY, internalQuery);
     return internalQuery;
   }
 
   /** As {@link #ask(String)}, with the rows given to a reader as they come. */
   public InternalQuery askStreaming(String sql, Consumer<List<@Nullable String>> reader) {
     InternalQuery internalQuery = new InternalQuery(reader);
-    protocol.sendQuery(sql, internalQuery);
+    state.sendQuery(sql, internalQuery);
     return internalQuery;
   }
 
   /** As {@link #ask(String)}, for statements that no client's isolation level may hold up. */
   public InternalQuery askInTransaction(String... statements) {
     InternalQuery internalQuery = new InternalQuery();
-    protocol.sendTransaction(List.of(statements), internalQuery);
+    state.sendTransaction(List.of(statements), internalQuery);
     return internalQuery;
   }
 
@@ -352,7 +355,7 @@ public final class ServerProtocol {
    */
   public InternalQuery align(ClientSession client, boolean asRole) {
     InternalQuery internalQuery = new InternalQuery();
-    protocol.sendTransaction(
+    state.sendTransaction(
         SettingsSql.statements(parameters.tracked(), client.parameters(), parameters, asRole),
         internalQuery);
     return internalQuery;
@@ -366,7 +369,7 @@ public final class ServerProtocol {
     statements.addAll(
         SettingsSql.statements(Parameters.of(identity), client.parameters(), parameters, asRole));
     InternalQuery internalQuery = ask(String.join("; ", statements));
-    protocol.sendQuery("ROLLBACK", internalQuery);
+    state.sendQuery("ROLLBACK", internalQuery);
     return internalQuery;
   }
 
@@ -383,19 +386,19 @@ public final class ServerProtocol {
 
   /** Whether the server may hold state that this client must not meet. */
   public boolean needsScrub(ClientSession client) {
-    protocol.scrub.followCatalog();
-    return protocol.scrub.isDueFor(client.state);
+    state.scrub.followCatalog();
+    return state.scrub.isDueFor(client.state);
   }
 
   /** Whether the scrub can go in one write with the request in the client's buffer. */
   public boolean canScrubAhead(ClientSession client, ByteBuf buffered) {
-    SessionData state = client.state;
-    if (state.aborted
-        || !state.channels.isEmpty()
-        || !state.expected.isEmpty()
+    SessionData session = client.state;
+    if (session.aborted
+        || !session.channels.isEmpty()
+        || !session.expected.isEmpty()
         || buffered.readableBytes() > MAX_BYTES_BEHIND_SCRUB
-        || !(state.parameters.equals(parameters.tracked()) || differsOnlyInName(client))
-        || SettingsSql.hasIdentity(state.parameters)
+        || !(session.parameters.equals(parameters.tracked()) || differsOnlyInName(client))
+        || SettingsSql.hasIdentity(session.parameters)
         || !parameters.loginUser().equals(parameters.reported().get(SettingsSql.AUTHORIZATION))) {
       return false;
     }
@@ -405,12 +408,12 @@ public final class ServerProtocol {
   /** Asks the server to drop what its last client left; {@link #scrubbed} must follow a success. */
   public InternalQuery scrub() {
     InternalQuery internalQuery = new InternalQuery();
-    protocol.scrub.send(internalQuery);
+    state.scrub.send(internalQuery);
     return internalQuery;
   }
 
   public void scrubbed() {
-    protocol.scrub.done();
+    state.scrub.done();
     parameters.assume(Parameters.NONE);
   }
 
@@ -418,19 +421,19 @@ public final class ServerProtocol {
    * Whether a scrub has been sent ahead of the client's request, and its outcome is not yet known.
    */
   public boolean isScrubbing() {
-    return protocol.scrub.isPending();
+    return state.scrub.isPending();
   }
 
   /**
    * Whether a scrub that was sent ahead has failed, in which case the client's request has not run.
    */
   public boolean hasFailedScrub() {
-    return protocol.scrub.hasFailed();
+    return state.scrub.hasFailed();
   }
 
   /** Undoes what the client's request has changed in its session, after a failed scrub. */
   public void voidRequests() {
-    protocol.voidRequests();
+    state.voidRequests();
   }
 
   /**

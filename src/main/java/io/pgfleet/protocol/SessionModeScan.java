@@ -80,9 +80,9 @@ final class SessionModeScan {
       SqlFindings findings = bound(name.fill(in, first + 1, second), second == first + 1);
       runs(findings);
       protocol.startupValues.bound(findings, in, body, first);
-      protocol.queries.binds(in, body);
+      protocol.queryTracker.binds(in, body);
     } else if (type == Frontend.EXECUTE) {
-      protocol.queries.executes(in, body);
+      protocol.queryTracker.executes(in, body);
       protocol.startupValues.executes(in, body, first);
     } else if (first > body && in.getByte(body) == Frontend.STATEMENT) {
       shapes.remove(name.fill(in, body + 1, first));
@@ -91,9 +91,9 @@ final class SessionModeScan {
   }
 
   private SqlFindings scan(ByteBuf in, int from, int to, int seenEnd) {
-    SqlFindings findings = protocol.queries.scan(in, from, to - from);
+    SqlFindings findings = protocol.queryTracker.scan(in, from, to - from);
     if (to == seenEnd) {
-      protocol.queries.about(null);
+      protocol.queryTracker.about(null);
       return SqlFindings.NONE.plus(findings);
     }
     return findings;
@@ -110,19 +110,19 @@ final class SessionModeScan {
 
   private void parsed(StatementName statement, SqlFindings findings, boolean unnamed) {
     if (unnamed) {
-      protocol.queries.parsesUnnamed();
+      protocol.queryTracker.parsesUnnamed();
     } else if (shapes.size() < MAX_SHAPES || shapes.containsKey(statement)) {
-      shapes.put(statement.copy(), protocol.queries.handle());
+      shapes.put(statement.copy(), protocol.queryTracker.handle());
     }
     parseObserver = resetting.parsed(statement, findings, protocol.group);
   }
 
   private SqlFindings bound(StatementName statement, boolean unnamed) {
     if (unnamed) {
-      protocol.queries.aboutUnnamed();
+      protocol.queryTracker.aboutUnnamed();
     } else {
       Shape.Handle handle = shapes.get(statement);
-      protocol.queries.about(handle == null ? null : handle.get());
+      protocol.queryTracker.about(handle == null ? null : handle.get());
     }
     return resetting.get(statement);
   }

@@ -168,7 +168,10 @@ final class StatementPlacer {
         .distinct();
   }
 
-  /** Says whether every statement that the SQL names is in place; if not, sends for them. */
+  /**
+   * Returns whether every statement that the SQL names is on the server, and prepares those that
+   * are not. For a simple query, it also notes the state that the SQL may leave.
+   */
   boolean place(SqlFindings findings, boolean forQuery) {
     if (forQuery) {
       protocol.possibleChanges.raise(findings, null);

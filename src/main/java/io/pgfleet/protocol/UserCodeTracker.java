@@ -67,7 +67,7 @@ final class UserCodeTracker {
   /** Adds what hidden code may do to the findings of the statement that is about to run. */
   SqlFindings withHiddenCode(SqlFindings findings) {
     mayDraw = false;
-    SqlFindings all = add(findings, findings, protocol.queries.entering());
+    SqlFindings all = add(findings, findings, protocol.queryTracker.entering());
     for (int i = 0; i < findings.commands().size(); i++) {
       ClientStatement executed = protocol.session.statements.executedBy(findings.commands().get(i));
       if (executed != null) {

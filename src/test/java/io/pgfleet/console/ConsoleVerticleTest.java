@@ -42,7 +42,7 @@ class ConsoleVerticleTest {
 
     assertThat(databases.join()).contains("alone", "app", "127.0.0.1");
     assertThat(disabled.join()).contains("DISABLE");
-    assertThat(node.parts.pools().switches().isDisabled("app")).isTrue();
+    assertThat(node.parts.pools().flags().isDisabled("app")).isTrue();
   }
 
   @Test

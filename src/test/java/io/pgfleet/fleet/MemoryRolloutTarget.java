@@ -45,7 +45,7 @@ public final class MemoryRolloutTarget implements RolloutTarget {
   }
 
   @Override
-  public Set<Integer> fenced() {
+  public Set<Integer> unreachableOnFence() {
     return Set.of();
   }
 }

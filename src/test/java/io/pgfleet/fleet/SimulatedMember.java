@@ -224,7 +224,7 @@ final class SimulatedMember implements Peers, RolloutTarget {
   }
 
   @Override
-  public Set<Integer> fenced() {
+  public Set<Integer> unreachableOnFence() {
     return Set.of();
   }
 }

@@ -86,7 +86,7 @@ class VoterTest implements Peers, RolloutTarget, RolloutTarget.Change {
   }
 
   @Override
-  public Set<Integer> fenced() {
+  public Set<Integer> unreachableOnFence() {
     return Set.of();
   }
 

@@ -114,7 +114,7 @@ class PoolSimulationTest {
         }
       }
       node.serverDown = false;
-      if (node.pools.switches().isPaused("app")) {
+      if (node.pools.flags().isPaused("app")) {
         pause(false);
       }
       serveEveryone();
@@ -165,12 +165,12 @@ class PoolSimulationTest {
     }
 
     private void pause(boolean on) {
-      node.pools.switches().pause("app", on);
+      node.pools.flags().pause("app", on);
       node.pools.tick();
     }
 
     private void serveEveryoneIfPossible() {
-      if (!node.serverDown && !node.pools.switches().isPaused("app")) {
+      if (!node.serverDown && !node.pools.flags().isPaused("app")) {
         serveEveryone();
         pass(node, 6, 100);
       }

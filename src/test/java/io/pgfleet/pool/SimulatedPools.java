@@ -112,7 +112,7 @@ final class SimulatedPools implements Pools.Loops, Budget.Clock {
       assertThat(waiting).as("it is served once").isTrue();
       assertThat(given.client).as("the connection is nobody else's").isNull();
       assertThat(given.lane()).as("both are on one loop").isSameAs(lane);
-      assertThat(lane.pool().held).as("the pool is paused").isFalse();
+      assertThat(lane.pool().lendingStopped).as("the pool is paused").isFalse();
       assertThat(given.open).as("the connection is open").isTrue();
       waiting = false;
       connection = given;

@@ -59,13 +59,13 @@ public final class ClientConnection implements BufferedSocket.Handler {
     pid = peer == null ? 0 : peer.pid();
     socket.handTo(this);
     socket.chargeTo(memory);
-    hold(0);
+    chargeHeap(0);
   }
 
   /**
    * Sets how much heap the client's phase keeps now, beyond the fixed charge for any connection.
    */
-  public void hold(long bytes) {
+  public void chargeHeap(long bytes) {
     held.set(gone ? 0 : FIXED_BYTES + bytes);
   }
 
@@ -165,7 +165,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
     if (!gone && !phase().outlivesSocket()) {
       close(Failures.lossOfClient(cause).silent());
     }
-    hold(socket.inbox().readableBytes());
+    chargeHeap(socket.inbox().readableBytes());
   }
 
   @Override
@@ -196,14 +196,14 @@ public final class ClientConnection implements BufferedSocket.Handler {
     socket.read(socket.inbox().readableBytes() < READ_AHEAD);
   }
 
-  /** Closes the connection. Every other way of ending it calls this method. */
+  /** Closes the connection. Every way of ending it but {@link #closeQuietly} calls this method. */
   public void close(CloseCause why) {
     ErrorOrNotice report = why.report();
     if (gone) {
       return;
     }
     gone = true;
-    hold(0);
+    chargeHeap(0);
     Config config = proxy().config();
     ConnectionLog.closing(config, this::label, why.text(), connectedAtMillis);
     proxy().disconnectCounters().count("client", why.reason(), !counted, report != null);
@@ -235,7 +235,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
   /** Ends a connection that was never a session, without a line in the log. */
   public void closeQuietly() {
     gone = true;
-    hold(0);
+    chargeHeap(0);
     loop.connections.remove(this);
     loop.loggingIn.remove(this);
     socket.close();

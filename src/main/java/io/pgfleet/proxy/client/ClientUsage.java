@@ -150,7 +150,7 @@ public final class ClientUsage {
   /** Adds the client, with what it has not yet counted, to a copy of its application's totals. */
   public static void addPresentUse(PooledClient client, ApplicationTotals sum, long now) {
     sum.clients++;
-    if (client.link.held() != null) {
+    if (client.link.serverOrNull() != null) {
       sum.holding++;
       addUse(client.link, sum, now);
     }
@@ -186,7 +186,7 @@ public final class ClientUsage {
           reading.server().protocol().statement());
     }
     Link link = client.link;
-    ServerConnection server = link.held();
+    ServerConnection server = link.serverOrNull();
     if (server == null) {
       return null;
     }

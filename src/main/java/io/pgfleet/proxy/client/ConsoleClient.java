@@ -64,7 +64,7 @@ public final class ConsoleClient implements ClientPhase {
               "too many console clients: the limit is " + MAX_CLIENTS));
     } else if (connection.countIn(null, ownUser)) {
       connection.enter(client);
-      connection.hold(client.application.length());
+      connection.chargeHeap(client.application.length());
       ByteBuf out = connection.socket.buffer();
       Backend.authentication(out, Backend.AUTH_OK, new byte[0]);
       PARAMETERS.forEach((name, value) -> Backend.parameterStatus(out, name, value));
@@ -109,7 +109,7 @@ public final class ConsoleClient implements ClientPhase {
     } else {
       answering = true;
       // The text is copied a few times on its way to an answer.
-      connection.hold(application.length() + 4L * message.body().readableBytes());
+      connection.chargeHeap(application.length() + 4L * message.body().readableBytes());
       connection.proxy().consoleQueries.increment();
       requestAt = System.nanoTime();
       connection
@@ -122,7 +122,7 @@ public final class ConsoleClient implements ClientPhase {
 
   private void answered(byte[] messages) {
     answering = false;
-    connection.hold(application.length());
+    connection.chargeHeap(application.length());
     requestAt = System.nanoTime();
     if (!connection.isGone()) {
       connection.socket.buffer().writeBytes(messages);

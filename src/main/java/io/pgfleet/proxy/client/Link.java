@@ -182,7 +182,7 @@ public final class Link implements ServerPreparation.Borrower {
   }
 
   /** Returns the server connection, or null if there is none. */
-  @Nullable ServerConnection held() {
+  @Nullable ServerConnection serverOrNull() {
     return server;
   }
 
@@ -248,7 +248,7 @@ public final class Link implements ServerPreparation.Borrower {
     lane.counters().add(Stat.SERVER_ASSIGNMENTS, 1);
     over.heldBy(this);
     over.beginRelay();
-    over.queries.markUsed();
+    over.internalQueries.markUsed();
     over.socket().chargeTo(connection.memory);
     if (mode == PoolMode.SESSION || lane.pool().settings().alwaysResets()) {
       over.cleanup.require(ServerCleanup.Task.RESET_QUERY);
@@ -266,9 +266,11 @@ public final class Link implements ServerPreparation.Borrower {
       connection.readAhead();
       return RequestProgress.WAIT_FOR_SERVER;
     }
+    // A rollout stops every client. Otherwise a client that keeps its server stops only if it must
+    // be unpinned, and any other stops when its turn is over and the pool wants the connection.
     boolean keeps = isKept() || linked.protocol().hasUnboundStatement();
-    boolean wanted =
-        linked.lane().pool().isSwitching()
+    boolean stopAtTransactionEnd =
+        linked.lane().pool().isHeldForRollout()
             || (keeps
                 ? reasonToUnpin() != null
                 : (now - linkedAt > TURN_NANOS && linked.isWanted()));
@@ -276,7 +278,7 @@ public final class Link implements ServerPreparation.Borrower {
     int start = in.readerIndex();
     RequestProgress progress;
     try {
-      progress = linked.protocol().fromClient(in, wanted, now);
+      progress = linked.protocol().fromClient(in, stopAtTransactionEnd, now);
     } finally {
       linked.socket().flush();
     }
@@ -322,6 +324,7 @@ public final class Link implements ServerPreparation.Borrower {
     if (!linked.closeIfLeaving()) {
       throttleServer();
       linked.cancels.sendPostponed();
+      // This passes on further requests, and then ends the link if the transaction is over.
       client.resume(now);
     }
   }
@@ -374,7 +377,7 @@ public final class Link implements ServerPreparation.Borrower {
     }
   }
 
-  void dropIfOver(long now) {
+  void releaseIfTransactionEnded(long now) {
     if (state != State.RELAYING || !server().protocol().isOver()) {
       return;
     }
@@ -447,7 +450,7 @@ public final class Link implements ServerPreparation.Borrower {
       become(State.NONE, null, System.nanoTime());
     } else if (state == State.QUERYING_STATE) {
       return;
-    } else if (linked.request.owner() != null) {
+    } else if (linked.openRequest.owner() != null) {
       linked.close(CloseReason.REPLICATION_CLIENT_LEFT.closeCause());
     } else if (!protocol.isSettled()) {
       linked.end(CloseReason.CLIENT_LEFT_MID_REQUEST.closeCause(), !terminated);
@@ -507,7 +510,7 @@ public final class Link implements ServerPreparation.Borrower {
     CloseReason timeout = timeouts.whileLinked(linked.protocol().timing(), now);
     boolean goes =
         linked.dueCloseCause() != null
-            && (linked.request.owner() != null
+            && (linked.openRequest.owner() != null
                 || (linked.protocol().isIdle()
                     && connection.proxy().config().get(Settings.SERVER_FAST_CLOSE)));
     CloseCause why = timeout != null ? timeout.closeCause() : goes ? linked.dueCloseCause() : null;

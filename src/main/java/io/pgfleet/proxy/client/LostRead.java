@@ -57,7 +57,7 @@ final class LostRead extends Waiter implements ServerHolder {
   protected void serve(Slot slot, long now) {
     ServerConnection server = (ServerConnection) slot;
     server.heldBy(this);
-    server.queries.run(
+    server.internalQueries.run(
         server.protocol().askInTransaction(CatalogSql.SERVER_START),
         internalQuery -> {
           if (internalQuery != null) {

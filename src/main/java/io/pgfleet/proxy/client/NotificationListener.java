@@ -96,15 +96,15 @@ final class NotificationListener extends Waiter implements ServerHolder {
     ServerConnection own = (ServerConnection) slot;
     server = own;
     own.heldBy(this);
-    own.queries.discardAll(() -> listenOn(own), () -> {});
+    own.internalQueries.discardAll(() -> listenOn(own), () -> {});
     watch(own);
   }
 
   /** Starts listening on this connection, which receives all notifications in UTF-8. */
   private void listenOn(ServerConnection own) {
-    own.queries.markUsed();
+    own.internalQueries.markUsed();
     own.protocol().listen(this::heard);
-    own.queries.runOrClose(
+    own.internalQueries.runOrClose(
         own.protocol().ask("SET client_encoding = 'UTF8'"),
         "LISTEN failed",
         () -> {
@@ -144,7 +144,7 @@ final class NotificationListener extends Waiter implements ServerHolder {
             .flatMap(request -> request.channels.stream())
             .filter(channel -> !audiences.containsKey(channel))
             .collect(Collectors.toSet());
-    own.queries.runOrClose(
+    own.internalQueries.runOrClose(
         own.protocol().ask(SessionStateQuery.commands("LISTEN", added)),
         "LISTEN failed",
         () -> {
@@ -157,7 +157,7 @@ final class NotificationListener extends Waiter implements ServerHolder {
             rest(own);
             return;
           }
-          own.queries.runOrClose(
+          own.internalQueries.runOrClose(
               own.protocol().ask(SessionStateQuery.commands("UNLISTEN", unwanted)),
               "UNLISTEN failed",
               () -> rest(own));

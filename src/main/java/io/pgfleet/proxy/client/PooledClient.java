@@ -50,7 +50,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
   private final ClientSession session;
   private final IdleReader idle;
   final PoolMembership membership;
-  private final TerminateWatch terminates = new TerminateWatch();
+  private final TerminateWatch terminateWatch = new TerminateWatch();
   private final byte[] key;
   private PooledClientState state = IDLE;
   private Leaving leaving = Leaving.NOT_YET;
@@ -104,7 +104,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
   @Override
   public void readable() {
     requestAt = System.nanoTime();
-    if (isQueued() && terminates.hasGivenUp(socket.inbox(), requestAt)) {
+    if (isQueued() && terminateWatch.hasGivenUp(socket.inbox(), requestAt)) {
       connection.close(CloseReason.CLIENT_GAVE_UP.closeCause().silent());
     } else {
       advance(requestAt);
@@ -132,7 +132,10 @@ public final class PooledClient extends Waiter implements ClientPhase {
     }
   }
 
-  /** Goes on with the client's buffered requests, when no read of its socket is in progress. */
+  /**
+   * Goes on with the client's buffered requests, and ends its link if the transaction is over. It
+   * is for callers outside a read of the client's socket.
+   */
   public void resume(long now) {
     try {
       advance(now);
@@ -199,7 +202,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     } else if (progress == RequestProgress.CONTINUE
         && (notifications == null || notifications.admitRequest())
         && reads.examine(notifications != null, now)) {
-      terminates.waiting(socket.inbox(), requestAt);
+      terminateWatch.beginWait(socket.inbox(), requestAt);
       if (reads.tryStandby(now)) {
         become(READING);
       } else {
@@ -228,7 +231,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
       notifications().catchUp();
       awaitsNotifications(notifications(), now);
     } else {
-      link.dropIfOver(now);
+      link.releaseIfTransactionEnded(now);
       if (link.isClosingGracefully() && state == LINKED && isIdle()) {
         link.closeIfDue();
       }

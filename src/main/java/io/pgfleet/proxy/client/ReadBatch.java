@@ -119,7 +119,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
     Lane lane = server.lane();
     server.heldBy(this);
     server.beginRelay();
-    server.queries.markUsed();
+    server.internalQueries.markUsed();
 
     parameters = leader.parameters();
     sentAt = now;

@@ -55,7 +55,7 @@ final class SessionStateSync {
       conclude(stateQuery);
       return;
     }
-    server.queries.run(
+    server.internalQueries.run(
         question,
         answered -> {
           if (answered != null) {
@@ -87,7 +87,7 @@ final class SessionStateSync {
         || result.refused().contains(SessionStateKind.PREPARE)) {
       server.cleanup.require(ServerCleanup.Task.DISCARD_ALL);
     }
-    server.queries.run(
+    server.internalQueries.run(
         server.protocol().askInTransaction(SessionStateQuery.CLEANING),
         cleaned -> {
           if (cleaned != null) {
@@ -106,7 +106,7 @@ final class SessionStateSync {
       return;
     }
     Parameters wanted = session.parameters();
-    server.queries.runOrClose(
+    server.internalQueries.runOrClose(
         server.protocol().align(session, false),
         "cannot restore the startup parameters",
         () -> {
@@ -121,7 +121,7 @@ final class SessionStateSync {
       next.run();
       return;
     }
-    server.queries.run(
+    server.internalQueries.run(
         server.protocol().tryAlignment(session, asRole),
         tried -> {
           if (tried == null) {

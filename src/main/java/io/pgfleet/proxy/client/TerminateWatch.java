@@ -23,7 +23,7 @@ final class TerminateWatch {
   private int buffered;
 
   /** The client has begun to wait, with this in its buffer. */
-  void waiting(ByteBuf in, long readAt) {
+  void beginWait(ByteBuf in, long readAt) {
     workAt = readAt;
     buffered = in.readableBytes();
   }

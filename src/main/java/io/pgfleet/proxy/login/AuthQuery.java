@@ -63,7 +63,7 @@ final class AuthQuery extends Waiter {
           name.isEmpty() || name.equals(Database.CONSOLE)
               ? "cannot use the reserved \"pgbouncer\" database as an auth_dbname"
               : "authentication database \"" + name + "\" is not configured");
-    } else if (!name.isEmpty() && pools.switches().isDisabled(name)) {
+    } else if (!name.isEmpty() && pools.flags().isDisabled(name)) {
       connection.close(
           CloseReason.LOGIN_REFUSED.saying("authentication database \"" + name + "\" is disabled"));
     } else {
@@ -84,18 +84,18 @@ final class AuthQuery extends Waiter {
 
   @Override
   protected boolean prefers(Slot slot) {
-    return ((ServerConnection) slot).queries.isPristine();
+    return ((ServerConnection) slot).internalQueries.isPristine();
   }
 
   @Override
   protected void serve(Slot slot, long now) {
     leavePool();
     ServerConnection server = (ServerConnection) slot;
-    server.queries.discardAll(() -> ask(server), () -> answered(null));
+    server.internalQueries.discardAll(() -> ask(server), () -> answered(null));
   }
 
   private void ask(ServerConnection server) {
-    server.queries.run(
+    server.internalQueries.run(
         server.protocol().ask(setting(Settings.AUTH_QUERY), connection.user),
         internalQuery -> {
           if (internalQuery != null) {

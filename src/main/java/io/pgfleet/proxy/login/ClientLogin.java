@@ -216,7 +216,7 @@ final class ClientLogin implements ClientPhase {
     }
     asked = null;
     byte[] answer = ByteBufUtil.getBytes(message.body());
-    connection.hold(startup.bytes() + answer.length);
+    connection.chargeHeap(startup.bytes() + answer.length);
     if (!ask.costly()) {
       step(ask.next().apply(answer));
       return;
@@ -244,7 +244,7 @@ final class ClientLogin implements ClientPhase {
       ConsoleClient.admit(connection, isOwnUser(), startup);
     } else if (entry == null) {
       connection.close(CloseReason.NO_SUCH_DATABASE.because(connection.database));
-    } else if (proxy.pools().switches().isDisabled(entry.name())) {
+    } else if (proxy.pools().flags().isDisabled(entry.name())) {
       connection.close(
           CloseReason.LOGIN_REFUSED.saying("database \"" + entry.name() + "\" is disabled"));
     } else if (proxy.refuses(connection)) {

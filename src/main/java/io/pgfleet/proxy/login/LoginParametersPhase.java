@@ -123,7 +123,7 @@ final class LoginParametersPhase extends Waiter
     own.welcomed(reported);
     PooledClient client = new PooledClient(connection, config, lane, own, startup.longKey());
     connection.enter(client);
-    connection.hold(0);
+    connection.chargeHeap(0);
     ByteBuf out = connection.socket.buffer();
     Backend.authentication(out, Backend.AUTH_OK, new byte[0]);
     reported.forEach(

@@ -151,7 +151,7 @@ final class StartupPhase implements ClientPhase {
     StartupParameters startup =
         StartupParameters.read(
             message, loaded.config(), loaded.access().users()::contains, connection.address());
-    connection.hold(startup.bytes());
+    connection.chargeHeap(startup.bytes());
     connection.database = startup.database();
     connection.user = startup.user();
     connection.replication = startup.replication();

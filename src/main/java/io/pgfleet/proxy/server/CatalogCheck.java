@@ -31,8 +31,8 @@ public final class CatalogCheck {
 
   CatalogCheck(ServerConnection server) {
     this.server = server;
-    Pool pool = server.request.lane().pool();
-    checks = !pool.isOfStandby() && server.request.owner() == null;
+    Pool pool = server.openRequest.lane().pool();
+    checks = !pool.isOfStandby() && server.openRequest.owner() == null;
     PoolServers factory = PoolServers.of(pool);
     CatalogWatch ofPrimary = pool.isOfStandby() ? factory.catalog() : null;
     watch =
@@ -41,7 +41,7 @@ public final class CatalogCheck {
             : server
                 .proxy
                 .catalogs()
-                .of(server.address(), server.request.settings().database().serverName());
+                .of(server.address(), server.openRequest.settings().database().serverName());
   }
 
   /**
@@ -101,7 +101,7 @@ public final class CatalogCheck {
             CatalogSql.PREAMBLE,
             CatalogSql.DEFAULTS,
             digests ? CatalogSql.DIGEST + "; " + CatalogSql.SERVER_START : "");
-    server.queries.run(
+    server.internalQueries.run(
         server.protocol().ask(sql),
         internalQuery -> {
           if (internalQuery != null) {
@@ -144,7 +144,7 @@ public final class CatalogCheck {
     if (survey == null) {
       survey(digest, own, then);
     } else {
-      server.queries.await(survey, then);
+      server.internalQueries.await(survey, then);
     }
   }
 
@@ -159,7 +159,7 @@ public final class CatalogCheck {
     CatalogSurvey survey =
         new CatalogSurvey(
             server.protocol().parameters().reported().getOrDefault("server_version", ""));
-    server.queries.run(
+    server.internalQueries.run(
         server.protocol().askStreaming(survey.sql(), survey),
         internalQuery -> {
           Catalog found = null;

@@ -42,14 +42,14 @@ public final class LoginParametersCheck {
   void loggedIn(LoginParametersCache.LoginParameters loginParameters) {
     baseline = loginParameters;
     standby = loginParameters.isStandby();
-    if (server.request.owner() == null && server.dueCloseCause() == null) {
+    if (server.openRequest.owner() == null && server.dueCloseCause() == null) {
       cache().loggedIn(loginParameters);
     }
   }
 
   /** Returns the pool's login parameters, which may be newer than this connection's own. */
   public LoginParametersCache.LoginParameters welcome() {
-    return requireNonNullElse(server.request.owner() == null ? cache().get() : null, baseline);
+    return requireNonNullElse(server.openRequest.owner() == null ? cache().get() : null, baseline);
   }
 
   public boolean isDue(long now) {
@@ -60,12 +60,12 @@ public final class LoginParametersCheck {
   public void run(Runnable next) {
     // A RESET would undo what connect_query has set.
     boolean resets =
-        server.request.settings().database().values().get(Settings.CONNECT_QUERY).isEmpty();
+        server.openRequest.settings().database().values().get(Settings.CONNECT_QUERY).isEmpty();
     ClientSession blank =
         new ClientSession(resets ? Parameters.NONE : baseline.defaults(), Parameters.NONE);
     blank.end();
     if (server.protocol().needsScrub(blank)) {
-      server.queries.scrub(() -> ask(blank, next));
+      server.internalQueries.scrub(() -> ask(blank, next));
     } else {
       ask(blank, next);
     }
@@ -74,7 +74,7 @@ public final class LoginParametersCheck {
   private void ask(ClientSession blank, Runnable next) {
     InternalQuery alignment = server.protocol().align(blank, false);
     cache().checks.incrementAndGet();
-    server.queries.run(
+    server.internalQueries.run(
         server.protocol().ask(READ_ONLY_DEFAULT),
         internalQuery -> {
           cache().checks.decrementAndGet();

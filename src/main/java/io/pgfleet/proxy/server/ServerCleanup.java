@@ -27,10 +27,10 @@ public final class ServerCleanup {
   }
 
   /**
-   * Returns whether the connection is clean. If it is not, this starts the next task, after which
-   * the connection is released again.
+   * Returns whether the connection is clean. If it is not, this starts the next task or a catalog
+   * check, after which the connection is released again.
    */
-  boolean finish(long now) {
+  boolean cleanOrStartTask(long now) {
     ServerProtocol protocol = server.protocol();
     if (protocol.hadQueryInPipeline()) {
       server.closeAtRelease(
@@ -41,11 +41,12 @@ public final class ServerCleanup {
           CloseReason.UNCLEAN.saying("a client set the random seed or loaded a library"));
     }
     if (due.remove(Task.DISCARD_ALL)) {
-      server.queries.discardAll(this::release, () -> {});
+      server.internalQueries.discardAll(this::release, () -> {});
       return false;
     }
     if (protocol.takeListens()) {
-      server.queries.runOrClose(protocol.ask("UNLISTEN *"), "UNLISTEN failed", this::release);
+      server.internalQueries.runOrClose(
+          protocol.ask("UNLISTEN *"), "UNLISTEN failed", this::release);
       return false;
     }
     String reset =
@@ -53,9 +54,10 @@ public final class ServerCleanup {
             ? server.lane().pool().settings().config().get(Settings.SERVER_RESET_QUERY)
             : "";
     if (!reset.isEmpty()) {
-      server.queries.runOrClose(protocol.ask(reset), "reset query failed", this::release);
+      server.internalQueries.runOrClose(protocol.ask(reset), "reset query failed", this::release);
+      return false;
     }
-    if (!reset.isEmpty() || server.catalog.runWhileFree(now, this::release)) {
+    if (server.catalog.runWhileFree(now, this::release)) {
       return false;
     }
     if (server.dueCloseCause() == null && server.catalog.hasOldDefaults()) {

@@ -50,8 +50,8 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   }
 
   public final long id;
-  public final OpenRequest request;
-  public final InternalQueryRunner queries;
+  public final OpenRequest openRequest;
+  public final InternalQueryRunner internalQueries;
   public final CatalogCheck catalog;
   public final ServerPreparation preparation = new ServerPreparation(this);
   public final ServerCleanup cleanup = new ServerCleanup(this);
@@ -75,7 +75,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   ServerConnection(ServerContext proxy, OpenRequest order) {
     super(order);
     this.proxy = proxy;
-    this.request = order;
+    this.openRequest = order;
     id = proxy.nextConnectionId();
     PoolSettings poolSettings = order.settings();
     tls =
@@ -83,7 +83,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
             .setup()
             .serverTls()
             .in(poolSettings.config().get(Settings.SERVER_TLS_SSLMODE, poolSettings.database()));
-    queries = new InternalQueryRunner(this, order);
+    internalQueries = new InternalQueryRunner(this, order);
     catalog = new CatalogCheck(this);
   }
 
@@ -130,7 +130,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
 
   @Override
   protected void connect() {
-    opening = new ServerOpening(this, request, loop(), isBudgeted());
+    opening = new ServerOpening(this, openRequest, loop(), isBudgeted());
     opening.start();
   }
 
@@ -141,18 +141,18 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     protocol =
         new ServerProtocol(
             opened,
-            PoolServers.of(lane().pool()).relaySettings(request.settings()),
+            PoolServers.of(lane().pool()).relaySettings(openRequest.settings()),
             parameters,
             catalog.watch);
     opened.handTo(this);
     standbyIdentity.ask(
-        () -> queries.runConnectQuery(() -> catalog.atLogin(this::admit), () -> {}));
+        () -> internalQueries.runConnectQuery(() -> catalog.atLogin(this::admit), () -> {}));
   }
 
   private void admit() {
     LoginParametersCache.LoginParameters loginParameters =
         LoginParametersCache.LoginParameters.of(protocol().parameters());
-    Target target = request.settings().target();
+    Target target = openRequest.settings().target();
     // The last health check may be from before a restart in another role.
     if (target.writes()
         && !lane().pool().isOfStandby()
@@ -176,7 +176,9 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
           "{} server login failed: {} {}", label(), report.severity(), report.message());
     }
     record(
-        request.owner() != null && refused ? why.logging(CloseReason.SERVER_REFUSED.text()) : why);
+        openRequest.owner() != null && refused
+            ? why.logging(CloseReason.SERVER_REFUSED.text())
+            : why);
     failed(why, refused);
     withdraw();
     if (opened == null || !opened.channel.isActive()) {
@@ -237,7 +239,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
       return;
     }
     if (protocol().isSettled()) {
-      queries.end(true);
+      internalQueries.end(true);
     } else {
       close(CloseReason.UNCLEAN.saying("a query of the pooler's own left a transaction open"));
     }
@@ -290,7 +292,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     loginParametersCheck.notePromotion();
     if (cancels.inFlight() > 0) {
       become(State.CANCELLING);
-    } else if (cleanup.finish(now)) {
+    } else if (cleanup.cleanOrStartTask(now)) {
       mature(Maturity.PROVEN);
       become(State.FREE);
       lane().release(this, now);
@@ -326,6 +328,8 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
 
   /** Closes the connection before its holder has used it. The holder then gets another. */
   void replace(CloseCause why) {
+    // A proven connection that ends in an internal query counts as unused, so its holder queues
+    // again.
     mature(Maturity.PROVEN);
     become(State.QUERYING);
     close(why);
@@ -357,8 +361,8 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   }
 
   /**
-   * Closes the connection; every other way of ending it calls this method. With {@code cancel}, a
-   * running query is stopped, and otherwise it may finish.
+   * Closes the connection. Every way of ending it but a failed login calls this method. With {@code
+   * cancel}, a running query is stopped, and otherwise it may finish.
    */
   public void end(CloseCause why, boolean cancel) {
     assert loop().isCurrent();
@@ -388,7 +392,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     socket().chargeTo(null);
 
     cancels.dropPostponed();
-    queries.end(false);
+    internalQueries.end(false);
     if (protocol().isWorking() && protocol().fatalError() == null) {
       ServerCloser.working(
           socket(),

@@ -87,7 +87,7 @@ public final class ServerPreparation {
   public void start(Borrower borrower, ClientSession session, long now) {
     if (server.catalog.isDueBeforeUse(borrower.needsCatalog(), now)) {
       checkCatalog(borrower, () -> test(borrower, session, System.nanoTime()));
-    } else if (hasPresentDefaults()) {
+    } else if (keepIfDefaultsAreCurrent()) {
       test(borrower, session, now);
     }
   }
@@ -99,7 +99,7 @@ public final class ServerPreparation {
   public void checkDefaults(Borrower borrower, long now, Runnable next) {
     if (server.catalog.isDueBeforeUse(false, now)) {
       checkCatalog(borrower, next);
-    } else if (hasPresentDefaults()) {
+    } else if (keepIfDefaultsAreCurrent()) {
       next.run();
     }
   }
@@ -108,7 +108,7 @@ public final class ServerPreparation {
     server.catalog.run(
         borrower.needsCatalog(),
         catalog -> {
-          if (hasPresentDefaults()) {
+          if (keepIfDefaultsAreCurrent()) {
             next.run();
           }
         });
@@ -118,8 +118,8 @@ public final class ServerPreparation {
    * Whether the connection has the current defaults. If it does not, it is closed and its borrower
    * gets another.
    */
-  private boolean hasPresentDefaults() {
-    boolean old = server.request.owner() == null && server.catalog.hasOldDefaults();
+  private boolean keepIfDefaultsAreCurrent() {
+    boolean old = server.openRequest.owner() == null && server.catalog.hasOldDefaults();
     if (old) {
       server.replace(OLD_DEFAULTS);
     }
@@ -130,13 +130,13 @@ public final class ServerPreparation {
     PoolSettings poolSettings = server.lane().pool().settings();
     long idle = now - server.idleSince();
     if (idle <= poolSettings.checkDelay()
-        || server.request.owner() != null
+        || server.openRequest.owner() != null
         || (server.maturity() != ServerConnection.Maturity.USED && idle < NEW_NANOS)) {
       align(borrower, session, now);
       return;
     }
     String query = poolSettings.config().get(Settings.SERVER_CHECK_QUERY);
-    server.queries.run(
+    server.internalQueries.run(
         server.protocol().ask(query.equals("<empty>") ? "\n" : query),
         internalQuery -> {
           if (internalQuery != null && internalQuery.error() != null) {
@@ -152,7 +152,7 @@ public final class ServerPreparation {
     ServerProtocol protocol = server.protocol();
     if (protocol.needsScrub(session)) {
       return request != null
-          && server.queries.canScrub()
+          && server.internalQueries.canScrub()
           && protocol.canScrubAhead(session, request);
     }
     return server.has(session.parameters())
@@ -166,7 +166,7 @@ public final class ServerPreparation {
     if (!server.isHeldBy(borrower) || isReadyFor(session, borrower.request())) {
       finish(borrower, session.parameters(), now);
     } else if (server.protocol().needsScrub(session)) {
-      server.queries.scrub(() -> attempt(Attempt.AFTER_SCRUB, borrower, session));
+      server.internalQueries.scrub(() -> attempt(Attempt.AFTER_SCRUB, borrower, session));
     } else {
       attempt(Attempt.FIRST, borrower, session);
     }
@@ -178,8 +178,8 @@ public final class ServerPreparation {
       finish(borrower, asked, System.nanoTime());
       return;
     }
-    server.queries.markUsed();
-    server.queries.run(
+    server.internalQueries.markUsed();
+    server.internalQueries.run(
         server.protocol().align(session, attempt == Attempt.AS_ROLE),
         internalQuery -> {
           ErrorOrNotice error = internalQuery == null ? null : internalQuery.error();
@@ -200,7 +200,7 @@ public final class ServerPreparation {
       parameters.setConfigIsRevoked();
       attempt(failed, borrower, session);
     } else if (failed == Attempt.FIRST) {
-      server.queries.scrub(() -> attempt(Attempt.AFTER_SCRUB, borrower, session));
+      server.internalQueries.scrub(() -> attempt(Attempt.AFTER_SCRUB, borrower, session));
     } else if (failed == Attempt.AFTER_SCRUB && SettingsSql.hasIdentity(session.parameters())) {
       attempt(Attempt.AS_ROLE, borrower, session);
     } else {

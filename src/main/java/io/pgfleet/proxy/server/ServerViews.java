@@ -25,7 +25,7 @@ final class ServerViews {
         server.id,
         pool.key().user(),
         pool.key().database(),
-        (server.request.owner() instanceof ReplicationClient owner
+        (server.openRequest.owner() instanceof ReplicationClient owner
                 ? owner.startup().replication()
                 : Replication.NONE)
             .toString(),

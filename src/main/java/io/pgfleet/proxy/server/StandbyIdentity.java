@@ -36,7 +36,7 @@ public final class StandbyIdentity {
       next.run();
       return;
     }
-    server.queries.run(
+    server.internalQueries.run(
         server.protocol().askInTransaction(QUERY),
         internalQuery -> {
           if (internalQuery != null) {
