@@ -35,7 +35,7 @@ final class Console implements ConsoleHandler {
     tables.localNames().forEach(name -> show(name, () -> local(name)));
     for (String name : tables.fleetNames()) {
       show("FLEET " + name, () -> tables.fleet(name, false));
-      if (Tables.isMerged(name)) {
+      if (tables.isMerged(name)) {
         show("FLEET " + name + " BY NODE", () -> tables.fleet(name, true));
       }
     }

@@ -84,8 +84,9 @@ final class NodeTables {
             .int4("used", Budget.ServerStatus::used)
             .flag("fenced", standing -> standing.claim().fenced());
     return List.of(
-        Table.of("NODES", self, NodeTables::self, List::of),
-        Table.of("BUDGET", budget, components -> components.budget().statuses()),
+        Table.of("NODES", self, NodeTables::self, List::of).inFleet(FleetForm.LISTED),
+        Table.of("BUDGET", budget, components -> components.budget().statuses())
+            .inFleet(FleetForm.NODE_SECOND),
         endpoints(),
         config(),
         history());
@@ -154,7 +155,8 @@ final class NodeTables {
             .text(
                 "not_used_because",
                 place -> place.standby().map(StandbyReport::objection).orElse(null));
-    return Table.of("ENDPOINTS", layout, NodeTables::places, Places::sorted);
+    return Table.of("ENDPOINTS", layout, NodeTables::places, Places::sorted)
+        .inFleet(FleetForm.NODE_SECOND);
   }
 
   private static Future<Places> places(Snapshots node) {
@@ -179,17 +181,19 @@ final class NodeTables {
                         .filter(known -> known.is(Setting.Trait.NODE))
                         .isEmpty());
     return new Table(
-        "CONFIG",
-        layout.columns(),
-        node -> {
-          NodeComponents components = node.parts();
-          Generation pushed = components.node().rollouts().history().head();
-          return Future.succeededFuture(
-              () ->
-                  Stream.concat(
-                          layout.rows(settings(components)).stream(), contents(components, pushed))
-                      .toList());
-        });
+            "CONFIG",
+            layout.columns(),
+            node -> {
+              NodeComponents components = node.parts();
+              Generation pushed = components.node().rollouts().history().head();
+              return Future.succeededFuture(
+                  () ->
+                      Stream.concat(
+                              layout.rows(settings(components)).stream(),
+                              contents(components, pushed))
+                          .toList());
+            })
+        .inFleet(FleetForm.NODE_SECOND.arrangedBy(Merge::settings));
   }
 
   private static List<Sourced> settings(NodeComponents components) {
@@ -229,11 +233,16 @@ final class NodeTables {
             .text("change", past -> String.join("\n", past.generation.change()))
             .flag("current", Past::current);
     return Table.of(
-        "HISTORY",
-        layout,
-        components ->
-            components.node().rollouts().history().generations().stream()
-                .map(each -> new Past(each, each.number() == generation(components)))
-                .toList());
+            "HISTORY",
+            layout,
+            components ->
+                components.node().rollouts().history().generations().stream()
+                    .map(each -> new Past(each, each.number() == generation(components)))
+                    .toList())
+        .inFleet(
+            FleetForm.NODE_SECOND.arrangedBy(
+                (rows, nodes) ->
+                    Merge.alike(
+                        rows, nodes, Comparator.comparing(row -> row.getLong("generation")))));
   }
 }

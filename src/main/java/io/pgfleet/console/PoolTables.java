@@ -94,8 +94,10 @@ final class PoolTables {
                       span.name() + bucket, row -> row.getValue().total().get(span, bucket)));
     }
     return List.of(
-        Table.of("POOLS", pools(), PoolTables::rows, PoolTables::sorted),
-        Table.of("STATS", stats, PoolTables::traffic, all -> all.get().entrySet()),
+        Table.of("POOLS", pools(), PoolTables::rows, PoolTables::sorted)
+            .inFleet(FleetForm.mergedBy("database", "user")),
+        Table.of("STATS", stats, PoolTables::traffic, all -> all.get().entrySet())
+            .inFleet(FleetForm.mergedBy("database")),
         Table.of("STATS_TOTALS", totals, PoolTables::traffic, all -> all.get().entrySet()),
         Table.of("STATS_AVERAGES", averages, PoolTables::traffic, all -> all.get().entrySet()),
         Table.of(

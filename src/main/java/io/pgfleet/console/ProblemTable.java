@@ -12,10 +12,11 @@ final class ProblemTable {
 
   static Table own(Recorder recorder) {
     return Table.of(
-        NAME,
-        layout(),
-        node -> node.parts().onControlLoop(recorder.ownProblems().toCompletionStage()),
-        rows -> rows);
+            NAME,
+            layout(),
+            node -> node.parts().onControlLoop(recorder.ownProblems().toCompletionStage()),
+            rows -> rows)
+        .inFleet(FleetForm.LISTED);
   }
 
   /** With the nodes that see each problem. */

@@ -71,13 +71,15 @@ final class ProcessTables {
                 .int4("items", Map.Entry::getValue),
             ProcessTables::counts,
             ProcessTables::lists),
-        Table.offLoop("HAZARDS", hazards(), components -> components.proxy().stateUsage().rows()),
+        Table.offLoop("HAZARDS", hazards(), components -> components.proxy().stateUsage().rows())
+            .inFleet(FleetForm.mergedBy("database", "user", "application_name", "kind")),
         Table.offLoop("MEM", memory, components -> memory()),
         Table.of(
             "PEER_POOLS",
             peerPools,
             components -> new TreeMap<>(components.proxy().cancels().forwarding()).entrySet()),
-        Table.of("DNS_HOSTS", hosts, components -> components.dns().cached()),
+        Table.of("DNS_HOSTS", hosts, components -> components.dns().cached())
+            .inFleet(FleetForm.LISTED),
         Table.of(
             "DNS_ZONES",
             new TableLayout<String>()

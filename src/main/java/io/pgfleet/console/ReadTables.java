@@ -30,9 +30,10 @@ final class ReadTables {
     }
     return List.of(
         Table.of(
-            "READS",
-            layout,
-            node -> node.ofEachPool(pool -> new Row(pool.key(), pool.reads())),
-            rows -> rows.stream().sorted(Comparator.comparing(Row::key)).toList()));
+                "READS",
+                layout,
+                node -> node.ofEachPool(pool -> new Row(pool.key(), pool.reads())),
+                rows -> rows.stream().sorted(Comparator.comparing(Row::key)).toList())
+            .inFleet(FleetForm.mergedBy("database", "user")));
   }
 }

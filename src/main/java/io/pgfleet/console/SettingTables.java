@@ -87,7 +87,8 @@ final class SettingTables {
                 Settings.global().stream()
                     .map(setting -> new Value(components.config(), setting))
                     .toList()),
-        Table.of("DATABASES", databases(), Usage::of, SettingTables::entries),
+        Table.of("DATABASES", databases(), Usage::of, SettingTables::entries)
+            .inFleet(FleetForm.LISTED),
         Table.of("USERS", users(), Usage::of, SettingTables::knownUsers),
         Table.of("PEERS", peers, components -> components.config().peers().entrySet()));
   }

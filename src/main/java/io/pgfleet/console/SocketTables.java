@@ -34,15 +34,17 @@ final class SocketTables {
             .int4("send_avail", view -> 0);
     return List.of(
         Table.of(
-            "CLIENTS",
-            layout(SocketView::state),
-            node -> node.parts().clients(),
-            views -> sorted(views.stream().filter(view -> !view.state().equals("login")))),
+                "CLIENTS",
+                layout(SocketView::state),
+                node -> node.parts().clients(),
+                views -> sorted(views.stream().filter(view -> !view.state().equals("login"))))
+            .inFleet(FleetForm.LISTED),
         Table.of(
-            "SERVERS",
-            layout(SocketView::state),
-            Snapshots::servers,
-            views -> sorted(views.filter(SocketTables::isOpen))),
+                "SERVERS",
+                layout(SocketView::state),
+                Snapshots::servers,
+                views -> sorted(views.filter(SocketTables::isOpen)))
+            .inFleet(FleetForm.LISTED),
         Table.of("SOCKETS", sockets, SocketTables::both, SocketTables::sorted),
         Table.of(
             "ACTIVE_SOCKETS",

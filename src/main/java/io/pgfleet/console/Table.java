@@ -6,16 +6,31 @@ import java.util.Collection;
 import java.util.List;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A console table, declared once for the console, its fleet form and the JSON API.
  *
  * @param reader takes a snapshot on the control loop, from which another thread makes the rows
+ * @param fleetForm null for a table that each node shows only for itself
  */
 record Table(
     String name,
     List<Column> columns,
-    Function<Snapshots, Future<Supplier<List<JsonObject>>>> reader) {
+    Function<Snapshots, Future<Supplier<List<JsonObject>>>> reader,
+    @Nullable FleetForm fleetForm) {
+  Table(
+      String name,
+      List<Column> columns,
+      Function<Snapshots, Future<Supplier<List<JsonObject>>>> reader) {
+    this(name, columns, reader, null);
+  }
+
+  /** Returns the same table with a {@code SHOW FLEET} form. */
+  Table inFleet(FleetForm form) {
+    return new Table(name, columns, reader, form);
+  }
+
   /** A short table, whose items are immutable and quick to list on the control loop. */
   static <T> Table of(
       String name, TableLayout<T> layout, Function<NodeComponents, Collection<? extends T>> items) {

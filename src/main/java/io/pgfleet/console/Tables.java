@@ -10,7 +10,6 @@ import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -31,48 +30,6 @@ public final class Tables {
   public static final Duration REPLY_TIMEOUT = Duration.ofMillis(900);
 
   private static final Column NODE = new Column("node", Column.Type.TEXT);
-
-  /** The tables whose fleet form has one row for each value of these columns. */
-  private static final Map<String, List<String>> MERGED =
-      Map.of(
-          "POOLS",
-          List.of("database", "user"),
-          "STATS",
-          List.of("database"),
-          "READS",
-          List.of("database", "user"),
-          "HAZARDS",
-          List.of("database", "user", "application_name", "kind"),
-          "APPLICATIONS",
-          List.of("database", "user", "application_name"),
-          "QUERIES",
-          List.of("database", "query"));
-
-  /** The columns by which a fleet's rows are sorted, largest first. */
-  private static final Map<String, List<String>> RANKED =
-      Map.of(
-          "APPLICATIONS",
-          List.of("held", "waiting", "held_ms"),
-          "QUERIES",
-          List.of("total_ms"),
-          "ACTIVITY",
-          List.of("held_ms"));
-
-  private static final Set<String> LISTED =
-      Set.of(
-          "CLIENTS",
-          "SERVERS",
-          "DNS_HOSTS",
-          "DATABASES",
-          "VITALS",
-          "DISCONNECTS",
-          "WARNINGS",
-          ProblemTable.NAME,
-          "ACTIVITY",
-          "EVENTS",
-          "CERTIFICATES");
-
-  private static final Set<String> NODE_SECOND = Set.of("BUDGET", "ENDPOINTS", "CONFIG", "HISTORY");
 
   /** What the control loop gathers for a table's fleet form. */
   private record Gathered(FleetReplies answers, List<JsonObject> absent, List<String> divergence) {}
@@ -107,10 +64,7 @@ public final class Tables {
         byName(
             Stream.concat(
                 NodeTables.all().stream(),
-                local.values().stream()
-                    .filter(
-                        table ->
-                            MERGED.containsKey(table.name()) || LISTED.contains(table.name()))));
+                local.values().stream().filter(table -> table.fleetForm() != null)));
     components.fleet().requests().answer(Topic.TABLE, this::answerPeer);
   }
 
@@ -142,8 +96,12 @@ public final class Tables {
   }
 
   /** Whether the fleet form adds nodes up, unless it is asked for by node. */
-  public static boolean isMerged(String name) {
-    return MERGED.containsKey(name);
+  boolean isMerged(String name) {
+    return fleetForm(name).isMerged();
+  }
+
+  private FleetForm fleetForm(String name) {
+    return requireNonNull(requireNonNull(fleet.get(name)).fleetForm());
   }
 
   /** This node's rows, also of a table that the console shows only for the fleet. */
@@ -173,13 +131,13 @@ public final class Tables {
   }
 
   /** With rows that can be changed. */
-  private Future<TableSnapshot> copied(TableSnapshot sheet) {
+  private Future<TableSnapshot> copied(TableSnapshot snapshot) {
     return offLoop(
         () ->
             new TableSnapshot(
-                sheet.columns(),
-                sheet.rows().stream().map(Tables::copy).toList(),
-                sheet.warnings()));
+                snapshot.columns(),
+                snapshot.rows().stream().map(Tables::copy).toList(),
+                snapshot.warnings()));
   }
 
   private static JsonObject copy(JsonObject row) {
@@ -219,27 +177,17 @@ public final class Tables {
 
   private TableSnapshot merge(String name, boolean byNode, Gathered gathered) {
     List<Column> columns = new ArrayList<>(requireNonNull(fleet.get(name)).columns());
-    List<String> keys = byNode ? null : MERGED.get(name);
-    if (keys == null && !columns.contains(NODE)) {
-      columns.add(NODE_SECOND.contains(name) ? 1 : 0, NODE);
+    FleetForm form = fleetForm(name);
+    boolean merged = form.isMerged() && !byNode;
+    if (!merged && !columns.contains(NODE)) {
+      columns.add(form.nodeColumn(), NODE);
     }
     FleetReplies answers = gathered.answers;
     List<JsonObject> rows = answers.rows();
     rows.addAll(gathered.absent);
     List<JsonObject> shown =
-        switch (name) {
-          case "CONFIG" -> Merge.settings(rows, answers.given().size());
-          case "HISTORY" ->
-              Merge.alike(
-                  rows,
-                  answers.given().size(),
-                  Comparator.comparing(row -> row.getLong("generation")));
-          case "EVENTS" ->
-              rows.stream().sorted(Comparator.comparing(row -> row.getLong("epoch_ms"))).toList();
-          default ->
-              Merge.ranked(
-                  RANKED.getOrDefault(name, List.of()), keys == null ? rows : Merge.by(keys, rows));
-        };
+        form.arrangement()
+            .apply(merged ? Merge.by(form.mergeKeys(), rows) : rows, answers.given().size());
     return new TableSnapshot(
         columns,
         shown,

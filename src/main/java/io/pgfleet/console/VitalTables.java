@@ -51,12 +51,14 @@ final class VitalTables {
                 row -> row.getKey().atLogin() && row.getKey().told() ? row.getValue() : 0);
     return List.of(
         Table.of(
-            "VITALS",
-            vitals,
-            node -> node.ofEachPool(pool -> vitals(node.parts(), pool)),
-            rows -> rows.stream().sorted(Comparator.comparing(Vitals::key)).toList()),
+                "VITALS",
+                vitals,
+                node -> node.ofEachPool(pool -> vitals(node.parts(), pool)),
+                rows -> rows.stream().sorted(Comparator.comparing(Vitals::key)).toList())
+            .inFleet(FleetForm.LISTED),
         Table.offLoop(
-            "DISCONNECTS", closes, components -> components.proxy().disconnectCounters().rows()));
+                "DISCONNECTS", closes, components -> components.proxy().disconnectCounters().rows())
+            .inFleet(FleetForm.LISTED));
   }
 
   private static Vitals vitals(NodeComponents components, Pool pool) {

@@ -22,9 +22,12 @@ final class WarningTables {
             .int4("days_left", CertificateExpiry::daysLeft)
             .unseen("epoch", each -> each.time().getEpochSecond());
     return List.of(
-        Table.of("WARNINGS", layout, WarningTables::warnings),
+        Table.of("WARNINGS", layout, WarningTables::warnings).inFleet(FleetForm.LISTED),
         Table.of(
-            "CERTIFICATES", certificates, components -> components.proxy().setup().certificates()));
+                "CERTIFICATES",
+                certificates,
+                components -> components.proxy().setup().certificates())
+            .inFleet(FleetForm.LISTED));
   }
 
   private static List<Warning> warnings(NodeComponents components) {

@@ -57,19 +57,20 @@ final class WorkloadTables {
             .millis("query_ms", Activity::queryNanos)
             .text("query", row -> row.shape() == null ? null : row.shape().text());
     return Table.of(
-        "ACTIVITY",
-        layout,
-        node ->
-            node.parts()
-                .onControlLoop(node.parts().proxy().activity())
-                .compose(
-                    held ->
-                        node.ofEachPool(node.parts().proxy()::abandoned)
-                            .map(
-                                left ->
-                                    Stream.concat(
-                                        held.stream(), left.stream().flatMap(List::stream)))),
-        rows -> rows.sorted(Comparator.comparingLong(Activity::heldNanos).reversed()).toList());
+            "ACTIVITY",
+            layout,
+            node ->
+                node.parts()
+                    .onControlLoop(node.parts().proxy().activity())
+                    .compose(
+                        held ->
+                            node.ofEachPool(node.parts().proxy()::abandoned)
+                                .map(
+                                    left ->
+                                        Stream.concat(
+                                            held.stream(), left.stream().flatMap(List::stream)))),
+            rows -> rows.sorted(Comparator.comparingLong(Activity::heldNanos).reversed()).toList())
+        .inFleet(FleetForm.LISTED.rankedBy("held_ms"));
   }
 
   private static Table applications() {
@@ -88,7 +89,10 @@ final class WorkloadTables {
             .millis("oldest_wait_ms", row -> row.totals.longestWait)
             .int4("pool_size", Application::cap)
             .text("limited_by", Application::limitedBy);
-    return Table.of("APPLICATIONS", layout, WorkloadTables::held, WorkloadTables::applications);
+    return Table.of("APPLICATIONS", layout, WorkloadTables::held, WorkloadTables::applications)
+        .inFleet(
+            FleetForm.mergedBy("database", "user", "application_name")
+                .rankedBy("held", "waiting", "held_ms"));
   }
 
   private static Future<Held> held(Snapshots node) {
@@ -150,10 +154,11 @@ final class WorkloadTables {
             .number("errors", Column.Type.INT8, QueryTotals::errors)
             .text("read", QueryTotals::read);
     return Table.of(
-        "QUERIES",
-        layout,
-        node -> node.parts().onControlLoop(node.parts().proxy().queries()),
-        WorkloadTables::heaviest);
+            "QUERIES",
+            layout,
+            node -> node.parts().onControlLoop(node.parts().proxy().queries()),
+            WorkloadTables::heaviest)
+        .inFleet(FleetForm.mergedBy("database", "query").rankedBy("total_ms"));
   }
 
   private static List<QueryTotals> heaviest(List<Supplier<QueryTotals>> rows) {
@@ -182,6 +187,7 @@ final class WorkloadTables {
             .text("kind", event -> ValueType.spell(event.kind()).replace('-', '_'))
             .text("detail", EventLog.Event::detail)
             .number("epoch_ms", Column.Type.INT8, EventLog.Event::epochMillis);
-    return Table.offLoop("EVENTS", layout, components -> components.node().events());
+    return Table.offLoop("EVENTS", layout, components -> components.node().events())
+        .inFleet(FleetForm.LISTED.sortedBy("epoch_ms"));
   }
 }
