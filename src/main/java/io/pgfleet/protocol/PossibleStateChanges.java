@@ -57,6 +57,8 @@ final class PossibleStateChanges {
         .forEach(
             executed -> {
               note(executed.findings);
+              // No SET of ours follows a RESET that runs through EXECUTE.
+              executed.findings.resets().stream().filter(resets::contains).forEach(bareResets::add);
               hidesSettings |= !executed.findings.settingParameters().isEmpty();
             });
   }

@@ -4,13 +4,17 @@ import io.pgfleet.memory.MemoryAccount;
 import io.pgfleet.sql.SessionStateKind;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.sql.StatementName;
+import java.util.ArrayDeque;
+import java.util.Deque;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Holds those prepared statements of a client in session mode that reset a setting, or leave state
- * that DISCARD ALL would miss. A name takes a statement only when the server has accepted its
+ * Holds those prepared statements of a client in session mode that may reset a setting, or leave
+ * state that DISCARD ALL would miss. A name takes a statement only when the server has accepted its
  * Parse.
  */
 final class ResettingStatements {
@@ -70,6 +74,27 @@ final class ResettingStatements {
     };
   }
 
+  /**
+   * Adds to the findings what the SQL's EXECUTE commands do, since those can run any of these
+   * statements.
+   */
+  SqlFindings withExecuted(SqlFindings findings) {
+    if (findings.commands().isEmpty()) {
+      return findings;
+    }
+    SqlFindings all = findings;
+    Set<StatementName> seen = new HashSet<>();
+    Deque<SqlFindings.Command> commands = new ArrayDeque<>(findings.commands());
+    while (!commands.isEmpty()) {
+      SqlFindings.Command command = commands.remove();
+      if (command.verb() == SqlFindings.Verb.EXECUTE && seen.add(command.name())) {
+        all = all.plus(get(command.name()));
+        commands.addAll(get(command.name()).commands());
+      }
+    }
+    return all;
+  }
+
   /** SQL's PREPARE shares its names with Parse, and cannot prepare a RESET. */
   void forgetThoseReplacedBy(SqlFindings query) {
     for (SqlFindings.Command command : query.commands()) {
@@ -83,6 +108,8 @@ final class ResettingStatements {
     return findings.bytes() < MemoryAccount.LARGE_BYTES
         && (!findings.resets().isEmpty()
             || !findings.resetStatements().isEmpty()
+            || findings.commands().stream()
+                .anyMatch(command -> command.verb() == SqlFindings.Verb.EXECUTE)
             || findings.suspects().stream().anyMatch(SessionStateKind::isPermanent));
   }
 }

@@ -105,7 +105,8 @@ final class SessionModeScan {
   }
 
   private void runs(SqlFindings findings) {
-    protocol.possibleChanges.raiseInSession(protocol.userCode.withHiddenCode(findings));
+    protocol.possibleChanges.raiseInSession(
+        protocol.userCode.withHiddenCode(resetting.withExecuted(findings)));
   }
 
   private void parsed(StatementName statement, SqlFindings findings, boolean unnamed) {

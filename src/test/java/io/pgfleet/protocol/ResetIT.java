@@ -92,6 +92,19 @@ class ResetIT {
   }
 
   @Test
+  void resetThatRunsThroughExecuteGivesTheStartupValue() {
+    for (Script run : List.of(new Script().query("execute s"), new Script().run("outer").sync())) {
+      both(
+          (a, b, replies) -> {
+            a.ask(new Script().parse("s", "reset all").parse("outer", "execute s").sync());
+            a.query(CHANGE);
+            replies.addAll(a.ask(run));
+            replies.add(a.value(STATE));
+          });
+    }
+  }
+
+  @Test
   void nameStandsForTheStatementThatTheServerAccepted() {
     String reset = "reset all";
     String other = "select 1";
