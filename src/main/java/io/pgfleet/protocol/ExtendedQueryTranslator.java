@@ -82,7 +82,7 @@ final class ExtendedQueryTranslator {
     if (!protocol.unnamed.isKnown()) {
       return protocol.waitForServer();
     }
-    protocol.queryTracker.aboutUnnamed();
+    protocol.queryTracker.about(protocol.unnamed.shape());
     SqlFindings findings = ofUse(type, protocol.unnamed.findings());
     if (needsWhole(type, findings, in, length)) {
       return RequestProgress.NEED_MORE_BYTES;
@@ -115,7 +115,6 @@ final class ExtendedQueryTranslator {
   private RequestProgress parseUnnamed(ByteBuf in, int from, int length) {
     if (length > UnnamedStatement.MAX_BYTES) {
       protocol.queryTracker.about(null);
-      protocol.queryTracker.parsesUnnamed();
       protocol.sent(
           Frontend.PARSE,
           ReplyVisibility.CLIENT,
@@ -130,7 +129,6 @@ final class ExtendedQueryTranslator {
     if (protocol.unnamed.isBacklogged() || !isReadyFor(findings)) {
       return protocol.waitForServer();
     }
-    protocol.queryTracker.parsesUnnamed();
     return pass(Frontend.PARSE, length, protocol.unnamed.parse(in, from, length - 1, findings));
   }
 

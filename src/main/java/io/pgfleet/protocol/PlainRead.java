@@ -213,7 +213,7 @@ public final class PlainRead {
       int start = in.readerIndex();
       int body = in.getInt(start + 1) - 5;
       PreparedReads.keepUnnamed(session, in.skipBytes(Frames.HEADER + 1), body);
-      session.shapes().unnamed = shape;
+      session.unnamed.shape = shape;
       in.readerIndex(start);
     } else if (type != Frontend.BIND) {
       session.unnamed.clear();

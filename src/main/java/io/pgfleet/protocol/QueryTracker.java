@@ -83,15 +83,6 @@ final class QueryTracker {
     entering = shape == null ? shapes().none() : shape;
   }
 
-  /** The present request is a Parse of the unnamed statement. */
-  void parsesUnnamed() {
-    shapes().unnamed = entering;
-  }
-
-  void aboutUnnamed() {
-    about(shapes().unnamed);
-  }
-
   /**
    * Returns a lasting reference to the shape that was last scanned, for a prepared statement to
    * keep.

@@ -27,6 +27,7 @@ final class SessionModeScan {
   private final Map<StatementName, Shape.Handle> shapes = new HashMap<>();
   private final StatementName name = new StatementName();
   private SqlFindings query = SqlFindings.NONE;
+  private @Nullable Shape unnamedShape;
   private @Nullable ReplyObserver parseObserver;
 
   SessionModeScan(ProtocolState protocol) {
@@ -36,6 +37,7 @@ final class SessionModeScan {
   void link() {
     resetting.clear();
     shapes.clear();
+    unnamedShape = null;
   }
 
   /** Whether this message must wait until we know which statement a name stands for. */
@@ -111,7 +113,7 @@ final class SessionModeScan {
 
   private void parsed(StatementName statement, SqlFindings findings, boolean unnamed) {
     if (unnamed) {
-      protocol.queryTracker.parsesUnnamed();
+      unnamedShape = protocol.queryTracker.entering();
     } else if (shapes.size() < MAX_SHAPES || shapes.containsKey(statement)) {
       shapes.put(statement.copy(), protocol.queryTracker.handle());
     }
@@ -120,7 +122,7 @@ final class SessionModeScan {
 
   private SqlFindings bound(StatementName statement, boolean unnamed) {
     if (unnamed) {
-      protocol.queryTracker.aboutUnnamed();
+      protocol.queryTracker.about(unnamedShape);
     } else {
       Shape.Handle handle = shapes.get(statement);
       protocol.queryTracker.about(handle == null ? null : handle.get());

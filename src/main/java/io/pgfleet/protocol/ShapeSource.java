@@ -5,7 +5,6 @@ import io.pgfleet.parameters.Parameters;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.stats.Shape;
 import io.pgfleet.stats.ShapeTable;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Finds the shapes of one client's statements, and counts them. Only the client's event loop uses
@@ -16,9 +15,6 @@ public final class ShapeSource {
   private final ShapeScanner scanner;
   private final String database;
   private boolean hasSuspects;
-
-  /** The shape of the client's unnamed statement, as it was last sent. */
-  @Nullable Shape unnamed;
 
   public ShapeSource(ShapeScanner scanner, String database) {
     this.scanner = scanner;

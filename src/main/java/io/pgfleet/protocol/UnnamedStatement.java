@@ -5,6 +5,7 @@ import io.netty.buffer.Unpooled;
 import io.pgfleet.memory.MemoryAccount;
 import io.pgfleet.parameters.LiteralSettings;
 import io.pgfleet.sql.SqlFindings;
+import io.pgfleet.stats.Shape;
 import org.jspecify.annotations.Nullable;
 
 /** A client's unnamed statement, as last confirmed. The array is reused, to make no garbage. */
@@ -22,6 +23,9 @@ final class UnnamedStatement {
   long version;
 
   SqlFindings findings = SqlFindings.NONE;
+
+  /** The shape of the last statement that a server accepted, by which the catalog judges a Bind. */
+  @Nullable Shape shape;
 
   /** Set if the client has had it described, and so relies on its columns. */
   @Nullable StatementKey described;

@@ -1,11 +1,15 @@
 package io.pgfleet.protocol;
 
+import static java.util.Objects.requireNonNull;
+
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.pgfleet.parameters.LiteralSettings;
 import io.pgfleet.sql.SqlFindings;
+import io.pgfleet.stats.Shape;
 import io.pgfleet.wire.ErrorOrNotice;
 import java.util.ArrayDeque;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps a server's unnamed statement its client's. While a client stays on one server nothing needs
@@ -20,7 +24,8 @@ final class UnnamedStatementTracker {
   private final ProtocolState protocol;
   private final ByteBuf backlog = Unpooled.buffer(256);
   private final ArrayDeque<SqlFindings> backlogFindings = new ArrayDeque<>(2);
-  private final ArrayDeque<LiteralSettings> backlogDialects = new ArrayDeque<>(2);
+  private final ArrayDeque<LiteralSettings> backlogSettings = new ArrayDeque<>(2);
+  private final ArrayDeque<Shape> backlogShapes = new ArrayDeque<>(2);
   private final ReplyObserver parsed = new Parsed();
   private final ReplyObserver dropped = new Dropped();
 
@@ -51,8 +56,9 @@ final class UnnamedStatementTracker {
   ReplyObserver parse(ByteBuf in, int from, int length, SqlFindings findings) {
     backlog.writeInt(length).writeBytes(in, from, length);
     backlogFindings.add(findings);
+    backlogShapes.add(requireNonNull(protocol.queryTracker.entering()));
     backlogFindingsBytes += findings.bytes();
-    backlogDialects.add(protocol.literalSettings.current());
+    backlogSettings.add(protocol.literalSettings.current());
     protocol.session.unnamed.used = false;
     updateMemoryCharge();
     touch(findings);
@@ -113,6 +119,14 @@ final class UnnamedStatementTracker {
 
   SqlFindings findings() {
     return inFlight > 0 ? latest : protocol.session.unnamed.findings;
+  }
+
+  /**
+   * Returns the shape of the statement that a Bind would find. A skipped Parse does not change
+   * that.
+   */
+  @Nullable Shape shape() {
+    return backlogShapes.isEmpty() ? protocol.session.unnamed.shape : backlogShapes.getLast();
   }
 
   /** Whether the server's unnamed statement is the client's, or will be. */
@@ -178,11 +192,13 @@ final class UnnamedStatementTracker {
       int length = backlog.readInt();
       SqlFindings findings = backlogFindings.remove();
       backlogFindingsBytes -= findings.bytes();
-      LiteralSettings literalSettings = backlogDialects.remove();
+      Shape shape = backlogShapes.remove();
+      LiteralSettings literalSettings = backlogSettings.remove();
       if (outcome == Outcome.DONE) {
         inFlight--;
         protocol.session.unnamed.set(backlog, length, findings);
         protocol.session.unnamed.literalSettings = literalSettings;
+        protocol.session.unnamed.shape = shape;
         owner = protocol.session.id;
         version = protocol.session.unnamed.version;
       } else {

@@ -150,6 +150,25 @@ class UserCodeIT {
     return simple ? new Script().query(sql) : new Script().extended(sql).sync();
   }
 
+  @Test
+  void unnamedStatementIsJudgedByItsOwnTextAfterASkippedParse() {
+    List<String> replies =
+        both(
+            "one",
+            (a, b, seen) -> {
+              a.ask(
+                  new Script()
+                      .parse("", "select set_tenant('42')")
+                      .run("missing")
+                      .parse("", "select 1")
+                      .sync());
+              seen.addAll(a.ask(new Script().run("").sync()));
+              seen.addAll(b.query(TENANT));
+              seen.add(a.value(TENANT));
+            });
+    assertThat(replies).endsWith("42");
+  }
+
   @ParameterizedTest
   @ValueSource(
       strings = {
