@@ -7,6 +7,7 @@ import static java.util.Objects.requireNonNullElse;
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.sql.StatementName;
+import io.pgfleet.stats.Shape;
 import io.pgfleet.stats.Stat;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
@@ -82,8 +83,11 @@ final class ExtendedQueryTranslator {
     if (!protocol.unnamed.isKnown()) {
       return protocol.waitForServer();
     }
-    protocol.queryTracker.about(protocol.unnamed.shape());
-    SqlFindings findings = ofUse(type, protocol.unnamed.findings());
+    Shape shape = protocol.unnamed.shape();
+    protocol.queryTracker.about(shape);
+    // Without a statement the server refuses the message, and nothing runs.
+    SqlFindings findings =
+        shape == null ? SqlFindings.NONE : ofUse(type, protocol.unnamed.findings());
     if (needsWhole(type, findings, in, length)) {
       return RequestProgress.NEED_MORE_BYTES;
     }

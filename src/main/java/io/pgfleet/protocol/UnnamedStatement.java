@@ -24,7 +24,7 @@ final class UnnamedStatement {
 
   SqlFindings findings = SqlFindings.NONE;
 
-  /** The shape of the last statement that a server accepted, by which the catalog judges a Bind. */
+  /** The shape by which the catalog judges a Bind, or null if there is no statement. */
   @Nullable Shape shape;
 
   /** Set if the client has had it described, and so relies on its columns. */
@@ -62,6 +62,7 @@ final class UnnamedStatement {
 
   void clear() {
     version = 0;
+    shape = null;
     findings = SqlFindings.NONE;
     findingsBytes = 0;
     wasShed = false;

@@ -122,8 +122,8 @@ final class UnnamedStatementTracker {
   }
 
   /**
-   * Returns the shape of the statement that a Bind would find. A skipped Parse does not change
-   * that.
+   * Returns the shape of the statement that a Bind would find, or null if there is none. A skipped
+   * Parse does not change that.
    */
   @Nullable Shape shape() {
     return backlogShapes.isEmpty() ? protocol.session.unnamed.shape : backlogShapes.getLast();
