@@ -15,6 +15,7 @@ import io.pgfleet.fixture.Sql;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 
 /** The page as an operator uses it. */
 @Slow
@@ -41,7 +42,9 @@ class DashboardUseIT {
     }
   }
 
+  /** Its 3,000 logins each start a backend, which takes minutes on a busy machine. */
   @Test
+  @Timeout(600)
   void aThousandPoolsAreWorstFirstFilteredAndSmall() {
     String entry = Postgres.shared().entry("postgres");
     String databases =
