@@ -183,20 +183,28 @@ class RestrictedServerIT {
         .isEqualTo(!hasCheck);
   }
 
+  /** How much a node must read to open a window differs from one connection to the next. */
   @Test
   @Slow
-  void aClientThatStopsReadingOutlastsTheUserTimeout() {
-    try (Wire client = Wire.open(node, "app")) {
-      client.send(new Script().query("select repeat('x', 100000) from generate_series(1, 1000)"));
+  void clientsThatStopReadingOutlastTheUserTimeout() {
+    try (Wire first = Wire.open(node, "app");
+        Wire second = Wire.open(node, "app");
+        Wire third = Wire.open(node, "app")) {
+      List<Wire> clients = List.of(first, second, third);
+      for (Wire client : clients) {
+        client.send(new Script().query("select repeat('x', 100000) from generate_series(1, 1000)"));
+      }
       String running =
           "select count(*) from pg_stat_activity where query like 'select repeat%' and state = 'active'";
-      await().until(() -> primary.admin("app", running).equals("1"));
+      await().until(() -> primary.admin("app", running).equals("3"));
       await()
           .during(Duration.ofSeconds(20))
           .atMost(Duration.ofSeconds(30))
-          .until(() -> primary.admin("app", running).equals("1"));
-      assertThat(client.until("Z", 1).stream().filter(reply -> !reply.startsWith("D")))
-          .contains("C SELECT 1000");
+          .until(() -> primary.admin("app", running).equals("3"));
+      for (Wire client : clients) {
+        assertThat(client.until("Z", 1).stream().filter(reply -> !reply.startsWith("D")))
+            .contains("C SELECT 1000");
+      }
     }
   }
 }
