@@ -24,6 +24,7 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -259,6 +260,8 @@ class PushIT {
         }
         pair.standby.control("promote");
         long promoted = System.nanoTime();
+        // A write that reaches the frozen server first must fail, since its outcome is unknown.
+        fleet.all().forEach(PushIT::awaitOnlyThePromotedServer);
         assertThat(everywhere("insert into transfers values (0) returning server"))
             .containsExactly("127.0.0.2");
         System.out.println(
@@ -279,6 +282,14 @@ class PushIT {
             .isEqualTo("0");
       }
     }
+  }
+
+  private static void awaitOnlyThePromotedServer(Pooler node) {
+    await()
+        .until(
+            () ->
+                Set.copyOf(Sql.column(node.console("SHOW SERVERS"), "addr"))
+                    .equals(Set.of("127.0.0.2")));
   }
 
   private static void restartAloneWithOnlyTheOldPrimary(Pair pair) {
