@@ -26,14 +26,14 @@ public final class CancelledRequestResponder {
    * more is queued behind it, the transaction has failed: the rest must not be committed piecemeal.
    */
   public static CancelledRequestResponder ofCancel(ClientSession session, ByteBuf buffered) {
-    QueuedRequest first = new QueuedRequest(session.state, buffered);
+    QueuedRequest first = new QueuedRequest(session, buffered);
     if (first.replacesUnnamed()) {
-      session.state.unnamed.clear();
+      session.unnamed.clear();
     }
-    session.state.aborted |= first.mayBeginTransaction() && first.hasFollowers();
+    session.aborted |= first.mayBeginTransaction() && first.hasFollowers();
     CancelledRequestResponder refusal = new CancelledRequestResponder();
     refusal.doomed = 1;
-    refusal.status = session.state.aborted ? Backend.FAILED : Backend.IDLE;
+    refusal.status = session.aborted ? Backend.FAILED : Backend.IDLE;
     return refusal;
   }
 

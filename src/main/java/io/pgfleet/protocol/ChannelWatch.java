@@ -1,5 +1,6 @@
 package io.pgfleet.protocol;
 
+import io.netty.buffer.ByteBuf;
 import io.pgfleet.sql.SessionStateKind;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.sql.SqlLexer;
@@ -8,7 +9,9 @@ import io.pgfleet.wire.Frames;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps a linked client's replies in step with its notifications, which all come from the pool's
@@ -27,6 +30,9 @@ final class ChannelWatch {
 
   private final ProtocolState protocol;
   private Wait wait = Wait.NONE;
+
+  /** Takes the notifications, if this is a pool's listening connection. */
+  private @Nullable Consumer<ByteBuf> listener;
 
   /**
    * Whether the linked server has received a notification that the client has not yet been sent.
@@ -55,16 +61,16 @@ final class ChannelWatch {
     if (findings.channels().isEmpty() && findings.commands().isEmpty()) {
       return true;
     }
-    SessionData session = protocol.session;
-    if (!protocol.settings.followsSql()
+    ClientSession session = protocol.session();
+    if (!protocol.settings().followsSql()
         || session.listensLate
-        || protocol.parameters.isHotStandby()) {
+        || protocol.parameters().isHotStandby()) {
       return true;
     }
     Set<String> expected = new HashSet<>(session.expected);
     Stream.concat(
             Stream.of(findings),
-            protocol.placer.executed(findings).map(statement -> statement.findings))
+            protocol.placer().executed(findings).map(statement -> statement.findings))
         .flatMap(each -> each.channels().stream())
         .filter(this::canBeListenedTo)
         .map(SqlLexer::truncatedText)
@@ -74,7 +80,7 @@ final class ChannelWatch {
       return true;
     }
     // What the requests ahead of it commit, or what is notified while they run, is not for it.
-    if (!protocol.ledger.isEmpty()) {
+    if (!protocol.ledger().isEmpty()) {
       return false;
     }
     session.expected = expected;
@@ -88,7 +94,7 @@ final class ChannelWatch {
    * client.
    */
   private boolean canBeListenedTo(String raw) {
-    Map<String, String> reported = protocol.parameters.reported();
+    Map<String, String> reported = protocol.parameters().reported();
     return !raw.isEmpty()
         && (raw.chars().allMatch(c -> c > 0 && c < 128)
             || ("UTF8".equals(reported.get("client_encoding"))
@@ -104,7 +110,7 @@ final class ChannelWatch {
   boolean holdsRequests() {
     if (!listenerCaughtUp
         && isUncommitted()
-        && !protocol.session.expected.isEmpty()
+        && !protocol.session().expected.isEmpty()
         && protocol.isQuiet()) {
       wait = Wait.BEFORE_REQUEST;
     }
@@ -112,19 +118,32 @@ final class ChannelWatch {
   }
 
   boolean isUncommitted() {
-    return protocol.status != Backend.IDLE && !committed;
+    return protocol.status() != Backend.IDLE && !committed;
+  }
+
+  /** Gives the body of each notification to the consumer instead of a client. Null stops that. */
+  void divertTo(@Nullable Consumer<ByteBuf> sink) {
+    listener = sink;
   }
 
   /**
-   * Takes a notification from the linked server, and returns whether to pass it on to the client.
+   * Takes a notification, and returns whether to pass it on. Those of the client's established
+   * channels come from the pool's listener instead.
    */
-  boolean passes(String channel) {
+  boolean notified(ByteBuf body) {
+    Frames.atLeast(body, 4);
+    if (listener != null) {
+      listener.accept(body);
+      return false;
+    }
+    String channel = Frames.readText(body.skipBytes(4));
     boolean elsewhere =
-        protocol.session.channels.contains(channel) || protocol.session.expected.contains(channel);
+        protocol.session().channels.contains(channel)
+            || protocol.session().expected.contains(channel);
     heard |=
         elsewhere
-            && protocol.ledger.visibility() == ReplyVisibility.CLIENT
-            && !protocol.ledger.isEmpty();
+            && protocol.ledger().visibility() == ReplyVisibility.CLIENT
+            && !protocol.ledger().isEmpty();
     return !elsewhere;
   }
 
@@ -132,14 +151,14 @@ final class ChannelWatch {
    * Says whether the end of a reply must wait. After a LISTEN, the state query does the waiting.
    */
   boolean holdsReady() {
-    if (heard && !protocol.possibleChanges.suspects.contains(SessionStateKind.LISTEN)) {
+    if (heard && !protocol.possibleChanges().suspects.contains(SessionStateKind.LISTEN)) {
       wait = Wait.BEFORE_READY;
     }
     return wait == Wait.BEFORE_READY;
   }
 
   void committed() {
-    committed |= !protocol.session.expected.isEmpty();
+    committed |= !protocol.session().expected.isEmpty();
   }
 
   void ready(boolean idle) {

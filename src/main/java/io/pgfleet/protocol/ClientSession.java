@@ -1,73 +1,121 @@
 package io.pgfleet.protocol;
 
+import io.pgfleet.memory.Area;
+import io.pgfleet.memory.Charge;
 import io.pgfleet.memory.MemoryAccount;
 import io.pgfleet.memory.MemoryHolder;
 import io.pgfleet.parameters.Parameters;
-import io.pgfleet.parameters.ServerParameters;
 import io.pgfleet.sql.DatabaseCommand;
 import io.pgfleet.sql.SessionStateKind;
+import io.pgfleet.sql.StatementName;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 
 /** The session state that a client carries from one server connection to the next. */
 public final class ClientSession {
-  final SessionData state;
+  private static final AtomicLong SERIAL = new AtomicLong();
 
-  public ClientSession(Parameters parameters, Parameters startup) {
-    this(parameters, startup, new MemoryHolder(MemoryAccount.NODE, null));
-  }
+  /**
+   * A session is not charged for this much, which each connection's fixed charge already covers.
+   */
+  private static final int UNCOUNTED_BYTES = 2048;
+
+  /** About what a channel takes, here and in the pool's listener. */
+  private static final int CHANNEL_BYTES = 500;
+
+  final long id = SERIAL.incrementAndGet();
+  final ClientStatements statements;
+  final ClientSink recipient = new ClientSink();
+  final UnnamedStatement unnamed = new UnnamedStatement();
+  final ClientSettings settings;
+
+  private @Nullable ShapeSource shapes;
+
+  Set<String> channels = Set.of();
+
+  /** The channels of a LISTEN whose outcome is not yet known. */
+  Set<String> expected = Set.of();
+
+  /** Whether the client's next LISTEN goes ahead without waiting for the pool's listener. */
+  boolean listensLate;
+
+  /** The kinds of state that make the client keep its server connection. */
+  Set<SessionStateKind> pins = Set.of();
+
+  /** Whether the client had temporary objects when a server was last asked. */
+  boolean hasTemporaries;
+
+  /**
+   * Whether the client has been told that its transaction failed, while no server knows of that
+   * yet.
+   */
+  boolean aborted;
+
+  /**
+   * Counts the client's links, so that a server connection can tell whether the client has used
+   * another since.
+   */
+  long links;
+
+  /**
+   * The size of the unnamed statements that the client has sent and the server has not yet
+   * answered.
+   */
+  long bytesInFlight;
+
+  /** The size of what the node keeps about the portals of the client's present transaction. */
+  long bytesInPortals;
+
+  /** Decides whether a command such as DROP DATABASE may go to the server now. */
+  Predicate<DatabaseCommand> databaseCommandGate = command -> true;
+
+  /** The commands such as DROP DATABASE that the client has prepared, or null if there is none. */
+  @Nullable Map<StatementName, DatabaseCommand> databaseCommands;
+
+  private final Charge charge;
+  private boolean ended;
 
   /** Makes a session whose memory is charged to its client. */
   public ClientSession(Parameters parameters, Parameters startup, MemoryHolder memory) {
-    state = new SessionData(parameters, startup, memory);
-    state.updateMemoryCharge();
+    settings = new ClientSettings(parameters, startup);
+    statements = new ClientStatements(memory);
+    charge = new Charge(memory, Area.HEAP);
+    updateMemoryCharge();
+  }
+
+  /** Makes a session that has only parameters. It belongs to no client, and is charged to none. */
+  public static ClientSession ofNobody(Parameters parameters) {
+    ClientSession session =
+        new ClientSession(parameters, Parameters.NONE, new MemoryHolder(MemoryAccount.NODE, null));
+    session.end();
+    return session;
   }
 
   public Parameters parameters() {
-    return state.parameters;
+    return settings.current();
   }
 
-  /** Returns the parameters that the client asked for at startup. */
   public Parameters startup() {
-    return state.startup;
-  }
-
-  /** Sets the table in which the client's statements are counted. */
-  public void countIn(ShapeSource shapes) {
-    state.countIn(shapes);
-  }
-
-  /** Makes the object through which its requests are examined for plain reads. */
-  public PlainRead newPlainRead() {
-    return new PlainRead(state);
+    return settings.startup();
   }
 
   public int statementCount() {
-    return state.statements.size();
+    return statements.size();
   }
 
-  /** Returns the kinds of state that make the client keep its server connection. */
   public Set<SessionStateKind> pins() {
-    return state.pins;
+    return pins;
   }
 
-  /** Returns the channels that the client listens to. */
   public Set<String> channels() {
-    return state.channels;
+    return channels;
   }
 
-  /** Returns the channels that the client's present transaction may begin to listen to. */
   public Set<String> expectedChannels() {
-    return state.expected;
-  }
-
-  /**
-   * Forgets the expected channels. With {@code late}, the client's next LISTEN does not wait for
-   * the pool's listener.
-   */
-  public void expectNoChannels(boolean late) {
-    state.expectNoChannels(late);
+    return expected;
   }
 
   /**
@@ -75,12 +123,12 @@ public final class ClientSession {
    * again.
    */
   public void admitDatabaseCommandsBy(Predicate<DatabaseCommand> gate) {
-    state.databaseCommandGate = gate;
+    databaseCommandGate = gate;
   }
 
   /** Records the parameters that the client was told at its login. */
-  public void welcomed(Map<String, String> reported) {
-    state.toldHotStandby = "on".equals(reported.get(ServerParameters.HOT_STANDBY));
+  public void toldAtLogin(Map<String, String> reported) {
+    settings.toldAtLogin(reported);
   }
 
   /**
@@ -88,15 +136,52 @@ public final class ClientSession {
    * connection.
    */
   public void shed() {
-    state.unnamed.shed();
-    state.updateMemoryCharge();
+    unnamed.shed();
+    updateMemoryCharge();
   }
 
   /**
-   * Ends the session of a client that has left. Later replies are dropped, and its memory is
-   * released.
+   * Forgets the expected channels. With {@code late}, the client's next LISTEN does not wait for
+   * the pool's listener.
    */
+  public void expectNoChannels(boolean late) {
+    expected = Set.of();
+    listensLate = late;
+  }
+
+  /** Sets the table in which the client's statements are counted. */
+  public void countIn(ShapeSource source) {
+    shapes = source;
+  }
+
+  /**
+   * Returns where the client's statements are counted. A session without an event loop has a table
+   * of its own.
+   */
+  ShapeSource shapes() {
+    if (shapes == null) {
+      shapes = new ShapeSource(new ShapeScanner(), "");
+    }
+    return shapes;
+  }
+
+  /** Brings the session's charge in the node's memory account up to date. */
+  void updateMemoryCharge() {
+    long bytes =
+        parameters().bytes()
+            + startup().bytes()
+            + unnamed.bytes()
+            + bytesInFlight
+            + bytesInPortals
+            + (long) CHANNEL_BYTES * (channels.size() + expected.size());
+    charge.set(ended || bytes <= UNCOUNTED_BYTES ? 0 : bytes);
+  }
+
+  /** Ends the session of a client that has left. Later replies are dropped. */
   public void end() {
-    state.end();
+    ended = true;
+    recipient.reachBy(null);
+    statements.close();
+    updateMemoryCharge();
   }
 }

@@ -54,12 +54,12 @@ final class ClientStatement {
    * Returns the statement's shape. The text is scanned again only if the table has dropped that
    * shape.
    */
-  Shape shapeFor(SessionData client) {
+  Shape shapeFor(ClientSession client) {
     Shape known = shape == null ? null : shape.get();
     if (known == null) {
       client
           .shapes()
-          .scan(Unpooled.wrappedBuffer(key.text), 0, key.text.length, client.parameters, true);
+          .scan(Unpooled.wrappedBuffer(key.text), 0, key.text.length, client.parameters(), true);
       known = client.shapes().last();
       shape = known.handle;
     }

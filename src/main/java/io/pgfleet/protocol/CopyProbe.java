@@ -30,10 +30,10 @@ final class CopyProbe {
   }
 
   void start(boolean afterExecute) {
-    protocol.ledger.strikeCopy(true);
+    protocol.ledger().strikeCopy(true);
     protocol.mark(Ledger.PROBE);
     if (afterExecute) {
-      protocol.ledger.end(ReplyObserver.Outcome.FAILED);
+      protocol.ledger().end(ReplyObserver.Outcome.FAILED);
     }
     active = true;
     due = true;
@@ -46,9 +46,9 @@ final class CopyProbe {
   void sendIfDue() {
     if (due) {
       due = false;
-      ByteBuf out = protocol.toServer.buffer();
+      ByteBuf out = protocol.toServer().buffer();
       Frames.empty(out, Frontend.SYNC);
-      Frontend.aboutStatement(out, Frontend.CLOSE, protocol.cache.newName());
+      Frontend.aboutStatement(out, Frontend.CLOSE, protocol.cache().newName());
       Frames.empty(out, Frontend.SYNC);
     }
   }
@@ -63,14 +63,14 @@ final class CopyProbe {
       return;
     }
     MessageSink client = protocol.toClient();
-    protocol.ledger.end(ReplyObserver.Outcome.DONE);
+    protocol.ledger().end(ReplyObserver.Outcome.DONE);
     active = false;
     protocol.advance(LinkProgress.Event.READY);
     // Without a Sync of the client's, a direct connection would still be skipping.
     protocol.groupFailed(extended && answers == 1);
     for (int left = answers - 1; left > 0; left--) {
-      Backend.ready(client.buffer(), protocol.status);
-      protocol.timing.ready(protocol.status == Backend.IDLE, false, protocol.counters, now);
+      Backend.ready(client.buffer(), protocol.status());
+      protocol.timing().ready(protocol.status() == Backend.IDLE, false, protocol.counters(), now);
     }
   }
 }

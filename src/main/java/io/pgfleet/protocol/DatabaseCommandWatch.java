@@ -35,7 +35,7 @@ final class DatabaseCommandWatch {
    * is the server's to refuse.
    */
   RequestProgress inspect(byte type, ByteBuf in, int length) {
-    Map<StatementName, DatabaseCommand> prepared = protocol.session.databaseCommands;
+    Map<StatementName, DatabaseCommand> prepared = protocol.session().databaseCommands;
     if (type != Frontend.QUERY
         && type != Frontend.PARSE
         && (type != Frontend.BIND || prepared == null)) {
@@ -63,7 +63,7 @@ final class DatabaseCommandWatch {
   }
 
   private RequestProgress admit(@Nullable DatabaseCommand command) {
-    return command == null || protocol.session.databaseCommandGate.test(command)
+    return command == null || protocol.session().databaseCommandGate.test(command)
         ? RequestProgress.CONTINUE
         : protocol.waitForServer();
   }
@@ -81,7 +81,7 @@ final class DatabaseCommandWatch {
 
   private void parsed(StatementName statement, @Nullable DatabaseCommand command) {
     Map<StatementName, DatabaseCommand> prepared =
-        requireNonNullElseGet(protocol.session.databaseCommands, LinkedHashMap::new);
+        requireNonNullElseGet(protocol.session().databaseCommands, LinkedHashMap::new);
     prepared.remove(statement);
     if (command != null) {
       if (prepared.size() == MAX_PREPARED) {
@@ -89,6 +89,6 @@ final class DatabaseCommandWatch {
       }
       prepared.put(statement.copy(), command);
     }
-    protocol.session.databaseCommands = prepared.isEmpty() ? null : prepared;
+    protocol.session().databaseCommands = prepared.isEmpty() ? null : prepared;
   }
 }

@@ -75,19 +75,19 @@ final class ExtendedQueryTranslator {
 
   private RequestProgress unnamed(byte type, ByteBuf in, int nameEnd, int length) {
     if (type == Frontend.CLOSE) {
-      return pass(type, length, protocol.unnamed.drop());
+      return pass(type, length, protocol.unnamed().drop());
     }
     if (type == Frontend.PARSE) {
       return parseUnnamed(in, nameEnd + 1, length);
     }
-    if (!protocol.unnamed.isKnown()) {
+    if (!protocol.unnamed().isKnown()) {
       return protocol.waitForServer();
     }
-    Shape shape = protocol.unnamed.shape();
-    protocol.queryTracker.about(shape);
+    Shape shape = protocol.unnamed().shape();
+    protocol.queryTracker().about(shape);
     // Without a statement the server refuses the message, and nothing runs.
     SqlFindings findings =
-        shape == null ? SqlFindings.NONE : ofUse(type, protocol.unnamed.findings());
+        shape == null ? SqlFindings.NONE : ofUse(type, protocol.unnamed().findings());
     if (needsWhole(type, findings, in, length)) {
       return RequestProgress.NEED_MORE_BYTES;
     }
@@ -95,20 +95,20 @@ final class ExtendedQueryTranslator {
       return protocol.waitForServer();
     }
     StatementPreparer.Readiness readiness = StatementPreparer.Readiness.READY;
-    if (!protocol.unnamed.isInPlace()) {
+    if (!protocol.unnamed().isInPlace()) {
       StatementPreparer.Use use = use(type, in, nameEnd, "");
       if (use == null) {
         return RequestProgress.NEED_MORE_BYTES;
       }
-      readiness = protocol.unnamed.restore(preparer, use);
+      readiness = protocol.unnamed().restore(preparer, use);
     }
     return switch (readiness) {
       case READY -> {
         used(type, in, findings);
         if (type == Frontend.DESCRIBE) {
-          yield pass(type, length, protocol.unnamed.describe());
+          yield pass(type, length, protocol.unnamed().describe());
         }
-        protocol.unnamed.bound();
+        protocol.unnamed().bound();
         yield pass(type, length, null);
       }
       case WAITING -> protocol.waitForServer();
@@ -118,11 +118,11 @@ final class ExtendedQueryTranslator {
 
   private RequestProgress parseUnnamed(ByteBuf in, int from, int length) {
     if (length > UnnamedStatement.MAX_BYTES) {
-      protocol.queryTracker.about(null);
+      protocol.queryTracker().about(null);
       protocol.sent(
           Frontend.PARSE,
           ReplyVisibility.CLIENT,
-          protocol.unnamed.parse(in, from, 0, SqlFindings.UNREAD));
+          protocol.unnamed().parse(in, from, 0, SqlFindings.UNREAD));
       stream.start((long) Frames.HEADER + length, new LongText(protocol, length));
       return RequestProgress.CONTINUE;
     }
@@ -130,30 +130,32 @@ final class ExtendedQueryTranslator {
       return RequestProgress.NEED_MORE_BYTES;
     }
     SqlFindings findings = scan(in, from, Frames.terminator(in, from, from + length - 1) - from);
-    if (protocol.unnamed.isBacklogged() || !isReadyFor(findings)) {
+    if (protocol.unnamed().isBacklogged() || !isReadyFor(findings)) {
       return protocol.waitForServer();
     }
-    return pass(Frontend.PARSE, length, protocol.unnamed.parse(in, from, length - 1, findings));
+    return pass(Frontend.PARSE, length, protocol.unnamed().parse(in, from, length - 1, findings));
   }
 
   private RequestProgress named(byte type, ByteBuf in, int from, int to, int length) {
-    ClientStatements.Entry entry = protocol.session.statements.find(name.fill(in, from, to));
-    protocol.cache.vacate(name);
-    if (entry != null && entry.isUnsureIn(protocol.group)) {
+    ClientStatements.Entry entry = protocol.session().statements.find(name.fill(in, from, to));
+    protocol.cache().vacate(name);
+    if (entry != null && entry.isUnsureIn(protocol.group())) {
       return protocol.waitForServer();
     }
     ClientStatement statement = entry == null ? null : entry.current;
-    if (type == Frontend.PARSE && (statement != null || protocol.settings.maxStatements() > 0)) {
+    if (type == Frontend.PARSE && (statement != null || protocol.settings().maxStatements() > 0)) {
       return parse(in, to + 1, length, statement);
     }
     if (type == Frontend.CLOSE) {
-      return close(length, to - from, statement == null ? null : protocol.placer.close(name));
+      return close(length, to - from, statement == null ? null : protocol.placer().close(name));
     }
-    protocol.queryTracker.about(statement == null ? null : statement.shapeFor(protocol.session));
+    protocol
+        .queryTracker()
+        .about(statement == null ? null : statement.shapeFor(protocol.session()));
     if (statement == null) {
-      if (protocol.settings.maxStatements() == 0 && protocol.settings.followsSql()) {
+      if (protocol.settings().maxStatements() == 0 && protocol.settings().followsSql()) {
         // The statement has passed unread.
-        protocol.scrub.require();
+        protocol.scrub().require();
       }
       used(type, in, null);
       return pass(type, length, null);
@@ -162,7 +164,7 @@ final class ExtendedQueryTranslator {
     if (needsWhole(type, findings, in, length)) {
       return RequestProgress.NEED_MORE_BYTES;
     }
-    if (statement.fromSql ? !protocol.placer.placeWhole(name) : !isReadyFor(findings)) {
+    if (statement.fromSql ? !protocol.placer().placeWhole(name) : !isReadyFor(findings)) {
       return protocol.waitForServer();
     }
     if (statement.fromSql) {
@@ -180,7 +182,7 @@ final class ExtendedQueryTranslator {
           : drop(length);
     }
     used(type, in, findings);
-    protocol.counters.add(Stat.BINDS, type == Frontend.BIND ? 1 : 0);
+    protocol.counters().add(Stat.BINDS, type == Frontend.BIND ? 1 : 0);
     return rename(type, in, from, to, length, ours, requireNonNull(entry).name);
   }
 
@@ -210,7 +212,7 @@ final class ExtendedQueryTranslator {
   private RequestProgress parse(
       ByteBuf in, int from, int length, @Nullable ClientStatement existing) {
     if (length > MAX_STATEMENT_BYTES
-        || (existing == null && !protocol.session.statements.hasRoomFor(length))) {
+        || (existing == null && !protocol.session().statements.hasRoomFor(length))) {
       protocol.sendFailure(() -> StatementPreparer.overLimit(length > MAX_STATEMENT_BYTES));
       return drop(length);
     }
@@ -219,7 +221,7 @@ final class ExtendedQueryTranslator {
     }
     if (existing != null) {
       // The server refuses the duplicate itself, after any fault in the text, as it would directly.
-      if (!protocol.placer.placeHollow(name)) {
+      if (!protocol.placer().placeHollow(name)) {
         return protocol.waitForServer();
       }
       LOG.info("prepared statement '{}' was already prepared", Frames.text(name.toString()));
@@ -232,15 +234,17 @@ final class ExtendedQueryTranslator {
       return protocol.waitForServer();
     }
     ClientStatement statement =
-        new ClientStatement(key, findings, false, protocol.literalSettings.current());
-    statement.shape = protocol.queryTracker.handle();
+        new ClientStatement(key, findings, false, protocol.literalSettings().current());
+    statement.shape = protocol.queryTracker().handle();
     preparer.prepare(own, statement);
     return drop(length);
   }
 
   private SqlFindings scan(ByteBuf in, int text, int length) {
-    return protocol.userCode.ofParse(
-        protocol.queryTracker.scan(in, text, length).ofOneStatement(), in, text + length + 1);
+    return protocol
+        .userCode()
+        .ofParse(
+            protocol.queryTracker().scan(in, text, length).ofOneStatement(), in, text + length + 1);
   }
 
   /**
@@ -248,11 +252,11 @@ final class ExtendedQueryTranslator {
    * it reaches.
    */
   private SqlFindings ofUse(byte type, SqlFindings findings) {
-    return type == Frontend.BIND ? protocol.userCode.withHiddenCode(findings) : findings;
+    return type == Frontend.BIND ? protocol.userCode().withHiddenCode(findings) : findings;
   }
 
   private boolean isReadyFor(SqlFindings findings) {
-    return protocol.channels.admit(findings) && protocol.placer.placeExecuted(findings);
+    return protocol.channels().admit(findings) && protocol.placer().placeExecuted(findings);
   }
 
   /**
@@ -270,46 +274,48 @@ final class ExtendedQueryTranslator {
   private void used(byte type, ByteBuf in, @Nullable SqlFindings findings) {
     if (type == Frontend.BIND) {
       int portal = in.readerIndex() + Frames.HEADER;
-      protocol.queryTracker.binds(in, portal);
-      protocol.startupValues.bound(
-          requireNonNullElse(findings, SqlFindings.NONE),
-          in,
-          portal,
-          Frames.terminator(in, portal, in.writerIndex()));
+      protocol.queryTracker().binds(in, portal);
+      protocol
+          .startupValues()
+          .bound(
+              requireNonNullElse(findings, SqlFindings.NONE),
+              in,
+              portal,
+              Frames.terminator(in, portal, in.writerIndex()));
       if (findings != null) {
-        protocol.placer.bound(in, findings);
+        protocol.placer().bound(in, findings);
       }
     }
   }
 
   private RequestProgress execute(ByteBuf in, int from, int to, int length) {
-    protocol.queryTracker.executes(in, from);
-    SqlFindings findings = protocol.placer.ofPortal(in, from, to);
-    if (!protocol.placer.place(findings, false)) {
+    protocol.queryTracker().executes(in, from);
+    SqlFindings findings = protocol.placer().ofPortal(in, from, to);
+    if (!protocol.placer().place(findings, false)) {
       return protocol.waitForServer();
     }
-    protocol.startupValues.executes(in, from, to);
-    return pass(Frontend.EXECUTE, length, protocol.placer.follow(findings, null));
+    protocol.startupValues().executes(in, from, to);
+    return pass(Frontend.EXECUTE, length, protocol.placer().follow(findings, null));
   }
 
   /** Passes the message on with our name for the statement in place of the client's. */
   private RequestProgress rename(
       byte type, ByteBuf in, int from, int to, int length, String ours, StatementName theirs) {
     int body = in.readerIndex() + Frames.HEADER;
-    ByteBuf out = protocol.toServer.buffer();
+    ByteBuf out = protocol.toServer().buffer();
     out.writeByte(type)
         .writeInt(4 + length - (to - from) + ours.length())
         .writeBytes(in, body, from - body);
     out.writeCharSequence(ours, ISO_8859_1);
     protocol.sent(type, ReplyVisibility.CLIENT, preparer.speakingOf(theirs));
     in.readerIndex(to);
-    stream.start(length - (to - body), protocol.toServer);
+    stream.start(length - (to - body), protocol.toServer());
     return RequestProgress.CONTINUE;
   }
 
   private RequestProgress pass(byte type, int length, @Nullable ReplyObserver observer) {
     protocol.sent(type, ReplyVisibility.CLIENT, observer);
-    stream.start((long) Frames.HEADER + length, protocol.toServer);
+    stream.start((long) Frames.HEADER + length, protocol.toServer());
     return RequestProgress.CONTINUE;
   }
 

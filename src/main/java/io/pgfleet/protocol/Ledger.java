@@ -4,6 +4,7 @@ import io.pgfleet.stats.Shape;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.ProtocolException;
 import java.util.stream.IntStream;
+import org.apache.commons.lang3.ArrayUtils;
 import org.jspecify.annotations.Nullable;
 
 /** The replies that a server owes, in order: for each request, its type and who gets the reply. */
@@ -49,25 +50,17 @@ final class Ledger {
     copyEnds += type == COPY_END ? 1 : 0;
   }
 
+  /**
+   * Doubles the ring. Each array is repeated, so that every entry is where {@link #slot} looks for
+   * it.
+   */
   private void grow() {
-    byte[] moreTypes = new byte[size * 2];
-    ReplyVisibility[] moreAudiences = new ReplyVisibility[size * 2];
-    @Nullable ClientSink[] moreRecipients = new ClientSink[size * 2];
-    @Nullable ReplyObserver[] moreObservers = new ReplyObserver[size * 2];
-    @Nullable Shape[] moreShapes = new Shape[size * 2];
-    for (int i = 0; i < size; i++) {
-      moreShapes[i] = shapes[slot(i)];
-      moreTypes[i] = types[slot(i)];
-      moreAudiences[i] = visibilities[slot(i)];
-      moreRecipients[i] = recipients[slot(i)];
-      moreObservers[i] = observers[slot(i)];
-    }
-    types = moreTypes;
-    visibilities = moreAudiences;
-    recipients = moreRecipients;
-    observers = moreObservers;
-    shapes = moreShapes;
-    head = 0;
+    types = ArrayUtils.addAll(types, types);
+    visibilities = ArrayUtils.addAll(visibilities, visibilities);
+    recipients = ArrayUtils.addAll(recipients, recipients);
+    observers = ArrayUtils.addAll(observers, observers);
+    shapes = ArrayUtils.addAll(shapes, shapes);
+    IntStream.range(size, types.length).map(this::slot).forEach(this::clear);
   }
 
   boolean isEmpty() {
@@ -81,9 +74,7 @@ final class Ledger {
         .anyMatch(
             at ->
                 visibilities[at] == ReplyVisibility.CLIENT
-                    && (types[at] == Frontend.QUERY
-                        || types[at] == Frontend.SYNC
-                        || types[at] == Frontend.FUNCTION_CALL));
+                    && Frontend.isAnsweredByReady(types[at]));
   }
 
   boolean isFull() {
@@ -177,8 +168,11 @@ final class Ledger {
   }
 
   private void strike(int offset) {
-    int at = slot(offset);
-    copyEnds -= types[at] == COPY_END ? 1 : 0;
+    copyEnds -= types[slot(offset)] == COPY_END ? 1 : 0;
+    clear(slot(offset));
+  }
+
+  private void clear(int at) {
     types[at] = VOID;
     observers[at] = null;
     shapes[at] = null;

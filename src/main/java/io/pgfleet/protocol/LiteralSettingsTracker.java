@@ -20,7 +20,7 @@ final class LiteralSettingsTracker {
 
   /** The settings by which the server will read the next request. */
   LiteralSettings current() {
-    return protocol.parameters.tracked().literalSettings().with(changes);
+    return protocol.parameters().tracked().literalSettings().with(changes);
   }
 
   boolean isChanging() {
@@ -42,7 +42,7 @@ final class LiteralSettingsTracker {
     return change.value() != null
         ? change
         : new LiteralSettings.Change(
-            change.name(), protocol.session.startup.get(change.name()), change.local());
+            change.name(), protocol.session().startup().get(change.name()), change.local());
   }
 
   /**
@@ -52,7 +52,7 @@ final class LiteralSettingsTracker {
     if (isChanging()) {
       changes =
           changes.stream()
-              .filter(change -> !protocol.parameters.isReported(change.name()))
+              .filter(change -> !protocol.parameters().isReported(change.name()))
               .filter(change -> inTransaction || !change.local())
               .toList();
     }

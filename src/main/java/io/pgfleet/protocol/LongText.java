@@ -23,16 +23,17 @@ final class LongText implements MessageSink {
 
   @Override
   public ByteBuf buffer() {
-    return protocol.toServer.buffer();
+    return protocol.toServer().buffer();
   }
 
   @Override
   public void forward(ByteBuf source, int index, int length) {
-    protocol.toServer.forward(source, index, length);
+    protocol.toServer().forward(source, index, length);
     left -= length;
-    if (protocol.settings.followsSql()) {
-      protocol.possibleChanges.raise(
-          search.take(source.toString(index, length, ISO_8859_1), left == 0), null);
+    if (protocol.settings().followsSql()) {
+      protocol
+          .possibleChanges()
+          .raise(search.take(source.toString(index, length, ISO_8859_1), left == 0), null);
     }
   }
 }

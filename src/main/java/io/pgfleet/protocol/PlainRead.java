@@ -32,12 +32,12 @@ public final class PlainRead {
   private static final int INCOMPLETE = -1;
   private static final int OTHER_MESSAGE = -2;
 
-  final SessionData session;
+  final ClientSession session;
 
   /** The type of the request's first message. */
   byte type;
 
-  /** Of all of its messages. */
+  /** The size of all of the request's messages. */
   int length;
 
   /** The named statement that the request binds, or null if it binds none. */
@@ -52,7 +52,7 @@ public final class PlainRead {
   private @Nullable Shape shape;
   private @Nullable StatementName name;
 
-  PlainRead(SessionData session) {
+  public PlainRead(ClientSession session) {
     this.session = session;
   }
 
@@ -60,14 +60,9 @@ public final class PlainRead {
     return requireNonNull(shape);
   }
 
-  /** Of all of its messages. */
-  public int length() {
-    return length;
-  }
-
   /** Whether the client was last told that its server has this role, primary or standby. */
   public boolean knowsRole(boolean hotStandby) {
-    return session.toldHotStandby == hotStandby;
+    return session.settings.wasToldHotStandby() == hotStandby;
   }
 
   /** Counts one execution of the read in its shape's statistics. */
@@ -108,7 +103,7 @@ public final class PlainRead {
     }
     return session.aborted
             || (settings.followsSql() ? session.hasTemporaries : session.shapes().hasSuspects())
-            || (statement != null && !PreparedReads.meansTheSame(statement, session.parameters))
+            || (statement != null && !PreparedReads.meansTheSame(statement, session.parameters()))
         ? ReadVerdict.CLIENT_STATE
         : verdict;
   }
@@ -196,7 +191,7 @@ public final class PlainRead {
     if (end < 0 || (type == Frontend.QUERY && end != first - 1)) {
       return ReadVerdict.MESSAGES;
     }
-    SqlFindings findings = session.shapes().scan(in, from, end - from, session.parameters, true);
+    SqlFindings findings = session.shapes().scan(in, from, end - from, session.parameters(), true);
     shape = session.shapes().last();
     hasUserTypes = type == Frontend.PARSE && Frontend.hasUserTypes(in, end + 1);
     return textVerdict() == ReadVerdict.PLAIN && !findings.isEmpty()
@@ -212,8 +207,13 @@ public final class PlainRead {
     if (type == Frontend.PARSE && parsed) {
       int start = in.readerIndex();
       int body = in.getInt(start + 1) - 5;
-      PreparedReads.keepUnnamed(session, in.skipBytes(Frames.HEADER + 1), body);
-      session.unnamed.shape = shape;
+      session.unnamed.set(
+          in.skipBytes(Frames.HEADER + 1),
+          body,
+          SqlFindings.NONE,
+          shape(),
+          session.parameters().literalSettings());
+      session.unnamed.used = true;
       in.readerIndex(start);
     } else if (type != Frontend.BIND) {
       session.unnamed.clear();

@@ -20,7 +20,7 @@ final class PossibleStateChanges {
   final Set<String> resets = new HashSet<>();
 
   /** The resets that {@link StartupValues} has not followed with the client's startup value. */
-  final Set<String> bareResets = new HashSet<>();
+  private final Set<String> bareResets = new HashSet<>();
 
   boolean hidesSettings;
 
@@ -35,7 +35,7 @@ final class PossibleStateChanges {
 
   /** Notes SQL that is about to run; {@code bind} is at the Bind message that gives it values. */
   void raise(SqlFindings findings, @Nullable ByteBuf bind) {
-    if (!protocol.settings.followsSql()
+    if (!protocol.settings().followsSql()
         || (findings.suspects().isEmpty() && findings.commands().isEmpty())) {
       return;
     }
@@ -44,7 +44,7 @@ final class PossibleStateChanges {
       String name = bind == null ? null : Frontend.boundValue(bind, number);
       if (name != null
           && name.length() <= SqlFindings.MAX_NAME_BYTES
-          && protocol.parameters.hasOneSpelling(name)
+          && protocol.parameters().hasOneSpelling(name)
           && settings.size() < SqlFindings.MAX_NAMES) {
         settings.add(Frames.fold(name));
       } else {
@@ -52,7 +52,7 @@ final class PossibleStateChanges {
       }
     }
     protocol
-        .placer
+        .placer()
         .executed(findings)
         .forEach(
             executed -> {
@@ -69,10 +69,16 @@ final class PossibleStateChanges {
    */
   void raiseInSession(SqlFindings findings) {
     notePermanent(findings);
-    if (!findings.resets().isEmpty() && !protocol.session.startup.values().isEmpty()) {
+    if (!findings.resets().isEmpty() && !protocol.session().startup().values().isEmpty()) {
       suspects.add(SessionStateKind.SET);
       noteResets(findings);
     }
+  }
+
+  /** Whether a RESET may have given this setting the server's default. */
+  boolean mayHaveReset(String name) {
+    return bareResets.contains(name)
+        || (!SettingsSql.isIdentity(name) && bareResets.contains(SqlFindings.ALL));
   }
 
   boolean hasResets() {
@@ -84,51 +90,51 @@ final class PossibleStateChanges {
    * end a pin unseen, and an expected LISTEN may never run.
    */
   void recheck() {
-    if (!protocol.session.expected.isEmpty()) {
+    if (!protocol.session().expected.isEmpty()) {
       suspects.add(SessionStateKind.LISTEN);
     }
-    if (!protocol.session.pins.isEmpty()) {
-      protocol.session.pins.stream()
+    if (!protocol.session().pins.isEmpty()) {
+      protocol.session().pins.stream()
           .filter(pin -> pin != SessionStateKind.SET && !pin.isPermanent())
           .forEach(suspects::add);
     }
   }
 
   boolean isRaised() {
-    return !suspects.isEmpty() || protocol.userCode.hasDeferred();
+    return !suspects.isEmpty() || protocol.userCode().hasDeferred();
   }
 
   /** Whether the client's next transaction must wait until we know what this one did. */
   boolean barsPipelining() {
     // A listener's own notifications would overtake the replies of the transactions before theirs.
-    return protocol.literalSettings.isChanging()
-        || !protocol.session.channels.isEmpty()
+    return protocol.literalSettings().isChanging()
+        || !protocol.session().channels.isEmpty()
         || (isRaised()
             && (suspects.contains(SessionStateKind.LISTEN)
                 || !resets.isEmpty()
-                || protocol.settings.state() == SessionState.REJECT));
+                || protocol.settings().state() == SessionState.REJECT));
   }
 
   private void notePermanent(SqlFindings findings) {
     if (findings.suspects().contains(SessionStateKind.RANDOM_SEED)
         || findings.suspects().contains(SessionStateKind.LIBRARY)) {
-      protocol.leftovers.add(LeftoverState.PERMANENT);
+      protocol.leftovers().add(LeftoverState.PERMANENT);
     }
   }
 
   private void note(SqlFindings findings) {
-    before = suspects.contains(SessionStateKind.SET) ? before : protocol.session.parameters;
+    before = suspects.contains(SessionStateKind.SET) ? before : protocol.session().parameters();
     notePermanent(findings);
     if (findings.settings().stream().anyMatch(SettingsSql::isIdentity)) {
       // Another role may have changed settings that the client's present one cannot see.
-      protocol.scrub.require();
+      protocol.scrub().require();
     }
     suspects.addAll(findings.suspects());
     boolean full =
         settings.size() + resets.size() + before.values().size() >= SqlFindings.MAX_NAMES;
     hidesSettings |=
         findings.hidesSettings()
-            || !findings.settings().stream().allMatch(protocol.parameters::hasOneSpelling)
+            || !findings.settings().stream().allMatch(protocol.parameters()::hasOneSpelling)
             || (full && !findings.settings().isEmpty());
     if (!full) {
       settings.addAll(findings.settings());
@@ -147,7 +153,7 @@ final class PossibleStateChanges {
   }
 
   void clear() {
-    protocol.literalSettings.clear();
+    protocol.literalSettings().clear();
     suspects.clear();
     settings.clear();
     resets.clear();

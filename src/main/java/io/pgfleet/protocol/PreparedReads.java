@@ -2,7 +2,6 @@ package io.pgfleet.protocol;
 
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.parameters.Parameters;
-import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.MessageSink;
 import java.util.Arrays;
@@ -60,16 +59,6 @@ final class PreparedReads {
         && (key.sharedUnder == null || key.sharedUnder.equals(parameters.forPlans()))
         && (statement.literalSettings.equals(parameters.literalSettings())
             || !key.dependsOnLiteralSettings());
-  }
-
-  /**
-   * Notes that a server has parsed and bound the unnamed statement whose text is at the reader
-   * index.
-   */
-  static void keepUnnamed(SessionData session, ByteBuf in, int length) {
-    session.unnamed.set(in, length, SqlFindings.NONE);
-    session.unnamed.literalSettings = session.parameters.literalSettings();
-    session.unnamed.used = true;
   }
 
   /**

@@ -4,8 +4,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.catalog.CatalogWatch;
-import io.pgfleet.memory.MemoryAccount;
-import io.pgfleet.memory.MemoryHolder;
 import io.pgfleet.parameters.Parameters;
 import io.pgfleet.parameters.ServerParameters;
 import io.pgfleet.parameters.SettingsSql;
@@ -20,7 +18,6 @@ import java.util.EnumSet;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
-import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -35,48 +32,40 @@ final class ProtocolState {
    */
   static final String BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED";
 
-  final Ledger ledger = new Ledger();
-  final MessageSink toServer;
-  final ServerParameters parameters;
-  final CatalogWatch catalog;
-  final Scrub scrub;
-  final UserCodeTracker userCode = new UserCodeTracker(this);
-  final StartupValues startupValues = new StartupValues(this);
-  final StatementCache cache = new StatementCache(this);
-  final StatementPlacer placer = new StatementPlacer(this);
-  final UnnamedStatementTracker unnamed = new UnnamedStatementTracker(this);
-  final TransactionTiming timing = new TransactionTiming();
-  final QueryTracker queryTracker = new QueryTracker(this);
-  final PossibleStateChanges possibleChanges = new PossibleStateChanges(this);
-  final RequestPrelude prelude = new RequestPrelude(this);
-  final LiteralSettingsTracker literalSettings = new LiteralSettingsTracker(this);
-  final SequenceGuard sequences = new SequenceGuard(this);
-  final ChannelWatch channels = new ChannelWatch(this);
-  final SessionModeScan sessionMode = new SessionModeScan(this);
-  final ParameterReports reports = new ParameterReports(this);
-  final ReplyReader replies = new ReplyReader(this);
-  final RequestReader requests = new RequestReader(this, replies);
-  final Set<LeftoverState> leftovers = EnumSet.noneOf(LeftoverState.class);
+  private final Ledger ledger = new Ledger();
+  private final MessageSink toServer;
+  private final ServerParameters parameters;
+  private final CatalogWatch catalog;
+  private final Scrub scrub;
+  private final UserCodeTracker userCode = new UserCodeTracker(this);
+  private final StartupValues startupValues = new StartupValues(this);
+  private final StatementCache cache = new StatementCache(this);
+  private final StatementPlacer placer = new StatementPlacer(this);
+  private final UnnamedStatementTracker unnamed = new UnnamedStatementTracker(this);
+  private final TransactionTiming timing = new TransactionTiming();
+  private final QueryTracker queryTracker = new QueryTracker(this);
+  private final PossibleStateChanges possibleChanges = new PossibleStateChanges(this);
+  private final RequestPrelude prelude = new RequestPrelude(this);
+  private final LiteralSettingsTracker literalSettings = new LiteralSettingsTracker(this);
+  private final SequenceGuard sequences = new SequenceGuard(this);
+  private final ChannelWatch channels = new ChannelWatch(this);
+
+  private final ReplyReader replies = new ReplyReader(this);
+  private final RequestReader requests = new RequestReader(this, replies);
+  private final Set<LeftoverState> leftovers = EnumSet.noneOf(LeftoverState.class);
 
   /** The locks, statements and other objects that {@code connect_query} made, which pin nobody. */
-  final Set<String> connectQueryState = new HashSet<>();
+  private final Set<String> connectQueryState = new HashSet<>();
 
-  RelaySettings settings;
-  SessionData session;
-  Counters counters = new Counters();
-  byte status = Backend.IDLE;
+  private RelaySettings settings;
+  private Counters counters = new Counters();
+  private byte status = Backend.IDLE;
 
   /** Counts Syncs, which end the groups of messages that one error can void. */
-  long group;
+  private long group;
 
-  /** Requests in flight whose outcome decides how the client's next ones must be translated. */
-  int barriers;
-
-  /** Takes the notifications, if this is a pool's listening connection. */
-  @Nullable Consumer<ByteBuf> notificationSink;
-
-  private final SessionData nobody =
-      new SessionData(Parameters.NONE, Parameters.NONE, new MemoryHolder(MemoryAccount.NODE, null));
+  private final ClientSession nobody = ClientSession.ofNobody(Parameters.NONE);
+  private ClientSession session = nobody;
   private SyncGroup syncGroup = SyncGroup.CLOSED;
   private LinkProgress progress = LinkProgress.UNANSWERED;
 
@@ -93,14 +82,132 @@ final class ProtocolState {
     this.toServer = toServer;
     this.settings = settings;
     this.parameters = parameters;
-    // It belongs to no client, and so is not to be counted in anyone's memory.
-    nobody.end();
-    session = nobody;
   }
 
-  /** Links the connection to a client's session, or unlinks it if the argument is null. */
-  void link(@Nullable SessionData client) {
-    session = client == null ? nobody : client;
+  ClientSession session() {
+    return session;
+  }
+
+  Ledger ledger() {
+    return ledger;
+  }
+
+  MessageSink toServer() {
+    return toServer;
+  }
+
+  ServerParameters parameters() {
+    return parameters;
+  }
+
+  CatalogWatch catalog() {
+    return catalog;
+  }
+
+  Scrub scrub() {
+    return scrub;
+  }
+
+  UserCodeTracker userCode() {
+    return userCode;
+  }
+
+  StartupValues startupValues() {
+    return startupValues;
+  }
+
+  StatementCache cache() {
+    return cache;
+  }
+
+  StatementPlacer placer() {
+    return placer;
+  }
+
+  UnnamedStatementTracker unnamed() {
+    return unnamed;
+  }
+
+  TransactionTiming timing() {
+    return timing;
+  }
+
+  QueryTracker queryTracker() {
+    return queryTracker;
+  }
+
+  PossibleStateChanges possibleChanges() {
+    return possibleChanges;
+  }
+
+  RequestPrelude prelude() {
+    return prelude;
+  }
+
+  LiteralSettingsTracker literalSettings() {
+    return literalSettings;
+  }
+
+  SequenceGuard sequences() {
+    return sequences;
+  }
+
+  ChannelWatch channels() {
+    return channels;
+  }
+
+  ReplyReader replies() {
+    return replies;
+  }
+
+  RequestReader requests() {
+    return requests;
+  }
+
+  Set<LeftoverState> leftovers() {
+    return leftovers;
+  }
+
+  Set<String> connectQueryState() {
+    return connectQueryState;
+  }
+
+  RelaySettings settings() {
+    return settings;
+  }
+
+  Counters counters() {
+    return counters;
+  }
+
+  byte status() {
+    return status;
+  }
+
+  long group() {
+    return group;
+  }
+
+  /** Links the connection to a client's session. */
+  void link(ClientSession client, RelaySettings relay, Counters counts) {
+    settings = relay;
+    countIn(counts);
+    switchTo(client);
+    possibleChanges.clear();
+  }
+
+  void unlink() {
+    switchTo(nobody);
+  }
+
+  /** Starts the statistics of a link or of a batch of plain reads. */
+  void countIn(Counters counts) {
+    counters = counts;
+    timing.reset();
+  }
+
+  private void switchTo(ClientSession client) {
+    session = client;
     group++;
     advance(LinkProgress.Event.LINKED);
     requests.link();
@@ -108,7 +215,24 @@ final class ProtocolState {
     queryTracker.link();
     userCode.link();
     startupValues.link();
-    reports.clear();
+    session.settings.forgetWithheld();
+  }
+
+  void setStatus(byte reported) {
+    status = reported;
+  }
+
+  /**
+   * Takes a ParameterStatus, and returns whether the client gets it now. After a RESET it does not,
+   * because the server's default may be about to give way to the client's startup value.
+   */
+  boolean parameterStatus(ByteBuf body, boolean forClient) {
+    boolean withhold = progress.isQueryingState() || (forClient && possibleChanges.hasResets());
+    return session.settings.reported(parameters, body, withhold) && forClient;
+  }
+
+  void tellParameters() {
+    session.settings.tell(parameters, session.recipient);
   }
 
   boolean isLinked() {
@@ -165,7 +289,7 @@ final class ProtocolState {
         visibility,
         observer,
         visibility == ReplyVisibility.NOBODY ? null : queryTracker.entering());
-    unflushed = type != Frontend.SYNC && type != Frontend.QUERY && type != Frontend.FUNCTION_CALL;
+    unflushed = !Frontend.isAnsweredByReady(type);
     syncGroup = unflushed ? SyncGroup.OPEN : SyncGroup.CLOSED;
     group += type == Frontend.SYNC ? 1 : 0;
   }
@@ -220,14 +344,14 @@ final class ProtocolState {
   }
 
   /** Sends what must precede a client's first request: its application's name, and a scrub. */
-  void prepareAhead(SessionData client) {
-    if (!client.parameters.equals(parameters.tracked())) {
+  void prepareAhead(ClientSession client) {
+    if (!client.parameters().equals(parameters.tracked())) {
       sendTransaction(
-          SettingsSql.statements(parameters.tracked(), client.parameters, parameters, false),
+          SettingsSql.statements(parameters.tracked(), client.parameters(), parameters, false),
           new ReplyObserver() {});
     }
     if (scrub.isDueFor(client)) {
-      scrub.sendAhead(client.parameters);
+      scrub.sendAhead(client.parameters());
     }
   }
 
@@ -331,7 +455,7 @@ final class ProtocolState {
   @Nullable Parameters planParameters() {
     return replies.parametersMayDiffer()
             || possibleChanges.suspects.contains(SessionStateKind.SET)
-            || session.hasUnknownSettings
+            || session.settings.isIncomplete()
             || userCode.hasDeferred()
             || literalSettings.isChanging()
         ? null
@@ -340,6 +464,6 @@ final class ProtocolState {
 
   /** Whether backslashes escape in ordinary string literals. */
   boolean backslashEscapes() {
-    return session.parameters.backslashEscapes();
+    return session.parameters().backslashEscapes();
   }
 }

@@ -17,8 +17,6 @@ final class QueryTracker {
   /** The named portals that are remembered. Drivers use one for each result that is open. */
   private static final int PORTALS = 8;
 
-  private static final String SYNTAX_ERROR = "42601";
-
   private final ProtocolState protocol;
   private final int[] portalNames = new int[PORTALS];
   private final @Nullable Shape[] portals = new Shape[PORTALS];
@@ -45,7 +43,7 @@ final class QueryTracker {
   }
 
   private ShapeSource shapes() {
-    return protocol.session.shapes();
+    return protocol.session().shapes();
   }
 
   void link() {
@@ -62,7 +60,7 @@ final class QueryTracker {
   /** Starts the clock, before each of the client's messages. */
   void request(long now) {
     entering = null;
-    since = protocol.ledger.isEmpty() || !started ? now : since;
+    since = protocol.ledger().isEmpty() || !started ? now : since;
     started = true;
   }
 
@@ -73,7 +71,8 @@ final class QueryTracker {
   /** Scans the text that the present request holds. */
   SqlFindings scan(ByteBuf in, int index, int length) {
     SqlFindings findings =
-        shapes().scan(in, index, length, protocol.session.parameters, protocol.ledger.isEmpty());
+        shapes()
+            .scan(in, index, length, protocol.session().parameters(), protocol.ledger().isEmpty());
     entering = shapes().last();
     return findings;
   }
@@ -129,11 +128,11 @@ final class QueryTracker {
    * one call.
    */
   void reply(byte type, long now) {
-    Shape shape = protocol.ledger.shape();
-    if (shape == null || protocol.ledger.visibility() != ReplyVisibility.CLIENT) {
+    Shape shape = protocol.ledger().shape();
+    if (shape == null || protocol.ledger().visibility() != ReplyVisibility.CLIENT) {
       return;
     }
-    byte request = protocol.ledger.type();
+    byte request = protocol.ledger().type();
     if (type == Backend.BIND_COMPLETE) {
       shapes().count(shape, 1, 0, false);
     } else if (request == Frontend.QUERY && type == Backend.READY) {
@@ -154,8 +153,8 @@ final class QueryTracker {
    * it may have been taken for a name.
    */
   void error(@Nullable ErrorOrNotice error, long now) {
-    Ledger ledger = protocol.ledger;
-    if (ledger.shape() != null && error != null && error.code().equals(SYNTAX_ERROR)) {
+    Ledger ledger = protocol.ledger();
+    if (ledger.shape() != null && error != null && error.isSyntaxError()) {
       ledger.replaceShape(shapes().none());
     }
     Shape shape = ledger.shape();
@@ -171,9 +170,9 @@ final class QueryTracker {
   private void ended(Shape shape, int calls, boolean failed, long now) {
     shapes().count(shape, calls, now - since, failed);
     if (shape.verdict == ReadVerdict.PLAIN
-        && protocol.settings.shared()
-        && (last != null || protocol.status != Backend.IDLE)) {
-      protocol.counters.reads.count(ReadVerdict.IN_TRANSACTION);
+        && protocol.settings().shared()
+        && (last != null || protocol.status() != Backend.IDLE)) {
+      protocol.counters().reads.count(ReadVerdict.IN_TRANSACTION);
     }
     since = now;
     last = shape;
@@ -181,18 +180,18 @@ final class QueryTracker {
 
   /** Counts the time of a statement that is still running when the link ends. */
   void cutShort(long now) {
-    Shape shape = protocol.ledger.shape();
+    Shape shape = protocol.ledger().shape();
     if (shape != null && protocol.isLinked()) {
       ended(
           shape,
-          protocol.ledger.type() == Frontend.EXECUTE ? 0 : 1,
-          protocol.replies.fatalError() == null,
+          protocol.ledger().type() == Frontend.EXECUTE ? 0 : 1,
+          protocol.replies().fatalError() == null,
           now);
     }
   }
 
   /** Returns the shape of the running statement, or else of the last one. */
   @Nullable Shape current() {
-    return protocol.ledger.shape() != null ? protocol.ledger.shape() : last;
+    return protocol.ledger().shape() != null ? protocol.ledger().shape() : last;
   }
 }

@@ -16,12 +16,12 @@ final class QueuedRequest {
 
   private final boolean hasFollowers;
 
-  QueuedRequest(SessionData session, ByteBuf buffered) {
+  QueuedRequest(ClientSession session, ByteBuf buffered) {
     ByteBuf in = buffered.duplicate();
     byte type = 0;
     boolean whole = true;
 
-    while (in.readableBytes() >= Frames.HEADER && !ends(type)) {
+    while (in.readableBytes() >= Frames.HEADER && !Frontend.isAnsweredByReady(type)) {
       boolean first = type == 0;
       type = in.readByte();
       int length = Math.max(0, in.readInt() - 4);
@@ -42,12 +42,8 @@ final class QueuedRequest {
     // What has not been read may have anything behind it.
     hasFollowers =
         !whole
-            || !ends(type)
+            || !Frontend.isAnsweredByReady(type)
             || (in.isReadable() && in.getByte(in.readerIndex()) != Frontend.TERMINATE);
-  }
-
-  private static boolean ends(byte type) {
-    return type == Frontend.SYNC || type == Frontend.QUERY || type == Frontend.FUNCTION_CALL;
   }
 
   private static String string(ByteBuf body) {
@@ -56,7 +52,7 @@ final class QueuedRequest {
         : Frames.readRaw(body);
   }
 
-  private static @Nullable StatementKey keyOf(SessionData session, String rawName) {
+  private static @Nullable StatementKey keyOf(ClientSession session, String rawName) {
     ClientStatement statement = session.statements.current(new StatementName(rawName));
     return rawName.isEmpty() ? session.unnamed.key() : statement == null ? null : statement.key();
   }
@@ -74,11 +70,11 @@ final class QueuedRequest {
   static boolean isAlone(ByteBuf in) {
     long at = in.readerIndex();
     byte type = 0;
-    while (!ends(type) && at + Frames.HEADER <= in.writerIndex()) {
+    while (!Frontend.isAnsweredByReady(type) && at + Frames.HEADER <= in.writerIndex()) {
       type = in.getByte((int) at);
       at += 1 + Math.max(4L, in.getInt((int) at + 1));
     }
-    return ends(type) && at == in.writerIndex();
+    return Frontend.isAnsweredByReady(type) && at == in.writerIndex();
   }
 
   boolean hasFollowers() {

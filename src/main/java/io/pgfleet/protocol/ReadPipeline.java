@@ -27,11 +27,6 @@ import org.jspecify.annotations.Nullable;
 public final class ReadPipeline<R extends PlainReadClient> {
   private static final int MAX_HELD = 64 << 10;
 
-  /** A longer error is passed on unread. */
-  private static final int MAX_GATHERED = 1 << 20;
-
-  private static final String SYNTAX_ERROR = "42601";
-
   /**
    * SQLSTATEs of errors that may show the node's name for a statement, or depend on a plan that
    * only this connection has.
@@ -75,11 +70,13 @@ public final class ReadPipeline<R extends PlainReadClient> {
   private final PreparedReads statements;
   private final Events<R> events;
   private final MessageStream stream = new MessageStream();
+  private final ServerMessage message = new ServerMessage();
 
   /** The first {@link #size} are in use, oldest first. */
   private final List<Entry> entries = new ArrayList<>();
 
   private int size;
+  private long sentAt;
 
   /** These describe the reply that is being read. */
   private int held;
@@ -92,7 +89,7 @@ public final class ReadPipeline<R extends PlainReadClient> {
   ReadPipeline(ProtocolState protocol, Events<R> events) {
     this.protocol = protocol;
     this.events = events;
-    statements = new PreparedReads(protocol.cache);
+    statements = new PreparedReads(protocol.cache());
   }
 
   public int size() {
@@ -111,7 +108,7 @@ public final class ReadPipeline<R extends PlainReadClient> {
 
   /** Whether the server has answered what the node sent ahead of the reads. */
   public boolean hasStarted() {
-    return protocol.ledger.isEmpty();
+    return protocol.ledger().isEmpty();
   }
 
   /** Whether the first read's client has had a part of its reply. */
@@ -124,18 +121,20 @@ public final class ReadPipeline<R extends PlainReadClient> {
   }
 
   /**
-   * For an empty pipeline, before its first read. Says whether other clients' reads may follow,
-   * which they may not if the server keeps state for this client.
+   * Prepares an empty pipeline for its first read. It returns whether other clients' reads may
+   * follow, which they may not if the server keeps state for this client.
    */
-  public boolean begin(PlainRead first) {
+  public boolean begin(PlainRead first, Counters counters, long now) {
+    sentAt = now;
+    protocol.countIn(counters);
     protocol.prepareAhead(first.session);
-    if (protocol.scrub.isPending()) {
+    if (protocol.scrub().isPending()) {
       // Reads behind a failed scrub may run, since their replies are then dropped.
       protocol.sendSync(ReplyVisibility.NOBODY, null);
     }
-    statements.closeStale(protocol.toServer);
-    protocol.unnamed.lostOnServer();
-    return !protocol.scrub.isRequired();
+    statements.closeStale(protocol.toServer());
+    protocol.unnamed().lostOnServer();
+    return !protocol.scrub().isRequired();
   }
 
   /** Whether the server has all that the read needs, so that it would take no time to prepare. */
@@ -144,7 +143,7 @@ public final class ReadPipeline<R extends PlainReadClient> {
   }
 
   /** Writes the read, and does not flush. */
-  public void add(R reader, Counters counters) {
+  public void add(R reader) {
     if (size == entries.size()) {
       entries.add(new Entry());
     }
@@ -152,20 +151,20 @@ public final class ReadPipeline<R extends PlainReadClient> {
     PlainRead read = reader.read();
     entry.reader = reader;
     entry.shape = read.shape();
-    protocol.scrub.used(read.session);
+    protocol.scrub().used(read.session);
     ByteBuf in = reader.request();
     if (read.statement == null) {
-      protocol.toServer.forward(in, in.readerIndex(), read.length);
+      protocol.toServer().forward(in, in.readerIndex(), read.length);
       return;
     }
-    ByteBuf out = protocol.toServer.buffer();
+    ByteBuf out = protocol.toServer().buffer();
     String ours = statements.nameOf(read.statement);
     if (ours == null) {
       entry.preparation = statements.prepare(read.statement, out);
       ours = entry.preparation.name();
-      counters.add(Stat.SERVER_PARSES, 1);
+      protocol.counters().add(Stat.SERVER_PARSES, 1);
     }
-    counters.add(Stat.BINDS, 1);
+    protocol.counters().add(Stat.BINDS, 1);
     int rest = Frames.HEADER + 1 + read.nameLength;
     out.writeByte(Frontend.BIND)
         .writeInt(in.getInt(in.readerIndex() + 1) - read.nameLength + ours.length())
@@ -186,8 +185,8 @@ public final class ReadPipeline<R extends PlainReadClient> {
   /** Takes as much as it can of what the server has sent. It stops at a fatal error. */
   public void take(ByteBuf in, long now) {
     if (!hasStarted()) {
-      protocol.replies.takeOwed(in, now);
-      if (!hasStarted() || protocol.replies.fatalError() != null) {
+      protocol.replies().takeOwed(in, now);
+      if (!hasStarted() || protocol.replies().fatalError() != null) {
         return;
       }
       events.started(now);
@@ -197,7 +196,7 @@ public final class ReadPipeline<R extends PlainReadClient> {
       more = next(entries.get(0), in, now);
     }
     if (size == 0 && in.isReadable()) {
-      protocol.replies.take(in, now);
+      protocol.replies().take(in, now);
     }
   }
 
@@ -205,17 +204,14 @@ public final class ReadPipeline<R extends PlainReadClient> {
     if (entry.reader == null) {
       dropHeld(in);
     }
-    int at = in.readerIndex() + held;
-    if (in.writerIndex() - at < Frames.HEADER) {
+    if (!message.find(in, in.readerIndex() + held, protocol.settings().maxBytes())) {
       return false;
     }
-    byte type = in.getByte(at);
-    int length = Frames.bodyLength(in, at, protocol.settings.maxBytes());
     boolean holds = entry.reader != null && !streaming;
     if (holds
         && entry.preparation == null
-        && (long) held + length > MAX_HELD
-        && type != Backend.READY) {
+        && held + message.size() > MAX_HELD
+        && message.type() != Backend.READY) {
       if (events.avoids(null)) {
         refuse(entry, true);
         return true;
@@ -225,40 +221,29 @@ public final class ReadPipeline<R extends PlainReadClient> {
       events.streams(requireNonNull(entry.reader));
       return true;
     }
-    boolean gathered = isGathered(type, entry) && length <= MAX_GATHERED;
-    if ((holds || gathered) && in.writerIndex() - at - Frames.HEADER < length) {
+    if ((message.mustBeGathered(entry.preparation) || holds) && !message.hasArrived()) {
       return false;
     }
-    ErrorOrNotice error =
-        type == Backend.ERROR && gathered
-            ? ErrorOrNotice.read(in.slice(at + Frames.HEADER, length))
-            : null;
+    ErrorOrNotice error = message.error();
     if (error != null && error.isFatal()) {
       dropHeld(in);
-      protocol.replies.take(in, now);
+      protocol.replies().take(in, now);
       return false;
     }
-    if (type == Backend.READY) {
-      ready(entry, in, at, length, now);
+    bytes += message.size();
+    if (message.type() == Backend.READY) {
+      ready(entry, in, now);
       return true;
     }
-    boolean passed = note(entry, type, in, at + Frames.HEADER, length, error);
+    boolean passed = note(entry, error);
     R reader = entry.reader;
-    bytes += (long) Frames.HEADER + length;
     if (passed && reader != null && !streaming) {
-      held += Frames.HEADER + length;
+      held += (int) message.size();
     } else {
       dropHeld(in);
-      stream.start((long) Frames.HEADER + length, passed && reader != null ? reader.sink() : null);
+      stream.start(message.size(), passed && reader != null ? reader.sink() : null);
     }
     return true;
-  }
-
-  private static boolean isGathered(byte type, ReadPipeline<?>.Entry entry) {
-    return entry.preparation != null
-        || type == Backend.READY
-        || type == Backend.ERROR
-        || type == Backend.PARAMETER_STATUS;
   }
 
   private void dropHeld(ByteBuf in) {
@@ -270,15 +255,16 @@ public final class ReadPipeline<R extends PlainReadClient> {
    * Processes one reply, and returns whether it is for the client. A reply for the node either
    * precedes all of the client's or ends the read.
    */
-  private boolean note(
-      Entry entry, byte type, ByteBuf in, int body, int length, @Nullable ErrorOrNotice error) {
+  private boolean note(Entry entry, @Nullable ErrorOrNotice error) {
+    byte type = message.type();
     switch (type) {
       case Backend.CLOSE_COMPLETE -> {
         return false;
       }
       case Backend.PARAMETER_STATUS, Backend.NOTIFICATION -> {
         if (type == Backend.PARAMETER_STATUS) {
-          reported(in.slice(body, length));
+          // A server sends this after a promotion, or a reload of its configuration.
+          protocol.parameterStatus(message.body(), false);
         }
         refuse(entry, true);
         return false;
@@ -293,15 +279,13 @@ public final class ReadPipeline<R extends PlainReadClient> {
           Backend.PORTAL_SUSPENDED,
           Backend.NOTICE,
           Backend.PARAMETER_DESCRIPTION -> {}
-      default ->
-          throw new ProtocolException(
-              "the server sent a message that no read is owed, of type " + (type & 0xFF));
+      default -> message.expect(false);
     }
     PreparedReads.Preparation preparation = entry.preparation;
     if (preparation == null) {
       return true;
     }
-    preparation.saw(type, in, body, length);
+    message.showTo(preparation);
     if (type == Backend.ERROR || type == Backend.ROW_DESCRIPTION || type == Backend.NO_DATA) {
       entry.preparation = null;
       preparation.ended(
@@ -313,14 +297,6 @@ public final class ReadPipeline<R extends PlainReadClient> {
     return false;
   }
 
-  /**
-   * Takes a ParameterStatus, which a server sends after a promotion or a reload of its
-   * configuration.
-   */
-  private void reported(ByteBuf body) {
-    protocol.parameters.report(Frames.readRaw(body), Frames.readRaw(body));
-  }
-
   private void failed(Entry entry, @Nullable ErrorOrNotice error) {
     failed = true;
     R reader = entry.reader;
@@ -330,7 +306,7 @@ public final class ReadPipeline<R extends PlainReadClient> {
     if ((reader.read().statement != null && ABOUT_STATEMENT.contains(error.code()))
         || events.avoids(error)) {
       refuse(entry, false);
-    } else if (error.code().equals(SYNTAX_ERROR)) {
+    } else if (error.isSyntaxError()) {
       // A value may have been taken for a name.
       entry.shape = reader.read().session.shapes().none();
     }
@@ -351,20 +327,26 @@ public final class ReadPipeline<R extends PlainReadClient> {
     dropHeld(in);
   }
 
-  private void ready(Entry entry, ByteBuf in, int at, int length, long now) {
-    if (length != 1 || in.getByte(at + Frames.HEADER) != Backend.IDLE) {
+  private void ready(Entry entry, ByteBuf in, long now) {
+    if (message.status() != Backend.IDLE) {
       throw new ProtocolException("a read has left a transaction open");
     }
-    held += Frames.HEADER + length;
+    held += (int) message.size();
     R reader = entry.reader;
-    if (reader != null && !streaming) {
-      commit(entry, in);
-    } else if (reader != null) {
-      reader.sink().forward(in, at, held);
+    if (reader != null) {
+      if (streaming) {
+        reader.sink().forward(in, in.readerIndex(), held);
+      } else {
+        commit(entry, in);
+      }
+      protocol.counters().add(Stat.BYTES_RECEIVED, reader.read().length);
+      protocol.counters().add(Stat.BYTES_SENT, bytes);
+      protocol.timing().request(sentAt);
+      protocol.timing().ready(true, false, protocol.counters(), now);
     }
     dropHeld(in);
     Shape shape = running();
-    long replied = bytes + Frames.HEADER + length;
+    long replied = bytes;
     boolean hasFailed = failed;
     entry.reader = null;
     entry.shape = null;

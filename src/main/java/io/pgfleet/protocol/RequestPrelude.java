@@ -11,6 +11,9 @@ final class RequestPrelude {
   private final ProtocolState protocol;
   private boolean failed;
 
+  /** The requests in flight whose outcome decides how the client's next ones must be translated. */
+  private int barriers;
+
   RequestPrelude(ProtocolState protocol) {
     this.protocol = protocol;
   }
@@ -50,11 +53,11 @@ final class RequestPrelude {
 
   /** Returns the observer for a message whose outcome the client's request must wait for. */
   ReplyObserver barrier(boolean forQuery, Consumer<ReplyObserver.Outcome> then) {
-    protocol.barriers++;
+    addBarrier();
     return blamed(
         forQuery,
         outcome -> {
-          protocol.barriers--;
+          removeBarrier();
           then.accept(outcome);
         });
   }
@@ -67,5 +70,17 @@ final class RequestPrelude {
     boolean was = failed;
     failed = false;
     return was;
+  }
+
+  void addBarrier() {
+    barriers++;
+  }
+
+  void removeBarrier() {
+    barriers--;
+  }
+
+  boolean hasBarrier() {
+    return barriers > 0;
   }
 }

@@ -22,6 +22,7 @@ final class RequestReader {
   private final MessageStream stream = new MessageStream();
   private final ExtendedQueryTranslator translator;
   private final DatabaseCommandWatch databaseCommands;
+  private final SessionModeScan sessionMode;
 
   /** Whether work has been done for the next message, which must therefore go to this server. */
   private boolean begun;
@@ -37,9 +38,11 @@ final class RequestReader {
     this.replies = replies;
     translator = new ExtendedQueryTranslator(protocol, stream);
     databaseCommands = new DatabaseCommandWatch(protocol);
+    sessionMode = new SessionModeScan(protocol);
   }
 
   void link() {
+    sessionMode.link();
     begun = false;
     parked = false;
     pipelined = false;
@@ -60,22 +63,22 @@ final class RequestReader {
       progress =
           stream.run(in) ? next(in, stopAtTransactionEnd, now) : RequestProgress.NEED_MORE_BYTES;
     }
-    protocol.counters.add(Stat.BYTES_RECEIVED, before - in.readableBytes());
+    protocol.counters().add(Stat.BYTES_RECEIVED, before - in.readableBytes());
     return progress;
   }
 
   private RequestProgress next(ByteBuf in, boolean stopAtTransactionEnd, long now) {
     replies.probeIfDue();
-    protocol.startupValues.sendIfDue(protocol.syncGroup() == SyncGroup.SKIPPING);
+    protocol.startupValues().sendIfDue(protocol.syncGroup() == SyncGroup.SKIPPING);
     if (in.readableBytes() < Frames.HEADER) {
       return RequestProgress.NEED_MORE_BYTES;
     }
     byte type = in.getByte(in.readerIndex());
-    int length = Frames.bodyLength(in, protocol.settings.maxBytes());
+    int length = Frames.bodyLength(in, protocol.settings().maxBytes());
     return switch (type) {
       case Frontend.TERMINATE -> RequestProgress.TERMINATE;
       case Frontend.COPY_DATA, Frontend.COPY_DONE, Frontend.COPY_FAIL -> copy(type, length);
-      case Frontend.FLUSH -> stream(length, !protocol.ledger.isEmpty());
+      case Frontend.FLUSH -> stream(length, !protocol.ledger().isEmpty());
       case Frontend.SYNC -> sync(length, now);
       case Frontend.QUERY,
           Frontend.FUNCTION_CALL,
@@ -96,11 +99,11 @@ final class RequestReader {
    * dropped as the server would drop it.
    */
   private RequestProgress copy(byte type, int length) {
-    if (protocol.ledger.isEmpty() || replies.isProbing()) {
+    if (protocol.ledger().isEmpty() || replies.isProbing()) {
       return stream(length, false);
     }
     if (type != Frontend.COPY_DATA) {
-      if (protocol.ledger.isFull()) {
+      if (protocol.ledger().isFull()) {
         return protocol.waitForServer();
       }
       protocol.mark(Ledger.COPY_END);
@@ -110,19 +113,19 @@ final class RequestReader {
 
   private RequestProgress sync(int length, long now) {
     // A COPY waits for its data, which may be behind this Sync.
-    boolean copying = replies.isCopyingIn() || protocol.ledger.hasCopyEnd();
+    boolean copying = replies.isCopyingIn() || protocol.ledger().hasCopyEnd();
     if (replies.isProbing()
-        || protocol.ledger.isFull()
+        || protocol.ledger().isFull()
         || protocol.progress().holdsReady()
         || (!copying && followsSuspectGroup())) {
       return protocol.waitForServer();
     }
-    protocol.possibleChanges.recheck();
+    protocol.possibleChanges().recheck();
     pipelined = false;
 
-    protocol.prelude.forgetFailure();
-    protocol.timing.request(now);
-    protocol.queryTracker.request(now);
+    protocol.prelude().forgetFailure();
+    protocol.timing().request(now);
+    protocol.queryTracker().request(now);
     protocol.sent(Frontend.SYNC, ReplyVisibility.CLIENT, null);
     return stream(length, true);
   }
@@ -138,7 +141,7 @@ final class RequestReader {
             && stopAtTransactionEnd
             && !begun
             && protocol.progress().isAnswered()
-            && protocol.status == Backend.IDLE);
+            && protocol.status() == Backend.IDLE);
   }
 
   /**
@@ -146,8 +149,8 @@ final class RequestReader {
    */
   private boolean followsSuspectGroup() {
     return protocol.isGroupClosed()
-        && !protocol.ledger.isEmpty()
-        && protocol.possibleChanges.barsPipelining();
+        && !protocol.ledger().isEmpty()
+        && protocol.possibleChanges().barsPipelining();
   }
 
   private RequestProgress attempt(byte type, ByteBuf in, int length, long now) {
@@ -159,28 +162,28 @@ final class RequestReader {
 
   private RequestProgress request(byte type, ByteBuf in, int length, long now) {
     if (replies.isProbing()
-        || protocol.ledger.hasCopyEnd()
-        || protocol.ledger.isFull()
-        || protocol.barriers > 0
-        || (parked && !protocol.ledger.isEmpty())
-        || protocol.channels.holdsRequests()) {
+        || protocol.ledger().hasCopyEnd()
+        || protocol.ledger().isFull()
+        || protocol.prelude().hasBarrier()
+        || (parked && !protocol.ledger().isEmpty())
+        || protocol.channels().holdsRequests()) {
       return protocol.waitForServer();
     }
-    protocol.possibleChanges.recheck();
-    protocol.queryTracker.request(now);
-    protocol.userCode.request(now);
+    protocol.possibleChanges().recheck();
+    protocol.queryTracker().request(now);
+    protocol.userCode().request(now);
     if ((type == Frontend.QUERY || type == Frontend.FUNCTION_CALL)
-        && protocol.prelude.forgetFailure()) {
+        && protocol.prelude().forgetFailure()) {
       // What had to precede this query failed, and its error stands for the query's.
 
       protocol.sendSync(ReplyVisibility.CLIENT, null);
-      protocol.unnamed.queryWasSkipped();
+      protocol.unnamed().queryWasSkipped();
       return stream(length, false);
     }
     if (protocol.syncGroup() == SyncGroup.SKIPPING) {
       return stream(length, false);
     }
-    if (type == Frontend.QUERY && !protocol.settings.simpleQueries()) {
+    if (type == Frontend.QUERY && !protocol.settings().simpleQueries()) {
       throw new ProtocolException("PQexec disallowed");
     }
     RequestProgress admitted = databaseCommands.inspect(type, in, length);
@@ -188,24 +191,24 @@ final class RequestReader {
       return admitted;
     }
     if (type == Frontend.QUERY && pipelined) {
-      protocol.leftovers.add(LeftoverState.QUERY_IN_PIPELINE);
+      protocol.leftovers().add(LeftoverState.QUERY_IN_PIPELINE);
     }
     pipelined |= type == Frontend.EXECUTE;
-    protocol.timing.request(now);
-    protocol.cache.closeStale();
-    if (!protocol.settings.shared() && protocol.sessionMode.mustWait(type)) {
+    protocol.timing().request(now);
+    protocol.cache().closeStale();
+    if (!protocol.settings().shared() && sessionMode.mustWait(type)) {
       return protocol.waitForServer();
     }
-    if (!protocol.settings.shared() && !protocol.sessionMode.inspect(type, in, length)) {
+    if (!protocol.settings().shared() && !sessionMode.inspect(type, in, length)) {
       return RequestProgress.NEED_MORE_BYTES;
     }
     if (type == Frontend.EXECUTE) {
-      protocol.sequences.ran(true);
+      protocol.sequences().ran(true);
     }
-    if (!protocol.settings.shared()) {
+    if (!protocol.settings().shared()) {
       return type == Frontend.QUERY
           ? sessionQuery(in, length)
-          : pass(type, length, protocol.sessionMode.observer());
+          : pass(type, length, sessionMode.observer());
     }
     return switch (type) {
       case Frontend.QUERY -> query(in, length);
@@ -220,13 +223,13 @@ final class RequestReader {
         return RequestProgress.NEED_MORE_BYTES;
       }
       SqlFindings findings =
-          protocol.userCode.ofFunctionCall(in.getInt(in.readerIndex() + Frames.HEADER));
-      protocol.possibleChanges.raise(findings, null);
-      if (!protocol.sequences.admitQuery(findings)) {
+          protocol.userCode().ofFunctionCall(in.getInt(in.readerIndex() + Frames.HEADER));
+      protocol.possibleChanges().raise(findings, null);
+      if (!protocol.sequences().admitQuery(findings)) {
         return protocol.waitForServer();
       }
     }
-    protocol.sequences.ran(true);
+    protocol.sequences().ran(true);
     return pass(Frontend.FUNCTION_CALL, length, null);
   }
 
@@ -237,25 +240,28 @@ final class RequestReader {
         return RequestProgress.NEED_MORE_BYTES;
       }
       findings =
-          protocol.placer.unfold(
-              protocol.queryTracker.scan(
-                  in, in.readerIndex() + Frames.HEADER, Math.max(0, length - 1)));
+          protocol
+              .placer()
+              .unfold(
+                  protocol
+                      .queryTracker()
+                      .scan(in, in.readerIndex() + Frames.HEADER, Math.max(0, length - 1)));
     } else {
-      protocol.queryTracker.about(null);
+      protocol.queryTracker().about(null);
     }
-    findings = protocol.userCode.withHiddenCode(findings);
-    if (!protocol.channels.admit(findings)
-        || !protocol.placer.place(findings, true)
-        || !protocol.sequences.admitQuery(findings)
+    findings = protocol.userCode().withHiddenCode(findings);
+    if (!protocol.channels().admit(findings)
+        || !protocol.placer().place(findings, true)
+        || !protocol.sequences().admitQuery(findings)
         || mustWaitToRewrite(findings)) {
       return protocol.waitForServer();
     }
     protocol.sent(
         Frontend.QUERY,
         ReplyVisibility.CLIENT,
-        protocol.placer.follow(findings, protocol.unnamed.drop()));
-    protocol.sequences.ran(true);
-    protocol.literalSettings.sent(findings);
+        protocol.placer().follow(findings, protocol.unnamed().drop()));
+    protocol.sequences().ran(true);
+    protocol.literalSettings().sent(findings);
     if (length > MAX_SCANNED) {
       stream.start((long) Frames.HEADER + length, new LongText(protocol, length));
       return RequestProgress.CONTINUE;
@@ -264,7 +270,7 @@ final class RequestReader {
   }
 
   private RequestProgress sessionQuery(ByteBuf in, int length) {
-    SqlFindings findings = length == 0 ? SqlFindings.NONE : protocol.sessionMode.query();
+    SqlFindings findings = length == 0 ? SqlFindings.NONE : sessionMode.query();
     if (mustWaitToRewrite(findings)) {
       return protocol.waitForServer();
     }
@@ -273,15 +279,15 @@ final class RequestReader {
   }
 
   private boolean mustWaitToRewrite(SqlFindings findings) {
-    return !protocol.ledger.isEmpty() && protocol.startupValues.mustRewrite(findings);
+    return !protocol.ledger().isEmpty() && protocol.startupValues().mustRewrite(findings);
   }
 
   private RequestProgress writeQuery(SqlFindings findings, ByteBuf in, int length) {
     boolean rewrites =
-        protocol.startupValues.mustRewrite(findings)
+        protocol.startupValues().mustRewrite(findings)
             && in.readableBytes() >= Frames.HEADER + length;
     if (rewrites) {
-      protocol.startupValues.rewrite(findings, in, length);
+      protocol.startupValues().rewrite(findings, in, length);
     }
     return stream(length, !rewrites);
   }
@@ -292,7 +298,7 @@ final class RequestReader {
   }
 
   private RequestProgress stream(int length, boolean passed) {
-    stream.start((long) Frames.HEADER + length, passed ? protocol.toServer : null);
+    stream.start((long) Frames.HEADER + length, passed ? protocol.toServer() : null);
     return RequestProgress.CONTINUE;
   }
 }

@@ -29,11 +29,18 @@ final class ResettingStatements {
    */
   private final Map<StatementName, SqlFindings> proposed = new HashMap<>();
 
+  /**
+   * What the statements that were too many or too large to keep may do. Any Bind or EXECUTE may run
+   * them.
+   */
+  private SqlFindings untracked = SqlFindings.NONE;
+
   private long proposedInGroup;
   private int unanswered;
 
   void clear() {
     accepted.clear();
+    untracked = SqlFindings.NONE;
     proposed.clear();
   }
 
@@ -51,7 +58,13 @@ final class ResettingStatements {
 
   /** Notes a Parse, and returns the observer of its outcome, or null if that does not matter. */
   @Nullable ReplyObserver parsed(StatementName statement, SqlFindings findings, long group) {
-    boolean kept = matters(findings) && accepted.size() + proposed.size() < LIMIT;
+    boolean kept =
+        matters(findings)
+            && findings.bytes() < MemoryAccount.LARGE_BYTES
+            && accepted.size() + proposed.size() < LIMIT;
+    if (!kept && matters(findings)) {
+      untracked = untracked.plus(withExecuted(findings));
+    }
     if (!kept && get(statement).isEmpty()) {
       return null;
     }
@@ -82,7 +95,7 @@ final class ResettingStatements {
     if (findings.commands().isEmpty()) {
       return findings;
     }
-    SqlFindings all = findings;
+    SqlFindings all = findings.plus(untracked);
     Set<StatementName> seen = new HashSet<>();
     Deque<SqlFindings.Command> commands = new ArrayDeque<>(findings.commands());
     while (!commands.isEmpty()) {
@@ -105,11 +118,14 @@ final class ResettingStatements {
   }
 
   private static boolean matters(SqlFindings findings) {
-    return findings.bytes() < MemoryAccount.LARGE_BYTES
-        && (!findings.resets().isEmpty()
-            || !findings.resetStatements().isEmpty()
-            || findings.commands().stream()
-                .anyMatch(command -> command.verb() == SqlFindings.Verb.EXECUTE)
-            || findings.suspects().stream().anyMatch(SessionStateKind::isPermanent));
+    return !findings.resets().isEmpty()
+        || !findings.resetStatements().isEmpty()
+        || findings.commands().stream()
+            .anyMatch(command -> command.verb() == SqlFindings.Verb.EXECUTE)
+        || findings.suspects().stream().anyMatch(SessionStateKind::isPermanent);
+  }
+
+  SqlFindings untracked() {
+    return untracked;
   }
 }

@@ -92,15 +92,15 @@ final class Scrub {
   void followCatalog() {
     required |=
         usedUnder != UNUSED
-            && usedUnder != protocol.catalog.version()
-            && protocol.settings.followsSql();
+            && usedUnder != protocol.catalog().version()
+            && protocol.settings().followsSql();
   }
 
   /**
    * Whether the connection must be scrubbed for this client. A client that returns without having
    * used another connection keeps what it left.
    */
-  boolean isDueFor(SessionData session) {
+  boolean isDueFor(ClientSession session) {
     return required && !(session.id == client && session.links == link);
   }
 
@@ -108,16 +108,16 @@ final class Scrub {
    * Records the client that has taken the connection. The client's count of links must already
    * include this one.
    */
-  void linked(SessionData session) {
+  void linked(ClientSession session) {
     used(session);
     client = session.id;
     link = session.links;
-    required |= protocol.catalog.clearsSequences() && protocol.settings.followsSql();
+    required |= protocol.catalog().clearsSequences() && protocol.settings().followsSql();
   }
 
   /** Records that a plain read has used the connection. */
-  void used(SessionData session) {
-    usedUnder = usedUnder == UNUSED ? protocol.catalog.version() : usedUnder;
+  void used(ClientSession session) {
+    usedUnder = usedUnder == UNUSED ? protocol.catalog().version() : usedUnder;
     client = session.id == client ? client : 0;
   }
 
@@ -137,7 +137,7 @@ final class Scrub {
   }
 
   private boolean mustForgetSequences() {
-    return protocol.catalog.clearsSequences() || protocol.catalog.latest() == null;
+    return protocol.catalog().clearsSequences() || protocol.catalog().latest() == null;
   }
 
   /** The connection has been scrubbed, or has run DISCARD ALL with no client. */
@@ -145,7 +145,7 @@ final class Scrub {
     required = false;
     usedUnder = UNUSED;
     if (forgetsSequences) {
-      protocol.sequences.forgotten(false);
+      protocol.sequences().forgotten(false);
     }
     forgetsSequences = false;
   }
@@ -159,7 +159,7 @@ final class Scrub {
   void sendAhead(Parameters wanted) {
     if (wanted != aheadFor) {
       aheadFor = wanted;
-      aheadSettings = SettingsSql.statements(defaults, wanted, protocol.parameters, false);
+      aheadSettings = SettingsSql.statements(defaults, wanted, protocol.parameters(), false);
     }
     if (names.isEmpty()) {
       names = AHEAD.stream().map(this::prepare).toList();
@@ -182,14 +182,14 @@ final class Scrub {
   }
 
   private String prepare(String sql) {
-    String name = protocol.cache.newName();
-    Frontend.parse(protocol.toServer.buffer(), name, sql);
+    String name = protocol.cache().newName();
+    Frontend.parse(protocol.toServer().buffer(), name, sql);
     protocol.sent(Frontend.PARSE, ReplyVisibility.NOBODY, begun);
     return name;
   }
 
   private void run(String name, ReplyObserver observer) {
-    ByteBuf out = protocol.toServer.buffer();
+    ByteBuf out = protocol.toServer().buffer();
     Frontend.bindNothing(out, "", name);
     protocol.sent(Frontend.BIND, ReplyVisibility.NOBODY, begun);
     Frontend.execute(out, "");

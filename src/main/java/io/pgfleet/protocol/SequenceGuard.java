@@ -83,7 +83,7 @@ final class SequenceGuard {
     this.protocol = protocol;
   }
 
-  void link(SessionData session) {
+  void link(ClientSession session) {
     if (session.id != client || session.links != link) {
       allSafe = blank;
       safe.clear();
@@ -108,8 +108,8 @@ final class SequenceGuard {
   /** Says whether a query can be sent; if not, it must wait for what has been sent before it. */
   boolean admitQuery(SqlFindings findings) {
     Set<SequenceRead> reads = unsafe(findings, null);
-    if (!reads.isEmpty() && protocol.ledger.isEmpty()) {
-      protocol.prelude.send(true, () -> check(reads, true));
+    if (!reads.isEmpty() && protocol.ledger().isEmpty()) {
+      protocol.prelude().send(true, () -> check(reads, true));
     }
     return reads.isEmpty();
   }
@@ -126,13 +126,13 @@ final class SequenceGuard {
   }
 
   private Set<SequenceRead> unsafe(SqlFindings findings, @Nullable ByteBuf bind) {
-    if (allSafe || !protocol.settings.followsSql() || !readsSequences(findings)) {
+    if (allSafe || !protocol.settings().followsSql() || !readsSequences(findings)) {
       return Set.of();
     }
     Set<SequenceRead> reads = new HashSet<>();
     findings.sequenceReads().forEach(read -> reads.add(bound(read, bind)));
     protocol
-        .placer
+        .placer()
         .executed(findings)
         .forEach(
             statement ->
@@ -141,7 +141,7 @@ final class SequenceGuard {
     reads.removeIf(
         read ->
             safe.containsKey(read)
-                && (safe.get(read) == CONFIRMED || safe.get(read) == protocol.group));
+                && (safe.get(read) == CONFIRMED || safe.get(read) == protocol.group()));
     return reads;
   }
 
@@ -152,7 +152,7 @@ final class SequenceGuard {
   private boolean readsSequences(SqlFindings findings) {
     List<SqlFindings.Command> commands = findings.commands();
     for (int i = 0; i < commands.size(); i++) {
-      ClientStatement executed = protocol.session.statements.executedBy(commands.get(i));
+      ClientStatement executed = protocol.session().statements.executedBy(commands.get(i));
       if (executed != null && !executed.findings.sequenceReads().isEmpty()) {
         return true;
       }
@@ -175,13 +175,13 @@ final class SequenceGuard {
     boolean unsettled = locksMislead || reads.contains(SequenceRead.COMPUTED);
     boolean forgets = !ran || unsettled;
     boolean named = reads.stream().anyMatch(read -> !read.relation().isEmpty());
-    if (ran && (unsettled || (named && protocol.userCode.mayDraw()))) {
-      protocol.catalog.clearSequencesFromNowOn();
+    if (ran && (unsettled || (named && protocol.userCode().mayDraw()))) {
+      protocol.catalog().clearSequencesFromNowOn();
     }
     if (safe.size() > SqlFindings.MAX_NAMES) {
       safe.clear();
     }
-    reads.forEach(read -> safe.put(read, protocol.group));
+    reads.forEach(read -> safe.put(read, protocol.group()));
     Consumer<ReplyObserver.Outcome> record =
         outcome -> {
           boolean done = outcome == ReplyObserver.Outcome.DONE;
@@ -193,8 +193,10 @@ final class SequenceGuard {
             ? FORGET
             : FORGET_UNLESS_DRAWN.formatted(
                 reads.stream().map(SequenceGuard::isDrawn).collect(Collectors.joining(" AND "))),
-        protocol.prelude.blamed(forQuery),
-        forQuery ? protocol.prelude.barrier(true, record) : protocol.prelude.blamed(false, record));
+        protocol.prelude().blamed(forQuery),
+        forQuery
+            ? protocol.prelude().barrier(true, record)
+            : protocol.prelude().blamed(false, record));
   }
 
   private static String isDrawn(SequenceRead read) {

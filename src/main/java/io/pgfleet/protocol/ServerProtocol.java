@@ -52,19 +52,13 @@ public final class ServerProtocol {
    * need no scrub unless {@link #canScrubAhead}.
    */
   public void link(
-      ClientSession client, MessageSink sink, RelaySettings settings, Counters counts) {
-    SessionData session = client.state;
+      ClientSession session, MessageSink sink, RelaySettings settings, Counters counts) {
     session.recipient.reachBy(sink);
-    state.settings = settings;
-    state.counters = counts;
-    state.link(session);
-    state.timing.reset();
-    state.possibleChanges.clear();
-    state.sessionMode.link();
+    state.link(session, settings, counts);
     state.prepareAhead(session);
-    state.sequences.link(session);
-    state.scrub.linked(session);
-    state.placer.keepOnlyThoseOf(session);
+    state.sequences().link(session);
+    state.scrub().linked(session);
+    state.placer().keepOnlyThoseOf(session);
     if (!session.channels.isEmpty()) {
       listenTo(session.channels);
     }
@@ -86,7 +80,7 @@ public final class ServerProtocol {
    * UNLISTEN removed.
    */
   private void listenTo(Set<String> channels) {
-    state.leftovers.add(LeftoverState.CHANNELS);
+    state.leftovers().add(LeftoverState.CHANNELS);
     state.sendQuery(
         SessionStateQuery.commands("LISTEN", channels),
         new ReplyObserver() {
@@ -99,16 +93,16 @@ public final class ServerProtocol {
 
   /** Unlinks the client. Messages that the server then sends unasked are dropped. */
   public void unlink() {
-    if (!state.settings.shared() || parameters.tracked().bytes() > MAX_IDLE_SETTING_BYTES) {
+    if (!state.settings().shared() || parameters.tracked().bytes() > MAX_IDLE_SETTING_BYTES) {
       parameters.markUnknown();
     }
 
-    if (!state.ledger.isEmpty()) {
-      state.queryTracker.cutShort(System.nanoTime());
+    if (!state.ledger().isEmpty()) {
+      state.queryTracker().cutShort(System.nanoTime());
     }
-    state.placer.forgetPortals();
-    state.session.recipient.reachBy(null);
-    state.link(null);
+    state.placer().forgetPortals();
+    state.session().recipient.reachBy(null);
+    state.unlink();
   }
 
   /**
@@ -118,20 +112,20 @@ public final class ServerProtocol {
    */
   public RequestProgress fromClient(ByteBuf in, boolean wanted, long now) {
     LinkProgress progress = state.progress();
-    return (progress.holdsReady() && state.requests.atBoundary()) || progress.isQueryingState()
+    return (progress.holdsReady() && state.requests().atBoundary()) || progress.isQueryingState()
         ? RequestProgress.WAIT_FOR_SERVER
-        : state.requests.take(in, wanted, now);
+        : state.requests().take(in, wanted, now);
   }
 
   /** Whether the client has yet to get a ReadyForQuery that needs nothing more from it. */
   public boolean owesReady() {
     return state.progress().holdsReady()
-        || (state.ledger.owesReady() && !state.replies.isCopyingIn());
+        || (state.ledger().owesReady() && !state.replies().isCopyingIn());
   }
 
   /** Takes as much as it can of what the server has sent. */
   public void fromServer(ByteBuf in, long now) {
-    state.replies.take(in, now);
+    state.replies().take(in, now);
   }
 
   /** Whether nothing is owed or half sent, in either direction. */
@@ -141,7 +135,7 @@ public final class ServerProtocol {
 
   /** Whether the connection is quiet and outside a transaction, and has had no fatal error. */
   public boolean isSettled() {
-    return state.status == Backend.IDLE && isQuiet() && fatalError() == null;
+    return state.status() == Backend.IDLE && isQuiet() && fatalError() == null;
   }
 
   /**
@@ -149,19 +143,14 @@ public final class ServerProtocol {
    * ReadyForQuery may still be held back for a state query.
    */
   public boolean isOver() {
-    return isBetweenTransactions() && !hasUnboundStatement();
+    return state.progress().isAnswered() && isSettled() && !hasUnboundStatement();
   }
 
   /**
    * Whether the client has yet to bind an unnamed statement that is too long for the node to keep.
    */
   public boolean hasUnboundStatement() {
-    return state.unnamed.isPinned();
-  }
-
-  /** Whether the client has been answered, and has begun nothing since. */
-  boolean isBetweenTransactions() {
-    return state.progress().isAnswered() && isSettled();
+    return state.unnamed().isPinned();
   }
 
   /** Whether the client is between transactions, and no state query is running. */
@@ -179,14 +168,14 @@ public final class ServerProtocol {
    * not count, since its replies come only with that request's.
    */
   public boolean isCatchingUpWithClient() {
-    return (!isScrubbing() || state.ledger.type() == Frontend.QUERY)
+    return (!isScrubbing() || state.ledger().type() == Frontend.QUERY)
         && !state.progress().isAnswered()
-        && state.ledger.visibility() == ReplyVisibility.NOBODY;
+        && state.ledger().visibility() == ReplyVisibility.NOBODY;
   }
 
   /** Whether the last transactions may have left state behind. */
   public boolean mayHaveLeftState() {
-    return state.possibleChanges.isRaised();
+    return state.possibleChanges().isRaised();
   }
 
   /** From here on the client's requests wait, until {@link #endStateQuery}. */
@@ -196,30 +185,30 @@ public final class ServerProtocol {
 
   /** Whether some of the statements can only be judged by a catalog that has just been checked. */
   public boolean needsCatalog() {
-    return state.userCode.hasDeferred();
+    return state.userCode().hasDeferred();
   }
 
   /** Asks what the transactions left. The catalog is null if it is not needed or cannot be read. */
   public SessionStateQuery querySessionState(@Nullable Catalog catalog) {
-    state.userCode.judgeDeferred(catalog);
+    state.userCode().judgeDeferred(catalog);
     return new SessionStateQuery(state);
   }
 
   public void endStateQuery() {
-    state.reports.tell();
+    state.tellParameters();
     state.advance(LinkProgress.Event.STATE_QUERY_ENDED);
   }
 
   /** Asks what {@code connect_query}, which has just run, has left on this unlinked server. */
   public SessionStateQuery querySessionStateAfter(ConnectQuery query) {
-    state.connectQueryState.clear();
-    state.possibleChanges.suspects.add(SessionStateKind.SET);
+    state.connectQueryState().clear();
+    state.possibleChanges().suspects.add(SessionStateKind.SET);
     if (!query.onlySets()) {
       SessionStateKind.ASKABLE.stream()
           .filter(kind -> kind != SessionStateKind.LISTEN)
-          .forEach(state.possibleChanges.suspects::add);
+          .forEach(state.possibleChanges().suspects::add);
     }
-    state.possibleChanges.settings.addAll(query.settings());
+    state.possibleChanges().settings.addAll(query.settings());
     return new SessionStateQuery(state);
   }
 
@@ -227,29 +216,29 @@ public final class ServerProtocol {
    * Returns whether the server still listens to a former client's channels, and clears that fact.
    */
   public boolean takeListens() {
-    return state.leftovers.remove(LeftoverState.CHANNELS);
+    return state.leftovers().remove(LeftoverState.CHANNELS);
   }
 
   /** Gives the body of each notification to the consumer; null stops that. */
   public void listen(@Nullable Consumer<ByteBuf> notifications) {
-    state.notificationSink = notifications;
+    state.channels().divertTo(notifications);
   }
 
   /** Whether the relay waits until {@link #notificationsCaughtUp}. */
   public boolean awaitsNotifications() {
-    return state.channels.isWaiting();
+    return state.channels().isWaiting();
   }
 
   /**
    * Whether ReadyForQuery is being held back until the client's notifications have been delivered.
    */
   public boolean awaitsNotificationsBeforeReady() {
-    return state.channels.isAtEndOfTransaction();
+    return state.channels().isAtEndOfTransaction();
   }
 
   /** Whether it is certain that the client's LISTEN has not yet been committed. */
   public boolean isListenUncommitted() {
-    return state.channels.isUncommitted();
+    return state.channels().isUncommitted();
   }
 
   /**
@@ -257,42 +246,42 @@ public final class ServerProtocol {
    * notifications.
    */
   public void notificationsCaughtUp() {
-    state.channels.caughtUp();
+    state.channels().caughtUp();
   }
 
   /** Whether a client has sent a simple query in the middle of a pipeline on this connection. */
   public boolean hadQueryInPipeline() {
-    return state.leftovers.contains(LeftoverState.QUERY_IN_PIPELINE);
+    return state.leftovers().contains(LeftoverState.QUERY_IN_PIPELINE);
   }
 
   /** Whether a client has left state that lasts until the backend ends. */
   public boolean hasPermanentState() {
-    return state.leftovers.contains(LeftoverState.PERMANENT);
+    return state.leftovers().contains(LeftoverState.PERMANENT);
   }
 
   /** Whether the server may be working for the client. */
   public boolean isWorking() {
-    return !state.ledger.isEmpty() || (reads != null && reads.size() > 0);
+    return !state.ledger().isEmpty() || (reads != null && reads.size() > 0);
   }
 
   /** Whether the client's last round trip ran a command, which an empty query does not. */
   public boolean hasRunCommand() {
-    return state.replies.hasRunCommand();
+    return state.replies().hasRunCommand();
   }
 
   /** Whether a message of ours may be written to the server. */
   public boolean canTellServer() {
-    return state.requests.atBoundary();
+    return state.requests().atBoundary();
   }
 
   /** Whether a message of ours may be written to the client. */
   public boolean canTellClient() {
-    return state.replies.atBoundary();
+    return state.replies().atBoundary();
   }
 
   /** The error with which the server said that it is closing. */
   public @Nullable ErrorOrNotice fatalError() {
-    return state.replies.fatalError();
+    return state.replies().fatalError();
   }
 
   public ServerParameters parameters() {
@@ -303,20 +292,20 @@ public final class ServerProtocol {
    * The shape of the client's statement that runs, or else of its last one; null if it has none.
    */
   public @Nullable Shape statement() {
-    return reads != null && reads.size() > 0 ? reads.running() : state.queryTracker.current();
+    return reads != null && reads.size() > 0 ? reads.running() : state.queryTracker().current();
   }
 
   /** Whether the client's transaction has failed, and waits for its end. */
   public boolean isAborted() {
-    return state.status == Backend.FAILED;
+    return state.status() == Backend.FAILED;
   }
 
   public TransactionTiming timing() {
-    return state.timing;
+    return state.timing();
   }
 
   public int statementCount() {
-    return state.cache.size();
+    return state.cache().size();
   }
 
   /** Sends a simple query of our own. It has ended when no reply is owed any more. */
@@ -386,19 +375,18 @@ public final class ServerProtocol {
 
   /** Whether the server may hold state that this client must not meet. */
   public boolean needsScrub(ClientSession client) {
-    state.scrub.followCatalog();
-    return state.scrub.isDueFor(client.state);
+    state.scrub().followCatalog();
+    return state.scrub().isDueFor(client);
   }
 
   /** Whether the scrub can go in one write with the request in the client's buffer. */
-  public boolean canScrubAhead(ClientSession client, ByteBuf buffered) {
-    SessionData session = client.state;
+  public boolean canScrubAhead(ClientSession session, ByteBuf buffered) {
     if (session.aborted
         || !session.channels.isEmpty()
         || !session.expected.isEmpty()
         || buffered.readableBytes() > MAX_BYTES_BEHIND_SCRUB
-        || !(session.parameters.equals(parameters.tracked()) || differsOnlyInName(client))
-        || SettingsSql.hasIdentity(session.parameters)
+        || !(session.parameters().equals(parameters.tracked()) || differsOnlyInName(session))
+        || SettingsSql.hasIdentity(session.parameters())
         || !parameters.loginUser().equals(parameters.reported().get(SettingsSql.AUTHORIZATION))) {
       return false;
     }
@@ -408,12 +396,12 @@ public final class ServerProtocol {
   /** Asks the server to drop what its last client left; {@link #scrubbed} must follow a success. */
   public InternalQuery scrub() {
     InternalQuery internalQuery = new InternalQuery();
-    state.scrub.send(internalQuery);
+    state.scrub().send(internalQuery);
     return internalQuery;
   }
 
   public void scrubbed() {
-    state.scrub.done();
+    state.scrub().done();
     parameters.assume(Parameters.NONE);
   }
 
@@ -421,14 +409,14 @@ public final class ServerProtocol {
    * Whether a scrub has been sent ahead of the client's request, and its outcome is not yet known.
    */
   public boolean isScrubbing() {
-    return state.scrub.isPending();
+    return state.scrub().isPending();
   }
 
   /**
    * Whether a scrub that was sent ahead has failed, in which case the client's request has not run.
    */
   public boolean hasFailedScrub() {
-    return state.scrub.hasFailed();
+    return state.scrub().hasFailed();
   }
 
   /** Undoes what the client's request has changed in its session, after a failed scrub. */
@@ -441,11 +429,11 @@ public final class ServerProtocol {
    * the server spells differently.
    */
   public void aligned(ClientSession client, Parameters asked, @Nullable MessageSink sink) {
-    parameters.assume(asked);
+    client.settings.applied(parameters, asked);
     if (sink != null) {
       parameters.correct(asked, sink.buffer());
     }
-    client.state.parameters = parameters.tracked();
-    client.state.updateMemoryCharge();
+
+    client.updateMemoryCharge();
   }
 }

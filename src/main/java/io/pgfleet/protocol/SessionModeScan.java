@@ -43,7 +43,7 @@ final class SessionModeScan {
   /** Whether this message must wait until we know which statement a name stands for. */
   boolean mustWait(byte type) {
     return (type == Frontend.PARSE || type == Frontend.BIND || type == Frontend.QUERY)
-        && resetting.isUndecidedIn(protocol.group);
+        && resetting.isUndecidedIn(protocol.group());
   }
 
   /** Returns who must hear the outcome of the message that was last inspected, if anyone. */
@@ -80,12 +80,12 @@ final class SessionModeScan {
     } else if (first < end && type == Frontend.BIND) {
       int second = Frames.terminatorOrLimit(in, first + 1, end);
       SqlFindings findings = bound(name.fill(in, first + 1, second), second == first + 1);
-      runs(findings);
-      protocol.startupValues.bound(findings, in, body, first);
-      protocol.queryTracker.binds(in, body);
+      runs(findings.plus(resetting.untracked()));
+      protocol.startupValues().bound(findings, in, body, first);
+      protocol.queryTracker().binds(in, body);
     } else if (type == Frontend.EXECUTE) {
-      protocol.queryTracker.executes(in, body);
-      protocol.startupValues.executes(in, body, first);
+      protocol.queryTracker().executes(in, body);
+      protocol.startupValues().executes(in, body, first);
     } else if (first > body && in.getByte(body) == Frontend.STATEMENT) {
       shapes.remove(name.fill(in, body + 1, first));
     }
@@ -93,9 +93,9 @@ final class SessionModeScan {
   }
 
   private SqlFindings scan(ByteBuf in, int from, int to, int seenEnd) {
-    SqlFindings findings = protocol.queryTracker.scan(in, from, to - from);
+    SqlFindings findings = protocol.queryTracker().scan(in, from, to - from);
     if (to == seenEnd) {
-      protocol.queryTracker.about(null);
+      protocol.queryTracker().about(null);
       return SqlFindings.NONE.plus(findings);
     }
     return findings;
@@ -107,25 +107,26 @@ final class SessionModeScan {
   }
 
   private void runs(SqlFindings findings) {
-    protocol.possibleChanges.raiseInSession(
-        protocol.userCode.withHiddenCode(resetting.withExecuted(findings)));
+    protocol
+        .possibleChanges()
+        .raiseInSession(protocol.userCode().withHiddenCode(resetting.withExecuted(findings)));
   }
 
   private void parsed(StatementName statement, SqlFindings findings, boolean unnamed) {
     if (unnamed) {
-      unnamedShape = protocol.queryTracker.entering();
+      unnamedShape = protocol.queryTracker().entering();
     } else if (shapes.size() < MAX_SHAPES || shapes.containsKey(statement)) {
-      shapes.put(statement.copy(), protocol.queryTracker.handle());
+      shapes.put(statement.copy(), protocol.queryTracker().handle());
     }
-    parseObserver = resetting.parsed(statement, findings, protocol.group);
+    parseObserver = resetting.parsed(statement, findings, protocol.group());
   }
 
   private SqlFindings bound(StatementName statement, boolean unnamed) {
     if (unnamed) {
-      protocol.queryTracker.about(unnamedShape);
+      protocol.queryTracker().about(unnamedShape);
     } else {
       Shape.Handle handle = shapes.get(statement);
-      protocol.queryTracker.about(handle == null ? null : handle.get());
+      protocol.queryTracker().about(handle == null ? null : handle.get());
     }
     return resetting.get(statement);
   }

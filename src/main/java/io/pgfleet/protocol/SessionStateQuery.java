@@ -4,7 +4,6 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.config.SessionState;
-import io.pgfleet.parameters.Parameters;
 import io.pgfleet.parameters.SettingsSql;
 import io.pgfleet.sql.SessionStateKind;
 import io.pgfleet.sql.SqlFindings;
@@ -32,7 +31,7 @@ public final class SessionStateQuery {
   public static final String CLEANING =
       "SELECT pg_catalog.pg_advisory_unlock_all(); CLOSE ALL; DISCARD TEMP";
 
-  private static final String TIMEOUT = "statement_timeout";
+  static final String TIMEOUT = "statement_timeout";
 
   /**
    * Values are in the server's encoding, in which {@link SettingsSql} writes them back. The
@@ -87,8 +86,8 @@ public final class SessionStateQuery {
       boolean owesReady) {}
 
   private final ProtocolState protocol;
-  private final PossibleStateChanges suspicion;
-  private final SessionData session;
+  private final PossibleStateChanges changes;
+  private final ClientSession session;
   private final Set<SessionStateKind> asked;
   private final Map<String, Map<String, String>> found = new HashMap<>();
   private final @Nullable InternalQuery internalQuery;
@@ -96,10 +95,10 @@ public final class SessionStateQuery {
 
   SessionStateQuery(ProtocolState protocol) {
     this.protocol = protocol;
-    suspicion = protocol.possibleChanges;
-    session = protocol.session;
+    changes = protocol.possibleChanges();
+    session = protocol.session();
     asked =
-        suspicion.suspects.stream()
+        changes.suspects.stream()
             .filter(SessionStateKind.ASKABLE::contains)
             .collect(Collectors.toUnmodifiableSet());
     internalQuery = asked.isEmpty() ? null : new InternalQuery();
@@ -122,12 +121,12 @@ public final class SessionStateQuery {
       List<String> unlisted =
           Stream.concat(
                   Stream.of(SettingsSql.AUTHORIZATION)
-                      .filter(name -> session.startup.get(name) != null),
+                      .filter(name -> session.startup().get(name) != null),
                   Stream.concat(
-                      Stream.of(SettingsSql.ROLE), custom(session.startup.values().keySet())))
+                      Stream.of(SettingsSql.ROLE), custom(session.startup().values().keySet())))
               .toList();
       unlisted.forEach(
-          name -> statements.add(SettingsSql.assignment(name, null, true, protocol.parameters)));
+          name -> statements.add(SettingsSql.assignment(name, null, true, protocol.parameters())));
       statements.add(DEFAULTS.formatted(literals(unlisted.stream())));
       statements.add("SET LOCAL " + TIMEOUT + " TO DEFAULT");
       statements.add("SHOW " + TIMEOUT);
@@ -144,8 +143,8 @@ public final class SessionStateQuery {
         literals(
             Stream.of(
                     Stream.of(SettingsSql.AUTHORIZATION, SettingsSql.ROLE),
-                    custom(session.parameters.values().keySet()),
-                    custom(suspicion.settings))
+                    custom(session.parameters().values().keySet()),
+                    custom(changes.settings))
                 .flatMap(names -> names)));
   }
 
@@ -168,18 +167,18 @@ public final class SessionStateQuery {
    */
   public Result conclude() {
     boolean failed = internalQuery != null && internalQuery.error() != null;
-    Result verdict;
-    if (failed && !protocol.replies.hasDiscardedLast()) {
-      verdict = pinForLackOfAnswer();
+    Result result;
+    if (failed && !protocol.replies().hasDiscardedLast()) {
+      result = pinForLackOfAnswer();
     } else {
       if (internalQuery != null && !failed) {
         internalQuery.rows().forEach(this::read);
       }
-      verdict = judge();
+      result = judge();
     }
     session.updateMemoryCharge();
-    suspicion.clear();
-    return verdict;
+    changes.clear();
+    return result;
   }
 
   private void read(List<@Nullable String> row) {
@@ -195,8 +194,8 @@ public final class SessionStateQuery {
         EnumUtils.isValidEnum(SessionStateKind.class, kind)
             && !kind.equals(SessionStateKind.LISTEN.name());
     if (pinning && !protocol.isLinked()) {
-      protocol.connectQueryState.add(kind + " " + name);
-    } else if (!pinning || !protocol.connectQueryState.contains(kind + " " + name)) {
+      protocol.connectQueryState().add(kind + " " + name);
+    } else if (!pinning || !protocol.connectQueryState().contains(kind + " " + name)) {
       found(kind).put(name, value);
     }
   }
@@ -207,20 +206,21 @@ public final class SessionStateQuery {
 
   private Result pinForLackOfAnswer() {
     Set<SessionStateKind> pins = new HashSet<>(session.pins);
-    suspicion.suspects.stream()
+    changes.suspects.stream()
         .filter(kind -> kind != SessionStateKind.SEQUENCE_VALUE)
         .forEach(pins::add);
     Set<SessionStateKind> used = new HashSet<>(pins);
     used.removeAll(session.pins);
     boolean expected = !session.expected.isEmpty();
     session.expectNoChannels(false);
-    if (protocol.settings.followsSql() && protocol.isLinked()) {
+    if (protocol.settings().followsSql() && protocol.isLinked()) {
       session.pins = Set.copyOf(pins);
-      session.hasUnknownSettings |= asked.contains(SessionStateKind.SET);
-      protocol.scrub.require();
+      session.settings.setIncomplete(
+          session.settings.isIncomplete() || asked.contains(SessionStateKind.SET));
+      protocol.scrub().require();
     }
     return new Result(
-        protocol.settings.followsSql() ? used : Set.of(),
+        protocol.settings().followsSql() ? used : Set.of(),
         Set.of(),
         expected ? session.channels : null,
         protocol.progress().holdsReady());
@@ -228,15 +228,22 @@ public final class SessionStateQuery {
 
   private Result judge() {
     Set<SessionStateKind> used = EnumSet.noneOf(SessionStateKind.class);
-    if (asked.contains(SessionStateKind.SET)
-        && settings(found("set"), found("named"), found("default"))) {
-      used.add(SessionStateKind.SET);
-      needsTrial = !found("privileged").isEmpty() && protocol.settings.followsSql();
+    if (asked.contains(SessionStateKind.SET)) {
+      session.settings.found(
+          protocol.parameters(),
+          found("set"),
+          found("named"),
+          found("default"),
+          changes::mayHaveReset);
+      if (!session.parameters().equals(changes.before)) {
+        used.add(SessionStateKind.SET);
+        needsTrial = !found("privileged").isEmpty() && protocol.settings().followsSql();
+      }
     }
     if (!found(SessionStateKind.PREPARE.name()).isEmpty()) {
       used.add(SessionStateKind.PREPARE);
     }
-    if (suspicion.suspects.contains(SessionStateKind.SEQUENCE_VALUE)) {
+    if (changes.suspects.contains(SessionStateKind.SEQUENCE_VALUE)) {
       used.add(SessionStateKind.SEQUENCE_VALUE);
     }
     Set<String> channels =
@@ -246,17 +253,17 @@ public final class SessionStateQuery {
     Set<SessionStateKind> present = immovable();
     present.stream().filter(kind -> !session.pins.contains(kind)).forEach(used::add);
     session.pins = present.stream().filter(this::pins).collect(Collectors.toUnmodifiableSet());
-    if (!present.isEmpty() && protocol.settings.followsSql()) {
-      protocol.scrub.require();
+    if (!present.isEmpty() && protocol.settings().followsSql()) {
+      protocol.scrub().require();
     }
-    boolean rejects = protocol.settings.state() == SessionState.REJECT;
-    session.hasUnknownSettings &= !rejects;
+    boolean rejects = protocol.settings().state() == SessionState.REJECT;
+    session.settings.setIncomplete(session.settings.isIncomplete() && !rejects);
     session.hasTemporaries =
         asked.contains(SessionStateKind.TEMP_TABLE)
             ? present.contains(SessionStateKind.TEMP_TABLE) && !rejects
             : session.hasTemporaries;
     return new Result(
-        protocol.settings.followsSql() ? used : Set.of(),
+        protocol.settings().followsSql() ? used : Set.of(),
         rejects ? present : Set.of(),
         channels,
         protocol.progress().holdsReady());
@@ -271,28 +278,28 @@ public final class SessionStateQuery {
             SessionStateKind.HELD_CURSOR)
         .filter(kind -> !found(kind.name()).isEmpty())
         .forEach(present::add);
-    Stream.concat(suspicion.suspects.stream(), session.pins.stream())
+    Stream.concat(changes.suspects.stream(), session.pins.stream())
         .filter(SessionStateKind::isPermanent)
         .forEach(present::add);
     if (!found(SessionStateKind.PREPARE.name()).keySet().stream()
-        .allMatch(protocol.placer::isPlaced)) {
+        .allMatch(protocol.placer()::isPlaced)) {
       present.add(SessionStateKind.PREPARE);
     }
-    session.hasUnknownSettings =
-        suspicion.hidesSettings
-            || (session.hasUnknownSettings && !suspicion.resets.contains(SqlFindings.ALL));
+    session.settings.setIncomplete(
+        changes.hidesSettings
+            || (session.settings.isIncomplete() && !changes.resets.contains(SqlFindings.ALL)));
     boolean pinnedByTrial =
         session.pins.contains(SessionStateKind.SET) && !found("privileged").isEmpty();
     boolean unasked =
         session.pins.contains(SessionStateKind.SET) && !asked.contains(SessionStateKind.SET);
-    if (session.hasUnknownSettings || unasked || (pinnedByTrial && !needsTrial)) {
+    if (session.settings.isIncomplete() || unasked || (pinnedByTrial && !needsTrial)) {
       present.add(SessionStateKind.SET);
     }
     return present;
   }
 
   private boolean pins(SessionStateKind kind) {
-    return switch (protocol.settings.state()) {
+    return switch (protocol.settings().state()) {
       case PRESERVE -> true;
       case TRACK -> kind != SessionStateKind.TEMP_TABLE;
       case REJECT, OFF -> false;
@@ -315,45 +322,7 @@ public final class SessionStateQuery {
     session.pins =
         Stream.concat(session.pins.stream(), Stream.of(SessionStateKind.SET))
             .collect(Collectors.toUnmodifiableSet());
-    protocol.scrub.require();
-  }
-
-  /**
-   * Takes the client's settings from the answer, and returns whether they changed. A reset setting
-   * has the server's default, but the client must get its startup value.
-   */
-  private boolean settings(
-      Map<String, String> set, Map<String, String> named, Map<String, String> defaults) {
-    Map<String, String> values = new HashMap<>(named);
-    values.remove(SettingsSql.AUTHORIZATION, protocol.parameters.loginUser());
-    if (!values.containsKey(SettingsSql.AUTHORIZATION)) {
-      // Taking on an authorization drops the role, so beside one even the default must be set.
-      values.remove(SettingsSql.ROLE, defaults.get(SettingsSql.ROLE));
-    }
-    values.remove(TIMEOUT, defaults.get(TIMEOUT));
-    values.putAll(set);
-    protocol.parameters.assume(Parameters.of(values));
-    Map<String, String> restored = new HashMap<>(session.startup.values());
-    restored
-        .keySet()
-        .removeIf(
-            name ->
-                named.containsKey(name)
-                    ? !named.get(name).equals(defaults.get(name)) || !mayBeReset(name)
-                    : set.containsKey(name)
-                        || (protocol.parameters.isReported(name) && !mayBeReset(name)));
-    session.parameters = protocol.parameters.tracked().with(restored);
-    return !session.parameters.equals(suspicion.before);
-  }
-
-  /**
-   * Whether the setting may have been reset. The value alone cannot tell, since the client may have
-   * set the default explicitly.
-   */
-  private boolean mayBeReset(String name) {
-
-    return suspicion.bareResets.contains(name)
-        || (!SettingsSql.isIdentity(name) && suspicion.bareResets.contains(SqlFindings.ALL));
+    protocol.scrub().require();
   }
 
   private @Nullable Set<String> channels(Set<String> raw, Set<SessionStateKind> used) {
@@ -363,7 +332,7 @@ public final class SessionStateQuery {
         Collections.unmodifiableSet(raw.stream().map(Frames::text).collect(Collectors.toSet()));
     session.expectNoChannels(false);
     if (!raw.isEmpty()) {
-      protocol.leftovers.add(LeftoverState.CHANNELS);
+      protocol.leftovers().add(LeftoverState.CHANNELS);
     }
     if (!before.containsAll(session.channels)) {
       used.add(SessionStateKind.LISTEN);

@@ -48,17 +48,18 @@ final class StartupValues {
   }
 
   private List<String> statementsAfter(SqlFindings.Reset reset) {
-    if (protocol.settings.shared() && !protocol.settings.followsSql()) {
+    if (protocol.settings().shared() && !protocol.settings().followsSql()) {
       return List.of();
     }
-    Map<String, String> values = new HashMap<>(protocol.session.startup.values());
+    Map<String, String> values = new HashMap<>(protocol.session().startup().values());
     values.keySet().removeIf(name -> !reset.covers(name));
     // The authorization must come before the role, which it drops.
     return values.keySet().stream()
         .sorted(Comparator.reverseOrder())
         .map(
             name ->
-                SettingsSql.assignment(name, values.get(name), reset.local(), protocol.parameters))
+                SettingsSql.assignment(
+                    name, values.get(name), reset.local(), protocol.parameters()))
         .toList();
   }
 
@@ -71,7 +72,7 @@ final class StartupValues {
   /** Writes the query at the reader index to the server, with our statements in it. */
   void rewrite(SqlFindings findings, ByteBuf in, int length) {
     int body = in.readerIndex() + Frames.HEADER;
-    ByteBuf out = protocol.toServer.buffer();
+    ByteBuf out = protocol.toServer().buffer();
     int mark = Frames.begin(out, Frontend.QUERY);
     int copied = 0;
     int characters = 0;
@@ -80,7 +81,7 @@ final class StartupValues {
       out.writeCharSequence(piece, ISO_8859_1);
       copied = reset.end();
       characters +=
-          protocol.session.parameters.hasAmbiguousBytes()
+          protocol.session().parameters().hasAmbiguousBytes()
               ? piece.length()
               : (int) Frames.text(piece).codePoints().count();
       for (String statement : statementsAfter(reset)) {

@@ -68,7 +68,7 @@ final class StatementCache {
           .forEach(this::remove);
     }
     while (byKey.size() > 1
-        && (byKey.size() > protocol.settings.maxStatements() || bytes > MAX_BYTES)) {
+        && (byKey.size() > protocol.settings().maxStatements() || bytes > MAX_BYTES)) {
       remove(byKey.keySet().iterator().next());
     }
   }
@@ -94,7 +94,7 @@ final class StatementCache {
     if (key != null) {
       remove(key);
     }
-    protocol.scrub.giveUpIfNamed(name.toString()).forEach(this::discard);
+    protocol.scrub().giveUpIfNamed(name.toString()).forEach(this::discard);
     closeStale();
   }
 

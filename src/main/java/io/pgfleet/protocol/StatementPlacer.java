@@ -53,7 +53,7 @@ final class StatementPlacer {
    * Closes the placed statements of other clients when a link begins. The Closes go first, where no
    * error can make the server skip them.
    */
-  void keepOnlyThoseOf(SessionData session) {
+  void keepOnlyThoseOf(ClientSession session) {
     if (placed.isEmpty()) {
       return;
     }
@@ -61,7 +61,7 @@ final class StatementPlacer {
       ClientStatement own = session.statements.current(name);
       if (own == null || own.id != requireNonNull(placed.get(name)).statement) {
         placed.remove(name);
-        protocol.cache.discard(name.toString());
+        protocol.cache().discard(name.toString());
       }
     }
   }
@@ -70,13 +70,13 @@ final class StatementPlacer {
   void forgetPortals() {
     if (!portals.isEmpty()) {
       portals.clear();
-      updateMemoryCharge(-protocol.session.bytesInPortals);
+      updateMemoryCharge(-protocol.session().bytesInPortals);
     }
   }
 
   private void updateMemoryCharge(long change) {
-    protocol.session.bytesInPortals += change;
-    protocol.session.updateMemoryCharge();
+    protocol.session().bytesInPortals += change;
+    protocol.session().updateMemoryCharge();
   }
 
   /** Whether the statement of this raw name on the server is one that the client can take along. */
@@ -92,9 +92,9 @@ final class StatementPlacer {
   /** Notes a Bind, whose portal may run a command that names a statement. */
   void bound(ByteBuf in, SqlFindings findings) {
     SqlFindings unfolded = unfold(findings);
-    protocol.possibleChanges.raise(unfolded, in);
-    protocol.sequences.beforeBind(unfolded, in);
-    protocol.literalSettings.sent(findings);
+    protocol.possibleChanges().raise(unfolded, in);
+    protocol.sequences().beforeBind(unfolded, in);
+    protocol.literalSettings().sent(findings);
     boolean names = findings.dropsAll() || !findings.commands().isEmpty();
     if (names || !portals.isEmpty()) {
       int from = in.readerIndex() + Frames.HEADER;
@@ -135,7 +135,7 @@ final class StatementPlacer {
         }
         commands.add(command);
         walked.add(command.name());
-        ClientStatement run = protocol.session.statements.current(command.name());
+        ClientStatement run = protocol.session().statements.current(command.name());
         dropsAll |= run != null && run.findings.dropsAll();
         command =
             run == null || run.findings.commands().isEmpty()
@@ -152,7 +152,7 @@ final class StatementPlacer {
   /** An ordinary EXECUTE leads nowhere, and costs no garbage here. */
   private boolean leadsFurther(SqlFindings findings) {
     for (int i = 0; i < findings.commands().size(); i++) {
-      ClientStatement run = protocol.session.statements.executedBy(findings.commands().get(i));
+      ClientStatement run = protocol.session().statements.executedBy(findings.commands().get(i));
       if (run != null && (run.findings.dropsAll() || !run.findings.commands().isEmpty())) {
         return true;
       }
@@ -163,7 +163,7 @@ final class StatementPlacer {
   /** The client's statements that the SQL executes. */
   Stream<ClientStatement> executed(SqlFindings findings) {
     return findings.commands().stream()
-        .map(protocol.session.statements::executedBy)
+        .map(protocol.session().statements::executedBy)
         .filter(Objects::nonNull)
         .distinct();
   }
@@ -174,7 +174,7 @@ final class StatementPlacer {
    */
   boolean place(SqlFindings findings, boolean forQuery) {
     if (forQuery) {
-      protocol.possibleChanges.raise(findings, null);
+      protocol.possibleChanges().raise(findings, null);
     }
     return findings.commands().isEmpty() || place(findings.commands(), forQuery);
   }
@@ -200,8 +200,8 @@ final class StatementPlacer {
   private boolean place(List<SqlFindings.Command> commands, boolean forQuery) {
     Map<StatementName, Missing> missing = new LinkedHashMap<>();
     for (SqlFindings.Command command : commands) {
-      protocol.cache.vacate(command.name());
-      ClientStatements.Entry entry = protocol.session.statements.find(command.name());
+      protocol.cache().vacate(command.name());
+      ClientStatements.Entry entry = protocol.session().statements.find(command.name());
       if (entry != null && !entry.isSettled()) {
         return false;
       }
@@ -216,44 +216,49 @@ final class StatementPlacer {
             (one, other) -> one.hollow ? other : one);
       }
     }
-    if (!missing.isEmpty() && protocol.ledger.isEmpty()) {
-      protocol.prelude.send(
-          forQuery, () -> missing.forEach((name, what) -> send(name, what, forQuery)));
+    if (!missing.isEmpty() && protocol.ledger().isEmpty()) {
+      protocol
+          .prelude()
+          .send(forQuery, () -> missing.forEach((name, what) -> send(name, what, forQuery)));
     }
     return missing.isEmpty();
   }
 
   private void send(StatementName name, Missing what, boolean forQuery) {
     ClientStatement statement = what.statement;
-    ReplyObserver blamed = protocol.prelude.blamed(forQuery);
+    ReplyObserver blamed = protocol.prelude().blamed(forQuery);
     ReplyObserver last =
-        protocol.prelude.barrier(
-            forQuery,
-            outcome -> {
-              if (outcome == ReplyObserver.Outcome.DONE) {
-                placed.put(name, new Placed(statement.id, what.hollow));
-              }
-            });
+        protocol
+            .prelude()
+            .barrier(
+                forQuery,
+                outcome -> {
+                  if (outcome == ReplyObserver.Outcome.DONE) {
+                    placed.put(name, new Placed(statement.id, what.hollow));
+                  }
+                });
     placed.remove(name);
     protocol.sendClose(name.toString(), blamed);
     StatementKey key = what.hollow ? statement.key().hollow() : statement.key();
-    protocol.literalSettings.under(
-        statement.literalSettings,
-        key,
-        blamed,
-        () -> {
-          if (what.hollow || !statement.fromSql) {
-            protocol.sendParse(key, name.toString(), ReplyVisibility.ERRORS, last);
-          } else {
-            protocol.sendStatement(key, ReplyVisibility.ERRORS, blamed, last);
-          }
-        });
+    protocol
+        .literalSettings()
+        .under(
+            statement.literalSettings,
+            key,
+            blamed,
+            () -> {
+              if (what.hollow || !statement.fromSql) {
+                protocol.sendParse(key, name.toString(), ReplyVisibility.ERRORS, last);
+              } else {
+                protocol.sendStatement(key, ReplyVisibility.ERRORS, blamed, last);
+              }
+            });
   }
 
   /** For the client's Close of a name, which closes a placed statement too. */
   ReplyObserver close(StatementName probe) {
     StatementName name = probe.copy();
-    ReplyObserver change = protocol.session.statements.change(name, null, protocol.group);
+    ReplyObserver change = protocol.session().statements.change(name, null, protocol.group());
     return new ReplyObserver() {
       @Override
       public void ended(Outcome outcome) {
@@ -274,8 +279,8 @@ final class StatementPlacer {
         findings.commands().stream()
             .filter(command -> command.verb() != SqlFindings.Verb.EXECUTE)
             .iterator();
-    LiteralSettings before = protocol.literalSettings.current();
-    protocol.barriers++;
+    LiteralSettings before = protocol.literalSettings().current();
+    protocol.prelude().addBarrier();
     return new ReplyObserver() {
       @Override
       public void saw(byte type, ByteBuf in, int index, int length) {
@@ -289,7 +294,7 @@ final class StatementPlacer {
 
       @Override
       public void ended(Outcome outcome) {
-        protocol.barriers--;
+        protocol.prelude().removeBarrier();
         if (inner != null) {
           inner.ended(outcome);
         }
@@ -298,11 +303,11 @@ final class StatementPlacer {
   }
 
   private void apply(SqlFindings.Command command, LiteralSettings before) {
-    ClientStatements statements = protocol.session.statements;
+    ClientStatements statements = protocol.session().statements;
     if (command.verb() == SqlFindings.Verb.DEALLOCATE) {
       statements.put(command.name(), null);
       placed.remove(command.name());
-    } else if (protocol.settings.followsSql()) {
+    } else if (protocol.settings().followsSql()) {
       if (!statements.hasRoomFor(command.text().length())) {
         throw new ProtocolException(StatementPreparer.overLimit(false).message());
       }

@@ -58,16 +58,16 @@ final class StatementPreparer {
   }
 
   void prepare(StatementName name, ClientStatement statement) {
-    String ours = protocol.cache.newName();
+    String ours = protocol.cache().newName();
     StatementKey draft = statement.key();
     statement.pendingName = ours;
-    protocol.counters.add(Stat.CLIENT_PARSES, 1);
-    protocol.counters.add(Stat.SERVER_PARSES, 1);
+    protocol.counters().add(Stat.CLIENT_PARSES, 1);
+    protocol.counters().add(Stat.SERVER_PARSES, 1);
     protocol.sendParse(
         draft,
         ours,
         ReplyVisibility.CLIENT,
-        protocol.session.statements.change(name, statement, protocol.group));
+        protocol.session().statements.change(name, statement, protocol.group()));
     protocol.sendDescribe(
         ours,
         ReplyVisibility.ERRORS,
@@ -77,13 +77,13 @@ final class StatementPreparer {
             statement.pendingName = null;
             if (outcome == Outcome.DONE) {
               Parameters parameters =
-                  statement.literalSettings.equals(protocol.literalSettings.current())
+                  statement.literalSettings.equals(protocol.literalSettings().current())
                       ? protocol.planParameters()
                       : null;
               statement.rekey(draft.described(types, columns, parameters));
             }
             if (outcome != Outcome.SKIPPED) {
-              protocol.cache.put(statement.key(), ours);
+              protocol.cache().put(statement.key(), ours);
             }
           }
         });
@@ -99,16 +99,16 @@ final class StatementPreparer {
       return statement.pendingName;
     }
     if (statement.key().sharedUnder != null
-        && protocol.literalSettings.hasDrifted(statement.key(), statement.literalSettings)) {
+        && protocol.literalSettings().hasDrifted(statement.key(), statement.literalSettings)) {
       statement.rekey(statement.key().unshared());
     }
-    return protocol.cache.nameOf(statement.key());
+    return protocol.cache().nameOf(statement.key());
   }
 
   /** Prepares a statement that this server connection lacks, for a Bind or a Describe. */
   Readiness revive(ClientStatement statement, Use use) {
     StatementKey key = statement.key();
-    String ours = protocol.cache.newName();
+    String ours = protocol.cache().newName();
     return revive(
         key,
         statement.literalSettings,
@@ -121,9 +121,9 @@ final class StatementPreparer {
                 Objects.equals(protocol.planParameters(), key.sharedUnder)
                     ? found
                     : key.unshared());
-            protocol.cache.put(statement.key(), ours);
+            protocol.cache().put(statement.key(), ours);
           } else {
-            protocol.cache.discard(ours);
+            protocol.cache().discard(ours);
           }
         });
   }
@@ -137,10 +137,10 @@ final class StatementPreparer {
       Consumer<@Nullable StatementKey> result) {
     if (use.type == Frontend.DESCRIBE && key.hasNoResult()) {
       // PostgreSQL describes such a statement without looking at it, even in a failed transaction.
-      String hollow = protocol.cache.newName();
+      String hollow = protocol.cache().newName();
       protocol.sendParse(key.hollow(), hollow, ReplyVisibility.ERRORS, null);
       protocol.sendDescribe(hollow, ReplyVisibility.CLIENT, null);
-      protocol.cache.discard(hollow);
+      protocol.cache().discard(hollow);
       return Readiness.ANSWERED;
     }
     if (key.memory.equals(outdated)) {
@@ -154,8 +154,8 @@ final class StatementPreparer {
                       .withRoutine("RevalidateCachedQuery")));
       return Readiness.ANSWERED;
     }
-    protocol.barriers++;
-    protocol.counters.add(Stat.SERVER_PARSES, 1);
+    protocol.prelude().addBarrier();
+    protocol.counters().add(Stat.SERVER_PARSES, 1);
     ReplyObserver blamed =
         new ReplyObserver() {
           @Override
@@ -163,14 +163,16 @@ final class StatementPreparer {
             return beforeError(key, use, error);
           }
         };
-    protocol.literalSettings.under(
-        literalSettings,
-        key,
-        blamed,
-        () -> {
-          protocol.sendParse(key, rawName, ReplyVisibility.ERRORS, blamed);
-          protocol.sendDescribe(rawName, ReplyVisibility.ERRORS, comparison(key, result));
-        });
+    protocol
+        .literalSettings()
+        .under(
+            literalSettings,
+            key,
+            blamed,
+            () -> {
+              protocol.sendParse(key, rawName, ReplyVisibility.ERRORS, blamed);
+              protocol.sendDescribe(rawName, ReplyVisibility.ERRORS, comparison(key, result));
+            });
     return Readiness.WAITING;
   }
 
@@ -178,7 +180,7 @@ final class StatementPreparer {
     return new DescribeObserver() {
       @Override
       public void ended(Outcome outcome) {
-        protocol.barriers--;
+        protocol.prelude().removeBarrier();
         boolean same =
             outcome == Outcome.DONE && (key.columns == null || Arrays.equals(columns, key.columns));
         boolean changed = outcome == Outcome.DONE && !same;
@@ -228,7 +230,7 @@ final class StatementPreparer {
     public ErrorOrNotice explain(ErrorOrNotice error) {
       if (error.code().equals("26000") && StatementCache.OUR_NAME.matcher(error.message()).find()) {
         // Something that we cannot see, such as a function, has deallocated it.
-        protocol.cache.clear(false);
+        protocol.cache().clear(false);
       }
       boolean aboutStatement =
           error.code().equals("26000") || error.code().equals(ErrorOrNotice.PROTOCOL_VIOLATION);

@@ -46,13 +46,16 @@ final class UnnamedStatement {
   private int length;
 
   /** Keeps what followed the name in a Parse; a length of 0 says that it was too long to keep. */
-  void set(ByteBuf from, int bodyLength, SqlFindings found) {
+  void set(
+      ByteBuf from, int bodyLength, SqlFindings found, Shape ofText, LiteralSettings readUnder) {
     if (body.length < bodyLength || (body.length > SMALL && body.length > 4 * bodyLength)) {
       body = new byte[bodyLength];
     }
     from.readBytes(body, 0, bodyLength);
     length = bodyLength;
     findings = found;
+    shape = ofText;
+    literalSettings = readUnder;
     described = null;
     undescribed = null;
     findingsBytes = found.bytes();

@@ -21,11 +21,13 @@ final class UnnamedStatementTracker {
 
   private static final int SMALL = 4096;
 
+  /** An unanswered Parse, whose body is in the backlog. */
+  private record PendingParse(
+      int length, SqlFindings findings, Shape shape, LiteralSettings literalSettings) {}
+
   private final ProtocolState protocol;
   private final ByteBuf backlog = Unpooled.buffer(256);
-  private final ArrayDeque<SqlFindings> backlogFindings = new ArrayDeque<>(2);
-  private final ArrayDeque<LiteralSettings> backlogSettings = new ArrayDeque<>(2);
-  private final ArrayDeque<Shape> backlogShapes = new ArrayDeque<>(2);
+  private final ArrayDeque<PendingParse> pending = new ArrayDeque<>(2);
   private final ReplyObserver parsed = new Parsed();
   private final ReplyObserver dropped = new Dropped();
 
@@ -54,12 +56,15 @@ final class UnnamedStatementTracker {
    * nothing.
    */
   ReplyObserver parse(ByteBuf in, int from, int length, SqlFindings findings) {
-    backlog.writeInt(length).writeBytes(in, from, length);
-    backlogFindings.add(findings);
-    backlogShapes.add(requireNonNull(protocol.queryTracker.entering()));
+    backlog.writeBytes(in, from, length);
+    pending.add(
+        new PendingParse(
+            length,
+            findings,
+            requireNonNull(protocol.queryTracker().entering()),
+            protocol.literalSettings().current()));
     backlogFindingsBytes += findings.bytes();
-    backlogSettings.add(protocol.literalSettings.current());
-    protocol.session.unnamed.used = false;
+    protocol.session().unnamed.used = false;
     updateMemoryCharge();
     touch(findings);
     unbound = length == 0;
@@ -74,12 +79,12 @@ final class UnnamedStatementTracker {
   }
 
   void bound() {
-    protocol.session.unnamed.used = true;
+    protocol.session().unnamed.used = true;
     unbound = false;
   }
 
   ReplyObserver describe() {
-    UnnamedStatement own = protocol.session.unnamed;
+    UnnamedStatement own = protocol.session().unnamed;
     return new DescribeObserver() {
       @Override
       public void ended(Outcome outcome) {
@@ -93,14 +98,14 @@ final class UnnamedStatementTracker {
   }
 
   private void updateMemoryCharge() {
-    protocol.session.bytesInFlight =
+    protocol.session().bytesInFlight =
         backlogFindingsBytes + (backlog.capacity() > SMALL ? backlog.capacity() : 0);
-    protocol.session.updateMemoryCharge();
+    protocol.session().updateMemoryCharge();
   }
 
   private void touch(SqlFindings findings) {
     inFlight++;
-    touchedIn = protocol.group;
+    touchedIn = protocol.group();
     latest = findings;
   }
 
@@ -109,16 +114,16 @@ final class UnnamedStatementTracker {
   }
 
   boolean isPinned() {
-    return unbound && protocol.session.unnamed.version != 0;
+    return unbound && protocol.session().unnamed.version != 0;
   }
 
   /** Whether it is certain which statement the client's next message would find. */
   boolean isKnown() {
-    return inFlight == 0 || touchedIn == protocol.group;
+    return inFlight == 0 || touchedIn == protocol.group();
   }
 
   SqlFindings findings() {
-    return inFlight > 0 ? latest : protocol.session.unnamed.findings;
+    return inFlight > 0 ? latest : protocol.session().unnamed.findings;
   }
 
   /**
@@ -126,20 +131,20 @@ final class UnnamedStatementTracker {
    * Parse does not change that.
    */
   @Nullable Shape shape() {
-    return backlogShapes.isEmpty() ? protocol.session.unnamed.shape : backlogShapes.getLast();
+    return pending.isEmpty() ? protocol.session().unnamed.shape : pending.getLast().shape;
   }
 
   /** Whether the server's unnamed statement is the client's, or will be. */
   boolean isInPlace() {
-    long wanted = protocol.session.unnamed.version;
-    return inFlight > 0 || (wanted == version && (wanted == 0 || owner == protocol.session.id));
+    long wanted = protocol.session().unnamed.version;
+    return inFlight > 0 || (wanted == version && (wanted == 0 || owner == protocol.session().id));
   }
 
   /**
    * Parses the client's unnamed statement on this server again, before a Bind or a Describe of it.
    */
   StatementPreparer.Readiness restore(StatementPreparer preparer, StatementPreparer.Use use) {
-    SessionData session = protocol.session;
+    ClientSession session = protocol.session();
     long wanted = session.unnamed.version;
     StatementKey key = session.unnamed.key();
     updateMemoryCharge();
@@ -183,26 +188,24 @@ final class UnnamedStatementTracker {
    * server.
    */
   void queryWasSkipped() {
-    protocol.session.unnamed.clear();
+    protocol.session().unnamed.clear();
   }
 
   private final class Parsed implements ReplyObserver {
     @Override
     public void ended(Outcome outcome) {
-      int length = backlog.readInt();
-      SqlFindings findings = backlogFindings.remove();
-      backlogFindingsBytes -= findings.bytes();
-      Shape shape = backlogShapes.remove();
-      LiteralSettings literalSettings = backlogSettings.remove();
+      PendingParse parse = pending.remove();
+      backlogFindingsBytes -= parse.findings.bytes();
       if (outcome == Outcome.DONE) {
         inFlight--;
-        protocol.session.unnamed.set(backlog, length, findings);
-        protocol.session.unnamed.literalSettings = literalSettings;
-        protocol.session.unnamed.shape = shape;
-        owner = protocol.session.id;
-        version = protocol.session.unnamed.version;
+        protocol
+            .session()
+            .unnamed
+            .set(backlog, parse.length, parse.findings, parse.shape, parse.literalSettings);
+        owner = protocol.session().id;
+        version = protocol.session().unnamed.version;
       } else {
-        backlog.skipBytes(length);
+        backlog.skipBytes(parse.length);
         dropped.ended(outcome);
       }
       if (!backlog.isReadable()) {
@@ -217,9 +220,9 @@ final class UnnamedStatementTracker {
     public void ended(Outcome outcome) {
       inFlight--;
       if (outcome != Outcome.SKIPPED) {
-        protocol.session.unnamed.clear();
+        protocol.session().unnamed.clear();
         version = 0;
-        protocol.session.updateMemoryCharge();
+        protocol.session().updateMemoryCharge();
       }
     }
   }

@@ -67,11 +67,12 @@ final class UserCodeTracker {
   /** Adds what hidden code may do to the findings of the statement that is about to run. */
   SqlFindings withHiddenCode(SqlFindings findings) {
     mayDraw = false;
-    SqlFindings all = add(findings, findings, protocol.queryTracker.entering());
+    SqlFindings all = add(findings, findings, protocol.queryTracker().entering());
     for (int i = 0; i < findings.commands().size(); i++) {
-      ClientStatement executed = protocol.session.statements.executedBy(findings.commands().get(i));
+      ClientStatement executed =
+          protocol.session().statements.executedBy(findings.commands().get(i));
       if (executed != null) {
-        all = add(all, executed.findings, executed.shapeFor(protocol.session));
+        all = add(all, executed.findings, executed.shapeFor(protocol.session()));
       }
     }
     return all;
@@ -99,14 +100,14 @@ final class UserCodeTracker {
       return all;
     }
     changesCatalog |= names.has(SqlNames.Trait.CHANGES_CATALOG);
-    if (!protocol.settings.followsSql()) {
+    if (!protocol.settings().followsSql()) {
       return all;
     }
-    CatalogWatch watch = protocol.catalog;
+    CatalogWatch watch = protocol.catalog();
     Catalog latest = watch.latest();
     Reach reach = analysis != null ? analysis.reachIn(latest) : reachOf(names, latest);
     boolean unknown =
-        reach.unknownFunction() || (reach.unknownRelation() && !protocol.session.hasTemporaries);
+        reach.unknownFunction() || (reach.unknownRelation() && !protocol.session().hasTemporaries);
     boolean unsure =
         unknown
             || changesCatalog
@@ -121,7 +122,8 @@ final class UserCodeTracker {
     deferred.add(deferred.size() < MAX_DEFERRED ? names : SqlNames.ANY);
     catalogBeforeDdl = reach.mayChangeCatalog() && latest != null ? latest.id : catalogBeforeDdl;
     return all.plus(reach.findings())
-        .plus(unknown && protocol.status != Backend.FAILED ? MAY_READ_SEQUENCES : SqlFindings.NONE);
+        .plus(
+            unknown && protocol.status() != Backend.FAILED ? MAY_READ_SEQUENCES : SqlFindings.NONE);
   }
 
   private static Reach reachOf(SqlNames names, @Nullable Catalog catalog) {
@@ -135,7 +137,7 @@ final class UserCodeTracker {
    */
   private SqlFindings conclude(SqlNames names, Reach reach, boolean unsure) {
     if (unsure || reach.userCode() || reach.hasUnknownName() || names.has(SqlNames.Trait.BLOCK)) {
-      protocol.scrub.require();
+      protocol.scrub().require();
     }
     if (unsure && reach.hasUnknownName()) {
       // A function that cannot be read may set a custom setting of any name.
@@ -151,7 +153,7 @@ final class UserCodeTracker {
 
   /** Gives the findings of a Parse, whose parameter types follow its text at the index. */
   SqlFindings ofParse(SqlFindings findings, ByteBuf in, int typesIndex) {
-    Catalog latest = protocol.catalog.latest();
+    Catalog latest = protocol.catalog().latest();
     return latest != null && latest.hasTypesWithEffects() && Frontend.hasUserTypes(in, typesIndex)
         ? findings.withNames(SqlNames.ANY)
         : findings;
@@ -171,12 +173,12 @@ final class UserCodeTracker {
    */
   void judgeDeferred(@Nullable Catalog catalog) {
     for (SqlNames names : deferred) {
-      Reach reach = reachOf(names, catalog != null ? catalog : protocol.catalog.latest());
-      protocol.possibleChanges.raise(conclude(names, reach, catalog == null), null);
+      Reach reach = reachOf(names, catalog != null ? catalog : protocol.catalog().latest());
+      protocol.possibleChanges().raise(conclude(names, reach, catalog == null), null);
     }
     deferred.clear();
     if (catalogBeforeDdl != 0 && catalog != null && catalog.id != catalogBeforeDdl) {
-      protocol.catalog.announceChange();
+      protocol.catalog().announceChange();
     }
     catalogBeforeDdl = 0;
   }
@@ -188,14 +190,14 @@ final class UserCodeTracker {
   void transactionEnded(boolean last) {
     if (changesCatalog) {
       changesCatalog = !last;
-      protocol.catalog.announceChange();
+      protocol.catalog().announceChange();
     }
   }
 
   void link() {
     if (!deferred.isEmpty()) {
       deferred.clear();
-      protocol.scrub.require();
+      protocol.scrub().require();
     }
     changesCatalog = false;
   }

@@ -116,4 +116,8 @@ public final class ErrorOrNotice {
     rawFields.forEach((type, raw) -> Frames.writeRaw(out.writeByte(type), raw));
     Frames.end(out.writeByte(0), mark);
   }
+
+  public boolean isSyntaxError() {
+    return code().equals("42601");
+  }
 }

@@ -146,4 +146,9 @@ public final class Frontend {
   public static void password(ByteBuf out, byte[] body) {
     out.writeByte(PASSWORD).writeInt(4 + body.length).writeBytes(body);
   }
+
+  /** Whether the server's answer to a message of this type ends with a ReadyForQuery. */
+  public static boolean isAnsweredByReady(byte type) {
+    return type == QUERY || type == SYNC || type == FUNCTION_CALL;
+  }
 }

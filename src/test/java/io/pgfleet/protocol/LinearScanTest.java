@@ -17,6 +17,7 @@ import io.pgfleet.parameters.ServerParameters;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.sql.SqlScan;
 import io.pgfleet.sql.StatementName;
+import io.pgfleet.stats.Counters;
 import java.time.Duration;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -68,29 +69,32 @@ class LinearScanTest {
   @Test
   void aChainOfExecutesIsWalkedOnce() {
     Config config = Config.of("test", List.of());
+    RelaySettings settings = RelaySettings.of(config, PoolMode.TRANSACTION, SessionState.TRACK);
     ProtocolState protocol =
         new ProtocolState(
-            null,
-            RelaySettings.of(config, PoolMode.TRANSACTION, SessionState.TRACK),
-            new ServerParameters(config),
-            new CatalogWatch(() -> {}, 0));
+            null, settings, new ServerParameters(config), new CatalogWatch(() -> {}, 0));
     protocol.link(
-        new SessionData(
-            Parameters.NONE, Parameters.NONE, new MemoryHolder(MemoryAccount.NODE, null)));
+        new ClientSession(
+            Parameters.NONE, Parameters.NONE, new MemoryHolder(MemoryAccount.NODE, null)),
+        settings,
+        new Counters());
     StatementKey key = StatementKey.of(new byte[0], new byte[2], null, null);
     for (int n = 0; n < 9000; n++) {
-      protocol.session.statements.put(
-          new StatementName("s" + n),
-          new ClientStatement(
-              key,
-              scan(n == 0 ? "deallocate x" : "execute s" + (n - 1)),
-              false,
-              LiteralSettings.DEFAULT));
+      protocol
+          .session()
+          .statements
+          .put(
+              new StatementName("s" + n),
+              new ClientStatement(
+                  key,
+                  scan(n == 0 ? "deallocate x" : "execute s" + (n - 1)),
+                  false,
+                  LiteralSettings.DEFAULT));
     }
     SqlFindings unfolded =
         assertTimeoutPreemptively(
-            GENEROUS, () -> protocol.placer.unfold(scan("execute s8999;".repeat(70_000))));
+            GENEROUS, () -> protocol.placer().unfold(scan("execute s8999;".repeat(70_000))));
     assertThat(unfolded.commands()).hasSize(9000 + 70_000);
-    protocol.session.end();
+    protocol.session().end();
   }
 }

@@ -10,6 +10,8 @@ import io.pgfleet.config.Config;
 import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.Section;
 import io.pgfleet.config.SessionState;
+import io.pgfleet.memory.MemoryAccount;
+import io.pgfleet.memory.MemoryHolder;
 import io.pgfleet.parameters.Parameters;
 import io.pgfleet.parameters.ServerParameters;
 import io.pgfleet.stats.Counters;
@@ -43,7 +45,9 @@ public final class ServerProtocolFuzz {
     ServerProtocol protocol =
         new ServerProtocol(
             toServer, settings, new ServerParameters(CONFIG), new CatalogWatch(() -> {}, 0));
-    ClientSession session = new ClientSession(Parameters.NONE, Parameters.NONE);
+    ClientSession session =
+        new ClientSession(
+            Parameters.NONE, Parameters.NONE, new MemoryHolder(MemoryAccount.NODE, null));
     Written toClient = new Written(Unpooled.buffer());
     protocol.link(session, toClient, settings, new Counters());
     ByteBuf fromClient = Unpooled.buffer();

@@ -77,7 +77,7 @@ final class ClientReads implements PlainReadClient {
     this.client = client;
     this.session = session;
     this.membership = membership;
-    read = session.newPlainRead();
+    read = new PlainRead(session);
   }
 
   @Override

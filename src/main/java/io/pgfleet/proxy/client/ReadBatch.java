@@ -125,7 +125,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
     sentAt = now;
     usefulAt = now;
     beginNext(now);
-    boolean shareable = pipeline.begin(leader.read());
+    boolean shareable = pipeline.begin(leader.read(), counters(), now);
     boolean leads =
         shareable && lane.hasWaiters() && isFitToShare(leader) && server.dueCloseCause() == null;
     add(leader);
@@ -160,7 +160,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
 
   private void add(ClientReads reads) {
     counters().add(Stat.SERVER_ASSIGNMENTS, 1);
-    pipeline.add(reads, counters());
+    pipeline.add(reads);
     reads.sent(this, sentAt);
   }
 
@@ -279,10 +279,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
       counters.reads.count(ReadEvent.STANDBY);
       server.lane().pool().servedReads.increment();
     }
-    counters.countQuery(now - sentAt);
-    counters.countTransaction(now - sentAt, now);
-    counters.add(Stat.BYTES_RECEIVED, reader.read().length());
-    counters.add(Stat.BYTES_SENT, bytes);
+
     reader.read().count(shape, took, failed);
     if (reader.answered(took, now)) {
       answered.add(reader.client);

@@ -209,9 +209,7 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
       prepared(reads.parameters(), now);
     } else {
       // A copy, since the client keeps the primary's spelling of its settings.
-      ClientSession copy = new ClientSession(reads.parameters(), Parameters.NONE);
-      copy.end();
-      server.preparation.align(this, copy, now);
+      server.preparation.align(this, ClientSession.ofNobody(reads.parameters()), now);
     }
   }
 

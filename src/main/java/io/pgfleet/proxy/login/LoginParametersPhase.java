@@ -120,7 +120,7 @@ final class LoginParametersPhase extends Waiter
 
   private PooledClient welcome(Map<String, String> reported) {
     ClientSession own = requireNonNull(session);
-    own.welcomed(reported);
+    own.toldAtLogin(reported);
     PooledClient client = new PooledClient(connection, config, lane, own, startup.longKey());
     connection.enter(client);
     connection.chargeHeap(0);

@@ -61,9 +61,7 @@ public final class LoginParametersCheck {
     // A RESET would undo what connect_query has set.
     boolean resets =
         server.openRequest.settings().database().values().get(Settings.CONNECT_QUERY).isEmpty();
-    ClientSession blank =
-        new ClientSession(resets ? Parameters.NONE : baseline.defaults(), Parameters.NONE);
-    blank.end();
+    ClientSession blank = ClientSession.ofNobody(resets ? Parameters.NONE : baseline.defaults());
     if (server.protocol().needsScrub(blank)) {
       server.internalQueries.scrub(() -> ask(blank, next));
     } else {
