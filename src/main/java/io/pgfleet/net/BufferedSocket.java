@@ -393,4 +393,9 @@ public final class BufferedSocket extends ChannelInboundHandlerAdapter implement
   public @Nullable InetSocketAddress local() {
     return channel.localAddress() instanceof InetSocketAddress address ? address : null;
   }
+
+  /** Whether the stream has ended. What was read before can still be taken. */
+  public boolean hasEnded() {
+    return ended;
+  }
 }

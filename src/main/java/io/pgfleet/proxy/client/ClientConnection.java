@@ -213,7 +213,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
         ConnectionLog.LOG.warn("{} pooler error: {}", label(), report.message());
       }
     }
-    phase().end();
+    phase().end(why);
     loop.connections.remove(this);
     loop.loggingIn.remove(this);
     if (counted) {

@@ -1,5 +1,6 @@
 package io.pgfleet.proxy.client;
 
+import io.pgfleet.pool.CloseCause;
 import io.pgfleet.proxy.server.SocketView;
 import org.jspecify.annotations.Nullable;
 
@@ -32,7 +33,7 @@ public interface ClientPhase {
   }
 
   /** The connection is closing, and the phase must let go of what it holds. */
-  default void end() {}
+  default void end(CloseCause why) {}
 
   /** What to do about a timeout that has passed; null if none has. */
   @Nullable Runnable overdue(Timeouts.Cache timeouts, long now);

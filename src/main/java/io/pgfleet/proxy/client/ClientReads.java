@@ -44,7 +44,8 @@ final class ClientReads implements PlainReadClient {
   /** The SQLSTATE with which a standby ends a connection that is in the way of its replay. */
   private static final String RECOVERY_CONFLICT = "40001";
 
-  private enum ReadStatus {
+  /** How the present request may be run. */
+  private enum RequestKind {
     ORDINARY,
     PLAIN,
     /** The read has been taken back from a batch, and is not put behind another read again. */
@@ -57,7 +58,7 @@ final class ClientReads implements PlainReadClient {
   private final ClientSession session;
   private final PoolMembership membership;
   private final PlainRead read;
-  private ReadStatus status = ReadStatus.ORDINARY;
+  private RequestKind kind = RequestKind.ORDINARY;
   private @Nullable ReadBatch batch;
   private java.util.concurrent.@Nullable Future<?> pause;
   private @Nullable LostRead lost;
@@ -66,9 +67,6 @@ final class ClientReads implements PlainReadClient {
 
   /** The client's standby read, or null until its pool first has standbys. */
   private @Nullable StandbyRead standby;
-
-  /** Whether the client's request is waiting for a standby or running on one. */
-  private boolean onStandby;
 
   /** Whether the request is plain by its text, and the catalog could not judge it. */
   private boolean awaitsCatalog;
@@ -110,29 +108,33 @@ final class ClientReads implements PlainReadClient {
         : waiter instanceof StandbyRead read ? read.reads : null;
   }
 
+  private boolean isOnStandby() {
+    return client.state().isOnStandby();
+  }
+
   Waiter waiter() {
-    return onStandby ? requireNonNull(standby) : client;
+    return isOnStandby() ? requireNonNull(standby) : client;
   }
 
   /** Sends the request towards a standby if it may go there, and returns whether it did. */
   boolean tryStandby(long now) {
     StandbyRoutes routes = membership.pool().standbyRoutes();
-    if (routes == null || status != ReadStatus.PLAIN || awaitsCatalog) {
+    if (routes == null || kind != RequestKind.PLAIN || awaitsCatalog) {
       return false;
     }
     if (standby == null) {
-      standby = new StandbyRead(this, membership, client.connection().loop.standbyGate, now);
+      standby = new StandbyRead(client, now);
     }
     StayReason reason = standby.begin(routes, now);
-    onStandby = reason == null;
+
     if (reason != null) {
       membership.lane().counters().reads.count(reason);
     }
-    return onStandby;
+    return reason == null;
   }
 
   void goToPrimary(StayReason reason, long now) {
-    onStandby = false;
+
     membership.lane().counters().reads.count(reason);
     if (membership.isInRightPool()) {
       client.connection().attempt(() -> client.queue(now));
@@ -156,12 +158,12 @@ final class ClientReads implements PlainReadClient {
   }
 
   /**
-   * Looks at the request in the client's buffer. False if it is still arriving, and should be
-   * waited for.
+   * Decides how the request in the client's buffer may run. It returns false if more of the request
+   * should be waited for.
    */
-  boolean examine(boolean listens, long now) {
+  boolean classify(boolean listens, long now) {
     Pool pool = membership.pool();
-    status = ReadStatus.ORDINARY;
+    kind = RequestKind.ORDINARY;
     awayNanos = 0;
     awaitsCatalog = false;
     if (!PoolServers.readSettings(pool).hasUse() && pool.standbyRoutes() == null) {
@@ -182,7 +184,7 @@ final class ClientReads implements PlainReadClient {
       verdict = awaitsCatalog ? verdict : reach.verdict();
     }
     if (verdict == ReadVerdict.PLAIN) {
-      status = ReadStatus.PLAIN;
+      kind = RequestKind.PLAIN;
     } else if (verdict != null && verdict != ReadVerdict.NO_READ) {
       membership.lane().counters().reads.count(verdict);
     }
@@ -214,7 +216,7 @@ final class ClientReads implements PlainReadClient {
     awaitsCatalog = false;
     ReadVerdict verdict = reachOn(server, now).verdict();
     if (verdict != ReadVerdict.PLAIN) {
-      status = ReadStatus.ORDINARY;
+      kind = RequestKind.ORDINARY;
       membership.lane().counters().reads.count(verdict);
     }
     return tryStandby(now);
@@ -230,8 +232,8 @@ final class ClientReads implements PlainReadClient {
   }
 
   boolean mayFollow(ServerConnection server, long now) {
-    return status == ReadStatus.PLAIN
-        && (onStandby ? requireNonNull(standby).mayUse(server) : isPlainFor(server, now));
+    return kind == RequestKind.PLAIN
+        && (isOnStandby() ? requireNonNull(standby).mayUse(server) : isPlainFor(server, now));
   }
 
   /**
@@ -239,7 +241,7 @@ final class ClientReads implements PlainReadClient {
    * link tells the client of the change.
    */
   private boolean isPlainFor(ServerConnection server, long now) {
-    return status != ReadStatus.ORDINARY
+    return kind != RequestKind.ORDINARY
         && isPlainByCatalogOf(server, now)
         && read.knowsRole(server.protocol().parameters().isHotStandby())
         && PoolServers.readSettings(membership.pool()).hasUse();
@@ -247,7 +249,7 @@ final class ClientReads implements PlainReadClient {
 
   /** Records that the read has left the queue to follow another read on that one's connection. */
   void follows(long now) {
-    if (onStandby) {
+    if (isOnStandby()) {
       requireNonNull(standby).sent(now);
     } else {
       client.usage.served(client.usage.presentWait(now), now);
@@ -258,14 +260,14 @@ final class ClientReads implements PlainReadClient {
     batch = in;
     awaitsCatalog = false;
     sentAt = now;
-    client.beginsRead();
+    client.become(isOnStandby() ? ClientState.STANDBY_READING : ClientState.READING);
   }
 
   /** Finishes an answered read, and returns whether the client has more work waiting. */
   boolean answered(long nanos, long now) {
     batch = null;
-    status = ReadStatus.ORDINARY;
-    onStandby = false;
+    kind = RequestKind.ORDINARY;
+
     ApplicationTotals totals = client.usage.totals();
     totals.transactions++;
     totals.held += nanos;
@@ -279,7 +281,7 @@ final class ClientReads implements PlainReadClient {
   }
 
   void takeBack() {
-    status = status == ReadStatus.PLAIN ? ReadStatus.TAKEN_BACK : status;
+    kind = kind == RequestKind.PLAIN ? RequestKind.TAKEN_BACK : kind;
     requeue();
   }
 
@@ -288,7 +290,7 @@ final class ClientReads implements PlainReadClient {
    * standby could not.
    */
   void runOrdinarily() {
-    status = onStandby ? ReadStatus.TAKEN_BACK : ReadStatus.ORDINARY;
+    kind = isOnStandby() ? RequestKind.TAKEN_BACK : RequestKind.ORDINARY;
     requeue();
   }
 
@@ -296,7 +298,7 @@ final class ClientReads implements PlainReadClient {
     batch = null;
     pause = null;
     long now = System.nanoTime();
-    if (onStandby) {
+    if (isOnStandby()) {
       goToPrimary(StayReason.TROUBLE, now);
     } else if (membership.isInRightPool()) {
       awayNanos += now - sentAt;
@@ -319,11 +321,12 @@ final class ClientReads implements PlainReadClient {
    */
   void serverLost(ServerConnection server, CloseCause why, boolean repeatable, long ranNanos) {
     batch = null;
+    client.become(isOnStandby() ? ClientState.STANDBY_LOST : ClientState.READ_LOST);
     String code = why.error().code();
     boolean retries =
-        onStandby
+        isOnStandby()
             || (repeatable
-                && status != ReadStatus.RETRIED
+                && kind != RequestKind.RETRIED
                 && PoolServers.readSettings(membership.pool()).retries());
     if (!retries || code.equals(TRANSACTION_TIMEOUT)) {
       client.connection().close(why);
@@ -347,11 +350,11 @@ final class ClientReads implements PlainReadClient {
   }
 
   private void retry() {
-    if (onStandby) {
+    if (isOnStandby()) {
       takeBack();
       return;
     }
-    status = ReadStatus.RETRIED;
+    kind = RequestKind.RETRIED;
     membership.lane().counters().reads.count(ReadEvent.RETRIED);
     pause = client.connection().loop.after(RETRY_PAUSE, this::requeue);
   }
@@ -376,9 +379,8 @@ final class ClientReads implements PlainReadClient {
       lost.stop();
       lost = null;
     }
-    if (onStandby) {
-      onStandby = false;
-      requireNonNull(standby).stop();
+    if (standby != null) {
+      standby.stop();
     }
     if (last != null) {
       last.abandon(this, cancel, System.nanoTime());

@@ -193,7 +193,7 @@ public final class ClientUsage {
     ServerProtocol linked = link.protocol();
     TransactionTiming timing = linked == null ? new TransactionTiming() : linked.timing();
     String doing = "active";
-    if (linked != null && link.isRelaying() && linked.isQuiet()) {
+    if (linked != null && client.state() == ClientState.RELAYING && linked.isQuiet()) {
       doing =
           linked.isSettled()
               ? "idle"

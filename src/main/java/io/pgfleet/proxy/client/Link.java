@@ -37,37 +37,20 @@ public final class Link implements ServerPreparation.Borrower {
   /** How long a client that keeps its pipeline full may keep a server that others wait for. */
   private static final long TURN_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
 
-  private enum State {
-    NONE,
-    /** The server is being tested, or given the client's parameters. */
-    PREPARING,
-    RELAYING,
-    /** The server is being asked what the client's last transaction left behind. */
-    QUERYING_STATE;
-
-    boolean mayBecome(State next) {
-      return switch (next) {
-        case NONE -> true;
-        case PREPARING -> this == NONE;
-        case RELAYING -> this != RELAYING;
-        case QUERYING_STATE -> this == RELAYING;
-      };
-    }
-  }
-
   private final PooledClient client;
   private final ClientConnection connection;
   private final ClientSession session;
   private final Pins pins;
-  private State state = State.NONE;
+
   private @Nullable ServerConnection server;
+  private @Nullable ServerProtocol protocol;
   private PoolMode mode = PoolMode.SESSION;
 
   /** When the pool gave the client its server connection. */
   private long heldSince;
 
   private long linkedAt;
-  private long repliedAt = System.nanoTime();
+  private long repliedAt;
 
   /** Set once the client is to be closed between transactions, and null before. */
   private @Nullable GracefulClose gracefulClose;
@@ -86,26 +69,30 @@ public final class Link implements ServerPreparation.Borrower {
     this.connection = connection;
     this.session = session;
     pins = new Pins(connection);
+    repliedAt = connection.loop.nanoTime();
     session.admitDatabaseCommandsBy(this::admit);
   }
 
-  /** The one place where the state changes. */
-  private void become(State next, @Nullable ServerConnection with, long now) {
-    assert connection.loop.isCurrent();
-    if (!state.mayBecome(next)) {
-      throw new IllegalStateException("a link cannot go from " + state + " to " + next);
-    }
-    if (next == State.NONE && state != State.NONE) {
-      client.usage.linkEnds(this, now);
-    }
-    heldSince = state == State.NONE ? now : heldSince;
-    state = next;
-    server = with;
+  private void end(long now) {
+    client.usage.linkEnds(this, now);
+    server = null;
+    protocol = null;
     behindScrub = null;
     cancelledBehindScrub = false;
-    if (next == State.NONE && databaseCommands != null) {
+    if (databaseCommands != null) {
       databaseCommands.endAll();
     }
+  }
+
+  private boolean isRelaying() {
+    return client.state() == ClientState.RELAYING;
+  }
+
+  /**
+   * Returns the server's protocol, or null unless the client's requests can have reached a server.
+   */
+  public @Nullable ServerProtocol protocol() {
+    return protocol;
   }
 
   private boolean admit(DatabaseCommand command) {
@@ -117,9 +104,8 @@ public final class Link implements ServerPreparation.Borrower {
 
   /** Whether a request of the client's is at the server, or is about to be. */
   boolean isUnderWay() {
-    ServerProtocol linked = protocol();
-    return linked != null
-        && (!linked.isQuiet() || (databaseCommands != null && databaseCommands.isHolding()));
+    return protocol != null
+        && (!protocol.isQuiet() || (databaseCommands != null && databaseCommands.isHolding()));
   }
 
   GracefulClose gracefulClose(CloseCause why) {
@@ -154,17 +140,6 @@ public final class Link implements ServerPreparation.Borrower {
     return requireNonNull(server);
   }
 
-  /**
-   * Returns the server's protocol, or null unless the client's requests can have reached a server.
-   */
-  public @Nullable ServerProtocol protocol() {
-    return state == State.RELAYING || state == State.QUERYING_STATE ? server().protocol() : null;
-  }
-
-  boolean isPreparing() {
-    return state == State.PREPARING;
-  }
-
   /** Returns the id of the server connection, or 0 if there is none. */
   long serverId() {
     return server == null ? 0 : server.id;
@@ -190,13 +165,11 @@ public final class Link implements ServerPreparation.Borrower {
     return heldSince;
   }
 
-  boolean isRelaying() {
-    return state == State.RELAYING;
-  }
-
   /** Begins the link with the server connection that the pool has given the client. */
   void make(ServerConnection given, long now) {
-    become(State.PREPARING, given, now);
+    client.become(ClientState.PREPARING);
+    server = given;
+    heldSince = now;
     given.heldBy(this);
     given.preparation.start(this, session, now);
   }
@@ -222,10 +195,10 @@ public final class Link implements ServerPreparation.Borrower {
       drop(now);
     } else if (client.reads.movesToStandby(server(), now)) {
       releaseServer(now);
-      client.beginsRead();
+
     } else if (client.reads.suits(server(), now)) {
       ServerConnection given = server();
-      become(State.NONE, null, now);
+      end(now);
       ReadBatch.of(given).start(client.reads, now);
     } else {
       Pool pool = server().lane().pool();
@@ -235,13 +208,16 @@ public final class Link implements ServerPreparation.Borrower {
 
   @Override
   public void rejected(CloseCause why) {
-    become(State.NONE, null, System.nanoTime());
+    end(System.nanoTime());
     connection.close(why);
   }
 
   /** Starts relaying over a server that has the client's parameters. */
   void relay(ServerConnection over, RelaySettings settings, long now) {
-    become(State.RELAYING, over, now);
+    client.become(ClientState.RELAYING);
+    heldSince = server == null ? now : heldSince;
+    server = over;
+    protocol = over.protocol();
     mode = settings.mode();
     linkedAt = now;
     Lane lane = over.lane();
@@ -331,7 +307,7 @@ public final class Link implements ServerPreparation.Borrower {
 
   /** Reads from the server only while the client can be given what it says. */
   void throttleServer() {
-    if (state == State.RELAYING) {
+    if (isRelaying()) {
       server()
           .socket()
           .read(
@@ -372,13 +348,13 @@ public final class Link implements ServerPreparation.Borrower {
 
   /** Gives the server back if the client could as well start again on another. */
   void dropIfUntouched(long now) {
-    if (state == State.RELAYING && !isKept() && server().protocol().isUntouched()) {
+    if (isRelaying() && !isKept() && server().protocol().isUntouched()) {
       drop(now);
     }
   }
 
   void releaseIfTransactionEnded(long now) {
-    if (state != State.RELAYING || !server().protocol().isOver()) {
+    if (!isRelaying() || !server().protocol().isOver()) {
       return;
     }
     if (server().protocol().mayHaveLeftState()) {
@@ -392,13 +368,14 @@ public final class Link implements ServerPreparation.Borrower {
   }
 
   private void querySessionState() {
-    become(State.QUERYING_STATE, server, System.nanoTime());
+    client.become(ClientState.QUERYING_STATE);
+    behindScrub = null;
     new SessionStateSync(server(), connection, session, this::sessionStateKnown).begin();
   }
 
-  private void sessionStateKnown(SessionStateQuery.Result verdict) {
+  private void sessionStateKnown(SessionStateQuery.Result result) {
     long now = System.nanoTime();
-    become(State.RELAYING, server, now);
+    client.become(ClientState.RELAYING);
     server().beginRelay();
     server().protocol().endStateQuery();
     if (connection.isGone()) {
@@ -406,7 +383,7 @@ public final class Link implements ServerPreparation.Borrower {
       return;
     }
     pins.update(session, server().lane().pool());
-    SessionStateSync.announce(client, verdict);
+    SessionStateSync.announce(client, result);
     if (isKept()) {
       client.resume(now);
     } else {
@@ -426,7 +403,7 @@ public final class Link implements ServerPreparation.Borrower {
 
   private void releaseServer(long now) {
     ServerConnection last = server();
-    become(State.NONE, null, now);
+    end(now);
     if (!session.pins().isEmpty()) {
       last.cleanup.require(ServerCleanup.Task.DISCARD_ALL);
     }
@@ -437,24 +414,23 @@ public final class Link implements ServerPreparation.Borrower {
    * Ends the link of a client that has left. If it sent Terminate first, its query may finish;
    * otherwise the query is cancelled.
    */
-  void clientLeft(boolean terminated) {
+  void clientLeft(ClientState last, boolean terminated) {
     pins.end();
     ServerConnection linked = server;
     if (linked == null) {
       return;
     }
     linked.socket().chargeTo(null);
-    ServerProtocol protocol = linked.protocol();
-    if (state == State.PREPARING) {
+    if (last == ClientState.PREPARING) {
       linked.heldBy(null);
-      become(State.NONE, null, System.nanoTime());
-    } else if (state == State.QUERYING_STATE) {
+      end(System.nanoTime());
+    } else if (last == ClientState.QUERYING_STATE) {
       return;
     } else if (linked.openRequest.owner() != null) {
       linked.close(CloseReason.REPLICATION_CLIENT_LEFT.closeCause());
-    } else if (!protocol.isSettled()) {
+    } else if (!linked.protocol().isSettled()) {
       linked.end(CloseReason.CLIENT_LEFT_MID_REQUEST.closeCause(), !terminated);
-    } else if (protocol.mayHaveLeftState() && mode != PoolMode.SESSION) {
+    } else if (linked.protocol().mayHaveLeftState() && mode != PoolMode.SESSION) {
       querySessionState();
     } else {
       releaseServer(System.nanoTime());
@@ -463,7 +439,7 @@ public final class Link implements ServerPreparation.Borrower {
 
   @Override
   public void serverLost(CloseCause why, boolean untouched) {
-    boolean retry = state == State.PREPARING && untouched;
+    boolean retry = client.state() == ClientState.PREPARING && untouched;
     if (behindScrub != null && server().protocol().hasFailedScrub()) {
       server().protocol().voidRequests();
       connection.socket.unread(behindScrub);
@@ -473,10 +449,9 @@ public final class Link implements ServerPreparation.Borrower {
       }
     }
     // An error of ours cannot go into the middle of one of the server's messages.
-    CloseCause told =
-        state == State.PREPARING || server().protocol().canTellClient() ? why : why.silent();
+    CloseCause told = protocol == null || protocol.canTellClient() ? why : why.silent();
     long now = System.nanoTime();
-    become(State.NONE, null, now);
+    end(now);
     if (!retry) {
       connection.close(told);
     } else if (client.hasCancelled() || !client.membership.isInRightPool()) {
@@ -495,9 +470,7 @@ public final class Link implements ServerPreparation.Borrower {
       databaseCommands.stopHolding();
     }
     cancelledBehindScrub = behindScrub != null;
-    return state == State.RELAYING
-        ? server().cancels.cancel()
-        : CompletableFuture.completedFuture(null);
+    return isRelaying() ? server().cancels.cancel() : CompletableFuture.completedFuture(null);
   }
 
   /** What to do about a timeout that has passed, or a server that must go; null if neither. */

@@ -1,11 +1,9 @@
 package io.pgfleet.proxy.client;
 
-import static io.pgfleet.proxy.client.PooledClientState.CLOSED;
-import static io.pgfleet.proxy.client.PooledClientState.IDLE;
-import static io.pgfleet.proxy.client.PooledClientState.LINKED;
-import static io.pgfleet.proxy.client.PooledClientState.READING;
-import static io.pgfleet.proxy.client.PooledClientState.WAITING;
-import static io.pgfleet.proxy.client.PooledClientState.WAITING_NOTIFIED;
+import static io.pgfleet.proxy.client.ClientState.CLOSED;
+import static io.pgfleet.proxy.client.ClientState.IDLE;
+import static io.pgfleet.proxy.client.ClientState.QUEUED;
+import static io.pgfleet.proxy.client.ClientState.RELAYING;
 import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.config.Config;
@@ -28,19 +26,19 @@ import io.pgfleet.proxy.server.Replication;
 import io.pgfleet.proxy.server.ServerConnection;
 import io.pgfleet.proxy.server.SocketView;
 import io.pgfleet.proxy.server.SocketViews;
+import io.pgfleet.wire.ErrorOrNotice;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import org.jspecify.annotations.Nullable;
 
-/** A client of a pool: it is idle, waits for a server, or has a {@link Link} to one. */
+/** A client of a pool. {@link ClientState} shows the ways in which its requests reach a server. */
 public final class PooledClient extends Waiter implements ClientPhase {
-  /** How far the client has got in leaving. */
-  private enum Leaving {
-    NOT_YET,
-    /** The client's socket has closed, but work that it sent before is still to run. */
-    SOCKET_CLOSED,
-    TERMINATED
-  }
+
+  private static final ErrorOrNotice QUEUED_NOTICE =
+      ErrorOrNotice.of(
+          "NOTICE",
+          "00000",
+          "No server connection available in postgres backend, client being queued");
 
   public final Link link;
   public final ClientUsage usage;
@@ -52,10 +50,13 @@ public final class PooledClient extends Waiter implements ClientPhase {
   final PoolMembership membership;
   private final TerminateWatch terminateWatch = new TerminateWatch();
   private final byte[] key;
-  private PooledClientState state = IDLE;
-  private Leaving leaving = Leaving.NOT_YET;
+  private ClientState state = IDLE;
+
+  /** Whether the client has been sent the notice that its present request is queued. */
+  private boolean toldOfQueue;
+
   private @Nullable ClientNotifications notifications;
-  private long requestAt = System.nanoTime();
+  private long requestAt;
 
   public PooledClient(
       ClientConnection connection,
@@ -66,6 +67,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     this.connection = connection;
     this.session = session;
     socket = connection.socket;
+    requestAt = connection.loop.nanoTime();
     membership = new PoolMembership(connection, config, lane);
     usage = new ClientUsage(connection, session, membership);
     session.countIn(new ShapeSource(connection.loop.shapes, connection.database));
@@ -75,26 +77,33 @@ public final class PooledClient extends Waiter implements ClientPhase {
     key = connection.proxy().cancels().issue(this, longKey);
   }
 
-  /** The one place where the state changes. A client that is closed stays so. */
-  private void become(PooledClientState next) {
+  ClientState state() {
+    return state;
+  }
+
+  /**
+   * The one place where the state changes. A closed client stays closed, whatever its link still
+   * has to do.
+   */
+  void become(ClientState next) {
     assert connection.loop.isCurrent();
-    state = state == CLOSED ? state : next;
+    if (state != CLOSED) {
+      if (!state.mayBecome(next)) {
+        throw new IllegalStateException("a client cannot go from " + state + " to " + next);
+      }
+      state = next;
+    }
   }
 
   boolean isWaiting() {
-    return state.isWaiting();
-  }
-
-  /** Whether it has sent a request of which no server has seen anything. */
-  private boolean isQueued() {
-    return isWaiting() || link.isPreparing();
+    return state == QUEUED;
   }
 
   /**
    * Starts relaying a replication stream, over a connection that was opened for this client alone.
    */
   public void replicateOver(ServerConnection own, long now) {
-    become(LINKED);
+
     link.relay(
         own,
         RelaySettings.of(membership.pool().settings().config(), PoolMode.SESSION, SessionState.OFF),
@@ -104,7 +113,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
   @Override
   public void readable() {
     requestAt = System.nanoTime();
-    if (isQueued() && terminateWatch.hasGivenUp(socket.inbox(), requestAt)) {
+    if (state.isUnsent() && terminateWatch.hasGivenUp(socket.inbox(), requestAt)) {
       connection.close(CloseReason.CLIENT_GAVE_UP.closeCause().silent());
     } else {
       advance(requestAt);
@@ -152,7 +161,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     }
     if (state == IDLE) {
       awaitRequest(now);
-    } else if (isQueued() || state == READING) {
+    } else if (state.isUnsent() || state.isPlainRead()) {
       connection.readAhead();
     } else {
       relay(now);
@@ -201,18 +210,17 @@ public final class PooledClient extends Waiter implements ClientPhase {
       leave();
     } else if (progress == RequestProgress.CONTINUE
         && (notifications == null || notifications.admitRequest())
-        && reads.examine(notifications != null, now)) {
+        && reads.classify(notifications != null, now)) {
       terminateWatch.beginWait(socket.inbox(), requestAt);
-      if (reads.tryStandby(now)) {
-        become(READING);
-      } else {
+      if (!reads.tryStandby(now)) {
         queue(now);
       }
     }
   }
 
   void queue(long now) {
-    become(WAITING);
+    become(QUEUED);
+    toldOfQueue = false;
     usage.enrol(this);
     usage.beginWait(now);
     membership.lane().acquire(this, now);
@@ -225,14 +233,16 @@ public final class PooledClient extends Waiter implements ClientPhase {
     }
     if (link.isClosingGracefully() && GracefulClose.isPing(socket.inbox()) && !isInTransaction()) {
       link.closeIfDue();
-    } else if (link.fromClient(now) == RequestProgress.TERMINATE && !awaitsLastReply(linked)) {
+    } else if (link.fromClient(now) == RequestProgress.TERMINATE
+        // A client that sends Terminate behind its last query may still read the reply.
+        && (socket.hasEnded() || !linked.owesReady())) {
       leave();
     } else if (linked.awaitsNotifications()) {
       notifications().catchUp();
       awaitsNotifications(notifications(), now);
     } else {
       link.releaseIfTransactionEnded(now);
-      if (link.isClosingGracefully() && state == LINKED && isIdle()) {
+      if (link.isClosingGracefully() && state.isLinked() && isIdle()) {
         link.closeIfDue();
       }
     }
@@ -244,19 +254,11 @@ public final class PooledClient extends Waiter implements ClientPhase {
    */
   private boolean closeIfUnpinned(ServerProtocol linked) {
     CloseCause why = link.reasonToUnpin();
-    if (why == null || !link.isRelaying() || !linked.isIdle()) {
+    if (why == null || state != RELAYING || !linked.isIdle()) {
       return false;
     }
     connection.close(why);
     return true;
-  }
-
-  /**
-   * Whether the client is still owed a reply. A client that sends Terminate behind its last query
-   * may still read it.
-   */
-  private boolean awaitsLastReply(ServerProtocol linked) {
-    return leaving == Leaving.NOT_YET && linked.owesReady();
   }
 
   @Override
@@ -320,7 +322,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
    */
   public boolean isWorking() {
     return connection.replication == Replication.NONE
-        && (state == READING || (state == LINKED && isInTransaction()));
+        && (state.isPlainRead() || (state.isLinked() && isInTransaction()));
   }
 
   private boolean isInTransaction() {
@@ -329,7 +331,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
   }
 
   private void leave() {
-    leaving = Leaving.TERMINATED;
+
     connection.close(CloseReason.CLIENT_CLOSE_REQUEST.closeCause().silent());
   }
 
@@ -340,13 +342,9 @@ public final class PooledClient extends Waiter implements ClientPhase {
 
   @Override
   protected void serve(Slot slot, long now) {
-    become(LINKED);
+
     usage.served(usage.presentWait(now), now);
     link.make((ServerConnection) slot, now);
-  }
-
-  void beginsRead() {
-    become(READING);
   }
 
   @Override
@@ -368,7 +366,8 @@ public final class PooledClient extends Waiter implements ClientPhase {
    * was taken back.
    */
   void waitAgain() {
-    become(WAITING);
+    become(QUEUED);
+    toldOfQueue = false;
     usage.beginWait(System.nanoTime());
     membership.lane().retry(this);
   }
@@ -399,14 +398,14 @@ public final class PooledClient extends Waiter implements ClientPhase {
             && socket.inbox().isReadable()
             && notifications != null
             && notifications.pendingFor(System.nanoTime()) >= 0;
-    if (state == READING) {
+    if (state.isPlainRead()) {
       CompletionStage<Void> atServer = reads.cancelStream();
       if (atServer != null) {
         return atServer;
       }
       reads.abandon(true);
       become(IDLE);
-    } else if (state == CLOSED || !(isQueued() || awaitsListener)) {
+    } else if (state == CLOSED || !(state.isUnsent() || awaitsListener)) {
       return link.cancel();
     }
     refuseRequest();
@@ -424,7 +423,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
    */
   @Override
   public boolean outlivesSocket() {
-    leaving = Leaving.SOCKET_CLOSED;
+
     boolean polite = TerminateWatch.endsInTerminate(socket.inbox());
     if (polite) {
       writable();
@@ -439,8 +438,9 @@ public final class PooledClient extends Waiter implements ClientPhase {
   }
 
   @Override
-  public void end() {
+  public void end(CloseCause why) {
     stopWaiting();
+    ClientState last = state;
     become(CLOSED);
     connection.proxy().cancels().withdraw(key);
 
@@ -449,7 +449,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     }
     reads.end();
     session.end();
-    link.clientLeft(leaving == Leaving.TERMINATED);
+    link.clientLeft(last, why.reason() == CloseReason.CLIENT_CLOSE_REQUEST);
     usage.leave(this);
     membership.pool().leave();
   }
@@ -458,13 +458,16 @@ public final class PooledClient extends Waiter implements ClientPhase {
   public @Nullable Runnable overdue(Timeouts.Cache cache, long now) {
     Timeouts timeouts = cache.of(connection.user);
     if (notifications != null && notifications.pendingFor(now) >= 0) {
-      return ClientTimeouts.awaitingListener(this, notifications, membership.pool(), timeouts, now);
-    } else if (isQueued()) {
-      return ClientTimeouts.inQueue(this, state == WAITING, membership.pool(), timeouts, now);
-    } else if (state == READING) {
+      return overdueForListener(notifications, timeouts, now);
+    } else if (state.isUnsent()) {
+      return overdueInQueue(timeouts, now);
+    } else if (state.isPlainRead()) {
       return reads.overdue(timeouts, now);
-    } else if (leaving == Leaving.SOCKET_CLOSED) {
-      return ClientTimeouts.afterSocketClosed(this);
+    } else if (socket.hasEnded()) {
+      // What looked like a Terminate may have been the middle of a message that will never end.
+      return socket.inbox().isReadable() && link.isUnderWay()
+          ? null
+          : () -> connection.close(CloseReason.CLIENT_EOF.closeCause().silent());
     } else if (link.protocol() != null) {
       return link.overdue(timeouts, now);
     }
@@ -473,10 +476,29 @@ public final class PooledClient extends Waiter implements ClientPhase {
         : null;
   }
 
-  void notifyQueued() {
-    if (state == WAITING) {
-      become(WAITING_NOTIFIED);
-      ClientTimeouts.QUEUED.write(socket.buffer());
+  private @Nullable Runnable overdueForListener(
+      ClientNotifications awaited, Timeouts timeouts, long now) {
+    if (link.protocol() != null && awaited.hasWaitedEnough(now)) {
+      return () -> connection.attempt(awaited::stopWaiting);
+    }
+    return awaited.pendingFor(now) > timeouts.waiting()
+        ? () -> connection.giveUp(CloseReason.QUERY_WAIT_TIMEOUT, membership.pool())
+        : null;
+  }
+
+  private @Nullable Runnable overdueInQueue(Timeouts timeouts, long now) {
+    long waited = now - waitingSince() - reads.awayNanos();
+    CloseReason timeout = timeouts.inQueue(waited);
+    if (timeout != null) {
+      return () -> connection.giveUp(timeout, membership.pool());
+    }
+    return !toldOfQueue && waited > timeouts.notice() ? this::tellOfQueue : null;
+  }
+
+  private void tellOfQueue() {
+    if (state == QUEUED) {
+      toldOfQueue = true;
+      QUEUED_NOTICE.write(socket.buffer());
       socket.flush();
     }
   }
@@ -495,7 +517,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
         state.shown(),
         requestAt,
         isWaiting() ? usage.presentWait(System.nanoTime()) : 0,
-        state == READING ? reads.serverId() : link.serverId(),
+        state.isPlainRead() ? reads.serverId() : link.serverId(),
         SocketViews.application(session.parameters()),
         session.statementCount());
   }

@@ -63,7 +63,7 @@ final class StandbyGate {
       read.watched = false;
       if (read.isAtStandby()) {
         watch(read);
-        read.reads.client.connection().attempt(() -> read.takeBackIfStuck(now));
+        read.attempt(() -> read.takeBackIfStuck(now));
       }
     }
   }
@@ -78,7 +78,7 @@ final class StandbyGate {
     woken.set(false);
     long now = System.nanoTime();
     for (StandbyRead read : List.copyOf(waiting)) {
-      read.reads.client.connection().attempt(() -> read.look(wake, now));
+      read.attempt(() -> read.look(wake, now));
     }
   }
 
@@ -95,7 +95,7 @@ final class StandbyGate {
     long now = System.nanoTime();
     while (!waiting.isEmpty() && waiting.iterator().next().deadline() - now <= 0) {
       StandbyRead read = waiting.iterator().next();
-      read.reads.client.connection().attempt(() -> read.timeUp(now));
+      read.attempt(() -> read.timeUp(now));
     }
     timed = false;
     setTimer(now);

@@ -36,17 +36,11 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
    */
   private static final long AVOID_NANOS = TimeUnit.SECONDS.toNanos(5);
 
-  private enum State {
-    NONE,
-    AWAITING_FRESHNESS,
-    QUEUED,
-    PREPARING
-  }
-
   final ClientReads reads;
+  private final PooledClient client;
   private final PoolMembership membership;
   private final StandbyGate gate;
-  private State state = State.NONE;
+
   private @Nullable FreshnessProbe probe;
   private long arrivedAt;
   private long deadline;
@@ -73,11 +67,17 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
   private long avoidUntil;
   private int turn;
 
-  StandbyRead(ClientReads reads, PoolMembership membership, StandbyGate gate, long now) {
+  StandbyRead(PooledClient client, long now) {
+    this.client = client;
+    reads = client.reads;
+    membership = client.membership;
+    gate = client.connection().loop.standbyGate;
     avoidUntil = now;
-    this.reads = reads;
-    this.membership = membership;
-    this.gate = gate;
+  }
+
+  /** Runs a step for the gate, and closes the client if the step fails. */
+  void attempt(Runnable step) {
+    client.connection().attempt(step);
   }
 
   long deadline() {
@@ -100,7 +100,7 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
     } else if (now - avoidUntil < 0 || !reads.read().shape().triesStandby()) {
       return StayReason.TROUBLE;
     }
-    state = State.AWAITING_FRESHNESS;
+    client.become(ClientState.AWAITING_STANDBY);
     probe = asked;
     arrivedAt = now;
     deadline = now + asked.waitNanos;
@@ -120,7 +120,7 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
 
   /** Sends the read to the least busy of the fresh standbys, if there is one. */
   void look(Runnable wake, long now) {
-    if (state != State.AWAITING_FRESHNESS) {
+    if (client.state() != ClientState.AWAITING_STANDBY) {
       return;
     }
     FreshnessProbe asked = requireNonNull(probe);
@@ -136,7 +136,7 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
     }
     Pool fresh = required == null ? null : choose(standbys.routes(), required, now);
     if (fresh != null) {
-      state = State.QUEUED;
+      client.become(ClientState.STANDBY_QUEUED);
       enrol(fresh.lane(membership.lane().index())).acquire(this, now);
     }
   }
@@ -161,7 +161,7 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
   }
 
   private Lane enrol(Lane next) {
-    String name = reads.client.usage.application().name();
+    String name = client.usage.application().name();
     if (!next.equals(lane) || !name.equals(application)) {
       leave();
       next.enrol(this, name);
@@ -202,7 +202,7 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
   @Override
   protected void serve(Slot slot, long now) {
     ServerConnection server = (ServerConnection) slot;
-    state = State.PREPARING;
+    client.become(ClientState.STANDBY_PREPARING);
     preparing = server;
     server.heldBy(this);
     if (reads.fitsSettingsOf(server)) {
@@ -249,23 +249,22 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
 
   @Override
   protected void refuse(CloseCause why) {
-    // The lane has already taken it out of the queue.
-    state = State.NONE;
+
     giveUp(StayReason.NO_STANDBY, System.nanoTime());
   }
 
   /** Records that a server has the read, which therefore waits no more. */
   void sent(long now) {
-    state = State.NONE;
+
     preparing = null;
     gate.remove(this);
     gate.watch(this);
-    reads.client.usage.served(now - arrivedAt, now);
+    client.usage.served(now - arrivedAt, now);
   }
 
   /** Whether a standby has been sent the read, and has not answered it. */
   boolean isAtStandby() {
-    return equals(reads.waiter()) && reads.serverId() != 0;
+    return client.state() == ClientState.STANDBY_READING;
   }
 
   /**
@@ -290,24 +289,25 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
   }
 
   void timeUp(long now) {
-    giveUp(state == State.AWAITING_FRESHNESS ? StayReason.LATE : StayReason.BUSY, now);
+    giveUp(client.state() == ClientState.AWAITING_STANDBY ? StayReason.LATE : StayReason.BUSY, now);
   }
 
   private void giveUp(StayReason reason, long now) {
     stop();
-    reads.client.usage.waited(now - arrivedAt);
+    client.usage.waited(now - arrivedAt);
     membership.lane().counters().add(Stat.WAIT_NANOS, now - arrivedAt);
     reads.goToPrimary(reason, now);
   }
 
   /** Ends any wait. A server that is being prepared goes back to its pool when that has ended. */
   void stop() {
-    if (state == State.QUEUED) {
-      requireNonNull(lane).abandon(this);
-    } else if (preparing != null) {
+    if (lane != null) {
+      lane.abandon(this);
+    }
+    if (preparing != null) {
       preparing.heldBy(null);
     }
-    state = State.NONE;
+
     preparing = null;
     gate.remove(this);
   }

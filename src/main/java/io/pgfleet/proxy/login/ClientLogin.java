@@ -272,7 +272,7 @@ final class ClientLogin implements ClientPhase {
   }
 
   @Override
-  public void end() {
+  public void end(CloseCause why) {
     queued = ClientLogin::abandoned;
     if (lookup != null) {
       lookup.abandon();

@@ -238,7 +238,7 @@ final class LoginParametersPhase extends Waiter
   }
 
   @Override
-  public void end() {
+  public void end(CloseCause why) {
     stopWaiting();
     endSession();
     lane.pool().leave();
