@@ -15,22 +15,20 @@ import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** This node's accounts, one for each server, and the claims that it posts for them. */
+/** Holds this node's {@link ServerBudget} for each server, and posts the node's claims. */
 public final class Budget {
-  /** What the budget needs of the loop that it runs on. */
+  /** The time and the timer of the event loop that runs the budget. */
   public interface Clock {
     long nanoTime();
 
-    /** Has {@link #review} called again, no later than this. */
+    /** Schedules a call of {@link #review} within this many nanoseconds. */
     void wakeIn(long nanos);
   }
 
-  /** A node that a server's fence shows, and that has no claim on it. */
+  /** A node that holds tickets on a server, but whose claim on that server is unknown here. */
   public record Unreachable(String server, int tag, boolean hasDemand, int used) {}
 
-  /**
-   * This node's claim on a server, the budget that the fleet has there, and the node's backends.
-   */
+  /** This node's claim on a server, the fleet's budget there, and the permits now in use. */
   public record ServerStatus(Claim claim, int budget, int used) {}
 
   private final int tag;
@@ -42,7 +40,7 @@ public final class Budget {
   private ClaimExchange exchange = ClaimExchange.ALONE;
   private List<Claim> posted = List.of();
 
-  /** The tag is this process's random number, above zero. */
+  /** {@code tag} is the random, positive number that identifies this node process. */
   public Budget(int tag, Clock timing, Function<Address, HealthConnection.Lease> health) {
     this(
         tag,
@@ -69,7 +67,7 @@ public final class Budget {
         address.toString(), key -> new ServerBudget(this, key, fences.apply(address)));
   }
 
-  /** Sets the terms of every server that has a budget; all others have none. */
+  /** Applies each listed server's budget settings, and removes the budget of any other server. */
   public void limit(Map<Address, BudgetSettings> servers) {
     accounts.values().forEach(account -> account.terms(BudgetSettings.NONE));
     servers.forEach((address, settings) -> account(address).terms(settings));
@@ -90,7 +88,6 @@ public final class Budget {
     }
   }
 
-  /** This node's claims. */
   public List<Claim> claims() {
     return accounts.values().stream().map(ServerBudget::claim).filter(Objects::nonNull).toList();
   }
@@ -99,7 +96,7 @@ public final class Budget {
     return accounts.values().stream().map(ServerBudget::standing).filter(Objects::nonNull).toList();
   }
 
-  /** Known only of a server that has been fenced. */
+  /** Returns a server's connection limits, which are known only once its fence has been read. */
   public Optional<ServerLimits> limitsOf(String server) {
     return Optional.ofNullable(accounts.get(server)).flatMap(account -> account.fencing().limits());
   }
@@ -120,7 +117,7 @@ public final class Budget {
     return found;
   }
 
-  /** What the fences say of the other nodes. */
+  /** Returns the fences' evidence of which other nodes are alive. */
   public FenceLiveness attendance() {
     return attendance;
   }
@@ -142,13 +139,13 @@ public final class Budget {
     exchange.post(posted);
   }
 
-  /** Takes each census now, and not when it is due. */
+  /** Makes every census due now, and schedules a review. */
   public void recount() {
     accounts.values().forEach(ServerBudget::makeCensusDue);
     timing.wakeIn(0);
   }
 
-  /** Ends a node's backends on every fenced server, and says how many. */
+  /** Terminates a node's backends on every fenced server, and returns their number. */
   public Future<Integer> evict(int node) {
     return Future.all(
             accounts.values().stream().map(account -> account.fencing().evict(node)).toList())

@@ -1,15 +1,15 @@
 package io.pgfleet.budget;
 
-/** A pool, as the account of one server sees it. */
+/** A pool, as seen by the {@link ServerBudget} of one server. */
 public interface BudgetConsumer {
   PoolDemand want();
 
-  /** How many connections it would open now. */
+  /** Returns how many connections the pool would like to open now. */
   int toOpen();
 
-  /** Connections beyond this many must close: idle ones at once, and busy ones at release. */
+  /** Sets the pool's share. Excess connections must close: at once if idle, else at release. */
   void keep(int share);
 
-  /** It may open one connection, and must release the permit if it does not. */
+  /** Lets the pool open one connection. If it opens none, the pool must release the permit. */
   void open(ConnectionPermit permit);
 }

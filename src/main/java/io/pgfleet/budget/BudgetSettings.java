@@ -3,12 +3,12 @@ package io.pgfleet.budget;
 import java.time.Duration;
 
 /**
- * What the settings say about one server.
+ * The budget settings of one server, merged from all of the databases that use it.
  *
- * @param fixed the smallest budget given as a number; 0 for none
- * @param auto whether one of its databases says {@code auto}
- * @param fenced whether there is a health login and the fence is on
- * @param paused whether all of its databases are paused
+ * @param fixed the smallest budget that is given as a number, or 0 if there is none
+ * @param auto whether any of the databases sets its budget to {@code auto}
+ * @param fenced whether the fence is on and a health login is configured
+ * @param paused whether all of the databases are paused
  */
 public record BudgetSettings(
     int fixed, boolean auto, int direct, boolean fenced, Duration interval, boolean paused) {

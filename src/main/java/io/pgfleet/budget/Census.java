@@ -12,13 +12,13 @@ import java.util.stream.Collectors;
  * counts for as long as it lives, even when its node or its ticket is gone.
  */
 class Census {
-  /** A node that the fence shows and the claims lack. */
+  /** A node that holds tickets on the server, but has no known claim on it. */
   record Stranger(int tag, boolean hasDemand, int session, Set<Integer> pids) {}
 
   /**
-   * @param total backends and opening tickets
+   * @param total the fleet's live backends, plus its tickets for backends that are being opened
    * @param unclaimed the backends of strangers and of nodes that are gone
-   * @param present the health connections
+   * @param present the number of health connections that hold tickets
    */
   record Count(int total, int unclaimed, int present, List<Stranger> strangers) {
     static final Count NONE = new Count(0, 0, 0, List.of());
@@ -31,7 +31,7 @@ class Census {
     seen.addAll(claim.pids());
   }
 
-  /** The pids noted so far. Only these can be found dead by a reading that starts now. */
+  /** Returns the pids seen so far. A reading that starts now can prove only these pids dead. */
   Set<Integer> noted() {
     return Set.copyOf(seen);
   }

@@ -6,10 +6,10 @@ import java.util.List;
  * One node's use of, and demand for, one server.
  *
  * @param tag the random number of the node's process, which its tickets carry too
- * @param identity the server's system identifier and start time; empty if unknown
- * @param budget as this node has it; 0 for none
- * @param opening backends that are being opened or asked for, and have no pid yet
- * @param granted the node's share, as it works it out
+ * @param identity the server's system identifier and start time, or empty if they are unknown
+ * @param budget the server's budget according to this node, or 0 if there is none
+ * @param opening the backends that are being opened or requested, and have no pid yet
+ * @param granted the share of the budget that the node has computed for itself
  */
 public record Claim(
     int tag,

@@ -3,9 +3,9 @@ package io.pgfleet.budget;
 import io.vertx.core.Future;
 import java.util.List;
 
-/** Where nodes post their claims. Its futures complete on the control loop. */
+/** Exchanges claims with the other nodes. Its futures complete on the control loop. */
 public interface ClaimExchange {
-  /** The board of a node that has no cluster settings. */
+  /** The exchange for a node that has no cluster settings, and so has no other nodes. */
   ClaimExchange ALONE =
       new ClaimExchange() {
         @Override
@@ -30,12 +30,12 @@ public interface ClaimExchange {
   /** Posts this node's claims, without waiting. */
   void post(List<Claim> own);
 
-  /** Gives the other nodes' claims as they stand after ours can be seen. */
+  /** Posts this node's claims and, once they are visible, reads the other nodes' claims. */
   Future<List<Claim>> postThenRead(List<Claim> own);
 
-  /** The other nodes' claims, as last heard. */
+  /** Returns the claims last received from the other nodes. */
   List<Claim> others();
 
-  /** While this node hears from nobody, how many nodes it knows of; otherwise 0. */
+  /** Returns the number of lost nodes if this node hears from no other node, and otherwise 0. */
   int missing();
 }

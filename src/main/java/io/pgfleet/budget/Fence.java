@@ -5,14 +5,15 @@ import java.util.Map;
 import java.util.Set;
 
 /**
- * A node's line to the locks of one server. A failure ends its session, and so drops its tickets.
+ * A node's session for the advisory locks of one server. A failure ends the session, and the server
+ * then drops the node's tickets.
  */
 interface Fence {
   /**
-   * What the server said. The tickets were read before the backends.
+   * One reading of the server's locks and backends. The locks are read first.
    *
-   * @param session the pid of our own health connection
-   * @param tickets every node's, by the pid of the session that holds them
+   * @param session the pid of this node's health connection
+   * @param tickets the tickets of all nodes, keyed by the pid of the session that holds them
    * @param capacity {@code max_connections}, less PostgreSQL's reserved slots
    */
   record Reading(
@@ -26,10 +27,10 @@ interface Fence {
     }
   }
 
-  /** Takes tickets, then drops others, then reads. */
+  /** Locks {@code take}, then unlocks {@code drop}, and then reads the locks and backends. */
   Future<Reading> exchange(Set<Ticket> take, Set<Ticket> drop);
 
-  /** As of the last reading; 0 if there was none. */
+  /** Returns {@code max_connections} from the last reading, or 0 before the first reading. */
   default int maxConnections() {
     return 0;
   }

@@ -4,9 +4,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 
-/** What the fences say of who is alive. It is for the control loop. */
+/** Tells from the fences which nodes are alive. Only the control loop may use it. */
 public interface FenceLiveness {
-  /** That of a node without a budget. */
+  /** The implementation for a node that has no budget, and therefore no fence. */
   FenceLiveness NONE =
       new FenceLiveness() {
         @Override
@@ -26,26 +26,26 @@ public interface FenceLiveness {
         public void recount() {}
       };
 
-  /** Whether anything is left of a node's claims. */
+  /** Whether any backend that is listed in a node's claims still exists. */
   enum Presence {
-    /** A backend of theirs lives. */
+    /** At least one of the claimed backends is alive. */
     ALIVE,
-    /** A census of each server that they were fenced on has just found none. */
+    /** A recent census of each claimed server has found none of the claimed backends. */
     VANISHED,
-    /** Each of those servers can be asked, and not all have just been. */
+    /** Each claimed server has a working fence, but not all of them have a recent census. */
     PENDING,
     UNKNOWN
   }
 
-  /** Has this node hold numbers on each fence, by which others know it without hearing it. */
+  /** Sets the marks that identify this node on each fence, even to nodes that cannot reach it. */
   void signAs(Set<Integer> marks);
 
-  /** The marks of the nodes that the last census of a working fence found, by tag. */
+  /** Returns the other nodes' marks, by tag, from the last census of each working fence. */
   Map<Integer, Set<Integer>> present();
 
-  /** Without claims, it answers for the servers on which this node is fenced. */
+  /** Looks for the claims' backends. An empty list stands for all of this node's fenced servers. */
   Presence find(List<Claim> claims);
 
-  /** Takes each census now. */
+  /** Makes every census due now. */
   void recount();
 }

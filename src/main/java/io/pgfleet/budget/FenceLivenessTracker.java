@@ -9,9 +9,9 @@ import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 
-/** Reads who is alive from the last census of each account. */
+/** Works out which nodes are alive from the last census of each server. */
 final class FenceLivenessTracker implements FenceLiveness {
-  /** A census that began longer ago proves nothing about now. */
+  /** A census that began longer ago than this is too old to prove that a node has vanished. */
   private static final long FRESH_NANOS = TimeUnit.MILLISECONDS.toNanos(1500);
 
   private final Budget budget;

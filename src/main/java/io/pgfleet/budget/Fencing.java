@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Keeps one node's tickets on one server right, takes the census, and knows if the fence works. */
+/** Maintains this node's tickets on one server, takes the census, and tracks the fence's health. */
 final class Fencing {
   private static final Logger LOG = LoggerFactory.getLogger(Fencing.class);
 
@@ -34,7 +34,7 @@ final class Fencing {
     this.census = census;
   }
 
-  /** Makes our tickets the wanted ones, then counts. True if every one of them is in place. */
+  /** Locks exactly the wanted tickets and takes a census. Gives true if all of them are held. */
   Future<Boolean> settle(Set<Ticket> wanted, Supplier<List<Claim>> claims, long now) {
     boolean worked = works;
     return exchange(wanted, claims, now)
@@ -77,7 +77,7 @@ final class Fencing {
   }
 
   void note(Claim claim) {
-    // Without readings nothing would ever leave the census.
+    // Only a reading removes pids, so the census would grow without bound while the fence is down.
     if (works) {
       census.note(claim);
     }
@@ -91,22 +91,22 @@ final class Fencing {
     return held.equals(wanted);
   }
 
-  /** The last census, which stands while the fence is down. */
+  /** Returns the last census, which stays in effect while the fence is down. */
   Census.Count count() {
     return count;
   }
 
-  /** The most backends that the fleet can have had at the last census. */
+  /** Returns an upper bound on the fleet's backends at the last census. */
   int mostBackends() {
     return count.total() + orphaned;
   }
 
-  /** The tickets of each node in the last reading; none while the fence is down. */
+  /** Returns each node's tickets from the last reading, or nothing while the fence is down. */
   Collection<Set<Ticket>> holders() {
     return !works || last == null ? List.of() : last.tickets().values();
   }
 
-  /** A pid means nothing once the server has been started again. */
+  /** Whether a claimed backend is alive. Pids from before a server restart do not count. */
   boolean hasBackendOf(Claim claim) {
     return last != null
         && claim.identity().equals(last.identity())
@@ -117,7 +117,7 @@ final class Fencing {
     return last == null ? "" : last.identity();
   }
 
-  /** The slots that the server has for ordinary roles; 0 if it has never said. */
+  /** Returns the server's slots for ordinary roles, or 0 before the first reading. */
   int capacity() {
     return last == null ? 0 : last.capacity();
   }
@@ -127,7 +127,7 @@ final class Fencing {
     return most == 0 ? Optional.empty() : Optional.of(new ServerLimits(most, most - capacity()));
   }
 
-  /** Ends the backends and the health connection of a node, and says how many backends. */
+  /** Terminates a node's backends and health connection, and returns the number of backends. */
   Future<Integer> evict(int tag) {
     Set<Integer> sessions = new HashSet<>();
     Set<Integer> pids = new HashSet<>();

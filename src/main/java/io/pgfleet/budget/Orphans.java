@@ -10,38 +10,38 @@ import java.util.concurrent.TimeUnit;
 import java.util.function.Predicate;
 
 /**
- * Counts the backends that a node may have opened just before its tickets vanished, as at a kill.
- * No census has seen those, and they look like anybody's. So for a while every backend counts that
- * is unknown and has begun since that node was last seen to be opening nothing.
+ * Counts the backends that a node may have opened just before it lost its tickets, as in a kill. No
+ * census has seen them, and they look like any other client's. So for a grace period, every unknown
+ * backend counts if it began after that node was last seen with no opening ticket.
  */
 final class Orphans {
-  /** By then a killed node's backends have ended, and a living node has its tickets back. */
+  /** After this long, a killed node's backends have ended and a live node has its tickets back. */
   private static final long GRACE_NANOS = TimeUnit.SECONDS.toNanos(5);
 
   private record Loss(long at, Set<Integer> earlier) {}
 
-  /** For each session with tickets, backends that are older than any that it has not shown. */
+  /** For each session with tickets, the backends that predate any that it may still be opening. */
   private Map<Integer, Set<Integer>> earlier = Map.of();
 
   private Set<Integer> lastAlive = Set.of();
   private final List<Loss> losses = new ArrayList<>();
 
-  /** For a break in the readings, such as a pause, after which every node has another session. */
+  /** Resets after a gap in the readings, such as a pause, since every node has a new session. */
   void forget() {
     earlier = Map.of();
     lastAlive = Set.of();
     losses.clear();
   }
 
-  /** Takes each reading in turn; {@code known} says which backends the census counts already. */
+  /** Counts possible orphans; call it for every reading. {@code known} tests the census's pids. */
   int count(Fence.Reading reading, Predicate<Integer> known, long now) {
     if (Collections.disjoint(lastAlive, reading.alive())) {
-      // The first reading, or one of a server that has been started again.
+      // This is the first reading, or the server has restarted.
       forget();
       lastAlive = reading.alive();
     }
     Map<Integer, Set<Integer>> next = new HashMap<>();
-    // The backends are read after the tickets, so only the last reading's are surely older.
+    // Backends are read after tickets, so only the previous reading's surely predate the tickets.
     reading
         .tickets()
         .forEach(

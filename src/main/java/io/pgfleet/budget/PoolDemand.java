@@ -5,10 +5,10 @@ package io.pgfleet.budget;
  *
  * @param demand linked and waiting clients, capped by the pool's limits
  * @param held connections that are open, opening or closing
- * @param minimum what it would keep open if nobody wanted the slots
- * @param cap the pool's limit for the whole fleet; 0 for none
- * @param starvedSince while it holds nothing, when its oldest client began to wait, in epoch
- *     milliseconds; otherwise {@link #FED}
+ * @param minimum the connections that the pool keeps open if no other pool wants the slots
+ * @param cap the pool's limit for the whole fleet, or 0 if there is none
+ * @param starvedSince when the oldest client began to wait, in epoch milliseconds, or {@link #FED}
+ *     if the pool holds a connection
  */
 public record PoolDemand(
     String pool, int demand, int held, int minimum, int cap, long starvedSince) {

@@ -13,9 +13,9 @@ import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
 
-/** The fence as SQL on a health connection. */
+/** Implements the fence with SQL on a health connection. */
 final class PostgresFence implements Fence {
-  /** Two statements, since the activity must be read after the locks. */
+  /** Reads the locks and then the backends, in two statements so that the order is certain. */
   private static final String READ =
       """
       SELECT pid, classid::int4, objid::int4 FROM pg_locks WHERE locktype = 'advisory' AND granted \
@@ -50,7 +50,7 @@ final class PostgresFence implements Fence {
     return maxConnections;
   }
 
-  /** Without its start time a server has no identity: a standby has its primary's identifier. */
+  /** Builds the query. An identity needs the start time, as standbys share a system identifier. */
   private static String read(Set<Capability> missing) {
     if (missing.contains(Capability.LOCKS)) {
       throw new IllegalStateException(

@@ -15,11 +15,11 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** One node's standing with one server: its share, its permits, and the rounds that win more. */
+/** Tracks this node's share and permits on one server, and runs the rounds that get new permits. */
 public final class ServerBudget {
   private static final int UNLIMITED = Integer.MAX_VALUE;
 
-  /** What {@code auto} assumes of a server that has never answered: PostgreSQL's defaults. */
+  /** The capacity that {@code auto} assumes until the server answers: PostgreSQL's default. */
   private static final int USUAL_CAPACITY = 97;
 
   private static final long RETRY_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
@@ -37,7 +37,7 @@ public final class ServerBudget {
   /** The slots that this round asks for on behalf of pools with a {@code fleet_pool_size}. */
   private Map<BudgetConsumer, Integer> askingCapped = Map.of();
 
-  /** The claims as read after ours was posted in this round; null if they were not. */
+  /** The claims that this round read after it posted this node's, or null if it has read none. */
   private @Nullable List<Claim> confirmed;
 
   private int lastWholeShare;
@@ -76,7 +76,7 @@ public final class ServerBudget {
     return fencing;
   }
 
-  /** When the last census that worked began. */
+  /** Returns the time at which the last successful census began. */
   long countedAt() {
     return countedAt;
   }
@@ -97,7 +97,7 @@ public final class ServerBudget {
     return borrowers.isEmpty() && permits.isEmpty() && !inRound && !settings.limited();
   }
 
-  /** Null if the fleet has no say over this server. */
+  /** Returns this node's claim, or null if neither a budget nor a fleet-wide pool cap applies. */
   @Nullable Claim claim() {
     List<PoolDemand> wants =
         borrowers.stream()
@@ -141,7 +141,7 @@ public final class ServerBudget {
     return settings.fixed() > 0 ? Math.min(settings.fixed(), auto) : auto;
   }
 
-  /** Works out the shares anew, and starts a round if one is due. */
+  /** Recomputes the pools' shares, and starts a round if one is due. */
   void review(@Nullable Claim own, List<Claim> everyone) {
     if (!usesFence()) {
       fencing.close();
@@ -170,7 +170,7 @@ public final class ServerBudget {
     }
   }
 
-  /** The claims on our server, by its address or its identity, and those that they lead to. */
+  /** Finds the claims that share our address or identity, and any that share theirs in turn. */
   private static List<Claim> sameServer(Claim own, List<Claim> everyone) {
     List<Claim> direct = everyone.stream().filter(own::sameServer).toList();
     Set<String> addresses = direct.stream().map(Claim::address).collect(Collectors.toSet());
@@ -193,7 +193,7 @@ public final class ServerBudget {
             .toList();
     int missing = budget.board().missing();
     if (!fencing.works() && slots != UNLIMITED && (missing > 0 || !strangers.isEmpty())) {
-      // With neither the fence nor the whole fleet in sight, the node keeps its count.
+      // The fence is down and some nodes are out of reach, so this node keeps the count it had.
       int kept =
           lastWholeShare > 0
               ? lastWholeShare
@@ -223,7 +223,7 @@ public final class ServerBudget {
     return Math.max(0, Math.min(borrower.toOpen(), share(borrower) - borrower.want().held()));
   }
 
-  /** A capped pool opens only what the other nodes' claims leave it. */
+  /** Whether the pool may open one more. A capped pool gets only what other claims leave it. */
   private boolean mayOpen(BudgetConsumer borrower) {
     PoolDemand demand = borrower.want();
     if (demand.cap() == 0 || confirmed == null) {
@@ -290,7 +290,7 @@ public final class ServerBudget {
     return tickets;
   }
 
-  /** How many of the tickets just taken fit; none if the fence has only now failed. */
+  /** Returns how many of the new tickets fit in the budget, or 0 if the fence fails. */
   private Future<Integer> askFence(Set<Ticket> wanted, List<Claim> claims) {
     long began = budget.now();
     return fencing
@@ -307,7 +307,7 @@ public final class ServerBudget {
         .andThen(done -> censusAt = budget.now() + settings.interval().toNanos());
   }
 
-  /** Each node's one slot stays free for it, even while a third is slow to shrink. */
+  /** Counts the slots kept free for nodes that have none, even if a third is slow to shrink. */
   private int owedToOthers(List<Claim> claims) {
     Map<Integer, Integer> used =
         claims.stream().collect(Collectors.toMap(Claim::tag, Claim::used, Integer::sum));
@@ -317,7 +317,7 @@ public final class ServerBudget {
         : Collections.frequency(used.values(), 0);
   }
 
-  /** The fence knows nothing of pools, or of the backends that an unfenced node is opening. */
+  /** Checks the claims too, as the fence cannot see pool caps or what unfenced nodes open. */
   private Future<Integer> confirm(int fits, List<Claim> claims) {
     if (slots != UNLIMITED
         && (!fencing.works()
@@ -329,7 +329,7 @@ public final class ServerBudget {
         : askBoard().map(fits).otherwise(fits);
   }
 
-  /** Posts the larger claim, reads the others, and backs off by as much as they are over. */
+  /** Posts the enlarged claim, reads the others, and returns how many requested slots fit. */
   private Future<Integer> askBoard() {
     return budget
         .postThenRead()
@@ -347,7 +347,7 @@ public final class ServerBudget {
     inRound = false;
     asking = 0;
     int before = permits.size();
-    // The neediest first, one slot at a time.
+    // Hand out one slot at a time, to the pool that holds the fewest and has waited the longest.
     for (Ticket ticket : fresh.subList(0, Math.max(0, Math.min(fits, fresh.size())))) {
       borrowers.stream()
           .filter(this::mayOpen)

@@ -1,4 +1,4 @@
 package io.pgfleet.budget;
 
-/** A server's {@code max_connections}, and how many of them ordinary roles cannot have. */
+/** A server's {@code max_connections}, and how many of those slots ordinary roles cannot use. */
 public record ServerLimits(int maxConnections, int reserved) {}

@@ -15,7 +15,7 @@ import java.util.function.ToIntFunction;
  * Divides slots max-min fairly: between pools, then between nodes. Every node gets the same result.
  */
 final class Shares {
-  /** One want, and the slots given to it so far. */
+  /** One pool's demand on one node, and the slots given to it so far. */
   private static final class Bid {
     final Claim claim;
     final PoolDemand want;
@@ -29,7 +29,7 @@ final class Shares {
     }
   }
 
-  /** The bids of one pool. */
+  /** The bids of one pool, across all nodes. */
   private static final class Group {
     final PriorityQueue<Bid> open =
         new PriorityQueue<>(Comparator.<Bid>comparingInt(bid -> bid.given).thenComparing(TIES));
@@ -37,7 +37,7 @@ final class Shares {
     int given;
   }
 
-  /** A slot rotates only to a bid that has none; otherwise it stays, to spare a new connection. */
+  /** Breaks ties. A slot moves only to a bid that has none, since a move costs a new connection. */
   private static final Comparator<Bid> TIES =
       Comparator.<Bid>comparingLong(bid -> bid.want.starvedSince())
           .thenComparingInt(bid -> bid.given - bid.want.held())
@@ -61,7 +61,7 @@ final class Shares {
   }
 
   /**
-   * The shares of one of the claims, by pool.
+   * Returns each pool's share for the claim {@code own}.
    *
    * @param keepSpare whether slots that nobody wants may stay with idle connections
    */
@@ -82,7 +82,7 @@ final class Shares {
     return result;
   }
 
-  /** A node's first client then never waits for another node. */
+  /** Reserves one slot for each node, so that its first client never waits for another node. */
   private void oneForEachNode(List<Claim> claims) {
     Map<Integer, List<Bid>> byNode = new TreeMap<>();
     claims.forEach(claim -> byNode.put(claim.tag(), new ArrayList<>()));
@@ -93,7 +93,7 @@ final class Shares {
     left -= byNode.size();
     for (List<Bid> own : byNode.values()) {
       own.stream()
-          // A capped pool's slots are too few to park one on every node.
+          // A capped pool has too few slots to keep an idle one on every node.
           .filter(
               bid ->
                   bid.group.cap == Integer.MAX_VALUE

@@ -10,11 +10,11 @@ import java.util.function.ToIntFunction;
 import java.util.stream.Collectors;
 
 /**
- * Whether some pools fit a server.
+ * Works out whether a set of pools fits within a server's connection limit.
  *
- * @param pools on each instance
- * @param budget the {@code connection_budget}; 0 for none
- * @param demand clients that want a connection at the same moment
+ * @param pools the pools on each instance
+ * @param budget the {@code connection_budget}, or 0 if there is none
+ * @param demand the number of clients that want a connection at the same moment
  */
 public record Sizing(
     int instances,
@@ -24,10 +24,10 @@ public record Sizing(
     int direct,
     int budget,
     int demand) {
-  /** So many pools of one size. */
+  /** A group of {@code count} pools that have the same size and reserve. */
   public record Size(int count, int poolSize, int reserve) {}
 
-  /** The sums by name, and the same in sentences under {@code lines}. */
+  /** Returns the computed figures by name, and a readable explanation under {@code lines}. */
   public JsonObject report() {
     long count = instances * pools.stream().mapToLong(Size::count).sum();
     long base =

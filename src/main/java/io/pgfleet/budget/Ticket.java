@@ -11,12 +11,12 @@ record Ticket(int kind, int number) {
   /** Stands for a backend that is being opened; the number is a serial. */
   static final int OPENING = 0x70666C02;
 
-  /** Says that the node whose tag is the number is there. */
+  /** Says that the node whose tag is the number is connected to this server. */
   static final int PRESENT = 0x70666C03;
 
-  /** Says that that node has clients who want a connection. */
+  /** Says that the node whose tag is the number has clients that want a connection. */
   static final int DEMAND = 0x70666C04;
 
-  /** Says who that node is; the number is a hash of its name or of its cluster address. */
+  /** Identifies the node that holds it; the number is a hash of its name or cluster address. */
   static final int MARK = 0x70666C05;
 }
