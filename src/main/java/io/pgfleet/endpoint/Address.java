@@ -8,19 +8,19 @@ import java.net.InetSocketAddress;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One place where a server listens.
+ * One address at which a server listens.
  *
  * @param host the name, address or socket folder as configured
- * @param ip null for a Unix socket
- * @param fallback whether it is tried only after the name's other addresses have failed
+ * @param ip the IP address, or null for a Unix socket
+ * @param fallback whether this address is tried only after the name's other addresses have failed
  */
 public record Address(String host, @Nullable InetAddress ip, int port, boolean fallback) {
-  /** Whether a host is a socket folder, or an abstract name. */
+  /** Whether a host names a Unix socket, by its folder or in the abstract namespace. */
   public static boolean isSocket(String host) {
     return host.startsWith("/") || host.startsWith("@");
   }
 
-  /** The path of the socket for a port, where a zero byte starts an abstract name. */
+  /** Returns the socket's path for a port. An abstract socket's path starts with a zero byte. */
   public static String socketPath(String folder, int port) {
     return folder.replaceFirst("^@", "\0") + "/.s.PGSQL." + port;
   }
@@ -31,7 +31,7 @@ public record Address(String host, @Nullable InetAddress ip, int port, boolean f
         : SocketAddress.inetSocketAddress(new InetSocketAddress(ip, port));
   }
 
-  /** The address and port, which are the same whatever name led to them. */
+  /** Returns the address and port, so all host names that resolve to them give the same text. */
   @Override
   public String toString() {
     return new HostPort(ip == null ? host : NetUtil.toAddressString(ip), port).toString();

@@ -4,13 +4,13 @@ import io.vertx.sqlclient.Row;
 import java.util.Set;
 
 /**
- * The health session that gave an answer. Another session at the same address may be of a server
- * that was restored or replaced.
+ * Identifies the health session that gave an answer. A different session at the same address may
+ * belong to a server that was restored or replaced.
  *
- * @param serverStart when the server started, in microseconds; 0 if it does not say
+ * @param serverStart when the server started, in microseconds, or 0 if the server withholds that
  */
 record BackendIdentity(int pid, long serverStart) {
-  /** The first two columns of a query, for {@link #of}. */
+  /** Returns the SQL for the two leading columns that {@link #of} reads. */
   static String columns(Set<Capability> missing) {
     return "pg_backend_pid(), coalesce((%s)::numeric * 1e6, 0)::int8"
         .formatted(Capability.START_TIME.sql(missing));
@@ -20,7 +20,7 @@ record BackendIdentity(int pid, long serverStart) {
     return new BackendIdentity(row.getInteger(0), row.getLong(1));
   }
 
-  /** A name that lasts until the server restarts, or for this session if that cannot be seen. */
+  /** Names this run of the server by its start time, or by the session's pid if that is hidden. */
   String serverRun() {
     return serverStart == 0 ? "pid " + pid : Long.toString(serverStart);
   }

@@ -4,16 +4,16 @@ import java.util.Locale;
 import java.util.Set;
 
 /**
- * Something that a health session would use, and that a managed, hardened or old server may
- * withhold. A statement cannot guard against that by itself, since PostgreSQL checks its privileges
- * before it runs any branch, so each is tried alone when a session opens.
+ * A server feature that health sessions use, and that a managed, hardened or old server may
+ * withhold. Each is probed separately when a session opens. A condition within a statement would
+ * not work, since PostgreSQL checks the statement's privileges before it runs any branch.
  */
 public enum Capability {
   RECOVERY_STATE(
       "pg_is_in_recovery()",
       "coalesce(current_setting('in_hot_standby', true), current_setting('transaction_read_only'))::bool",
       "before PostgreSQL 14, a primary on which the health role is read-only is taken for a standby"),
-  /** The WAL file's name has it at once, and the control file only after a checkpoint. */
+  /** Read from the WAL file's name, since the control file changes only after a checkpoint. */
   TIMELINE(
       "CASE WHEN %s THEN '0' ELSE left(pg_walfile_name(pg_current_wal_lsn()), 8) END",
       "'0'",
@@ -53,7 +53,7 @@ public enum Capability {
     this.loss = loss;
   }
 
-  /** The SQL expression to use in a session that lacks these. */
+  /** Returns this capability's SQL expression, or its substitute if it is in {@code missing}. */
   public String sql(Set<Capability> missing) {
     if (missing.contains(this)) {
       return substitute;
@@ -61,15 +61,15 @@ public enum Capability {
     return this == TIMELINE ? expression.formatted(RECOVERY_STATE.sql(missing)) : expression;
   }
 
-  /** A query that fails, or gives a row that says why, if the capability is missing. */
+  /** Returns a query that fails, or gives a row with the reason, if the capability is missing. */
   public String probe(Set<Capability> missing) {
     return this == READ_ONLY_DEFAULT
-        // Such a default hides the server's, and says nothing of the applications' sessions.
+        // A role's or database's default hides the server's, and may not apply to applications.
         ? "SELECT 'the health role or its database has its own default_transaction_read_only' FROM pg_settings WHERE name = 'default_transaction_read_only' AND source IN ('user', 'database', 'database user')"
         : "SELECT '' WHERE length((%s)::text) < 0".formatted(sql(missing));
   }
 
-  /** What it means for an operator that this is missing. */
+  /** Describes, for an operator, the effect of lacking this capability. */
   public String loss() {
     return loss;
   }

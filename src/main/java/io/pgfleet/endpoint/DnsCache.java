@@ -50,8 +50,8 @@ public final class DnsCache {
   private final Consumer<Boolean> changed;
 
   /**
-   * The resolver must answer on the control loop, where {@code changed} is then told whether an
-   * earlier answer is overturned.
+   * The resolver must complete on the control loop. {@code changed} then runs with false after a
+   * name's first lookup, and with true whenever a later lookup changes its addresses.
    */
   public DnsCache(
       Function<String, Future<List<InetAddress>>> resolver,
@@ -62,7 +62,7 @@ public final class DnsCache {
     this.changed = changed;
   }
 
-  /** The addresses of a database or a peer, in order; null while a first lookup is under way. */
+  /** Returns a database's or peer's addresses in order, or null during a name's first lookup. */
   public @Nullable List<Address> addresses(Config config, Values entry) {
     List<String> hosts = hosts(config, entry);
     List<Address> found = new ArrayList<>();
@@ -77,7 +77,7 @@ public final class DnsCache {
       }
       Entry cached = entry(host, config);
       complete &= cached.answered;
-      // A name's two families usually lead to one server, which must not get two turns.
+      // A name's IPv4 and IPv6 addresses usually reach one server, which must not get two turns.
       boolean hasV4 = cached.addresses.stream().anyMatch(Inet4Address.class::isInstance);
       cached.addresses.forEach(
           ip -> found.add(new Address(host, ip, port, hasV4 && ip instanceof Inet6Address)));
@@ -166,7 +166,7 @@ public final class DnsCache {
         .toList();
   }
 
-  /** The lookups that are under way. */
+  /** Returns the number of lookups in progress. */
   public int pending() {
     return (int) entries.values().stream().filter(entry -> entry.asking).count();
   }

@@ -20,15 +20,15 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Finds the position that a standby must have replayed to have every commit that one primary had
- * acknowledged when a read arrived. One query, begun after they arrived, serves all waiting reads.
- * The same query says whether the primary has everything that a standby was seen to have. It runs
- * on the control loop, and any thread may use its public methods.
+ * Finds the WAL position that a standby must replay to have every commit that the primary had
+ * acknowledged when a read arrived. One query serves all reads that arrived before it began. The
+ * same query shows whether the primary has everything that a standby was seen to have. The probe
+ * runs on the control loop, and any thread may use its public methods.
  */
 public final class FreshnessProbe {
   private static final Logger LOG = LoggerFactory.getLogger(FreshnessProbe.class);
 
-  /** While every standby lags, reads that do not wait have it asked this often. */
+  /** While every standby lags, reads skip the wait but still trigger a query this often. */
   private static final long TRIAL_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
 
   private static final long FAILURE_NANOS = TimeUnit.SECONDS.toNanos(1);
@@ -51,7 +51,7 @@ public final class FreshnessProbe {
   private volatile long askedAt = System.nanoTime() - TRIAL_NANOS;
   private volatile boolean retired;
 
-  /** The last answer, whether or not reads had asked for it. */
+  /** The primary's last answer, whether or not reads had asked for it. */
   private @Nullable PrimaryState newest;
 
   /** The number of the last query that was begun for reads. */
@@ -83,7 +83,7 @@ public final class FreshnessProbe {
         && wait.toNanos() == waitNanos;
   }
 
-  /** These are on the primary's timeline. */
+  /** Sets the standbys to track, all of which must be on the primary's timeline. */
   void follow(List<Standby> standbys) {
     positions.forEach(
         (standby, position) -> {
@@ -101,8 +101,8 @@ public final class FreshnessProbe {
   }
 
   /**
-   * Whether any node has found that a standby has WAL that this primary did not write. That holds
-   * until the standby restarts, since the primary may overtake it and look the same again.
+   * Whether any node has found WAL on this standby that the primary did not write. The verdict
+   * lasts until the standby restarts, since the primary may overtake it and hide the difference.
    */
   boolean hasDiverged(BackendIdentity standby) {
     return history.get(divergence(standby)) > 0;
@@ -129,7 +129,7 @@ public final class FreshnessProbe {
     changed.run();
   }
 
-  /** Compares the standbys with the primary although no read waits, to notice one that is ahead. */
+  /** Compares the standbys with the primary even if no read waits, to find any that is ahead. */
   void compare(long now) {
     if (!positions.isEmpty() && works(now)) {
       comparisonDue = true;
@@ -137,7 +137,7 @@ public final class FreshnessProbe {
     }
   }
 
-  /** Null for a standby that is not followed. For the control loop. */
+  /** Returns the standby's position, or null if it is not tracked. Call it on the control loop. */
   public @Nullable ReplayPosition positionOf(@Nullable Standby standby) {
     return positions.get(standby);
   }
@@ -153,13 +153,13 @@ public final class FreshnessProbe {
     return !retired && (last == null || now - last.until >= 0);
   }
 
-  /** Why the primary last gave no answer; null if it gave one. */
+  /** Returns why the last query to the primary failed, or null if it succeeded. */
   public @Nullable String failure() {
     Failure last = failure;
     return last == null ? null : last.cause;
   }
 
-  /** Gives the number of a query that has not begun, and sees to it that it does. */
+  /** Schedules a query that will begin after this call, and returns that query's number. */
   public long ask() {
     long number = begun.get() + 1;
     if (wanted.get() < number && wanted.getAndAccumulate(number, Math::max) < number) {
@@ -168,24 +168,24 @@ public final class FreshnessProbe {
     return number;
   }
 
-  /** For a read that does not wait, so that a standby that has caught up is noticed. */
+  /** Schedules an occasional query for reads that do not wait, to notice a standby catching up. */
   public void askNowAndThen(long now) {
     if (now - askedAt > TRIAL_NANOS) {
       ask();
     }
   }
 
-  /** The last answer that reads had asked for; null before the first. */
+  /** Returns the last answer that reads had asked for, or null before the first such answer. */
   public @Nullable PrimaryState latest() {
     return latest;
   }
 
-  /** Null before the first answer, and after a failure. */
+  /** Returns the primary's last answer, or null before the first answer and after a failure. */
   @Nullable PrimaryState newest() {
     return newest;
   }
 
-  /** The listener is run once, on the control loop, when an answer or a position next changes. */
+  /** Runs the listener once, on the control loop, when an answer or a position next changes. */
   public void onNews(Runnable listener) {
     listeners.add(listener);
   }
@@ -237,8 +237,9 @@ public final class FreshnessProbe {
   }
 
   /**
-   * After a failover the address may lead to the new primary before a health check says so. A
-   * standby on the old timeline can be past that server's position, and lack its commits.
+   * Fails if the timeline has changed, since a failover can move the address before a health check
+   * notices. A standby on the old timeline could then be past the new primary's position and still
+   * lack its commits.
    */
   private Future<PrimaryState> onKnownTimeline(PrimaryState state) {
     return state.timeline() == primaryFinding.timeline()

@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The health connections, one for each server, and the role that each has reported. */
+/** Owns one health connection for each server, and checks each watched server's role. */
 public final class Health {
   private static final Logger LOG = LoggerFactory.getLogger(Health.class);
 
@@ -41,11 +41,11 @@ public final class Health {
           Capability.START_TIME);
 
   /**
-   * Where a finding came from.
+   * Identifies the check and the session that produced a {@link HealthResult}.
    *
-   * @param check the number of its check
-   * @param session the number of its session on that health connection
-   * @param serverStart empty if the server does not say when it started
+   * @param check the sequence number of the check
+   * @param session the sequence number of the session on that health connection
+   * @param serverStart the server's start time, or empty if the server withholds it
    */
   record Origin(long check, long session, String serverStart) {
     static final Origin NONE = new Origin(0, 0, "");
@@ -80,7 +80,7 @@ public final class Health {
   private long intervalNanos;
   private long checksBegun;
 
-  /** {@code changed} is told of each new finding, and whether it overturns an earlier one. */
+  /** {@code changed} runs for each new result, with true if it replaces an earlier result. */
   public Health(
       Function<Address, HealthConnection> connect, LongSupplier clock, Consumer<Boolean> changed) {
     this.connect = connect;
@@ -88,7 +88,7 @@ public final class Health {
     this.changed = changed;
   }
 
-  /** A share in the server's one health connection. */
+  /** Returns a lease on the server's single, shared health connection. */
   public HealthConnection.Lease lease(Address address) {
     return connection(address).lease();
   }
@@ -98,8 +98,8 @@ public final class Health {
   }
 
   /**
-   * Logs in to a server ahead of its first check, unless it is watched already. What it gives ends
-   * that session again, unless the server is watched by then.
+   * Logs in to a server ahead of its first check, unless the server is already watched. The
+   * returned task closes that session again, unless the server is watched by then.
    */
   public Future<Runnable> warmUp(Address address) {
     if (checks.containsKey(address.toString())) {
@@ -131,7 +131,7 @@ public final class Health {
     return check == null ? HealthResult.NONE : check.finding;
   }
 
-  /** Checks are numbered as they begin, and this is the last number. */
+  /** Returns the sequence number of the check that began most recently. */
   long checksBegun() {
     return checksBegun;
   }
@@ -150,19 +150,19 @@ public final class Health {
     }
   }
 
-  /** Why the last check of a watched server that failed did so. */
+  /** Returns the error of a watched server's last failed check, or an empty string. */
   public String lastError(String address) {
     Check check = checks.get(address);
     return check == null ? "" : check.error;
   }
 
-  /** Of the servers that are watched, by address. */
+  /** Returns the latest result for each watched server, keyed by address. */
   public Map<String, HealthResult> findings() {
     return checks.entrySet().stream()
         .collect(Collectors.toMap(Map.Entry::getKey, check -> check.getValue().finding));
   }
 
-  /** Checks those of these servers that are due, and forgets all others. */
+  /** Watches exactly these servers from now on, and runs the checks that are due. */
   public void watch(Collection<Address> servers, Duration interval, boolean eager) {
     Map<String, List<Address>> byAddress =
         servers.stream().distinct().collect(Collectors.groupingBy(Address::toString));
@@ -186,12 +186,12 @@ public final class Health {
     checkDue();
   }
 
-  /** Null unless these watched servers are followed as one primary and its standbys. */
+  /** Returns the replica set of this server list, or null if the list is not followed. */
   public @Nullable ReplicaSet replicaSet(List<Address> servers) {
     return replicaSets.get(servers);
   }
 
-  /** Follows these lists of watched servers, and no others. */
+  /** Keeps a {@link ReplicaSet} for each of these lists of watched servers, and for no others. */
   public void follow(Map<List<Address>, ReplicaSet.Requirements> lists, ServerHistory history) {
     replicaSets.forEach(
         (servers, set) -> {
@@ -209,7 +209,7 @@ public final class Health {
                 .follow(settings));
   }
 
-  /** Checks those of the watched servers that are due. */
+  /** Runs the health checks and standby measurements that are due. */
   public void checkDue() {
     long now = clock.getAsLong();
     replicaSets.values().forEach(set -> set.measureIfDue(intervalNanos, now));
@@ -219,7 +219,7 @@ public final class Health {
         check.due = false;
         check.askedAt = now;
         long number = ++checksBegun;
-        // A session that was ended on its own says nothing about the server.
+        // Retry once, since the session may have been terminated while the server stayed up.
         check
             .lease
             .query(Health::query)

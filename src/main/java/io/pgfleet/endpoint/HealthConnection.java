@@ -36,8 +36,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A node's own session on one server. It opens on demand, and closes on any failure but a refused
- * {@link Lease#attempt}.
+ * The node's own connection to one server. It opens on demand, and closes on any failure except the
+ * server's refusal of a {@link Lease#attempt}.
  */
 public final class HealthConnection {
   private static final Logger LOG = LoggerFactory.getLogger(HealthConnection.class);
@@ -45,15 +45,15 @@ public final class HealthConnection {
   /** How long a statement or a login may take before the connection counts as lost. */
   private static final long TIMEOUT_MILLIS = 3000;
 
-  /** Make the server notice within about six seconds that a node's host has vanished. */
+  /** TCP settings that let the server notice a node's vanished host in about six seconds. */
   public static final Map<String, String> KEEPALIVES =
       Map.of(
           "tcp_keepalives_idle", "3", "tcp_keepalives_interval", "1", "tcp_keepalives_count", "3");
 
-  /** Whom to log in as, under which settings. */
+  /** The user, secret and configuration with which a health connection logs in. */
   public record Login(Config config, String user, @Nullable Secret secret) {}
 
-  /** Dials the address, and gives TLS the name that led to it. */
+  /** Connects to a fixed IP address, but gives TLS the host name that resolved to it. */
   private static final class PinnedOptions extends PgConnectOptions {
     private final SocketAddress socket;
 
@@ -89,7 +89,7 @@ public final class HealthConnection {
     hosts = List.of(address.host());
   }
 
-  /** One user's share of the connection. */
+  /** One component's handle on the shared connection. */
   public final class Lease {
     private boolean used;
 
@@ -99,35 +99,33 @@ public final class HealthConnection {
     }
 
     /**
-     * Runs statements that are written for what the server withholds. If writing them throws, the
-     * query fails and the session stays.
+     * Runs the SQL that {@code sql} builds from the missing capabilities. If {@code sql} throws,
+     * the query fails but the session stays open.
      */
     public Future<RowSet<Row>> query(Function<Set<Capability>, String> sql) {
       used = true;
       return run(sql, null, failure -> true);
     }
 
-    /** Runs a statement whose refusal does not cost the session. */
+    /** Runs a statement, and keeps the session open if the server refuses it. */
     public Future<RowSet<Row>> attempt(String sql) {
       return attempt(lacking -> sql);
     }
 
-    /** The same, for a statement that is written for what the server withholds. */
+    /** Like {@link #attempt(String)}, but builds the SQL from the missing capabilities. */
     public Future<RowSet<Row>> attempt(Function<Set<Capability>, String> sql) {
       used = true;
       return run(sql, null, failure -> !HealthSession.isRefusal(failure));
     }
 
-    /** The same, for one statement that runs so often that its plan is worth keeping. */
+    /** Like {@link #attempt(Function)}, but prepares the statement because it runs often. */
     public Future<RowSet<Row>> attemptPrepared(
         Function<Set<Capability>, String> sql, Tuple parameters) {
       used = true;
       return run(sql, parameters, failure -> !HealthSession.isRefusal(failure));
     }
 
-    /**
-     * Ends the session, and with it the locks that this user took. Another user opens a new one.
-     */
+    /** Ends the session and its locks, if this lease was used. The next query opens a new one. */
     public void close() {
       if (used) {
         used = false;
@@ -136,7 +134,7 @@ public final class HealthConnection {
     }
   }
 
-  /** Whether the server will not run a statement, as opposed to cannot just now. */
+  /** Whether the error is a lasting refusal of the statement, rather than a transient failure. */
   public static boolean isRefusal(Throwable failure) {
     return HealthSession.isRefusal(failure);
   }
@@ -145,17 +143,17 @@ public final class HealthConnection {
     return new Lease();
   }
 
-  /** The names by which the configuration leads here now. */
+  /** Sets the configured host names that now resolve to this address. */
   void knownAs(List<String> names) {
     hosts = names;
   }
 
-  /** Sessions are numbered as they open, and this is the last number. */
+  /** Returns the sequence number of the session that was opened most recently. */
   long logins() {
     return logins;
   }
 
-  /** What the server withheld when it was last asked. */
+  /** Returns the capabilities that the server withheld when it was last probed. */
   Set<Capability> missing() {
     return missing.keySet();
   }
@@ -239,10 +237,10 @@ public final class HealthConnection {
             .setUser(as.user())
             .setCachePreparedStatements(true)
             .setPassword(as.secret() instanceof PlainSecret plain ? plain.password() : "")
-            // The checks are in the trust options.
+            // The trust options verify the certificate, so REQUIRE serves for every TLS mode.
             .setSslMode(mode == TlsMode.DISABLE ? SslMode.DISABLE : SslMode.REQUIRE)
             .addProperty("application_name", "pgfleet health");
-    // Poolers refuse it at startup.
+    // Poolers refuse this parameter in a startup packet.
     options.getProperties().remove("extra_float_digits");
     AtomicReference<@Nullable Throwable> refusal = new AtomicReference<>();
     if (mode != TlsMode.DISABLE) {

@@ -3,8 +3,8 @@ package io.pgfleet.endpoint;
 /**
  * What a health check found at one address.
  *
- * @param timeline 0 for a standby, and where the server does not tell it
- * @param missing what the server withholds from the health role, in words
+ * @param timeline the primary's timeline, or 0 for a standby or if the server withholds it
+ * @param missing the names of the capabilities that the server withholds, separated by commas
  */
 public record HealthResult(
     State state, boolean standby, boolean readOnly, String system, long timeline, String missing) {
@@ -14,7 +14,7 @@ public record HealthResult(
   public enum State {
     UNASKED,
     UP,
-    /** The server answered and refused our login, so what it said last still stands. */
+    /** The server is running but refused the login or the check, so its last role still stands. */
     REFUSING,
     DOWN
   }
@@ -28,7 +28,7 @@ public record HealthResult(
     return new HealthResult(other, standby, readOnly, system, timeline, missing);
   }
 
-  /** Whether it is running, and its role is known. */
+  /** Whether the server is running and its role is known. */
   public boolean isHealthy() {
     return (state == State.UP || state == State.REFUSING) && !system.isEmpty();
   }

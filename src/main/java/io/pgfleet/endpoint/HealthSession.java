@@ -19,12 +19,12 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 
-/** One login of a health connection, and what the server withholds from it. */
+/** One logged-in session of a health connection, and the capabilities that it lacks. */
 final class HealthSession {
   /**
-   * Undoes the defaults of the role and its database that would break a check. It is SET alone,
-   * since a standby refuses any SELECT that is serializable. {@code extra_float_digits} shapes the
-   * start time, which all nodes must spell alike.
+   * Overrides the role and database defaults that would break a check. It uses only SET, since a
+   * standby refuses a serializable SELECT. {@code extra_float_digits} affects the text of the start
+   * time, which must be the same on all nodes.
    */
   private static final String PLAIN =
       """
@@ -33,7 +33,7 @@ final class HealthSession {
       SET client_min_messages = error; SET extra_float_digits = 2; SET jit = off; \
       SET max_parallel_workers_per_gather = 0""";
 
-  /** Each is tried alone, since a version or a platform may not have it. */
+  /** Settings that are applied one by one, since a version or a platform may lack any of them. */
   private static final Map<String, String> WHERE_POSSIBLE =
       Map.of(
           "plan_cache_mode",
@@ -52,8 +52,7 @@ final class HealthSession {
   private static final long LAST_RETRY_NANOS = TimeUnit.MINUTES.toNanos(10);
 
   /**
-   * The pool of one is there to be closed: nothing else ends the socket on which a server refused
-   * TLS.
+   * A pool of one connection. Closing it is the only way to close a socket that was refused TLS.
    */
   private final Pool owner;
 
@@ -82,7 +81,7 @@ final class HealthSession {
         .onFailure(failure -> owner.close());
   }
 
-  /** All of it is pipelined, so that a distant server costs two round trips. */
+  /** Applies the settings and probes the capabilities, pipelined into two round trips. */
   private Future<HealthSession> prepare() {
     List<Future<?>> steps = new ArrayList<>();
     steps.add(query(PLAIN));
@@ -99,13 +98,13 @@ final class HealthSession {
                 isRefusal(failure) ? Future.succeededFuture() : Future.failedFuture(failure));
   }
 
-  /** Whether the server will not run a statement, as opposed to cannot just now. */
+  /** Whether the error is a lasting refusal of the statement, rather than a transient failure. */
   static boolean isRefusal(Throwable failure) {
     return failure instanceof PgException error
         && !error.getSqlState().matches("(08|25|40|53|57|58)...|55P03");
   }
 
-  /** The timeline's probe rests on what is known of the recovery state, so it comes second. */
+  /** Probes capabilities. TIMELINE goes last, since its SQL depends on RECOVERY_STATE's result. */
   private Future<?> probe(Set<Capability> some) {
     return Future.all(
             some.stream().filter(each -> each != Capability.TIMELINE).map(this::probe).toList())
@@ -136,7 +135,7 @@ final class HealthSession {
             });
   }
 
-  /** Notices a GRANT. The pauses grow, since each refusal is an error in the server's log. */
+  /** Probes again to notice a GRANT, backing off since the server logs each refusal. */
   void probeAgainIfDue() {
     long now = System.nanoTime();
     if (!missing.isEmpty() && now - probedAt >= retryNanos) {
@@ -146,7 +145,7 @@ final class HealthSession {
     }
   }
 
-  /** Each with the server's reason. */
+  /** Returns the missing capabilities, each with the server's reason. */
   Map<Capability, String> missing() {
     return new EnumMap<>(missing);
   }

@@ -4,10 +4,10 @@ import io.vertx.sqlclient.Row;
 import io.vertx.sqlclient.RowSet;
 
 /**
- * The evidence that a standby replays this primary's WAL, for one health session on each. Equal
- * timelines and positions are not enough: a primary that is restored from a disk copy writes other
- * WAL at the same positions. So the standby must replay a commit that is made while the node
- * watches. For the control loop.
+ * Proves that a standby replays this primary's WAL; a proof holds for one health session on each.
+ * Equal timelines and positions are not enough: a primary that is restored from a disk copy writes
+ * different WAL at the same positions. So the standby must replay a commit that is made while the
+ * node watches. Only the control loop may use this class.
  *
  * <pre>
  * NEW -> CHECKING -> (SUSPECT ->) AWAITING_COMMIT -> PROVED
@@ -15,13 +15,13 @@ import io.vertx.sqlclient.RowSet;
  * </pre>
  */
 final class Lineage {
-  /** No transaction from {@code next_xid} on began before the primary last started. */
+  /** Reads the last checkpoint. Transactions from {@code next_xid} on are of the current run. */
   private static final String CHECKPOINT =
       """
       SELECT (split_part(next_xid, ':', 1)::int8 << 32) + split_part(next_xid, ':', 2)::int8, \
       timeline_id::int8 FROM pg_control_checkpoint()""";
 
-  /** Writes a commit record and nothing else, so that a quiet primary gives the evidence too. */
+  /** Writes only a commit record, so that even an idle primary gives a commit to replay. */
   private static final String EMPTY_COMMIT =
       "SET LOCAL synchronous_commit = off; SELECT pg_current_xact_id()::text";
 
@@ -30,8 +30,8 @@ final class Lineage {
     /** The primary has been asked for its last checkpoint. */
     CHECKING,
     /**
-     * The standby showed a transaction of the primary's present run, with a commit from before that
-     * run. It publishes the two a moment apart, so a second sighting must agree.
+     * The standby showed a transaction from the primary's current run, but a last commit time from
+     * before that run. It updates the two a moment apart, so a second sighting must agree.
      */
     SUSPECT,
     AWAITING_COMMIT,
@@ -55,7 +55,7 @@ final class Lineage {
     return primary.session().equals(primarySession) && standby.equals(standbySession);
   }
 
-  /** Takes a sighting that showed nothing that the primary lacks. */
+  /** Advances the proof with a sighting, which must show nothing that the primary lacks. */
   State take(Sighting sighting) {
     switch (state) {
       case NEW -> {
@@ -96,7 +96,7 @@ final class Lineage {
     }
   }
 
-  /** If the primary refuses the empty commit, an application's next commit serves as well. */
+  /** Makes an empty commit. If the primary refuses, an application's next commit serves instead. */
   private void awaitCommit() {
     state = State.AWAITING_COMMIT;
     lease.attempt(EMPTY_COMMIT);

@@ -11,8 +11,8 @@ import java.util.function.BooleanSupplier;
 import java.util.function.IntPredicate;
 
 /**
- * The backends of one standby that wait for a lock. The standby is asked only while somebody wants
- * to know, and any thread may ask.
+ * Tracks which backends of one standby are waiting for a lock. The standby is queried only on
+ * demand, and any thread may call {@link #mayInclude}.
  */
 public final class LockWaits {
   private static final String QUERY =
@@ -20,7 +20,7 @@ public final class LockWaits {
 
   private static final long ASK_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
 
-  /** An older answer may be about an earlier read on the same backend. */
+  /** An answer expires after this long, since it may describe the backend's previous read. */
   private static final long VALID_NANOS = TimeUnit.SECONDS.toNanos(1);
 
   private record Answer(IntPredicate waits, long at) {}
@@ -38,8 +38,8 @@ public final class LockWaits {
   }
 
   /**
-   * Whether the backend waited at the last answer, and has the standby asked again. On a standby
-   * that withholds its locks, every backend may be waiting.
+   * Whether the last answer showed the backend waiting for a lock; also schedules a refresh if one
+   * is due. If the standby withholds its locks or the query fails, every backend counts as waiting.
    */
   public boolean mayInclude(int pid, long now) {
     Answer answer = last;

@@ -7,16 +7,15 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One answer of the primary: its snapshot and how far it has written. Times named {@code …At} are
- * the node's, and {@code …Time} are the primary's, in microseconds.
+ * The primary's snapshot and WAL position, from one query. Fields named {@code …At} use the node's
+ * clock, and those named {@code …Time} use the primary's, in microseconds.
  *
- * @param number that of the probe's query
- * @param xmax no transaction from this one on has ended
+ * @param number the sequence number of the probe's query
+ * @param xmax no transaction with this ID or a higher one has ended
  * @param running the transactions below {@code xmax} that have not ended
- * @param inserted where the next WAL record will begin
+ * @param inserted the position at which the next WAL record will begin
  * @param snapshotPosition {@link #endOfLastRecord} when this snapshot was first seen. It covers the
- *     same commits, and a standby can reach it although a quiet primary does not send its unflushed
- *     WAL
+ *     same commits, and a standby can reach it even while an idle primary holds back unflushed WAL
  * @param snapshotTime {@code time} when this snapshot was first seen
  */
 public record PrimaryState(
@@ -31,8 +30,8 @@ public record PrimaryState(
     long snapshotPosition,
     long snapshotTime) {
   /**
-   * A statement's snapshot is taken before anything in it runs. The insert position covers commits
-   * that are not yet flushed, and the snapshot says when it has moved for anything but a commit.
+   * The snapshot predates the insert position, which also covers commits not yet flushed. An
+   * unchanged snapshot shows that the position has moved for something other than a commit.
    */
   private static final String QUERY =
       """
@@ -74,7 +73,7 @@ public record PrimaryState(
     return endOfLastRecord(inserted);
   }
 
-  /** After a record that ends a page, the insert position is behind the next page's header. */
+  /** Steps back over a page header, which the insert position skips when a record ends a page. */
   private static long endOfLastRecord(long insert) {
     if (insert % (16 << 20) == 40) {
       return insert - 40;

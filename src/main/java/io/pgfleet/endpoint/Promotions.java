@@ -16,30 +16,30 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Tells an old primary from the server that replaced it. The higher timeline wins. Timelines can be
- * withheld or equal, so the fleet also records the order of the promotions that it sees. For the
- * control loop.
+ * Distinguishes an old primary from the server that replaced it. The higher timeline wins. Since
+ * timelines can be withheld or equal, the fleet also records the order of the promotions that it
+ * sees. Only the control loop may use this class.
  *
  * <p>The {@link ServerHistory} has three numbers for each server of a host list:
  *
  * <ul>
  *   <li>{@code role} rises at each change of role. It is odd for a standby and even for a primary.
  *   <li>{@code promoted} is the rank of the server's last promotion.
- *   <li>{@code replaced} is the rank of the last promotion of another server that was listed beside
- *       it. The server is an old primary while this number is the higher of the two.
+ *   <li>{@code replaced} is the rank of the last promotion of another server in the same list. The
+ *       server is an old primary while {@code replaced} is higher than {@code promoted}.
  * </ul>
  */
 public final class Promotions {
   private static final Logger LOG = LoggerFactory.getLogger(Promotions.class);
 
   /**
-   * A promotion that was seen raises the rank this much, and one that was inferred raises it by 1.
-   * The guess of a node that was cut off then cannot outrank what the others saw.
+   * An observed promotion raises the rank by this much, and an inferred promotion by 1. A guess by
+   * an isolated node therefore cannot outrank what the other nodes observed.
    */
   private static final long SEEN = 1 << 20;
 
   /**
-   * What is known of a list's primaries.
+   * The verdict on the primaries of one host list.
    *
    * @param replaced the old primaries, which must not be used
    * @param settled false while a further health check must show whether a server was promoted
@@ -83,7 +83,7 @@ public final class Promotions {
 
   /** Records the latest findings of a database's servers, and judges their primaries. */
   Choice judge(Database database, List<Address> addresses) {
-    // By the hosts too, since a clone under another name has the same system identifier.
+    // The key includes the hosts, since a clone under another name has the same system identifier.
     String list =
         String.join(",", new TreeSet<>(database.values().get(Settings.HOST)))
             + ":"
@@ -109,7 +109,7 @@ public final class Promotions {
       }
       for (Server server : primaries) {
         if (isOdd(role(server)) && !server.witnessed().equals(witnessed.get(server.name))) {
-          // The fleet knows it as a standby, and the finding may be older than that knowledge.
+          // The fleet has recorded this server as a standby, perhaps after this check ran.
           replaced.add(server.address);
           settled &= server.finding.state() != HealthResult.State.UP || server.address.fallback();
         } else if (isOnOldTimeline(cluster, server) || isReplaced(server)) {
@@ -123,7 +123,7 @@ public final class Promotions {
     return new Choice(replaced, settled);
   }
 
-  /** A server that does not answer may belong to any cluster, so it counts in each. */
+  /** Lists a cluster's servers. An unhealthy server may be in any cluster, so it is included. */
   private List<Server> serversOf(
       String cluster, String system, Database database, List<Address> addresses) {
     return addresses.stream()
@@ -140,8 +140,8 @@ public final class Promotions {
   }
 
   /**
-   * In a list, a name with one address stands for one server, even when that address changes. Any
-   * other name may lead to each of the servers in turn.
+   * Names a server in the history. In a host list, a name with one address stands for one server
+   * even if the address changes. Any other name may move between servers, so the address is used.
    */
   private static String identity(Address address, Database database, List<Address> addresses) {
     long ofName =
@@ -177,7 +177,7 @@ public final class Promotions {
       if ((changed && before > 0) || (noted > 0 && timeline > noted)) {
         promoted.add(server);
       } else if (before == 0 && !incumbents.isEmpty() && !isReplaced(server)) {
-        // A primary that was never seen before takes over only from one that has gone.
+        // A newly seen primary takes over only if the known primaries are gone.
         List<Server> living = incumbents.stream().filter(Server::isPrimary).toList();
         if (living.isEmpty() && timeline == 0) {
           inferred.add(server);
@@ -191,9 +191,10 @@ public final class Promotions {
   }
 
   /**
-   * Says whether the server's role has changed. Only a check that began after this node learned the
-   * recorded role can show that, since another node may have looked more recently. A session shows
-   * each role once, or nodes that an address leads to different servers would never agree.
+   * Records the server's role, and returns whether it changed. Only a check that began after this
+   * node learned the recorded role counts, since another node may have looked later. Each session
+   * reports a role only once; otherwise nodes that reach different servers at one address would
+   * never agree.
    */
   private boolean noteRole(Server server) {
     long role = role(server);

@@ -3,19 +3,18 @@ package io.pgfleet.endpoint;
 import java.util.ArrayDeque;
 
 /**
- * How far a standby is behind in time: the age of the oldest position that it was known to lack,
- * and still lacks. The time of its last commit would not do, since that also grows while nobody
- * writes.
+ * Measures a standby's lag as the age of the oldest known WAL position that it has yet to replay.
+ * The age of its last commit would be wrong, since that also grows while nobody writes.
  */
 final class ReplayLag {
   /**
-   * Past this many, a new position takes the last one's place and time, so no lag seems shorter.
+   * At this limit, a new position replaces the last but keeps its time, so lag is never too low.
    */
   private static final int MAX_POSITIONS = 4096;
 
   private static final int PAGE_BYTES = 8192;
 
-  /** A flush that ends with a page may end inside a record, which no standby can replay. */
+  /** Allowance for a flush to a page boundary, which may end in an unreplayable partial record. */
   private static final int PARTIAL_RECORD_BYTES = 64 << 10;
 
   private record Lacked(long position, long since) {}
@@ -24,11 +23,11 @@ final class ReplayLag {
   private boolean measured;
 
   /**
-   * Takes one measurement, and gives the lag in nanoseconds.
+   * Records one measurement, and returns the lag in nanoseconds.
    *
    * @param written a position that the primary had flushed at {@code askedAt}
-   * @param commitAge that of the last commit replayed, which stands in for what came before the
-   *     first
+   * @param commitAge the age of the last replayed commit, which the first measurement adds to the
+   *     lag because it has no earlier positions
    */
   long measure(long written, long replayed, long commitAge, long askedAt, long now) {
     long due = written % PAGE_BYTES == 0 ? written - PARTIAL_RECORD_BYTES : written;

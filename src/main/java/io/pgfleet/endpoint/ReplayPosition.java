@@ -7,12 +7,13 @@ import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
 
 /**
- * How far one standby has replayed, asked again and again while reads wait for it. A sighting
- * serves reads only once the primary is known to have all that it shows, and the standby's {@link
- * Lineage} is proved. It runs on the control loop, and any thread may use its public methods.
+ * Tracks how far one standby has replayed, and polls the standby while reads wait for it. A
+ * sighting serves reads only once the primary is known to have all that it shows, and the {@link
+ * Lineage} is proved. This class runs on the control loop, and any thread may use its public
+ * methods.
  */
 public final class ReplayPosition {
-  /** For so many times {@code standby_wait} it may be late before reads cease to wait for it. */
+  /** Reads stop waiting for a standby that has been late for this many {@code standby_wait}s. */
   private static final int LATE_WAITS = 3;
 
   /** Reads have waited for this state of the primary since {@code at}. */
@@ -30,15 +31,15 @@ public final class ReplayPosition {
   private volatile boolean lagging;
   private @Nullable Lineage lineage;
 
-  /** Why its last sighting could serve no read; null if it could. */
+  /** Why the last sighting could not serve reads, or null if it could. */
   private @Nullable String rejection;
 
-  /** The oldest state that it has not reached, and the latest that was asked for. */
+  /** The oldest primary state that the standby has not reached; {@link #latest} is the newest. */
   private @Nullable Aim missed;
 
   private @Nullable Aim latest;
 
-  /** Since when it has reached nothing in time; meaningless unless it is {@link #late}. */
+  /** When the standby began to be late. The value is meaningful only while {@link #late} is set. */
   private long lateSince;
 
   private boolean late;
@@ -53,20 +54,20 @@ public final class ReplayPosition {
   }
 
   /**
-   * Null unless the standby was asked after {@code since}, and had every commit of that state. An
-   * earlier sighting would miss a commit that the standby shows before the primary does.
+   * Returns a sighting, requested after {@code since}, that has all of this state's commits, or
+   * null. An earlier sighting could miss a commit that the standby shows before the primary does.
    */
   public @Nullable Sighting reached(PrimaryState primary, long since) {
     Sighting last = confirmed;
     return last != null && last.askedAt() - since >= 0 && last.covers(primary) ? last : null;
   }
 
-  /** Whether reads should not wait for it. */
+  /** Whether reads should skip this standby, because it lags or its lineage is not yet proved. */
   public boolean isLagging() {
     return lagging || !proved;
   }
 
-  /** Why it gets no reads now; null if it does. For the control loop. */
+  /** Returns why the standby gets no reads, or null if it gets them. Control loop only. */
   public @Nullable String objection() {
     if (!isLagging()) {
       return null;
@@ -104,7 +105,7 @@ public final class ReplayPosition {
     judge(System.nanoTime());
   }
 
-  /** Confirms or rejects the sightings on which this answer of the primary has the last word. */
+  /** Confirms or rejects each sighting that this answer of the primary is enough to decide. */
   private void decide(PrimaryState primary) {
     while (!unconfirmed.isEmpty()) {
       Sighting sighting = unconfirmed.element();
@@ -147,7 +148,7 @@ public final class ReplayPosition {
     probe.noteDiverged(standby, sighting.session(), sign);
   }
 
-  /** Reads wait for this state. */
+  /** Records that reads now wait for the standby to reach this state of the primary. */
   void aim(PrimaryState primary, long now) {
     latest = new Aim(primary, now);
     missed = missed == null ? latest : missed;
@@ -177,7 +178,7 @@ public final class ReplayPosition {
     lagging = late && now - lateSince > LATE_WAITS * probe.waitNanos;
   }
 
-  /** Sees to it that the standby is asked after this moment. */
+  /** Queries the standby now, or again as soon as the query in progress has ended. */
   void look() {
     PrimaryState primary = probe.newest();
     askAgain = asking;
@@ -203,7 +204,7 @@ public final class ReplayPosition {
         answer.succeeded() && answer.result().size() > 0
             ? Sighting.of(answer.result().iterator().next(), askedAt, now)
             : null;
-    // Another session may be of another server, whose timeline has not been seen.
+    // A new session may reach a different server, whose timeline has not been checked.
     if (sighting != null && primary != null && sighting.session().equals(standby.session)) {
       unconfirmed.add(sighting);
       decide(primary);

@@ -12,18 +12,18 @@ import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The servers of one host list, as a primary and its standbys: how far each standby is behind, and
- * which of them may serve consistent reads. For the control loop.
+ * Treats the servers of one host list as a primary and its standbys. It measures each standby's
+ * lag, and decides which may serve consistent reads. Only the control loop may use it.
  */
 public final class ReplicaSet {
   private static final String FLUSHED = "SELECT (pg_current_wal_flush_lsn() - '0/0')::int8";
 
   /**
-   * What the entries that have this list ask of it.
+   * What the database entries that share this host list require of it.
    *
-   * @param primary null while there is none
-   * @param patience {@code standby_wait}; null if no entry reads from standbys
-   * @param limited whether one has a {@code max_standby_lag}
+   * @param primary the current primary, or null while there is none
+   * @param patience {@code standby_wait}, or null if no entry reads from standbys
+   * @param limited whether any entry sets {@code max_standby_lag}
    */
   public record Requirements(
       @Nullable Address primary, @Nullable Duration patience, boolean limited) {
@@ -49,7 +49,7 @@ public final class ReplicaSet {
   private long measuredAt;
   private long primaryRefusedAt = System.nanoTime() - Standby.REFUSAL_NANOS;
 
-  /** {@code changed} is run when the servers that an entry may use may have. */
+  /** {@code changed} is run whenever the set of usable servers may have changed. */
   public ReplicaSet(List<Address> servers, Health health, ServerHistory history, Runnable changed) {
     this.servers = servers;
     this.health = health;
@@ -57,7 +57,7 @@ public final class ReplicaSet {
     this.changed = changed;
   }
 
-  /** Takes the latest findings. */
+  /** Updates the standbys and the probe from these requirements and the latest health checks. */
   public void follow(Requirements next) {
     due |= !next.equals(terms);
     terms = next;
@@ -104,22 +104,22 @@ public final class ReplicaSet {
     }
   }
 
-  /** Those that answer. */
+  /** Returns the standbys whose last health check succeeded. */
   public Collection<Standby> standbys() {
     return standbys.values();
   }
 
-  /** Null unless it is a standby that answers. */
+  /** Returns the standby at this address, or null if the server is not a responding standby. */
   public @Nullable Standby standby(Address address) {
     return standbys.get(address);
   }
 
-  /** Null while there is no primary, or no entry reads from standbys. */
+  /** Returns the probe, or null while there is no primary or no entry reads from standbys. */
   public @Nullable FreshnessProbe probe() {
     return probe;
   }
 
-  /** Why a server cannot serve consistent reads; null if it can. */
+  /** Returns why a server cannot serve consistent reads, or null if it can. */
   public @Nullable String objection(Address address) {
     Standby standby = standbys.get(address);
     if (standby == null) {
@@ -173,7 +173,7 @@ public final class ReplicaSet {
             });
   }
 
-  /** A refusal is replicated, so the primary is not asked while all standbys refuse. */
+  /** Reads the primary's settings, unless all standbys refuse: privileges are replicated. */
   private void askSettings(FreshnessProbe of) {
     if (standbys.values().stream().anyMatch(standby -> standby.refusal() == null)) {
       ResultSettings.ask(of.lease)
@@ -187,7 +187,7 @@ public final class ReplicaSet {
     }
   }
 
-  /** 0 if the primary does not say. */
+  /** Returns the primary's flushed WAL position, or 0 if there is no primary or it does not say. */
   private Future<Long> flushed(long now) {
     Address primary = terms.primary;
     if (primary == null || now - primaryRefusedAt < Standby.REFUSAL_NANOS) {

@@ -37,8 +37,8 @@ public final class Resolver {
 
   /**
    * Reads {@code resolv_conf}, if it is set; otherwise Netty reads the system's file. Netty's
-   * parser does not serve for ours: it skips a bad line and {@code address:port} alike, and offers
-   * the search domains and {@code ndots} of the system's file only.
+   * parser cannot read ours: it silently skips both bad lines and {@code address:port}, and it
+   * takes the search domains and {@code ndots} only from the system's file.
    */
   public Resolver(Config config) {
     String file = config.get(Settings.RESOLV_CONF);
@@ -78,7 +78,7 @@ public final class Resolver {
     return new InetSocketAddress(withPort, Integer.parseInt(text.substring(colon + 1)));
   }
 
-  /** The name's addresses of both families. The future completes on the resolver's thread. */
+  /** Looks up a name's IPv4 and IPv6 addresses. The future completes on the resolver's thread. */
   public synchronized CompletableFuture<List<InetAddress>> lookUp(String name) {
     if (loop == null) {
       loop =
@@ -90,7 +90,7 @@ public final class Resolver {
     return CompletableFuture.supplyAsync(() -> ask(own, name), own).thenCompose(answer -> answer);
   }
 
-  /** A resolver for each lookup reads the hosts file anew, and asks from a new port. */
+  /** Builds a new resolver for each lookup, to reread the hosts file and use a new source port. */
   private CompletableFuture<List<InetAddress>> ask(EventLoop own, String name) {
     DnsNameResolverBuilder builder =
         new DnsNameResolverBuilder(own)

@@ -9,9 +9,9 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A server's defaults for the settings that change what a read gives. Configuration files are not
- * replicated, so a standby's can differ from its primary's. Settings that a server reports, such as
- * {@code TimeZone}, are left out, since each connection is given its client's.
+ * A server's defaults for the settings that affect a read's result. Configuration files are not
+ * replicated, so a standby's values can differ from its primary's. Reported settings, such as
+ * {@code TimeZone}, are left out, since each connection is given its client's values for them.
  */
 record ResultSettings(List<String> values) {
   private static final List<String> NAMES =
@@ -32,7 +32,7 @@ record ResultSettings(List<String> values) {
           "quote_all_identifiers",
           "gin_fuzzy_search_limit");
 
-  /** The health session has its own values for two of them. */
+  /** Reads the defaults, after resetting the two settings that the health session overrides. */
   private static final String QUERY =
       NAMES.stream()
           .map(name -> "pg_catalog.current_setting('" + name + "')")
@@ -51,7 +51,7 @@ record ResultSettings(List<String> values) {
     return new ResultSettings(IntStream.range(0, NAMES.size()).mapToObj(row::getString).toList());
   }
 
-  /** The first setting that differs; null if none does. */
+  /** Returns the name of the first setting that differs, or null if all are equal. */
   @Nullable String difference(ResultSettings other) {
     return IntStream.range(0, NAMES.size())
         .filter(i -> !values.get(i).equals(other.values.get(i)))

@@ -1,8 +1,8 @@
 package io.pgfleet.endpoint;
 
 /**
- * What the fleet has seen of its servers, as named numbers that only rise. Every node comes to have
- * the highest of each, and keeps it across restarts.
+ * Records what the fleet has seen of its servers, as named numbers that only rise. Every node
+ * eventually learns the highest value of each number, and keeps it across restarts.
  */
 public interface ServerHistory {
   /** Gives 0 for a name that was never raised. */

@@ -6,13 +6,13 @@ import java.util.List;
 import java.util.Set;
 
 /**
- * What a standby had replayed at one moment. That holds only for connections that were open when it
- * was asked: after a restart a standby takes connections from an earlier position on.
+ * What a standby had replayed at one moment. It holds only for connections that were already open
+ * then, since a restarted standby may accept connections at an earlier replay position.
  *
- * @param xmax it showed no transaction from this one on
- * @param uncommitted transactions below {@code xmax} that it was asked about, and did not show
- * @param commitTime the time in its last commit or abort record, in microseconds; 0 for none
- * @param receivedTimeline 0 unless the health role has {@code pg_read_all_stats}
+ * @param xmax the standby showed no transaction with this ID or a higher one
+ * @param uncommitted the queried transactions below {@code xmax} that were not committed there
+ * @param commitTime the time in the last replayed commit or abort record, in microseconds, or 0
+ * @param receivedTimeline the WAL receiver's timeline, or 0 without {@code pg_read_all_stats}
  */
 public record Sighting(
     long askedAt,
@@ -23,7 +23,7 @@ public record Sighting(
     Set<Long> uncommitted,
     long commitTime,
     long receivedTimeline) {
-  /** So many transactions beyond the primary's last known snapshot are asked about. */
+  /** The maximum number of transactions to check beyond the primary's last known snapshot. */
   private static final int MAX_NEWER = 256;
 
   /**
@@ -80,9 +80,9 @@ public record Sighting(
   }
 
   /**
-   * Whether the standby had every commit of the primary's snapshot. The position alone would do for
-   * a standby that is known to follow this primary, but its upstream may have been promoted a
-   * moment ago. A commit that is younger than the snapshot is then not one of the snapshot's.
+   * Whether the standby had every commit of the primary's snapshot. The position alone is not
+   * enough, since the standby's upstream may have just been promoted. So at {@code
+   * snapshotPosition}, the last replayed commit must also be no newer than the snapshot.
    */
   boolean covers(PrimaryState primary) {
     return xmax >= primary.xmax()

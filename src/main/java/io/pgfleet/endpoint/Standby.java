@@ -10,11 +10,11 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** What the periodic measurements say of one standby. For the control loop. */
+/** Measures one standby's lag, timeline and settings. Only the control loop may use it. */
 public final class Standby {
   private static final Logger LOG = LoggerFactory.getLogger(Standby.class);
 
-  /** Each refusal is an error in the server's log. */
+  /** How long to wait before retrying a refused query, since the server logs each refusal. */
   static final long REFUSAL_NANOS = TimeUnit.SECONDS.toNanos(10);
 
   private static final String LAG =
@@ -24,8 +24,9 @@ public final class Standby {
       EXISTS (SELECT FROM pg_stat_wal_receiver)""";
 
   /**
-   * None of these is ever above the timeline that it replays. The control file follows at a
-   * restartpoint, and only a role with {@code pg_read_all_stats} sees the receiver's.
+   * Takes the highest of three lower bounds on the replayed timeline. The control file is updated
+   * only at a restartpoint, and reading the WAL receiver's timeline needs {@code
+   * pg_read_all_stats}.
    */
   private static final String TIMELINE =
       """
@@ -36,7 +37,7 @@ public final class Standby {
   public final Address address;
   final HealthConnection.Lease lease;
 
-  /** The health session in which {@link #timeline} was read; null for none. */
+  /** The health session in which {@link #timeline} was read, or null if there is none. */
   @Nullable BackendIdentity session;
 
   long timeline;
@@ -53,29 +54,30 @@ public final class Standby {
     this.lease = lease;
   }
 
-  /** Null while it is not known. */
+  /** Returns the replay lag, or null while it is unknown. */
   public @Nullable Duration lag() {
     return lag;
   }
 
-  /** Why it cannot be measured; null if it can. */
+  /** Returns the error with which the standby refuses to be measured, or null if it does not. */
   public @Nullable String refusal() {
     return refusal;
   }
 
-  /** Whether it may be further behind than a limit, of which zero is none. */
+  /** Whether the lag exceeds the limit or is unknown. A limit of zero means no limit. */
   public boolean isBehind(Duration most) {
     return !most.isZero() && (lag == null || lag.compareTo(most) > 0);
   }
 
-  /** It is asked nothing more, since a query would open its health connection again. */
+  /** Stops all measurements, since a query would reopen the standby's health connection. */
   void forget() {
     forgotten = true;
   }
 
   /**
-   * Never fails. Without a primary to ask, {@code written} is 0; if none was ever {@code listed}, a
-   * standby that streams from nowhere is as far behind as its last commit.
+   * Measures the standby, and never fails. {@code written} is 0 if no primary answers. If no
+   * primary was ever {@code listed}, a standby with no WAL receiver lags by at least its last
+   * commit's age.
    */
   Future<?> measure(long written, boolean listed, boolean identify, long askedAt) {
     if (measuring || forgotten || (refusal != null && askedAt - refusedAt < REFUSAL_NANOS)) {
@@ -109,7 +111,7 @@ public final class Standby {
               if (answer.failed() && HealthConnection.isRefusal(answer.cause())) {
                 noteRefusal(Causes.root(answer.cause()), askedAt);
               } else if (refusedAt - askedAt < 0) {
-                // A refusal that came meanwhile was of another query, and still holds.
+                // Clear only an older refusal. A newer one is another query's, and still holds.
                 refusal = null;
               }
               return Future.succeededFuture();

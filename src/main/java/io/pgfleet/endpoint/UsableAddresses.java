@@ -16,9 +16,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * Which of a database's addresses may be used now.
  *
- * @param usable null while clients must wait, for a lookup or for a server of the wanted role
- * @param unfit those that are known to have the wrong role, whose connections close at release
- * @param severs whether connections to any other than the usable ones are cut at once
+ * @param usable the addresses, or null while clients must wait for DNS or for a suitable server
+ * @param unfit the healthy addresses that are ruled out, whose connections close at release
+ * @param severs whether connections to all but the usable addresses are closed at once
  */
 public record UsableAddresses(@Nullable List<Address> usable, Set<String> unfit, boolean severs) {
   /**
@@ -63,7 +63,7 @@ public record UsableAddresses(@Nullable List<Address> usable, Set<String> unfit,
             .filter(address -> !allowed.contains(address))
             .map(Address::toString)
             .collect(Collectors.toSet());
-    // One that has yet to answer may have been promoted.
+    // Writes wait until every server has been checked, since any of them may have been promoted.
     if (allowed.isEmpty()
         || (target.writes()
             && (!primaries.settled()
@@ -79,8 +79,8 @@ public record UsableAddresses(@Nullable List<Address> usable, Set<String> unfit,
   }
 
   /**
-   * The same on every node, in whatever order DNS gave a name's addresses. One that is known to be
-   * on the highest timeline goes before one that does not tell.
+   * Picks the same primary on every node, whatever the order of the DNS answer. A server that is
+   * known to be on the highest timeline is preferred to a server that withholds its timeline.
    */
   private static Address first(
       List<Address> addresses, Database database, Function<Address, HealthResult> findings) {
