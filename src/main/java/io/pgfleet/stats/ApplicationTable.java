@@ -5,11 +5,11 @@ import java.util.Map;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** One event loop's totals of the applications that have held or waited the longest. */
+/** One event loop's totals for the applications that held or awaited connections the longest. */
 public final class ApplicationTable {
   public static final int MAX_ROWS = 2000;
 
-  /** Past this many, pools share one row for the rest. */
+  /** The maximum number of per-pool "(other)" rows. Any further pools share one row. */
   private static final int MAX_OTHERS = 200;
 
   private static final ApplicationKey ALL_OTHERS =
@@ -28,9 +28,7 @@ public final class ApplicationTable {
         .add(row);
   }
 
-  /**
-   * The row to count in; {@code last} is what this gave for the key before, which spares a lookup.
-   */
+  /** Returns the key's row. Pass the previous result as {@code last} to avoid a lookup. */
   public ApplicationTotals of(ApplicationKey key, @Nullable ApplicationTotals last) {
     ApplicationTotals row = last == null || last.dropped ? rows.get(key) : last;
     if (row == null) {
@@ -40,7 +38,7 @@ public final class ApplicationTable {
     return row;
   }
 
-  /** Copies that the caller may add to. */
+  /** Returns copies of the rows, which the caller may modify. */
   public Map<ApplicationKey, ApplicationTotals> snapshot() {
     Map<ApplicationKey, ApplicationTotals> copies = new HashMap<>();
     Stream.concat(rows.all().stream(), others.values().stream())

@@ -8,7 +8,7 @@ public final class ApplicationTotals extends Tally {
   public long idleInTransaction;
   public long waited;
 
-  /** These are of the present moment, and are filled in only in a copy. */
+  /** This field and the four below are gauges, which are filled in only in a snapshot's copy. */
   public int clients;
 
   public int holding;
@@ -25,7 +25,7 @@ public final class ApplicationTotals extends Tally {
     return held + waited;
   }
 
-  /** Gives this one. */
+  /** Adds the other row's figures to this row, and returns this row. */
   public ApplicationTotals add(ApplicationTotals other) {
     transactions += other.transactions;
     held += other.held;

@@ -4,7 +4,7 @@ import java.util.concurrent.TimeUnit;
 
 /** One lane's counts. Only its event loop writes them, so the query path pays for no atomics. */
 public final class Counters {
-  /** Long enough for one who looks every second to miss no peak. */
+  /** How long a peak is kept, so that a reader that samples every second misses none. */
   private static final long PEAK_NANOS = TimeUnit.SECONDS.toNanos(2);
 
   public final ReadCounts reads = new ReadCounts();
@@ -22,14 +22,14 @@ public final class Counters {
     add(Stat.QUERY_NANOS, nanos);
   }
 
-  /** One that took this long, and ended now. */
+  /** Counts a transaction that took {@code nanos} and ended at {@code now}. */
   public void countTransaction(long nanos, long now) {
     add(Stat.TRANSACTIONS, 1);
     add(Stat.TRANSACTION_NANOS, nanos);
     observe(LatencyKind.TRANSACTION, nanos, now);
   }
 
-  /** Counts one thing that took this long, and ended now. */
+  /** Records a duration that ended at {@code now} in the histogram and the recent peak. */
   @SuppressWarnings("EnumOrdinal") // As above.
   public void observe(LatencyKind span, long nanos, long now) {
     counts[span.index(LatencyKind.bucket(nanos))]++;
@@ -44,7 +44,7 @@ public final class Counters {
     return now - peakTimes[span.ordinal()] < PEAK_NANOS ? peaks[span.ordinal()] : 0;
   }
 
-  /** The counts as another thread sees them, which may be a moment behind. */
+  /** Copies the counts. On another thread, the copy may be slightly out of date. */
   public Totals snapshot() {
     return new Totals(counts.clone());
   }

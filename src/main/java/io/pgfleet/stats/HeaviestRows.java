@@ -10,9 +10,9 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A table of bounded size. When it is full it drops a quarter of its rows: it keeps the half that
- * weighs most in all, and of the others those that have gained most lately, so that neither a flood
- * of new keys nor a long past can hide a heavy row.
+ * A table of bounded size, which drops a quarter of its rows when it is full. It keeps the half
+ * with the highest total weight, and the quarter of the rows that gained most since the last drop.
+ * So neither a flood of new keys nor rows that were heavy long ago can hide a heavy row.
  */
 final class HeaviestRows<K, T extends Tally> {
   private final Map<K, T> rows = new HashMap<>();

@@ -2,7 +2,7 @@ package io.pgfleet.stats;
 
 import java.util.List;
 
-/** A kind of time whose distribution is kept. */
+/** A kind of duration for which a histogram is kept. */
 public enum LatencyKind {
   WAIT,
   TRANSACTION;
@@ -26,7 +26,7 @@ public enum LatencyKind {
   public static final int BUCKETS = BOUNDS.size() + 1;
   private static final long[] NANOS = BOUNDS.stream().mapToLong(micros -> micros * 1000).toArray();
 
-  /** Where a bucket's count stands among a lane's counts. */
+  /** Returns the index of a bucket in a lane's array of counts. */
   @SuppressWarnings("EnumOrdinal") // The index never leaves the process.
   int index(int bucket) {
     return Totals.STATS + ordinal() * BUCKETS + bucket;

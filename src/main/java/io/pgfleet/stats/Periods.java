@@ -3,7 +3,7 @@ package io.pgfleet.stats;
 import java.util.Map;
 import java.util.TreeMap;
 
-/** Remembers each database's totals at the last two ends of a {@code stats_period}. */
+/** Remembers each database's totals at the end of each of the last two {@code stats_period}s. */
 public final class Periods {
   private Map<String, Totals> older = Map.of();
   private Map<String, Totals> old = Map.of();

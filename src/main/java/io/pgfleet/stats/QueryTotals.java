@@ -5,8 +5,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * One row of {@code SHOW QUERIES}.
  *
- * @param read {@code quick} or {@code plain}, or why it is no plain read; null if it is no read at
- *     all
+ * @param read {@code quick}, {@code plain}, or the reason why the statement is not a plain read;
+ *     null if it is not known to be a read
  */
 public record QueryTotals(
     String database,

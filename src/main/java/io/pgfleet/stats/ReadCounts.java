@@ -2,7 +2,7 @@ package io.pgfleet.stats;
 
 import java.util.Arrays;
 
-/** One lane's counts of reads. Only its event loop writes them; others may be a moment behind. */
+/** One lane's read counts. Only its event loop writes them; other threads may see older values. */
 @SuppressWarnings("EnumOrdinal") // The arrays are indexed by the enums and never leave the process.
 public final class ReadCounts {
   private final long[] events = new long[ReadEvent.values().length];
@@ -18,7 +18,7 @@ public final class ReadCounts {
     events[event.ordinal()]++;
   }
 
-  /** A read that was not plain. */
+  /** Counts a read that was not plain, under its reason. */
   public void count(ReadVerdict verdict) {
     verdicts[verdict.ordinal()]++;
   }

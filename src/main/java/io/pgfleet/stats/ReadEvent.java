@@ -4,16 +4,16 @@ import java.util.Locale;
 
 /** What can happen to a plain read. */
 public enum ReadEvent {
-  /** It was answered as one. */
+  /** The read was answered as a plain read. */
   PLAIN,
-  /** It was written behind another client's. */
+  /** The read was sent behind another client's read on the same connection. */
   PIPELINED,
   TAKEN_BACK,
   RETRIED,
-  /** A standby answered it. */
+  /** A standby answered the read. */
   STANDBY;
 
-  /** In {@code SHOW READS}. */
+  /** Returns the column's name in {@code SHOW READS}. */
   public String column() {
     return name().toLowerCase(Locale.ROOT);
   }

@@ -4,33 +4,30 @@ import java.util.List;
 import java.util.Locale;
 import java.util.stream.Stream;
 
-/** Whether a request is a plain read, which is safe to run twice or somewhere else, and why not. */
+/** Whether a request is a plain read (safe to run twice or elsewhere) and, if not, the reason. */
 public enum ReadVerdict {
   PLAIN,
-  /** It does not even begin as a read, and so is not counted. */
+  /** The statement does not begin like a read, so it is not counted. */
   NO_READ,
-  /** A locking clause, INTO, or a writing CTE. */
+  /** The statement has a locking clause, INTO, or a CTE that writes. */
   LOCKS_OR_WRITES,
-  /** It calls a function that may have effects, or that the catalog lacks. */
+  /** The statement calls a function that may have side effects, or that the catalog lacks. */
   FUNCTION,
-  /**
-   * It reads what differs between servers, such as statistics, or a relation that the catalog
-   * lacks.
-   */
+  /** The statement reads server-specific data, such as statistics, or an unknown relation. */
   CATALOG,
   SEVERAL_STATEMENTS,
-  /** Its text could be read in two ways. */
+  /** The statement's text is ambiguous, or the node could not analyze it. */
   UNREADABLE,
-  /** It reaches code that may have effects, through a view, a policy, a cast or an operator. */
+  /** A view, policy, cast or operator leads the statement to code that may have side effects. */
   HIDDEN_WRITE,
-  /** It is in a transaction, or behind another request of its client's. */
+  /** The request is in a transaction, or follows an unfinished request of the same client. */
   IN_TRANSACTION,
-  /** Its messages are not one whole request for one statement. */
+  /** The messages do not form one complete request for one statement. */
   MESSAGES,
-  /** Its client listens, has had temporary tables, or is leaving. */
+  /** The client's state prevents a plain read, as with LISTEN, temporary tables or a drain. */
   CLIENT_STATE;
 
-  /** Those that are counted. */
+  /** The reasons for not being a plain read that are counted. */
   public static final List<ReadVerdict> REASONS =
       Stream.of(values()).filter(each -> each != PLAIN && each != NO_READ).toList();
 
@@ -38,7 +35,7 @@ public enum ReadVerdict {
     return name().toLowerCase(Locale.ROOT);
   }
 
-  /** In {@code SHOW READS}. */
+  /** Returns the column's name in {@code SHOW READS}. */
   public String column() {
     return "not_plain_" + label();
   }

@@ -4,7 +4,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A statement without its literals, and what one event loop has counted of it in one database. */
 public final class Shape extends Tally {
-  /** For whoever keeps a statement for long: it lets go of the shape when the table does. */
+  /** A reference for long-lived statements, which is cleared when the table drops the shape. */
   public static final class Handle {
     private @Nullable Shape shape;
 
@@ -13,22 +13,20 @@ public final class Shape extends Tally {
     }
   }
 
-  /** What the session keeps of a shape's whole text, of which only the start is stored. */
+  /** What was learned from a shape's whole text, of which the shape stores only the start. */
   public interface Analysis {}
 
-  /**
-   * A shape must have had this many more quick runs than others before any read waits behind it.
-   */
+  /** Quick runs must outnumber slow runs by this many before a read may wait behind the shape. */
   private static final int PROOF = 4;
 
   private static final int MAX_CREDIT = 32;
 
   public final Handle handle = new Handle();
 
-  /** Null until its text has been judged. */
+  /** Whether the shape is a plain read, or null until its text has been analyzed. */
   public @Nullable ReadVerdict verdict;
 
-  /** Null until its text has been judged. */
+  /** The analysis of the shape's text, or null until the text has been analyzed. */
   public @Nullable Analysis analysis;
 
   private int credit;
@@ -44,12 +42,12 @@ public final class Shape extends Tally {
     handle.shape = this;
   }
 
-  /** Null for the row that stands for all the rest. */
+  /** Returns the shape's text, or null for an "(other)" row. */
   public @Nullable String text() {
     return key.text();
   }
 
-  /** Whether its runs as a plain read have mostly been quick and small. */
+  /** Whether the shape's runs as a plain read have mostly been fast, with small replies. */
   public boolean isQuick() {
     return credit >= PROOF;
   }
@@ -65,17 +63,17 @@ public final class Shape extends Tally {
     addCredit(quickly ? 1 : -1);
   }
 
-  /** It has held up other reads, or given a long reply. */
+  /** Lowers the shape's credit because a run delayed other reads or gave a long reply. */
   public void penalize() {
     addCredit(-MAX_CREDIT / 2);
   }
 
-  /** A standby cannot answer it, so that its next runs need not try one. */
+  /** Records that a standby could not answer this shape, so its next runs go to the primary. */
   public void failedOnStandby() {
     runsOnPrimary = MAX_CREDIT;
   }
 
-  /** Counts a run, and says whether it should try a standby. */
+  /** Counts a run, and returns whether that run should try a standby. */
   public boolean triesStandby() {
     return runsOnPrimary == 0 || --runsOnPrimary == 0;
   }

@@ -10,13 +10,13 @@ import java.util.concurrent.ThreadLocalRandom;
 import org.apache.commons.lang3.ArrayUtils;
 import org.jspecify.annotations.Nullable;
 
-/** A database and a shape's text, of which only the start is kept, beside a hash of all of it. */
+/** Identifies a shape by its database, the start of its text, and a hash of the whole text. */
 final class ShapeKey {
   private static final int MAX_KEPT = 1024;
   private static final VarHandle LONGS =
       MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
 
-  /** Secret, so that no client can choose texts that collide. */
+  /** The seed is secret, so that no client can choose texts whose hashes collide. */
   private static final long SEED = ThreadLocalRandom.current().nextLong();
 
   private static final long FACTOR = ThreadLocalRandom.current().nextLong() | 1;
@@ -26,7 +26,7 @@ final class ShapeKey {
   private int length;
   private long hash;
 
-  /** Points it at a text that it does not own, so that looking one up makes no garbage. */
+  /** Points this key at the caller's text without a copy, so that a lookup allocates nothing. */
   ShapeKey fill(String name, byte[] text, int count) {
     database = name;
     bytes = text;
@@ -48,7 +48,7 @@ final class ShapeKey {
     return (value * FACTOR) ^ Math.multiplyHigh(value, FACTOR);
   }
 
-  /** An equal key that owns its text. */
+  /** Returns an equal key that has its own copy of the text. */
   ShapeKey copy() {
     ShapeKey own = new ShapeKey();
     own.database = database;

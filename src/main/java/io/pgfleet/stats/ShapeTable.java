@@ -9,14 +9,14 @@ import java.util.function.Supplier;
 import java.util.stream.Stream;
 
 /**
- * One event loop's heaviest shapes. The others, and statements without one, add up as {@link
- * #OTHER}.
+ * Holds the shapes that took the most time on one event loop. All other shapes, and statements
+ * without a shape, are summed as {@link #OTHER}.
  */
 public final class ShapeTable {
   public static final String OTHER = "(other)";
   public static final int MAX_ROWS = 1000;
 
-  /** Past this many, databases share one row for the rest. */
+  /** The maximum number of per-database "(other)" rows. Any further databases share one row. */
   private static final int MAX_OTHERS = 200;
 
   private final HeaviestRows<ShapeKey, Shape> shapes =
@@ -24,7 +24,7 @@ public final class ShapeTable {
   private final Map<String, Shape> others = new HashMap<>();
   private final ShapeKey probe = new ShapeKey();
 
-  /** The shape of this text, which is not kept. */
+  /** Finds or adds the shape of this text. The table keeps no reference to the array. */
   public Shape of(String database, byte[] text, int length) {
     Shape shape = shapes.get(probe.fill(database, text, length));
     if (shape == null) {
@@ -46,7 +46,7 @@ public final class ShapeTable {
         name -> new Shape(new ShapeKey().fill(name, new byte[0], 0)));
   }
 
-  /** A statement that runs long may outlast its row, and then gets another. */
+  /** Adds to a shape's totals, in a new row if its row was dropped while the statement ran. */
   public void count(Shape of, int calls, long nanos, boolean failed) {
     Shape row = of.dropped ? shapes.get(of.key) : of;
     if (row == null) {
@@ -58,7 +58,7 @@ public final class ShapeTable {
     row.errors += failed ? 1 : 0;
   }
 
-  /** Copies the figures now, and leaves making the texts to the thread that asks. */
+  /** Copies the figures now, and leaves decoding the texts to the suppliers' caller. */
   public List<Supplier<QueryTotals>> snapshot() {
     return Stream.concat(shapes.all().stream(), others.values().stream())
         .filter(shape -> shape.calls + shape.errors > 0)

@@ -4,27 +4,26 @@ import java.util.Locale;
 
 /** Why a plain read ran on the primary, although its pool reads from standbys. */
 public enum StayReason {
-  /** None is up, on the primary's timeline and able to say how far it is. */
+  /** No standby is up, on the primary's timeline and able to report its replay position. */
   NO_STANDBY,
-  /** All were known to lag, so it did not wait. */
+  /** Every standby was known to lag, so the read did not wait. */
   LAGGING,
-  /** None caught up within {@code standby_wait}. */
+  /** No standby caught up within {@code standby_wait}. */
   LATE,
-  /** One did, and had no connection for it in that time. */
+  /** A standby caught up, but had no connection for the read within {@code standby_wait}. */
   BUSY,
   /**
-   * A standby failed at it or held it up, or had failed at its shape or its client's settings just
-   * before.
+   * A standby failed or blocked the read, or recently failed its shape or its client's settings.
    */
   TROUBLE,
-  /** Its session is serializable, which no standby can be. */
+  /** The client's session is serializable, which a standby does not support. */
   SERIALIZABLE;
 
   public String label() {
     return name().toLowerCase(Locale.ROOT);
   }
 
-  /** In {@code SHOW READS}. */
+  /** Returns the column's name in {@code SHOW READS}. */
   public String column() {
     return "primary_" + label();
   }

@@ -2,7 +2,7 @@ package io.pgfleet.stats;
 
 /** A row of {@link HeaviestRows}, whose weight is time. */
 abstract class Tally {
-  /** What its weight was when rows were last dropped. */
+  /** The row's weight when the table last dropped rows. */
   long earlierWeight;
 
   boolean dropped;

@@ -2,7 +2,7 @@ package io.pgfleet.stats;
 
 import java.util.Arrays;
 
-/** A snapshot of counters, which adds to and subtracts from others. */
+/** An immutable snapshot of counters, which can be added to or subtracted from another. */
 public final class Totals {
   static final int STATS = Stat.values().length;
   static final int SIZE = STATS + LatencyKind.values().length * LatencyKind.BUCKETS;

@@ -18,7 +18,7 @@ public record Traffic(Totals total, Totals recent, long periodNanos) {
     return per(stat) == null ? total.get(stat) : total.get(stat) / 1000;
   }
 
-  /** A count per second, or a time in microseconds for each thing that took it. */
+  /** Returns a count's rate per second, or a time's mean per event in microseconds. */
   public long average(Stat stat) {
     Stat per = per(stat);
     if (per != null) {
@@ -27,7 +27,7 @@ public record Traffic(Totals total, Totals recent, long periodNanos) {
     return periodNanos == 0 ? 0 : (long) (recent.get(stat) * 1e9 / periodNanos);
   }
 
-  /** For a time, the count of the things that took it. */
+  /** Returns the count by which a time is averaged, or null if the statistic is not a time. */
   public static @Nullable Stat per(Stat stat) {
     return switch (stat) {
       case TRANSACTION_NANOS -> Stat.TRANSACTIONS;

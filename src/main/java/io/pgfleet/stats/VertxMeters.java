@@ -15,13 +15,13 @@ import java.util.EnumSet;
 import java.util.Set;
 
 /**
- * Has a Vert.x report to Micrometer's global registry. Nothing is counted for the sockets of
- * clients and servers, and no label takes a value that a client chooses.
+ * Builds Vert.x instances that report to Micrometer's global registry. Client and server sockets
+ * are not measured, and no label takes a value that a client chooses.
  */
 public final class VertxMeters {
   private VertxMeters() {}
 
-  /** For the Vert.x that serves: HTTP and the worker pools. */
+  /** Configures the Vert.x that serves HTTP to report its HTTP server and worker pools. */
   public static VertxBuilder forNode(VertxOptions options) {
     return builder(
         options,
@@ -30,9 +30,7 @@ public final class VertxMeters {
         Metrics.globalRegistry);
   }
 
-  /**
-   * For the control loop's Vert.x, whose workers read files: those, as the type {@code control}.
-   */
+  /** Configures the control loop's Vert.x to report its file workers as type {@code control}. */
   public static VertxBuilder forControl(VertxOptions options) {
     CompositeMeterRegistry relabelled = new CompositeMeterRegistry();
     relabelled
@@ -45,7 +43,7 @@ public final class VertxMeters {
         relabelled.add(Metrics.globalRegistry));
   }
 
-  /** For the clustered Vert.x: its event bus, if anything reads the registry. */
+  /** Configures the clustered Vert.x to report its event bus, if anything reads the registry. */
   public static VertxBuilder forCluster(VertxOptions options) {
     return Metrics.globalRegistry.getRegistries().isEmpty()
         ? Vertx.builder().with(options)
@@ -55,7 +53,7 @@ public final class VertxMeters {
   private static VertxBuilder builder(
       VertxOptions options, String name, Set<MetricsDomain> reported, MeterRegistry registry) {
     Set<Label> labels = EnumSet.copyOf(MicrometerMetricsOptions.DEFAULT_LABELS);
-    // A request may make up its method. A route is one of our own patterns.
+    // A client can invent any HTTP method, whereas a route is always one of our own patterns.
     labels.remove(Label.HTTP_METHOD);
     labels.addAll(Set.of(Label.HTTP_ROUTE, Label.EB_FAILURE));
     MicrometerMetricsOptions meters =
