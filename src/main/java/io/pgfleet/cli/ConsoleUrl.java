@@ -22,7 +22,7 @@ import picocli.CommandLine;
 /**
  * A URL in libpq's form. A host that starts with a slash is the folder of a Unix socket.
  *
- * @param options the rest of what it gives, with the user and the password
+ * @param options the URL's remaining parameters, including the user and the password
  */
 record ConsoleUrl(String host, String port, String database, Map<String, String> options) {
   private static final Pattern FORM =
@@ -55,7 +55,7 @@ record ConsoleUrl(String host, String port, String database, Map<String, String>
         given.put(name, URLDecoder.decode(escaped.replace("+", "%2B"), UTF_8));
       }
     } catch (IllegalArgumentException e) {
-      // Its message could quote the password.
+      // The exception's message is left out, since it could quote the password.
       throw usage("--to: write a % in a user or a password as %25");
     }
   }
@@ -64,18 +64,18 @@ record ConsoleUrl(String host, String port, String database, Map<String, String>
     return new CommandLine.ParameterException(new CommandLine(new Push()), message);
   }
 
-  /** Null over TCP. */
+  /** Returns the path of the Unix socket, or null for a TCP host. */
   @Nullable Path socket() {
     return host.startsWith("/") ? Path.of(host, ".s.PGSQL." + port) : null;
   }
 
-  /** As in libpq, {@code .pgpass} knows a socket as localhost. */
+  /** Returns the JDBC URL. A socket's host is localhost, as libpq matches it in {@code .pgpass}. */
   String jdbc() {
     return "jdbc:postgresql://%s:%s/%s"
         .formatted(socket() == null ? host : "localhost", port, URLEncoder.encode(database, UTF_8));
   }
 
-  /** Whether it leads to this machine without crossing a network. */
+  /** Whether the URL names a Unix socket or only loopback addresses. */
   boolean isLocal() {
     try {
       return socket() != null

@@ -10,14 +10,14 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 
-/** Starts the node again in a session of its own, since a JVM cannot fork. */
+/** Runs the node in the background by relaunching it with setsid, since a JVM cannot fork. */
 final class Daemon {
   private static final long START_MILLIS = 60_000;
   private static final long POLL_MILLIS = 20;
 
   private Daemon() {}
 
-  /** Returns once the node has written its pid file, or has failed. */
+  /** Returns once the node has written its pid file, and throws if the node does not start. */
   static int start(Config config, List<String> flags) throws IOException, InterruptedException {
     if (config.get(Settings.PIDFILE).isEmpty()) {
       throw new ConfigException("daemon needs pidfile configured");

@@ -22,7 +22,7 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
-/** Watches the fleet for a time, and fails at the first limit that is passed. */
+/** Watches the fleet for a given time, and fails as soon as a limit is exceeded. */
 @Command(
     name = "gate",
     sortOptions = false,
@@ -88,12 +88,12 @@ final class Gate implements Callable<Integer> {
   private final List<JsonObject> breaches = new ArrayList<>();
   private boolean first = true;
 
-  /** What one limit counts in one place. */
+  /** Identifies a counter by its limit's option and its place, such as a pool on a node. */
   private record Counter(String limit, String where) {}
 
   /** A counter's last value, and what it has gained while it was watched. */
   private record Growth(long last, long gained) {
-    /** A value that has fallen is a restarted node's, which counts from 0. */
+    /** Records a new value. A lower value means that the node restarted and counts from 0. */
     Growth to(long value) {
       return new Growth(value, gained + (value >= last ? value - last : value));
     }

@@ -16,7 +16,7 @@ final class Grid {
   static String of(List<JsonObject> rows, String... columns) {
     List<List<String>> lines = new ArrayList<>();
     lines.add(Stream.of(columns).map(column -> column.toUpperCase(Locale.ROOT)).toList());
-    // Clients choose some of these names, which must not steer the terminal.
+    // Clients choose some of these values, so control characters must not reach the terminal.
     rows.forEach(
         row ->
             lines.add(

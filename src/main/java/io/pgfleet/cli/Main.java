@@ -84,7 +84,7 @@ public final class Main implements Callable<Integer> {
     Runtime.getRuntime().halt(status);
   }
 
-  /** That needs no parser, whose reflection takes a fifth of a node's start. */
+  /** A lone file name skips picocli, whose reflection takes a fifth of a node's start-up time. */
   private static boolean isOnlyAFile(String[] arguments) {
     return arguments.length == 1 && arguments[0].endsWith(".ini") && !arguments[0].startsWith("-");
   }
@@ -106,7 +106,7 @@ public final class Main implements Callable<Integer> {
         .execute(arguments);
   }
 
-  /** Says why, and gives the exit status. */
+  /** Reports the failure, and returns the exit status. */
   private static int failed(Exception failure) {
     Logs.fatal(
         failure instanceof ConfigException || failure instanceof IOException

@@ -42,10 +42,7 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-/**
- * Works out whether pools fit their server, from flags, or from a file and the servers that it
- * names.
- */
+/** Works out whether pools fit their server, from flags or from a file and its live servers. */
 @Command(
     name = "plan",
     sortOptions = false,
@@ -163,7 +160,7 @@ final class Plan implements Callable<Integer> {
         requireNonNullElse(reserve, usualReserve));
   }
 
-  /** A socket's server is asked on loopback, since the driver has no Unix sockets. */
+  /** Lists a database's hosts and ports. The driver lacks Unix sockets, so those use localhost. */
   private static String server(Database database) {
     List<String> hosts = database.values().get(Settings.HOST);
     return IntStream.range(0, Math.max(1, hosts.size()))

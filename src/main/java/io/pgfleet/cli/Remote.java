@@ -21,13 +21,13 @@ import java.util.Properties;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
-/** A node's console, reached as libpq would reach it. */
+/** A connection to a node's console, configured by a URL and environment variables as in libpq. */
 final class Remote {
-  /** The driver warns of the console's version, and the JDK forgets a logger that nothing holds. */
+  /** Silences the driver's version warning. It is a field, as the JDK holds loggers only weakly. */
   private static final java.util.logging.Logger DRIVER_LOG =
       java.util.logging.Logger.getLogger("org.postgresql");
 
-  /** What a command gave: its rows, and its notices and warnings. */
+  /** The rows, notices and warnings that a command returned. */
   record Answer(List<JsonObject> rows, List<String> notices, List<String> warnings) {}
 
   @Option(
@@ -63,7 +63,7 @@ final class Remote {
     }
   }
 
-  /** The driver says only that a connection failed, and keeps the reason in the cause. */
+  /** Describes a failure. It adds the root cause, which the driver's own message may leave out. */
   static String cause(SQLException failure) {
     String said = Causes.of(failure).replaceFirst("^ERROR: ", "");
     String root = Causes.root(failure);
@@ -86,12 +86,12 @@ final class Remote {
     return rows;
   }
 
-  /** Whether what is sent next would cross a network in the clear. It may connect to find out. */
+  /** Whether the next command would cross a network unencrypted. This may open the connection. */
   boolean isExposed() {
     return !ConsoleUrl.parse(url).isLocal() && !usesTls();
   }
 
-  /** The driver does not say what {@code prefer} came to, so TLS is tried alone first. */
+  /** Whether TLS is used. The driver hides {@code prefer}'s outcome, so this tries TLS first. */
   boolean usesTls() {
     Properties properties = properties();
     String mode = properties.getProperty("sslmode", "prefer");
@@ -103,7 +103,7 @@ final class Remote {
       connection = connect(properties);
       return true;
     } catch (SQLException withTls) {
-      // A node that cannot be reached at all is an error, and no cause for a warning.
+      // This throws if the node is unreachable, so that the user sees an error and no TLS warning.
       ask("SHOW VERSION");
       return false;
     }

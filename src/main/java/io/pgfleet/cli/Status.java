@@ -111,7 +111,7 @@ final class Status implements Callable<Integer> {
                 .collect(Collectors.joining());
   }
 
-  /** The first line, and a line for each further problem. */
+  /** Returns the problems as lines, or else the headline, and adds both to {@code all}. */
   private String verdict(JsonObject all) {
     List<JsonObject> problems = remote.ask("SHOW FLEET PROBLEMS").rows();
     JsonObject headline = FleetHealth.headline(problems);

@@ -11,7 +11,7 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
-/** Shows who holds the fleet's pools, anew every second. */
+/** Shows which applications and statements use the fleet's pools, refreshed every second. */
 @Command(
     name = "top",
     description = "Shows applications, statements and waits across the fleet, live.")

@@ -18,9 +18,7 @@ record TopSample(long at, Map<String, List<JsonObject>> tables, Set<String> warn
   private static final String APPLICATIONS = "APPLICATIONS BY NODE";
   private static final String QUERIES = "QUERIES BY NODE";
 
-  /**
-   * By node, so that one which starts anew or misses an answer does not spoil the others' rates.
-   */
+  /** Samples each node separately, so that a restarted or silent node cannot distort the rates. */
   static TopSample of(Remote remote) {
     Map<String, List<JsonObject>> tables = new HashMap<>();
     Set<String> warnings = new TreeSet<>();
@@ -37,7 +35,7 @@ record TopSample(long at, Map<String, List<JsonObject>> tables, Set<String> warn
     return tables.getOrDefault(name, List.of());
   }
 
-  /** Each table with its heaviest rows first, and totals as rates. */
+  /** Returns each table with its heaviest rows first, and its totals converted to rates. */
   JsonObject since(TopSample earlier) {
     double millis = (at - earlier.at) / 1e6;
     Stream<JsonObject> applications =
@@ -81,7 +79,7 @@ record TopSample(long at, Map<String, List<JsonObject>> tables, Set<String> warn
         "activity", ranked(rows("ACTIVITY").stream(), "xact_ms"));
   }
 
-  /** Adds up over the nodes what the totals have gained, and the gauges as they are. */
+  /** Sums each total's growth since {@code earlier}, and each gauge's value, across nodes. */
   private Stream<JsonObject> growth(
       TopSample earlier,
       String table,
