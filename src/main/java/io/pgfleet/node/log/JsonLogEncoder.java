@@ -13,8 +13,8 @@ import java.util.Objects;
 import java.util.TreeMap;
 
 /**
- * Encodes an event as one flat JSON object and a line end. Logback's own JSON encoder nests fields
- * in a list, and bounds nothing.
+ * Encodes an event as one flat JSON object and a newline. Logback's own JSON encoder nests the
+ * fields in a list, and does not limit their length.
  */
 final class JsonLogEncoder extends EncoderBase<ILoggingEvent> {
   private static final int MAX_FIELD_CHARACTERS = 1024;

@@ -31,7 +31,7 @@ record LogLine(Instant time, Level level, String text) {
     return new LogLine(event.getInstant(), event.getLevel(), printable(message, MAX_CHARACTERS));
   }
 
-  /** A name that a client chose must not start a line of its own, or steer a terminal. */
+  /** Truncates and escapes text, so that a client cannot forge a line or control a terminal. */
   static String printable(String text, int most) {
     return CONTROL
         .matcher(text.substring(0, Math.min(text.length(), most)))
@@ -52,7 +52,7 @@ record LogLine(Instant time, Level level, String text) {
     return syslog(level, (text + "\n").getBytes(UTF_8));
   }
 
-  /** As {@code logger --prio-prefix} reads it. */
+  /** Prefixes a line with its severity, in the form that {@code logger --prio-prefix} reads. */
   static byte[] syslog(Level level, byte[] line) {
     int severity =
         switch (level.toInt()) {

@@ -13,12 +13,13 @@ import org.apache.commons.lang3.function.FailableSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The lines on their way to one place, and the thread that opens and writes it. Only that thread
- * ever waits for the place; a line that does not fit, or cannot be written, is dropped and counted.
+ * Queues log lines for one destination, which a dedicated thread opens and writes. Only that thread
+ * blocks on the destination; a line that does not fit, or cannot be written, is dropped and
+ * counted.
  *
- * <p>Logback's appenders cannot keep that count. {@code AsyncAppender} drops in silence, bounds
+ * <p>Logback's appenders cannot keep that count. {@code AsyncAppender} drops silently, limits
  * events and not bytes, and flushes only by stopping. {@code FileAppender} hides failed writes, and
- * opens its file on the caller's thread, which a pipe with no reader would hold for ever.
+ * opens its file on the caller's thread, which a pipe with no reader would block for ever.
  */
 final class LogQueue {
   private static final int MAX_BYTES = 1 << 20;
@@ -41,7 +42,7 @@ final class LogQueue {
   private String dropCause = TOO_SLOW;
   private @Nullable CompletableFuture<Void> opening;
 
-  // The thread's own.
+  // Used only by the queue's thread.
   private @Nullable OutputStream out;
   private long reportedAt = System.nanoTime();
 
@@ -55,9 +56,9 @@ final class LogQueue {
   }
 
   /**
-   * A running queue, on which {@link #open} is to be called first.
+   * Creates a queue and starts its thread. The caller must then call {@link #open}.
    *
-   * @param warning makes a line of a warning about this place
+   * @param warning encodes a warning about this destination as a log line
    * @param dropped counts the lines that are lost
    */
   static LogQueue start(
@@ -72,7 +73,7 @@ final class LogQueue {
     return queue;
   }
 
-  /** Has the place opened anew, before the next line. If that fails, what was open stays. */
+  /** Reopens the destination before the next line. If that fails, the old stream stays in use. */
   synchronized CompletableFuture<Void> open() {
     if (opening == null) {
       opening = new CompletableFuture<>();
@@ -91,7 +92,7 @@ final class LogQueue {
     }
   }
 
-  /** Waits until every line is written, or until a time of {@link System#nanoTime}. */
+  /** Waits until every line is written, or until the deadline, a {@link System#nanoTime} value. */
   synchronized void flush(long deadline) {
     try {
       while ((writing || !lines.isEmpty()) && deadline - System.nanoTime() > 0) {
@@ -124,7 +125,7 @@ final class LogQueue {
     replace(null);
   }
 
-  /** Waits for work, which is done without the lock; null once the queue is closed. */
+  /** Waits for the next task, which the caller runs without the lock. Returns null once closed. */
   private synchronized @Nullable Runnable next() {
     writing = false;
     notifyAll();
@@ -190,7 +191,7 @@ final class LogQueue {
     }
   }
 
-  /** Says why the line was not written, or null. One write a line keeps a shared pipe readable. */
+  /** Returns the error, or null. A single write for each line keeps a shared pipe readable. */
   private @Nullable String send(byte[] line) {
     if (out == null) {
       return "the log could not be opened";

@@ -25,14 +25,14 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Hands each log line to the queues of standard error, the log file and syslog. Each has its own,
- * so one that is stuck silences no other.
+ * Hands each log line to the queues of standard error, the log file and syslog. Each destination
+ * has its own queue, so a blocked destination does not silence the others.
  */
 final class LogWriter extends UnsynchronizedAppenderBase<ILoggingEvent> {
-  /** How long a place may take to open, or to take its last lines. */
+  /** How long to wait for a destination to open, or to accept its last lines. */
   private static final long TIMEOUT_NANOS = TimeUnit.SECONDS.toNanos(2);
 
-  /** Where lines go; null for a place that is not in use. */
+  /** The queue of each destination, or null for a destination that is not in use. */
   private record Queues(
       @Nullable LogQueue console, @Nullable LogQueue file, @Nullable LogQueue syslog) {}
 
@@ -54,8 +54,8 @@ final class LogWriter extends UnsynchronizedAppenderBase<ILoggingEvent> {
   }
 
   /**
-   * Waits for the queues' threads, so not for an event loop. A place that is slow to open, such as
-   * a pipe with no reader, is taken on trust.
+   * Opens the configured destinations. This blocks, so never call it on an event loop. A
+   * destination that is slow to open, such as a pipe with no reader, is accepted with a warning.
    */
   synchronized void open(Config config, boolean quiet) {
     Queues before = queues;
@@ -110,7 +110,7 @@ final class LogWriter extends UnsynchronizedAppenderBase<ILoggingEvent> {
             "syslog", () -> inputOf(command), text -> forSyslog(warning(text)), dropped);
   }
 
-  /** Java has no way to the system's log but its {@code logger} program. */
+  /** Builds the {@code logger} command, since Java has no API for the system log. */
   private static List<String> syslogCommand(Config config) {
     return config.get(Settings.SYSLOG)
         ? List.of(
@@ -172,7 +172,7 @@ final class LogWriter extends UnsynchronizedAppenderBase<ILoggingEvent> {
     }
   }
 
-  /** The queues drain at the same time, so they share one deadline. */
+  /** Waits for all queues to drain. They drain in parallel, so they share one deadline. */
   void flush() {
     long deadline = System.nanoTime() + TIMEOUT_NANOS;
     Queues now = queues;

@@ -22,7 +22,7 @@ public final class Logs extends ContextAwareBase implements Configurator {
   public ExecutionStatus configure(LoggerContext loggers) {
     WRITER.setContext(loggers);
     WRITER.start();
-    // For a signal that comes before the node catches it.
+    // Flush the log if a signal arrives before the node has installed its own handlers.
     Runtime.getRuntime().addShutdownHook(new Thread(Logs::flush, "log-flush"));
     ch.qos.logback.classic.Logger root = loggers.getLogger(Logger.ROOT_LOGGER_NAME);
     root.addAppender(WRITER);
@@ -34,7 +34,7 @@ public final class Logs extends ContextAwareBase implements Configurator {
   private static void levels(LoggerContext loggers, int verbose) {
     loggers.getLogger(Logger.ROOT_LOGGER_NAME).setLevel(Level.WARN);
     loggers.getLogger("io.pgfleet").setLevel(verbose > 0 ? Level.DEBUG : Level.INFO);
-    // Vert.x registers some gauges more than once, over one value, and Micrometer would warn of it.
+    // Vert.x registers some gauges repeatedly for the same value, and Micrometer would warn.
     loggers.getLogger("io.micrometer.core.instrument.MeterRegistry").setLevel(Level.ERROR);
     for (String chatty :
         List.of(
@@ -47,8 +47,8 @@ public final class Logs extends ContextAwareBase implements Configurator {
   }
 
   /**
-   * Opens the log file anew. Throws {@link ConfigException} if it cannot, and then changes nothing.
-   * It may wait some seconds, so it is not for an event loop.
+   * Applies the log settings and reopens the log file. On failure it throws {@link ConfigException}
+   * and changes nothing. It may block for seconds, so never call it on an event loop.
    */
   public static void apply(Config config, boolean quiet) {
     LoggerContext loggers = (LoggerContext) LoggerFactory.getILoggerFactory();
@@ -57,8 +57,8 @@ public final class Logs extends ContextAwareBase implements Configurator {
   }
 
   /**
-   * Takes {@code log_format} from lines that have not been checked yet, so that even the error that
-   * they cause is in that format.
+   * Applies {@code log_format} from configuration lines that have not been validated yet, so that
+   * even an error in those lines is logged in that format.
    */
   public static void formatAs(List<Assignment> lines) {
     lines.stream()
@@ -72,7 +72,7 @@ public final class Logs extends ContextAwareBase implements Configurator {
                     line.value().equalsIgnoreCase("json") ? LogFormat.JSON : LogFormat.TEXT));
   }
 
-  /** Says why the process ends. */
+  /** Reports the error that ends the process: in the log if it is JSON, else on standard error. */
   public static void fatal(String cause) {
     if (WRITER.isJson()) {
       LoggerFactory.getLogger(Logs.class).error("{}", cause);
@@ -87,7 +87,7 @@ public final class Logs extends ContextAwareBase implements Configurator {
     WRITER.flush();
   }
 
-  /** The lines that were lost, once for each place that they did not reach. */
+  /** Returns the number of lost lines, counted once for each destination that a line missed. */
   public static long dropped() {
     return WRITER.dropped();
   }
