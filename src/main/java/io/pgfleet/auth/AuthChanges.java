@@ -9,7 +9,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Stream;
 
-/** Says how users and rules change. A rule can hold a password too, so none is quoted. */
+/** Describes changes to users and rules. It quotes no line, since a rule can hold a password. */
 final class AuthChanges {
   private static final int MAX_NAMED = 50;
 
@@ -61,7 +61,7 @@ final class AuthChanges {
     }
   }
 
-  /** The places of the lines that the others lack. */
+  /** Returns the file and line number of each line whose text is not in {@code others}. */
   private static Stream<String> lacking(List<Line> lines, List<Line> others) {
     Set<String> known = Set.copyOf(texts(others));
     return lines.stream().filter(line -> !known.contains(line.text())).map(Line::place);

@@ -14,16 +14,15 @@ import java.util.function.Supplier;
 import java.util.stream.Stream;
 
 /**
- * The lines of the user list, the HBA rules and the ident map: from a node's own files, or as a
- * generation carries them. Each goes by its setting's name, and a file that a rule includes by
- * {@code @} and its path from the rules' folder.
+ * Supplies the lines of the user, HBA and ident files, from disk or from a pushed generation. Files
+ * are keyed by setting name; an included file by {@code @} and its path from the HBA file's folder.
  */
 final class AuthFiles {
   private final Config config;
   private final Map<String, List<Line>> carried;
   private final Map<String, List<Line>> read = new TreeMap<>();
 
-  /** If nothing is carried, it reads the files that the configuration names. */
+  /** If {@code carried} is empty, the files that the configuration names are read from disk. */
   AuthFiles(Config config, Map<String, List<Line>> carried) {
     this.config = config;
     this.carried = carried;
@@ -64,14 +63,12 @@ final class AuthFiles {
     return lines;
   }
 
-  /** All that has been asked for. */
+  /** Returns the lines of every file that has been requested so far. */
   Map<String, List<Line>> read() {
     return read;
   }
 
-  /**
-   * By setting. Comments, spaces at the ends of lines, and the order of users count for nothing.
-   */
+  /** Returns a digest per setting, ignoring comments, outer spaces and the order of users. */
   Map<String, Long> digests() {
     Map<String, Long> digests = new TreeMap<>();
     read.forEach(

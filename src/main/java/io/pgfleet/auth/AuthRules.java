@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Who may log in, and how: the user, HBA and ident files at one moment. */
+/** A snapshot of the user, HBA and ident files, which decides who may log in and how. */
 public final class AuthRules {
   private static final Logger LOG = LoggerFactory.getLogger(AuthRules.class);
   private static final SecureRandom RANDOM = new SecureRandom();
@@ -46,7 +46,7 @@ public final class AuthRules {
     this(config, Map.of());
   }
 
-  /** Takes the files that a generation carries, if it carries any. */
+  /** Uses the files that a generation carries, or the node's own if {@code carried} is empty. */
   public AuthRules(Config config, Map<String, List<Line>> carried) {
     this(config, new AuthFiles(config, carried), new SaltKey(config));
   }
@@ -76,7 +76,7 @@ public final class AuthRules {
                 : null);
   }
 
-  /** As in PgBouncer, a file that is not there, or that no login needs, stops nothing. */
+  /** As in PgBouncer, a missing file is only a warning, as is a bad one that no login needs. */
   private Map<String, Optional<Secret>> readUsers(AuthFiles files) {
     try {
       return UserFile.read(files);
@@ -92,7 +92,10 @@ public final class AuthRules {
     }
   }
 
-  /** Reads the files again, and goes on asking unknown users as before. */
+  /**
+   * Reloads the files. The salt key and the secrets found by {@code auth_query} carry over, so that
+   * unknown users get the same challenge as before.
+   */
   public AuthRules next(Config changed, Map<String, List<Line>> carried) {
     AuthRules next = new AuthRules(changed, new AuthFiles(changed, carried), saltKey);
     usual.passOn(next.usual);
@@ -105,7 +108,7 @@ public final class AuthRules {
     return missing;
   }
 
-  /** Of the files in use, by the name of their setting. */
+  /** Returns a digest of each file in use, keyed by the name of its setting. */
   public Map<String, Long> digests() {
     return digests;
   }
@@ -125,13 +128,13 @@ public final class AuthRules {
     return files.read();
   }
 
-  /** What differs between two results of {@link #filesOf}, in names and counts alone. */
+  /** Describes how two results of {@link #filesOf} differ, without showing any password. */
   public static List<String> changes(
       Map<String, List<Line>> before, Map<String, List<Line>> after) {
     return AuthChanges.between(before, after);
   }
 
-  /** The users in a result of {@link #filesOf}. */
+  /** Returns the user names in a result of {@link #filesOf}. */
   public static Set<String> usersOf(Map<String, List<Line>> files) {
     return AuthChanges.passwords(files).keySet();
   }
@@ -140,7 +143,6 @@ public final class AuthRules {
     return List.copyOf(warnings);
   }
 
-  /** The users of {@code auth_file}. */
   public Set<String> users() {
     return Collections.unmodifiableSet(users.keySet());
   }
@@ -157,10 +159,10 @@ public final class AuthRules {
   }
 
   /**
-   * What was the user's secret until at most {@code server_password_grace} ago. It is for servers
-   * alone, and lets no client in.
+   * Returns the user's previous secret, if it was replaced within {@code server_password_grace}.
+   * Only logins to servers may use it; it never admits a client.
    *
-   * @param entry null for the secret in {@code auth_file}
+   * @param entry the database entry that gives the password; null for {@code auth_file}
    */
   public @Nullable Secret replaced(@Nullable Database entry, String user) {
     return replaced.of(entry, user, config);
@@ -170,12 +172,12 @@ public final class AuthRules {
     return config;
   }
 
-  /** Whether this is the password of a user of {@code auth_file}. It may derive a key. */
+  /** Checks a user's password against {@code auth_file}. This can be slow: it may derive a key. */
   public boolean accepts(String user, byte[] password) {
     return checkPassword(user, secret(user), password) instanceof AuthStep.Admit;
   }
 
-  /** Null if no line of the HBA file matches. */
+  /** Returns how the client must authenticate, or null if no line of the HBA file matches. */
   public @Nullable Method method(LoginAttempt attempt) {
     if (global.type() != AuthType.HBA) {
       return global;
@@ -187,15 +189,15 @@ public final class AuthRules {
         .orElse(null);
   }
 
-  /** Notes the kind of a secret that {@code auth_query} found. */
+  /** Records a secret from {@code auth_query}, so that unknown users get a similar challenge. */
   public void found(Secret secret) {
     usual.found(secret);
   }
 
   /**
-   * The first step of a login.
+   * Returns the first step of a client's login.
    *
-   * @param known whether the user exists, with a password or without
+   * @param known whether the user exists, with or without a password
    */
   public AuthStep begin(
       Method method, LoginAttempt attempt, boolean known, @Nullable Secret secret) {
@@ -282,7 +284,7 @@ public final class AuthRules {
   private AuthStep checkPassword(String user, @Nullable Secret secret, byte[] password) {
     SecretForm form = usual.form();
     if (secret == null && form.scram()) {
-      // Takes as long as a wrong password does.
+      // Derive a key anyway, so that an unknown user takes as long as a wrong password.
       ScramSecret.derive(
           new String(password, UTF_8), new byte[form.saltBytes()], form.iterations());
     }

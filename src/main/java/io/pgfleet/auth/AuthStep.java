@@ -3,7 +3,7 @@ package io.pgfleet.auth;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/** What follows in a client's login. */
+/** The next step in a client's login. */
 public sealed interface AuthStep {
   /**
    * Send an authentication request, and give the body of the answer to {@code next}.
@@ -15,13 +15,13 @@ public sealed interface AuthStep {
       implements AuthStep {}
 
   /**
-   * The client is who it says.
+   * The client has proved its identity.
    *
    * @param signature SCRAM's last message; empty for other methods
-   * @param secret what can now log in to a server as this user
+   * @param secret the secret with which the node can now log in to a server as this user
    */
   record Admit(String signature, @Nullable Secret secret) implements AuthStep {}
 
-  /** The client is told the message, which says nothing of whether the user exists. */
+  /** The login fails with this message, which must not reveal whether the user exists. */
   record Refuse(String message) implements AuthStep {}
 }

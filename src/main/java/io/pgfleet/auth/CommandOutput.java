@@ -11,17 +11,17 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** What one login's command last printed, and the one run of it that may be under way. */
+/** Caches the password command's output for one login, and allows only one run at a time. */
 final class CommandOutput {
   private static final Logger LOG = LoggerFactory.getLogger(CommandOutput.class);
 
-  /** After a run that failed, or that a refusal asked for, the next waits this long. */
+  /** The minimum pause after a run that failed, or that a refused password triggered. */
   private static final long PAUSE_NANOS = TimeUnit.SECONDS.toNanos(1);
 
   private final PasswordCommand command;
   private final ScheduledExecutorService workers;
 
-  // Guarded by this.
+  // The fields below are guarded by this object's lock.
   private @Nullable CompletableFuture<Optional<Secret>> running;
   private boolean known;
   private boolean failing;
@@ -36,17 +36,17 @@ final class CommandOutput {
     this.workers = workers;
   }
 
-  /** Empty if the command has no password for this login. */
+  /** Returns the password, rerunning the command after {@code ttl}; empty if it printed none. */
   synchronized CompletableFuture<Optional<Secret>> get(Duration ttl) {
     if (known && System.nanoTime() - printedAt < ttl.toNanos()) {
       return last();
     }
     CompletableFuture<Optional<Secret>> fresh = run(false);
-    // A command that is known to fail, and may hang, holds up no login.
+    // A command whose last run failed may hang, so use its old output and do not wait.
     return known && failing ? last() : fresh;
   }
 
-  /** Runs the command again, unless it has printed another since. */
+  /** Reruns the command after a refusal, unless it has already printed a different password. */
   synchronized CompletableFuture<Optional<Secret>> instead(@Nullable Secret refused) {
     return password == null || password.equals(refused) ? run(true) : last();
   }
@@ -85,7 +85,7 @@ final class CommandOutput {
     failing = false;
     printedAt = System.nanoTime();
     notBefore = printedAt + (forRefusal ? PAUSE_NANOS : 0);
-    // An equal one is kept, with the SCRAM keys that were derived from it.
+    // If the password is unchanged, keep the old object, which caches its SCRAM keys.
     if (!Objects.equals(output, password)) {
       previous = password;
       replacedAt = printedAt;

@@ -5,17 +5,17 @@ import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 
-/** A node's outputs of {@code server_password_command}, one for each login. */
+/** Holds one cached output of {@code server_password_command} for each server login. */
 public final class CommandOutputs {
   private static final int MAX_LOGINS = 20_000;
   private static final int MAX_RUNNING = 4;
 
-  /** Its queue holds at most one run for each login. */
+  /** Runs the commands. The queue is bounded because each login has at most one pending run. */
   private final ScheduledThreadPoolExecutor workers =
       new ScheduledThreadPoolExecutor(
           MAX_RUNNING, new DefaultThreadFactory("password-command", true));
 
-  /** The least recently used comes first. */
+  /** The map is in access order, so the first entry is the least recently used. */
   private final Map<PasswordCommand, CommandOutput> outputs = new LinkedHashMap<>(16, 0.75f, true);
 
   synchronized CommandOutput of(PasswordCommand command) {

@@ -3,14 +3,14 @@ package io.pgfleet.auth;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** Chooses between what is configured for a pool's user and what its clients' logins revealed. */
+/** Chooses a pool's server secret: the configured one, or one revealed by a client's login. */
 public final class Credentials {
   private volatile @Nullable Secret learned;
 
-  /** The keys of a SCRAM secret that was replaced, which no client will reveal again. */
+  /** The previous learned SCRAM secret. It is kept because no client will reveal its key again. */
   private volatile @Nullable ScramSecret former;
 
-  /** Keeps a secret that a client proved, unless the one at hand is the same and can do more. */
+  /** Stores a secret that a client proved, unless an equal and no less usable one is stored. */
   public void learn(@Nullable Secret secret) {
     boolean keyless = isKeyless(secret);
     if (secret != null && !(secret.equals(learned) && (keyless || secret instanceof PlainSecret))) {
@@ -25,12 +25,12 @@ public final class Credentials {
     return secret instanceof ScramSecret scram && scram.clientKey == null;
   }
 
-  /** Whether a server would answer both the same. Equal SCRAM secrets differ in a revealed key. */
+  /** Whether the secrets are equal and, for SCRAM, both have or both lack the client key. */
   public static boolean areAlike(@Nullable Secret one, @Nullable Secret other) {
     return Objects.equals(one, other) && isKeyless(one) == isKeyless(other);
   }
 
-  /** The secret to show a server. */
+  /** Returns the secret with which to log in to a server. */
   public @Nullable Secret best(@Nullable Secret configured) {
     Secret proven = learned;
     if (configured == null || configured instanceof PlainSecret) {

@@ -18,13 +18,13 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Reads {@code auth_hba_file}. A line that cannot be read is an error, since passing over it could
- * let in someone whom it rejects.
+ * Reads {@code auth_hba_file}. An invalid line is an error, because skipping it could admit a
+ * client that the line was meant to reject.
  */
 final class HbaFile {
   private static final int MAX_DEPTH = 10;
 
-  /** Stands for the rules' own file, from whose folder the paths of included ones start. */
+  /** A placeholder for the HBA file's path, against which included paths are resolved. */
   private static final Path RULES = Path.of("rules");
 
   private final AuthFiles files;
@@ -60,8 +60,9 @@ final class HbaFile {
   }
 
   /**
-   * In PgBouncer an address with bits beyond its mask matches nobody, and in PostgreSQL its
-   * network. Such a line trusts nobody here, and otherwise holds, since a laxer one may follow.
+   * Adds a line's rule. An address with bits set beyond its mask matches nobody in PgBouncer, but
+   * its whole network in PostgreSQL. Such a rule is dropped if its method is trust. Any other is
+   * kept, because dropping it could let a laxer rule match.
    */
   private void add(Line line) {
     HbaRule rule = rule(line);

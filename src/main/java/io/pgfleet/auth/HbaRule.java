@@ -20,7 +20,7 @@ record HbaRule(
     HOSTNOSSL
   }
 
-  /** The addresses that agree with a base wherever a mask has a bit. */
+  /** The addresses that equal {@code base} in every bit that is set in {@code mask}. */
   record Network(int bytes, BigInteger base, BigInteger mask) {
     String firstAddress() {
       byte[] address = new byte[bytes];

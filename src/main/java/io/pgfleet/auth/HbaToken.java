@@ -10,13 +10,13 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 
-/** A word of an HBA or ident file. Quotes take away the meaning of a keyword. */
+/** A word of an HBA or ident file. A quoted word is never a keyword. */
 record HbaToken(String text, boolean quoted) {
   private static final Pattern NEXT =
       Pattern.compile("\\G\\s*(?:(#.*)|(,)|((?:\"(?:[^\"]|\"\")*+\"|[^\\s,\"#])++))");
   private static final Pattern QUOTED = Pattern.compile("\"((?:[^\"]|\"\")*+)\"");
 
-  /** The fields of a line, each a list of words that commas join. */
+  /** Splits a line into fields. Each field is a comma-separated list of words. */
   static List<List<HbaToken>> fields(Line line) {
     List<List<HbaToken>> fields = new ArrayList<>();
     Matcher next = NEXT.matcher(line.text());
@@ -43,7 +43,7 @@ record HbaToken(String text, boolean quoted) {
     return fields;
   }
 
-  /** Fields of the form {@code name=value}, by name in lower case. */
+  /** Parses fields of the form {@code name=value} into a map with lower-case names. */
   static Map<String, String> options(List<List<HbaToken>> fields, Line line) {
     Map<String, String> options = new HashMap<>();
     for (List<HbaToken> field : fields) {
@@ -62,7 +62,7 @@ record HbaToken(String text, boolean quoted) {
     return !quoted && text.equalsIgnoreCase(keyword);
   }
 
-  /** Whether it is this name, or {@code all}. */
+  /** Whether this token is the given name or the keyword {@code all}. */
   boolean covers(String name) {
     return is("all") || text.equals(name);
   }

@@ -6,9 +6,9 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What {@code auth_ident_file} gave.
+ * The result of reading {@code auth_ident_file}.
  *
- * @param failure why it could not be read, which matters only to a rule that names a map
+ * @param failure why the file could not be read; this is an error only if a rule names a map
  */
 record IdentFile(
     Map<String, IdentMap> maps, List<String> warnings, @Nullable ConfigException failure) {}

@@ -11,7 +11,7 @@ import java.util.function.Predicate;
 
 /** One map of {@code auth_ident_file}: which system names may log in as which users. */
 record IdentMap(Map<String, List<HbaToken>> usersBySystemName) {
-  /** A line that cannot be read is passed over, since it could only have let someone in. */
+  /** Reads the maps. An invalid line is skipped with a warning, since lines only grant access. */
   static IdentFile read(AuthFiles files) {
     Map<String, IdentMap> maps = new HashMap<>();
     List<String> warnings = new ArrayList<>();
@@ -41,7 +41,7 @@ record IdentMap(Map<String, List<HbaToken>> usersBySystemName) {
     if (words.size() != 3) {
       throw line.error("expected a map's name, a system name and a user");
     }
-    // The map exists even so, or a rule that names it would be refused.
+    // Create the map even if this line is skipped, or a rule that names it would be refused.
     IdentMap map = maps.computeIfAbsent(words.get(0).text(), name -> new IdentMap(new HashMap<>()));
     if (words.get(1).text().startsWith("/")) {
       throw line.error("regular expressions are not supported; list the names");

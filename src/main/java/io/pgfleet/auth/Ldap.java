@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Checks a password against a directory, with the options of {@code pg_hba.conf}. It blocks. */
+/** Checks a password with LDAP, using the options of {@code pg_hba.conf}. The check blocks. */
 final class Ldap {
   private static final Logger LOG = LoggerFactory.getLogger(Ldap.class);
   private static final int TIMEOUT_MILLIS = 5000;

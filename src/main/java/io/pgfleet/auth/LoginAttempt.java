@@ -7,12 +7,12 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What is known of a client before it proves anything.
+ * What is known about a client before it authenticates.
  *
- * @param address null on a Unix socket
- * @param systemUser whether a name is that of the user at the other end of a Unix socket
- * @param certificateNames the names in its verified certificate
- * @param ourCertificate the one that we showed it; null without TLS
+ * @param address the client's address; null on a Unix socket
+ * @param systemUser tests whether a name is that of the system user who owns the Unix socket peer
+ * @param certificateNames the names in the client's verified certificate
+ * @param ourCertificate the certificate that the node showed the client; null without TLS
  */
 public record LoginAttempt(
     String user,

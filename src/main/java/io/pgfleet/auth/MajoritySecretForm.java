@@ -10,8 +10,8 @@ import java.util.Optional;
 import java.util.Set;
 
 /**
- * The form of most users' secrets, in which an unknown user is asked too. It is a majority, so that
- * trying one name does not change what the next is asked. For any thread.
+ * Tracks the most common form of secret, so that unknown users get a typical challenge. A majority
+ * is used so that trying one name does not change the next name's challenge. It is thread-safe.
  */
 final class MajoritySecretForm {
   private static final int MAX_REMEMBERED = 64;
@@ -28,7 +28,7 @@ final class MajoritySecretForm {
     service.remove("");
     boolean looksUp = !service.isEmpty();
     if (looksUp) {
-      // They are in the file out of need, and say nothing of the users on the server.
+      // These accounts must be in auth_file, so they are not typical of the server's users.
       service.add(config.healthUser());
       service.addAll(config.get(Settings.ADMIN_USERS));
       service.addAll(config.get(Settings.STATS_USERS));
@@ -47,7 +47,7 @@ final class MajoritySecretForm {
     return form;
   }
 
-  /** Once {@code auth_query} has found secrets, the latest distinct ones decide. */
+  /** Records a secret from {@code auth_query}. From then on, the latest distinct ones decide. */
   synchronized void found(Secret secret) {
     if (found.add(secret)) {
       if (found.size() > MAX_REMEMBERED) {

@@ -14,7 +14,7 @@ record Md5Secret(String hash) implements Secret {
     return new Md5Secret(md5(password, user.getBytes(UTF_8)));
   }
 
-  /** The secret in this form; null for a SCRAM secret, from which it cannot be made. */
+  /** Converts a secret to MD5 form. Returns null for a SCRAM secret, which cannot be converted. */
   static @Nullable Md5Secret from(String user, @Nullable Secret secret) {
     if (secret instanceof PlainSecret plain) {
       return of(user, plain.password().getBytes(UTF_8));

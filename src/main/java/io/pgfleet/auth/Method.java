@@ -6,7 +6,7 @@ import io.pgfleet.config.AuthType;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
-/** How a caller must log in: {@code auth_type}, or the end of the HBA line that it matched. */
+/** How a client must log in: {@code auth_type}, or the method and options of its HBA line. */
 public final class Method {
   private final AuthType type;
   private final @Nullable IdentMap map;
@@ -31,7 +31,7 @@ public final class Method {
     return requireNonNull(ldap);
   }
 
-  /** Whether one of the names that the system vouches for may be this user. */
+  /** Whether a verified certificate name or system user name may log in as this user. */
   boolean lets(Predicate<String> vouched, String user) {
     return map == null ? vouched.test(user) : map.lets(vouched, user);
   }

@@ -8,9 +8,9 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The secrets that one login to a server tries, one after another: the one at hand; a newer one, if
- * there is one by then; the one that it replaced; and the newest again, since the server may have
- * changed over between those two.
+ * Yields the secrets that one server login tries, in order: the current one, a newer one if there
+ * is one by then, the previous one, and the newest again. The last attempt covers a server whose
+ * password changed between the two attempts before it.
  */
 public final class PasswordAttempts {
   private enum Stage {
@@ -20,7 +20,7 @@ public final class PasswordAttempts {
     LAST
   }
 
-  /** A secret as the configuration has it now; null if there is none. */
+  /** Looks up a secret in the current configuration, and returns null if there is none. */
   public interface Lookup {
     @Nullable Secret get();
   }
@@ -39,7 +39,7 @@ public final class PasswordAttempts {
     this.replaced = replaced;
   }
 
-  /** Puts a command, if there is one, before the configuration. */
+  /** Makes the password command, if there is one, take precedence over the configured secret. */
   public PasswordAttempts asking(
       CommandOutputs outputs, @Nullable PasswordCommand command, Config config) {
     output = command == null ? null : outputs.of(command);
@@ -48,18 +48,18 @@ public final class PasswordAttempts {
     return this;
   }
 
-  /** The one to show now. */
+  /** Returns the secret for the current attempt. */
   public @Nullable Secret secret() {
     return secret;
   }
 
-  /** Starts from the beginning. It fails if the command does, and has never worked. */
+  /** Selects the first secret. The future fails if the command fails and has never succeeded. */
   public CompletableFuture<Boolean> first() {
     stage = Stage.FIRST;
     return (output == null ? none() : output.get(ttl)).thenApply(this::take);
   }
 
-  /** After a refusal; false if nothing is left to try. */
+  /** Selects the next secret after a refusal. The result is false if none is left to try. */
   public CompletableFuture<Boolean> next() {
     if (stage != Stage.FIRST) {
       return CompletableFuture.completedFuture(fallBack());
@@ -68,7 +68,7 @@ public final class PasswordAttempts {
     return renew().thenApply(changed -> changed || fallBack());
   }
 
-  /** Looks for a newer secret, and says whether there is one. */
+  /** Selects the newest secret. The result is true if it differs from the newest seen before. */
   public CompletableFuture<Boolean> renew() {
     return (output == null ? none() : output.instead(newest)).thenApply(this::take);
   }

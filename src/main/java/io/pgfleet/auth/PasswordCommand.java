@@ -17,23 +17,26 @@ import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One login's use of {@code server_password_command}. Whatever the command prints may be a secret,
- * so a failure says only how it ended.
+ * Runs {@code server_password_command} for one server login. Anything that the command prints may
+ * be a secret, so an error says only how the command ended.
  */
 public record PasswordCommand(String text, String host, int port, String user, String database) {
   private static final long MAX_SECONDS = 10;
 
-  /** Well within a pipe's buffer, so the command can end before its output is read. */
+  /** This fits in a pipe's buffer, so the command can exit before its output is read. */
   private static final int MAX_BYTES = 32 << 10;
 
-  /** Null if the configuration has no command. */
+  /** Returns null if {@code server_password_command} is not set. */
   public static @Nullable PasswordCommand of(
       Config config, String host, int port, String user, String database) {
     String text = config.get(Settings.SERVER_PASSWORD_COMMAND);
     return text.isEmpty() ? null : new PasswordCommand(text, host, port, user, database);
   }
 
-  /** Blocks. Null if the command prints nothing; throws {@link ConfigException} if it fails. */
+  /**
+   * Runs the command and blocks until it ends. Returns null if it prints nothing, and throws {@link
+   * ConfigException} if it fails.
+   */
   public @Nullable PlainSecret run() {
     ProcessBuilder builder =
         new ProcessBuilder("/bin/sh", "-c", text)
@@ -67,7 +70,7 @@ public record PasswordCommand(String text, String host, int port, String user, S
       if (process.exitValue() != 0) {
         throw failed("exit status " + process.exitValue());
       }
-      // Not to the stream's end, which a child that it left behind could put off for ever.
+      // Read only what is available: a background child could keep the pipe open for ever.
       return password(output.readNBytes(Math.min(output.available(), MAX_BYTES + 1)));
     } catch (IOException e) {
       throw failed(Causes.root(e));

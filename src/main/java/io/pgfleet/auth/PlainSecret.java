@@ -5,7 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.security.MessageDigest;
 import org.jspecify.annotations.Nullable;
 
-/** A password itself, with the SCRAM keys that were last derived from it for each side. */
+/** A plain password. It caches the SCRAM keys last derived for clients and for servers. */
 public final class PlainSecret implements Secret {
   private final String password;
   private volatile @Nullable ScramSecret forClients;

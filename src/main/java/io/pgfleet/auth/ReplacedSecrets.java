@@ -8,11 +8,11 @@ import java.util.HashMap;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** The secrets that reloads and pushes have lately replaced, for servers that still want them. */
+/** Keeps the secrets that a reload or push recently replaced, for servers that still use them. */
 final class ReplacedSecrets {
   static final ReplacedSecrets NONE = new ReplacedSecrets(Map.of());
 
-  /** The entry is null for a user of {@code auth_file}. */
+  /** Identifies whose secret it is. {@code entry} is null for a user of {@code auth_file}. */
   private record Owner(@Nullable String entry, String user) {}
 
   private record Replaced(Secret secret, long at) {}
@@ -23,7 +23,7 @@ final class ReplacedSecrets {
     this.secrets = secrets;
   }
 
-  /** Those that are still young enough, and those that this change replaces. */
+  /** Adds the secrets that this change replaces, and drops those past their grace period. */
   ReplacedSecrets after(AuthRules before, AuthRules now) {
     Map<Owner, Secret> old = all(before);
     Map<Owner, Replaced> kept = new HashMap<>();
@@ -55,7 +55,7 @@ final class ReplacedSecrets {
     return all;
   }
 
-  /** An entry's password is for its own server, and is not shown to the next. */
+  /** The key includes hosts and ports, so an old password is never sent to a different server. */
   private static Owner owner(Database database, String user) {
     Values values = database.values();
     return new Owner(
@@ -63,7 +63,10 @@ final class ReplacedSecrets {
         user);
   }
 
-  /** The database is null unless its entry gives the password. */
+  /**
+   * Returns the user's replaced secret, if it is still in its grace period. {@code database} is
+   * null unless its entry gives the password.
+   */
   @Nullable Secret of(@Nullable Database database, String user, Config config) {
     Replaced last = secrets.get(database == null ? new Owner(null, user) : owner(database, user));
     return last != null && isYoung(last, config) ? last.secret : null;

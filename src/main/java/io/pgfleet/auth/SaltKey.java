@@ -12,12 +12,15 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Makes the SCRAM salts of plain passwords and of users who do not exist. A stored secret's salt is
- * the same on every node and after a restart, so these must be too. Strangers see them, so the key
- * owes nothing to any password.
+ * Makes the SCRAM salts for plain passwords and unknown users. Like stored salts, they must be the
+ * same on every node and after a restart. Anyone can see a salt, so the key is not derived from any
+ * user's password.
  */
 final class SaltKey {
-  /** As for the cluster's certificate, so that a salt is no cheaper a test of a guessed secret. */
+  /**
+   * This matches the cluster certificate, so that a salt offers no cheaper way to test a guess at
+   * the cluster secret.
+   */
   private static final int ITERATIONS = 50_000;
 
   private final Config config;
@@ -36,12 +39,12 @@ final class SaltKey {
           ? config.get(Settings.CLUSTER_SECRET)
           : Line.readAll(file, "", file).stream().map(Line::text).collect(Collectors.joining());
     } catch (ConfigException e) {
-      // A node that joins a cluster reports this itself, and another can do without.
+      // A clustered node reports this error when it joins, and a single node needs no secret.
       return "";
     }
   }
 
-  /** Until it is, {@link #salt} derives or reads the key, and is not for an event loop. */
+  /** Whether the key is loaded. Until then {@link #salt} blocks, so keep it off event loops. */
   boolean isLoaded() {
     return key != null;
   }

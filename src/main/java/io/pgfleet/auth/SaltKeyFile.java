@@ -18,8 +18,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The random key of {@link SaltKey} for nodes without a cluster secret, which one system user's
- * nodes on a machine share. It blocks.
+ * Stores the random key of {@link SaltKey} for nodes without a cluster secret. All nodes of one
+ * system user on a machine share the file. Its methods block.
  */
 final class SaltKeyFile {
   private static final Logger LOG = LoggerFactory.getLogger(SaltKeyFile.class);
@@ -28,7 +28,7 @@ final class SaltKeyFile {
   private SaltKeyFile() {}
 
   static byte[] readOrCreate(Config config) {
-    // A container loses all but its volume, so a single node keeps a copy there.
+    // A container keeps only its volume, so a node outside a cluster keeps a copy in state_dir.
     String stateDir = config.get(Settings.STATE_DIR);
     Optional<Path> copy =
         stateDir.isEmpty() || !config.get(Settings.CLUSTER_LISTEN).isEmpty()
@@ -58,16 +58,16 @@ final class SaltKeyFile {
     }
     places.add(Path.of(System.getProperty("user.home"), ".local", "state", "pgfleet", NAME));
     places.add(Path.of(System.getProperty("java.io.tmpdir"), "pgfleet-" + UID + "-" + NAME));
-    // The home of a user without an account is "?".
+    // Java gives "?" as the home folder of a user who has no account.
     return places.stream().filter(Path::isAbsolute).toList();
   }
 
-  /** The key in the file: the one offered, unless another process was first. */
+  /** Writes the offered key unless the file exists, and returns the key that the file holds. */
   private static Optional<byte[]> keep(Path file, byte[] offered) {
     if (!Files.exists(file, NOFOLLOW_LINKS)) {
       try {
         Path folder = file.toAbsolutePath().resolve("..").normalize();
-        // A temporary file has mode 0600, and a link appears whole and replaces nothing.
+        // A temporary file has mode 0600. Linking it is atomic and never replaces a file.
         Path draft =
             Files.createTempFile(
                 Files.isDirectory(folder) ? folder : Files.createDirectories(folder), NAME, "");
@@ -84,7 +84,7 @@ final class SaltKeyFile {
     return read(file);
   }
 
-  /** A key that another user has put there is one that they know. */
+  /** Reads the key, but ignores a file owned by another user, who would know the key. */
   private static Optional<byte[]> read(Path file) {
     try {
       boolean ours =

@@ -24,8 +24,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * The client's side of SCRAM-SHA-256, for one login to a server.
  *
- * <p>It uses the library's messages and not its {@code ScramClient}, which wants a password or keys
- * before it has seen the salt, and so would derive the keys anew for every connection.
+ * <p>It uses the library's message classes but not its {@code ScramClient}, which needs a password
+ * or keys before it has seen the salt, and so would derive the keys again for every connection.
  */
 final class ScramClientExchange {
   private static final SecureRandom RANDOM = new SecureRandom();
@@ -33,15 +33,15 @@ final class ScramClientExchange {
   private static final int MAX_ITERATIONS = 10_000_000;
   private static final int MAX_SALT_BYTES = 770;
 
-  /** PostgreSQL takes the name from the startup packet, and the library refuses an empty one. */
+  /** A dummy user name. PostgreSQL ignores the name, but the library refuses an empty one. */
   private static final String IGNORED_NAME = "*";
 
-  /** The library's parsers fail with an unchecked error where an attribute is missing. */
+  /** Messages are matched first, as the library throws unchecked errors on a missing attribute. */
   private static final Pattern SERVER_FIRST = Pattern.compile("r=[^,]+,s=[^,]+,i=[1-9]\\d*(,.*)?");
 
   private static final Pattern SERVER_FINAL = Pattern.compile("v=[A-Za-z0-9+/]{43}=");
 
-  /** What the server must sign, and with which key. */
+  /** The message that the server must sign, and the keys that verify the signature. */
   private record Expected(ScramSecret keys, String authMessage) {}
 
   private final String user;
@@ -55,7 +55,7 @@ final class ScramClientExchange {
    * Chooses among the mechanisms that the server offered.
    *
    * @param secret a password, or a SCRAM secret with its client key
-   * @param tlsBinding empty if there is nothing to bind to
+   * @param tlsBinding the channel binding data; empty if there is none
    */
   ScramClientExchange(String user, Secret secret, byte[] tlsBinding, List<String> offered) {
     this.user = user;
@@ -73,7 +73,7 @@ final class ScramClientExchange {
             ScramFunctions.nonce(NONCE_CHARACTERS, RANDOM));
   }
 
-  /** The body of SASLInitialResponse. */
+  /** Returns the body of the SASLInitialResponse message. */
   byte[] firstMessage() {
     ScramMechanism chosen =
         binding == null ? ScramMechanism.SCRAM_SHA_256 : ScramMechanism.SCRAM_SHA_256_PLUS;
@@ -86,7 +86,7 @@ final class ScramClientExchange {
         .array();
   }
 
-  /** The proof that answers the server's first message. */
+  /** Returns the client-final message, with the proof that answers the server's challenge. */
   byte[] finalMessage(byte[] serverFirst) {
     String text = new String(serverFirst, ISO_8859_1);
     if (!SERVER_FIRST.matcher(text).matches()) {
@@ -105,7 +105,7 @@ final class ScramClientExchange {
       throw malformed();
     }
     ScramSecret keys = keys(salt, iterations);
-    // The server signs its extensions too, which the library leaves out.
+    // The signature covers the server's extensions, which the library drops, so restore them.
     String authMessage =
         ScramFunctions.authMessage(first, challenge, binding).replace(challenge.toString(), text);
     expected = new Expected(keys, authMessage);
@@ -133,7 +133,7 @@ final class ScramClientExchange {
     return keys;
   }
 
-  /** Whether the server's challenge showed that its secret is not ours. */
+  /** Whether the server's salt or iteration count showed that its secret differs from ours. */
   boolean hasOtherKeys() {
     return otherKeys;
   }

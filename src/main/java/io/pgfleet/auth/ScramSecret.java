@@ -12,9 +12,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
-/**
- * A SCRAM-SHA-256 secret. With the client key, which a login reveals, it can log in to a server.
- */
+/** A SCRAM-SHA-256 secret. It can log in to a server once a client has revealed the client key. */
 final class ScramSecret implements Secret {
   static final ScramMechanism SHA_256 = ScramMechanism.SCRAM_SHA_256;
   static final int KEY_BYTES = 32;

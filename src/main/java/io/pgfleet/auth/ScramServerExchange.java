@@ -41,7 +41,7 @@ final class ScramServerExchange {
     this.binding = binding(attempt.ourCertificate());
   }
 
-  /** What binds an exchange to the TLS connection of a certificate; empty if nothing can. */
+  /** Returns the channel binding data for a certificate; empty if binding is not possible. */
   static byte[] binding(@Nullable X509Certificate certificate) {
     try {
       return certificate == null
@@ -52,13 +52,13 @@ final class ScramServerExchange {
     }
   }
 
-  /** For a user with a stored SCRAM secret. */
+  /** Starts the exchange for a user who has a stored SCRAM secret. */
   AuthStep start() {
     ScramSecret stored = (ScramSecret) requireNonNull(secret);
     return offer(false, () -> stored);
   }
 
-  /** For any other user, known or not. */
+  /** Starts the exchange for a user who has no stored SCRAM secret, or who does not exist. */
   AuthStep start(SaltKey saltKey, int saltBytes) {
     return offer(
         !saltKey.isLoaded() || (secret instanceof PlainSecret plain && !plain.hasKeysForClients()),
@@ -78,7 +78,7 @@ final class ScramServerExchange {
       return FAILED;
     }
     boolean bound = first.group(3).startsWith("p");
-    // "y" says that the client can bind and saw no offer: if we made one, someone removed it.
+    // "y" means the client can bind but saw no offer. If we offered, this is a downgrade.
     boolean consistent = binding.length > 0 ? !first.group(3).equals("y") : !bound;
     if (!consistent || !first.group(1).equals(bound ? BOUND_MECHANISM : PLAIN_MECHANISM)) {
       return FAILED;

@@ -2,7 +2,7 @@ package io.pgfleet.auth;
 
 import org.jspecify.annotations.Nullable;
 
-/** What is known of a user's password. No kind of it shows in {@code toString}. */
+/** A password, or a hash of one. No implementation reveals it in {@code toString}. */
 public sealed interface Secret permits PlainSecret, Md5Secret, ScramSecret {
   /** Reads a password as {@code auth_file} or {@code pg_authid} holds it; null if it is empty. */
   static @Nullable Secret parse(String text) {
@@ -16,6 +16,6 @@ public sealed interface Secret permits PlainSecret, Md5Secret, ScramSecret {
     return scram != null ? scram : new PlainSecret(text);
   }
 
-  /** Whether this is the user's password. It may derive a key, so not for an event loop. */
+  /** Checks the user's password. This may derive a key, so do not call it on an event loop. */
   boolean accepts(String user, byte[] password);
 }

@@ -7,12 +7,12 @@ import java.util.Optional;
 import java.util.stream.Collectors;
 
 /**
- * What a stranger learns of a user's secret by starting a login.
+ * What an unauthenticated client can learn about a user's secret by starting a login.
  *
- * @param scram whether it is a stored SCRAM secret, for which {@code md5} asks with SCRAM
+ * @param scram whether it is a stored SCRAM secret, for which the {@code md5} method uses SCRAM
  */
 record SecretForm(boolean scram, int iterations, int saltBytes) {
-  /** As in PostgreSQL. */
+  /** The salt length that PostgreSQL uses. */
   static final int SALT_BYTES = 16;
 
   /** What PostgreSQL 14 and later store by default. */
@@ -23,7 +23,7 @@ record SecretForm(boolean scram, int iterations, int saltBytes) {
           .thenComparing(SecretForm::iterations)
           .thenComparing(SecretForm::saltBytes);
 
-  /** That of a plain password or an MD5 secret. */
+  /** Returns the form of a plain password or an MD5 secret. */
   static SecretForm unsalted(int iterations) {
     return new SecretForm(false, iterations, SALT_BYTES);
   }
@@ -34,7 +34,7 @@ record SecretForm(boolean scram, int iterations, int saltBytes) {
         : unsalted(iterations);
   }
 
-  /** The most frequent form, whatever the order of the secrets. */
+  /** Returns the most frequent form. Ties are broken regardless of the order of the secrets. */
   static Optional<SecretForm> usual(Collection<Secret> secrets, int iterations) {
     return secrets.stream()
         .collect(Collectors.groupingBy(secret -> of(secret, iterations), Collectors.counting()))

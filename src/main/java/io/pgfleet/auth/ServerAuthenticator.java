@@ -9,19 +9,19 @@ import java.security.cert.X509Certificate;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Answers a server's authentication requests. One that it cannot answer throws, with the cause. */
+/** Answers a server's authentication requests, and throws with the cause if it cannot. */
 public final class ServerAuthenticator {
   private final String user;
   private final @Nullable Secret secret;
   private final byte[] binding;
 
-  /** Set from the offer of SCRAM until the server has proved itself. */
+  /** The SCRAM exchange, from the server's offer until its signature has been verified. */
   private @Nullable ScramClientExchange scram;
 
   private volatile boolean asked;
   private volatile boolean unfit;
 
-  /** The certificate is the server's; null without TLS. */
+  /** {@code certificate} is the server's certificate, or null without TLS. */
   public ServerAuthenticator(
       String user, @Nullable Secret secret, @Nullable X509Certificate certificate) {
     this.user = user;
@@ -34,7 +34,7 @@ public final class ServerAuthenticator {
     return code == Backend.AUTH_SASL_CONTINUE && secret instanceof PlainSecret;
   }
 
-  /** The body of the password message to send; empty if none is due. */
+  /** Returns the body of the password message to send; empty if the request needs no answer. */
   public byte[] answer(int code, byte[] data) {
     asked |= code != Backend.AUTH_OK;
     return switch (code) {
@@ -50,9 +50,9 @@ public final class ServerAuthenticator {
     };
   }
 
-  /** Whether another secret might have done, in a login that failed with this SQLSTATE. */
+  /** Whether a login that failed with this SQLSTATE might succeed with a different secret. */
   public boolean blamesSecret(String sqlState) {
-    // PAM and LDAP, and so the clouds' tokens, are refused with 28000 and not 28P01.
+    // PAM and LDAP, which cloud tokens also use, fail with 28000 rather than 28P01.
     return unfit || (asked && sqlState.startsWith("28"));
   }
 

@@ -16,7 +16,7 @@ final class UserFile {
 
   private UserFile() {}
 
-  /** Each user, with a secret unless the password is empty. */
+  /** Returns each user's secret, which is absent if the password is empty. */
   static Map<String, Optional<Secret>> read(AuthFiles files) {
     Map<String, Optional<Secret>> users = new HashMap<>();
     if (files.has(Settings.AUTH_FILE)) {

@@ -1,6 +1,6 @@
 /**
- * Who may log in, and the password exchanges of both sides. Rules are immutable; an exchange
- * belongs to one connection, and its costly steps run on a worker thread.
+ * Decides who may log in, and runs the password exchanges with clients and servers. Rules are
+ * immutable; an exchange belongs to one connection, and its costly steps run on a worker thread.
  */
 @NullMarked
 package io.pgfleet.auth;
