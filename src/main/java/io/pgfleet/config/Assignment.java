@@ -6,7 +6,7 @@ public record Assignment(Section section, String key, String value, String place
     return section.isGlobal();
   }
 
-  /** Whether a push carries it. An unknown key is carried, to be refused. */
+  /** Whether a push sends this assignment. Unknown keys are sent, so that the push is refused. */
   public boolean isShared() {
     return !isGlobal()
         || Settings.global(key).filter(setting -> setting.is(Setting.Trait.NODE)).isEmpty();

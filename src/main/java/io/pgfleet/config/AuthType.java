@@ -1,6 +1,6 @@
 package io.pgfleet.config;
 
-/** How a client proves who it is. {@code PEER} and {@code REJECT} stand only in an HBA file. */
+/** How a client authenticates. {@code PEER} and {@code REJECT} are valid only in an HBA file. */
 public enum AuthType {
   ANY,
   TRUST,

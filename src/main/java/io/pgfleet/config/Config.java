@@ -38,7 +38,7 @@ public final class Config {
     this.peers = Collections.unmodifiableMap(peers);
   }
 
-  /** Builds and checks a configuration. Of two assignments to one key, the later counts. */
+  /** Builds and checks a configuration. If a key is assigned twice, the later value wins. */
   public static Config of(String file, List<Assignment> assignments) {
     List<Assignment> global = new ArrayList<>();
     global.add(new Assignment(Section.PGBOUNCER, Settings.CONFFILE.name(), file, file));
@@ -65,8 +65,8 @@ public final class Config {
   }
 
   /**
-   * The {@code PGFLEET_<NAME>} variables as assignments. Others with that prefix are passed over,
-   * since Kubernetes sets some for any Service named pgfleet.
+   * Converts the {@code PGFLEET_<NAME>} variables to assignments. Variables that name no setting
+   * are ignored, since Kubernetes sets some with that prefix for any Service named pgfleet.
    */
   public static List<Assignment> overrides(Map<String, String> environment) {
     List<Assignment> found = new ArrayList<>();
@@ -111,7 +111,7 @@ public final class Config {
     return setting.type().parser().apply("0");
   }
 
-  /** The values that are served although they are surely slips, each with its place and fix. */
+  /** Returns a warning, with place and fix, for each accepted value that is surely a mistake. */
   public List<String> warnings() {
     return Stream.of(
             List.of(global),
@@ -134,7 +134,7 @@ public final class Config {
     return global.place(setting) != null;
   }
 
-  /** Where the setting was given its value; the file if it has its default. */
+  /** Returns where the setting was assigned, or the main file's name if it has its default. */
   public String place(Setting<?> setting) {
     return Objects.requireNonNullElse(global.place(setting), file);
   }
@@ -143,7 +143,7 @@ public final class Config {
     return new ConfigException(place(setting), cause);
   }
 
-  /** The entry of this name, or else the {@code *} entry under this name. */
+  /** Returns the entry of this name, or else the {@code *} entry renamed to this name. */
   public @Nullable Database database(String name) {
     Values own = name.equals("*") ? null : databases.get(name);
     Values values = own != null ? own : databases.get("*");
@@ -160,8 +160,8 @@ public final class Config {
   }
 
   /**
-   * The role that the database's server must have. With standby reads, a list of hosts needs its
-   * primary.
+   * Returns the role that the database's server must have. With standby reads and several hosts,
+   * {@code any} becomes {@code primary}.
    */
   public Target target(Database database) {
     Target given = get(Settings.TARGET_SESSION_ATTRS, database);
@@ -176,7 +176,7 @@ public final class Config {
     return get(Settings.STANDBY_READS, database) != StandbyReads.OFF && target(database).writes();
   }
 
-  /** This configuration, as it is for the servers of an entry that has that {@code sslmode}. */
+  /** Returns a copy with this {@code server_tls_sslmode}, for an entry that overrides the mode. */
   public Config withServerTls(TlsMode mode) {
     return mode == get(Settings.SERVER_TLS_SSLMODE)
         ? this
@@ -189,7 +189,7 @@ public final class Config {
             applications);
   }
 
-  /** This configuration, with the folder that a node uses while {@code state_dir} is empty. */
+  /** Returns a configuration that uses this folder if {@code state_dir} is empty. */
   public Config withDefaultStateDir(String folder) {
     return get(Settings.STATE_DIR).isEmpty()
         ? new Config(
@@ -197,7 +197,7 @@ public final class Config {
         : this;
   }
 
-  /** The strictest {@code sslmode} of the entries that lead to one of these names and this port. */
+  /** Returns the strictest {@code sslmode} of the entries that use this port on any given host. */
   public TlsMode serverTlsFor(List<String> hosts, int port) {
     return databases().stream()
         .filter(
@@ -209,7 +209,7 @@ public final class Config {
         .orElse(get(Settings.SERVER_TLS_SSLMODE));
   }
 
-  /** The role of health connections; empty if there is none. */
+  /** Returns the user that health connections log in as; empty if there is none. */
   public String healthUser() {
     return Stream.concat(
             Stream.of(get(Settings.HEALTH_CHECK_USER), get(Settings.AUTH_USER)),
@@ -240,7 +240,7 @@ public final class Config {
     return peers;
   }
 
-  /** This configuration, with the settings that need a restart as they are in the running one. */
+  /** Returns a copy in which the settings that need a restart keep their running values. */
   public Config keepingFixed(Config running) {
     Values merged = global.taking(setting -> setting.is(Setting.Trait.FIXED), running.global);
     return new Config(file, merged, databases, users, peers, applications);

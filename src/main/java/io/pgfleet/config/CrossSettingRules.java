@@ -3,7 +3,7 @@ package io.pgfleet.config;
 import java.util.List;
 import java.util.Map;
 
-/** The rules that no single value can break alone. */
+/** Checks the rules that involve more than one value, and the lines of named entries. */
 final class CrossSettingRules {
   static final int MAX_PEER_ID = 16_383;
 
@@ -26,7 +26,7 @@ final class CrossSettingRules {
     return entry;
   }
 
-  /** The id that a line of {@code [peers]} counts as; {@code written} holds those seen so far. */
+  /** Returns a peer's effective id. {@code written} maps the ids seen so far to those typed. */
   static int peerId(Assignment line, Map<Integer, Integer> written) {
     int id = line.key().matches("\\d{1,5}") ? Integer.parseInt(line.key()) : 0;
     if (id < 1 || id > MAX_WRITTEN_PEER_ID) {
@@ -41,7 +41,7 @@ final class CrossSettingRules {
     return folded;
   }
 
-  /** PostgreSQL changes any other name, so that no client could have it. */
+  /** Refuses a name that PostgreSQL would truncate or rewrite, since no client could have it. */
   static String applicationName(Assignment line) {
     if (!line.key().matches("[ -~]{1,63}")) {
       throw line.error("an application's name has at most 63 characters, all of them ASCII");

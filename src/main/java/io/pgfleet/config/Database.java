@@ -8,7 +8,7 @@ import org.jspecify.annotations.Nullable;
  * @param automatic whether it comes from the {@code *} entry
  */
 public record Database(String name, Values values, boolean automatic) {
-  /** The name of the console's database. */
+  /** The name of the admin console's virtual database. */
   public static final String CONSOLE = "pgbouncer";
 
   /** The database's name on the server. */

@@ -10,14 +10,14 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One line of a configuration, as people read it. Entries are equal if their values are, secrets
+ * One line of a configuration, for display. Comparing entries compares their real values, secrets
  * included.
  *
  * @param key a setting's name, or a section and a name in it
  * @param shown the value, with secrets masked
  */
 public record Entry(String key, String shown, Object value) {
-  /** What an assignment's entry goes by. */
+  /** Returns the key of the entry that an assignment sets. */
   public static String keyOf(Assignment assignment) {
     return assignment.isGlobal()
         ? assignment.key().toLowerCase(Locale.ROOT)

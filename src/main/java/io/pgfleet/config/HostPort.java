@@ -4,7 +4,7 @@ import java.util.Objects;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** A {@code host:port} as typed; an IPv6 address stands in brackets. */
+/** A {@code host:port} as typed. An IPv6 address is written in brackets. */
 public record HostPort(String host, int port) {
   private static final Pattern FORM = Pattern.compile("(?:\\[([^]]+)]|([^:\\[\\]]+)):(\\d{1,5})");
 

@@ -33,7 +33,7 @@ public final class IniFile {
     return List.copyOf(ini.assignments);
   }
 
-  /** Where PgBouncer would read the file otherwise: a repeated header resets its settings. */
+  /** Warns of each repeated {@code [pgbouncer]} header, where PgBouncer resets its settings. */
   public static List<String> repeatedHeaders(String file) {
     IniFile ini = new IniFile();
     ini.include(file, file, 0);

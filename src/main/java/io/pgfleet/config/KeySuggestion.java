@@ -8,12 +8,12 @@ import org.apache.commons.text.similarity.LevenshteinDistance;
 
 /** Finds the valid key that a mistyped one was probably meant to be. */
 final class KeySuggestion {
-  /** Longer than any key. */
+  /** Input is cut to this length, which exceeds that of any valid key. */
   private static final int MAX_COMPARED = 64;
 
   private KeySuggestion() {}
 
-  /** The end of an error message that names the nearest of the valid keys. */
+  /** Returns a suffix for an error message, which names the nearest valid key. */
   static String hint(String typed, Collection<String> valid) {
     LevenshteinDistance distance = LevenshteinDistance.getDefaultInstance();
     String lower = StringUtils.left(typed, MAX_COMPARED).toLowerCase(Locale.ROOT);

@@ -16,7 +16,7 @@ import java.util.List;
 
 /** One line of a configuration file that is neither blank nor a comment, stripped of spaces. */
 public record Line(String place, String text) {
-  /** Far above a user list of 100,000 SCRAM secrets. */
+  /** This limit is far above the size of a user list with 100,000 SCRAM secrets. */
   static final int MAX_FILE_BYTES = 64 << 20;
 
   /**
@@ -43,13 +43,13 @@ public record Line(String place, String text) {
     return lines;
   }
 
-  /** Whether there is a file of this name that may be read, whatever it holds. */
+  /** Whether the path exists, is readable and is not a directory. */
   public static boolean canOpen(String file) {
     File named = new File(file);
     return named.canRead() && !named.isDirectory();
   }
 
-  /** The whole of a file that a setting names. */
+  /** Reads a whole file. {@code namedAt} is where its name was given, for error messages. */
   public static byte[] bytes(String file, String namedAt) {
     try (InputStream in = Files.newInputStream(Path.of(file))) {
       byte[] bytes = in.readNBytes(MAX_FILE_BYTES + 1);

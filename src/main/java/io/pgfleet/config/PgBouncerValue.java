@@ -8,11 +8,11 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A value of one of PgBouncer's settings, respelled so that its type reads it as PgBouncer does.
- * PgBouncer checks no ranges, and reads numbers with C's functions, so odd values have a meaning.
+ * Rewrites the value of a PgBouncer setting so that our parser reads it as PgBouncer would.
+ * PgBouncer checks no ranges and parses numbers with C's functions, so odd values have a meaning.
  *
- * @param text null if the value stands for "not set here"
- * @param warning why the value is surely a slip, and the fix
+ * @param text the rewritten value; null if it means "not set here"
+ * @param warning why the value is surely a mistake, and how to fix it
  */
 record PgBouncerValue(@Nullable String text, @Nullable String warning) {
   private static final Pattern C_INTEGER =
@@ -21,7 +21,7 @@ record PgBouncerValue(@Nullable String text, @Nullable String warning) {
   private static final String NEVER = String.valueOf(ValueType.MAX_SECONDS);
   private static final String UNBOUNDED = String.valueOf(Integer.MAX_VALUE);
 
-  /** Read as unsigned, by PgBouncer or by the kernel. */
+  /** PgBouncer or the kernel reads these as unsigned, so a negative value means no limit. */
   private static final Set<Setting<?>> NEGATIVE_IS_UNBOUNDED =
       Set.of(Settings.MAX_PREPARED_STATEMENTS, Settings.LISTEN_BACKLOG, Settings.TCP_SOCKET_BUFFER);
 
@@ -32,7 +32,10 @@ record PgBouncerValue(@Nullable String text, @Nullable String warning) {
           Settings.TCP_KEEPINTVL,
           Settings.TCP_USER_TIMEOUT);
 
-  /** Usual modes as SHOW CONFIG prints them, whose decimal digits happen to look octal. */
+  /**
+   * Common modes whose decimal form, as SHOW CONFIG prints it, happens to look octal: 511, 504 and
+   * 432. They get no warning about a missing leading zero.
+   */
   private static final Set<Integer> DECIMAL_MODES = Set.of(0777, 0770, 0660);
 
   private static final List<String> FACILITIES =
@@ -69,7 +72,7 @@ record PgBouncerValue(@Nullable String text, @Nullable String warning) {
     return plain(text);
   }
 
-  /** A peer's number as cancel keys carry it. */
+  /** Wraps a peer's number into the range that fits in a cancel key. */
   static int peerId(int given) {
     return (given - 1) % CrossSettingRules.MAX_PEER_ID + 1;
   }
@@ -79,8 +82,8 @@ record PgBouncerValue(@Nullable String text, @Nullable String warning) {
   }
 
   /**
-   * As {@code atoi}: decimal, and up to the first other character. Text without digits stays an
-   * error, since the 0 that PgBouncer makes of it would lift a limit.
+   * Parses like {@code atoi}: decimal, up to the first other character. Text without digits stays
+   * an error, since PgBouncer would read it as 0, which lifts a limit.
    */
   private static PgBouncerValue inConnectionString(Assignment given, boolean time) {
     Matcher digits = LEADING_DIGITS.matcher(given.value());
@@ -90,7 +93,7 @@ record PgBouncerValue(@Nullable String text, @Nullable String warning) {
     }
     BigInteger written = fraction ? BigInteger.ZERO : new BigInteger(digits.group(1));
     int value = narrow(written);
-    // The rest is not quoted: after a stray comma it can be a password.
+    // The warning omits the rest of the value, which after a stray comma can be a password.
     String warning =
         fraction || digits.end() < given.value().length() || written.bitLength() > 31
             ? "%1$s takes a decimal whole number here, and counts as %2$d; write %1$s=%2$d, or the number that is meant"
@@ -99,7 +102,7 @@ record PgBouncerValue(@Nullable String text, @Nullable String warning) {
     return new PgBouncerValue(value >= 0 ? String.valueOf(value) : time ? NEVER : null, warning);
   }
 
-  /** As {@code strtol}, whose result is then stored in 32 bits. */
+  /** Parses like {@code strtol}, and then truncates the result to 32 bits as PgBouncer does. */
   private static PgBouncerValue integer(Setting<?> setting, String text) {
     Matcher number = C_INTEGER.matcher(text);
     if (!number.matches()) {
@@ -178,7 +181,7 @@ record PgBouncerValue(@Nullable String text, @Nullable String warning) {
             : null);
   }
 
-  /** As {@code strtod}. A time too long to count is never reached. */
+  /** Parses like {@code strtod}. An infinite or huge time is capped at one that never expires. */
   private static PgBouncerValue seconds(String text) {
     double seconds;
     if (text.matches("(?i)\\+?(inf|infinity|nan)")) {

@@ -11,7 +11,7 @@ public enum Section {
   PEERS,
   APPLICATIONS;
 
-  /** Whether its lines are settings of the whole node, and not named entries. */
+  /** Whether the section holds node-wide settings, rather than named entries. */
   boolean isGlobal() {
     return this == PGBOUNCER || this == PGFLEET;
   }

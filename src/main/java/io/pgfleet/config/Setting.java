@@ -9,15 +9,15 @@ import org.apache.commons.lang3.StringUtils;
 
 /** One row of the settings table. Rows are completed in {@link Settings} and then never change. */
 public final class Setting<T> {
-  /** What sets a row apart from an ordinary, reloadable, fleet-wide setting. */
+  /** The ways in which a setting can differ from an ordinary, reloadable, fleet-wide one. */
   public enum Trait {
-    /** Read once, at start. */
+    /** The setting is read at startup, so a change needs a restart. */
     FIXED,
-    /** Describes one node, and so is never shared with the fleet. */
+    /** The setting describes one node, and so is never shared with the fleet. */
     NODE,
-    /** Never shown. */
+    /** The value is masked wherever it is shown. */
     SECRET,
-    /** Accepted so that a PgBouncer file loads, and without meaning here. */
+    /** The setting is accepted so that a PgBouncer file loads, but does nothing. */
     NO_EFFECT
   }
 
@@ -75,12 +75,12 @@ public final class Setting<T> {
     return traits.contains(trait);
   }
 
-  /** Whether it stands in {@code [pgbouncer]} or {@code [pgfleet]}. */
+  /** Whether this setting belongs in {@code [pgbouncer]} or {@code [pgfleet]}. */
   public boolean isGlobal() {
     return section.isGlobal();
   }
 
-  /** The keys under which a section takes this setting; none if it does not. */
+  /** Returns this setting's keys in a section; empty if the section does not accept it. */
   public List<String> keysIn(Section where) {
     return keys.getOrDefault(where, List.of());
   }
@@ -89,7 +89,7 @@ public final class Setting<T> {
     return defaultValue;
   }
 
-  /** Reads {@code meant}; an error quotes the assignment as it was typed. */
+  /** Parses {@code meant}, the normalized value. An error quotes the value as it was typed. */
   T parse(Assignment given, String meant) {
     String text = given.value();
     try {

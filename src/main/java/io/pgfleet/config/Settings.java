@@ -684,10 +684,7 @@ public final class Settings {
               "The server's port, or a list with one for each host; for a peer, 6432 by default.")
           .alsoIn(PEERS);
 
-  /**
-   * Stands beside {@link #SERVER_PORT}, which has the first, where an entry's {@code port} is a
-   * list.
-   */
+  /** Holds an entry's ports if {@code port} is a list. {@link #SERVER_PORT} holds the first. */
   static final Setting<List<Integer>> SERVER_PORTS =
       new Setting<>(DATABASES, "port", ValueType.PORTS, "", "");
 
@@ -742,12 +739,11 @@ public final class Settings {
 
   private Settings() {}
 
-  /** Every setting, in the table's order. */
   public static List<Setting<?>> all() {
     return Collections.unmodifiableList(ALL);
   }
 
-  /** The settings of {@code [pgbouncer]} and {@code [pgfleet]}, by name. */
+  /** Returns the settings of {@code [pgbouncer]} and {@code [pgfleet]}, sorted by name. */
   public static List<Setting<?>> global() {
     return ALL.stream()
         .filter(Setting::isGlobal)

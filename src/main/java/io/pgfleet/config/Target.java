@@ -9,7 +9,7 @@ public enum Target {
   STANDBY,
   PREFER_STANDBY;
 
-  /** Whether a server of this kind is the first choice. */
+  /** Whether a server in this state matches the target. For prefer-standby, only a standby does. */
   public boolean fits(boolean standby, boolean readOnly) {
     return switch (this) {
       case ANY -> true;

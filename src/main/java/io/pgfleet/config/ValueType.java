@@ -59,10 +59,10 @@ public record ValueType<T>(
           text -> list(text).stream().map(IpNetwork::parse).toList(),
           list -> list.stream().map(IpNetwork::toString).collect(Collectors.joining(",")));
 
-  /** Longer than any timeout that is meant, and short enough to add to a time in nanoseconds. */
+  /** This exceeds any real timeout, yet can be added to a nanosecond time without overflow. */
   static final double MAX_SECONDS = 4e9;
 
-  /** Whole numbers, which as in C may be written in octal or hexadecimal. */
+  /** Returns a type for whole numbers, which as in C may be written in octal or hexadecimal. */
   static ValueType<Integer> range(int min, int max) {
     String expected =
         max == Integer.MAX_VALUE && min == 0
@@ -112,7 +112,7 @@ public record ValueType<T>(
     return BigDecimal.valueOf(time.toNanos(), 9).stripTrailingZeros().toPlainString();
   }
 
-  /** A socket's folder may hold spaces. */
+  /** Splits a host list at commas and spaces, but keeps the spaces in a socket's folder. */
   private static List<String> hosts(String text) {
     return Stream.of(text.split(","))
         .map(String::strip)

@@ -32,7 +32,7 @@ public final class Values {
     this.warnings = warnings;
   }
 
-  /** Of two assignments to one setting, the later counts. */
+  /** Parses the assignments. If a setting is assigned twice, the later value wins. */
   static Values of(List<Assignment> assignments) {
     Map<Setting<?>, Object> values = new LinkedHashMap<>();
     Map<Setting<?>, String> places = new HashMap<>();
@@ -97,19 +97,18 @@ public final class Values {
     return value != null ? value : setting.defaultValue();
   }
 
-  /** An entry's one port for all of its hosts, or else one for each. */
+  /** Returns the entry's ports: either one for all hosts, or one for each host. */
   public List<Integer> ports() {
     List<Integer> each = find(Settings.SERVER_PORTS);
     return each != null ? each : List.of(get(Settings.SERVER_PORT));
   }
 
-  /** That of the host at this place in the list. */
+  /** Returns the port of the host at this index in the host list. */
   public int portOf(int host) {
     List<Integer> ports = ports();
     return ports.get(ports.size() == 1 ? 0 : host);
   }
 
-  /** Each host with its port. */
   public List<HostPort> servers() {
     List<String> hosts = get(Settings.HOST);
     return IntStream.range(0, hosts.size())
@@ -131,7 +130,7 @@ public final class Values {
     return warnings;
   }
 
-  /** These values, with one more unless they set it. */
+  /** Returns these values, with the given value added if the setting has none. */
   <T> Values orElse(Setting<T> setting, T value) {
     return values.containsKey(setting) ? this : with(setting, value);
   }
@@ -140,7 +139,7 @@ public final class Values {
     return Collections.unmodifiableMap(values);
   }
 
-  /** These values, but for the chosen settings, which are as in {@code other}. */
+  /** Returns a copy in which the chosen settings have their values from {@code other}. */
   Values taking(Predicate<Setting<?>> chosen, Values other) {
     Map<Setting<?>, Object> merged = new LinkedHashMap<>(values);
     Map<Setting<?>, String> mergedPlaces = new HashMap<>(places);
@@ -156,7 +155,7 @@ public final class Values {
     return new Values(merged, mergedPlaces, warnings);
   }
 
-  /** As the right side of a line in the section, secrets masked. */
+  /** Formats the values as the right side of a line in the section, with secrets masked. */
   public String show(Section section) {
     StringJoiner line = new StringJoiner(" ");
     for (Setting<?> setting : values.keySet()) {
