@@ -17,13 +17,16 @@ import java.util.stream.Stream;
 
 /** When a certificate in one of the node's files expires. */
 public record CertificateExpiry(String setting, String subject, String serial, Instant time) {
-  /** Under the 30 days at which cert-manager and certbot renew. The alert rule has the same. */
+  /**
+   * How long before expiry the warnings start; the alert rule uses the same period. It is shorter
+   * than the 30 days at which cert-manager and certbot renew.
+   */
   private static final Duration NOTICE = Duration.ofDays(21);
 
-  /** A longer file is a public bundle, few of whose authorities are in use. */
+  /** A file with more certificates is skipped as a public CA bundle, most of which is unused. */
   private static final int MAX_IN_A_FILE = 20;
 
-  /** Reads the files that are in use, and passes over any that cannot be read. */
+  /** Reads the certificate files that are in use, and skips any that cannot be read. */
   public static List<CertificateExpiry> of(Config config) {
     List<Setting<String>> files = new ArrayList<>();
     if (config.get(Settings.CLIENT_TLS_SSLMODE) != TlsMode.DISABLE) {
@@ -68,7 +71,7 @@ public record CertificateExpiry(String setting, String subject, String serial, I
                         each.getNotAfter().toInstant()));
   }
 
-  /** One for each that has expired, or soon will. */
+  /** Returns a warning for each certificate that has expired or soon will. */
   public static List<String> warnings(List<CertificateExpiry> certificates) {
     Instant now = Instant.now();
     return certificates.stream()
@@ -84,7 +87,7 @@ public record CertificateExpiry(String setting, String subject, String serial, I
         .toList();
   }
 
-  /** Whole days, and negative from the moment that it has expired. */
+  /** Returns the whole days until expiry, which is negative as soon as the certificate expires. */
   public long daysLeft() {
     return Math.floorDiv(
         Instant.now().until(time, ChronoUnit.SECONDS), Duration.ofDays(1).toSeconds());

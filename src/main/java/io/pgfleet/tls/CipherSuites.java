@@ -17,7 +17,7 @@ import java.util.Set;
 import java.util.TreeSet;
 import java.util.stream.Stream;
 
-/** Turns PgBouncer's protocol and cipher settings into an engine and its lists. */
+/** Applies PgBouncer's protocol and cipher settings, and picks a TLS engine that can obey them. */
 final class CipherSuites {
   private static final Set<String> NAMED_LISTS =
       Set.of("", "default", "secure", "fast", "normal", "compat", "legacy", "insecure", "all");
@@ -25,7 +25,7 @@ final class CipherSuites {
   private static final List<String> TLS13 =
       List.of("TLS_AES_128_GCM_SHA256", "TLS_AES_256_GCM_SHA384", "TLS_CHACHA20_POLY1305_SHA256");
 
-  /** OpenSSL has these too, and neither of our engines. */
+  /** OpenSSL supports these suites, but BoringSSL and the JDK do not, so they are ignored. */
   private static final List<String> TLS13_CCM =
       List.of("TLS_AES_128_CCM_SHA256", "TLS_AES_128_CCM_8_SHA256");
 
@@ -64,7 +64,7 @@ final class CipherSuites {
   private static Set<String> protocols(Config config, Setting<String> setting) {
     Set<String> chosen = new TreeSet<>();
     List<String> words = words(config.get(setting).toLowerCase(Locale.ROOT));
-    // A list that starts by taking away, or is empty, starts from all.
+    // An empty list, or one that starts with an exclusion, starts from all versions.
     if (words.isEmpty() || words.get(0).startsWith("!")) {
       chosen.addAll(VERSIONS);
     }
@@ -90,7 +90,7 @@ final class CipherSuites {
     return chosen;
   }
 
-  /** Has the TLS library read its own cipher syntax. */
+  /** Expands a cipher list in OpenSSL's syntax, by letting the native TLS library parse it. */
   private static List<String> expand(Config config, Setting<String> setting, String list) {
     if (!OpenSsl.isAvailable()) {
       throw config.error(setting, "a cipher list needs the native TLS library, which did not load");

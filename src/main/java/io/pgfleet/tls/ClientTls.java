@@ -18,7 +18,7 @@ import java.util.concurrent.Executor;
 import javax.net.ssl.SSLException;
 import org.jspecify.annotations.Nullable;
 
-/** TLS towards clients. */
+/** The TLS context for connections from clients. */
 public final class ClientTls {
   /** The protocol that PostgreSQL's clients name in ALPN. */
   public static final String PROTOCOL = "postgresql";
@@ -31,7 +31,7 @@ public final class ClientTls {
     this.certificate = certificate;
   }
 
-  /** Reads the files; null if {@code client_tls_sslmode} is {@code disable}. */
+  /** Reads the key and certificates; null if {@code client_tls_sslmode} is {@code disable}. */
   public static @Nullable ClientTls of(Config config) {
     TlsMode mode = config.get(Settings.CLIENT_TLS_SSLMODE);
     if (config.get(Settings.AUTH_TYPE) == AuthType.CERT && !mode.verifies()) {
@@ -67,7 +67,7 @@ public final class ClientTls {
             PROTOCOL));
     try {
       SslContext context = builder.build();
-      // A resumed session would outlive a change of the trusted authorities.
+      // Disable resumption: a resumed session would outlive a change of the trusted CAs.
       if (context.sessionContext() instanceof OpenSslSessionContext sessions) {
         sessions.setSessionCacheEnabled(false);
       }

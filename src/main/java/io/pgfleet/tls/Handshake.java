@@ -31,7 +31,7 @@ public record Handshake(SSLSession session) {
     }
   }
 
-  /** The common names and DNS names of the peer's certificate; none if it showed none. */
+  /** Returns the common names and DNS names in the peer's certificate; empty if it sent none. */
   public Set<String> peerNames() {
     X509Certificate certificate = peerCertificate();
     if (certificate == null) {

@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
 public final class HttpTls {
   private HttpTls() {}
 
-  /** Reads the files; null if there are none. */
+  /** Reads the certificate and key files. Returns null if neither is configured. */
   public static @Nullable KeyCertOptions of(Config config) {
     if (config.get(Settings.HTTP_TLS_CERT_FILE).isEmpty()
         && config.get(Settings.HTTP_TLS_KEY_FILE).isEmpty()) {

@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Matches a host against a server's certificate as libpq 15 and later do under {@code verify-full}.
- * The JDK and pgjdbc each have other rules. pgjdbc makes one of these by its name.
+ * The JDK and pgjdbc each have different rules. pgjdbc instantiates this class by name.
  */
 public final class LibpqHostnameVerifier implements HostnameVerifier {
   @Override
@@ -40,7 +40,7 @@ public final class LibpqHostnameVerifier implements HostnameVerifier {
     }
   }
 
-  /** Passes if the certificate is for one of these names or addresses. */
+  /** Throws unless the certificate matches one of these host names or addresses. */
   public static void check(List<String> hosts, X509Certificate certificate)
       throws CertificateException {
     List<String> examined = new ArrayList<>();
@@ -72,7 +72,7 @@ public final class LibpqHostnameVerifier implements HostnameVerifier {
         }
       } else if (name.getTagNo() == GeneralName.iPAddress) {
         byte[] listed = ASN1OctetString.getInstance(name.getName()).getOctets();
-        // This throws for a length that no address has.
+        // This throws if the length is not that of an IPv4 or IPv6 address.
         examined.add(NetUtil.bytesToIpAddress(listed));
         if (Arrays.equals(listed, address)) {
           return true;
@@ -83,7 +83,7 @@ public final class LibpqHostnameVerifier implements HostnameVerifier {
         && commonName(certificate).filter(name -> matches(name, host, examined)).isPresent();
   }
 
-  /** Only the first counts. */
+  /** Returns the first common name, which is the only one that libpq checks. */
   private static Optional<String> commonName(X509CertificateHolder certificate) {
     return Stream.of(certificate.getSubject().getRDNs())
         .flatMap(part -> Stream.of(part.getTypesAndValues()))
@@ -92,7 +92,7 @@ public final class LibpqHostnameVerifier implements HostnameVerifier {
         .map(part -> part.getValue() instanceof ASN1String text ? text.getString() : null);
   }
 
-  /** A star stands for the whole of the first label, and for nothing else. */
+  /** Whether a certificate name matches the host. A wildcard covers exactly the first label. */
   private static boolean matches(String name, String host, List<String> examined) {
     if (name.indexOf(0) >= 0) {
       throw new IllegalArgumentException("a name with a zero byte");
@@ -106,7 +106,7 @@ public final class LibpqHostnameVerifier implements HostnameVerifier {
             && AsciiString.contentEqualsIgnoreCase(name.substring(1), host.substring(dot)));
   }
 
-  /** Null for a name. IPv4 may be written in any of {@code inet_aton}'s ways, such as 127.1. */
+  /** Parses an IP address, in any {@code inet_aton} form such as 127.1; null for a host name. */
   private static byte @Nullable [] address(String host) {
     if (host.contains(":")) {
       return NetUtil.createByteArrayFromIpAddressString(host);

@@ -52,7 +52,7 @@ final class Pem {
     }
   }
 
-  /** A certificate and its key, as Vert.x takes them. */
+  /** Loads a certificate chain and its key in the form that Vert.x needs. */
   static KeyCertOptions keyPair(
       Config config, Setting<String> certificateFile, Setting<String> keyFile) {
     X509Certificate[] chain = new Pem(config, certificateFile).certificates();
@@ -86,7 +86,7 @@ final class Pem {
     return found.toArray(X509Certificate[]::new);
   }
 
-  /** The file's private key, which must be the one that the certificate was made for. */
+  /** Returns the file's private key, after checking that it matches the certificate. */
   PrivateKey keyOf(X509Certificate certificate) {
     try {
       PrivateKey key =

@@ -28,7 +28,7 @@ import java.util.stream.Stream;
 import javax.net.ssl.SSLException;
 import org.jspecify.annotations.Nullable;
 
-/** TLS towards PostgreSQL. */
+/** The TLS context for connections to PostgreSQL servers. */
 public final class ServerTls {
   private static final List<Setting<String>> FILES =
       List.of(
@@ -113,7 +113,10 @@ public final class ServerTls {
         || !config.get(Settings.SERVER_TLS_KEY_FILE).isEmpty();
   }
 
-  /** Where TLS is optional, PgBouncer serves without these files as long as no server offers it. */
+  /**
+   * Whether to send a client certificate. If TLS is optional, unreadable files are tolerated,
+   * because PgBouncer serves without them as long as no server offers TLS.
+   */
   private static boolean showsCertificate(Config config) {
     return config.get(Settings.SERVER_TLS_SSLMODE).required()
         ? namesCertificate(config)
@@ -121,7 +124,7 @@ public final class ServerTls {
             && Line.canOpen(config.get(Settings.SERVER_TLS_KEY_FILE));
   }
 
-  /** Why the certificate that the settings name is not shown to servers; null if it is. */
+  /** Returns why the configured client certificate could not be read, or null if all is well. */
   public @Nullable ConfigException missing() {
     return missing;
   }
@@ -134,7 +137,7 @@ public final class ServerTls {
     return config.get(Settings.SERVER_TLS_SSLMODE);
   }
 
-  /** Whether connections made under the other's settings and files are as good as ours. */
+  /** Whether the settings and file contents are the same, so that open connections can stay. */
   public boolean sameAs(ServerTls other) {
     return content.equals(other.content)
         && ofEntries.entrySet().stream()
@@ -144,10 +147,7 @@ public final class ServerTls {
                         .sameAs(other.ofEntries.getOrDefault(own.getKey(), own.getValue())));
   }
 
-  /**
-   * For an entry with this {@code sslmode}. A mode that a reload has taken away gives the global
-   * one.
-   */
+  /** Returns the context for an entry's mode, or the global one if a reload removed that mode. */
   public ServerTls in(TlsMode wanted) {
     return ofEntries.getOrDefault(wanted, this);
   }
@@ -166,9 +166,9 @@ public final class ServerTls {
   }
 
   /**
-   * The same files and checks, for Vert.x's own PostgreSQL client. With {@code hosts}, a
-   * certificate must name one of them. {@code refused} is told why one is turned down, which that
-   * client keeps to itself.
+   * Returns the same files and certificate checks as options for Vert.x's PostgreSQL client. Under
+   * verify-full, the certificate must name one of {@code hosts}, if any are given. {@code refused}
+   * receives the reason for a rejected certificate, which that client does not report.
    */
   public static ClientSSLOptions forHealth(
       Config config, List<String> hosts, Consumer<CertificateException> refused) {

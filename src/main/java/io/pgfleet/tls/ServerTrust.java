@@ -21,11 +21,9 @@ import javax.net.ssl.TrustManagerFactory;
 import javax.net.ssl.X509ExtendedTrustManager;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Has the JDK check a server's chain, and under {@code verify-full} checks its name as libpq does.
- */
+/** Checks a server's chain with the JDK and, under {@code verify-full}, its name as libpq does. */
 final class ServerTrust extends X509ExtendedTrustManager {
-  /** For Vert.x, which reads the file on a worker. */
+  /** Adapts this trust manager to Vert.x, which creates it, and so reads the file, on a worker. */
   record Options(Config config, List<String> hosts, Consumer<CertificateException> refused)
       implements TrustOptions {
     @Override
@@ -50,7 +48,7 @@ final class ServerTrust extends X509ExtendedTrustManager {
   private final List<String> hosts;
   private final Consumer<CertificateException> refused;
 
-  /** With no hosts, the name is the one that each connection's engine was made for. */
+  /** If {@code hosts} is empty, the name is checked against each connection's peer host. */
   ServerTrust(Config config, List<String> hosts, Consumer<CertificateException> refused) {
     this.refused = refused;
     this.hosts = hosts;
@@ -66,7 +64,7 @@ final class ServerTrust extends X509ExtendedTrustManager {
     }
   }
 
-  /** Null for the JVM's own. */
+  /** Loads {@code server_tls_ca_file}. Returns null if it is unset, to use the JVM's own CAs. */
   private static @Nullable KeyStore authorities(Config config)
       throws GeneralSecurityException, IOException {
     if (config.get(Settings.SERVER_TLS_CA_FILE).isEmpty()) {

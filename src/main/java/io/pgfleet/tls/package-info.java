@@ -1,4 +1,4 @@
-/** TLS contexts for both sides, built from the settings. They are immutable, for any thread. */
+/** TLS contexts for clients and servers, built from the settings. Any thread may use them. */
 @NullMarked
 package io.pgfleet.tls;
 
