@@ -38,7 +38,7 @@ public final class Backend {
   /** The status in a ReadyForQuery outside a transaction. */
   public static final byte IDLE = 'I';
 
-  /** The status in a transaction that has failed. */
+  /** The status in a ReadyForQuery inside a failed transaction. */
   public static final byte FAILED = 'E';
 
   public static final int AUTH_OK = 0;
@@ -54,7 +54,7 @@ public final class Backend {
     out.writeByte(AUTHENTICATION).writeInt(8 + data.length).writeInt(code).writeBytes(data);
   }
 
-  /** The key is the process id and the secret, as a cancel request carries them. */
+  /** Writes BackendKeyData. The key is the process id and the secret, as in a cancel request. */
   public static void keyData(ByteBuf out, byte[] key) {
     out.writeByte(KEY_DATA).writeInt(4 + key.length).writeBytes(key);
   }
@@ -83,7 +83,7 @@ public final class Backend {
     Frames.end(out, mark);
   }
 
-  /** Writes a row of values in text. */
+  /** Writes a DataRow in text format. */
   public static void dataRow(ByteBuf out, List<@Nullable String> values) {
     int mark = Frames.begin(out, DATA_ROW);
     out.writeShort(values.size());
@@ -98,7 +98,7 @@ public final class Backend {
     Frames.end(out, mark);
   }
 
-  /** Reads the body of a row in text, as raw strings. */
+  /** Reads the body of a DataRow in text format, as raw strings. */
   public static List<@Nullable String> readRow(ByteBuf body) {
     List<@Nullable String> values = new ArrayList<>();
     for (int left = body.readUnsignedShort(); left > 0; left--) {

@@ -26,7 +26,7 @@ public final class ErrorOrNotice {
     this.rawFields = rawFields;
   }
 
-  /** An error of ours that ends the connection. */
+  /** Returns one of the pooler's own errors, of the severity that ends the connection. */
   public static ErrorOrNotice fatal(String message) {
     return of("FATAL", PROTOCOL_VIOLATION, message);
   }
@@ -62,7 +62,7 @@ public final class ErrorOrNotice {
     return rawFields.getOrDefault(PLAIN_SEVERITY, rawFields.getOrDefault(SEVERITY, ""));
   }
 
-  /** Whether a prepared statement was missing, already there, or had gone stale. */
+  /** Whether the error says that a prepared statement is missing, a duplicate or stale. */
   public boolean isAboutPlan() {
     return code().equals("26000")
         || code().equals("42P05")
@@ -81,7 +81,7 @@ public final class ErrorOrNotice {
     return with(DETAIL, detail);
   }
 
-  /** The character of the query that the report points at, counted from 1; 0 for none. */
+  /** Returns the error's character position in the query, counted from 1; 0 if there is none. */
   public int position() {
     return NumberUtils.toInt(rawFields.get(POSITION));
   }
@@ -95,7 +95,7 @@ public final class ErrorOrNotice {
     return with(ROUTINE, routine);
   }
 
-  /** This report with every match in its fields replaced. */
+  /** Returns a copy with every match of the pattern replaced, in all fields. */
   public ErrorOrNotice replacing(Pattern pattern, String rawReplacement) {
     Map<Character, String> fields = new LinkedHashMap<>(rawFields);
     String literal = Matcher.quoteReplacement(rawReplacement);
@@ -109,7 +109,7 @@ public final class ErrorOrNotice {
     return new ErrorOrNotice(fields);
   }
 
-  /** Writes it as an ErrorResponse, or as a NoticeResponse if its severity is below an error's. */
+  /** Writes a NoticeResponse if the severity is NOTICE or WARNING, and else an ErrorResponse. */
   public void write(ByteBuf out) {
     boolean announcement = severity().equals("NOTICE") || severity().equals("WARNING");
     int mark = Frames.begin(out, announcement ? Backend.NOTICE : Backend.ERROR);

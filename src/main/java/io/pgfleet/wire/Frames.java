@@ -8,17 +8,16 @@ import org.jspecify.annotations.Nullable;
 
 /** The frame around every message: a type byte, then a length that counts itself and the body. */
 public final class Frames {
-  /** The bytes before a message's body. */
+  /** The length of a message's header. */
   public static final int HEADER = 5;
 
   private Frames() {}
 
-  /** The length of the body of the message at the reader index, whose header has arrived. */
+  /** Returns the body length of the message at the reader index. Its header must have arrived. */
   public static int bodyLength(ByteBuf in, long maxMessage) {
     return bodyLength(in, in.readerIndex(), maxMessage);
   }
 
-  /** The same, of the message at an index. */
   public static int bodyLength(ByteBuf in, int index, long maxMessage) {
     int length = in.getInt(index + 1);
     if (length < 4 || length > maxMessage || length == Integer.MAX_VALUE) {
@@ -27,7 +26,7 @@ public final class Frames {
     return length - 4;
   }
 
-  /** Takes the next message if all of it has arrived. The body is valid as long as the buffer. */
+  /** Reads the next message; null if it is incomplete. The body is a slice of {@code in}. */
   public static @Nullable Message take(ByteBuf in, int maxMessage) {
     if (in.readableBytes() < HEADER) {
       return null;
@@ -40,7 +39,7 @@ public final class Frames {
     return new Message(type, in.skipBytes(4).readSlice(length));
   }
 
-  /** The body itself, which must have so many bytes left. */
+  /** Returns {@code body}, or throws if it has fewer than {@code bytes} bytes left to read. */
   public static ByteBuf atLeast(ByteBuf body, int bytes) {
     if (body.readableBytes() < bytes) {
       throw new ProtocolException("insufficient data left in message");
@@ -89,17 +88,17 @@ public final class Frames {
     return raw;
   }
 
-  /** A raw string read as UTF-8. */
+  /** Decodes a raw string (one char per byte) as UTF-8. */
   public static String text(String raw) {
     return new String(raw.getBytes(ISO_8859_1), UTF_8);
   }
 
-  /** Text as the raw string of its UTF-8 bytes. */
+  /** Encodes text as UTF-8, and returns the bytes as a raw string (one char per byte). */
   public static String raw(String text) {
     return new String(text.getBytes(UTF_8), ISO_8859_1);
   }
 
-  /** As {@link #terminator}, but gives the limit for a string that has not ended by then. */
+  /** Like {@link #terminator}, but returns {@code limit} if the string has not ended by then. */
   public static int terminatorOrLimit(ByteBuf in, int from, int limit) {
     int index = from < limit ? in.indexOf(from, limit, (byte) 0) : -1;
     return index < 0 ? limit : index;

@@ -23,7 +23,7 @@ public final class Frontend {
   public static final byte PASSWORD = 'p';
   public static final byte TERMINATE = 'X';
 
-  /** What a Describe or a Close names, if not a portal. */
+  /** The byte by which a Describe or a Close names a prepared statement rather than a portal. */
   public static final byte STATEMENT = 'S';
 
   private static final int FIRST_USER_OID = 16_384;
@@ -36,7 +36,7 @@ public final class Frontend {
     Frames.end(out, mark);
   }
 
-  /** A Parse with no parameter types. */
+  /** Writes a Parse with no parameter types. */
   public static void parse(ByteBuf out, String rawName, String sql) {
     int mark = Frames.begin(out, PARSE);
     Frames.writeRaw(out, rawName);
@@ -60,7 +60,7 @@ public final class Frontend {
     Frames.end(out.writeZero(6), mark);
   }
 
-  /** The value of a parameter in the Bind at the reader index; null if it is not there to read. */
+  /** Returns parameter {@code $number} of the Bind at the reader index; null if NULL or absent. */
   public static @Nullable String boundValue(ByteBuf in, int number) {
     ByteBuf body =
         in.slice(
@@ -86,8 +86,8 @@ public final class Frontend {
   }
 
   /**
-   * How many values the Bind at the reader index has, given where its names end; -1 until that has
-   * arrived.
+   * Returns the number of parameter values in the Bind at the reader index, or -1 if the count has
+   * not arrived. {@code namesEnd} is the index of the zero byte that ends the statement's name.
    */
   public static int boundCount(ByteBuf in, int namesEnd) {
     int formats = namesEnd + 1;
@@ -99,7 +99,10 @@ public final class Frontend {
     return count + 2 > in.writerIndex() ? -1 : in.getUnsignedShort(count);
   }
 
-  /** Whether the Parse at the reader index, whose types begin at the index, names a user's type. */
+  /**
+   * Whether the Parse at the reader index gives any parameter a user-defined type. {@code index} is
+   * where its list of types begins.
+   */
   public static boolean hasUserTypes(ByteBuf in, int index) {
     int end = in.readerIndex() + 1 + in.getInt(in.readerIndex() + 1);
     for (int at = index + Short.BYTES; at + Integer.BYTES <= end; at += Integer.BYTES) {
@@ -110,14 +113,14 @@ public final class Frontend {
     return false;
   }
 
-  /** Runs a portal to its end. */
+  /** Writes an Execute with no row limit. */
   public static void execute(ByteBuf out, String rawPortal) {
     int mark = Frames.begin(out, EXECUTE);
     Frames.writeRaw(out, rawPortal);
     Frames.end(out.writeInt(0), mark);
   }
 
-  /** Whether a message between transactions calls for a server; throws for an unknown type. */
+  /** Whether this message needs a server if sent between transactions. Throws if it is unknown. */
   public static boolean needsServer(byte type) {
     return switch (type) {
       case QUERY, FUNCTION_CALL, PARSE, BIND, DESCRIBE, EXECUTE, CLOSE, SYNC -> true;
@@ -130,7 +133,7 @@ public final class Frontend {
     return new ProtocolException("invalid frontend message type " + (type & 0xFF));
   }
 
-  /** A Describe or a Close of a statement. */
+  /** Writes a Describe or a Close, according to {@code type}, for a prepared statement. */
   public static void aboutStatement(ByteBuf out, byte type, String rawName) {
     int mark = Frames.begin(out, type);
     Frames.writeRaw(out.writeByte(STATEMENT), rawName);

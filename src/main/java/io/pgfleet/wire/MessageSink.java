@@ -2,11 +2,11 @@ package io.pgfleet.wire;
 
 import io.netty.buffer.ByteBuf;
 
-/** Where bytes for a peer collect, in order, until the end of the current read. */
+/** Collects the bytes for a peer, in order, until the current socket read has been handled. */
 public interface MessageSink {
-  /** The buffer for a message of our own; valid until the next call on this sink. */
+  /** Returns the buffer to write our own message into. It is valid until the next call here. */
   ByteBuf buffer();
 
-  /** Passes on a stretch of what was read, without moving the source's indexes. */
+  /** Forwards a range of bytes that were read, without moving the source's indexes. */
   void forward(ByteBuf source, int index, int length);
 }

@@ -1,8 +1,6 @@
 package io.pgfleet.wire;
 
-/**
- * A peer broke the protocol, and its connection must close. The message is safe to log and send.
- */
+/** A peer broke the protocol, so its connection must close. The message is safe to log and send. */
 public final class ProtocolException extends RuntimeException {
   private static final long serialVersionUID = 1;
 

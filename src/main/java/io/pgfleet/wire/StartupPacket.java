@@ -15,13 +15,11 @@ public sealed interface StartupPacket {
   int TLS_CODE = 80_877_103;
   int GSS_CODE = 80_877_104;
 
-  /** PostgreSQL's own limit. */
+  /** PostgreSQL's own limit on the length of a startup packet. */
   int MAX_LENGTH = 10_004;
 
-  /** Asks for TLS. */
   record TlsRequest() implements StartupPacket {}
 
-  /** Asks for GSSAPI encryption. */
   record GssRequest() implements StartupPacket {}
 
   /** Asks to cancel the query of the session that was given this key. */
@@ -30,7 +28,7 @@ public sealed interface StartupPacket {
   /** Starts a session. The parameters are raw strings, in the order sent. */
   record Startup(int version, Map<String, String> parameters) implements StartupPacket {}
 
-  /** Takes the message if all of it has arrived. */
+  /** Reads the packet, or returns null if not all of it has arrived. */
   static @Nullable StartupPacket take(ByteBuf in) {
     if (in.readableBytes() < 4) {
       return null;
