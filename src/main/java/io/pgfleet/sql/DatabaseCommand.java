@@ -4,20 +4,17 @@ import io.netty.buffer.ByteBuf;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A statement that makes a database, or that PostgreSQL runs only while nobody else is connected to
- * one.
+ * A statement that creates a database, or that PostgreSQL runs only while nobody else is connected
+ * to a database.
  *
- * @param wanted the database that it needs to itself; empty if the text names none
- * @param created the name that it brings into being; empty if there is none
+ * @param wanted the database that must have no other sessions; empty if the text names none
+ * @param created the name of the new or renamed database; empty if there is none
  * @param forced whether the server ends the other sessions, instead of waiting for them
  */
 public record DatabaseCommand(String wanted, String created, boolean forced) {
   private static final String DEFAULT_TEMPLATE = "template1";
 
-  /**
-   * Whether the text may be one, by its first two letters or so. This is all that an ordinary query
-   * pays.
-   */
+  /** Whether the text may be such a command. An ordinary query pays only this two-letter test. */
   public static boolean mayStart(ByteBuf in, int from, int to) {
     int at = from;
     while (at < to && (in.getByte(at) & 0xFF) <= ' ') {
@@ -32,7 +29,7 @@ public record DatabaseCommand(String wanted, String created, boolean forced) {
     };
   }
 
-  /** Reads the first statement; null if it is of another kind. */
+  /** Parses the first statement. Returns null if it is not a database command. */
   public static @Nullable DatabaseCommand read(SqlLexer words) {
     if (words.take("drop")) {
       return words.take("database") ? drop(words) : null;
@@ -62,7 +59,7 @@ public record DatabaseCommand(String wanted, String created, boolean forced) {
     while (!words.endsStatement()) {
       words.take("connection");
       String option = takeName(words);
-      // An equals sign, and the sign of a number.
+      // Skip the equals sign, and the sign of a number.
       while (words.is('=') || words.is('-') || words.is('+')) {
         words.next();
       }

@@ -3,9 +3,9 @@ package io.pgfleet.sql;
 import java.util.Set;
 import org.apache.commons.lang3.StringUtils;
 
-/** The names that may stand before a bracket in a plain read. */
+/** The names that may come before an opening parenthesis in a plain read. */
 final class HarmlessNames {
-  /** Those of the grammar, and types that take a size. */
+  /** SQL keywords, and the names of types that take a size. */
   static final Set<String> KEYWORDS =
       words(
           """
@@ -17,9 +17,7 @@ final class HarmlessNames {
           current_time current_timestamp localtime localtimestamp
           """);
 
-  /**
-   * Keywords that name somebody's function where an expression begins, as in {@code SELECT next()}.
-   */
+  /** Keywords that name a user's function at the start of an expression: {@code SELECT next()}. */
   static final Set<String> UNRESERVED =
       words(
           """
@@ -27,7 +25,7 @@ final class HarmlessNames {
           sets varying zone
           """);
 
-  /** Where one of those is a keyword although it follows one. */
+  /** Word pairs in which an {@link #UNRESERVED} word follows a keyword but is not a function. */
   static final Set<String> PHRASES =
       Set.of(
           "group by",
@@ -41,8 +39,8 @@ final class HarmlessNames {
           "not materialized");
 
   /**
-   * Built-in functions that have no effect, take no time to speak of, run no SQL that they are
-   * given, and say the same on any of a database's servers and sessions.
+   * Built-in functions that have no side effects, are fast, run no SQL passed to them, and behave
+   * the same on every server and session of a database.
    */
   static final Set<String> FUNCTIONS =
       words(

@@ -10,11 +10,11 @@ import java.util.Set;
 import org.apache.commons.lang3.StringUtils;
 
 /**
- * Collects the {@link SqlNames} of one or more texts. It has no grammar: every word counts as a
- * name, and the words before it say whether it must be a function or a relation.
+ * Collects the {@link SqlNames} of one or more texts. It does not parse: every word counts as a
+ * name, and the words before it decide whether it must be a function or a relation.
  */
 final class NameScan {
-  /** SQL with more distinct names than this counts as unread. */
+  /** SQL with more distinct names than this is marked {@code UNREAD}. */
   private static final int MAX_NAMES = 2000;
 
   /** First words of the statements that run no code. */
@@ -36,7 +36,7 @@ final class NameScan {
   private static final Set<String> WRITING =
       HarmlessNames.words("copy delete insert merge refresh truncate update");
 
-  /** The words after which a FROM list has ended. */
+  /** The words that end a FROM list. */
   private static final Set<String> AFTER_FROM =
       HarmlessNames.words(
           """
@@ -44,12 +44,12 @@ final class NameScan {
           values when where window
           """);
 
-  /** The words that can stand where a relation is expected, and are not one. */
+  /** Keywords that can appear where a relation name is expected. */
   private static final Set<String> NOT_RELATIONS =
       HarmlessNames.words(
           "select values with table rows xmltable json_table temp temporary unlogged local global");
 
-  /** More keywords that can stand before a bracket. */
+  /** Keywords that can come before a parenthesis, besides those in {@link HarmlessNames}. */
   private static final Set<String> BEFORE_BRACKET =
       HarmlessNames.words(
           """
@@ -58,14 +58,14 @@ final class NameScan {
           xmlparse xmlpi xmlroot xmlserialize xmltable operator with
           """);
 
-  /** After these words, a name with a bracket is an alias, a type or a prepared statement. */
+  /** After these words, a name with a parenthesis is an alias, a type or a prepared statement. */
   private static final Set<String> NAMING =
       Set.of("as", "with", "recursive", "::", "execute", "prepare");
 
   private static final Set<String> OPERAND_ENDS = Set.of(")", "]", "?");
   private static final String OPERATOR_CHARACTERS = "+-*/<>=~!@#%^&|`";
 
-  /** What is known at one depth of brackets. */
+  /** The scanner's state at one nesting level of brackets. */
   private static final class Level {
     boolean inQuery;
     boolean inFromList;
@@ -78,7 +78,7 @@ final class NameScan {
   private final Set<SqlNames.Trait> traits = EnumSet.noneOf(SqlNames.Trait.class);
   private final ArrayDeque<Level> levels = new ArrayDeque<>();
 
-  /** The two tokens before the present one, latest first. A literal is a question mark. */
+  /** The two previous tokens, latest first. A literal is recorded as a question mark. */
   private String last = "";
 
   private String second = "";
@@ -90,7 +90,7 @@ final class NameScan {
   /** Whether the present statement fails if a function or relation that it names is missing. */
   private boolean requires;
 
-  /** With {@code procedural}, the text is the body of a function or of a DO block. */
+  /** Collects a text's names. {@code procedural} means the body of a function or a DO block. */
   void read(byte[] sql, int length, boolean backslashEscapes, boolean procedural) {
     lexer.reset(sql, 0, length, backslashEscapes);
     for (; lexer.token != SqlLexer.Token.END; lexer.next()) {
@@ -158,7 +158,7 @@ final class NameScan {
     return lexer.token == SqlLexer.Token.SYMBOL && OPERATOR_CHARACTERS.contains(lexer.value());
   }
 
-  /** PostgreSQL takes signs at the end of a run for operators of their own, so each cut counts. */
+  /** Reads an operator. PostgreSQL may split off trailing signs, so every split is recorded. */
   private String operator() {
     StringBuilder run = new StringBuilder();
     do {
@@ -204,7 +204,7 @@ final class NameScan {
     }
   }
 
-  /** Takes a word or a quoted name, and gives it with its first quote. */
+  /** Reads a word or a quoted name. A quoted name is returned with its opening quote. */
   private String name(boolean procedural) {
     String name = lexer.value();
     String token = lexer.token == SqlLexer.Token.QUOTED_WORD ? '"' + name : name;
@@ -220,7 +220,8 @@ final class NameScan {
       position |= SqlNames.REQUIRED_FUNCTION;
     }
     if (dotted || !RESERVED.contains(token)) {
-      // A function's body names its callees for the catalog, which ignores those that are missing.
+      // Names in a function's body keep their REQUIRED flags, which show the catalog what the body
+      // calls. The catalog ignores those that do not exist.
       note(
           name,
           requires || procedural ? position : position & (SqlNames.CALL | SqlNames.ATTRIBUTE));
@@ -235,7 +236,10 @@ final class NameScan {
     return token;
   }
 
-  /** A new table is unknown even if another schema has one of the same name. */
+  /**
+   * Records a required name together with its schema, so that a new table counts as unknown even if
+   * another schema has a table of the same name.
+   */
   private void noteSchema(String schema, String name, int position) {
     int required = position & (SqlNames.REQUIRED_FUNCTION | SqlNames.REQUIRED_RELATION);
     if (required != 0
@@ -251,7 +255,7 @@ final class NameScan {
     if (lexer.is('.') || token.equals("only") || token.equals("lateral")) {
       return false;
     }
-    // In a FROM list, a name with a bracket is a function. After INTO or COPY it has its columns.
+    // A parenthesis after a name means a function in a FROM list, but columns after INTO or COPY.
     return (last.equals(".") || !NOT_RELATIONS.contains(token))
         && !(lexer.is('(') && levels.element().inFromList);
   }

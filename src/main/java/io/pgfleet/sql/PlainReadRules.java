@@ -12,12 +12,12 @@ public final class PlainReadRules {
   private static final Set<String> OPENINGS = Set.of("select", "with", "values", "table");
   private static final Set<String> WRITES = Set.of("into", "insert", "update", "delete", "merge");
 
-  /** The words after FOR that lock rows. UPDATE is among the writes. */
+  /** The words after FOR that lock rows. FOR UPDATE is caught by {@link #WRITES}. */
   private static final Set<String> LOCKS = Set.of("share", "key", "no");
 
   private PlainReadRules() {}
 
-  /** The shape must have no comment and no literal. */
+  /** Classifies a statement by its shape, which must contain no comments or literals. */
   public static ReadVerdict judge(byte[] shape, int length) {
     SqlLexer lexer = new SqlLexer();
     lexer.reset(shape, 0, length, false);
@@ -48,7 +48,7 @@ public final class PlainReadRules {
     return lexer.token == SqlLexer.Token.QUOTED_WORD ? "" : lexer.value();
   }
 
-  /** Whether the text could be a read, by its first letters. It spares the others a scan. */
+  /** Whether the first letters allow a read, so that other statements can skip the full scan. */
   public static boolean mayBeRead(ByteBuf in, int from, int to) {
     int at = from;
     while (at < to && (in.getUnsignedByte(at) <= ' ' || in.getByte(at) == '(')) {

@@ -8,10 +8,10 @@ import org.jspecify.annotations.Nullable;
 /**
  * A call of {@code currval} or {@code lastval}. The names are raw strings.
  *
- * @param relation the sequence, or with a column its table; empty for any sequence
- * @param column the second argument of {@code pg_get_serial_sequence}; empty without that
- * @param parameter the number of the bound value that names the sequence; 0 if none does
- * @param sources what its own statement draws from before the call
+ * @param relation the sequence, or its table if {@code column} is set; empty for any sequence
+ * @param column the second argument of {@code pg_get_serial_sequence}; empty if that is not used
+ * @param parameter the number of the bind parameter that names the sequence; 0 if none does
+ * @param sources the sequences that the same statement advances before the call
  */
 public record SequenceRead(String relation, String column, int parameter, List<Source> sources) {
   /** A call of {@code lastval}. */
@@ -20,15 +20,13 @@ public record SequenceRead(String relation, String column, int parameter, List<S
   /** A call of {@code currval} whose sequence the scan cannot see. */
   public static final SequenceRead COMPUTED = new SequenceRead("", "computed", 0, List.of());
 
-  /**
-   * Not a read, but a call such as {@code setval} that locks a sequence without drawing from it.
-   */
+  /** Marks a call such as {@code setval}, which locks a sequence without taking a value. */
   public static final SequenceRead LOCK = new SequenceRead("", "lock", 0, List.of());
 
   private static final int MAX_SOURCES = 16;
   private static final int MAX_COLUMNS = 200;
 
-  /** A quoted name with its database and schema is shorter. */
+  /** This exceeds the length of any quoted name, including its database and schema. */
   private static final int MAX_NAME_BYTES = 400;
 
   private static final List<String> HARMLESS =
@@ -37,7 +35,7 @@ public record SequenceRead(String relation, String column, int parameter, List<S
   /**
    * A sequence that a statement advances, or a table that it inserts into.
    *
-   * @param columns the table's columns that the statement gives values to, which draw nothing
+   * @param columns the columns that the INSERT lists, whose default sequences do not advance
    */
   public record Source(String relation, List<String> columns) {}
 
@@ -52,8 +50,8 @@ public record SequenceRead(String relation, String column, int parameter, List<S
   }
 
   /**
-   * Finds what a request has surely drawn from before its first {@code currval}: the sequences of
-   * {@code nextval} calls, and the table of an INSERT whose RETURNING list has that call.
+   * Finds what a statement surely advances before its first {@code currval}: the sequences of
+   * {@code nextval} calls, and the table of an INSERT whose RETURNING list has the {@code currval}.
    */
   static List<Source> sources(SqlLexer lexer) {
     List<Source> sources = new ArrayList<>();
@@ -78,7 +76,7 @@ public record SequenceRead(String relation, String column, int parameter, List<S
         : List.of();
   }
 
-  /** Reads the table of an INSERT; null if any of its columns may be given a value. */
+  /** Reads an INSERT's table and columns; null without a column list or DEFAULT VALUES. */
   private static @Nullable Source target(SqlLexer lexer) {
     String table = lexer.takeDottedName(new StringBuilder(), SqlLexer::written).toString();
     List<String> columns = new ArrayList<>();
@@ -90,7 +88,7 @@ public record SequenceRead(String relation, String column, int parameter, List<S
     return lexer.is(')') || lexer.is("default") ? new Source(table, columns) : null;
   }
 
-  /** Reads the argument of {@code currval} from its opening parenthesis, as far as it is plain. */
+  /** Reads {@code currval}'s argument from its parenthesis; {@link #COMPUTED} if it is complex. */
   static SequenceRead read(SqlLexer lexer) {
     List<String> names = new ArrayList<>();
     boolean serial = false;

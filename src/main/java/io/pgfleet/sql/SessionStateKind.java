@@ -12,23 +12,23 @@ public enum SessionStateKind {
   ADVISORY_LOCK,
   TEMP_TABLE,
   HELD_CURSOR,
-  /** What {@code currval} and {@code lastval} read. */
+  /** The values that {@code currval} and {@code lastval} return. */
   SEQUENCE_VALUE,
-  /** What {@code setseed} gives to {@code random}. */
+  /** The seed that {@code setseed} sets for {@code random}. */
   RANDOM_SEED,
   /** A library that LOAD has loaded. */
   LIBRARY;
 
-  /** The kinds about which a server can be asked. */
+  /** The kinds of state that a query on the server can detect. */
   public static final Set<SessionStateKind> ASKABLE =
       Set.of(SET, PREPARE, LISTEN, ADVISORY_LOCK, TEMP_TABLE, HELD_CURSOR);
 
-  /** Whether nothing but the end of the backend undoes it. */
+  /** Whether this state lasts until the backend exits. */
   public boolean isPermanent() {
     return this == RANDOM_SEED || this == LIBRARY;
   }
 
-  /** Their names, for a message. */
+  /** Returns the sorted names of the kinds, separated by commas. */
   public static String list(Set<SessionStateKind> kinds) {
     return kinds.stream()
         .map(SessionStateKind::toString)

@@ -8,11 +8,11 @@ import java.util.regex.Pattern;
 import org.apache.commons.lang3.StringUtils;
 
 /**
- * Finds the names of custom settings in SQL that the scan cannot read, because it is too long or
- * its quotes are in doubt. It ignores quoting, and takes the text in pieces.
+ * Finds the names of custom settings in SQL that {@link SqlScan} cannot read, because it is too
+ * long or its quoting is ambiguous. The search ignores quoting, and takes the text in pieces.
  */
 public final class SettingSearch {
-  /** A match that begins in the last bytes of a piece may be cut off, and is left for the next. */
+  /** A match that starts this near a piece's end may be cut off, so it waits for the next piece. */
   private static final int OVERLAP_BYTES = 400;
 
   private static final Pattern SETTING =
@@ -24,7 +24,7 @@ public final class SettingSearch {
 
   private String rest = "";
 
-  /** Gives what the next piece of the text may set. */
+  /** Searches the next piece of the text, and returns the settings that it may change. */
   public SqlFindings take(String rawPiece, boolean last) {
     String text = rest + rawPiece;
     int settled = last ? text.length() : Math.max(0, text.length() - OVERLAP_BYTES);

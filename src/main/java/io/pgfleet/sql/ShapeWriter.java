@@ -3,22 +3,22 @@ package io.pgfleet.sql;
 import java.util.Arrays;
 
 /**
- * Writes a statement's shape as the lexer goes through it: without comments, with {@code ?} for
- * each literal and parameter, and with one of each run of equal items in a list. No value may get
- * through, so a text that might be read in two ways has no shape.
+ * Writes a statement's shape as the lexer reads it. Comments are dropped, each literal and
+ * parameter becomes {@code ?}, and repeated list items collapse to one. No value may leak into a
+ * shape, so a text that could be read in two ways gets none.
  */
 public final class ShapeWriter {
   private static final int REUSED_BYTES = 8192;
   private static final int MAX_DEPTH = 32;
 
-  /** The statements in which a bare or double-quoted word can be a value. */
+  /** The kind of statement. In CREATE, ALTER and SET, a bare or quoted word can be a value. */
   private enum Kind {
     UNKNOWN,
     OTHER,
     CREATE,
     ALTER,
     SET,
-    /** After the equals sign of a SET. */
+    /** The rest of a SET statement, after its equals sign, TO or TIME ZONE. */
     SETTING_VALUES
   }
 
@@ -34,7 +34,7 @@ public final class ShapeWriter {
   /** Where the last {@code ?} was written. */
   private int literalAt;
 
-  /** The lexer splits a number at its point and at its exponent's sign. This is where it ends. */
+  /** Where the latest number ends. The lexer splits a number at its point and exponent sign. */
   private int numberEnd;
 
   void begin(int textLength) {
@@ -50,12 +50,12 @@ public final class ShapeWriter {
     numberEnd = 0;
   }
 
-  /** The shape, in the first {@link #length} of them. It is never longer than its text. */
+  /** Returns a buffer whose first {@link #length} bytes are the shape, never more than the text. */
   public byte[] bytes() {
     return out;
   }
 
-  /** 0 if the text has no shape. */
+  /** Returns the length of the shape, or 0 if the text has none. */
   public int length() {
     return doubtful ? 0 : length;
   }
@@ -65,7 +65,7 @@ public final class ShapeWriter {
     return length == 0 && !doubtful;
   }
 
-  /** Lets go of a long text. */
+  /** Frees the buffer if a long text has enlarged it. */
   public void release() {
     if (out.length > REUSED_BYTES) {
       out = new byte[128];
@@ -180,7 +180,7 @@ public final class ShapeWriter {
     }
   }
 
-  /** Takes back the list's last item, if it holds a literal and is the same as the one before. */
+  /** Removes the list's last item, if it holds a literal and equals the item before it. */
   private void dropRepeat() {
     int comma = depth < MAX_DEPTH ? commas[depth] : 0;
     if (comma == 0 || literalAt < comma) {

@@ -13,17 +13,16 @@ import org.jspecify.annotations.Nullable;
  *
  * @param commands the commands that name a prepared statement, in order
  * @param dropsAll whether the SQL may deallocate every statement
- * @param suspects what it may leave behind in the session
- * @param settings the names of the custom settings that it may change, and of the role if it may
- *     change that
+ * @param suspects the kinds of state that the SQL may leave in the session
+ * @param settings the custom settings that it may change, and the role if it may change that
  * @param resets the names of the settings that it may reset, or {@link #ALL}
- * @param resetStatements its statements that surely reset a setting, in order
- * @param settingParameters the numbers of the bound values that name a setting
+ * @param resetStatements the statements that surely reset a setting, in order
+ * @param settingParameters the numbers of the bind parameters that name a setting
  * @param hidesSettings whether it may change a setting whose name the scan could not see
- * @param literalSettingChanges what it does to the reading of literals, in order
+ * @param literalSettingChanges its changes to the settings that affect literals, in order
  * @param channels the channels that it may listen to, as raw strings
  * @param sequenceReads its calls of {@code currval} and {@code lastval}
- * @param names what it names, where its shape does not show that; otherwise null
+ * @param names the names that it mentions, if its shape does not show them; otherwise null
  */
 public record SqlFindings(
     List<Command> commands,
@@ -40,13 +39,13 @@ public record SqlFindings(
     @Nullable SqlNames names) {
   public static final String ALL = "all";
 
-  /** Far more names of one kind than a request has; the rest count as unseen. */
+  /** The maximum names kept of each kind, far above real use. Further names count as unseen. */
   public static final int MAX_NAMES = 1000;
 
-  /** Longer than the name of any setting or channel; a longer one counts as unseen. */
+  /** No real setting or channel has a longer name. A longer name counts as unseen. */
   public static final int MAX_NAME_BYTES = 255;
 
-  /** One statement names one prepared statement, but a column may be called "execute". */
+  /** A statement names one prepared statement, but columns called "execute" add false matches. */
   private static final int MAX_COMMANDS_OF_A_STATEMENT = 8;
 
   public static final SqlFindings NONE = of(Set.of(), Set.of(), false, Set.of());
@@ -54,11 +53,11 @@ public record SqlFindings(
   /** Suspects every kind of state about which a server can be asked. */
   public static final SqlFindings ANYTHING = suspecting(SessionStateKind.ASKABLE);
 
-  /** For text too long to scan. */
+  /** The findings to assume for text that is too long to scan. */
   public static final SqlFindings UNREAD =
       ANYTHING.plus(ofSequenceRead(SequenceRead.ANY)).with(List.of(), true).withNames(SqlNames.ANY);
 
-  /** About what it takes of the heap, and so does each thing that it has found. */
+  /** The approximate heap size of this record, and of each item in it. */
   private static final int ITEM_BYTES = 200;
 
   public enum Verb {
@@ -70,8 +69,8 @@ public record SqlFindings(
   /**
    * A command that names a prepared statement.
    *
-   * @param text that of a whole PREPARE command, as a raw string
-   * @param literalSettingChanges those that come before it in its query
+   * @param text the whole command as a raw string if it is a PREPARE; otherwise empty
+   * @param literalSettingChanges the changes that come before the command in the same query
    */
   public record Command(
       Verb verb,
@@ -84,11 +83,11 @@ public record SqlFindings(
   }
 
   /**
-   * A statement that gives a setting its default.
+   * A statement that resets a setting to its default.
    *
-   * @param name the setting's, or {@link #ALL}
-   * @param statement how many statements come before it in its query
-   * @param end the offset in the text just after its last token
+   * @param name the setting's name, or {@link #ALL}
+   * @param statement the index of the statement within its query
+   * @param end the offset in the text just after the statement's last token
    */
   public record Reset(String name, boolean local, int statement, int end) {
     public boolean covers(String setting) {
@@ -116,7 +115,7 @@ public record SqlFindings(
     return of(Set.of(SessionStateKind.SET), settings, hides, Set.of());
   }
 
-  /** Has the sequence values guarded, and raises no suspicion. */
+  /** Returns findings that make the node guard sequence values, but suspect no session state. */
   public static SqlFindings ofSequenceRead(SequenceRead read) {
     return of(Set.of(), Set.of(), false, Set.of(read));
   }
@@ -159,7 +158,7 @@ public record SqlFindings(
         others);
   }
 
-  /** Adds what other code may leave behind, which this SQL may or may not run. */
+  /** Adds the state that other code, which this SQL may or may not run, can leave behind. */
   public SqlFindings plus(SqlFindings code) {
     if (code.suspects.isEmpty() && code.sequenceReads.isEmpty()) {
       return this;
@@ -191,7 +190,7 @@ public record SqlFindings(
             .collect(Collectors.toUnmodifiableSet());
   }
 
-  /** Leaves out what would pin a client on a mere suspicion, since no server can confirm it. */
+  /** Keeps only the state that a server can confirm, so that a mere guess never pins a client. */
   public SqlFindings askable(int maxSettings) {
     return of(
         suspects.stream()
@@ -202,7 +201,7 @@ public record SqlFindings(
         Set.of());
   }
 
-  /** For a Parse, which the server refuses if it has several statements. */
+  /** Caps the commands kept for a Parse, since the server refuses several statements in one. */
   public SqlFindings ofOneStatement() {
     return commands.size() <= MAX_COMMANDS_OF_A_STATEMENT
         ? this
@@ -218,7 +217,7 @@ public record SqlFindings(
         && sequenceReads.isEmpty();
   }
 
-  /** About what it takes of the heap. */
+  /** Returns the approximate heap size of these findings. */
   public long bytes() {
     long nameBytes = names == null ? 0 : names.bytes();
     if (isEmpty()) {

@@ -23,21 +23,21 @@ public final class SqlLexer {
 
   public Token token = Token.END;
 
-  /** Where the token lies, quotes and all. */
+  /** The offsets of the current token, including its quotes. */
   int start;
 
   int end;
 
-  /** Whether blanks or comments stand before it. */
+  /** Whether whitespace or a comment comes before the current token. */
   boolean spaced;
 
-  /** Whether a quote or a comment is not closed, or the server may see its end elsewhere. */
+  /** Whether a quote or comment is unclosed, or the server might split the text differently. */
   boolean doubtful;
 
-  /** Is given each token. */
+  /** If set, this writer receives every token. */
   @Nullable ShapeWriter shape;
 
-  /** Whether it is known if backslashes escape in ordinary strings. */
+  /** Whether we know for sure if the server treats backslashes as escapes in ordinary strings. */
   boolean escapesKnown = true;
 
   /** Whether the client's encoding may have a backslash as the second byte of a character. */
@@ -62,7 +62,7 @@ public final class SqlLexer {
     next();
   }
 
-  /** Goes to where the other stands, so as to read ahead of it. */
+  /** Moves this lexer to the other's current token, for lookahead. */
   SqlLexer copy(SqlLexer other) {
     reset(other.sql, other.start, other.limit, other.backslashEscapes);
     return this;
@@ -146,7 +146,7 @@ public final class SqlLexer {
     end = Math.min(limit, end + 1);
   }
 
-  /** A string goes on, with its escapes, in one that follows on another line. */
+  /** Skips to a string that continues this one on a later line, and inherits its escape rules. */
   private boolean skipContinuation() {
     boolean newLine = false;
     boolean comment = false;
@@ -187,7 +187,7 @@ public final class SqlLexer {
     return next;
   }
 
-  /** Gives the token's length. */
+  /** Copies the token into {@code out}, and returns its length. */
   int copyTo(byte[] out, int at) {
     System.arraycopy(sql, start, out, at, end - start);
     return end - start;
@@ -226,7 +226,7 @@ public final class SqlLexer {
     return end - start == name.length() + (token == Token.QUOTED_WORD ? 2 : 0) && startsWith(name);
   }
 
-  /** Whether the token is a name, quoted or not, that starts so. */
+  /** Whether the token is a name, quoted or not, that starts with the prefix. */
   boolean startsWith(String prefix) {
     int from = token == Token.QUOTED_WORD ? start + 1 : start;
     return isName() && end - from >= prefix.length() && hasAt(from, prefix);
@@ -246,7 +246,7 @@ public final class SqlLexer {
     return token == Token.SYMBOL && at(start) == symbol;
   }
 
-  /** The number of the parameter that the token is; 0 for any other token. */
+  /** Returns n if the token is the parameter {@code $n}, and otherwise 0. */
   public int parameter() {
     return token == Token.PARAMETER && value().matches("\\$\\d{1,5}")
         ? Integer.parseInt(value().substring(1))
@@ -257,7 +257,7 @@ public final class SqlLexer {
     return token == Token.WORD || token == Token.QUOTED_WORD;
   }
 
-  /** For a shape, in which at most one blank stands between tokens. */
+  /** Whether "(" follows the token. This skips at most one space, which suffices for a shape. */
   boolean isBeforeBracket() {
     return at(end) == '(' || (at(end) == ' ' && at(end + 1) == '(');
   }
@@ -276,8 +276,8 @@ public final class SqlLexer {
   }
 
   /**
-   * Moves past names that dots join, and appends each part as {@code spelling} gives it. A name
-   * that is already begun goes on with a dot.
+   * Reads a dotted name, and appends each token as {@code spelling} returns it. If {@code name} is
+   * not empty, reading continues only at a dot.
    */
   StringBuilder takeDottedName(StringBuilder name, Function<SqlLexer, String> spelling) {
     for (boolean wantsName = name.isEmpty();
@@ -289,12 +289,11 @@ public final class SqlLexer {
     return name;
   }
 
-  /** The token as it is written. */
   String written() {
     return text(start, end);
   }
 
-  /** The name, or the string without its quotes, as a raw string. Escapes stay as written. */
+  /** Returns the token as a raw string, unquoted or else lower-cased. Backslash escapes remain. */
   String value() {
     if (token != Token.STRING && token != Token.QUOTED_WORD) {
       return Frames.fold(text(start, end));
@@ -308,7 +307,7 @@ public final class SqlLexer {
     return new String(sql, from, to - from, ISO_8859_1);
   }
 
-  /** The text of a raw name in UTF-8, cut between two characters as PostgreSQL cuts a long one. */
+  /** Decodes a raw UTF-8 name, cut to 63 bytes at a character boundary as in PostgreSQL. */
   public static String truncatedText(String raw) {
     int length = Math.min(raw.length(), MAX_NAME_BYTES);
     while (length > 0 && length < raw.length() && (raw.charAt(length) & 0xC0) == 0x80) {

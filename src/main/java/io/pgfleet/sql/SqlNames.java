@@ -7,13 +7,13 @@ import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The names that some SQL mentions, by which the catalog finds the code that it can reach.
+ * The names that some SQL mentions, which the catalog uses to find the code that the SQL can run.
  *
- * <p>Each name is kept as a hash, with flags in the low bits that say where the name stood. Schemas
- * and types are not resolved.
+ * <p>Each name is kept as a hash, with flags in the low bits that say how the name was used.
+ * Schemas and types are not resolved.
  */
 public final class SqlNames {
-  /** The name stands before a bracket, and so may be a function's. */
+  /** The name comes before a parenthesis, and so may be a function call. */
   public static final int CALL = 1;
 
   /** The name follows a dot, and so may be a function in attribute notation. */
@@ -35,33 +35,33 @@ public final class SqlNames {
 
   public static final SqlNames NONE = new SqlNames(new long[0], EnumSet.noneOf(Trait.class));
 
-  /** For text that could not be read, and so may mention anything. */
+  /** The names to assume for unreadable text, which may mention anything. */
   public static final SqlNames ANY =
       new SqlNames(new long[0], EnumSet.of(Trait.UNREAD, Trait.QUERY));
 
-  /** PostgreSQL cuts a name after 63 bytes, or up to three earlier to end with a character. */
+  /** Only this many bytes are hashed, as PostgreSQL cuts a long name to between 60 and 63. */
   private static final int COMPARED_BYTES = 60;
 
   /** What the SQL does besides naming things. */
   public enum Trait {
-    /** It may write to a relation that it names. */
+    /** The SQL may write to a relation that it names. */
     WRITES,
     CASTS,
-    /** It has a statement that evaluates expressions, such as a SELECT or an INSERT. */
+    /** The SQL has a statement that evaluates expressions, such as a SELECT or an INSERT. */
     QUERY,
-    /** It has DDL or a maintenance command, which can fire an event trigger. */
+    /** The SQL has DDL or a maintenance command, which can fire an event trigger. */
     UTILITY,
-    /** It may create or alter something that outlives the session. */
+    /** The SQL may create or alter something that outlives the session. */
     CHANGES_CATALOG,
-    /** It has more than one statement. */
+    /** The SQL has a query that is followed by another statement that can run code. */
     SEVERAL,
-    /** It has a DO block. */
+    /** The SQL has a DO block. */
     BLOCK,
-    /** It executes an INSERT, UPDATE or DELETE whose text is put together at run time. */
+    /** The SQL executes an INSERT, UPDATE or DELETE whose text is built at run time. */
     DYNAMIC_WRITE,
-    /** It executes another kind of statement whose text is put together at run time. */
+    /** The SQL executes another kind of statement whose text is built at run time. */
     DYNAMIC,
-    /** Not all of it could be read. */
+    /** Part of the SQL could not be analyzed. */
     UNREAD
   }
 
@@ -88,12 +88,12 @@ public final class SqlNames {
     return hash * (FLAGS + 1);
   }
 
-  /** Hashes a name with its schema, by which the catalog only tells whether the object exists. */
+  /** Hashes a qualified name. The catalog uses it only to check that the object exists. */
   public static long hash(String rawSchema, String rawName) {
     return Long.rotateLeft(hash(rawSchema), 1) * (FLAGS + 2) * (FLAGS + 1) + hash(rawName);
   }
 
-  /** Whether a built-in function of this name gives the same result in any session and server. */
+  /** Whether this is one of the harmless built-in functions in {@link HarmlessNames#FUNCTIONS}. */
   public static boolean isListed(String function) {
     return HarmlessNames.FUNCTIONS.contains(function);
   }
@@ -106,7 +106,7 @@ public final class SqlNames {
     return traits.contains(trait);
   }
 
-  /** Whether the SQL can reach no code whatever the catalog holds, as BEGIN and SELECT 1 cannot. */
+  /** Whether the SQL, like BEGIN or SELECT 1, can run no user code whatever the catalog holds. */
   public boolean isEmpty() {
     return entries.length == 0
         && !has(Trait.UNREAD)

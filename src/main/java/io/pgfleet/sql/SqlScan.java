@@ -21,8 +21,8 @@ import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Looks through SQL for what may outlive its transaction. It only raises suspicions, so it may err
- * on that side; ordinary SQL costs one pass and no garbage.
+ * Scans SQL for state that may outlive its transaction. The findings are only suspicions, so false
+ * positives are acceptable. Ordinary SQL costs one pass and no allocation.
  */
 public final class SqlScan {
   private static final int REUSED_BYTES = 4096;
@@ -46,13 +46,14 @@ public final class SqlScan {
   private final boolean procedural;
 
   /**
-   * How many statements have ended, and where in {@link #resetStatements} the present one begins.
+   * The number of statements that have ended, and the index in {@link #resetStatements} at which
+   * the current statement's resets begin.
    */
   private int statements;
 
   private int firstReset;
 
-  /** Whether the statements cannot be counted, since semicolons may stand within one. */
+  /** Whether a statement may contain semicolons, which makes the statement count unreliable. */
   private boolean nested;
 
   private byte[] reused = {};
@@ -64,10 +65,10 @@ public final class SqlScan {
 
   private int parentheses;
 
-  /** Whether the present statement is one whose calls are likely to run, and at once. */
+  /** Whether the current statement is a SELECT, whose calls are likely to run immediately. */
   private boolean selects;
 
-  /** Whether it is a SELECT with no clause that could keep its calls from running. */
+  /** Whether the current statement is a SELECT with no clause that could skip its calls. */
   private boolean unconditional;
 
   /** A call of set_config, as far as it has been read. */
@@ -97,7 +98,7 @@ public final class SqlScan {
   /**
    * Scans a client's text, and writes its shape in the same pass.
    *
-   * @param sure whether the server will surely read the text under these parameters
+   * @param sure whether the server is certain to have these parameters when it reads the text
    */
   public SqlFindings scan(
       ByteBuf in, int index, int length, Parameters parameters, boolean sure, ShapeWriter shape) {
@@ -188,7 +189,7 @@ public final class SqlScan {
     return findings;
   }
 
-  /** The body of a DO is a literal, so its names are missing from the shape. */
+  /** Adds the findings and names of DO blocks, whose bodies are literals that a shape omits. */
   private SqlFindings withBlocks(SqlFindings outer, byte[] sql, int length, boolean escapes) {
     if (blocks.isEmpty()) {
       return outer;
@@ -202,7 +203,7 @@ public final class SqlScan {
     return outer.plus(code.findings()).withNames(names.names());
   }
 
-  /** Whether any of its commands is a BEGIN or a START TRANSACTION. */
+  /** Whether any statement in the text is a BEGIN or a START TRANSACTION. */
   public static boolean beginsTransaction(byte[] sql) {
 
     SqlLexer words = new SqlLexer();
@@ -348,7 +349,7 @@ public final class SqlScan {
     }
   }
 
-  /** Some settings have a syntax of their own. */
+  /** Returns the setting's real name for special forms such as SET TIME ZONE. */
   private String settingName(String word) {
     return switch (word) {
       case "time" -> lexer.take("zone") ? "timezone" : word;
@@ -360,7 +361,7 @@ public final class SqlScan {
     };
   }
 
-  /** The rest of a SET, as {@code set_config} would take it. */
+  /** Reads the rest of a SET statement, as the value that {@code set_config} would take. */
   private String value() {
     StringBuilder value = new StringBuilder();
     for (; !lexer.endsStatement(); lexer.next()) {
@@ -369,7 +370,7 @@ public final class SqlScan {
     return value.toString();
   }
 
-  /** The server lists its own settings when it is asked, but neither custom ones nor the role. */
+  /** Records a custom setting or the role. The server can list all other changed settings. */
   private void noteSetting(String name) {
     if (name.indexOf('.') >= 0 || SettingsSql.isIdentity(name)) {
       hidesSettings |=
@@ -411,7 +412,7 @@ public final class SqlScan {
     return (set.size() < SqlFindings.MAX_NAMES && set.add(item)) || set.contains(item);
   }
 
-  /** Reads one token or more, of those that matter wherever they stand. */
+  /** Consumes at least one token, looking for constructs that matter anywhere in a statement. */
   private void anywhere() {
     Call call = calls.peek();
     if (call != null && parentheses == call.level) {
@@ -498,7 +499,7 @@ public final class SqlScan {
     addIfRoom(sequenceReads, read);
   }
 
-  /** Reads a token at the top level of a call. An argument counts if it is one token, or cast. */
+  /** Reads a token of a set_config argument. Only a single token, perhaps cast, is understood. */
   private void argument(Call call) {
     if (lexer.is(')')) {
       called(calls.pop());

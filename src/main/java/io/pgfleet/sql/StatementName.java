@@ -13,7 +13,7 @@ public final class StatementName implements Comparable<StatementName> {
   private final byte[] bytes;
   private int length;
 
-  /** One to be filled again and again, so that looking a name up makes no garbage. */
+  /** Creates a reusable name for {@link #fill}, so that a lookup allocates nothing. */
   public StatementName() {
     bytes = new byte[SIGNIFICANT];
   }
@@ -29,7 +29,7 @@ public final class StatementName implements Comparable<StatementName> {
     return this;
   }
 
-  /** One to keep, which the next {@link #fill} does not change. */
+  /** Returns a copy that is safe to keep, because the next {@link #fill} does not change it. */
   public StatementName copy() {
     return new StatementName(toString());
   }
@@ -39,13 +39,13 @@ public final class StatementName implements Comparable<StatementName> {
         && Arrays.equals(bytes, 0, prefix.length, prefix, 0, prefix.length);
   }
 
-  /** Keeps a hash table quick when a client's names collide. */
+  /** Ordering keeps a HashMap fast when the hashes of a client's names collide. */
   @Override
   public int compareTo(StatementName other) {
     return Arrays.compare(bytes, 0, length, other.bytes, 0, other.length);
   }
 
-  /** As a raw string. */
+  /** Returns the name as a raw string. */
   @Override
   public String toString() {
     return new String(bytes, 0, length, ISO_8859_1);

@@ -17,7 +17,7 @@ public final class StoredCode {
   /** How deep literals within literals are followed. */
   private static final int MAX_DEPTH = 3;
 
-  /** A SET whose name is filled in by {@code format}, or goes on in another literal. */
+  /** Matches a SET whose name is filled in by {@code format} or continues in another literal. */
   private static final Pattern UNFINISHED_SET =
       Pattern.compile("(?i)(?:^|;)\\s*+set\\s++(?:session\\s++)?([\\w$.\"]*+)(?:%|\\z)");
 
@@ -32,10 +32,10 @@ public final class StoredCode {
   }
 
   /**
-   * Gives what a function's body may leave behind, and in {@link SqlFindings#names} what it names.
+   * Returns the state that a function's body may leave behind, and the names that it mentions.
    *
-   * @param body a raw string
-   * @param sql false for a language such as PL/Python, in which all SQL stands in literals
+   * @param body the source code, as a raw string
+   * @param sql false for a language such as PL/Python, in which all SQL is inside literals
    */
   public static SqlFindings scan(String body, boolean sql) {
     StoredCode code = new StoredCode(new NameScan());
@@ -60,7 +60,7 @@ public final class StoredCode {
     while (lexer.token != SqlLexer.Token.END) {
       raises = lexer.is("raise") || (raises && !lexer.is(';'));
       if (lexer.token == SqlLexer.Token.STRING && !raises) {
-        // The middle of a statement gets a first word of no meaning.
+        // Prefix a dummy word to a continuation, so that it is not read as a statement's start.
         literals.add((continues ? "_ " : "") + lexer.value());
       }
       continues =
@@ -80,7 +80,7 @@ public final class StoredCode {
     }
   }
 
-  /** Looks at what follows an EXECUTE, and says whether that is dynamic SQL. */
+  /** Records what an EXECUTE runs, and returns whether it is dynamic SQL. */
   private boolean dynamic(SqlLexer lexer) {
     if (lexer.is("function") || lexer.is("procedure") || lexer.is("on")) {
       return false;
