@@ -18,14 +18,14 @@ final class BuiltIns {
   /** The functions that run SQL which they are given, or that read any relation. */
   private static final Pattern RUNS_SQL = Pattern.compile(".*_to_xml.*|ts_stat|ts_rewrite");
 
-  /** The functions that are not volatile, and read a server's statistics or a backend's state. */
+  /** Non-volatile functions that read a server's statistics or a backend's state. */
   private static final Pattern SERVER_SPECIFIC =
       Pattern.compile(
           "(pg_(stat|current|show|cursor|prepared|listening|my_temp)|txid_|mxid_).*|current_query");
 
   private final Map<Long, Set<Effect>> functions = new HashMap<>();
 
-  /** The stable functions that are not listed, such as {@code current_setting}. */
+  /** Stable functions that are not on the harmless list, such as {@code current_setting}. */
   private final Set<Long> unlistedStable = new HashSet<>();
 
   private final Map<Long, Set<Effect>> relations = new HashMap<>();
@@ -33,7 +33,7 @@ final class BuiltIns {
   void add(String name, String volatility) {
     long hash = SqlNames.hash(name);
     if (volatility.equals("r")) {
-      // The views of information_schema have everyday names, and are told by their schema's name.
+      // information_schema's views have common names, so they are recognized by schema instead.
       relations.put(hash, name.startsWith("pg_") ? Set.of(Effect.SERVER_SPECIFIC) : Set.of());
       return;
     }
@@ -63,16 +63,16 @@ final class BuiltIns {
   }
 
   /**
-   * Whether a client that calls this function itself may be asking about the server, as with {@code
-   * current_setting('port')}. In a view or a policy such a function reads the client's own
-   * settings.
+   * Whether the entry calls a stable function that is not on the harmless list. A client that calls
+   * one directly may be asking about the server, as with {@code current_setting('port')}. In a view
+   * or a policy, such a function reads the client's own settings.
    */
   boolean isUnlistedStable(long entry) {
     return (entry & SqlNames.REQUIRED_FUNCTION) != 0
         && unlistedStable.contains(entry & ~SqlNames.FLAGS);
   }
 
-  /** The effects of the built-in object, if any, for which an entry of {@link SqlNames} stands. */
+  /** Returns the effects of the built-in object, if any, that an {@link SqlNames} entry names. */
   Set<Effect> effectsOf(long entry) {
     long hash = entry & ~SqlNames.FLAGS;
     Set<Effect> called = functions.getOrDefault(hash, Set.of());

@@ -18,34 +18,34 @@ import java.util.stream.LongStream;
 /**
  * One survey of a database, as a graph from names to the code behind them.
  *
- * <p>Objects are known by their bare names, so all objects of one name count as one. That can cost
- * speed, but never hides code.
+ * <p>Objects are keyed by unqualified name, so all objects with the same name are merged. That can
+ * cost speed, but never hides code.
  */
 public final class Catalog {
-  /** The most names of custom settings that a server is asked about after unreadable SQL. */
+  /** The maximum number of custom settings that a server is asked about after unreadable SQL. */
   private static final int MAX_GUESSED_SETTINGS = 500;
 
   private static final AtomicLong SERIAL = new AtomicLong();
 
-  /** What running one name's own code does, and the keys that the code leads to. */
+  /** A node of the graph: what one name's own code does, and the keys that the code leads to. */
   static final class Code {
     final Set<Effect> effects = EnumSet.noneOf(Effect.class);
     SqlFindings findings = SqlFindings.NONE;
     long[] edges = {};
   }
 
-  /** Differs for each survey, so that a judgement can be kept without keeping the catalog. */
+  /** Identifies the survey, so that a cached result can refer to it without keeping it alive. */
   public final long id = SERIAL.incrementAndGet();
 
   final String digest;
   private final BuiltIns builtIns;
 
-  /** The sorted keys of the users' functions and relations. */
+  /** The sorted keys of all user-defined functions and relations. */
   private final long[] known;
 
   private final Map<Long, Code> nodes;
 
-  /** What any code of the database may leave behind, and any that a relation leads to. */
+  /** The state that any code in the database, or any code behind a relation, may leave behind. */
   private final SqlFindings ofAnyCode;
 
   private final SqlFindings ofAnyRelation;
@@ -70,12 +70,12 @@ public final class Catalog {
     return collect(nodes.keySet().stream().mapToLong(Long::longValue).filter(keys));
   }
 
-  /** A guess must not pin anyone, so it keeps only what a server can confirm. */
+  /** Keeps only the findings that a server can confirm, since a guess must not pin a client. */
   private static SqlFindings guess(Code code) {
     return code.findings.askable(MAX_GUESSED_SETTINGS);
   }
 
-  /** Whether a value of some user's type may have effects, as by a domain's volatile check. */
+  /** Whether some user-defined type has side effects, such as a domain with a volatile check. */
   public boolean hasTypesWithEffects() {
     return hasTypesWithEffects;
   }
@@ -84,7 +84,7 @@ public final class Catalog {
     return implied(key).anyMatch(nodes::containsKey);
   }
 
-  /** A write also reads its relation. */
+  /** Returns the key, plus the READ key for a WRITE key, since a write also reads its relation. */
   private static LongStream implied(long key) {
     return NameKind.WRITE.isKindOf(key)
         ? LongStream.of(key, NameKind.READ.key(key))
@@ -118,7 +118,8 @@ public final class Catalog {
         // DDL names functions and tables without running them.
         names.has(SqlNames.Trait.QUERY) ? findings : findings.askable(SqlFindings.MAX_NAMES),
         unread || all.effects.contains(Effect.USER_CODE),
-        // A trigger with DDL, as for partitions, runs too often to be followed by a check.
+        // Only calls count here. A trigger that runs DDL, such as to create partitions, fires too
+        // often to be followed by a catalog check each time.
         unread || ofCalls.contains(Effect.CHANGES_CATALOG),
         verdict,
         unknownFunction,
@@ -136,7 +137,7 @@ public final class Catalog {
     return effects.contains(Effect.ANY_RELATION) ? ofAnyRelation : SqlFindings.NONE;
   }
 
-  /** Adds up every node that can be reached from the keys. */
+  /** Merges the effects and findings of every node that can be reached from the keys. */
   private Code collect(LongStream keys) {
     Code sum = new Code();
     Set<Long> seen = new HashSet<>();

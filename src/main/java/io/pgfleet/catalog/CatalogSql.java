@@ -5,7 +5,7 @@ package io.pgfleet.catalog;
  * user's table. Objects with an OID below 16384 come with PostgreSQL.
  */
 public final class CatalogSql {
-  /** Keeps whatever a client has set on the connection from slowing or changing the queries. */
+  /** Overrides the client settings that could slow the queries or change their results. */
   public static final String PREAMBLE =
       """
       SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL statement_timeout = '10s'; \
@@ -19,15 +19,13 @@ public final class CatalogSql {
       FROM pg_db_role_setting \
       WHERE setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))""";
 
-  /**
-   * Gives when the server started. That does not change when it recovers from a backend's crash.
-   */
+  /** Gives the server's start time, which does not change on recovery from a backend's crash. */
   public static final String SERVER_START =
       "SELECT pg_catalog.date_part('epoch', pg_catalog.pg_postmaster_start_time())::pg_catalog.int8";
 
   /**
-   * Gives a text that changes whenever the survey's result may have. A row's {@code xmin} changes
-   * with each update. Relations are compared by content, since TRUNCATE updates their rows too.
+   * Gives a digest that changes whenever the survey's result may have. Most rows are hashed by
+   * {@code xmin}, which each update changes, but relations by content, as TRUNCATE updates theirs.
    */
   public static final String DIGEST =
       """

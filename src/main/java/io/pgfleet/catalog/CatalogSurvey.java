@@ -24,7 +24,7 @@ public final class CatalogSurvey implements Consumer<List<@Nullable String>> {
   /** A database with more facts than this counts as unreadable. A table has about two. */
   private static final int MAX_ROWS = 1_000_000;
 
-  /** The most names that lead to code, each of which takes about 200 bytes. */
+  /** The maximum number of names that lead to code. Each takes about 200 bytes. */
   private static final int MAX_NODES = 100_000;
 
   /** The operators that words such as IN, BETWEEN, LIKE and CASE use without naming them. */
@@ -33,16 +33,14 @@ public final class CatalogSurvey implements Consumer<List<@Nullable String>> {
 
   private static final int MAX_RELEASES = 16;
 
-  /** By {@code server_version}, so that all databases of a release share one copy. */
+  /** The built-ins by {@code server_version}, so that all databases of a release share a copy. */
   private static final Map<String, BuiltIns> RELEASES = new ConcurrentHashMap<>();
 
-  /** What a row says of its name. */
+  /** What a survey row says about the object that it names. */
   private enum Fact {
     /** The object exists, in the schema that the value names. */
     EXISTS,
-    /**
-     * A compiled function whose name suggests that it changes a setting, as {@code set_limit} does.
-     */
+    /** The function is compiled, and named as if it changes a setting, like {@code set_limit}. */
     SETS,
     /** The object may have any effect, as a volatile function or a foreign table may. */
     OPAQUE,
@@ -77,7 +75,7 @@ public final class CatalogSurvey implements Consumer<List<@Nullable String>> {
     builtIns = requireNonNullElseGet(shared, BuiltIns::new);
   }
 
-  /** One query, whose statements share a snapshot. */
+  /** Returns the survey as one query, so that all its statements share a snapshot. */
   public String sql() {
     return String.join(
         "; ",
@@ -107,7 +105,7 @@ public final class CatalogSurvey implements Consumer<List<@Nullable String>> {
     }
   }
 
-  /** Null if the catalog is too large to keep. */
+  /** Builds the catalog, or returns null if it is too large to keep. */
   public @Nullable Catalog finish() {
     if (RELEASES.size() < MAX_RELEASES) {
       RELEASES.putIfAbsent(release, builtIns);
@@ -134,7 +132,7 @@ public final class CatalogSurvey implements Consumer<List<@Nullable String>> {
     };
   }
 
-  /** In a shape a question mark stands for a literal, so only the other characters can be told. */
+  /** Splits an operator's name at question marks, since in a shape those stand for literals. */
   private static LongStream operatorKeys(String name) {
     String[] pieces = StringUtils.split(name, '?');
     return pieces.length == 0 || UNNAMED_OPERATORS.contains(name)

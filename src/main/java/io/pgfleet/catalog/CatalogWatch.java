@@ -13,10 +13,10 @@ import org.jspecify.annotations.Nullable;
  * and ALTER ROLE set. A <em>survey</em> reads the catalog itself, when its digest has changed.
  */
 public final class CatalogWatch {
-  /** How old a check may be before a client waits for the next. */
+  /** The minimum interval between checks. A client may have to wait for one that is overdue. */
   private static final long INTERVAL_NANOS = TimeUnit.SECONDS.toNanos(1);
 
-  /** A large catalog is checked less often, so that checks take a twentieth of the time at most. */
+  /** A large catalog is checked less often, so that checks take at most 1/20 of the time. */
   private static final int INTERVALS_PER_CHECK = 20;
 
   private static final long MAX_INTERVAL_NANOS = TimeUnit.SECONDS.toNanos(10);
@@ -63,12 +63,12 @@ public final class CatalogWatch {
     defaultsChangedAt = longAgo;
   }
 
-  /** The catalog, if it can be trusted now. */
+  /** Returns the catalog if a recent check has confirmed it, and otherwise null. */
   public @Nullable Catalog current(long now) {
     return now - checkedAt < 2 * interval ? confirmed : null;
   }
 
-  /** The latest survey, however old. */
+  /** Returns the latest survey, even if it is out of date. */
   public @Nullable Catalog latest() {
     return catalog;
   }
@@ -79,17 +79,15 @@ public final class CatalogWatch {
   }
 
   /**
-   * Whether the caller must check before its client goes on. While one connection checks, the
-   * others go on for as long as the last result can be trusted.
+   * Whether the caller must run a check before its client's statement. While one connection checks,
+   * the others carry on for as long as the last result can be trusted.
    */
   public boolean claimBeforeUse(long now) {
     long age = now - checkedAt;
     return age > interval && now - uncheckableUntil >= 0 && (claim(now) || age >= 2 * interval);
   }
 
-  /**
-   * Whether the caller should check on a connection that is free, so that no client has to wait.
-   */
+  /** Whether the caller should check early on an idle connection, so that no client must wait. */
   public boolean claimWhileFree(long now) {
     return now - checkedAt > interval / 5 * 4 && now - uncheckableUntil >= 0 && claim(now);
   }
@@ -104,17 +102,17 @@ public final class CatalogWatch {
     return defaults == null && now - uncheckableUntil >= 0;
   }
 
-  /** Whether a connection that began to open at this time may have defaults that no longer hold. */
+  /** Whether the defaults have changed since a connection began to open at this time. */
   public boolean hasNewerDefaults(long openingAt) {
     return openingAt - defaultsChangedAt < 0;
   }
 
-  /** Changes whenever statements that have run may have been misjudged. */
+  /** Returns a counter that grows whenever earlier statements may have been misjudged. */
   public long version() {
     return version;
   }
 
-  /** Whether every connection must forget its sequence values when it changes hands. */
+  /** Whether every connection must discard its sequence values before another client uses it. */
   public boolean clearsSequences() {
     return clearsSequences;
   }
@@ -126,21 +124,21 @@ public final class CatalogWatch {
     }
   }
 
-  /** A client's DDL has been committed. */
+  /** Tells every node's watch of this database that a client's DDL has been committed. */
   public void announceChange() {
     announceChange.run();
   }
 
-  /** Has the next statement check, and distrusts the checks that are under way. */
+  /** Forces a check before the next statement, and discards the results of running checks. */
   public synchronized void invalidate(long now) {
     changedAt = now;
     checkedAt = now - 3 * MAX_INTERVAL_NANOS;
   }
 
   /**
-   * Takes the result of a check, and gives the latest survey if that has the same digest.
+   * Records the result of a check. Returns the latest survey if its digest matches, or else null.
    *
-   * @param digest null if the catalog was not read
+   * @param digest the catalog's digest; null if the catalog was not read
    */
   public synchronized @Nullable Catalog checked(
       long beganAt, long now, String foundDefaults, @Nullable String digest) {
@@ -165,12 +163,12 @@ public final class CatalogWatch {
     return same;
   }
 
-  /** After {@link #readFailed}: not even the defaults can be read, as on another kind of server. */
+  /** Call after {@link #readFailed} if even the defaults are unreadable, to pause checks too. */
   public synchronized void checkFailed() {
     uncheckableUntil = unreadableUntil;
   }
 
-  /** Says whether this is the first failure since the catalog was last read. */
+  /** Records a failure and backs off. Returns whether it is the first since the last success. */
   public synchronized boolean readFailed(long now) {
     boolean first = backoff == 0;
     if (!isUnreadable(now)) {
@@ -182,8 +180,8 @@ public final class CatalogWatch {
   }
 
   /**
-   * Gives the survey that is under way for this digest. If there is none it gives null, and the
-   * caller must then survey and complete {@code own}.
+   * Returns the running survey for this digest. If there is none, returns null, and the caller must
+   * run the survey and complete {@code own}.
    */
   public synchronized @Nullable CompletableFuture<@Nullable Catalog> joinSurvey(
       String digest, CompletableFuture<@Nullable Catalog> own) {
@@ -196,7 +194,7 @@ public final class CatalogWatch {
     return null;
   }
 
-  /** Takes the survey that was begun for a digest, unless a later one has been begun since. */
+  /** Stores a finished survey, unless a survey for another digest has started since. */
   public synchronized void surveyed(String digest, Catalog found) {
     if (digest.equals(surveyedDigest)) {
       catalog = found;

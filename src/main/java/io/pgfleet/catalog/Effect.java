@@ -5,26 +5,24 @@ import java.util.EnumSet;
 import java.util.Map;
 import java.util.Set;
 
-/** What running some code can mean for the node. */
+/** The consequences of running some code, as far as they matter to the pooler. */
 enum Effect {
-  /**
-   * It is a user's code, so its server connection must be scrubbed before another client gets it.
-   */
+  /** The code is user-defined, so the connection must be scrubbed before another client uses it. */
   USER_CODE,
-  /** It may write or lock, and so must not run twice. */
+  /** The code may write or lock, and so must not run twice. */
   SIDE_EFFECT,
-  /** Its result depends on the server or the session that runs it. */
+  /** The result depends on the server or the session that runs the code. */
   SERVER_SPECIFIC,
-  /** It has DDL, other than for temporary objects. */
+  /** The code runs DDL, other than for temporary objects. */
   CHANGES_CATALOG,
-  /** It writes to a relation whose name it computes, and so may fire any trigger. */
+  /** The code writes to a relation whose name it computes, and so may fire any trigger. */
   ANY_RELATION,
-  /** It runs other SQL with computed names, and so may call any function. */
+  /** The code runs other SQL with computed names, and so may call any function. */
   ANY_FUNCTION,
-  /** It runs SQL that cannot be read, and so may do whatever any code of the database does. */
+  /** The code runs unreadable SQL, and so may do anything that any code in the database does. */
   UNREAD;
 
-  /** What SQL with these names does, apart from the code that the names lead to. */
+  /** Returns the effects of the SQL itself, without those of the code that its names lead to. */
   static Set<Effect> of(SqlNames names) {
     Set<Effect> effects = EnumSet.noneOf(Effect.class);
     Map.of(

@@ -15,11 +15,11 @@ enum NameKind {
   /** A type that a value is converted to, which runs a domain's checks and a cast's function. */
   TYPE,
   OPERATOR,
-  /** Has no name. It holds the code that any statement can run, such as an implicit cast. */
+  /** A nameless key for the code that any statement can run, such as an implicit cast. */
   EVERY_STATEMENT,
-  /** Has no name. It holds the casts to built-in types, which go by several names. */
+  /** A nameless key for the casts to built-in types, since those types have several names. */
   EVERY_CAST,
-  /** Has no name. It holds the event triggers. */
+  /** A nameless key for the event triggers. */
   EVERY_UTILITY;
 
   /** The key for a name's hash, or for an entry of {@link SqlNames}. */
@@ -28,7 +28,6 @@ enum NameKind {
     return (hash & ~SqlNames.FLAGS) | ordinal();
   }
 
-  /** The key of a kind that has no name. */
   long key() {
     return key(0);
   }

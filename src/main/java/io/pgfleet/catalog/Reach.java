@@ -7,9 +7,9 @@ import io.pgfleet.stats.ReadVerdict;
 /**
  * The code that a statement can run although its text does not show it.
  *
- * @param findings what that code may leave behind in the session
- * @param userCode whether any of the code is a user's
- * @param mayChangeCatalog whether a function that it calls may run DDL
+ * @param findings the state that this code may leave behind in the session
+ * @param userCode whether any of the code is user-defined
+ * @param mayChangeCatalog whether a function that the statement calls may run DDL
  * @param verdict why the statement is not a plain read; {@code PLAIN} if the catalog has no reason
  * @param unknownFunction whether the statement calls a function that the catalog lacks
  * @param unknownRelation whether it names a relation that the catalog lacks

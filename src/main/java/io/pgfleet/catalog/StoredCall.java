@@ -9,15 +9,15 @@ import org.apache.commons.lang3.ArrayUtils;
 import org.apache.commons.lang3.StringUtils;
 
 /**
- * Turns a call in a stored expression tree back into SQL for the scan. It is given the tree's text
- * from just after the call's {@code :funcid}.
+ * Turns a call in a stored expression tree back into SQL that can be scanned. Each method takes the
+ * tree's text from just after the call's {@code :funcid}.
  */
 final class StoredCall {
   /** A constant that is not null, whose value the tree gives as decimal bytes. */
   private static final Pattern CONSTANT =
       Pattern.compile("\\{CONST [^{]*:constvalue \\d+ \\[ ([-\\d ]+) ]}");
 
-  /** The length word before the bytes of a text. */
+  /** The size of the varlena header that comes before the bytes of a text value. */
   private static final int HEADER_BYTES = 4;
 
   private StoredCall() {}
@@ -35,7 +35,10 @@ final class StoredCall {
             ArrayUtils.contains(local, (byte) 1));
   }
 
-  /** On a big-endian server the OID comes out wrong, and the sequence counts as not drawn from. */
+  /**
+   * Rebuilds a {@code currval} call. On a big-endian server the OID comes out wrong, so the
+   * sequence counts as one that the client has not used.
+   */
   static String currval(String tree) {
     byte[] oid = constant(tree, 0);
     return oid.length < Integer.BYTES
@@ -43,7 +46,7 @@ final class StoredCall {
         : "select currval('%d')".formatted(Unpooled.wrappedBuffer(oid).readUnsignedIntLE());
   }
 
-  /** The bytes of an argument; none if it is not a constant. */
+  /** Returns the bytes of an argument; empty if the argument is not a constant. */
   private static byte[] constant(String tree, int argument) {
     int index = 0;
     int depth = 0;
