@@ -6,14 +6,14 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The settings by which PostgreSQL reads a statement's literals when it is prepared. {@code
- * search_path} is not among them: when that changes, PostgreSQL reads the statement again itself.
+ * The settings that decide how PostgreSQL reads a statement's literals when it is prepared. {@code
+ * search_path} is not one of them, since PostgreSQL reanalyzes a statement when the path changes.
  *
- * @param values those that the server was known to have; the others had their defaults
- * @param changes what the client's SQL has done to them since, in order
+ * @param values the values that the server was known to have; other settings had their defaults
+ * @param changes the changes that the client's SQL has made since then, in order
  */
 public record LiteralSettings(Parameters values, List<Change> changes) {
-  /** Those that take effect within a query of several commands. */
+  /** The settings used in parse analysis. A change affects later statements of the same query. */
   public static final List<String> OF_ANALYSIS =
       List.of(
           "datestyle",
@@ -32,15 +32,15 @@ public record LiteralSettings(Parameters values, List<Change> changes) {
 
   public static final LiteralSettings DEFAULT = new LiteralSettings(Parameters.NONE, List.of());
 
-  /** Far more than one transaction makes; older ones are forgotten. */
+  /** The maximum changes kept, far more than one transaction makes. Older ones are dropped. */
   public static final int MAX_CHANGES = 32;
 
-  /** Where a setting's value is kept on the server while another stands in for it. */
+  /** The prefix of the custom settings that save a value on the server while it is overridden. */
   private static final String SAVED = "pgfleet.saved_";
 
   /** A SET, or with a null value a RESET. */
   public record Change(String name, @Nullable String value, boolean local) {
-    /** No valid value is longer. */
+    /** No valid value of these settings is longer than this. */
     public static final int MAX_LENGTH = 255;
   }
 
@@ -58,7 +58,7 @@ public record LiteralSettings(Parameters values, List<Change> changes) {
     return changes.size() * 100L;
   }
 
-  /** SQL that takes a server from those settings to these, within its transaction. */
+  /** Returns SQL that switches a server from {@code present} to these, for one transaction. */
   public String enter(LiteralSettings present) {
     List<String> names = namesWith(present);
     return select(

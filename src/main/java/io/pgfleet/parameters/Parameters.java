@@ -15,7 +15,7 @@ public final class Parameters {
   private static final Interner<Parameters> ALL = new Interner<>();
   public static final Parameters NONE = of(Map.of());
 
-  /** About what a name and a value take beside their characters. */
+  /** The approximate heap size of one entry, without the characters of its name and value. */
   private static final int ENTRY_BYTES = 100;
 
   private final Map<String, String> values;
@@ -49,14 +49,14 @@ public final class Parameters {
     return values;
   }
 
-  /** These values, overridden by the others. */
+  /** Returns these values, overridden by {@code others}. */
   public Parameters with(Map<String, String> others) {
     Map<String, String> merged = new HashMap<>(values);
     merged.putAll(others);
     return of(merged);
   }
 
-  /** About what it takes of the heap. */
+  /** Returns the approximate heap size of these values. */
   public long bytes() {
     return bytes;
   }
@@ -70,7 +70,7 @@ public final class Parameters {
     return known;
   }
 
-  /** Those on which two clients must agree to share a prepared statement. */
+  /** Returns the parameters on which two clients must agree to share a prepared statement. */
   public Parameters forPlans() {
     Parameters known = forPlans;
     if (known == null) {

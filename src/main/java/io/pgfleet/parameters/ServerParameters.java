@@ -46,7 +46,7 @@ public final class ServerParameters {
         .collect(Collectors.toUnmodifiableSet());
   }
 
-  /** Takes a ParameterStatus, and says whether the parameter follows clients. */
+  /** Records a ParameterStatus, and returns whether the parameter follows clients. */
   public boolean report(String rawName, String rawValue) {
     reported.put(rawName, rawValue);
     loginUser =
@@ -68,7 +68,7 @@ public final class ServerParameters {
     return tracked;
   }
 
-  /** As last reported; servers before PostgreSQL 14 never say. */
+  /** Whether the server last reported being a hot standby. Versions before 14 never report it. */
   public boolean isHotStandby() {
     return hotStandby;
   }
@@ -78,9 +78,7 @@ public final class ServerParameters {
     return followed.contains(name) && reported.keySet().stream().anyMatch(name::equalsIgnoreCase);
   }
 
-  /**
-   * Whether a raw name has the same bytes for the client, for the server and in the catalog survey.
-   */
+  /** Whether a raw name has the same bytes for the client, the server and the catalog survey. */
   public boolean hasOneSpelling(String rawName) {
     return StringUtils.isAsciiPrintable(rawName)
         || ("UTF8".equals(reported.get("client_encoding"))
@@ -91,7 +89,7 @@ public final class ServerParameters {
     return loginUser;
   }
 
-  /** The server has been given these values; of those that it reports, its own spelling counts. */
+  /** Records that the server was given these values. For reported ones, its own spelling wins. */
   public void assume(Parameters given) {
     Map<String, String> values = new HashMap<>(given.values());
     reported.forEach(
@@ -112,7 +110,7 @@ public final class ServerParameters {
     maySetConfig = false;
   }
 
-  /** Makes the values that the server does not report differ from any that a client has. */
+  /** Marks unreported values as unknown, so that they differ from every client's values. */
   public void markUnknown() {
     Map<String, String> unknown = new HashMap<>(tracked.values());
     unknown.replaceAll((name, value) -> "\0");

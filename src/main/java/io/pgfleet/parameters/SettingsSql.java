@@ -15,8 +15,8 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Writes the SQL that takes a server from its parameters to a client's. It uses SET wherever it
- * can, since SET takes no snapshot and needs no privilege on a function.
+ * Writes the SQL that changes a server's parameters to a client's. It uses SET wherever it can,
+ * since SET takes no snapshot and needs no privilege on a function.
  */
 public final class SettingsSql {
   public static final String AUTHORIZATION = "session_authorization";
@@ -37,7 +37,7 @@ public final class SettingsSql {
   /** A name that PostgreSQL spells without quotes. */
   private static final Pattern BARE = Pattern.compile("[a-z_][a-z0-9_]*");
 
-  /** A setting's name that SET can spell: ASCII, in parts that PostgreSQL does not cut. */
+  /** Matches a setting name that SET can express: ASCII, with no part long enough to be cut. */
   private static final Pattern SPELLABLE = Pattern.compile("[\\w$]{1,63}+(\\.[\\w$]{1,63}+){0,9}");
 
   private SettingsSql() {}
@@ -51,10 +51,10 @@ public final class SettingsSql {
   }
 
   /**
-   * The login role can usually set the most, so another role is dropped first and taken on last.
+   * Returns the statements that change {@code from} to {@code to}. The login role can usually set
+   * the most, so any other role is dropped first, and the client's role is set last.
    *
-   * @param asRole whether to take on the client's role first instead, for settings that only that
-   *     role may change
+   * @param asRole whether to set the client's role first, for settings that only it may change
    */
   public static List<String> statements(
       Parameters from, Parameters to, ServerParameters server, boolean asRole) {
@@ -83,14 +83,14 @@ public final class SettingsSql {
     return statements;
   }
 
-  /** One statement that gives a setting a value, or with null its default. */
+  /** Returns one statement that sets a value, or restores the default if the value is null. */
   public static String assignment(
       String name, @Nullable String value, boolean local, ServerParameters server) {
     boolean list = value != null && LISTS_OF_NAMES.contains(name);
     List<String> items = list ? items(requireNonNull(value)) : List.of();
     if (!SPELLABLE.matcher(name).matches()
         || (list && !spelling(items).equals(value) && server.maySetConfig())) {
-      // SET would change how SHOW spells this list.
+      // SET cannot express this name, or would change how SHOW spells this list.
       return "SELECT pg_catalog.set_config(%s, %s, %b) IS NULL"
           .formatted(literal(name), value == null ? "NULL" : literal(value), local);
     }
@@ -114,7 +114,7 @@ public final class SettingsSql {
         .toList();
   }
 
-  /** How SHOW spells a list that SET was given, but for the quotes that it puts around keywords. */
+  /** Returns a list as SHOW prints it after SET, except that SHOW also quotes keywords. */
   private static String spelling(List<String> items) {
     return items.isEmpty()
         ? "\"\""
@@ -125,7 +125,7 @@ public final class SettingsSql {
             .collect(Collectors.joining(", "));
   }
 
-  /** Plain ASCII, so that it reads the same under any encoding and any rule for backslashes. */
+  /** Quotes a string in plain ASCII, so it reads the same under any encoding or backslash rule. */
   public static String literal(String raw) {
     StringBuilder text = new StringBuilder("E'");
     for (int i = 0; i < raw.length(); i++) {
