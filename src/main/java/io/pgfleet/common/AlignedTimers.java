@@ -3,7 +3,7 @@ package io.pgfleet.common;
 import io.vertx.core.Vertx;
 import java.util.concurrent.TimeUnit;
 
-/** Periodic timers that fire together. Waking a loop costs more than most of their tasks do. */
+/** Periodic timers that fire together, since waking an event loop costs more than most tasks. */
 public final class AlignedTimers {
   private AlignedTimers() {}
 

@@ -17,14 +17,14 @@ import java.util.concurrent.TimeoutException;
 import java.util.regex.Pattern;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 
-/** Words a failure for people: never "null", and never the bare name of an exception. */
+/** Describes a failure for people. The text is never "null" or a bare exception name. */
 public final class Causes {
   /** How Netty's native transport begins a message, as in "recv(..) failed: ". */
   private static final Pattern SYSTEM_CALL = Pattern.compile("^\\w++\\(\\.\\.\\) failed[^:]*+: ");
 
   private Causes() {}
 
-  /** The outermost cause that says something of its own. */
+  /** Describes the outermost exception that does more than wrap its cause. */
   public static String of(Throwable failure) {
     List<Throwable> chain = ExceptionUtils.getThrowableList(failure);
     return words(
@@ -34,7 +34,7 @@ public final class Causes {
             .orElse(chain.get(chain.size() - 1)));
   }
 
-  /** The innermost cause, for libraries whose own messages hide it. */
+  /** Describes the innermost cause, for libraries whose own messages hide it. */
   public static String root(Throwable failure) {
     return words(ExceptionUtils.getRootCause(failure));
   }
@@ -56,14 +56,14 @@ public final class Causes {
     if (message == null || message.isBlank()) {
       return unspoken(failure);
     }
-    // The JDK's message may be the name alone.
+    // The JDK's message may be just the host name.
     if (failure instanceof UnknownHostException && !message.contains(" ")) {
       return "\"" + message + "\" has no address";
     }
     return SYSTEM_CALL.matcher(message).replaceFirst("");
   }
 
-  /** These say what happened by their type, and their message is only the path. */
+  /** Describes an exception whose message is only a path, and whose type gives the reason. */
   private static String reason(FileSystemException failure) {
     if (failure instanceof NoSuchFileException) {
       return "no such file or directory";

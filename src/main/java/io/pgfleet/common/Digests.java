@@ -8,7 +8,7 @@ import java.security.NoSuchAlgorithmException;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** Tells contents apart. A digest of a secret is as secret as that, and is never shown. */
+/** Computes digests to compare contents. A digest of a secret is secret too: never show it. */
 public final class Digests {
   private Digests() {}
 

@@ -4,7 +4,7 @@ import java.lang.ref.WeakReference;
 import java.util.Map;
 import java.util.WeakHashMap;
 
-/** Makes equal values one object, for as long as anyone holds it. Any thread may use it. */
+/** Maps equal values to one shared object, which it holds weakly. Any thread may use it. */
 public final class Interner<T> {
   private final Map<T, WeakReference<T>> known = new WeakHashMap<>();
 

@@ -6,7 +6,7 @@ import java.net.InetAddress;
 
 /** The addresses that share their first bits with a base, as in {@code 10.0.0.0/24}. */
 public record IpNetwork(InetAddress base, int bits) {
-  /** An address alone is a network of one. A name is refused, so nothing is looked up. */
+  /** Parses a network or a single address. A host name is refused, so no DNS lookup happens. */
   public static IpNetwork parse(String text) {
     int slash = text.indexOf('/');
     InetAddress base =
@@ -22,7 +22,7 @@ public record IpNetwork(InetAddress base, int bits) {
     return new IpNetwork(base, bits);
   }
 
-  /** An address of the other family is never in it. */
+  /** Whether the address is in this network. An address of the other IP family never is. */
   public boolean contains(InetAddress address) {
     byte[] own = base.getAddress();
     byte[] other = address.getAddress();

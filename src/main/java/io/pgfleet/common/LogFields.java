@@ -3,13 +3,13 @@ package io.pgfleet.common;
 import java.util.Map;
 
 /**
- * An argument of a log line that has fields to add to a JSON log. They are asked for on the thread
- * that logs, and only under {@code log_format = json}.
+ * A log argument that adds fields to a JSON log line. {@link #fields} is called on the thread that
+ * logs, and only under {@code log_format = json}.
  */
 public interface LogFields {
   Map<String, String> fields();
 
-  /** A value that stands in the line's text as it is, and is a field too. */
+  /** Returns an argument that prints as {@code value} and also adds it as a JSON field. */
   static LogFields of(String name, String value) {
     return new LogFields() {
       @Override

@@ -14,8 +14,8 @@ public final class SystemUser {
   private SystemUser() {}
 
   /**
-   * Java 17 gives root's id for a user that has no account, as is usual in a container. So the
-   * kernel is asked first, and Java only on a system without {@code /proc}.
+   * Reads the user id from {@code /proc}, and asks Java only on a system without it. Java 17
+   * returns root's id for a user that has no account, as is usual in a container.
    */
   private static long uid() {
     try {
