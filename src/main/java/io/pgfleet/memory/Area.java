@@ -1,6 +1,6 @@
 package io.pgfleet.memory;
 
-/** The two kinds of memory that the JVM limits apart. */
+/** The two kinds of memory, for which the JVM has separate limits. */
 public enum Area {
   HEAP,
   DIRECT

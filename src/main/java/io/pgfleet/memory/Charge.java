@@ -1,6 +1,6 @@
 package io.pgfleet.memory;
 
-/** The bytes of one thing that grows and shrinks, as last told to its holder. For one loop. */
+/** Charges the changing size of one object to a {@link MemoryHolder}. One event loop owns it. */
 public final class Charge {
   private final Area area;
   private MemoryHolder holder;
@@ -12,7 +12,7 @@ public final class Charge {
     this.area = area;
   }
 
-  /** Costs nothing while the size stays the same. */
+  /** Sets the charged size. The call costs nothing if the size has not changed. */
   public void set(long size) {
     if (size != bytes) {
       holder.add(area, size - bytes);
@@ -20,9 +20,7 @@ public final class Charge {
     }
   }
 
-  /**
-   * Sets the thing's part of bytes that others hold too, as {@link MemoryHolder#share} notes it.
-   */
+  /** Sets this object's share of some {@link SharedBytes}; see {@link MemoryHolder#share}. */
   public void setShare(long size) {
     if (size != share) {
       holder.share(size - share);
@@ -34,7 +32,7 @@ public final class Charge {
     return bytes;
   }
 
-  /** Makes the thing another's. */
+  /** Transfers the charge to another holder. */
   public void moveTo(MemoryHolder other) {
     if (bytes != 0) {
       holder.add(area, -bytes);

@@ -9,24 +9,24 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 
 /**
- * What clients make the node hold, against what it can. Past three quarters of the heap's limit,
- * holders drop what they can do without; past a limit, the largest are closed.
+ * Counts the memory that clients make the node hold. Above three quarters of the heap limit,
+ * holders drop what they can spare. Above either limit, the largest holders are closed.
  */
 public final class MemoryAccount {
   /**
-   * This process's. The other half of the heap is for the node itself and for garbage, and that of
-   * direct memory for what the allocator's chunks have free.
+   * This process's account, limited to half of each area. The other half is for the node itself and
+   * garbage on the heap, and for free space in the allocator's chunks in direct memory.
    */
   public static final MemoryAccount NODE =
       new MemoryAccount(
           Runtime.getRuntime().maxMemory() / 2, PlatformDependent.maxDirectMemory() / 2);
 
-  /** Closing a client that holds less would free next to nothing. */
+  /** The minimum size of a holder that is evicted. Closing a smaller one would free too little. */
   public static final int LARGE_BYTES = 8 << 10;
 
   private static final double NEARLY_FULL = 0.75;
 
-  /** Closing goes on down to here, so that the next read does not start it again. */
+  /** Eviction goes down to this fraction of the limit, so the next read does not restart it. */
   private static final double RELIEVED = 0.85;
 
   private final long heapLimit;
@@ -48,17 +48,17 @@ public final class MemoryAccount {
     return (area == Area.HEAP ? heap : direct).get();
   }
 
-  /** Counts bytes in or out. Those of one connection go through its {@link MemoryHolder}. */
+  /** Adds bytes, or subtracts if negative. A connection uses its {@link MemoryHolder} instead. */
   public void add(Area area, long bytes) {
     (area == Area.HEAP ? heap : direct).addAndGet(bytes);
   }
 
-  /** Whether it is time to drop from the heap what nobody is likely to need again. */
+  /** Whether the heap is nearly full, so that holders should drop what they can spare. */
   public boolean isTight() {
     return !hasRoomFor(0);
   }
 
-  /** Whether a request that can be refused without harm may keep this much more on the heap. */
+  /** Whether an optional allocation of this size fits without making the heap nearly full. */
   public boolean hasRoomFor(long bytes) {
     return used(Area.HEAP) + bytes <= limit(Area.HEAP) * NEARLY_FULL;
   }
@@ -73,7 +73,7 @@ public final class MemoryAccount {
 
   /**
    * Evicts the largest holders, until the account will be well within its limits without them.
-   * False if it stays over, because nobody holds much.
+   * Returns false if it will stay over a limit, because no other large holder can be evicted.
    */
   public boolean evictLargest() {
     boolean heap = !isOver(Area.HEAP) || evictLargest(Area.HEAP);
@@ -81,7 +81,7 @@ public final class MemoryAccount {
   }
 
   private synchronized boolean evictLargest(Area area) {
-    // Sizes change on other threads, and so are read once.
+    // Other threads change the sizes, so the sort uses a snapshot of them.
     record Sized(MemoryHolder holder, long bytes) {}
     long staying = used(area);
     List<Sized> candidates = new ArrayList<>();

@@ -17,8 +17,8 @@ public final class MemoryHolder {
   private boolean listed;
 
   /**
-   * @param eviction has the connection closed soon, for want of that kind of memory; it is called
-   *     on any thread. Null for a holder that nobody can close
+   * @param eviction closes the connection soon because the given area is full; any thread may call
+   *     it. If it is null, this holder is never evicted.
    */
   public MemoryHolder(MemoryAccount account, @Nullable Consumer<Area> eviction) {
     this.account = account;
@@ -29,7 +29,7 @@ public final class MemoryHolder {
     return account;
   }
 
-  /** Counts bytes in or out that are this connection's alone. */
+  /** Adds bytes that only this connection holds, or subtracts them if negative. */
   public void add(Area area, long bytes) {
     if (bytes == 0) {
       return;
@@ -43,13 +43,13 @@ public final class MemoryHolder {
     relist();
   }
 
-  /** Notes its part of some {@link SharedBytes}, which decides only who is largest. */
+  /** Adjusts this holder's share of {@link SharedBytes}, which only ranks it for eviction. */
   public void share(long bytes) {
     shared += bytes;
     relist();
   }
 
-  /** Takes an eviction back, because the connection has given up enough by itself. */
+  /** Cancels an eviction, because the connection has freed enough memory by itself. */
   public void reprieve() {
     evicted = false;
   }

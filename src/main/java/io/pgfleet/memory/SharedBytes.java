@@ -11,7 +11,7 @@ public final class SharedBytes {
     this.size = size;
   }
 
-  /** For {@code count} holders at once, each of whom must release it. Gives the part of each. */
+  /** Adds {@code count} holders, each of which must call release. Returns the share of each. */
   public int hold(MemoryAccount account, int count) {
     int before = holders.getAndAdd(count);
     if (before == 0) {
