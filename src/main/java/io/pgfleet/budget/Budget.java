@@ -37,29 +37,36 @@ public final class Budget {
   private final Function<Address, Fencing> fences;
   private final Map<String, ServerBudget> accounts = new TreeMap<>();
   private final FenceLivenessTracker attendance = new FenceLivenessTracker(this, accounts.values());
-  private ClaimExchange exchange = ClaimExchange.ALONE;
+  private final ClaimExchange exchange;
   private List<Claim> posted = List.of();
 
   /** {@code tag} is the random, positive number that identifies this node process. */
-  public Budget(int tag, Clock timing, Function<Address, HealthConnection.Lease> health) {
+  public Budget(
+      int tag,
+      Clock timing,
+      ClaimExchange exchange,
+      Function<Address, HealthConnection.Lease> health) {
     this(
         tag,
         timing,
+        exchange,
         new Random(),
         address ->
             new Fencing(
                 address.toString(), new PostgresFence(health.apply(address)), new Census()));
   }
 
-  Budget(int tag, Clock timing, Random random, Function<Address, Fencing> fences) {
+  Budget(
+      int tag,
+      Clock timing,
+      ClaimExchange exchange,
+      Random random,
+      Function<Address, Fencing> fences) {
     this.tag = tag;
     this.timing = timing;
+    this.exchange = exchange;
     this.random = random;
     this.fences = fences;
-  }
-
-  public void use(ClaimExchange fleetBoard) {
-    exchange = fleetBoard;
   }
 
   public ServerBudget account(Address address) {
@@ -129,14 +136,6 @@ public final class Budget {
   /** Whether a review would take a census. */
   public boolean isCensusDue() {
     return accounts.values().stream().anyMatch(ServerBudget::isCensusDue);
-  }
-
-  /** Gives up every ticket, and withdraws the claims. */
-  public void close() {
-    accounts.values().forEach(account -> account.fencing().close());
-    accounts.clear();
-    posted = List.of();
-    exchange.post(posted);
   }
 
   /** Makes every census due now, and schedules a review. */

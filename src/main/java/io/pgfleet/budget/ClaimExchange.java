@@ -5,27 +5,6 @@ import java.util.List;
 
 /** Exchanges claims with the other nodes. Its futures complete on the control loop. */
 public interface ClaimExchange {
-  /** The exchange for a node that has no cluster settings, and so has no other nodes. */
-  ClaimExchange ALONE =
-      new ClaimExchange() {
-        @Override
-        public void post(List<Claim> own) {}
-
-        @Override
-        public Future<List<Claim>> postThenRead(List<Claim> own) {
-          return Future.succeededFuture(List.of());
-        }
-
-        @Override
-        public List<Claim> others() {
-          return List.of();
-        }
-
-        @Override
-        public int missing() {
-          return 0;
-        }
-      };
 
   /** Posts this node's claims, without waiting. */
   void post(List<Claim> own);

@@ -1,21 +1,32 @@
 package io.pgfleet.console;
 
 import io.pgfleet.budget.Budget;
+import io.pgfleet.common.ControlLoop;
+import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Member;
+import io.pgfleet.fleet.Topic;
+import io.vertx.core.Future;
+import io.vertx.core.json.JsonObject;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.concurrent.TimeUnit;
 
-/** The nodes that this one knows of and does not hear, as the console and the metrics list them. */
-public final class AbsentNodes {
+/** The nodes that this one knows of and does not hear. It runs on the control loop. */
+public record AbsentNodes(ControlLoop control, Fleet fleet, Budget budget) {
   public static final String DOWN = "down";
   public static final String UNREACHABLE = "unreachable";
+  private static final long MAX_WAIT_NANOS = TimeUnit.SECONDS.toNanos(8);
+  private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(1);
+  private static final long POLL_MILLIS = 25;
 
-  private AbsentNodes() {}
+  /** For this long, a node that has just gone silent may still be in the last census. */
+  private static final long CENSUS_LAG_NANOS = TimeUnit.MILLISECONDS.toNanos(1500);
 
-  /** Their states by name. One that only a fence shows is among them. */
-  public static Map<String, String> of(NodeComponents components) {
-    List<Member> members = components.fleet().members();
+  /** Returns their states by name. A node that only a fence shows is among them. */
+  public Map<String, String> states() {
+    List<Member> members = fleet.members();
     Map<String, String> states = new TreeMap<>();
     members.stream()
         .filter(member -> !member.isHeard())
@@ -23,13 +34,50 @@ public final class AbsentNodes {
             member ->
                 states.put(
                     member.name(), member.presence() == Member.Presence.DEAD ? DOWN : UNREACHABLE));
-    components.budget().unreachable().stream()
+    budget.unreachable().stream()
         .map(Budget.Unreachable::tag)
         .filter(
             tag ->
-                !components.fleet().isLeaving(tag)
-                    && members.stream().noneMatch(member -> member.tag() == tag))
+                !fleet.isLeaving(tag) && members.stream().noneMatch(member -> member.tag() == tag))
         .forEach(tag -> states.put(Member.nameOf(members, tag), UNREACHABLE));
     return states;
+  }
+
+  /** Returns the names of the nodes that a fence shows, and that are not among these members. */
+  List<String> onFenceBesides(List<Member> members) {
+    return budget.unreachable().stream()
+        .map(Budget.Unreachable::tag)
+        .distinct()
+        .filter(tag -> members.stream().noneMatch(member -> member.tag() == tag))
+        .map(tag -> Member.nameOf(fleet.members(), tag))
+        .toList();
+  }
+
+  /**
+   * Lets the census catch up with nodes that have gone, before a command that needs every node. A
+   * node may serve until its process ends, and only the fence shows that. The result never fails.
+   */
+  Future<Void> awaitCensus() {
+    return awaitCensus(System.nanoTime());
+  }
+
+  private Future<Void> awaitCensus(long start) {
+    // A node that was killed a moment ago still counts as heard, so each of those is asked.
+    return fleet
+        .requests()
+        .ask(fleet.heardMembers(), Topic.PING, new JsonObject(), REPLY_TIMEOUT)
+        .compose(answers -> recountIfUnsure(start, !answers.failed().isEmpty()));
+  }
+
+  private Future<Void> recountIfUnsure(long start, boolean unanswered) {
+    long waited = System.nanoTime() - start;
+    boolean lost =
+        fleet.members().stream().anyMatch(member -> member.presence() == Member.Presence.LOST);
+    if (waited > MAX_WAIT_NANOS
+        || !(unanswered || fleet.awaitsCensus() || (lost && waited < CENSUS_LAG_NANOS))) {
+      return Future.succeededFuture();
+    }
+    budget.recount();
+    return control.vertx().timer(POLL_MILLIS).compose(later -> awaitCensus(start));
   }
 }

@@ -1,6 +1,7 @@
 package io.pgfleet.console;
 
 import io.pgfleet.budget.Budget;
+import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.FleetReplies;
 import io.pgfleet.fleet.Member;
 import io.vertx.core.json.JsonObject;
@@ -10,42 +11,33 @@ import java.util.Set;
 import java.util.stream.Stream;
 
 /** What a fleet table shows of the nodes that did not answer. On the control loop. */
-final class AbsentRows {
-  private AbsentRows() {}
+record AbsentRows(Fleet fleet, Budget budget, AbsentNodes absent) {
 
-  static List<JsonObject> of(NodeComponents components, String table, FleetReplies answers) {
-    return switch (table) {
-      case "BUDGET" -> budget(components, answers);
-      case "NODES" -> nodes(components, answers);
-      default -> List.of();
-    };
-  }
-
-  private static List<JsonObject> budget(NodeComponents components, FleetReplies answers) {
+  List<JsonObject> ofBudget(FleetReplies answers) {
     List<Budget.Unreachable> fenced =
-        components.budget().unreachable().stream()
-            .filter(node -> !components.fleet().isLeaving(node.tag()))
+        budget.unreachable().stream()
+            .filter(node -> !fleet.isLeaving(node.tag()))
             .filter(node -> !has(answers.given().keySet(), node.tag()))
             .toList();
     // One that has only just gone silent still has its last claim.
     Stream<Budget.Unreachable> silent =
-        components.fleet().others().stream()
+        fleet.others().stream()
             .filter(claim -> has(answers.failed().keySet(), claim.tag()))
             .filter(claim -> fenced.stream().noneMatch(node -> node.tag() == claim.tag()))
             .map(
                 claim ->
                     new Budget.Unreachable(
                         claim.address(), claim.tag(), claim.demand() > 0, claim.used()));
-    return Stream.concat(fenced.stream(), silent).map(node -> budgetRow(components, node)).toList();
+    return Stream.concat(fenced.stream(), silent).map(this::budgetRow).toList();
   }
 
-  private static JsonObject budgetRow(NodeComponents components, Budget.Unreachable node) {
+  private JsonObject budgetRow(Budget.Unreachable node) {
     boolean fenced =
-        components.budget().claims().stream()
+        budget.claims().stream()
             .anyMatch(own -> own.address().equals(node.server()) && own.fenced());
     return new JsonObject()
         .put("server", node.server())
-        .put("node", Member.nameOf(components.fleet().members(), node.tag()))
+        .put("node", Member.nameOf(fleet.members(), node.tag()))
         .put("used", node.used())
         .put("fenced", fenced ? 1 : 0);
   }
@@ -54,10 +46,10 @@ final class AbsentRows {
     return members.stream().anyMatch(member -> member.tag() == tag);
   }
 
-  private static List<JsonObject> nodes(NodeComponents components, FleetReplies answers) {
-    Map<String, String> states = AbsentNodes.of(components);
+  List<JsonObject> ofNodes(FleetReplies answers) {
+    Map<String, String> states = absent.states();
     answers.failed().keySet().stream()
-        .filter(member -> !components.fleet().isLeaving(member.tag()))
+        .filter(member -> !fleet.isLeaving(member.tag()))
         .forEach(member -> states.putIfAbsent(member.name(), AbsentNodes.UNREACHABLE));
     // The last process of a node that has moved counts as heard for a moment longer.
     answers.given().keySet().forEach(member -> states.remove(member.name()));

@@ -1,6 +1,7 @@
 package io.pgfleet.console;
 
 import io.pgfleet.common.Causes;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.proxy.client.ConsoleHandler;
 import io.pgfleet.wire.ErrorOrNotice;
@@ -12,7 +13,6 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -23,13 +23,15 @@ final class Console implements ConsoleHandler {
   /** A longer query is split into words on a worker. */
   private static final int MAX_PARSED_ON_LOOP = 64 << 10;
 
-  private final NodeComponents components;
+  private final ControlLoop control;
   private final Tables tables;
   private final List<Command> commands = new ArrayList<>();
 
-  /** To be made on the control loop. It answers on the context of the tables. */
-  Console(NodeComponents components, Tables tables) {
-    this.components = components;
+  /**
+   * The console answers on the context of the tables, and runs these actions on the control loop.
+   */
+  Console(ControlLoop control, Tables tables, List<Command> actions) {
+    this.control = control;
     this.tables = tables;
     commands.add(new Command("SHOW HELP", "", Role.STATS, call -> Future.succeededFuture(help())));
     tables.localNames().forEach(name -> show(name, () -> local(name)));
@@ -39,16 +41,7 @@ final class Console implements ConsoleHandler {
         show("FLEET " + name + " BY NODE", () -> tables.fleet(name, true));
       }
     }
-    Stream.of(
-            new PoolCommands(components).all(),
-            new NodeCommands(components.node()).all(),
-            new FleetSwitches(components).all(),
-            new FleetKills(components).all(),
-            new PushCommands(components).all(),
-            List.of(new Eviction(components).command()))
-        .flatMap(List::stream)
-        .map(this::onControl)
-        .forEach(commands::add);
+    actions.stream().map(this::onControl).forEach(commands::add);
   }
 
   private Command onControl(Command command) {
@@ -56,7 +49,7 @@ final class Console implements ConsoleHandler {
         command.name(),
         command.usage(),
         command.role(),
-        call -> components.onControl(() -> command.action().apply(call), tables.admin()),
+        call -> control.call(() -> command.action().apply(call), tables.admin()),
         command.listed());
   }
 

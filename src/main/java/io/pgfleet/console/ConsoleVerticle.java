@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  * answer.
  */
 public final class ConsoleVerticle extends VerticleBase implements ConsoleHandler {
-  private final NodeComponents components;
+  private final ConsoleWiring wiring;
 
   /** At most one for each console client. */
   private final Map<Long, CompletableFuture<byte[]>> unanswered = new ConcurrentHashMap<>();
@@ -32,8 +32,8 @@ public final class ConsoleVerticle extends VerticleBase implements ConsoleHandle
   private volatile @Nullable Tables tables;
   private volatile @Nullable Console console;
 
-  public ConsoleVerticle(NodeComponents components) {
-    this.components = components;
+  public ConsoleVerticle(ConsoleWiring wiring) {
+    this.wiring = wiring;
   }
 
   /**
@@ -44,13 +44,15 @@ public final class ConsoleVerticle extends VerticleBase implements ConsoleHandle
   public Future<?> start() {
     vertx.setPeriodic(
         1000, timer -> Optional.ofNullable(tables).ifPresent(made -> made.recorder().record()));
-    return components.onControl(
-        () -> {
-          tables = new Tables(components, context);
-          console = new Console(components, tables());
-          return Future.succeededFuture(true);
-        },
-        context);
+    return wiring
+        .control()
+        .call(
+            () -> {
+              tables = wiring.tables(context);
+              console = new Console(wiring.control(), tables(), wiring.commands());
+              return Future.succeededFuture(true);
+            },
+            context);
   }
 
   @Override

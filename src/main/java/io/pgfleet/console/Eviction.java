@@ -10,12 +10,7 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /** {@code FLEET EVICT}. */
-final class Eviction {
-  private final NodeComponents components;
-
-  Eviction(NodeComponents components) {
-    this.components = components;
-  }
+record Eviction(Fleet fleet, Budget budget) {
 
   Command command() {
     return Command.admin(
@@ -24,7 +19,7 @@ final class Eviction {
 
   /** Ends a silent node's backends, and has every node stop counting it as a member. */
   private Future<Reply> evict(String name) {
-    Fleet fleet = components.fleet();
+
     List<Member> members = fleet.members();
     if (members.stream().anyMatch(member -> member.isHeard() && member.name().equals(name))) {
       throw new CommandException("node " + name + " is answering; DRAIN it instead");
@@ -32,14 +27,13 @@ final class Eviction {
     int tag =
         Stream.concat(
                 members.stream().filter(member -> member.name().equals(name)).map(Member::tag),
-                components.budget().unreachable().stream()
+                budget.unreachable().stream()
                     .map(Budget.Unreachable::tag)
                     .filter(each -> Member.nameOf(members, each).equals(name)))
             .findFirst()
             .orElseThrow(
                 () -> new CommandException("no such node: " + name + "; see SHOW FLEET NODES"));
-    return components
-        .budget()
+    return budget
         .evict(tag)
         .compose(count -> fleet.forgetEverywhere(name).map(count))
         .map(

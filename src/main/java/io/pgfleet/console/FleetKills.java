@@ -1,11 +1,14 @@
 package io.pgfleet.console;
 
 import io.netty.util.NetUtil;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.Database;
+import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.FleetReplies;
 import io.pgfleet.fleet.Member;
 import io.pgfleet.fleet.Topic;
 import io.pgfleet.pool.CloseReason;
+import io.pgfleet.proxy.Proxy;
 import io.pgfleet.proxy.server.SocketView;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
@@ -27,11 +30,17 @@ final class FleetKills {
           .text("node", answer -> answer.getKey().name())
           .int4("killed", answer -> answer.getValue().getInteger("killed"));
 
-  private final NodeComponents components;
+  private final ControlLoop control;
+  private final Proxy proxy;
+  private final Fleet fleet;
+  private final EventLog events;
 
-  FleetKills(NodeComponents components) {
-    this.components = components;
-    components.fleet().requests().answer(Topic.KILL_CLIENTS, this::killHere);
+  FleetKills(ControlLoop control, Proxy proxy, Fleet fleet, EventLog events) {
+    this.control = control;
+    this.proxy = proxy;
+    this.fleet = fleet;
+    this.events = events;
+    fleet.answer(Topic.KILL_CLIENTS, this::killHere);
   }
 
   List<Command> all() {
@@ -47,9 +56,7 @@ final class FleetKills {
           "invalid command: expected FLEET KILL_CLIENT <node> <id>, as SHOW FLEET ACTIVITY or CLIENTS has them");
     }
     List<Member> named =
-        components.fleet().members().stream()
-            .filter(member -> member.name().equals(words.get(0)))
-            .toList();
+        fleet.members().stream().filter(member -> member.name().equals(words.get(0))).toList();
     if (named.isEmpty()) {
       throw new CommandException("no such node: " + CommandTokenizer.brief(words.get(0)));
     }
@@ -79,10 +86,7 @@ final class FleetKills {
         && NetUtil.createInetAddressFromIpAddressString(value) == null) {
       throw new CommandException("addr takes one IP address, or unix");
     }
-    List<Member> living =
-        components.fleet().members().stream()
-            .filter(member -> member.presence() != Member.Presence.DEAD)
-            .toList();
+    List<Member> living = fleet.livingMembers();
     return ask(living, key, value, call)
         .map(
             answers ->
@@ -96,9 +100,8 @@ final class FleetKills {
   private Future<FleetReplies> ask(
       List<Member> members, String key, String value, Command.Call call) {
     JsonObject request =
-        JsonObject.of(
-            "key", key, "value", value, "by", call.user() + "@" + components.fleet().name());
-    return components.fleet().requests().ask(members, Topic.KILL_CLIENTS, request, REPLY_TIMEOUT);
+        JsonObject.of("key", key, "value", value, "by", call.user() + "@" + fleet.name());
+    return fleet.requests().ask(members, Topic.KILL_CLIENTS, request, REPLY_TIMEOUT);
   }
 
   private static int killed(FleetReplies answers) {
@@ -109,25 +112,21 @@ final class FleetKills {
     String key = request.getString("key");
     String value = request.getString("value");
     Future<List<Long>> ids =
-        components.onControlLoop(
+        control.when(
             key.equals("application_name")
-                ? components.proxy().disconnectApplication(value, CloseReason.KILLED.closeCause())
-                : components
-                    .proxy()
-                    .disconnect(matching(key, value), CloseReason.KILLED.closeCause()));
+                ? proxy.disconnectApplication(value, CloseReason.KILLED.closeCause())
+                : proxy.disconnect(matching(key, value), CloseReason.KILLED.closeCause()));
     return ids.map(
         closed -> {
           if (!closed.isEmpty()) {
-            components
-                .node()
-                .note(
-                    EventLog.Kind.CLIENTS_KILLED,
-                    "%d with %s = %s, by %s"
-                        .formatted(
-                            closed.size(),
-                            key,
-                            CommandTokenizer.quote(CommandTokenizer.brief(value)),
-                            request.getString("by")));
+            events.add(
+                EventLog.Kind.CLIENTS_KILLED,
+                "%d with %s = %s, by %s"
+                    .formatted(
+                        closed.size(),
+                        key,
+                        CommandTokenizer.quote(CommandTokenizer.brief(value)),
+                        request.getString("by")));
           }
           return JsonObject.of("killed", closed.size());
         });

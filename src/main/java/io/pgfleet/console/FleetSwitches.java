@@ -2,15 +2,15 @@ package io.pgfleet.console;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.pgfleet.budget.Budget;
 import io.pgfleet.common.Causes;
 import io.pgfleet.config.Settings;
 import io.pgfleet.fleet.Fact;
+import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.FleetReplies;
 import io.pgfleet.fleet.Member;
 import io.pgfleet.fleet.MonotonicCounters;
 import io.pgfleet.fleet.Topic;
-import io.pgfleet.proxy.server.SocketView;
+import io.pgfleet.pool.Pools;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
@@ -18,7 +18,6 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
-import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -29,8 +28,11 @@ final class FleetSwitches {
   private static final String DISABLE = "disable";
   private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(2);
 
-  private final NodeComponents components;
-  private final PoolCommands pools;
+  private final Fleet fleet;
+  private final Pools pools;
+  private final NodeConfig nodeConfig;
+  private final AbsentNodes absent;
+  private final PoolCommands local;
   private final PauseChecks checks;
 
   /**
@@ -38,21 +40,27 @@ final class FleetSwitches {
    */
   private final MonotonicCounters switches;
 
-  FleetSwitches(NodeComponents components) {
-    this.components = components;
-    pools = new PoolCommands(components);
-    checks = new PauseChecks(components);
-    switches = new MonotonicCounters(components.fleet(), Fact.SWITCHES, this::obey);
-    components
-        .fleet()
-        .requests()
-        .answer(
-            Topic.SWITCHES,
-            request -> {
-              switches.merge(request.getJsonObject("switches"));
-              return act(request.getString("verb"), request.getString("database"))
-                  .map(warnings -> JsonObject.of("warnings", new JsonArray(warnings)));
-            });
+  FleetSwitches(
+      Fleet fleet,
+      Pools pools,
+      NodeConfig nodeConfig,
+      AbsentNodes absent,
+      PoolCommands local,
+      PauseChecks checks) {
+    this.fleet = fleet;
+    this.pools = pools;
+    this.nodeConfig = nodeConfig;
+    this.absent = absent;
+    this.local = local;
+    this.checks = checks;
+    switches = new MonotonicCounters(fleet, Fact.SWITCHES, this::obey);
+    fleet.answer(
+        Topic.SWITCHES,
+        request -> {
+          switches.merge(request.getJsonObject("switches"));
+          return act(request.getString("verb"), request.getString("database"))
+              .map(warnings -> JsonObject.of("warnings", new JsonArray(warnings)));
+        });
   }
 
   List<Command> all() {
@@ -96,8 +104,8 @@ final class FleetSwitches {
             action
                 .apply(
                     usage.startsWith("<")
-                        ? pools.required(word, call)
-                        : pools.database(word, call.first()))
+                        ? local.required(word, call)
+                        : local.database(word, call.first()))
                 .map(warnings -> new Reply().warnings(warnings).complete("FLEET " + verb)));
   }
 
@@ -113,9 +121,9 @@ final class FleetSwitches {
     String database = name.substring(name.indexOf(':') + 1);
     boolean on = value % 2 == 1;
     if (name.startsWith(DISABLE)) {
-      components.pools().flags().disable(database, on);
-    } else if (on || components.node().stopping() != NodeControl.Stop.WAIT_FOR_SERVERS) {
-      pools.set(database.isEmpty() ? null : database, on);
+      pools.flags().disable(database, on);
+    } else {
+      local.obeyPause(database.isEmpty() ? null : database, on);
     }
   }
 
@@ -142,21 +150,17 @@ final class FleetSwitches {
    */
   private Future<List<String>> everywhere(String verb, @Nullable String database, boolean needed) {
     return needed
-        ? DepartedNodes.awaitCensus(components).compose(counted -> askAll(verb, database, true))
+        ? absent.awaitCensus().compose(counted -> askAll(verb, database, true))
         : askAll(verb, database, false);
   }
 
   private Future<List<String>> askAll(String verb, @Nullable String database, boolean needed) {
-    List<Member> members =
-        components.fleet().members().stream()
-            .filter(member -> member.presence() != Member.Presence.DEAD)
-            .toList();
+    List<Member> members = fleet.livingMembers();
     Duration timeout =
         verb.isEmpty()
             ? REPLY_TIMEOUT
-            : components.config().get(Settings.SWITCH_TIMEOUT).plus(REPLY_TIMEOUT);
-    return components
-        .fleet()
+            : nodeConfig.current().get(Settings.SWITCH_TIMEOUT).plus(REPLY_TIMEOUT);
+    return fleet
         .requests()
         .ask(
             members,
@@ -166,17 +170,9 @@ final class FleetSwitches {
         .map(
             answers -> {
               List<String> complaints = new ArrayList<>(answers.complaints());
-              components.budget().unreachable().stream()
-                  .map(Budget.Unreachable::tag)
-                  .distinct()
-                  .filter(tag -> members.stream().noneMatch(member -> member.tag() == tag))
-                  .forEach(
-                      tag ->
-                          complaints.add(
-                              "node "
-                                  + Member.nameOf(components.fleet().members(), tag)
-                                  + ": "
-                                  + FleetReplies.SILENT));
+              absent
+                  .onFenceBesides(members)
+                  .forEach(name -> complaints.add("node " + name + ": " + FleetReplies.SILENT));
               if (needed && !complaints.isEmpty()) {
                 throw new CommandException(String.join("\n", complaints));
               }
@@ -188,35 +184,12 @@ final class FleetSwitches {
   private Future<List<String>> act(String verb, @Nullable String database) {
     Future<?> done =
         switch (verb) {
-          case "PAUSE" -> inTime(pools.emptied(database), database);
-          case "WAIT_CLOSE" -> inTime(pools.closed(database), database);
-          case "KILL" -> pools.drop(database);
-          case "RECONNECT" ->
-              Future.succeededFuture().onSuccess(now -> components.pools().reconnect(database));
+          case "PAUSE" -> local.inTime(local.emptied(database), database);
+          case "WAIT_CLOSE" -> local.inTime(local.closed(database), database);
+          case "KILL" -> local.drop(database);
+          case "RECONNECT" -> Future.succeededFuture().onSuccess(now -> pools.reconnect(database));
           default -> Future.succeededFuture();
         };
-    return verb.equals("RELOAD") ? components.node().reload() : done.map(List.of());
-  }
-
-  private Future<?> inTime(Future<Void> wait, @Nullable String database) {
-    return wait.timeout(
-            components.config().get(Settings.SWITCH_TIMEOUT).toMillis(), TimeUnit.MILLISECONDS)
-        .recover(
-            failure ->
-                failure instanceof CommandException
-                    ? Future.failedFuture(failure)
-                    : components
-                        .clients()
-                        .compose(
-                            clients ->
-                                Future.failedFuture(
-                                    SocketView.blocking(
-                                        clients.stream()
-                                            .filter(
-                                                client ->
-                                                    client.link() != 0
-                                                        && (database == null
-                                                            || client.database().equals(database)))
-                                            .toList()))));
+    return verb.equals("RELOAD") ? nodeConfig.reload() : done.map(List.of());
   }
 }

@@ -10,7 +10,7 @@ import java.util.List;
 import java.util.Map;
 
 /** The commands that change the node's settings, or stop it. */
-final class NodeCommands {
+record NodeCommands(Lifecycle lifecycle, NodeConfig nodeConfig) {
   /** Drivers set these when they connect. They have these values here, whatever is asked. */
   static final Map<String, String> FIXED_PARAMETERS =
       Map.of(
@@ -29,21 +29,15 @@ final class NodeCommands {
           "application_name",
           "");
 
-  private final NodeControl host;
-
-  NodeCommands(NodeControl host) {
-    this.host = host;
-  }
-
   List<Command> all() {
     return List.of(
         Command.admin("RELOAD", "", call -> reload()),
         // Open to the stats role for the fixed parameters only.
         new Command("SET", "<key> = <value>", ConsoleHandler.Role.STATS, this::set),
-        Command.atOnce("SHUTDOWN", "", call -> host.stop(NodeControl.Stop.NOW)),
-        stop(NodeControl.Stop.WAIT_FOR_SERVERS),
-        stop(NodeControl.Stop.WAIT_FOR_CLIENTS),
-        Command.atOnce("DRAIN", "", call -> host.stop(NodeControl.Stop.DRAIN)),
+        Command.atOnce("SHUTDOWN", "", call -> lifecycle.stop(Lifecycle.Stop.NOW)),
+        stop(Lifecycle.Stop.WAIT_FOR_SERVERS),
+        stop(Lifecycle.Stop.WAIT_FOR_CLIENTS),
+        Command.atOnce("DRAIN", "", call -> lifecycle.stop(Lifecycle.Stop.DRAIN)),
         Command.unsupported(
             "SUSPEND", "SUSPEND is not supported; use PAUSE, or DRAIN for a restart"),
         Command.unsupported(
@@ -51,18 +45,19 @@ final class NodeCommands {
             "SHOW FDS is not supported: sockets are not handed to another process; use so_reuseport or DRAIN"));
   }
 
-  private Command stop(NodeControl.Stop how) {
+  private Command stop(Lifecycle.Stop how) {
     return Command.admin(
         "SHUTDOWN " + how,
         "",
         call -> {
-          host.stop(how);
+          lifecycle.stop(how);
           return Future.succeededFuture(Reply.done("SHUTDOWN"));
         });
   }
 
   private Future<Reply> reload() {
-    return host.reload()
+    return nodeConfig
+        .reload()
         .map(warnings -> new Reply().warnings(warnings).complete("RELOAD"))
         .recover(
             failure ->
@@ -102,7 +97,8 @@ final class NodeCommands {
     if (call.role() != ConsoleHandler.Role.ADMIN) {
       throw new CommandException("admin access needed");
     }
-    return host.set(changeable(key), call.arguments().get(2))
+    return nodeConfig
+        .set(changeable(key), call.arguments().get(2))
         .map(warnings -> new Reply().warnings(warnings).complete("SET"))
         .recover(failure -> Future.failedFuture(failed(Causes.of(failure))));
   }

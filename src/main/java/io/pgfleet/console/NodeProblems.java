@@ -5,10 +5,13 @@ import io.pgfleet.budget.Claim;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.pgfleet.console.Problem.Kind;
+import io.pgfleet.endpoint.Health;
 import io.pgfleet.endpoint.HealthResult;
+import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Member;
 import io.pgfleet.pool.DatabaseFlags;
-import io.pgfleet.tls.CertificateExpiry;
+import io.pgfleet.pool.Pools;
+import io.pgfleet.proxy.Proxy;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -19,24 +22,25 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** What a node sees to be wrong with itself, its peers and its servers. On the control loop. */
-final class NodeProblems {
+record NodeProblems(
+    Proxy proxy,
+    Pools pools,
+    Budget budget,
+    Health health,
+    Fleet fleet,
+    Lifecycle lifecycle,
+    AbsentNodes absent,
+    FileWarnings files) {
   /** A fence takes a moment to come up, and claims a moment to reach every node. */
   private static final Duration SETTLING = Duration.ofSeconds(2);
 
-  private final NodeComponents components;
-  private final List<Problem> found = new ArrayList<>();
-
-  private NodeProblems(NodeComponents components) {
-    this.components = components;
-  }
-
-  static List<Problem> of(NodeComponents components) {
-    NodeProblems node = new NodeProblems(components);
-    node.lookAtNodes();
-    node.lookAtServers();
-    node.lookAtSwitches();
-    node.lookAtFiles();
-    return node.found;
+  List<Problem> find() {
+    List<Problem> found = new ArrayList<>();
+    lookAtNodes(found);
+    lookAtServers(found);
+    lookAtSwitches(found);
+    lookAtFiles(found);
+    return found;
   }
 
   static Problem unreachable(String node) {
@@ -44,18 +48,19 @@ final class NodeProblems {
         Kind.NODE_UNREACHABLE, node, "Node " + node + " is unreachable, and may still be serving");
   }
 
-  private void lookAtNodes() {
-    String self = components.fleet().name();
-    if (components.node().stopping() != null) {
+  private void lookAtNodes(List<Problem> found) {
+    String self = fleet.name();
+    if (lifecycle.stopping() != null) {
       found.add(
           Problem.warning(
               Kind.DRAINING, self, "Node " + self + " is draining, and takes no new clients"));
-    } else if (!components.node().isReady()) {
+    } else if (!lifecycle.isReady()) {
       found.add(
           Problem.warning(
               Kind.STARTING, self, "Node " + self + " is starting, and takes no clients yet"));
     }
-    AbsentNodes.of(components)
+    absent
+        .states()
         .forEach(
             (node, state) ->
                 found.add(
@@ -67,8 +72,8 @@ final class NodeProblems {
                         : unreachable(node)));
   }
 
-  private void lookAtServers() {
-    Map<String, ServerCheck> checks = components.node().serverChecks();
+  private void lookAtServers(List<Problem> found) {
+    Map<String, HealthResult> checks = health.findings();
     checks.forEach(
         (server, check) -> {
           if (check.state() == HealthResult.State.DOWN) {
@@ -76,24 +81,24 @@ final class NodeProblems {
                 Problem.error(
                     Kind.SERVER_DOWN,
                     server,
-                    "Server " + server + " fails its health check: " + check.error()));
+                    "Server " + server + " fails its health check: " + health.lastError(server)));
           } else if (check.state() == HealthResult.State.REFUSING) {
             found.add(
                 Problem.warning(
                     Kind.HEALTH_LOGIN,
                     server,
-                    "Server " + server + " refuses the health check: " + check.error()));
+                    "Server " + server + " refuses the health check: " + health.lastError(server)));
           }
         });
-    Config config = components.proxy().config();
+    Config config = proxy.config();
     boolean noLogin = config.healthUser().isEmpty();
-    for (Budget.ServerStatus standing : components.budget().statuses()) {
-      String server = standing.claim().address();
-      if (standing.budget() == 0) {
+    for (Budget.ServerStatus status : budget.statuses()) {
+      String server = status.claim().address();
+      if (status.budget() == 0) {
         continue;
       }
       // A server whose databases are all paused is not checked, and needs no fence.
-      if (!standing.claim().fenced()
+      if (!status.claim().fenced()
           && config.get(Settings.BUDGET_FENCE)
           && (noLogin || checks.containsKey(server))) {
         found.add(
@@ -106,14 +111,14 @@ final class NodeProblems {
                         + (noLogin ? "; set health_check_user" : ""))
                 .after(SETTLING));
       }
-      int used = backends(standing.claim());
-      if (used > standing.budget()) {
+      int used = backends(status.claim());
+      if (used > status.budget()) {
         found.add(
             Problem.error(
                     Kind.BUDGET_EXCEEDED,
                     server,
                     "The budget of %s is exceeded: %d of %d in use"
-                        .formatted(server, used, standing.budget()))
+                        .formatted(server, used, status.budget()))
                 .after(SETTLING));
       }
     }
@@ -122,26 +127,26 @@ final class NodeProblems {
   /** The fleet's on that claim's server. The claim of a node that is down counts for nothing. */
   private int backends(Claim own) {
     Set<Integer> dead =
-        components.fleet().members().stream()
+        fleet.members().stream()
             .filter(member -> member.presence() == Member.Presence.DEAD)
             .map(Member::tag)
             .collect(Collectors.toSet());
     Map<Integer, Integer> byNode = new HashMap<>();
-    Stream.concat(components.budget().claims().stream(), components.fleet().others().stream())
+    Stream.concat(budget.claims().stream(), fleet.others().stream())
         .filter(
             claim ->
                 claim.address().equals(own.address())
                     || (!own.identity().isEmpty() && claim.identity().equals(own.identity())))
         .filter(claim -> !dead.contains(claim.tag()))
         .forEach(claim -> byNode.merge(claim.tag(), claim.pids().size(), Integer::sum));
-    components.budget().unreachable().stream()
+    budget.unreachable().stream()
         .filter(node -> node.server().equals(own.address()))
         .forEach(node -> byNode.put(node.tag(), node.used()));
     return byNode.values().stream().mapToInt(Integer::intValue).sum();
   }
 
-  private void lookAtSwitches() {
-    DatabaseFlags switches = components.pools().flags();
+  private void lookAtSwitches(List<Problem> found) {
+    DatabaseFlags switches = pools.flags();
     if (switches.allPaused()) {
       found.add(
           Problem.warning(
@@ -169,8 +174,9 @@ final class NodeProblems {
     }
   }
 
-  private void lookAtFiles() {
-    FileDrift.of(components)
+  private void lookAtFiles(List<Problem> found) {
+    files
+        .drift()
         .keySet()
         .forEach(
             file ->
@@ -180,15 +186,16 @@ final class NodeProblems {
                             file + " content",
                             "The content of " + file + " differs between nodes")
                         .after(SETTLING)));
-    components
-        .node()
+    files
         .watchFailures()
+        .get()
         .forEach(
             failure ->
                 found.add(
                     Problem.warning(
                         Kind.WATCH_FILES, failure, "A changed file is not in effect: " + failure)));
-    CertificateExpiry.warnings(components.proxy().setup().certificates())
+    files
+        .expiringCertificates()
         .forEach(expiry -> found.add(Problem.warning(Kind.CERTIFICATE, expiry, expiry)));
   }
 }

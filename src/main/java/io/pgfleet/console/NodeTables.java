@@ -5,11 +5,13 @@ import io.pgfleet.config.Database;
 import io.pgfleet.config.Entry;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
+import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Generation;
-import io.pgfleet.fleet.Member;
+import io.pgfleet.fleet.Rollouts;
 import io.pgfleet.pool.Endpoints;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.pool.StandbyReport;
+import io.pgfleet.proxy.Proxy;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.time.Duration;
@@ -20,10 +22,22 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.LongSupplier;
 import java.util.stream.Stream;
 
 /** A node's own rows of the tables that exist only in a fleet form. */
-final class NodeTables {
+record NodeTables(
+    Snapshots snapshots,
+    Proxy proxy,
+    Pools pools,
+    Budget budget,
+    Fleet fleet,
+    Rollouts rollouts,
+    Lifecycle lifecycle,
+    NodeConfig nodeConfig,
+    AbsentNodes absent,
+    FileWarnings files,
+    LongSupplier droppedLogLines) {
   private record Self(
       boolean stopping,
       long generation,
@@ -54,9 +68,7 @@ final class NodeTables {
 
   private record Past(Generation generation, boolean current) {}
 
-  private NodeTables() {}
-
-  static List<Table> all() {
+  List<Table> all() {
     TableLayout<Self> self =
         new TableLayout<Self>()
             .text("state", row -> row.stopping ? "draining" : "up")
@@ -75,47 +87,48 @@ final class NodeTables {
                 "drifting_certificates",
                 row -> row.driftingFiles.stream().filter(file -> file.contains("_tls_")).count())
             .unseen("watch_failures", Self::watchFailures);
-    TableLayout<Budget.ServerStatus> budget =
+    TableLayout<Budget.ServerStatus> shares =
         new TableLayout<Budget.ServerStatus>()
-            .text("server", standing -> standing.claim().address())
+            .text("server", status -> status.claim().address())
             .int4("budget", Budget.ServerStatus::budget)
-            .int4("demand", standing -> standing.claim().demand())
-            .int4("granted", standing -> standing.claim().granted())
+            .int4("demand", status -> status.claim().demand())
+            .int4("granted", status -> status.claim().granted())
             .int4("used", Budget.ServerStatus::used)
-            .flag("fenced", standing -> standing.claim().fenced());
+            .flag("fenced", status -> status.claim().fenced());
+    AbsentRows absentRows = new AbsentRows(fleet, budget, absent);
     return List.of(
-        Table.of("NODES", self, NodeTables::self, List::of).inFleet(FleetForm.LISTED),
-        Table.of("BUDGET", budget, components -> components.budget().statuses())
-            .inFleet(FleetForm.NODE_SECOND),
+        Table.of("NODES", self, this::self, List::of)
+            .inFleet(FleetForm.LISTED.withAbsent(absentRows::ofNodes)),
+        Table.of("BUDGET", shares, budget::statuses)
+            .inFleet(FleetForm.NODE_SECOND.withAbsent(absentRows::ofBudget)),
         endpoints(),
         config(),
         history());
   }
 
-  private static Future<Self> self(Snapshots node) {
-    return node.serverCounts().map(servers -> self(node.parts(), servers.total()));
+  private Future<Self> self() {
+    return snapshots.serverCounts().map(Snapshots.ServerCounts::total).map(this::self);
   }
 
-  private static Self self(NodeComponents components, int servers) {
-    List<Member> members = components.fleet().members();
+  private Self self(int servers) {
+
     return new Self(
-        components.node().stopping() != null,
-        generation(components),
-        components.proxy().clientLimits().total()
-            - components.proxy().clientLimits().ofDatabase(Database.CONSOLE),
+        lifecycle.stopping() != null,
+        generation(),
+        proxy.clientLimits().total() - proxy.clientLimits().ofDatabase(Database.CONSOLE),
         servers,
-        components.node().droppedLogLines(),
-        members.stream().filter(Member::isHeard).count(),
-        AbsentNodes.of(components),
-        FileDrift.of(components).keySet(),
-        components.node().watchFailures().size());
+        droppedLogLines.getAsLong(),
+        fleet.heardMembers().size(),
+        absent.states(),
+        files.drift().keySet(),
+        files.watchFailures().get().size());
   }
 
-  private static long generation(NodeComponents components) {
-    return components.node().rollouts().history().head().number();
+  private long generation() {
+    return rollouts.history().head().number();
   }
 
-  private static Table endpoints() {
+  private Table endpoints() {
     TableLayout<Place> layout =
         new TableLayout<Place>()
             .text("database", place -> place.row.database())
@@ -155,19 +168,20 @@ final class NodeTables {
             .text(
                 "not_used_because",
                 place -> place.standby().map(StandbyReport::objection).orElse(null));
-    return Table.of("ENDPOINTS", layout, NodeTables::places, Places::sorted)
+    return Table.of("ENDPOINTS", layout, this::places, Places::sorted)
         .inFleet(FleetForm.NODE_SECOND);
   }
 
-  private static Future<Places> places(Snapshots node) {
-    Pools pools = node.parts().pools();
-    long generation = generation(node.parts());
-    return node.slices()
+  private Future<Places> places() {
+
+    long generation = generation();
+    return snapshots
+        .slices()
         .map(pools.databases(), name -> pools.endpoints(name))
         .map(rows -> new Places(rows, generation));
   }
 
-  private static Table config() {
+  private Table config() {
     TableLayout<Sourced> layout =
         new TableLayout<Sourced>()
             .text("key", setting -> setting.entry.key())
@@ -183,29 +197,24 @@ final class NodeTables {
     return new Table(
             "CONFIG",
             layout.columns(),
-            node -> {
-              NodeComponents components = node.parts();
-              Generation pushed = components.node().rollouts().history().head();
+            () -> {
+              Generation pushed = rollouts.history().head();
               return Future.succeededFuture(
-                  () ->
-                      Stream.concat(
-                              layout.rows(settings(components)).stream(),
-                              contents(components, pushed))
-                          .toList());
+                  () -> Stream.concat(layout.rows(settings()).stream(), contents(pushed)).toList());
             })
         .inFleet(FleetForm.NODE_SECOND.arrangedBy(Merge::settings));
   }
 
-  private static List<Sourced> settings(NodeComponents components) {
-    Map<String, String> origins = components.node().origins();
-    return Entry.all(components.config()).values().stream()
+  private List<Sourced> settings() {
+    Map<String, String> origins = nodeConfig.origins();
+    return Entry.all(proxy.config()).values().stream()
         .map(entry -> new Sourced(entry, origins.getOrDefault(entry.key(), "default")))
         .toList();
   }
 
   /** A row for what each file holds. The merge turns its digest into a version. */
-  private static Stream<JsonObject> contents(NodeComponents components, Generation pushed) {
-    return components.node().fileDigests().entrySet().stream()
+  private Stream<JsonObject> contents(Generation pushed) {
+    return nodeConfig.fileDigests().entrySet().stream()
         .map(
             file ->
                 JsonObject.of(
@@ -223,7 +232,7 @@ final class NodeTables {
                     file.getValue()));
   }
 
-  private static Table history() {
+  private Table history() {
     TableLayout<Past> layout =
         new TableLayout<Past>()
             .number("generation", Column.Type.INT8, past -> past.generation.number())
@@ -235,9 +244,9 @@ final class NodeTables {
     return Table.of(
             "HISTORY",
             layout,
-            components ->
-                components.node().rollouts().history().generations().stream()
-                    .map(each -> new Past(each, each.number() == generation(components)))
+            () ->
+                rollouts.history().generations().stream()
+                    .map(each -> new Past(each, each.number() == generation()))
                     .toList())
         .inFleet(
             FleetForm.NODE_SECOND.arrangedBy(

@@ -5,8 +5,11 @@ import static java.util.Objects.requireNonNullElse;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.endpoint.Address;
+import io.pgfleet.endpoint.DnsCache;
+import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Member;
 import io.pgfleet.fleet.Topic;
+import io.pgfleet.pool.Pools;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.time.Duration;
@@ -20,35 +23,35 @@ import org.jspecify.annotations.Nullable;
 final class PauseChecks {
   private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(2);
 
-  private final NodeComponents components;
+  private final NodeConfig nodeConfig;
+  private final Pools pools;
+  private final DnsCache dns;
+  private final Fleet fleet;
 
-  PauseChecks(NodeComponents components) {
-    this.components = components;
-    components
-        .fleet()
-        .requests()
-        .answer(
-            Topic.HAS_DATABASE,
-            request ->
-                Future.succeededFuture(
-                    JsonObject.of("used", isUsed(request.getString("database")))));
+  PauseChecks(NodeConfig nodeConfig, Pools pools, DnsCache dns, Fleet fleet) {
+    this.nodeConfig = nodeConfig;
+    this.pools = pools;
+    this.dns = dns;
+    this.fleet = fleet;
+    fleet.answer(
+        Topic.HAS_DATABASE,
+        request ->
+            Future.succeededFuture(JsonObject.of("used", isUsed(request.getString("database")))));
   }
 
   private boolean isUsed(String name) {
-    return components.pools().flags().isPaused(name)
-        || components.pools().unordered().stream()
-            .anyMatch(pool -> pool.key().database().equals(name));
+    return pools.flags().isPaused(name)
+        || pools.unordered().stream().anyMatch(pool -> pool.key().database().equals(name));
   }
 
   /** The {@code *} entry takes any name, so one that no node has in use is surely mistyped. */
   Future<?> mustExist(@Nullable String name) {
-    Database database = name == null ? null : components.config().database(name);
+    Database database = name == null ? null : nodeConfig.current().database(name);
     if (database == null || !database.automatic()) {
       return Future.succeededFuture();
     }
-    List<Member> heard = components.fleet().members().stream().filter(Member::isHeard).toList();
-    return components
-        .fleet()
+    List<Member> heard = fleet.heardMembers();
+    return fleet
         .requests()
         .ask(heard, Topic.HAS_DATABASE, JsonObject.of("database", name), REPLY_TIMEOUT)
         .compose(
@@ -66,18 +69,15 @@ final class PauseChecks {
 
   /** A warning if other entries still lead to the server of a paused one. */
   List<String> stillServing(@Nullable String name) {
-    Config config = components.config();
+    Config config = nodeConfig.current();
     Database paused = name == null ? null : config.database(name);
-    if (paused == null || components.pools().flags().allPaused()) {
+    if (paused == null || pools.flags().allPaused()) {
       return List.of();
     }
     Set<String> server = places(config, paused);
     List<String> others =
         config.databases().stream()
-            .filter(
-                other ->
-                    !other.name().equals(name)
-                        && !components.pools().flags().isPaused(other.name()))
+            .filter(other -> !other.name().equals(name) && !pools.flags().isPaused(other.name()))
             .filter(other -> !Collections.disjoint(server, places(config, other)))
             .map(Database::name)
             .toList();
@@ -93,7 +93,7 @@ final class PauseChecks {
   private Set<String> places(Config config, Database database) {
     Set<String> places = new HashSet<>();
     database.values().servers().forEach(server -> places.add(server.host() + ":" + server.port()));
-    requireNonNullElse(components.dns().addresses(config, database.values()), List.<Address>of())
+    requireNonNullElse(dns.addresses(config, database.values()), List.<Address>of())
         .forEach(address -> places.add(address.toString()));
     return places;
   }

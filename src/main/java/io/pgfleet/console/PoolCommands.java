@@ -2,28 +2,22 @@ package io.pgfleet.console;
 
 import static java.util.Objects.requireNonNullElse;
 
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.Database;
+import io.pgfleet.config.Settings;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.DatabaseFlags;
 import io.pgfleet.pool.Pools;
+import io.pgfleet.proxy.Proxy;
+import io.pgfleet.proxy.server.SocketView;
 import io.vertx.core.Future;
 import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The commands that pause, close and reopen pools. */
-public final class PoolCommands {
-
-  private final NodeComponents components;
-  private final Pools pools;
-  private final DatabaseFlags switches;
-
-  public PoolCommands(NodeComponents components) {
-    this.components = components;
-    pools = components.pools();
-    switches = pools.flags();
-  }
+public record PoolCommands(ControlLoop control, Proxy proxy, Pools pools, Lifecycle lifecycle) {
 
   List<Command> all() {
     return List.of(
@@ -33,8 +27,9 @@ public final class PoolCommands {
             call -> pause(database("pause", call.first())).map(Reply.done("PAUSE"))),
         Command.atOnce("RESUME", "[<db>]", call -> resume(database("resume", call.first()))),
         Command.atOnce(
-            "DISABLE", "<db>", call -> switches.disable(required("disable", call), true)),
-        Command.atOnce("ENABLE", "<db>", call -> switches.disable(required("enable", call), false)),
+            "DISABLE", "<db>", call -> pools.flags().disable(required("disable", call), true)),
+        Command.atOnce(
+            "ENABLE", "<db>", call -> pools.flags().disable(required("enable", call), false)),
         Command.atOnce(
             "RECONNECT", "[<db>]", call -> pools.reconnect(database("reconnect", call.first()))),
         Command.admin(
@@ -51,7 +46,7 @@ public final class PoolCommands {
     if (Database.CONSOLE.equals(name)) {
       throw new CommandException("cannot " + verb + " admin db: " + name);
     }
-    if (name != null && components.config().database(name) == null) {
+    if (name != null && proxy.config().database(name) == null) {
       throw new CommandException("no such database: " + name);
     }
     return name;
@@ -64,7 +59,7 @@ public final class PoolCommands {
 
   /** Completes when the last server connection has closed. */
   public Future<Void> pause(@Nullable String database) {
-    if (switches.allPaused()) {
+    if (pools.flags().allPaused()) {
       throw new CommandException("already suspended/paused");
     }
     set(database, true);
@@ -72,7 +67,7 @@ public final class PoolCommands {
   }
 
   Future<Void> emptied(@Nullable String database) {
-    return components.until(
+    return control.until(
         () -> {
           if (!isPaused(database)) {
             throw new CommandException(
@@ -83,8 +78,8 @@ public final class PoolCommands {
   }
 
   public void resume(@Nullable String database) {
-    if (components.node().stopping() == NodeControl.Stop.WAIT_FOR_SERVERS
-        || (components.node().stopping() != null && !isPaused(database))) {
+    if (lifecycle.stopping() == Lifecycle.Stop.WAIT_FOR_SERVERS
+        || (lifecycle.stopping() != null && !isPaused(database))) {
       throw new CommandException("pooler is shutting down");
     }
     if (!isPaused(database)) {
@@ -97,45 +92,42 @@ public final class PoolCommands {
   }
 
   private boolean isPaused(@Nullable String database) {
-    return database == null ? switches.allPaused() : switches.isPaused(database);
+    return database == null ? pools.flags().allPaused() : pools.flags().isPaused(database);
   }
 
-  void set(@Nullable String database, boolean paused) {
+  private void set(@Nullable String database, boolean paused) {
     if (database == null) {
-      switches.pauseAll(paused);
+      pools.flags().pauseAll(paused);
     } else {
-      switches.pause(database, paused);
+      pools.flags().pause(database, paused);
     }
     pools.tick();
   }
 
   Future<?> kill(@Nullable String database) {
-    if (switches.allPaused()) {
+    if (pools.flags().allPaused()) {
       throw new CommandException("already suspended/paused");
     }
     (database != null
             ? Stream.of(database)
             : Stream.concat(
                 pools.withStandbys(null).map(pool -> pool.key().database()),
-                components.config().databases().stream()
+                proxy.config().databases().stream()
                     .filter(each -> !each.automatic())
                     .map(Database::name)))
-        .forEach(name -> switches.pause(name, true));
+        .forEach(name -> pools.flags().pause(name, true));
     pools.tick();
     return drop(database);
   }
 
   Future<?> drop(@Nullable String database) {
-    return components.onControlLoop(
-        components
-            .proxy()
-            .disconnect(
-                client ->
-                    database == null
-                        ? !client.database().equals(Database.CONSOLE)
-                            && !client.state().equals("login")
-                        : client.database().equals(database),
-                CloseReason.DATABASE_REMOVED.closeCause()));
+    return control.when(
+        proxy.disconnect(
+            client ->
+                database == null
+                    ? !client.database().equals(Database.CONSOLE) && !client.state().equals("login")
+                    : client.database().equals(database),
+            CloseReason.DATABASE_REMOVED.closeCause()));
   }
 
   private Future<Reply> killClient(Command.Call call) {
@@ -143,12 +135,10 @@ public final class PoolCommands {
     if (!id.matches("\\d{1,18}")) {
       throw new CommandException("invalid client pointer supplied");
     }
-    return components
-        .onControlLoop(
-            components
-                .proxy()
-                .disconnect(
-                    client -> client.id() == Long.parseLong(id), CloseReason.KILLED.closeCause()))
+    return control
+        .when(
+            proxy.disconnect(
+                client -> client.id() == Long.parseLong(id), CloseReason.KILLED.closeCause()))
         .map(
             ids -> {
               if (ids.isEmpty()) {
@@ -160,11 +150,47 @@ public final class PoolCommands {
   }
 
   Future<Void> closed(@Nullable String database) {
-    return components.until(
+    return control.until(
         () ->
             pools
                 .withStandbys(database)
                 .flatMap(pool -> pool.slots().stream())
                 .allMatch(slot -> slot.dueCloseCause() == null));
+  }
+
+  /**
+   * Fails a wait after {@code switch_timeout}, with an error that names the clients that are in the
+   * way.
+   */
+  Future<?> inTime(Future<Void> wait, @Nullable String database) {
+    return wait.timeout(
+            proxy.config().get(Settings.SWITCH_TIMEOUT).toMillis(), TimeUnit.MILLISECONDS)
+        .recover(
+            failure ->
+                failure instanceof CommandException
+                    ? Future.failedFuture(failure)
+                    : control
+                        .when(proxy.clients())
+                        .compose(
+                            clients ->
+                                Future.failedFuture(
+                                    SocketView.blocking(
+                                        clients.stream()
+                                            .filter(
+                                                client ->
+                                                    client.link() != 0
+                                                        && (database == null
+                                                            || client.database().equals(database)))
+                                            .toList()))));
+  }
+
+  /**
+   * Follows the fleet's pause, except that a node which is waiting for its servers to close stays
+   * paused.
+   */
+  void obeyPause(@Nullable String database, boolean paused) {
+    if (paused || lifecycle.stopping() != Lifecycle.Stop.WAIT_FOR_SERVERS) {
+      set(database, paused);
+    }
   }
 }

@@ -5,6 +5,7 @@ import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.ValueType;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.PoolSettings;
+import io.pgfleet.proxy.Proxy;
 import io.pgfleet.proxy.server.SocketView;
 import io.pgfleet.stats.LatencyKind;
 import io.pgfleet.stats.Stat;
@@ -21,7 +22,8 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** {@code SHOW POOLS}, and the tables of traffic. */
-final class PoolTables {
+record PoolTables(
+    Snapshots snapshots, Proxy proxy, Supplier<Supplier<Map<String, Traffic>>> counters) {
   /** A pool's counts of connections by state. The console's own has no rules. */
   private record Row(
       Pool.Key key,
@@ -59,13 +61,11 @@ final class PoolTables {
           parses(Stat.SERVER_PARSES, "server_parse_count"),
           parses(Stat.BINDS, "bind_count"));
 
-  private PoolTables() {}
-
   private static Names parses(Stat stat, String name) {
     return new Names(stat, name, name, name, "ps_" + name);
   }
 
-  static List<Table> all() {
+  List<Table> all() {
     TableLayout<Map.Entry<String, Traffic>> stats = byDatabase();
     TableLayout<Map.Entry<String, Traffic>> totals = byDatabase();
     TableLayout<Map.Entry<String, Traffic>> averages = byDatabase();
@@ -94,23 +94,23 @@ final class PoolTables {
                       span.name() + bucket, row -> row.getValue().total().get(span, bucket)));
     }
     return List.of(
-        Table.of("POOLS", pools(), PoolTables::rows, PoolTables::sorted)
+        Table.of("POOLS", pools(), this::rows, PoolTables::sorted)
             .inFleet(FleetForm.mergedBy("database", "user")),
-        Table.of("STATS", stats, PoolTables::traffic, all -> all.get().entrySet())
+        Table.of("STATS", stats, this::traffic, all -> all.get().entrySet())
             .inFleet(FleetForm.mergedBy("database")),
-        Table.of("STATS_TOTALS", totals, PoolTables::traffic, all -> all.get().entrySet()),
-        Table.of("STATS_AVERAGES", averages, PoolTables::traffic, all -> all.get().entrySet()),
+        Table.of("STATS_TOTALS", totals, this::traffic, all -> all.get().entrySet()),
+        Table.of("STATS_AVERAGES", averages, this::traffic, all -> all.get().entrySet()),
         Table.of(
             "TOTALS",
             new TableLayout<Map.Entry<String, Long>>()
                 .text("name", Map.Entry::getKey)
                 .number("value", Column.Type.NUMERIC, Map.Entry::getValue),
-            PoolTables::traffic,
+            this::traffic,
             all -> sums(all.get())));
   }
 
-  private static Future<Supplier<Map<String, Traffic>>> traffic(Snapshots node) {
-    return Future.succeededFuture(node.parts().node().trafficLater());
+  private Future<Supplier<Map<String, Traffic>>> traffic() {
+    return Future.succeededFuture(counters.get());
   }
 
   private static TableLayout<Map.Entry<String, Traffic>> byDatabase() {
@@ -153,25 +153,25 @@ final class PoolTables {
             row -> row.rules == null ? null : SettingTables.hostOrder(row.rules.database()));
   }
 
-  private static Future<List<Row>> rows(Snapshots node) {
-    NodeComponents components = node.parts();
+  private Future<List<Row>> rows() {
     Row console =
         new Row(
             new Pool.Key(Database.CONSOLE, Database.CONSOLE),
             null,
-            components.proxy().clientLimits().ofDatabase(Database.CONSOLE),
+            proxy.clientLimits().ofDatabase(Database.CONSOLE),
             0,
             Map.of(),
             0);
-    return node.ofEachPool(pool -> row(components, pool))
+    return snapshots
+        .ofEachPool(this::row)
         .map(rows -> Stream.concat(Stream.of(console), rows.stream()).toList());
   }
 
-  private static Row row(NodeComponents components, Pool pool) {
+  private Row row(Pool pool) {
     Map<String, Long> servers =
-        components.proxy().servers(pool).stream()
+        proxy.servers(pool).stream()
             .collect(Collectors.groupingBy(SocketView::state, HashMap::new, Collectors.counting()));
-    servers.put("cancel", components.proxy().cancelsInFlight(pool));
+    servers.put("cancel", proxy.cancelsInFlight(pool));
     return new Row(
         pool.key(),
         pool.settings(),

@@ -1,5 +1,6 @@
 package io.pgfleet.console;
 
+import io.pgfleet.common.ControlLoop;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.util.stream.Stream;
@@ -10,11 +11,11 @@ final class ProblemTable {
 
   private ProblemTable() {}
 
-  static Table own(Recorder recorder) {
+  static Table own(ControlLoop control, Recorder recorder) {
     return Table.of(
             NAME,
             layout(),
-            node -> node.parts().onControlLoop(recorder.ownProblems().toCompletionStage()),
+            () -> control.when(recorder.ownProblems().toCompletionStage()),
             rows -> rows)
         .inFleet(FleetForm.LISTED);
   }

@@ -2,9 +2,12 @@ package io.pgfleet.console;
 
 import io.netty.buffer.PooledByteBufAllocator;
 import io.netty.util.NetUtil;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.endpoint.DnsCache;
 import io.pgfleet.memory.Area;
 import io.pgfleet.memory.MemoryAccount;
+import io.pgfleet.pool.Pools;
+import io.pgfleet.proxy.Proxy;
 import io.pgfleet.proxy.client.ClientCounts;
 import io.pgfleet.proxy.client.SessionStateUsage;
 import io.vertx.core.Future;
@@ -14,7 +17,8 @@ import java.util.TreeMap;
 import java.util.stream.Collectors;
 
 /** The tables about the process itself. */
-final class ProcessTables {
+record ProcessTables(
+    ControlLoop control, Proxy proxy, Pools pools, DnsCache dns, SettingTables settings) {
   private record Memory(String name, long used, long total) {}
 
   private record Counts(
@@ -24,9 +28,7 @@ final class ProcessTables {
       int dnsNames,
       int dnsQueries) {}
 
-  private ProcessTables() {}
-
-  static List<Table> all() {
+  List<Table> all() {
     TableLayout<DnsCache.Cached> hosts =
         new TableLayout<DnsCache.Cached>()
             .text("hostname", DnsCache.Cached::name)
@@ -57,36 +59,33 @@ final class ProcessTables {
         Table.of(
             "VERSION",
             new TableLayout<String>().text("version", text -> text),
-            components -> List.of(Version.FULL)),
+            () -> List.of(Version.FULL)),
         Table.of(
             "STATE",
             new TableLayout<Map.Entry<String, Boolean>>()
                 .text("key", Map.Entry::getKey)
                 .text("value", row -> row.getValue() ? "yes" : "no"),
-            ProcessTables::state),
+            this::state),
         Table.of(
             "LISTS",
             new TableLayout<Map.Entry<String, Integer>>()
                 .text("list", Map.Entry::getKey)
                 .int4("items", Map.Entry::getValue),
-            ProcessTables::counts,
+            this::counts,
             ProcessTables::lists),
-        Table.offLoop("HAZARDS", hazards(), components -> components.proxy().stateUsage().rows())
+        Table.offLoop("HAZARDS", hazards(), () -> proxy.stateUsage().rows())
             .inFleet(FleetForm.mergedBy("database", "user", "application_name", "kind")),
-        Table.offLoop("MEM", memory, components -> memory()),
+        Table.offLoop("MEM", memory, ProcessTables::memory),
         Table.of(
-            "PEER_POOLS",
-            peerPools,
-            components -> new TreeMap<>(components.proxy().cancels().forwarding()).entrySet()),
-        Table.of("DNS_HOSTS", hosts, components -> components.dns().cached())
-            .inFleet(FleetForm.LISTED),
+            "PEER_POOLS", peerPools, () -> new TreeMap<>(proxy.cancels().forwarding()).entrySet()),
+        Table.of("DNS_HOSTS", hosts, dns::cached).inFleet(FleetForm.LISTED),
         Table.of(
             "DNS_ZONES",
             new TableLayout<String>()
                 .text("zonename", zone -> zone)
                 .number("serial", Column.Type.INT8, zone -> null)
                 .int4("count", zone -> 0),
-            components -> List.of()));
+            List::of));
   }
 
   private static TableLayout<Map.Entry<SessionStateUsage.Key, SessionStateUsage.Usage>> hazards() {
@@ -99,27 +98,27 @@ final class ProcessTables {
         .int4("pinned", row -> row.getValue().pinned());
   }
 
-  private static List<Map.Entry<String, Boolean>> state(NodeComponents components) {
-    boolean paused = components.pools().flags().allPaused();
+  private List<Map.Entry<String, Boolean>> state() {
+    boolean paused = pools.flags().allPaused();
     return List.of(
         Map.entry("active", !paused), Map.entry("paused", paused), Map.entry("suspended", false));
   }
 
-  private static Future<Counts> counts(Snapshots node) {
-    NodeComponents components = node.parts();
-    return components
-        .onControlLoop(components.proxy().clientCounts())
+  private Future<Counts> counts() {
+    return control
+        .when(proxy.clientCounts())
         .compose(
             clients ->
-                SettingTables.Usage.of(node)
+                settings
+                    .usage()
                     .map(
                         usage ->
                             new Counts(
                                 usage,
                                 clients,
-                                components.proxy().cancels().forwarding().size(),
-                                components.dns().cached().size(),
-                                components.dns().pending())));
+                                proxy.cancels().forwarding().size(),
+                                dns.cached().size(),
+                                dns.pending())));
   }
 
   private static List<Map.Entry<String, Integer>> lists(Counts counts) {

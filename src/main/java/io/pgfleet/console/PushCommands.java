@@ -1,12 +1,14 @@
 package io.pgfleet.console;
 
 import io.pgfleet.common.Causes;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.Assignment;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Line;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
+import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.History;
 import io.pgfleet.fleet.Rollouts;
@@ -22,7 +24,8 @@ import java.util.stream.Stream;
  * The commands that make a new generation. Each gives its changes as notices, and a row for each
  * node.
  */
-final class PushCommands {
+record PushCommands(
+    ControlLoop control, NodeConfig nodeConfig, Fleet fleet, Rollouts rollouts, Pusher pusher) {
   static final String PUSH = "FLEET PUSH";
   private static final String USAGE = "[WITH USERS] [FORCE|DRY_RUN]";
 
@@ -32,14 +35,6 @@ final class PushCommands {
           .number("generation", Column.Type.INT8, row -> row.getKey().generation().number())
           .text("result", row -> row.getKey().results().get(row.getValue()));
 
-  private final NodeComponents components;
-  private final Pusher pusher;
-
-  PushCommands(NodeComponents components) {
-    this.components = components;
-    pusher = new Pusher(components);
-  }
-
   List<Command> all() {
     return List.of(
         Command.admin(PUSH, USAGE + " [<settings>]", this::push),
@@ -48,7 +43,7 @@ final class PushCommands {
   }
 
   private Generation head() {
-    return components.node().rollouts().history().head();
+    return rollouts.history().head();
   }
 
   /** The settings are what {@code pgfleet push} sends in place of this node's file. */
@@ -82,32 +77,28 @@ final class PushCommands {
   }
 
   private Future<Generation.Content> ownFile(boolean withUsers, Reply reply) {
-    Config config = components.config();
+    Config config = nodeConfig.current();
     Map<String, List<Line>> kept = head().content().users();
-    return components
-        .control()
-        .executeBlocking(
-            () -> {
-              PushedFile file =
-                  PushedFile.read(
-                      config.get(Settings.CONFFILE), withUsers, Config.overrides(System.getenv()));
-              file.note().ifPresent(reply::notice);
-              return withUsers ? file.content() : file.content().withUsers(kept);
-            });
+    return control.executeBlocking(
+        () -> {
+          PushedFile file =
+              PushedFile.read(
+                  config.get(Settings.CONFFILE), withUsers, Config.overrides(System.getenv()));
+          file.note().ifPresent(reply::notice);
+          return withUsers ? file.content() : file.content().withUsers(kept);
+        });
   }
 
   private Future<Generation.Content> sent(String json, boolean withUsers) {
     Map<String, List<Line>> kept = head().content().users();
-    return components
-        .control()
-        .executeBlocking(
-            () -> {
-              Generation.Content content = parse(json);
-              if (content.users().isEmpty() == withUsers) {
-                throw notAsWritten();
-              }
-              return withUsers ? content : content.withUsers(kept);
-            });
+    return control.executeBlocking(
+        () -> {
+          Generation.Content content = parse(json);
+          if (content.users().isEmpty() == withUsers) {
+            throw notAsWritten();
+          }
+          return withUsers ? content : content.withUsers(kept);
+        });
   }
 
   private static Generation.Content parse(String json) {
@@ -147,7 +138,7 @@ final class PushCommands {
   }
 
   private Future<Reply> rollback(Command.Call call) {
-    History history = components.node().rollouts().history();
+    History history = rollouts.history();
     Generation earlier =
         Stream.concat(Stream.of(Generation.ZERO), history.generations().stream())
             .filter(
@@ -176,7 +167,7 @@ final class PushCommands {
       Rollouts.Manner manner,
       String tag,
       Reply reply) {
-    String node = components.fleet().name();
+    String node = fleet.name();
     long base = head().number();
     return content
         .compose(
@@ -196,8 +187,7 @@ final class PushCommands {
               outcome.generation().change().forEach(reply::notice);
               return reply
                   .warnings(outcome.warnings())
-                  .warnings(
-                      components.fleet().vacantSeeds().stream().map(PushCommands::vacancy).toList())
+                  .warnings(fleet.vacantSeeds().stream().map(PushCommands::vacancy).toList())
                   .sheet(
                       RESULTS.fill(
                           outcome.results().keySet().stream()

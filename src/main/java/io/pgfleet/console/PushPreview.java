@@ -3,10 +3,13 @@ package io.pgfleet.console;
 import static java.util.Objects.requireNonNullElse;
 
 import io.pgfleet.common.Causes;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
 import io.pgfleet.endpoint.Address;
+import io.pgfleet.endpoint.DnsCache;
+import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.FleetReplies;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.Member;
@@ -30,7 +33,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * Asks every node, before a push, what it would change there and whether the new servers answer.
  */
-final class PushPreview {
+public final class PushPreview {
   private static final int CONNECT_MILLIS = 2000;
   private static final int LOOKUP_MILLIS = 3000;
   private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(7);
@@ -49,23 +52,25 @@ final class PushPreview {
 
   private record Preview(Config next, List<String> changes, Map<String, Database> servers) {}
 
-  private final NodeComponents components;
+  private final ControlLoop control;
+  private final NodeConfig nodeConfig;
+  private final DnsCache dns;
+  private final Fleet fleet;
 
   /** The garbage collector would close one that is not referred to. */
   private @Nullable NetClient client;
 
-  private PushPreview(NodeComponents components) {
-    this.components = components;
+  public PushPreview(ControlLoop control, NodeConfig nodeConfig, DnsCache dns, Fleet fleet) {
+    this.control = control;
+    this.nodeConfig = nodeConfig;
+    this.dns = dns;
+    this.fleet = fleet;
+    fleet.answer(Topic.PUSH_PREVIEW, this::answer);
   }
 
-  static void answerPeers(NodeComponents components) {
-    components.fleet().requests().answer(Topic.PUSH_PREVIEW, new PushPreview(components)::answer);
-  }
-
-  static Future<Findings> of(NodeComponents components, Generation.Content content) {
-    List<Member> heard = components.fleet().members().stream().filter(Member::isHeard).toList();
-    return components
-        .fleet()
+  Future<Findings> of(Generation.Content content) {
+    List<Member> heard = fleet.heardMembers();
+    return fleet
         .requests()
         .ask(heard, Topic.PUSH_PREVIEW, content.json(), REPLY_TIMEOUT)
         .map(PushPreview::findings);
@@ -98,8 +103,7 @@ final class PushPreview {
   }
 
   private Future<JsonObject> answer(JsonObject request) {
-    return components
-        .control()
+    return control
         .executeBlocking(() -> plan(Generation.Content.of(request)))
         .compose(
             plan -> {
@@ -127,8 +131,8 @@ final class PushPreview {
 
   /** Finds the servers that a database would move to, or a new one lead to. */
   private Preview plan(Generation.Content content) {
-    Config now = components.proxy().config();
-    Config next = components.node().configUnder(content).orElse(now);
+    Config now = nodeConfig.current();
+    Config next = nodeConfig.under(content);
     Map<String, Database> before =
         now.databases().stream().collect(Collectors.toMap(Database::name, database -> database));
     Map<String, Database> servers = new TreeMap<>();
@@ -138,7 +142,7 @@ final class PushPreview {
         servers.putIfAbsent(place(database), database);
       }
     }
-    return new Preview(next, components.node().changesTo(content), servers);
+    return new Preview(next, nodeConfig.changesTo(content), servers);
   }
 
   private static String place(Database database) {
@@ -150,10 +154,9 @@ final class PushPreview {
 
   /** Succeeds if any of its addresses accepts a connection. */
   private Future<?> reach(Config config, Database database) {
-    Supplier<@Nullable List<Address>> addresses =
-        () -> components.dns().addresses(config, database.values());
+    Supplier<@Nullable List<Address>> addresses = () -> dns.addresses(config, database.values());
     long deadline = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(LOOKUP_MILLIS);
-    return components
+    return control
         .until(() -> addresses.get() != null || System.nanoTime() - deadline > 0)
         .map(known -> requireNonNullElse(addresses.get(), List.<Address>of()))
         .compose(
@@ -173,10 +176,7 @@ final class PushPreview {
   private NetClient client() {
     if (client == null) {
       client =
-          components
-              .control()
-              .owner()
-              .createNetClient(new NetClientOptions().setConnectTimeout(CONNECT_MILLIS));
+          control.vertx().createNetClient(new NetClientOptions().setConnectTimeout(CONNECT_MILLIS));
     }
     return client;
   }

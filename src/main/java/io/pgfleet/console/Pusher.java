@@ -1,10 +1,13 @@
 package io.pgfleet.console;
 
 import io.pgfleet.auth.AuthRules;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Line;
+import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.Rollouts;
+import io.pgfleet.proxy.Proxy;
 import io.vertx.core.Future;
 import java.util.List;
 import java.util.Map;
@@ -15,7 +18,14 @@ import java.util.stream.Stream;
  * Makes a generation of some settings, unless they change nothing or cannot work. It is for the
  * control loop.
  */
-public final class Pusher {
+public record Pusher(
+    ControlLoop control,
+    Proxy proxy,
+    NodeConfig nodeConfig,
+    Fleet fleet,
+    Rollouts rollouts,
+    AbsentNodes absent,
+    PushPreview preview) {
 
   /**
    * Who asks for what.
@@ -25,33 +35,18 @@ public final class Pusher {
   public record Request(
       Generation.Content content, String user, Rollouts.Manner manner, boolean onlyIfChanged) {}
 
-  private final NodeComponents components;
-
-  public Pusher(NodeComponents components) {
-    this.components = components;
-  }
-
-  /** Has this node tell whoever is about to push what that would do here. */
-  public static void answerPeers(NodeComponents components) {
-    PushPreview.answerPeers(components);
-  }
-
-  private Rollouts rollouts() {
-    return components.node().rollouts();
-  }
-
   /** {@code base} is the number of the generation that the content was made from. */
   public Future<Rollouts.Outcome> push(Request request, long base) {
     // Working out the changes parses every setting, which is too long for the control loop.
-    return components
-        .control()
+    return control
         .executeBlocking(() -> changes(request))
         .compose(
             changes ->
                 request.manner == Rollouts.Manner.FORCE
                     ? roll(request, changes, request.manner, base)
-                    : DepartedNodes.awaitCensus(components)
-                        .compose(counted -> PushPreview.of(components, request.content))
+                    : absent
+                        .awaitCensus()
+                        .compose(counted -> preview.of(request.content))
                         .compose(found -> decide(request, changes, found, base)));
   }
 
@@ -59,14 +54,14 @@ public final class Pusher {
     Map<String, List<Line>> users = request.content.users();
     if (request.manner != Rollouts.Manner.FORCE
         && !users.isEmpty()
-        && components.proxy().setup().access().users().contains(request.user)
+        && proxy.setup().access().users().contains(request.user)
         && !AuthRules.usersOf(users).contains(request.user)) {
       throw new ConfigException(
           "the pushed users lack "
               + request.user
               + ", who could not log in to roll that back; add the user, or use FORCE");
     }
-    return components.node().changesTo(request.content);
+    return nodeConfig.changesTo(request.content);
   }
 
   private Future<Rollouts.Outcome> decide(
@@ -80,11 +75,11 @@ public final class Pusher {
     List<String> changes = own.isEmpty() ? found.changes() : own;
     // After a whole file was pushed, all nodes share its settings, so this node's diff stands for
     // all.
-    boolean known = found.complete() || rollouts().history().head().content().whole();
-    if (request.onlyIfChanged && changes.isEmpty() && known && rollouts().divergence().isEmpty()) {
+    boolean known = found.complete() || rollouts.history().head().content().whole();
+    if (request.onlyIfChanged && changes.isEmpty() && known && rollouts.divergence().isEmpty()) {
       return roll(request, changes, Rollouts.Manner.DRY_RUN, base).map(this::unchanged);
     }
-    if (changes.isEmpty() && !rollouts().divergence().isEmpty()) {
+    if (changes.isEmpty() && !rollouts.divergence().isEmpty()) {
       changes = List.of("the nodes' generations: diverged -> one");
     }
     return roll(request, changes, request.manner, base)
@@ -99,19 +94,18 @@ public final class Pusher {
 
   private Future<Rollouts.Outcome> roll(
       Request request, List<String> changes, Rollouts.Manner manner, long base) {
-    return rollouts().history().head().number() == base
-        ? rollouts()
-            .push(
-                request.content,
-                changes,
-                request.user + "@" + components.fleet().name(),
-                System.currentTimeMillis(),
-                manner)
+    return rollouts.history().head().number() == base
+        ? rollouts.push(
+            request.content,
+            changes,
+            request.user + "@" + fleet.name(),
+            System.currentTimeMillis(),
+            manner)
         : Future.failedFuture("nothing was changed: another push was quicker; try again");
   }
 
   private Rollouts.Outcome unchanged(Rollouts.Outcome rehearsed) {
-    Generation head = rollouts().history().head();
+    Generation head = rollouts.history().head();
     Map<String, String> results = new TreeMap<>(rehearsed.results());
     results.replaceAll((node, result) -> result.equals("valid") ? "unchanged" : result);
     return new Rollouts.Outcome(

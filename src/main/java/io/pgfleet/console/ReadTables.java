@@ -9,12 +9,10 @@ import java.util.Comparator;
 import java.util.List;
 
 /** What has become of each pool's reads. */
-final class ReadTables {
+record ReadTables(Snapshots snapshots) {
   private record Row(Pool.Key key, ReadCounts counts) {}
 
-  private ReadTables() {}
-
-  static List<Table> all() {
+  List<Table> all() {
     TableLayout<Row> layout =
         new TableLayout<Row>()
             .text("database", row -> row.key.database())
@@ -32,7 +30,7 @@ final class ReadTables {
         Table.of(
                 "READS",
                 layout,
-                node -> node.ofEachPool(pool -> new Row(pool.key(), pool.reads())),
+                () -> snapshots.ofEachPool(pool -> new Row(pool.key(), pool.reads())),
                 rows -> rows.stream().sorted(Comparator.comparing(Row::key)).toList())
             .inFleet(FleetForm.mergedBy("database", "user")));
   }

@@ -1,9 +1,13 @@
 package io.pgfleet.console;
 
+import io.pgfleet.common.ControlLoop;
+import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.FleetReplies;
 import io.pgfleet.fleet.Member;
+import io.pgfleet.fleet.Rollouts;
 import io.pgfleet.fleet.Topic;
 import io.pgfleet.pool.Pool;
+import io.pgfleet.proxy.Proxy;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonArray;
@@ -25,7 +29,12 @@ public final class Recorder {
 
   private record Gathered(FleetReplies answers, List<String> divergence) {}
 
-  private final NodeComponents components;
+  private final ControlLoop control;
+  private final Proxy proxy;
+  private final Fleet fleet;
+  private final Rollouts rollouts;
+  private final Lifecycle lifecycle;
+  private final NodeProblems nodeProblems;
   private final Context admin;
   private final Supplier<Future<List<PoolSample>>> samples;
   private final ProblemLog problems = new ProblemLog();
@@ -35,35 +44,38 @@ public final class Recorder {
   private Future<?> recording = Future.succeededFuture();
 
   /** To be made on the control loop, where {@code samples} is called too. */
-  public Recorder(
-      NodeComponents components, Context admin, Supplier<Future<List<PoolSample>>> samples) {
-    this.components = components;
+  Recorder(
+      ControlLoop control,
+      Proxy proxy,
+      Fleet fleet,
+      Rollouts rollouts,
+      Lifecycle lifecycle,
+      NodeProblems nodeProblems,
+      Context admin,
+      Supplier<Future<List<PoolSample>>> samples) {
+    this.control = control;
+    this.proxy = proxy;
+    this.fleet = fleet;
+    this.rollouts = rollouts;
+    this.lifecycle = lifecycle;
+    this.nodeProblems = nodeProblems;
     this.admin = admin;
     this.samples = samples;
-    components
-        .fleet()
-        .requests()
-        .answer(
-            Topic.PROBLEMS,
-            request ->
-                components.onControlLoop(
-                    look(() ->
-                            JsonObject.of(
-                                "rows",
-                                new JsonArray(problems.rows()),
-                                "settings",
-                                settings.hashes()))
-                        .toCompletionStage()));
-    components
-        .fleet()
-        .requests()
-        .answer(
-            Topic.POOL_HISTORY,
-            request ->
-                components.onControlLoop(
-                    admin
-                        .executeBlocking(() -> history.read(pool(request), request.getLong("last")))
-                        .toCompletionStage()));
+    fleet.answer(
+        Topic.PROBLEMS,
+        request ->
+            control.when(
+                look(() ->
+                        JsonObject.of(
+                            "rows", new JsonArray(problems.rows()), "settings", settings.hashes()))
+                    .toCompletionStage()));
+    fleet.answer(
+        Topic.POOL_HISTORY,
+        request ->
+            control.when(
+                admin
+                    .executeBlocking(() -> history.read(pool(request), request.getLong("last")))
+                    .toCompletionStage()));
   }
 
   /** To be called every second, on the admin loop. Looks do not pile up behind a stuck loop. */
@@ -75,15 +87,12 @@ public final class Recorder {
 
   /** Whoever asks gets a look of their own, so that a command's effect shows at once. */
   private <T> Future<T> look(Callable<T> then) {
-    return components
-        .onControl(
+    return control
+        .call(
             () ->
                 samples
                     .get()
-                    .map(
-                        pools ->
-                            new Look(
-                                pools, NodeProblems.of(components), System.currentTimeMillis())),
+                    .map(pools -> new Look(pools, nodeProblems.find(), System.currentTimeMillis())),
             admin)
         .compose(
             look ->
@@ -95,12 +104,10 @@ public final class Recorder {
   }
 
   private void keep(Look look) {
-    look.problems.addAll(
-        clients.find(
-            look.pools, components.proxy().disconnectCounters(), components.proxy().stateUsage()));
+    look.problems.addAll(clients.find(look.pools, proxy.disconnectCounters(), proxy.stateUsage()));
     problems.see(look.problems, look.epochMillis);
-    settings.see(components.proxy().config(), look.epochMillis);
-    if (components.node().isReady() || !look.pools.isEmpty()) {
+    settings.see(proxy.config(), look.epochMillis);
+    if (lifecycle.isReady() || !look.pools.isEmpty()) {
       history.add(look.pools, look.epochMillis);
     }
   }
@@ -112,15 +119,11 @@ public final class Recorder {
 
   /** The fleet's, worst first. A node that does not answer is one of them. */
   public Future<List<JsonObject>> fleetProblems() {
-    return components
-        .onControl(
+    return control
+        .call(
             () ->
                 askAll(Topic.PROBLEMS, new JsonObject())
-                    .map(
-                        answers ->
-                            new Gathered(
-                                withoutLeaving(answers),
-                                components.node().rollouts().divergence())),
+                    .map(answers -> new Gathered(withoutLeaving(answers), rollouts.divergence())),
             admin)
         .compose(
             gathered ->
@@ -129,14 +132,14 @@ public final class Recorder {
                         FleetHealth.merge(
                             gathered.answers,
                             gathered.divergence,
-                            components.fleet().name(),
+                            fleet.name(),
                             System.currentTimeMillis())));
   }
 
   /** A node that has said goodbye is not silent. */
   private FleetReplies withoutLeaving(FleetReplies answers) {
     Map<Member, String> failed = new LinkedHashMap<>(answers.failed());
-    failed.keySet().removeIf(member -> components.fleet().isLeaving(member.tag()));
+    failed.keySet().removeIf(member -> fleet.isLeaving(member.tag()));
     return new FleetReplies(answers.given(), failed);
   }
 
@@ -147,8 +150,8 @@ public final class Recorder {
     if (pool != null) {
       request.put("database", pool.database()).put("user", pool.user());
     }
-    return components
-        .onControl(() -> askAll(Topic.POOL_HISTORY, request), admin)
+    return control
+        .call(() -> askAll(Topic.POOL_HISTORY, request), admin)
         .compose(
             answers ->
                 admin.executeBlocking(
@@ -158,7 +161,7 @@ public final class Recorder {
   }
 
   private Future<FleetReplies> askAll(Topic topic, JsonObject request) {
-    return components.fleet().requests().askAll(topic, request, Tables.REPLY_TIMEOUT);
+    return fleet.requests().askAll(topic, request, Tables.REPLY_TIMEOUT);
   }
 
   private static Pool.@Nullable Key pool(JsonObject request) {

@@ -9,6 +9,8 @@ import io.pgfleet.config.ValueType;
 import io.pgfleet.config.Values;
 import io.pgfleet.pool.DatabaseFlags;
 import io.pgfleet.pool.Pool;
+import io.pgfleet.pool.Pools;
+import io.pgfleet.proxy.Proxy;
 import io.pgfleet.proxy.client.ClientLimits;
 import io.pgfleet.proxy.server.LoadedConfig;
 import io.vertx.core.Future;
@@ -21,24 +23,13 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The tables that show the configuration, and what is in use against its limits. */
-final class SettingTables {
+record SettingTables(Snapshots snapshots, Proxy proxy, Pools pools) {
   /** What the tables of databases and users are made from. Any thread may read it. */
   record Usage(
       LoadedConfig setup,
       Snapshots.ServerCounts servers,
       ClientLimits clients,
       DatabaseFlags switches) {
-    static Future<Usage> of(Snapshots node) {
-      NodeComponents components = node.parts();
-      return node.serverCounts()
-          .map(
-              servers ->
-                  new Usage(
-                      components.proxy().setup(),
-                      servers,
-                      components.proxy().clientLimits(),
-                      components.pools().flags()));
-    }
 
     Config config() {
       return setup.config();
@@ -64,9 +55,7 @@ final class SettingTables {
 
   private record Value(Config config, Setting<?> setting) {}
 
-  private SettingTables() {}
-
-  static List<Table> all() {
+  List<Table> all() {
     TableLayout<Value> config =
         new TableLayout<Value>()
             .text("key", row -> row.setting.name())
@@ -83,14 +72,20 @@ final class SettingTables {
         Table.of(
             "CONFIG",
             config,
-            components ->
+            () ->
                 Settings.global().stream()
-                    .map(setting -> new Value(components.config(), setting))
+                    .map(setting -> new Value(proxy.config(), setting))
                     .toList()),
-        Table.of("DATABASES", databases(), Usage::of, SettingTables::entries)
+        Table.of("DATABASES", databases(), this::usage, SettingTables::entries)
             .inFleet(FleetForm.LISTED),
-        Table.of("USERS", users(), Usage::of, SettingTables::knownUsers),
-        Table.of("PEERS", peers, components -> components.config().peers().entrySet()));
+        Table.of("USERS", users(), this::usage, SettingTables::knownUsers),
+        Table.of("PEERS", peers, () -> proxy.config().peers().entrySet()));
+  }
+
+  Future<Usage> usage() {
+    return snapshots
+        .serverCounts()
+        .map(servers -> new Usage(proxy.setup(), servers, proxy.clientLimits(), pools.flags()));
   }
 
   static @Nullable String hostOrder(Database database) {

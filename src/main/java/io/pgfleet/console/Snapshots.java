@@ -1,6 +1,9 @@
 package io.pgfleet.console;
 
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.pool.Pool;
+import io.pgfleet.pool.Pools;
+import io.pgfleet.proxy.Proxy;
 import io.pgfleet.proxy.server.SocketView;
 import io.vertx.core.Future;
 import java.util.List;
@@ -10,7 +13,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** Takes immutable copies of what the control loop owns, on that loop and in short slices. */
-record Snapshots(NodeComponents parts, Slices slices) {
+record Snapshots(ControlLoop control, Proxy proxy, Pools pools, Slices slices) {
   /** How many server connections each pool has. */
   record ServerCounts(List<Map.Entry<Pool.Key, Integer>> pools) {
     Map<String, Integer> by(Function<Pool.Key, String> name) {
@@ -25,9 +28,9 @@ record Snapshots(NodeComponents parts, Slices slices) {
     }
   }
 
-  /** In no order. */
+  /** Reads each pool, in no order. */
   <T> Future<List<T>> ofEachPool(Function<Pool, T> read) {
-    return slices.map(parts.pools().unordered(), read);
+    return slices.map(pools.unordered(), read);
   }
 
   Future<ServerCounts> serverCounts() {
@@ -36,7 +39,11 @@ record Snapshots(NodeComponents parts, Slices slices) {
 
   Future<Stream<SocketView>> servers() {
     return slices
-        .map(parts.pools().withStandbys(), parts.proxy()::servers)
-        .map(pools -> pools.stream().flatMap(List::stream));
+        .map(pools.withStandbys(), proxy::servers)
+        .map(views -> views.stream().flatMap(List::stream));
+  }
+
+  Future<List<SocketView>> clients() {
+    return control.when(proxy.clients());
   }
 }

@@ -15,14 +15,12 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The tables that list connections. */
-final class SocketTables {
+record SocketTables(Snapshots snapshots) {
   private static final DateTimeFormatter TIME =
       DateTimeFormatter.ofPattern("yyyy-MM-dd HH:mm:ss zzz", Locale.US)
           .withZone(ZoneId.systemDefault());
 
-  private SocketTables() {}
-
-  static List<Table> all() {
+  List<Table> all() {
     TableLayout<SocketView> sockets =
         layout(view -> (view.server() ? "sv_" : "cl_") + view.state().replace("new", "login"))
             .int4("recv_pos", SocketView::buffered)
@@ -36,20 +34,20 @@ final class SocketTables {
         Table.of(
                 "CLIENTS",
                 layout(SocketView::state),
-                node -> node.parts().clients(),
+                snapshots::clients,
                 views -> sorted(views.stream().filter(view -> !view.state().equals("login"))))
             .inFleet(FleetForm.LISTED),
         Table.of(
                 "SERVERS",
                 layout(SocketView::state),
-                Snapshots::servers,
+                snapshots::servers,
                 views -> sorted(views.filter(SocketTables::isOpen)))
             .inFleet(FleetForm.LISTED),
-        Table.of("SOCKETS", sockets, SocketTables::both, SocketTables::sorted),
+        Table.of("SOCKETS", sockets, this::both, SocketTables::sorted),
         Table.of(
             "ACTIVE_SOCKETS",
             sockets,
-            SocketTables::both,
+            this::both,
             views -> sorted(views.filter(view -> view.buffered() > 0))));
   }
 
@@ -57,10 +55,11 @@ final class SocketTables {
     return !view.state().equals("closing");
   }
 
-  private static Future<Stream<SocketView>> both(Snapshots node) {
-    return node.parts()
+  private Future<Stream<SocketView>> both() {
+    return snapshots
         .clients()
-        .compose(clients -> node.servers().map(servers -> Stream.concat(clients.stream(), servers)))
+        .compose(
+            clients -> snapshots.servers().map(servers -> Stream.concat(clients.stream(), servers)))
         .map(views -> views.filter(SocketTables::isOpen));
   }
 

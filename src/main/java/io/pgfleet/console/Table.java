@@ -17,12 +17,9 @@ import org.jspecify.annotations.Nullable;
 record Table(
     String name,
     List<Column> columns,
-    Function<Snapshots, Future<Supplier<List<JsonObject>>>> reader,
+    Supplier<Future<Supplier<List<JsonObject>>>> reader,
     @Nullable FleetForm fleetForm) {
-  Table(
-      String name,
-      List<Column> columns,
-      Function<Snapshots, Future<Supplier<List<JsonObject>>>> reader) {
+  Table(String name, List<Column> columns, Supplier<Future<Supplier<List<JsonObject>>>> reader) {
     this(name, columns, reader, null);
   }
 
@@ -32,30 +29,26 @@ record Table(
   }
 
   /** A short table, whose items are immutable and quick to list on the control loop. */
-  static <T> Table of(
-      String name, TableLayout<T> layout, Function<NodeComponents, Collection<? extends T>> items) {
+  static <T> Table of(String name, TableLayout<T> layout, Supplier<Collection<? extends T>> items) {
     return Table.<List<T>, T>of(
-        name,
-        layout,
-        node -> Future.succeededFuture(List.copyOf(items.apply(node.parts()))),
-        all -> all);
+        name, layout, () -> Future.succeededFuture(List.copyOf(items.get())), all -> all);
   }
 
   /** A long table: {@code snapshot} runs on the control loop, and {@code items} off it. */
   static <S, T> Table of(
       String name,
       TableLayout<T> layout,
-      Function<Snapshots, Future<S>> snapshot,
+      Supplier<Future<S>> snapshot,
       Function<S, Collection<? extends T>> items) {
     return new Table(
         name,
         layout.columns(),
-        node -> snapshot.apply(node).map(taken -> () -> layout.rows(items.apply(taken))));
+        () -> snapshot.get().map(taken -> () -> layout.rows(items.apply(taken))));
   }
 
-  /** One that reads only what any thread may, and so costs the control loop nothing. */
+  /** A table that reads only what any thread may, and so costs the control loop nothing. */
   static <T> Table offLoop(
-      String name, TableLayout<T> layout, Function<NodeComponents, Collection<? extends T>> items) {
-    return of(name, layout, node -> Future.succeededFuture(node.parts()), items);
+      String name, TableLayout<T> layout, Supplier<Collection<? extends T>> items) {
+    return of(name, layout, () -> Future.succeededFuture(items), Supplier::get);
   }
 }

@@ -2,7 +2,10 @@ package io.pgfleet.console;
 
 import static java.util.Objects.requireNonNull;
 
+import io.pgfleet.common.ControlLoop;
+import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.FleetReplies;
+import io.pgfleet.fleet.Rollouts;
 import io.pgfleet.fleet.Topic;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
@@ -34,38 +37,34 @@ public final class Tables {
   /** What the control loop gathers for a table's fleet form. */
   private record Gathered(FleetReplies answers, List<JsonObject> absent, List<String> divergence) {}
 
-  private final NodeComponents components;
+  private final ControlLoop control;
   private final Context admin;
-  private final Snapshots snapshots;
+  private final Fleet peers;
+  private final Rollouts rollouts;
   private final Recorder recorder;
   private final Map<String, Table> local;
   private final Map<String, Table> fleet;
 
-  /** Tables whose futures complete on {@code admin}. To be made on the control loop. */
-  public Tables(NodeComponents components, Context admin) {
-    this.components = components;
+  /** It must be made on the control loop. Its futures complete on {@code admin}. */
+  Tables(
+      ControlLoop control,
+      Context admin,
+      Fleet peers,
+      Rollouts rollouts,
+      Recorder recorder,
+      List<Table> ofNode,
+      List<Table> onlyOfFleet) {
+    this.control = control;
     this.admin = admin;
-    snapshots = new Snapshots(components, new Slices(components.control()));
-    recorder = new Recorder(components, admin, () -> snapshots.ofEachPool(PoolSample::of));
-    local =
-        byName(
-            Stream.of(
-                    PoolTables.all(),
-                    SocketTables.all(),
-                    SettingTables.all(),
-                    ProcessTables.all(),
-                    VitalTables.all(),
-                    WarningTables.all(),
-                    WorkloadTables.all(),
-                    ReadTables.all(),
-                    List.of(ProblemTable.own(recorder)))
-                .flatMap(List::stream));
+    this.peers = peers;
+    this.rollouts = rollouts;
+    this.recorder = recorder;
+    local = byName(ofNode.stream());
     fleet =
         byName(
             Stream.concat(
-                NodeTables.all().stream(),
-                local.values().stream().filter(table -> table.fleetForm() != null)));
-    components.fleet().requests().answer(Topic.TABLE, this::answerPeer);
+                onlyOfFleet.stream(), ofNode.stream().filter(table -> table.fleetForm() != null)));
+    peers.answer(Topic.TABLE, this::answerPeer);
   }
 
   public Recorder recorder() {
@@ -76,7 +75,7 @@ public final class Tables {
     Table table = fleet.get(request.getString("name"));
     return table == null
         ? Future.failedFuture("its release does not have this table")
-        : components.onControlLoop(
+        : control.when(
             rows(table)
                 .map(rows -> JsonObject.of("rows", new JsonArray(rows)))
                 .toCompletionStage());
@@ -125,8 +124,7 @@ public final class Tables {
   }
 
   private Future<List<JsonObject>> rows(Table table) {
-    Future<Supplier<List<JsonObject>>> snapshot =
-        components.onControl(() -> table.reader().apply(snapshots), admin);
+    Future<Supplier<List<JsonObject>>> snapshot = control.call(table.reader(), admin);
     return snapshot.compose(rows -> offLoop(rows::get));
   }
 
@@ -157,22 +155,19 @@ public final class Tables {
     if (name.equals(ProblemTable.NAME)) {
       return ProblemTable.fleet(recorder).compose(this::copied);
     }
-    return components
-        .onControl(() -> gather(name), admin)
+    return control
+        .call(() -> gather(name), admin)
         .compose(gathered -> offLoop(() -> merge(name, byNode, gathered)));
   }
 
   private Future<Gathered> gather(String name) {
-    return components
-        .fleet()
+    return peers
         .requests()
         .askAll(Topic.TABLE, JsonObject.of("name", name), REPLY_TIMEOUT)
         .map(
             answers ->
                 new Gathered(
-                    answers,
-                    AbsentRows.of(components, name, answers),
-                    components.node().rollouts().divergence()));
+                    answers, fleetForm(name).absentRows().apply(answers), rollouts.divergence()));
   }
 
   private TableSnapshot merge(String name, boolean byNode, Gathered gathered) {

@@ -1,6 +1,7 @@
 package io.pgfleet.console;
 
 import io.pgfleet.pool.Pool;
+import io.pgfleet.proxy.Proxy;
 import io.pgfleet.proxy.server.DisconnectCounters;
 import io.pgfleet.stats.LatencyKind;
 import io.pgfleet.stats.Stat;
@@ -11,7 +12,7 @@ import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** The tables that say how clients are faring, for the gate, the dashboard and the metrics. */
-final class VitalTables {
+record VitalTables(Snapshots snapshots, Proxy proxy) {
   private record Vitals(
       Pool.Key key,
       int busy,
@@ -23,9 +24,7 @@ final class VitalTables {
       long planErrors,
       @Nullable String bottleneck) {}
 
-  private VitalTables() {}
-
-  static List<Table> all() {
+  List<Table> all() {
     TableLayout<Vitals> vitals =
         new TableLayout<Vitals>()
             .text("database", row -> row.key.database())
@@ -53,19 +52,18 @@ final class VitalTables {
         Table.of(
                 "VITALS",
                 vitals,
-                node -> node.ofEachPool(pool -> vitals(node.parts(), pool)),
+                () -> snapshots.ofEachPool(this::vitals),
                 rows -> rows.stream().sorted(Comparator.comparing(Vitals::key)).toList())
             .inFleet(FleetForm.LISTED),
-        Table.offLoop(
-                "DISCONNECTS", closes, components -> components.proxy().disconnectCounters().rows())
+        Table.offLoop("DISCONNECTS", closes, () -> proxy.disconnectCounters().rows())
             .inFleet(FleetForm.LISTED));
   }
 
-  private static Vitals vitals(NodeComponents components, Pool pool) {
+  private Vitals vitals(Pool pool) {
     long now = System.nanoTime();
     int waiting = pool.waiting();
     long wait = pool.longestWait(now);
-    long running = components.proxy().longestTransaction(pool);
+    long running = proxy.longestTransaction(pool);
     return new Vitals(
         pool.key(),
         pool.busy(),

@@ -1,16 +1,15 @@
 package io.pgfleet.console;
 
+import io.pgfleet.proxy.Proxy;
 import io.pgfleet.tls.CertificateExpiry;
 import java.util.ArrayList;
 import java.util.List;
 
 /** What is wrong with a node until somebody mends it, for {@code pgfleet status}. */
-final class WarningTables {
+record WarningTables(Proxy proxy, FileWarnings files) {
   private record Warning(String kind, String detail) {}
 
-  private WarningTables() {}
-
-  static List<Table> all() {
+  List<Table> all() {
     TableLayout<Warning> layout =
         new TableLayout<Warning>().text("kind", Warning::kind).text("detail", Warning::detail);
     TableLayout<CertificateExpiry> certificates =
@@ -22,17 +21,15 @@ final class WarningTables {
             .int4("days_left", CertificateExpiry::daysLeft)
             .unseen("epoch", each -> each.time().getEpochSecond());
     return List.of(
-        Table.of("WARNINGS", layout, WarningTables::warnings).inFleet(FleetForm.LISTED),
-        Table.of(
-                "CERTIFICATES",
-                certificates,
-                components -> components.proxy().setup().certificates())
+        Table.of("WARNINGS", layout, this::warnings).inFleet(FleetForm.LISTED),
+        Table.of("CERTIFICATES", certificates, () -> proxy.setup().certificates())
             .inFleet(FleetForm.LISTED));
   }
 
-  private static List<Warning> warnings(NodeComponents components) {
+  private List<Warning> warnings() {
     List<Warning> warnings = new ArrayList<>();
-    FileDrift.of(components)
+    files
+        .drift()
         .forEach(
             (file, nodes) ->
                 warnings.add(
@@ -42,11 +39,12 @@ final class WarningTables {
                             + file
                             + " differs from that on "
                             + String.join(", ", nodes))));
-    components
-        .node()
+    files
         .watchFailures()
+        .get()
         .forEach(failure -> warnings.add(new Warning("watch_files", failure)));
-    CertificateExpiry.warnings(components.proxy().setup().certificates())
+    files
+        .expiringCertificates()
         .forEach(expiry -> warnings.add(new Warning("certificate", expiry)));
     return warnings;
   }

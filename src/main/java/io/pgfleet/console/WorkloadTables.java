@@ -1,9 +1,11 @@
 package io.pgfleet.console;
 
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.ValueType;
 import io.pgfleet.pool.Pool;
+import io.pgfleet.proxy.Proxy;
 import io.pgfleet.proxy.client.Activity;
 import io.pgfleet.stats.ApplicationKey;
 import io.pgfleet.stats.ApplicationTable;
@@ -23,7 +25,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Who holds the pools, and with which statements. */
-final class WorkloadTables {
+record WorkloadTables(ControlLoop control, Snapshots snapshots, Proxy proxy, EventLog log) {
   private static final Comparator<ApplicationTotals> BUSIEST_FIRST =
       Comparator.<ApplicationTotals>comparingInt(row -> row.holding)
           .thenComparingInt(row -> row.waiting)
@@ -35,13 +37,11 @@ final class WorkloadTables {
   private record Held(
       List<ApplicationTotals> rows, Map<Pool.Key, String> bottlenecks, Config config) {}
 
-  private WorkloadTables() {}
-
-  static List<Table> all() {
+  List<Table> all() {
     return List.of(activity(), applications(), queries(), events());
   }
 
-  private static Table activity() {
+  private Table activity() {
     TableLayout<Activity> layout =
         new TableLayout<Activity>()
             .text("database", row -> row.application().database())
@@ -59,12 +59,13 @@ final class WorkloadTables {
     return Table.of(
             "ACTIVITY",
             layout,
-            node ->
-                node.parts()
-                    .onControlLoop(node.parts().proxy().activity())
+            () ->
+                control
+                    .when(proxy.activity())
                     .compose(
                         held ->
-                            node.ofEachPool(node.parts().proxy()::abandoned)
+                            snapshots
+                                .ofEachPool(proxy::abandoned)
                                 .map(
                                     left ->
                                         Stream.concat(
@@ -73,7 +74,7 @@ final class WorkloadTables {
         .inFleet(FleetForm.LISTED.rankedBy("held_ms"));
   }
 
-  private static Table applications() {
+  private Table applications() {
     TableLayout<Application> layout =
         new TableLayout<Application>()
             .text("database", row -> row.totals.key.database())
@@ -89,19 +90,19 @@ final class WorkloadTables {
             .millis("oldest_wait_ms", row -> row.totals.longestWait)
             .int4("pool_size", Application::cap)
             .text("limited_by", Application::limitedBy);
-    return Table.of("APPLICATIONS", layout, WorkloadTables::held, WorkloadTables::applications)
+    return Table.of("APPLICATIONS", layout, this::held, WorkloadTables::applications)
         .inFleet(
             FleetForm.mergedBy("database", "user", "application_name")
                 .rankedBy("held", "waiting", "held_ms"));
   }
 
-  private static Future<Held> held(Snapshots node) {
-    NodeComponents components = node.parts();
-    return components
-        .onControlLoop(components.proxy().applications())
+  private Future<Held> held() {
+    return control
+        .when(proxy.applications())
         .compose(
             rows ->
-                node.ofEachPool(
+                snapshots
+                    .ofEachPool(
                         pool ->
                             Map.entry(
                                 pool.key(), pool.waiting() == 0 ? "" : pool.bottleneckOfQueue()))
@@ -113,7 +114,7 @@ final class WorkloadTables {
                                     .filter(pool -> !pool.getValue().isEmpty())
                                     .collect(
                                         Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue)),
-                                components.config())));
+                                proxy.config())));
   }
 
   private static List<Application> applications(Held held) {
@@ -143,7 +144,7 @@ final class WorkloadTables {
     return row.capped > 0 && !pool.equals("pause") ? "application" : pool;
   }
 
-  private static Table queries() {
+  private Table queries() {
     TableLayout<QueryTotals> layout =
         new TableLayout<QueryTotals>()
             .text("database", QueryTotals::database)
@@ -154,10 +155,7 @@ final class WorkloadTables {
             .number("errors", Column.Type.INT8, QueryTotals::errors)
             .text("read", QueryTotals::read);
     return Table.of(
-            "QUERIES",
-            layout,
-            node -> node.parts().onControlLoop(node.parts().proxy().queries()),
-            WorkloadTables::heaviest)
+            "QUERIES", layout, () -> control.when(proxy.queries()), WorkloadTables::heaviest)
         .inFleet(FleetForm.mergedBy("database", "query").rankedBy("total_ms"));
   }
 
@@ -179,7 +177,7 @@ final class WorkloadTables {
         .toList();
   }
 
-  private static Table events() {
+  private Table events() {
     TableLayout<EventLog.Event> layout =
         new TableLayout<EventLog.Event>()
             .text("time", event -> SocketTables.time(event.epochMillis()))
@@ -187,7 +185,6 @@ final class WorkloadTables {
             .text("kind", event -> ValueType.spell(event.kind()).replace('-', '_'))
             .text("detail", EventLog.Event::detail)
             .number("epoch_ms", Column.Type.INT8, EventLog.Event::epochMillis);
-    return Table.offLoop("EVENTS", layout, components -> components.node().events())
-        .inFleet(FleetForm.LISTED.sortedBy("epoch_ms"));
+    return Table.offLoop("EVENTS", layout, log::all).inFleet(FleetForm.LISTED.sortedBy("epoch_ms"));
   }
 }

@@ -1,7 +1,5 @@
 package io.pgfleet.endpoint;
 
-import static java.util.Objects.requireNonNull;
-
 import io.pgfleet.common.AlignedTimers;
 import io.pgfleet.config.Config;
 import io.vertx.core.Future;
@@ -12,16 +10,14 @@ import java.util.concurrent.CompletionStage;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
-import org.jspecify.annotations.Nullable;
 
 /** Owns the DNS cache, and looks its names up again as they expire. */
 public final class DnsVerticle extends VerticleBase {
   private static final long REFRESH_MILLIS = 100;
 
   private final Supplier<Config> config;
-  private final Function<String, CompletionStage<List<InetAddress>>> resolver;
-  private final Consumer<Boolean> changed;
-  private @Nullable DnsCache cache;
+
+  private final DnsCache cache;
 
   /** {@code changed} is told of each new answer, and whether it overturns an earlier one. */
   public DnsVerticle(
@@ -29,24 +25,22 @@ public final class DnsVerticle extends VerticleBase {
       Function<String, CompletionStage<List<InetAddress>>> resolver,
       Consumer<Boolean> changed) {
     this.config = config;
-    this.resolver = resolver;
-    this.changed = changed;
-  }
-
-  /** Vert.x cancels the timer with the deployment. */
-  @Override
-  public Future<?> start() {
     cache =
         new DnsCache(
             name -> Future.fromCompletionStage(resolver.apply(name), context),
             System::nanoTime,
             changed);
-    AlignedTimers.every(vertx, REFRESH_MILLIS, () -> cache().refresh(config.get()));
+  }
+
+  /** Vert.x cancels the timer with the deployment. */
+  @Override
+  public Future<?> start() {
+    AlignedTimers.every(vertx, REFRESH_MILLIS, () -> cache.refresh(config.get()));
     return Future.succeededFuture();
   }
 
   /** For the control loop, once the verticle has started. */
   public DnsCache cache() {
-    return requireNonNull(cache);
+    return cache;
   }
 }

@@ -234,14 +234,6 @@ public final class Health {
     }
   }
 
-  /** Stops watching, and ends every health connection, with the locks that it holds. */
-  public void close() {
-    replicaSets.values().forEach(ReplicaSet::retire);
-    replicaSets.clear();
-    checks.clear();
-    connections.values().forEach(HealthConnection::end);
-  }
-
   /** Makes every check due. */
   public void expire() {
     checks.values().forEach(check -> check.due = true);

@@ -78,15 +78,11 @@ public final class Fleet implements ClaimExchange, Peers {
   }
 
   /**
-   * Sets the fences that tell whether a silent node is alive. It must be called before {@link
-   * #join}.
+   * Completes when the first member runs and has read the map. The fences tell whether a silent
+   * node is alive.
    */
-  public void judgeBy(FenceLiveness attendance) {
-    fences = attendance;
-  }
-
-  /** Completes when the first member runs and has read the map. */
-  public Future<Void> join(ClusterSettings joining) {
+  Future<Void> join(ClusterSettings joining, FenceLiveness liveness) {
+    fences = liveness;
     address = Seeds.text(joining.listen);
     fences.signAs(Roster.marks(name, address));
     learn(joining.remembered);
@@ -409,5 +405,14 @@ public final class Fleet implements ClaimExchange, Peers {
 
   private boolean isOnControl() {
     return Sockets.loopOf(control).inEventLoop();
+  }
+
+  public List<Member> heardMembers() {
+    return members().stream().filter(Member::isHeard).toList();
+  }
+
+  /** Returns the members that are not known to be down. */
+  public List<Member> livingMembers() {
+    return members().stream().filter(member -> member.presence() != Member.Presence.DEAD).toList();
   }
 }

@@ -71,7 +71,7 @@ public final class Requests {
         .compose(
             text ->
                 text.length() > MAX_PARSED_ON_LOOP && topic.hasLongReplies
-                    ? control.executeBlocking(() -> new JsonObject(text))
+                    ? control.executeBlocking(() -> new JsonObject(text), false)
                     : Future.succeededFuture(new JsonObject(text)))
         .compose(
             reply ->
@@ -118,7 +118,7 @@ public final class Requests {
         .compose(
             reply ->
                 topic.hasLongReplies
-                    ? control.executeBlocking(reply::encode)
+                    ? control.executeBlocking(reply::encode, false)
                     : Future.succeededFuture(reply.encode()));
   }
 

@@ -1,6 +1,7 @@
 package io.pgfleet.node;
 
-import io.pgfleet.console.NodeComponents;
+import io.pgfleet.common.ControlLoop;
+import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Topic;
 import io.pgfleet.proxy.server.CatalogWatches;
 import io.vertx.core.Future;
@@ -17,48 +18,45 @@ import java.util.UUID;
 final class CatalogAnnouncer {
   private static final Duration TIMEOUT = Duration.ofSeconds(1);
 
-  private final NodeComponents components;
+  private final ControlLoop control;
+  private final Fleet fleet;
+  private final String sender = UUID.randomUUID().toString();
 
   /** The databases that are being announced, each with whether it has changed again meanwhile. */
   private final Map<String, Boolean> underWay = new HashMap<>();
 
-  private CatalogAnnouncer(NodeComponents components) {
-    this.components = components;
+  CatalogAnnouncer(ControlLoop control, Fleet fleet, CatalogWatches catalogs) {
+    this.control = control;
+    this.fleet = fleet;
+    fleet.answer(
+        Topic.CATALOG_CHANGED,
+        request -> {
+          if (!sender.equals(request.getString("sender"))) {
+            catalogs.invalidate(request.getString("database"));
+          }
+          return Future.succeededFuture(new JsonObject());
+        });
   }
 
-  static void connect(NodeComponents components) {
-    CatalogAnnouncer announcer = new CatalogAnnouncer(components);
-    CatalogWatches catalogs = components.proxy().catalogs();
-    String own = UUID.randomUUID().toString();
-    components
-        .fleet()
-        .answer(
-            Topic.CATALOG_CHANGED,
-            request -> {
-              if (!own.equals(request.getString("sender"))) {
-                catalogs.invalidate(request.getString("database"));
-              }
-              return Future.succeededFuture(new JsonObject());
-            });
-    catalogs.tellPeersBy(
-        database -> components.control().runOnContext(now -> announcer.announce(database, own)));
+  /** Any thread may call it. */
+  void changed(String database) {
+    control.execute(() -> announce(database));
   }
 
-  private void announce(String database, String sender) {
+  private void announce(String database) {
     if (underWay.containsKey(database)) {
       underWay.put(database, true);
       return;
     }
     underWay.put(database, false);
-    components
-        .fleet()
+    fleet
         .requests()
         .askAll(
             Topic.CATALOG_CHANGED, JsonObject.of("database", database, "sender", sender), TIMEOUT)
         .onComplete(
             done -> {
               if (Boolean.TRUE.equals(underWay.remove(database))) {
-                announce(database, sender);
+                announce(database);
               }
             });
   }

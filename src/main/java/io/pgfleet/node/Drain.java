@@ -1,8 +1,8 @@
 package io.pgfleet.node;
 
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
-import io.pgfleet.console.NodeComponents;
 import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
 import io.pgfleet.proxy.Proxy;
@@ -27,7 +27,8 @@ final class Drain {
 
   private static final CloseCause DRAINED = CloseReason.ADMINISTRATOR_COMMAND.closeCause();
 
-  private final NodeComponents components;
+  private final ControlLoop control;
+  private final Proxy proxy;
   private final IntSupplier clients;
   private final long startedAt = System.nanoTime();
   private final int clientsAtStart;
@@ -35,17 +36,18 @@ final class Drain {
   private boolean arrivals = true;
 
   /** Clients may be arriving until the ports have closed. */
-  Drain(NodeComponents components, IntSupplier clients, Future<?> portsClosed) {
-    this.components = components;
+  Drain(ControlLoop control, Proxy proxy, IntSupplier clients, Future<?> portsClosed) {
+    this.control = control;
+    this.proxy = proxy;
     this.clients = clients;
     clientsAtStart = clients.getAsInt();
     pass = portsClosed;
-    components.proxy().refuseNewConnections();
+    proxy.refuseNewConnections();
   }
 
   /** To be called every few dozen milliseconds. Says whether the last client has gone. */
   boolean proceed() {
-    Proxy proxy = components.proxy();
+
     double part = part();
     int left = clients.getAsInt();
     if (part < LAST_CALL && (left > 0 || arrivals)) {
@@ -53,8 +55,8 @@ final class Drain {
         int kept = (int) (clientsAtStart * Math.max(0, 1 - part / SPREAD));
         Duration patience = Duration.ofNanos((long) (timeoutNanos() * QUIET_WAIT_SHARE));
         pass =
-            components
-                .onControlLoop(
+            control
+                .when(
                     proxy
                         .retireAllBut(kept, patience, DRAINED)
                         .thenCompose(done -> proxy.hasArrivals()))
@@ -81,6 +83,6 @@ final class Drain {
   }
 
   private long timeoutNanos() {
-    return Math.max(1, components.proxy().config().get(Settings.DRAIN_TIMEOUT).toNanos());
+    return Math.max(1, proxy.config().get(Settings.DRAIN_TIMEOUT).toNanos());
   }
 }

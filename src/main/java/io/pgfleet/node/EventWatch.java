@@ -2,16 +2,18 @@ package io.pgfleet.node;
 
 import io.pgfleet.budget.Budget;
 import io.pgfleet.common.AlignedTimers;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.pgfleet.console.AbsentNodes;
 import io.pgfleet.console.EventLog;
-import io.pgfleet.console.NodeComponents;
 import io.pgfleet.console.Version;
 import io.pgfleet.endpoint.Health;
 import io.pgfleet.endpoint.HealthResult;
+import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Generation;
-import io.pgfleet.fleet.Member;
+import io.pgfleet.pool.Pools;
+import io.pgfleet.proxy.Proxy;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;
@@ -30,10 +32,14 @@ final class EventWatch {
   /** A server's last role is remembered while it is not watched, as during a pause. */
   private static final int MAX_SERVERS = 1000;
 
-  private final NodeComponents components;
+  private final ControlLoop control;
+  private final Proxy proxy;
+  private final Budget budget;
+  private final Fleet fleet;
+  private final AbsentNodes absent;
   private final Health health;
   private final EventLog log;
-  private final FullPoolWatch pools;
+  private final FullPoolWatch fullPools;
   private final Map<String, HealthResult> roles = new HashMap<>();
   private final Set<String> failing = new HashSet<>();
   private final Set<String> unfenced = new HashSet<>();
@@ -42,21 +48,32 @@ final class EventWatch {
   private String generation = "";
   private boolean hasHadFence;
 
-  EventWatch(NodeComponents components, Health health, EventLog log) {
-    this.components = components;
+  EventWatch(
+      ControlLoop control,
+      Proxy proxy,
+      Budget budget,
+      Fleet fleet,
+      AbsentNodes absent,
+      Pools pools,
+      Health health,
+      EventLog log) {
+    this.control = control;
+    this.proxy = proxy;
+    this.budget = budget;
+    this.fleet = fleet;
+    this.absent = absent;
     this.health = health;
     this.log = log;
-    pools = new FullPoolWatch(components, log);
-    components.pools().flags().tell(this::switched);
+    fullPools = new FullPoolWatch(control, proxy, pools, log);
+    pools.flags().tell(this::switched);
   }
 
-  void start() {
-    generation = components.node().rollouts().history().head().hash();
+  void start(Generation head) {
+    generation = head.hash();
     log.add(
         EventLog.Kind.STARTED,
-        "release %s, generation %d"
-            .formatted(Version.NUMBER, components.node().rollouts().history().head().number()));
-    AlignedTimers.every(components.control().owner(), LOOK_MILLIS, this::look);
+        "release %s, generation %d".formatted(Version.NUMBER, head.number()));
+    AlignedTimers.every(control.vertx(), LOOK_MILLIS, this::look);
   }
 
   private void look() {
@@ -64,7 +81,7 @@ final class EventWatch {
     Map<String, HealthResult> findings = health.findings();
     lookAtServers(findings);
     lookAtFences(findings.keySet());
-    pools.look();
+    fullPools.look();
   }
 
   private void switched(boolean pause, @Nullable String database, boolean on) {
@@ -87,11 +104,9 @@ final class EventWatch {
   }
 
   private void lookAtMembers() {
-    Map<String, String> now = new HashMap<>(AbsentNodes.of(components));
-    components.fleet().members().stream()
-        .filter(Member::isHeard)
-        .forEach(member -> now.put(member.name(), UP));
-    now.remove(components.fleet().name());
+    Map<String, String> now = new HashMap<>(absent.states());
+    fleet.heardMembers().forEach(member -> now.put(member.name(), UP));
+    now.remove(fleet.name());
     now.forEach(
         (name, state) -> {
           if (!state.equals(members.get(name))) {
@@ -149,17 +164,17 @@ final class EventWatch {
   /** A fence takes a moment to come up, and a starting node's takes longer. */
   private void lookAtFences(Set<String> watched) {
     unfenced.retainAll(watched);
-    Config config = components.proxy().config();
+    Config config = proxy.config();
     Map<String, Integer> without = new HashMap<>();
 
-    for (Budget.ServerStatus standing : components.budget().statuses()) {
-      String server = standing.claim().address();
-      hasHadFence |= standing.claim().fenced();
-      if (standing.claim().fenced() && unfenced.remove(server)) {
+    for (Budget.ServerStatus status : budget.statuses()) {
+      String server = status.claim().address();
+      hasHadFence |= status.claim().fenced();
+      if (status.claim().fenced() && unfenced.remove(server)) {
         log.add(
             EventLog.Kind.FENCE_RESTORED, "PostgreSQL enforces the budget of " + server + " again");
-      } else if (!standing.claim().fenced()
-          && standing.budget() > 0
+      } else if (!status.claim().fenced()
+          && status.budget() > 0
           && watched.contains(server)
           && config.get(Settings.BUDGET_FENCE)) {
         int times = looksWithoutFence.getOrDefault(server, 0) + 1;

@@ -1,16 +1,17 @@
 package io.pgfleet.node;
 
 import io.pgfleet.common.Causes;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.Assignment;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.WatchMode;
-import io.pgfleet.console.NodeComponents;
+import io.pgfleet.console.Lifecycle;
 import io.pgfleet.console.Pusher;
 import io.pgfleet.fleet.Fact;
+import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.History;
-import io.pgfleet.fleet.Member;
 import io.pgfleet.fleet.Rollouts;
 import io.vertx.core.Future;
 import java.util.List;
@@ -36,7 +37,10 @@ final class FileWatcher {
   /** Why something is not in effect, and when that was last logged. */
   private record Failure(String cause, long reportedAt) {}
 
-  private final NodeComponents components;
+  private final ControlLoop control;
+  private final Fleet fleet;
+  private final Rollouts rollouts;
+  private final Lifecycle lifecycle;
   private final Reloader reloader;
   private final Pusher pusher;
   private final Map<String, Failure> failures = new TreeMap<>();
@@ -50,8 +54,17 @@ final class FileWatcher {
   private long triedCopy;
   private long pushAt;
 
-  FileWatcher(NodeComponents components, Reloader reloader, Pusher pusher) {
-    this.components = components;
+  FileWatcher(
+      ControlLoop control,
+      Fleet fleet,
+      Rollouts rollouts,
+      Lifecycle lifecycle,
+      Reloader reloader,
+      Pusher pusher) {
+    this.control = control;
+    this.fleet = fleet;
+    this.rollouts = rollouts;
+    this.lifecycle = lifecycle;
     this.reloader = reloader;
     this.pusher = pusher;
   }
@@ -68,22 +81,22 @@ final class FileWatcher {
   }
 
   private void later() {
-    components.control().owner().setTimer(POLL_MILLIS, timer -> poll().onComplete(done -> later()));
+    control.vertx().setTimer(POLL_MILLIS, timer -> poll().onComplete(done -> later()));
   }
 
   private Future<?> poll() {
-    Config config = components.proxy().config();
+    Config config = reloader.current();
     WatchMode mode = config.get(Settings.WATCH_FILES);
     if (mode != WatchMode.PUSH && versions != null) {
       versions = null;
-      components.fleet().share(Fact.WATCHED_INI, "");
+      fleet.share(Fact.WATCHED_INI, "");
     }
-    if (mode == WatchMode.OFF || components.node().stopping() != null) {
+    if (mode == WatchMode.OFF || lifecycle.stopping() != null) {
       failures.clear();
       return Future.succeededFuture();
     }
-    return components
-        .control()
+    return control
+        .context()
         .executeBlocking(() -> WatchedFiles.read(config), false)
         .compose(
             files -> {
@@ -127,7 +140,7 @@ final class FileWatcher {
         () ->
             namedChanged ? attempt("named", reloader.reloadNamedFiles()) : Future.succeededFuture();
     return iniDue
-        ? attempt("ini", components.node().reload())
+        ? attempt("ini", reloader.reload())
             .onSuccess(done -> failures.remove("named"))
             .mapEmpty()
             .recover(failure -> named.get().mapEmpty())
@@ -142,11 +155,11 @@ final class FileWatcher {
 
   /** Says whether the file may now be read, which must not bring in what is yet to be pushed. */
   private Future<Boolean> push(WatchedFiles files, List<Assignment> ini) {
-    History history = components.node().rollouts().history();
+    History history = rollouts.history();
     Generation.Content content =
         Generation.Content.ofFile(ini).withUsers(history.head().content().users());
     long copy = content.settingsDigest();
-    components.fleet().share(Fact.WATCHED_INI, Long.toString(copy));
+    fleet.share(Fact.WATCHED_INI, Long.toString(copy));
     FileVersions known =
         versions != null
             ? versions
@@ -164,8 +177,7 @@ final class FileWatcher {
       fail(
           "push",
           "its ini file may be older than the one that was last pushed, so it is not; FLEET PUSH applies it");
-    } else if (components.node().rollouts().isSettled()
-        && (copy != triedCopy || System.nanoTime() - pushAt > 0)) {
+    } else if (rollouts.isSettled() && (copy != triedCopy || System.nanoTime() - pushAt > 0)) {
       triedCopy = copy;
       return pusher
           .push(
@@ -193,8 +205,7 @@ final class FileWatcher {
   }
 
   private boolean everyoneHas(long copy) {
-    return components.fleet().members().stream()
-        .filter(member -> member.presence() != Member.Presence.DEAD)
+    return fleet.livingMembers().stream()
         .allMatch(
             member -> member.isHeard() && Fact.WATCHED_INI.of(member).equals(Long.toString(copy)));
   }

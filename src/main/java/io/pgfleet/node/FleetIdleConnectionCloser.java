@@ -1,16 +1,17 @@
 package io.pgfleet.node;
 
 import io.netty.util.NetUtil;
-import io.pgfleet.console.NodeComponents;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.endpoint.Address;
+import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Topic;
 import io.pgfleet.pool.Pool;
+import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.client.IdleConnectionCloser;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.net.InetAddress;
 import java.time.Duration;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.function.Predicate;
 import java.util.function.ToIntBiFunction;
@@ -29,41 +30,38 @@ final class FleetIdleConnectionCloser implements IdleConnectionCloser {
   /** Requests to the fleet that are under way; past that, none is sent. */
   private static final int MAX_ASKED = 256;
 
-  private final NodeComponents components;
+  private final ControlLoop control;
+  private final Pools pools;
+  private final Fleet fleet;
   private int asked;
 
-  private FleetIdleConnectionCloser(NodeComponents components) {
-    this.components = components;
-  }
-
-  static void connect(NodeComponents components) {
-    FleetIdleConnectionCloser idleCloser = new FleetIdleConnectionCloser(components);
-    idleCloser.answer(Topic.COUNT_DATABASE_CLIENTS, (pool, server) -> pool.clients());
-    idleCloser.answer(Topic.CLOSE_IDLE_CONNECTIONS, Pool::closeIdle);
-    idleCloser.answer(
+  FleetIdleConnectionCloser(ControlLoop control, Pools pools, Fleet fleet) {
+    this.control = control;
+    this.pools = pools;
+    this.fleet = fleet;
+    answer(Topic.COUNT_DATABASE_CLIENTS, (pool, server) -> pool.clients());
+    answer(Topic.CLOSE_IDLE_CONNECTIONS, Pool::closeIdle);
+    answer(
         Topic.FORGET_DATABASE,
         (pool, server) -> {
           pool.forgetLogins();
           return 0;
         });
-    components.proxy().closeIdleConnectionsBy(idleCloser);
   }
 
   /** The answer is the sum over this node's pools of the database, under any entry's name. */
   private void answer(Topic topic, ToIntBiFunction<Pool, Predicate<Address>> action) {
-    components
-        .fleet()
-        .answer(
-            topic,
-            request -> {
-              int sum = 0;
-              for (Pool pool : components.pools().unordered()) {
-                if (concerns(request, pool)) {
-                  sum += action.applyAsInt(pool, address -> isServer(request, address));
-                }
-              }
-              return Future.succeededFuture(JsonObject.of("count", sum));
-            });
+    fleet.answer(
+        topic,
+        request -> {
+          int sum = 0;
+          for (Pool pool : pools.unordered()) {
+            if (concerns(request, pool)) {
+              sum += action.applyAsInt(pool, address -> isServer(request, address));
+            }
+          }
+          return Future.succeededFuture(JsonObject.of("count", sum));
+        });
   }
 
   private static JsonObject request(String database, Address server) {
@@ -92,14 +90,7 @@ final class FleetIdleConnectionCloser implements IdleConnectionCloser {
 
   @Override
   public CompletionStage<Outcome> vacate(String database, Address server, Pool own) {
-    CompletableFuture<Outcome> outcome = new CompletableFuture<>();
-    components
-        .control()
-        .runOnContext(
-            now ->
-                vacate(request(database, server), own)
-                    .onComplete(outcome::complete, failure -> outcome.complete(Outcome.CLOSING)));
-    return outcome;
+    return control.submit(() -> vacate(request(database, server), own).otherwise(Outcome.CLOSING));
   }
 
   private Future<Outcome> vacate(JsonObject request, Pool own) {
@@ -115,7 +106,7 @@ final class FleetIdleConnectionCloser implements IdleConnectionCloser {
 
   @Override
   public void forget(String database, Address server) {
-    components.control().runOnContext(now -> ask(Topic.FORGET_DATABASE, request(database, server)));
+    control.execute(() -> ask(Topic.FORGET_DATABASE, request(database, server)));
   }
 
   /** Gives the sum of the answers. */
@@ -124,8 +115,7 @@ final class FleetIdleConnectionCloser implements IdleConnectionCloser {
       return Future.failedFuture("too many requests");
     }
     asked++;
-    return components
-        .fleet()
+    return fleet
         .requests()
         .askAll(topic, request, TIMEOUT)
         .andThen(done -> asked--)

@@ -1,8 +1,10 @@
 package io.pgfleet.node;
 
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.console.EventLog;
-import io.pgfleet.console.NodeComponents;
 import io.pgfleet.pool.Pool;
+import io.pgfleet.pool.Pools;
+import io.pgfleet.proxy.Proxy;
 import io.pgfleet.proxy.client.Activity;
 import java.util.Collections;
 import java.util.Comparator;
@@ -38,12 +40,16 @@ final class FullPoolWatch {
     }
   }
 
-  private final NodeComponents components;
+  private final ControlLoop control;
+  private final Proxy proxy;
+  private final Pools pools;
   private final EventLog log;
   private final Map<Pool.Key, Episode> episodes = new HashMap<>();
 
-  FullPoolWatch(NodeComponents components, EventLog log) {
-    this.components = components;
+  FullPoolWatch(ControlLoop control, Proxy proxy, Pools pools, EventLog log) {
+    this.control = control;
+    this.proxy = proxy;
+    this.pools = pools;
     this.log = log;
   }
 
@@ -51,7 +57,7 @@ final class FullPoolWatch {
     long now = System.nanoTime();
     Map<Pool.Key, String> full = new HashMap<>();
     int room = MAX_AT_ONCE;
-    for (Pool pool : components.pools().unordered()) {
+    for (Pool pool : pools.unordered()) {
       long wait = pool.longestWait(now);
       if (wait < LONG_WAIT_NANOS || pool.bottleneck().equals("pause")) {
         continue;
@@ -78,8 +84,8 @@ final class FullPoolWatch {
     }
     episodes.entrySet().removeIf(each -> hasEnded(each.getKey(), each.getValue(), now));
     if (!full.isEmpty()) {
-      components
-          .onControlLoop(components.proxy().activity())
+      control
+          .when(proxy.activity())
           .onSuccess(
               held ->
                   full.forEach(

@@ -4,8 +4,10 @@ import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.Target;
-import io.pgfleet.console.NodeComponents;
+import io.pgfleet.console.NodeConfig;
+import io.pgfleet.endpoint.DnsCache;
 import io.pgfleet.endpoint.Health;
+import io.pgfleet.pool.Pools;
 import io.vertx.core.Future;
 import java.util.List;
 import java.util.Objects;
@@ -14,20 +16,12 @@ import java.util.Objects;
  * Opens the health connections that a pushed configuration will need, before any client is held. No
  * pooled connection can open until its server's fence or role is known.
  */
-final class HealthWarmUp {
+record HealthWarmUp(NodeConfig nodeConfig, Pools pools, DnsCache dns, Health health) {
   private static final int MAX_SERVERS = 100;
-
-  private final NodeComponents components;
-  private final Health health;
-
-  HealthWarmUp(NodeComponents components, Health health) {
-    this.components = components;
-    this.health = health;
-  }
 
   /** Never fails. What it gives is to be run once the push has been committed or aborted. */
   Future<Runnable> open(Config next) {
-    Config now = components.proxy().config();
+    Config now = nodeConfig.current();
     // The login is made under the present settings.
     if (next.healthUser().isEmpty()
         || !next.healthUser().equals(now.healthUser())
@@ -37,7 +31,7 @@ final class HealthWarmUp {
     List<Future<Runnable>> sessions =
         next.databases().stream()
             .filter(database -> needsHealth(next, database) && !isPaused(database))
-            .map(database -> components.dns().addresses(next, database.values()))
+            .map(database -> dns.addresses(next, database.values()))
             .filter(Objects::nonNull)
             .flatMap(List::stream)
             .distinct()
@@ -58,7 +52,6 @@ final class HealthWarmUp {
   }
 
   private boolean isPaused(Database database) {
-    return components.pools().flags().allPaused()
-        || components.pools().flags().isPaused(database.name());
+    return pools.flags().allPaused() || pools.flags().isPaused(database.name());
   }
 }

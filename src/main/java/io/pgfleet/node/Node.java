@@ -2,125 +2,176 @@ package io.pgfleet.node;
 
 import io.pgfleet.budget.Budget;
 import io.pgfleet.common.AlignedTimers;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.HostPort;
-import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
 import io.pgfleet.config.WatchMode;
+import io.pgfleet.console.AbsentNodes;
 import io.pgfleet.console.ConsoleVerticle;
+import io.pgfleet.console.ConsoleWiring;
 import io.pgfleet.console.EventLog;
-import io.pgfleet.console.FileDrift;
-import io.pgfleet.console.NodeComponents;
-import io.pgfleet.console.NodeControl;
+import io.pgfleet.console.FileWarnings;
+import io.pgfleet.console.PoolCommands;
+import io.pgfleet.console.PushPreview;
 import io.pgfleet.console.Pusher;
-import io.pgfleet.console.ServerCheck;
 import io.pgfleet.console.Version;
-import io.pgfleet.endpoint.DnsCache;
+import io.pgfleet.endpoint.DnsVerticle;
 import io.pgfleet.endpoint.Health;
+import io.pgfleet.endpoint.HealthConnection;
+import io.pgfleet.fleet.Fact;
 import io.pgfleet.fleet.Fleet;
-import io.pgfleet.fleet.FleetVerticle;
-import io.pgfleet.fleet.Generation;
+import io.pgfleet.fleet.FleetStartup;
 import io.pgfleet.fleet.Rollouts;
-import io.pgfleet.fleet.StateDir;
 import io.pgfleet.node.log.Logs;
 import io.pgfleet.pool.Endpoints;
+import io.pgfleet.pool.PoolDeployer;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.Listener;
 import io.pgfleet.proxy.Proxy;
-import io.pgfleet.stats.Traffic;
+import io.pgfleet.proxy.client.Cancels;
+import io.pgfleet.proxy.client.ConsoleHandler;
+import io.pgfleet.proxy.client.IdleConnectionCloser;
+import io.pgfleet.proxy.client.ProxyHost;
+import io.pgfleet.web.HttpVerticle;
+import io.pgfleet.web.MetricTables;
 import io.pgfleet.web.Metrics;
-import io.pgfleet.web.Web;
-import io.vertx.core.Context;
 import io.vertx.core.DeploymentOptions;
 import io.vertx.core.Future;
 import io.vertx.core.Vertx;
+import io.vertx.core.json.JsonObject;
 import java.net.InetSocketAddress;
 import java.security.SecureRandom;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
+import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
-import java.util.concurrent.Executor;
-import java.util.function.Supplier;
-import java.util.stream.Collectors;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** One running pooler: it deploys the verticles, and connects them. */
-public final class Node implements NodeControl {
+/**
+ * One running pooler. It builds the node's parts, each from those that it needs, and starts them.
+ */
+public final class Node implements ProxyHost {
   private static final Logger LOG = LoggerFactory.getLogger(Node.class);
   private static final long TICK_MILLIS = 100;
 
-  private final NodeComponents components;
-  private final Reloader reloader;
-  private final Ports ports;
+  private final StartupConfig startup;
+  private final ControlLoop control;
+  private final Proxy proxy;
+  private final DnsVerticle dns;
   private final Health health;
+  private final Fleet fleet;
+  private final Budget budget;
   private final TimelineTracker timelines;
-  private final FleetVerticle membership;
-  private final ConsoleVerticle console;
-  private final SystemdNotifier systemd = new SystemdNotifier();
-  private final Shutdown shutdown;
-  private final TrafficLog trafficLog;
-  private final FileWatcher watcher;
-  private final EventLog events;
+  private final Pools pools;
+  private final Reloader reloader;
+  private final Rollouts rollouts;
   private final EventWatch eventWatch;
-  private volatile boolean serving;
+  private final Ports ports;
+  private final NodeLifecycle lifecycle;
+  private final SignalActions signals;
+  private final FileWatcher watcher;
+  private final TrafficLog trafficLog;
+  private final ConsoleVerticle console;
+  private final CancelRoutes cancelRoutes;
+  private final IdleConnectionCloser idleCloser;
+  private final CatalogAnnouncer catalogAnnouncer;
+  private final CompletableFuture<Integer> exit = new CompletableFuture<>();
   private boolean tickDue;
 
   /** What the command line asks beside the settings. */
   public record Flags(boolean quiet, boolean drainOnTerm) {}
 
+  /** This runs as one task of the control loop, so no part calls back before all of them exist. */
   private Node(
       StartupConfig startup,
       Flags flags,
-      ControlVerticles verticles,
-      Proxy proxy,
-      StateDir state,
-      Map<String, Long> digests,
-      CompletableFuture<Integer> exit) {
-    Context control = verticles.control.context();
+      ControlLoop control,
+      int threads,
+      Map<String, Long> digests) {
+    this.startup = startup;
+    this.control = control;
     Config config = startup.config();
-    membership = verticles.fleet;
-    health = verticles.health.health();
-    Fleet fleet = membership.fleet();
-    Budget budget = verticles.budget.budget();
-    DnsCache dns = verticles.dns.cache();
-    timelines = new TimelineTracker(control, fleet, state, startup.timelines(), this::recheck);
-    Endpoints endpoints = new Endpoints(dns, health, timelines);
-    Pools pools = new Pools(config, verticles.control, budget, endpoints, proxy::connectionFactory);
-    components = new NodeComponents(control, proxy, pools, budget, dns, fleet, this);
-    reloader = new Reloader(control, proxy, pools, startup.sources(), digests, flags.quiet());
-    events = new EventLog(fleet::name);
-    eventWatch = new EventWatch(components, health, events);
-    reloader.onChange(
-        () -> {
-          FileDrift.share(components);
-          eventWatch.reconfigured(reloader.sources().history().head());
-        });
-    FileDrift.share(components);
-    watcher = new FileWatcher(components, reloader, new Pusher(components));
-    ports = new Ports(config, proxy.listeners(), control);
-    shutdown = new Shutdown(components, ports, systemd, exit);
-    trafficLog = new TrafficLog(pools, proxy);
-    console = new ConsoleVerticle(components);
-    pools.deployOn(control.owner());
-    membership.rollOutTo(
-        new NodeRolloutTarget(components, reloader, state, new HealthWarmUp(components, health)));
-    Pusher.answerPeers(components);
-    verticles.onEndpointChange(this::endpointChanged);
-    verticles.budget.reviewBy(pools::wake);
-    budget.use(fleet);
-    fleet.judgeBy(budget.attendance());
+    int tag = 1 + new SecureRandom().nextInt(Integer.MAX_VALUE);
+    proxy = new Proxy(startup.setup(), threads, tag, this);
+    dns = new DnsVerticle(proxy::config, startup.resolver()::lookUp, this::endpointChanged);
+    health =
+        new Health(
+            address ->
+                new HealthConnection(
+                    control.vertx(), address, proxy::healthLogin, proxy::healthPasswords),
+            System::nanoTime,
+            this::endpointChanged);
+    fleet = new Fleet(control.context(), tag, name(config));
+    NodeLoops loops = new NodeLoops(control, proxy.listeners(), this::reviewBudget);
+    budget = new Budget(tag, loops, fleet, health::lease);
+    timelines =
+        new TimelineTracker(
+            control.context(), fleet, startup.state(), startup.timelines(), this::recheck);
+    pools =
+        new Pools(
+            config,
+            loops,
+            PoolDeployer.on(control.vertx()),
+            budget,
+            new Endpoints(dns.cache(), health, timelines),
+            proxy::connectionFactory);
     fleet.watch(pools::wake);
-    proxy.serve(pools, console);
-    CancelRoutes.connect(components);
-    FleetIdleConnectionCloser.connect(components);
-    CatalogAnnouncer.connect(components);
+    cancelRoutes = new CancelRoutes(control, proxy, dns.cache(), fleet);
+    idleCloser = new FleetIdleConnectionCloser(control, pools, fleet);
+    catalogAnnouncer = new CatalogAnnouncer(control, fleet, proxy.catalogs());
+
+    reloader =
+        new Reloader(
+            control, proxy, pools, startup.sources(), digests, flags.quiet(), this::reconfigured);
+    HealthWarmUp warmUp = new HealthWarmUp(reloader, pools, dns.cache(), health);
+    rollouts =
+        new Rollouts(
+            fleet,
+            new NodeRolloutTarget(
+                control, proxy, pools, budget, reloader, startup.state(), warmUp));
+    AbsentNodes absent = new AbsentNodes(control, fleet, budget);
+    PushPreview preview = new PushPreview(control, reloader, dns.cache(), fleet);
+    Pusher pusher = new Pusher(control, proxy, reloader, fleet, rollouts, absent, preview);
+    shareFileDigests();
+
+    EventLog events = new EventLog(fleet::name);
+    SystemdNotifier systemd = new SystemdNotifier();
+    eventWatch = new EventWatch(control, proxy, budget, fleet, absent, pools, health, events);
+    ports = new Ports(config, proxy.listeners(), control.context());
+    lifecycle = new NodeLifecycle(control, proxy, pools, fleet, events, ports, systemd, exit);
+    PoolCommands poolCommands = new PoolCommands(control, proxy, pools, lifecycle);
+    signals =
+        new SignalActions(
+            control, pools, lifecycle, reloader, poolCommands, systemd, flags.drainOnTerm());
+    watcher = new FileWatcher(control, fleet, rollouts, lifecycle, reloader, pusher);
+    trafficLog = new TrafficLog(pools, proxy);
+    FileWarnings files = new FileWarnings(fleet, proxy, reloader, watcher::failures);
+    console =
+        new ConsoleVerticle(
+            new ConsoleWiring(
+                control,
+                proxy,
+                pools,
+                budget,
+                dns.cache(),
+                health,
+                fleet,
+                rollouts,
+                lifecycle,
+                reloader,
+                absent,
+                files,
+                pusher,
+                events,
+                trafficLog::trafficLater,
+                Logs::dropped));
   }
 
   /** Runs a node until it is stopped, and gives its exit status. */
@@ -128,9 +179,8 @@ public final class Node implements NodeControl {
     Config config = startup.config();
     Logs.apply(config, flags.quiet());
     PidFile pidFile = new PidFile(config);
-    StateDir state = startup.state();
-    state.announce();
-    state.tidy();
+    startup.state().announce();
+    startup.state().tidy();
     Map<String, Long> digests = FileDigests.of(startup.setup());
     WatchedFiles files =
         config.get(Settings.WATCH_FILES) == WatchMode.OFF ? null : WatchedFiles.read(config);
@@ -138,30 +188,24 @@ public final class Node implements NodeControl {
         config.get(Settings.THREADS) > 0
             ? config.get(Settings.THREADS)
             : Runtime.getRuntime().availableProcessors();
-    int tag = 1 + new SecureRandom().nextInt(Integer.MAX_VALUE);
     Metrics metrics = config.get(Settings.HTTP_LISTEN).isEmpty() ? null : new Metrics();
     EventLoops loops = EventLoops.start(threads, metrics);
-    Proxy proxy = new Proxy(startup.setup(), threads, tag);
+    ControlLoop control = new ControlLoop(loops.control().getOrCreateContext());
+    Node node =
+        CompletableFuture.supplyAsync(
+                () -> new Node(startup, flags, control, threads, digests), control)
+            .join();
     // Deployed in one call, the listeners get one loop each.
-    Iterator<Listener> each = proxy.listeners().iterator();
+    Iterator<Listener> each = node.proxy.listeners().iterator();
     loops
         .listeners()
         .deployVerticle(each::next, new DeploymentOptions().setInstances(threads))
         .await();
-    ControlVerticles verticles = new ControlVerticles(proxy, startup.resolver(), tag, name(config));
-    verticles.deployOn(loops.control());
-    Executor control = verticles.control.control();
-    CompletableFuture<Integer> exit = new CompletableFuture<>();
-    Node node =
-        CompletableFuture.supplyAsync(
-                () -> new Node(startup, flags, verticles, proxy, state, digests, exit), control)
-            .join();
+    loops.control().deployVerticle(node.dns).await();
     control.execute(
         () ->
-            Future.succeededFuture()
-                .compose(now -> node.deployConsole(loops.admin()))
-                .compose(deployed -> node.deployHttp(startup, metrics, loops.admin()))
-                .compose(listening -> node.start(startup, flags, pidFile))
+            node.deployAdmin(metrics, loops.admin())
+                .compose(listening -> node.start(pidFile))
                 .onSuccess(up -> node.watcher.start(files))
                 .onSuccess(
                     up ->
@@ -173,9 +217,9 @@ public final class Node implements NodeControl {
                             loops.listeners().isNativeTransportEnabled()
                                 ? "the native transport"
                                 : "NIO"))
-                .onFailure(exit::completeExceptionally));
+                .onFailure(node.exit::completeExceptionally));
     try {
-      return exit.join();
+      return node.exit.join();
     } catch (CompletionException e) {
       LOG.error(
           "cannot start: {}",
@@ -185,71 +229,86 @@ public final class Node implements NodeControl {
       return 1;
     } finally {
       node.ports.removeSocket();
-      state.tidy();
+      startup.state().tidy();
       pidFile.remove();
     }
   }
 
-  private Future<?> deployConsole(Vertx admin) {
-    return components
-        .onControlLoop(admin.deployVerticle(console).toCompletionStage())
-        .onSuccess(deployed -> Web.answerPeers(components, console.tables()));
+  /**
+   * Starts the console and HTTP before the node joins its fleet, so that probes are answered
+   * meanwhile.
+   */
+  private Future<?> deployAdmin(@Nullable Metrics metrics, Vertx admin) {
+    return control
+        .when(admin.deployVerticle(console).toCompletionStage())
+        .onSuccess(deployed -> MetricTables.answerPeers(control, fleet, console.tables()))
+        .compose(
+            deployed -> metrics == null ? Future.succeededFuture() : deployHttp(metrics, admin));
   }
 
-  /** Before the node joins, so that probes are answered meanwhile. */
-  private Future<?> deployHttp(StartupConfig startup, @Nullable Metrics metrics, Vertx admin) {
-    if (metrics == null) {
-      return Future.succeededFuture();
-    }
-    HostPort place = startup.config().get(Settings.HTTP_LISTEN).get(0);
+  private Future<String> deployHttp(Metrics metrics, Vertx admin) {
+    Config config = startup.config();
+    HostPort place = config.get(Settings.HTTP_LISTEN).get(0);
     return ports
         .addresses(place.host(), startup.resolver())
         .recover(
             failure ->
                 Future.failedFuture(
-                    startup
-                        .config()
-                        .error(
-                            Settings.HTTP_LISTEN,
-                            "http_listen: \"" + place.host() + "\" has no address")))
+                    config.error(
+                        Settings.HTTP_LISTEN,
+                        "http_listen: \"" + place.host() + "\" has no address")))
         .map(found -> new InetSocketAddress(found.get(0), place.port()))
-        .map(new Web(components, console.tables(), metrics)::verticle)
-        .compose(http -> components.onControlLoop(admin.deployVerticle(http).toCompletionStage()));
+        .map(
+            address ->
+                new HttpVerticle(
+                    control, proxy, budget, fleet, lifecycle, console.tables(), metrics, address))
+        .compose(http -> control.when(admin.deployVerticle(http).toCompletionStage()));
   }
 
-  private Future<?> start(StartupConfig startup, Flags flags, PidFile pidFile) {
+  private Future<?> start(PidFile pidFile) {
     pidFile.check();
-    new SignalActions(components, systemd, flags.drainOnTerm()).install();
-    return components
-        .onControlLoop(membership.join(startup.joining()).toCompletionStage())
+    signals.install();
+    AlignedTimers.every(control.vertx(), TICK_MILLIS, this::tick);
+    FleetStartup membership = new FleetStartup(control, fleet, rollouts);
+    return control
+        .when(membership.join(startup.joining(), budget.attendance()).toCompletionStage())
         .compose(
             joined -> {
-              components.pools().tick();
-              AlignedTimers.every(components.control().owner(), TICK_MILLIS, this::sweep);
-              return components.onControlLoop(membership.caughtUp().toCompletionStage());
+              pools.tick();
+              return membership.caughtUp();
             })
         .compose(current -> ports.open(startup.resolver()))
         .map(
             open -> {
               pidFile.write();
-              serving = true;
-              eventWatch.start();
-              systemd.ready();
-
+              eventWatch.start(rollouts.history().head());
+              lifecycle.started();
               return true;
             });
+  }
+
+  private void tick() {
+    health.checkDue();
+    if (budget.isCensusDue()) {
+      reviewBudget();
+    }
+    pools.sweepIfRested();
+    trafficLog.tick(proxy.config());
+  }
+
+  /** The pools make each review, since they must first bring their demand up to date. */
+  private void reviewBudget() {
+    pools.wake();
   }
 
   private void endpointChanged(boolean overturned) {
     if (!tickDue) {
       tickDue = true;
-      components
-          .control()
-          .runOnContext(
-              now -> {
-                tickDue = false;
-                components.pools().tick();
-              });
+      control.execute(
+          () -> {
+            tickDue = false;
+            pools.tick();
+          });
     }
     if (overturned) {
       timelines.tell();
@@ -257,14 +316,20 @@ public final class Node implements NodeControl {
   }
 
   private void recheck() {
-    components.dns().expire();
+    dns.cache().expire();
     health.expire();
-    components.pools().tick();
+    pools.tick();
   }
 
-  private void sweep() {
-    components.pools().sweepIfRested();
-    trafficLog.tick(components.proxy().config());
+  private void reconfigured() {
+    shareFileDigests();
+    eventWatch.reconfigured(rollouts.history().head());
+    rollouts.retry();
+  }
+
+  /** The digests travel only on the cluster's encrypted link. */
+  private void shareFileDigests() {
+    fleet.share(Fact.FILE_DIGESTS, new JsonObject(new TreeMap<>(reloader.fileDigests())));
   }
 
   private static String name(Config config) {
@@ -279,87 +344,27 @@ public final class Node implements NodeControl {
   }
 
   @Override
-  public Future<List<String>> reload() {
-    return reloader.reload().onSuccess(reloaded -> rollouts().retry());
+  public Pools pools() {
+    return pools;
   }
 
   @Override
-  public Future<List<String>> set(Setting<?> setting, String value) {
-    return reloader.set(setting, value);
+  public ConsoleHandler console() {
+    return console;
   }
 
   @Override
-  public void stop(Stop how) {
-    events.add(EventLog.Kind.STOPPING, how.name());
-    shutdown.begin(how);
+  public Cancels.Routes cancelRoutes() {
+    return cancelRoutes;
   }
 
   @Override
-  public @Nullable Stop stopping() {
-    return shutdown.stopping();
+  public IdleConnectionCloser idleCloser() {
+    return idleCloser;
   }
 
   @Override
-  public Supplier<Map<String, Traffic>> trafficLater() {
-    return trafficLog.trafficLater();
-  }
-
-  @Override
-  public List<EventLog.Event> events() {
-    return events.all();
-  }
-
-  @Override
-  public void note(EventLog.Kind kind, String detail) {
-    events.add(kind, detail);
-  }
-
-  @Override
-  public Map<String, ServerCheck> serverChecks() {
-    return health.findings().entrySet().stream()
-        .collect(
-            Collectors.toMap(
-                Map.Entry::getKey,
-                each -> new ServerCheck(each.getValue().state(), health.lastError(each.getKey()))));
-  }
-
-  @Override
-  public long droppedLogLines() {
-    return Logs.dropped();
-  }
-
-  @Override
-  public Rollouts rollouts() {
-    return membership.rollouts();
-  }
-
-  @Override
-  public List<String> changesTo(Generation.Content content) {
-    return reloader.sources().changesTo(content);
-  }
-
-  @Override
-  public Optional<Config> configUnder(Generation.Content content) {
-    return Optional.of(reloader.sources().under(content));
-  }
-
-  @Override
-  public Map<String, Long> fileDigests() {
-    return reloader.digests();
-  }
-
-  @Override
-  public List<String> watchFailures() {
-    return watcher.failures();
-  }
-
-  @Override
-  public Map<String, String> origins() {
-    return reloader.sources().origins();
-  }
-
-  @Override
-  public boolean isReady() {
-    return serving && stopping() == null;
+  public void catalogChanged(String database) {
+    catalogAnnouncer.changed(database);
   }
 }

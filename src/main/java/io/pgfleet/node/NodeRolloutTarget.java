@@ -1,12 +1,14 @@
 package io.pgfleet.node;
 
 import io.pgfleet.budget.Budget;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Settings;
-import io.pgfleet.console.NodeComponents;
 import io.pgfleet.fleet.History;
 import io.pgfleet.fleet.RolloutTarget;
 import io.pgfleet.fleet.StateDir;
+import io.pgfleet.pool.Pools;
+import io.pgfleet.proxy.Proxy;
 import io.vertx.core.Future;
 import java.time.Duration;
 import java.util.List;
@@ -19,16 +21,28 @@ import org.slf4j.LoggerFactory;
 final class NodeRolloutTarget implements RolloutTarget {
   private static final Logger LOG = LoggerFactory.getLogger(NodeRolloutTarget.class);
 
-  private final NodeComponents components;
+  private final ControlLoop control;
+  private final Proxy proxy;
+  private final Pools pools;
+  private final Budget budget;
   private final Reloader reloader;
   private final StateDir state;
   private final HealthWarmUp warmUp;
   private List<String> commitWarnings = List.of();
 
   NodeRolloutTarget(
-      NodeComponents components, Reloader reloader, StateDir state, HealthWarmUp warmUp) {
+      ControlLoop control,
+      Proxy proxy,
+      Pools pools,
+      Budget budget,
+      Reloader reloader,
+      StateDir state,
+      HealthWarmUp warmUp) {
     this.warmUp = warmUp;
-    this.components = components;
+    this.control = control;
+    this.proxy = proxy;
+    this.pools = pools;
+    this.budget = budget;
     this.reloader = reloader;
     this.state = state;
   }
@@ -55,8 +69,7 @@ final class NodeRolloutTarget implements RolloutTarget {
 
   private Future<Change> stage(History history, boolean decided) {
     ConfigLayers sources = reloader.sources();
-    return components
-        .control()
+    return control
         .executeBlocking(
             () -> {
               Reloader.Staged staged = reloader.check(sources.with(history));
@@ -77,7 +90,9 @@ final class NodeRolloutTarget implements RolloutTarget {
                     .map(
                         coolDown ->
                             new StagedGeneration(
-                                components,
+                                control,
+                                proxy,
+                                pools,
                                 reloader,
                                 state,
                                 history,
@@ -88,13 +103,11 @@ final class NodeRolloutTarget implements RolloutTarget {
 
   @Override
   public Duration switchTimeout() {
-    return components.proxy().config().get(Settings.SWITCH_TIMEOUT);
+    return proxy.config().get(Settings.SWITCH_TIMEOUT);
   }
 
   @Override
   public Set<Integer> unreachableOnFence() {
-    return components.budget().unreachable().stream()
-        .map(Budget.Unreachable::tag)
-        .collect(Collectors.toSet());
+    return budget.unreachable().stream().map(Budget.Unreachable::tag).collect(Collectors.toSet());
   }
 }

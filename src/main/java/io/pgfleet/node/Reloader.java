@@ -1,16 +1,18 @@
 package io.pgfleet.node;
 
 import io.pgfleet.common.Causes;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
+import io.pgfleet.console.NodeConfig;
+import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.History;
 import io.pgfleet.node.log.Logs;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.Proxy;
 import io.pgfleet.proxy.server.LoadedConfig;
-import io.vertx.core.Context;
 import io.vertx.core.Future;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -23,16 +25,16 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Changes a running node's configuration: all of it or none, and one change at a time. */
-final class Reloader {
+final class Reloader implements NodeConfig {
   private static final Logger LOG = LoggerFactory.getLogger(Reloader.class);
 
-  private final Context control;
+  private final ControlLoop control;
   private final Proxy proxy;
   private final Pools pools;
   private final boolean quiet;
   private volatile ConfigLayers sources;
   private volatile Map<String, Long> digests;
-  private Runnable applied = () -> {};
+  private final Runnable applied;
   private Future<?> last = Future.succeededFuture();
 
   /** Sources that have been read and checked. */
@@ -45,12 +47,14 @@ final class Reloader {
   }
 
   Reloader(
-      Context control,
+      ControlLoop control,
       Proxy proxy,
       Pools pools,
       ConfigLayers sources,
       Map<String, Long> digests,
-      boolean quiet) {
+      boolean quiet,
+      Runnable applied) {
+    this.applied = applied;
     this.digests = digests;
     this.control = control;
     this.proxy = proxy;
@@ -60,14 +64,29 @@ final class Reloader {
     proxy.setup().warnings().forEach(LOG::warn);
   }
 
-  /** Of the files in use, by setting. Any thread may ask. */
-  Map<String, Long> digests() {
-    return digests;
+  @Override
+  public Config current() {
+    return proxy.config();
   }
 
-  /** Names what runs after each change. */
-  void onChange(Runnable listener) {
-    applied = listener;
+  @Override
+  public List<String> changesTo(Generation.Content content) {
+    return sources.changesTo(content);
+  }
+
+  @Override
+  public Config under(Generation.Content content) {
+    return sources.under(content);
+  }
+
+  @Override
+  public Map<String, String> origins() {
+    return sources.origins();
+  }
+
+  @Override
+  public Map<String, Long> fileDigests() {
+    return digests;
   }
 
   ConfigLayers sources() {
@@ -93,8 +112,8 @@ final class Reloader {
     return done;
   }
 
-  /** Gives warnings about what was read and does not take effect. */
-  Future<List<String>> reload() {
+  @Override
+  public Future<List<String>> reload() {
     return change(
         () -> {
           ConfigLayers next = sources.reread();
@@ -108,7 +127,8 @@ final class Reloader {
   }
 
   /** A key and its certificate take two commands, between which they do not match. */
-  Future<List<String>> set(Setting<?> setting, String value) {
+  @Override
+  public Future<List<String>> set(Setting<?> setting, String value) {
     return change(
         () -> {
           ConfigLayers next = sources.with(setting, value);

@@ -1,14 +1,16 @@
 package io.pgfleet.node;
 
 import io.pgfleet.common.Causes;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
-import io.pgfleet.console.NodeComponents;
 import io.pgfleet.fleet.History;
 import io.pgfleet.fleet.RolloutTarget;
 import io.pgfleet.fleet.StateDir;
 import io.pgfleet.pool.CloseReason;
+import io.pgfleet.pool.Pools;
+import io.pgfleet.proxy.Proxy;
 import io.pgfleet.proxy.server.SocketView;
 import io.vertx.core.Future;
 import io.vertx.core.Promise;
@@ -27,7 +29,9 @@ final class StagedGeneration implements RolloutTarget.Change {
    */
   private static final long POLL_MILLIS = 3;
 
-  private final NodeComponents components;
+  private final ControlLoop control;
+  private final Proxy proxy;
+  private final Pools pools;
   private final Reloader reloader;
   private final StateDir state;
   private final History history;
@@ -38,7 +42,9 @@ final class StagedGeneration implements RolloutTarget.Change {
   private boolean over;
 
   StagedGeneration(
-      NodeComponents components,
+      ControlLoop control,
+      Proxy proxy,
+      Pools pools,
       Reloader reloader,
       StateDir state,
       History history,
@@ -47,12 +53,14 @@ final class StagedGeneration implements RolloutTarget.Change {
       Consumer<List<String>> commitWarnings) {
     this.commitWarnings = commitWarnings;
     this.coolDown = coolDown;
-    this.components = components;
+    this.control = control;
+    this.proxy = proxy;
+    this.pools = pools;
     this.reloader = reloader;
     this.state = state;
     this.history = history;
     this.staged = staged;
-    Config before = components.proxy().config();
+    Config before = proxy.config();
     moves =
         database -> !endpoint(before, database).equals(endpoint(staged.setup().config(), database));
   }
@@ -75,32 +83,27 @@ final class StagedGeneration implements RolloutTarget.Change {
 
   @Override
   public Future<?> hold(boolean force) {
-    components.pools().flags().hold(moves, true);
-    components.pools().tick();
+    pools.flags().hold(moves, true);
+    pools.tick();
     Promise<Void> drained = Promise.promise();
     pollUntilDrained(
-        force,
-        System.nanoTime() + components.proxy().config().get(Settings.SWITCH_TIMEOUT).toNanos(),
-        drained);
+        force, System.nanoTime() + proxy.config().get(Settings.SWITCH_TIMEOUT).toNanos(), drained);
     return drained.future();
   }
 
   private void pollUntilDrained(boolean force, long deadline, Promise<Void> drained) {
-    components
-        .onControlLoop(components.proxy().working(moves))
+    control
+        .when(proxy.working(moves))
         .onSuccess(
             blockers -> {
               boolean late = System.nanoTime() - deadline > 0;
-              if (over
-                  || (blockers.isEmpty() && !components.proxy().isFinishingFor(moves))
-                  || (late && force)) {
+              if (over || (blockers.isEmpty() && !proxy.isFinishingFor(moves)) || (late && force)) {
                 drained.complete();
               } else if (late) {
                 drained.fail(SocketView.blocking(blockers));
               } else {
-                components
-                    .control()
-                    .owner()
+                control
+                    .vertx()
                     .setTimer(POLL_MILLIS, later -> pollUntilDrained(force, deadline, drained));
               }
             });
@@ -110,10 +113,9 @@ final class StagedGeneration implements RolloutTarget.Change {
   public Future<?> commit() {
     over = true;
     // A generation that this node adopts from the fleet has had no hold step.
-    components.pools().flags().hold(moves, true);
-    components.pools().tick();
-    return components
-        .control()
+    pools.flags().hold(moves, true);
+    pools.tick();
+    return control
         .executeBlocking(
             () -> {
               state.commit(history);
@@ -131,12 +133,10 @@ final class StagedGeneration implements RolloutTarget.Change {
         .transform(stored -> reloader.commit(staged))
         .compose(
             applied ->
-                components.onControlLoop(
-                    components
-                        .proxy()
-                        .disconnect(
-                            client -> client.link() != 0 && moves.test(client.database()),
-                            CloseReason.DATABASE_MOVED.closeCause())))
+                control.when(
+                    proxy.disconnect(
+                        client -> client.link() != 0 && moves.test(client.database()),
+                        CloseReason.DATABASE_MOVED.closeCause())))
         .andThen(
             done -> {
               release();
@@ -151,19 +151,17 @@ final class StagedGeneration implements RolloutTarget.Change {
   public void abort() {
     over = true;
     release();
-    components
-        .control()
-        .executeBlocking(
-            () -> {
-              state.discard(history);
-              return true;
-            });
+    control.executeBlocking(
+        () -> {
+          state.discard(history);
+          return true;
+        });
   }
 
   private void release() {
-    components.pools().flags().hold(moves, false);
-    components.pools().tick();
-    components.proxy().resume(moves);
+    pools.flags().hold(moves, false);
+    pools.tick();
+    proxy.resume(moves);
     coolDown.run();
   }
 }

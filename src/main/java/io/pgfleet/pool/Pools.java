@@ -9,7 +9,6 @@ import io.pgfleet.config.Database;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.endpoint.UsableAddresses;
 import io.pgfleet.stats.Totals;
-import io.vertx.core.Vertx;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -80,35 +79,28 @@ public final class Pools {
   private final Queue<Scheduler> due = new ConcurrentLinkedQueue<>();
   private final AtomicBoolean planning = new AtomicBoolean();
   private volatile Config config;
-  private PoolDeployer deployer = PoolDeployer.WITHOUT_TIMERS;
+  private final PoolDeployer deployer;
 
   private long sweptAt;
 
+  /**
+   * The owner calls {@link #sweepIfRested} ten times a second, and {@link #tick} after each change
+   * of a switch, an address or a role.
+   */
   public Pools(
       Config config,
       Loops runtime,
+      PoolDeployer deployer,
       Budget budget,
       Endpoints endpoints,
       Function<Pool.Key, ConnectionFactory> connectionFactories) {
     this.config = config;
     this.runtime = runtime;
+    this.deployer = deployer;
     sweptAt = runtime.nanoTime() - MAX_REST_NANOS;
     this.budget = budget;
     this.endpoints = endpoints;
     this.connectionFactories = connectionFactories;
-  }
-
-  /**
-   * Has each later pool deployed as a verticle with a timer of its own, on a Vert.x whose only loop
-   * is the control loop. The caller then calls {@link #sweepIfRested}, and {@link #tick} after each
-   * change of a switch, an address or a role.
-   */
-  public void deployOn(Vertx control) {
-    deployBy(scheduler -> new PoolVerticle(scheduler, this::nanosToNextBeat).deployOn(control));
-  }
-
-  void deployBy(PoolDeployer next) {
-    deployer = next;
   }
 
   /** Pools' timers fire together, so that one review of the budget serves them all. */
@@ -162,7 +154,7 @@ public final class Pools {
     limits.add(pool);
     refresh(pool);
     endpoints.track(config, List.of(pool), now());
-    undeployers.put(pool, deployer.deploy(pool.scheduler));
+    undeployers.put(pool, deployer.deploy(pool.scheduler, this::nanosToNextBeat));
     followStandbys(pool);
   }
 
@@ -178,7 +170,7 @@ public final class Pools {
           Pool standby =
               new Pool(pool.key(), pool.settings(), this, new Pool.Companion(pool, address));
           standby.limits.add(standby);
-          undeployers.put(standby, deployer.deploy(standby.scheduler));
+          undeployers.put(standby, deployer.deploy(standby.scheduler, this::nanosToNextBeat));
           return standby;
         });
   }
@@ -293,7 +285,6 @@ public final class Pools {
     sweep(now);
   }
 
-  /** To be called ten times a second, if the pools are deployed. */
   public void sweepIfRested() {
     if (now() - sweptAt >= restNanos()) {
       sweep(now());

@@ -68,6 +68,9 @@ final class CopyProbe {
     protocol.advance(LinkProgress.Event.READY);
     // Without a Sync of the client's, a direct connection would still be skipping.
     protocol.groupFailed(extended && answers == 1);
+    if (answers > 1) {
+      protocol.tellParameters();
+    }
     for (int left = answers - 1; left > 0; left--) {
       Backend.ready(client.buffer(), protocol.status());
       protocol.timing().ready(protocol.status() == Backend.IDLE, false, protocol.counters(), now);

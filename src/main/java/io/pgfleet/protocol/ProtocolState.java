@@ -224,10 +224,14 @@ final class ProtocolState {
 
   /**
    * Takes a ParameterStatus, and returns whether the client gets it now. After a RESET it does not,
-   * because the server's default may be about to give way to the client's startup value.
+   * because the server's default may be about to give way to the client's startup value. A probe
+   * after a COPY holds it back together with the client's ReadyForQuery.
    */
   boolean parameterStatus(ByteBuf body, boolean forClient) {
-    boolean withhold = progress.isQueryingState() || (forClient && possibleChanges.hasResets());
+    boolean withhold =
+        progress.isQueryingState()
+            || replies.isProbing()
+            || (forClient && possibleChanges.hasResets());
     return session.settings.reported(parameters, body, withhold) && forClient;
   }
 

@@ -92,13 +92,13 @@ public final class ServerProtocol {
   }
 
   /** Unlinks the client. Messages that the server then sends unasked are dropped. */
-  public void unlink() {
+  public void unlink(long now) {
     if (!state.settings().shared() || parameters.tracked().bytes() > MAX_IDLE_SETTING_BYTES) {
       parameters.markUnknown();
     }
 
     if (!state.ledger().isEmpty()) {
-      state.queryTracker().cutShort(System.nanoTime());
+      state.queryTracker().cutShort(now);
     }
     state.placer().forgetPortals();
     state.session().recipient.reachBy(null);

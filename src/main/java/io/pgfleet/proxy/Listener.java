@@ -3,6 +3,8 @@ package io.pgfleet.proxy;
 import io.netty.channel.Channel;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
+import io.pgfleet.endpoint.Address;
+import io.pgfleet.net.BufferedSocket;
 import io.pgfleet.net.Sockets;
 import io.pgfleet.pool.CloseReason;
 import io.pgfleet.pool.Pools;
@@ -11,15 +13,20 @@ import io.pgfleet.proxy.login.ProxyHeaderPhase;
 import io.vertx.core.Future;
 import io.vertx.core.Promise;
 import io.vertx.core.VerticleBase;
+import io.vertx.core.net.NetClient;
+import io.vertx.core.net.NetClientOptions;
 import io.vertx.core.net.NetServer;
 import io.vertx.core.net.NetServerOptions;
 import io.vertx.core.net.NetSocket;
 import java.net.InetSocketAddress;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 
 /** The verticle of one event loop: it accepts clients, connects to servers, and keeps the time. */
 public final class Listener extends VerticleBase implements Pools.Loop {
@@ -31,13 +38,19 @@ public final class Listener extends VerticleBase implements Pools.Loop {
   /** The listening TCP sockets through which a client has come. */
   private final Set<Channel> acceptors = ConcurrentHashMap.newKeySet();
 
+  /**
+   * One network client for each {@code tcp_socket_buffer}. They are kept in a field, since Vert.x
+   * closes a client that nothing refers to.
+   */
+  private final Map<Integer, NetClient> netClients = new HashMap<>();
+
   Listener(ClientLoop loop) {
     this.loop = loop;
   }
 
   @Override
   public Future<?> start() {
-    loop.start(context);
+    loop.start(Sockets.loopOf(context), this::connect);
     vertx.setPeriodic(SWEEP_MILLIS, timer -> loop.sweep());
     return Future.succeededFuture();
   }
@@ -78,7 +91,7 @@ public final class Listener extends VerticleBase implements Pools.Loop {
     if (acceptor.localAddress() instanceof InetSocketAddress) {
       acceptors.add(acceptor);
     }
-    loop.accept(accepted, ProxyHeaderPhase::ifExpected);
+    loop.accept(Sockets.take(accepted, loop.proxy.config()), ProxyHeaderPhase::ifExpected);
   }
 
   /**
@@ -117,5 +130,26 @@ public final class Listener extends VerticleBase implements Pools.Loop {
   @Override
   public boolean isCurrent() {
     return loop.isCurrent();
+  }
+
+  private void connect(
+      Address address, Consumer<BufferedSocket> connected, Consumer<Throwable> failed) {
+    context.runOnContext(
+        now ->
+            Future.<Void>succeededFuture()
+                .compose(start -> netClient().connect(address.socket()))
+                .onSuccess(socket -> connected.accept(Sockets.take(socket, loop.proxy.config())))
+                .onFailure(failed::accept));
+  }
+
+  /** A receive buffer that shrinks after the handshake stalls the stream, so it is set before. */
+  private NetClient netClient() {
+    return netClients.computeIfAbsent(
+        loop.proxy.config().get(Settings.TCP_SOCKET_BUFFER),
+        bytes ->
+            vertx.createNetClient(
+                new NetClientOptions()
+                    .setConnectTimeout(0)
+                    .setReceiveBufferSize(bytes > 0 ? bytes : -1)));
   }
 }

@@ -5,19 +5,18 @@ import io.pgfleet.auth.PasswordCommand;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.pgfleet.endpoint.Address;
+import io.pgfleet.endpoint.HealthConnection;
 import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.ConnectionFactory;
 import io.pgfleet.pool.Pool;
-import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.client.Activity;
 import io.pgfleet.proxy.client.Cancels;
 import io.pgfleet.proxy.client.ClientCounts;
 import io.pgfleet.proxy.client.ClientLimits;
 import io.pgfleet.proxy.client.ClientLoop;
-import io.pgfleet.proxy.client.ConsoleHandler;
-import io.pgfleet.proxy.client.IdleConnectionCloser;
 import io.pgfleet.proxy.client.PooledClient;
 import io.pgfleet.proxy.client.ProxyContext;
+import io.pgfleet.proxy.client.ProxyHost;
 import io.pgfleet.proxy.client.SessionStateUsage;
 import io.pgfleet.proxy.server.CatalogWatches;
 import io.pgfleet.proxy.server.DisconnectCounters;
@@ -45,14 +44,9 @@ public final class Proxy {
   private final List<Listener> listeners;
 
   /** The tag is the process's random number, which cancel keys carry a part of. */
-  public Proxy(LoadedConfig loaded, int loops, int tag) {
-    context = new ProxyContext(loaded, loops, own -> new Cancels(own, tag));
+  public Proxy(LoadedConfig loaded, int loops, int tag, ProxyHost host) {
+    context = new ProxyContext(loaded, loops, tag, host, System::nanoTime);
     listeners = context.loops.stream().map(Listener::new).toList();
-  }
-
-  /** Completes the wiring; the pools and the console both need this object first. */
-  public void serve(Pools nodePools, ConsoleHandler console) {
-    context.serve(nodePools, console);
   }
 
   /** The verticles, one for each event loop. */
@@ -74,6 +68,12 @@ public final class Proxy {
 
   public void configure(LoadedConfig next) {
     context.configure(next);
+  }
+
+  public HealthConnection.Login healthLogin() {
+    LoadedConfig loaded = setup();
+    String user = loaded.config().healthUser();
+    return new HealthConnection.Login(loaded.config(), user, loaded.access().secret(user));
   }
 
   /** The secrets for one login of a health connection. */
@@ -119,7 +119,7 @@ public final class Proxy {
 
   /** The age of a pool's oldest running transaction. For the control loop. */
   public long longestTransaction(Pool pool) {
-    long now = System.nanoTime();
+    long now = context.nanoTime();
     return serversOf(pool).mapToLong(server -> server.transactionNanos(now)).max().orElse(0);
   }
 
@@ -153,11 +153,6 @@ public final class Proxy {
     return onEveryLoop(pass::survey).thenAccept(all -> pass.choose(all, kept));
   }
 
-  /** Says who closes idle connections for a client's DROP DATABASE, and its like. */
-  public void closeIdleConnectionsBy(IdleConnectionCloser idleCloser) {
-    context.closeIdleBy(idleCloser);
-  }
-
   /** Every client, asked of its own loop. */
   public CompletableFuture<List<SocketView>> clients() {
     return onEveryLoop(ClientLoop::views);
@@ -176,7 +171,7 @@ public final class Proxy {
 
   /** A pool's connections that still work for a client that has left. For the control loop. */
   public List<Activity> abandoned(Pool pool) {
-    long now = System.nanoTime();
+    long now = context.nanoTime();
     return serversOf(pool)
         .filter(ServerConnection::isFinishing)
         .map(server -> Workload.abandoned(server, now))
@@ -229,9 +224,7 @@ public final class Proxy {
   /** Has their clients go on after a hold. */
   public void resume(Predicate<String> databases) {
     context.loops.forEach(
-        loop ->
-            loop.execute(
-                () -> loop.clients(databases).forEach(client -> client.resume(System.nanoTime()))));
+        loop -> loop.execute(() -> loop.clients(databases).forEach(client -> client.resume())));
   }
 
   /** Has this many clients closed, each when it is next between transactions. */

@@ -20,7 +20,7 @@ final class Workload {
   private Workload() {}
 
   static List<Activity> activity(ClientLoop loop) {
-    long now = System.nanoTime();
+    long now = loop.nanoTime();
     List<Activity> held = new ArrayList<>();
     for (ClientConnection connection : loop.connections) {
       Activity activity =
@@ -55,7 +55,7 @@ final class Workload {
 
   /** The totals include the waits and holds that are under way. */
   static List<ApplicationTotals> applications(ClientLoop loop) {
-    long now = System.nanoTime();
+    long now = loop.nanoTime();
     Map<ApplicationKey, ApplicationTotals> rows = loop.applications.snapshot();
     for (ClientConnection connection : loop.connections) {
       if (connection.phase() instanceof PooledClient client) {

@@ -1,8 +1,11 @@
 package io.pgfleet.web;
 
-import io.pgfleet.console.NodeComponents;
+import io.pgfleet.budget.Budget;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.console.TableSnapshot;
 import io.pgfleet.console.Tables;
+import io.pgfleet.fleet.Fleet;
+import io.pgfleet.proxy.Proxy;
 import io.pgfleet.web.DashboardViews.View;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
@@ -17,13 +20,25 @@ import org.jspecify.annotations.Nullable;
  * The route that the page polls. Its answer is one view, whose size does not grow with the pools.
  */
 final class Dashboard implements Handler<RoutingContext> {
-  private final NodeComponents components;
+  private final ControlLoop control;
+  private final Proxy proxy;
+  private final Budget budget;
+  private final Fleet fleet;
   private final Tables tables;
   private final Context context;
   private final RecentSnapshots sheets;
 
-  Dashboard(NodeComponents components, Tables tables, Context context) {
-    this.components = components;
+  Dashboard(
+      ControlLoop control,
+      Proxy proxy,
+      Budget budget,
+      Fleet fleet,
+      Tables tables,
+      Context context) {
+    this.control = control;
+    this.proxy = proxy;
+    this.budget = budget;
+    this.fleet = fleet;
     this.tables = tables;
     this.context = context;
     sheets = new RecentSnapshots(context.owner(), tables);
@@ -49,10 +64,7 @@ final class Dashboard implements Handler<RoutingContext> {
     sheets
         .of(view.tables())
         .compose(read -> context.executeBlocking(() -> make(view, query, read)))
-        .compose(
-            made ->
-                history.map(
-                    past -> made.put("history", past).put("node", components.fleet().name())))
+        .compose(made -> history.map(past -> made.put("history", past).put("node", fleet.name())))
         .compose(this::withServerLimits)
         .compose(made -> context.executeBlocking(made::toBuffer))
         .onSuccess(
@@ -64,8 +76,7 @@ final class Dashboard implements Handler<RoutingContext> {
     DashboardViews views = new DashboardViews(query, read);
     JsonObject made = views.make(view);
     return view == View.PLANNER
-        ? made.put(
-            "planner", PlannerInputs.of(views, components.proxy().config(), query.text("server")))
+        ? made.put("planner", PlannerInputs.of(views, proxy.config(), query.text("server")))
         : made;
   }
 
@@ -74,10 +85,8 @@ final class Dashboard implements Handler<RoutingContext> {
     if (planner == null) {
       return Future.succeededFuture(made);
     }
-    return components
-        .onControl(
-            () -> Future.succeededFuture(components.budget().limitsOf(planner.getString("server"))),
-            context)
+    return control
+        .call(() -> Future.succeededFuture(budget.limitsOf(planner.getString("server"))), context)
         .map(
             known -> {
               known.ifPresent(

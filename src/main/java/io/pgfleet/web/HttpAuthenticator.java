@@ -6,7 +6,7 @@ import static java.util.Objects.requireNonNullElse;
 import io.netty.util.NetUtil;
 import io.pgfleet.auth.AuthRules;
 import io.pgfleet.config.Settings;
-import io.pgfleet.console.NodeComponents;
+import io.pgfleet.proxy.Proxy;
 import io.pgfleet.proxy.server.LoadedConfig;
 import io.vertx.core.Context;
 import io.vertx.core.Handler;
@@ -28,7 +28,7 @@ final class HttpAuthenticator implements Handler<RoutingContext> {
   private static final Pattern BASIC =
       Pattern.compile("(?i)Basic +((?:[A-Z0-9+/]{4})*+(?:[A-Z0-9+/]{2}==|[A-Z0-9+/]{3}=)?)");
 
-  private final NodeComponents components;
+  private final Proxy proxy;
   private final Context context;
   private final boolean loopback;
 
@@ -37,15 +37,15 @@ final class HttpAuthenticator implements Handler<RoutingContext> {
 
   private int checking;
 
-  HttpAuthenticator(NodeComponents components, Context context, boolean loopback) {
-    this.components = components;
+  HttpAuthenticator(Proxy proxy, Context context, boolean loopback) {
+    this.proxy = proxy;
     this.context = context;
     this.loopback = loopback;
   }
 
   @Override
   public void handle(RoutingContext request) {
-    LoadedConfig loaded = components.proxy().setup();
+    LoadedConfig loaded = proxy.setup();
     String header = requireNonNullElse(request.request().getHeader("Authorization"), "");
     Matcher basic = BASIC.matcher(header);
     if ((loopback && isCalledLocally(request)) || loaded.access().equals(admitted.get(header))) {

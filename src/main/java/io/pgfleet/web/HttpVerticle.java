@@ -3,13 +3,17 @@ package io.pgfleet.web;
 import static java.util.Objects.requireNonNull;
 
 import io.netty.util.NetUtil;
+import io.pgfleet.budget.Budget;
 import io.pgfleet.common.Causes;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.HostPort;
-import io.pgfleet.console.NodeComponents;
+import io.pgfleet.console.Lifecycle;
 import io.pgfleet.console.Tables;
+import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.FleetReplies;
 import io.pgfleet.fleet.Topic;
+import io.pgfleet.proxy.Proxy;
 import io.pgfleet.proxy.server.LoadedConfig;
 import io.vertx.core.Future;
 import io.vertx.core.VerticleBase;
@@ -38,7 +42,7 @@ import org.slf4j.LoggerFactory;
  * Owns the HTTP server on {@code http_listen}, its logins and the watch on the other loops. Its
  * loop answers the probes itself, so whatever grows with a table is rendered on a worker.
  */
-final class HttpVerticle extends VerticleBase {
+public final class HttpVerticle extends VerticleBase {
   private static final Logger LOG = LoggerFactory.getLogger(HttpVerticle.class);
   private static final int MAX_CONNECTIONS = 256;
   private static final String CHARTS = "/META-INF/resources/webjars/uplot/1.6.30/dist/";
@@ -57,7 +61,11 @@ final class HttpVerticle extends VerticleBase {
   private static final Map<String, String> TYPES =
       Map.of("html", "text/html", "css", "text/css", "js", "text/javascript");
 
-  private final NodeComponents components;
+  private final ControlLoop control;
+  private final Proxy proxy;
+  private final Budget budget;
+  private final Fleet fleet;
+  private final Lifecycle lifecycle;
   private final Tables tables;
   private final Metrics metrics;
   private final InetSocketAddress address;
@@ -66,14 +74,25 @@ final class HttpVerticle extends VerticleBase {
   private int connections;
   private LoadedConfig secured;
 
-  HttpVerticle(
-      NodeComponents components, Tables tables, Metrics metrics, InetSocketAddress address) {
-    this.components = components;
+  public HttpVerticle(
+      ControlLoop control,
+      Proxy proxy,
+      Budget budget,
+      Fleet fleet,
+      Lifecycle lifecycle,
+      Tables tables,
+      Metrics metrics,
+      InetSocketAddress address) {
+    this.control = control;
+    this.proxy = proxy;
+    this.budget = budget;
+    this.fleet = fleet;
+    this.lifecycle = lifecycle;
     this.tables = tables;
     this.metrics = metrics;
     this.address = address;
-    watch = new LoopWatch(this::onControlLoop, components.proxy().listeners());
-    secured = components.proxy().setup();
+    watch = new LoopWatch(control, proxy.listeners());
+    secured = proxy.setup();
   }
 
   /** Vert.x closes the server and cancels the timers with the deployment. */
@@ -113,7 +132,7 @@ final class HttpVerticle extends VerticleBase {
   }
 
   private void renewCertificate(HttpServer server) {
-    LoadedConfig now = components.proxy().setup();
+    LoadedConfig now = proxy.setup();
     KeyCertOptions keys = now.httpTls();
     if (keys != null && !now.equals(secured)) {
       secured = now;
@@ -140,7 +159,7 @@ final class HttpVerticle extends VerticleBase {
     router.route("/healthz").handler(this::unlessStuck).handler(request -> request.end("ok\n"));
     router.route("/readyz").handler(this::unlessStuck).handler(this::sendReadiness);
     router.route().handler(this::unlessControlIsStuck);
-    router.route().handler(new HttpAuthenticator(components, context, loopback));
+    router.route().handler(new HttpAuthenticator(proxy, context, loopback));
     router
         .get("/metrics")
         .handler(
@@ -150,7 +169,9 @@ final class HttpVerticle extends VerticleBase {
                     response -> new Scrape(tables, context, scrapeText, response).send(metrics)));
     router.get("/metrics/fleet").handler(request -> send(request, this::sendFleetMetrics));
     new Api(tables, context).mount(router);
-    router.get("/api/v1/dashboard").handler(new Dashboard(components, tables, context));
+    router
+        .get("/api/v1/dashboard")
+        .handler(new Dashboard(control, proxy, budget, fleet, tables, context));
     files()
         .forEach(
             (path, file) -> {
@@ -189,19 +210,15 @@ final class HttpVerticle extends VerticleBase {
 
   private Future<Void> sendFleetMetrics(HttpServerResponse response) {
     Future<FleetReplies> asked =
-        components.onControl(
-            () ->
-                components
-                    .fleet()
-                    .requests()
-                    .askAll(Topic.METRICS, new JsonObject(), Tables.REPLY_TIMEOUT),
+        control.call(
+            () -> fleet.requests().askAll(Topic.METRICS, new JsonObject(), Tables.REPLY_TIMEOUT),
             context);
     return asked.compose(
         answers -> new Scrape(tables, context, scrapeText, response).send(answers));
   }
 
   private void sendReadiness(RoutingContext request) {
-    boolean ready = components.node().isReady();
+    boolean ready = lifecycle.isReady();
     request.response().setStatusCode(ready ? 200 : 503).end(ready ? "ready\n" : "not ready\n");
   }
 
@@ -230,10 +247,6 @@ final class HttpVerticle extends VerticleBase {
     }
   }
 
-  private void onControlLoop(Runnable task) {
-    components.control().runOnContext(now -> task.run());
-  }
-
   private static void send(
       RoutingContext request, Function<HttpServerResponse, Future<Void>> metricsText) {
     HttpServerResponse response =
@@ -257,7 +270,7 @@ final class HttpVerticle extends VerticleBase {
   }
 
   private static Buffer read(String file) {
-    try (InputStream in = requireNonNull(Web.class.getResourceAsStream(file), file)) {
+    try (InputStream in = requireNonNull(HttpVerticle.class.getResourceAsStream(file), file)) {
       return Buffer.buffer(in.readAllBytes());
     } catch (IOException e) {
       throw new UncheckedIOException(e);

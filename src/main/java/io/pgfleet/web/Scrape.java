@@ -48,9 +48,9 @@ final class Scrape {
 
   Future<Void> send(Metrics metrics) {
     List<String> shortTables =
-        Web.METRIC_TABLES.stream().filter(name -> !LONG_TABLES.contains(name)).toList();
+        MetricTables.METRIC_TABLES.stream().filter(name -> !LONG_TABLES.contains(name)).toList();
     return send(
-        Web.rowsOf(tables, shortTables)
+        MetricTables.rowsOf(tables, shortTables)
             .compose(rows -> context.executeBlocking(() -> metrics.local(rows))),
         table ->
             MetricRows.of(tables, table)

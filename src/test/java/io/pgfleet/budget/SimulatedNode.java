@@ -51,8 +51,8 @@ final class SimulatedNode implements Budget.Clock, ClaimExchange {
     line = server.new Line(tag);
     budget =
         new Budget(
-            tag, this, time.random, address -> new Fencing(address.toString(), line, census));
-    budget.use(this);
+            tag, this, this, time.random, address -> new Fencing(address.toString(), line, census));
+
     budget.limit(
         Map.of(SERVER, new BudgetSettings(slots, false, 0, true, Duration.ofSeconds(1), false)));
     time.after(time.random.nextInt(250), this::tick);

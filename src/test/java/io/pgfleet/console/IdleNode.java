@@ -1,63 +1,77 @@
 package io.pgfleet.console;
 
-import io.pgfleet.budget.Budget;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Setting;
-import io.pgfleet.endpoint.DnsCache;
-import io.pgfleet.endpoint.Health;
 import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.MemoryRolloutTarget;
 import io.pgfleet.fleet.Rollouts;
 import io.pgfleet.node.OneLoop;
-import io.pgfleet.pool.Endpoints;
-import io.pgfleet.pool.Pools;
+import io.pgfleet.pool.OfflinePools;
+import io.pgfleet.proxy.LoneHost;
 import io.pgfleet.proxy.Proxy;
 import io.pgfleet.proxy.server.LoadedConfig;
-import io.pgfleet.stats.Traffic;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.Promise;
-import io.vertx.core.Vertx;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.Executor;
-import java.util.function.Supplier;
 
 /** What the admin loop's verticles look at: a control loop with the database {@code app}. */
-public final class IdleNode implements NodeControl, Pools.Loops, Budget.Clock, AutoCloseable {
-  public final NodeComponents parts;
+public final class IdleNode implements Lifecycle, NodeConfig, AutoCloseable {
+  public final ConsoleWiring parts;
 
   /** Completes when a reload, which never ends, has begun. */
   final CompletableFuture<Void> reloading = new CompletableFuture<>();
 
-  private final Vertx vertx = new OneLoop.Provider().get();
-  private final Context control = vertx.getOrCreateContext();
-  private final Rollouts rollouts;
+  private final Config config = OneLoop.config("host=127.0.0.1", "auth_type=any");
+  private final ControlLoop control =
+      new ControlLoop(new OneLoop.Provider().get().getOrCreateContext());
 
   public IdleNode() {
-    Config config = OneLoop.config("host=127.0.0.1", "auth_type=any");
-    Proxy proxy = new Proxy(LoadedConfig.of(config, Map.of()), 0, 7);
-    Health health = new Health(address -> null, System::nanoTime, changed -> {});
-    DnsCache dns = new DnsCache(name -> Future.failedFuture("none"), System::nanoTime, any -> {});
-    Budget budget = new Budget(7, this, health::lease);
-    Pools pools =
-        new Pools(config, this, budget, new Endpoints(dns, health, null), proxy::connectionFactory);
-    Fleet fleet = new Fleet(control, 7, "alone");
-    rollouts =
-        CompletableFuture.supplyAsync(
-                () -> new Rollouts(fleet, new MemoryRolloutTarget()), control())
-            .join();
-    parts = new NodeComponents(control, proxy, pools, budget, dns, fleet, this);
+    parts = CompletableFuture.supplyAsync(this::wire, control).join();
+  }
+
+  private ConsoleWiring wire() {
+    Proxy proxy = new Proxy(LoadedConfig.of(config, Map.of()), 0, 7, new LoneHost(() -> null));
+    OfflinePools offline =
+        new OfflinePools(config, control, List.of(), System::nanoTime, proxy::connectionFactory);
+    Fleet fleet = new Fleet(control.context(), 7, "alone");
+    return new ConsoleWiring(
+        control,
+        proxy,
+        offline.pools,
+        offline.budget,
+        offline.dns,
+        offline.health,
+        fleet,
+        new Rollouts(fleet, new MemoryRolloutTarget()),
+        this,
+        this,
+        new AbsentNodes(control, fleet, offline.budget),
+        new FileWarnings(fleet, proxy, this, List::of),
+        null,
+        new EventLog(fleet::name),
+        () -> Map::of,
+        () -> 0);
+  }
+
+  public Tables tables(Context admin) {
+    return parts.tables(admin);
   }
 
   /** Keeps the control loop from running until the result is completed. */
   public CompletableFuture<Void> block() {
     CompletableFuture<Void> released = new CompletableFuture<>();
-    control().execute(released::join);
+    control.execute(released::join);
     return released;
+  }
+
+  @Override
+  public Config current() {
+    return config;
   }
 
   @Override
@@ -72,23 +86,28 @@ public final class IdleNode implements NodeControl, Pools.Loops, Budget.Clock, A
   }
 
   @Override
-  public boolean isReady() {
-    return true;
-  }
-
-  @Override
-  public Rollouts rollouts() {
-    return rollouts;
-  }
-
-  @Override
   public List<String> changesTo(Generation.Content content) {
     return List.of();
   }
 
   @Override
+  public Config under(Generation.Content content) {
+    return config;
+  }
+
+  @Override
   public Map<String, String> origins() {
     return Map.of();
+  }
+
+  @Override
+  public Map<String, Long> fileDigests() {
+    return Map.of();
+  }
+
+  @Override
+  public boolean isReady() {
+    return true;
   }
 
   @Override
@@ -100,73 +119,7 @@ public final class IdleNode implements NodeControl, Pools.Loops, Budget.Clock, A
   }
 
   @Override
-  public Supplier<Map<String, Traffic>> trafficLater() {
-    return Map::of;
-  }
-
-  @Override
-  public Optional<Config> configUnder(Generation.Content content) {
-    return Optional.empty();
-  }
-
-  @Override
-  public Map<String, Long> fileDigests() {
-    return Map.of();
-  }
-
-  @Override
-  public List<String> watchFailures() {
-    return List.of();
-  }
-
-  @Override
-  public List<EventLog.Event> events() {
-    return List.of();
-  }
-
-  @Override
-  public void note(EventLog.Kind kind, String detail) {}
-
-  @Override
-  public Map<String, ServerCheck> serverChecks() {
-    return Map.of();
-  }
-
-  @Override
-  public long droppedLogLines() {
-    return 0;
-  }
-
-  @Override
-  public boolean isOnControl() {
-    return true;
-  }
-
-  @Override
-  public Executor control() {
-    return task -> control.runOnContext(now -> task.run());
-  }
-
-  @Override
-  public List<Pools.Loop> loops() {
-    return List.of();
-  }
-
-  @Override
-  public long nanoTime() {
-    return System.nanoTime();
-  }
-
-  @Override
-  public long epochMillis() {
-    return System.currentTimeMillis();
-  }
-
-  @Override
-  public void wakeIn(long nanos) {}
-
-  @Override
   public void close() {
-    vertx.close().await();
+    control.vertx().close().await();
   }
 }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import com.hazelcast.core.Hazelcast;
+import io.pgfleet.budget.FenceLiveness;
 import io.pgfleet.config.Config;
 import io.pgfleet.endpoint.Resolver;
 import io.pgfleet.fixture.Nodes;
@@ -40,12 +41,10 @@ class RejoiningIT {
                 + theirs
                 + "\ncluster_secret = "
                 + Nodes.SECRET)) {
-      FleetVerticle verticle = new FleetVerticle(7, "own");
-      String id = vertx.deployVerticle(verticle).await();
-      Fleet fleet = verticle.fleet();
+      Fleet fleet = new Fleet(vertx.getOrCreateContext(), 7, "own");
       ClusterSettings joining =
           ClusterSettings.prepare(config, new Resolver(config), StateDir.at(Scratch.folder()));
-      on(vertx, () -> fleet.join(joining)).await();
+      on(vertx, () -> fleet.join(joining, FenceLiveness.NONE)).await();
       other.awaitLog("node own is in the fleet");
       await().until(() -> on(vertx, () -> up(fleet)).size() == 2);
 
@@ -60,7 +59,7 @@ class RejoiningIT {
                   Objects::nonNull);
       assertThat(between).containsExactly("own");
       await().until(() -> on(vertx, () -> up(fleet)).size() == 2);
-      vertx.undeploy(id).await();
+      on(vertx, fleet::leave).await();
     }
   }
 

@@ -60,7 +60,7 @@ class PoolVerticleTest {
   @Test
   void eachOfTheMostPoolsIsDeployedWithOneAndUndeployedWithIt(
       @ProvidedBy(OneLoop.Provider.class) Vertx vertx) {
-    node.pools.deployOn(vertx);
+    node.deployer = PoolDeployer.on(vertx);
     List<Pool> pools =
         on(
             vertx,

@@ -3,6 +3,7 @@ package io.pgfleet.pool;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.pgfleet.budget.Budget;
+import io.pgfleet.budget.LoneBudget;
 import io.pgfleet.config.Assignment;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Section;
@@ -194,6 +195,8 @@ final class SimulatedPools implements Pools.Loops, Budget.Clock {
     }
   }
 
+  PoolDeployer deployer = (scheduler, beat) -> scheduler::stop;
+
   /** The settings follow the host in the entry of the database {@code app}. */
   SimulatedPools(int loops, String settings) {
     this(loops, settings, Map.of());
@@ -227,7 +230,8 @@ final class SimulatedPools implements Pools.Loops, Budget.Clock {
         new Pools(
             config,
             this,
-            new Budget(1, this, health::lease),
+            (scheduler, beat) -> deployer.deploy(scheduler, beat),
+            LoneBudget.of(this, health),
             new Endpoints(dns, health, null),
             key -> connectionFactory);
   }
@@ -247,11 +251,11 @@ final class SimulatedPools implements Pools.Loops, Budget.Clock {
 
   /** Gives each pool the timer that its verticle would, on this clock. */
   SimulatedPools withTimers() {
-    pools.deployBy(
-        scheduler -> {
+    deployer =
+        (scheduler, beat) -> {
           scheduler.start(() -> setTimer(scheduler));
           return scheduler::stop;
-        });
+        };
     return this;
   }
 

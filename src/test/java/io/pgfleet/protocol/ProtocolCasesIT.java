@@ -174,6 +174,21 @@ class ProtocolCasesIT {
         .endsWith("E 22P02", "Z I");
   }
 
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void aSettingThatAFailedCopyRollsBackIsReported(boolean syncAfterError) {
+    assertThat(
+            both(
+                (a, b, replies) -> {
+                  a.query("set application_name = before");
+                  a.query("begin; set application_name = during");
+                  Script copy = script().extended("copy sink from stdin").sync().data("bad\n");
+                  replies.addAll(a.send(syncAfterError ? copy.sync() : copy).until("E", 1));
+                  replies.addAll(a.send(script().done().sync()).until("Z", syncAfterError ? 2 : 1));
+                }))
+        .containsSubsequence("E 22P02", "S application_name before", "Z E");
+  }
+
   @Test
   void theUnnamedStatementBelongsToItsClient() {
     assertThat(

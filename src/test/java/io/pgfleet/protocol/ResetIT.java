@@ -7,6 +7,7 @@ import io.pgfleet.fixture.SharedFixture;
 import io.pgfleet.fixture.Story;
 import io.pgfleet.fixture.Wire;
 import java.util.List;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -119,5 +120,19 @@ class ResetIT {
       history.query(CHANGE).run("s").sync().query(STATE);
       both((a, b, replies) -> replies.addAll(a.ask(history)));
     }
+  }
+
+  @Test
+  void resetGivesTheStartupValueHoweverManyStatementsArePrepared() {
+    Script many = new Script();
+    IntStream.range(0, 150).forEach(n -> many.parse("other" + n, "reset work_mem"));
+    many.parse("s", "reset all").sync();
+    both(
+        (a, b, replies) -> {
+          a.ask(many);
+          a.query(CHANGE);
+          replies.addAll(a.ask(new Script().run("s").sync()));
+          replies.add(a.value(STATE));
+        });
   }
 }

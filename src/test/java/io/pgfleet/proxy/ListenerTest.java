@@ -7,14 +7,12 @@ import io.pgfleet.config.Config;
 import io.pgfleet.config.Section;
 import io.pgfleet.fixture.Endpoint;
 import io.pgfleet.fixture.Scratch;
-import io.pgfleet.fixture.Script;
 import io.pgfleet.fixture.Wire;
 import io.pgfleet.proxy.server.LoadedConfig;
 import io.vertx.core.Vertx;
 import io.vertx.junit5.VertxExtension;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
@@ -29,11 +27,7 @@ class ListenerTest {
 
   @BeforeEach
   void deploy(Vertx vertx) {
-    proxy = new Proxy(setup("auth_type", "any"), 1, 1);
-    proxy.serve(
-        null,
-        (sql, user, role, address) ->
-            CompletableFuture.completedFuture(new Script().message('C', sql).bytes()));
+    proxy = new Proxy(setup("auth_type", "any"), 1, 1, new LoneHost(() -> null));
     Listener listener = proxy.listeners().get(0);
     deployment = vertx.deployVerticle(listener).await();
     listener.listen(io.vertx.core.net.SocketAddress.inetSocketAddress(port, "127.0.0.1")).await();

@@ -3,6 +3,7 @@ package io.pgfleet.web;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.pgfleet.console.ConsoleWiring;
 import io.pgfleet.console.IdleNode;
 import io.pgfleet.console.Tables;
 import io.pgfleet.fixture.Scratch;
@@ -39,10 +40,22 @@ class HttpVerticleTest {
   @Test
   void itAnswersProbesWhileAScrapeWaitsAndFreesItsPortWhenUndeployed(
       @ProvidedBy(OneLoop.Provider.class) Vertx vertx) {
-    Tables tables = new Tables(node.parts, vertx.getOrCreateContext());
+    Tables tables = node.tables(vertx.getOrCreateContext());
     InetSocketAddress address = new InetSocketAddress("127.0.0.1", port);
+    ConsoleWiring parts = node.parts;
     String id =
-        vertx.deployVerticle(new HttpVerticle(node.parts, tables, new Metrics(), address)).await();
+        vertx
+            .deployVerticle(
+                new HttpVerticle(
+                    parts.control(),
+                    parts.proxy(),
+                    parts.budget(),
+                    parts.fleet(),
+                    node,
+                    tables,
+                    new Metrics(),
+                    address))
+            .await();
     CompletableFuture<Void> blocked = node.block();
     CompletableFuture<String> scrape = get("/metrics");
     try {

@@ -13,7 +13,6 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentSkipListMap;
-import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,9 +25,12 @@ public final class Cancels {
    */
   private static final int LOWEST_NODE = 32;
 
-  /** Takes a request to another node, and completes when that has dealt with it. */
-  public interface Courier {
-    CompletionStage<?> carry(int node, byte[] key);
+  /** The ways to the other nodes and to the configured peers. */
+  public interface Routes {
+    /** Takes a request to another node, and completes when that node has dealt with it. */
+    CompletionStage<?> toNode(int node, byte[] key);
+
+    CompletionStage<List<Address>> addressesOf(Values peer);
   }
 
   private final ProxyContext proxy;
@@ -36,21 +38,9 @@ public final class Cancels {
   private final Map<Long, PooledClient> clients = new ConcurrentHashMap<>();
   private final Map<Integer, Integer> forwarding = new ConcurrentSkipListMap<>();
 
-  private volatile Courier fleet = (node, key) -> CompletableFuture.completedFuture(null);
-  private volatile Function<Values, CompletionStage<List<Address>>> peerAddresses =
-      peer -> CompletableFuture.completedFuture(List.of());
-
-  public Cancels(ProxyContext proxy, int tag) {
+  Cancels(ProxyContext proxy, int tag) {
     this.proxy = proxy;
     this.tag = tag;
-  }
-
-  public void reachFleetBy(Courier courier) {
-    fleet = courier;
-  }
-
-  public void findPeersBy(Function<Values, CompletionStage<List<Address>>> resolver) {
-    peerAddresses = resolver;
   }
 
   /** The number that this node's keys carry. */
@@ -93,7 +83,8 @@ public final class Cancels {
     if (toPeer != null && CancelKeys.isOfPeer(key)) {
       return toPeer;
     }
-    CompletableFuture<?> inFleet = fleet.carry(CancelKeys.node(key), key).toCompletableFuture();
+    CompletableFuture<?> inFleet =
+        proxy.host.cancelRoutes().toNode(CancelKeys.node(key), key).toCompletableFuture();
     return toPeer == null ? inFleet : CompletableFuture.allOf(toPeer, inFleet);
   }
 
@@ -119,8 +110,10 @@ public final class Cancels {
    * address.
    */
   private CompletionStage<Boolean> sendTo(Values peer, byte[] key, ClientLoop loop) {
-    return peerAddresses
-        .apply(peer)
+    return proxy
+        .host
+        .cancelRoutes()
+        .addressesOf(peer)
         .thenComposeAsync(
             found ->
                 found.isEmpty()

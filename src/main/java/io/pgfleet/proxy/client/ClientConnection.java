@@ -38,7 +38,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
   public final ClientLoop loop;
   public final BufferedSocket socket;
   public final long id;
-  public final long connectedAt = System.nanoTime();
+  public final long connectedAt;
   public String database = "(nodb)";
   public String user = "(nouser)";
   public Replication replication = Replication.NONE;
@@ -53,6 +53,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
   public ClientConnection(ClientLoop loop, BufferedSocket socket) {
     this.loop = loop;
     this.socket = socket;
+    connectedAt = loop.nanoTime();
     id = loop.proxy.serial.incrementAndGet();
     remote = socket.remote();
     PeerCredentials peer = Sockets.peer(socket.channel);

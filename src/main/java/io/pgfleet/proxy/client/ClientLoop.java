@@ -3,31 +3,23 @@ package io.pgfleet.proxy.client;
 import static java.util.Objects.requireNonNull;
 
 import io.netty.channel.EventLoop;
-import io.pgfleet.config.Settings;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.net.BufferedSocket;
 import io.pgfleet.net.SocketLimit;
-import io.pgfleet.net.Sockets;
 import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
 import io.pgfleet.protocol.ShapeScanner;
+import io.pgfleet.proxy.server.Connector;
 import io.pgfleet.proxy.server.ServerContext;
 import io.pgfleet.proxy.server.ServerLoop;
 import io.pgfleet.proxy.server.SocketView;
 import io.pgfleet.stats.ApplicationTable;
-import io.vertx.core.Context;
-import io.vertx.core.Future;
-import io.vertx.core.net.NetClient;
-import io.vertx.core.net.NetClientOptions;
-import io.vertx.core.net.NetSocket;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
-import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
@@ -37,10 +29,7 @@ import java.util.function.Function;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
-/**
- * One event loop's connections, and the clients with which it opens sockets. It belongs to a
- * listener verticle.
- */
+/** One event loop's client connections. It belongs to a listener verticle. */
 public final class ClientLoop implements ServerLoop {
   /** Connections that may be logging in on one loop; past that the oldest is closed. */
   private static final int MAX_LOGGING_IN = 4096;
@@ -58,13 +47,7 @@ public final class ClientLoop implements ServerLoop {
   public final MemoryRelief memory = new MemoryRelief(this);
   final NotificationQueue notifications = new NotificationQueue(this);
 
-  /**
-   * One network client for each {@code tcp_socket_buffer}. They are kept in a field, since Vert.x
-   * closes a client that nothing refers to.
-   */
-  private final Map<Integer, NetClient> netClients = new HashMap<>();
-
-  private volatile @Nullable Context context;
+  private volatile @Nullable Connector connector;
   private volatile @Nullable EventLoop eventLoop;
 
   ClientLoop(ProxyContext proxy, int index) {
@@ -72,9 +55,9 @@ public final class ClientLoop implements ServerLoop {
     this.index = index;
   }
 
-  public void start(Context own) {
-    context = own;
-    eventLoop = Sockets.loopOf(own);
+  public void start(EventLoop own, Connector sockets) {
+    eventLoop = own;
+    connector = sockets;
   }
 
   @Override
@@ -88,7 +71,7 @@ public final class ClientLoop implements ServerLoop {
   }
 
   /** Takes a new client, whose connection begins in the phase that the function makes. */
-  public void accept(NetSocket accepted, Function<ClientConnection, ClientPhase> firstPhase) {
+  public void accept(BufferedSocket accepted, Function<ClientConnection, ClientPhase> firstPhase) {
     if (loggingIn.size() >= MAX_LOGGING_IN) {
       loggingIn
           .iterator()
@@ -101,8 +84,7 @@ public final class ClientLoop implements ServerLoop {
           .toList()
           .forEach(slow -> slow.close(CloseReason.OUT_OF_DESCRIPTORS.closeCause()));
     }
-    ClientConnection connection =
-        new ClientConnection(this, Sockets.take(accepted, proxy.config()));
+    ClientConnection connection = new ClientConnection(this, accepted);
     connections.add(connection);
     loggingIn.add(connection);
     connection.enter(firstPhase.apply(connection));
@@ -114,31 +96,12 @@ public final class ClientLoop implements ServerLoop {
   @Override
   public void connect(
       Address address, Consumer<BufferedSocket> connected, Consumer<Throwable> failed) {
-    requireNonNull(context)
-        .runOnContext(
-            now ->
-                Future.<Void>succeededFuture()
-                    .compose(start -> netClient().connect(address.socket()))
-                    .onSuccess(socket -> connected.accept(Sockets.take(socket, proxy.config())))
-                    .onFailure(failed::accept));
-  }
-
-  /** A receive buffer that shrinks after the handshake stalls the stream, so it is set before. */
-  private NetClient netClient() {
-    return netClients.computeIfAbsent(
-        proxy.config().get(Settings.TCP_SOCKET_BUFFER),
-        bytes ->
-            requireNonNull(context)
-                .owner()
-                .createNetClient(
-                    new NetClientOptions()
-                        .setConnectTimeout(0)
-                        .setReceiveBufferSize(bytes > 0 ? bytes : -1)));
+    requireNonNull(connector).connect(address, connected, failed);
   }
 
   /** Acts on the timeouts that have passed, and on a shortage of memory. */
   public void sweep() {
-    long now = System.nanoTime();
+    long now = nanoTime();
     Timeouts.Cache timeouts = new Timeouts.Cache(proxy.config());
     List<Runnable> due = new ArrayList<>(0);
     for (ClientConnection connection : connections) {

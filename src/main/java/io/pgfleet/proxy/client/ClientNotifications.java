@@ -97,7 +97,7 @@ final class ClientNotifications {
       linked.notificationsCaughtUp();
       client.link.readServer();
     }
-    client.resume(System.nanoTime());
+    client.resume();
   }
 
   /**
@@ -112,7 +112,7 @@ final class ClientNotifications {
           subscription.drop(channel -> !channels.contains(channel));
           subscription.deliver(session, true);
           ready.run();
-          client.resume(System.nanoTime());
+          client.resume();
         });
   }
 

@@ -196,7 +196,7 @@ final class ClientReads implements PlainReadClient {
    */
   boolean needsCatalog(ServerConnection server) {
     return awaitsCatalog
-        && (reachOn(server, System.nanoTime()).hasUnknownName()
+        && (reachOn(server, client.nanoTime()).hasUnknownName()
             || membership.pool().standbyRoutes() != null);
   }
 
@@ -297,7 +297,7 @@ final class ClientReads implements PlainReadClient {
   private void requeue() {
     batch = null;
     pause = null;
-    long now = System.nanoTime();
+    long now = client.nanoTime();
     if (isOnStandby()) {
       goToPrimary(StayReason.TROUBLE, now);
     } else if (membership.isInRightPool()) {
@@ -383,7 +383,7 @@ final class ClientReads implements PlainReadClient {
       standby.stop();
     }
     if (last != null) {
-      last.abandon(this, cancel, System.nanoTime());
+      last.abandon(this, cancel, client.nanoTime());
     }
   }
 

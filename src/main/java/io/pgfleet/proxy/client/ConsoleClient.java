@@ -40,11 +40,12 @@ public final class ConsoleClient implements ClientPhase {
   private final boolean ownUser;
   private final String application;
   private boolean answering;
-  private long requestAt = System.nanoTime();
+  private long requestAt;
 
   private ConsoleClient(ClientConnection connection, boolean ownUser, String application) {
     this.connection = connection;
     this.ownUser = ownUser;
+    requestAt = connection.connectedAt;
     this.application = application;
   }
 
@@ -111,10 +112,11 @@ public final class ConsoleClient implements ClientPhase {
       // The text is copied a few times on its way to an answer.
       connection.chargeHeap(application.length() + 4L * message.body().readableBytes());
       connection.proxy().consoleQueries.increment();
-      requestAt = System.nanoTime();
+      requestAt = connection.loop.nanoTime();
       connection
           .proxy()
-          .consoleHandler()
+          .host
+          .console()
           .answer(Frames.readText(message.body()), connection.user, role, connection.address())
           .thenAcceptAsync(this::answered, connection.loop);
     }
@@ -123,7 +125,7 @@ public final class ConsoleClient implements ClientPhase {
   private void answered(byte[] messages) {
     answering = false;
     connection.chargeHeap(application.length());
-    requestAt = System.nanoTime();
+    requestAt = connection.loop.nanoTime();
     if (!connection.isGone()) {
       connection.socket.buffer().writeBytes(messages);
       ready();

@@ -39,7 +39,7 @@ final class DatabaseCommandRun {
   private final Address server;
   private final Pool own;
   private final Runnable resumeClient;
-  private final long startedAt = System.nanoTime();
+  private final long startedAt;
   private State state;
   private Duration pause = FIRST_PAUSE;
 
@@ -47,6 +47,7 @@ final class DatabaseCommandRun {
       DatabaseCommand command, ServerConnection linked, ClientLoop loop, Runnable resumeClient) {
     this.command = command;
     this.loop = loop;
+    startedAt = loop.nanoTime();
     this.resumeClient = resumeClient;
     server = linked.address();
     own = linked.lane().pool();
@@ -67,6 +68,7 @@ final class DatabaseCommandRun {
   private void vacate() {
     if (state != State.OVER && !command.wanted().isEmpty() && !hasLasted(MAX_TIME)) {
       loop.proxy
+          .host
           .idleCloser()
           .vacate(command.wanted(), server, own)
           .thenAcceptAsync(this::asked, loop);
@@ -83,7 +85,7 @@ final class DatabaseCommandRun {
   }
 
   private boolean hasLasted(Duration time) {
-    return System.nanoTime() - startedAt > time.toNanos();
+    return loop.nanoTime() - startedAt > time.toNanos();
   }
 
   boolean isHolding() {
@@ -105,7 +107,7 @@ final class DatabaseCommandRun {
 
   private void forget(String database) {
     if (!database.isEmpty()) {
-      loop.proxy.idleCloser().forget(database, server);
+      loop.proxy.host.idleCloser().forget(database, server);
     }
   }
 }

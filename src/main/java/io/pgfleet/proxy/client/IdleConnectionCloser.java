@@ -2,7 +2,6 @@ package io.pgfleet.proxy.client;
 
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.pool.Pool;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 
 /**
@@ -10,17 +9,6 @@ import java.util.concurrent.CompletionStage;
  * command can succeed.
  */
 public interface IdleConnectionCloser {
-  /** For a proxy that has no pools. */
-  IdleConnectionCloser NONE =
-      new IdleConnectionCloser() {
-        @Override
-        public CompletionStage<Outcome> vacate(String database, Address server, Pool own) {
-          return CompletableFuture.completedFuture(Outcome.VACANT);
-        }
-
-        @Override
-        public void forget(String database, Address server) {}
-      };
 
   /** The state of the database's connections when the fleet was asked to close them. */
   enum Outcome {

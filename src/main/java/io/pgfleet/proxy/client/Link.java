@@ -110,7 +110,7 @@ public final class Link implements ServerPreparation.Borrower {
 
   GracefulClose gracefulClose(CloseCause why) {
     if (gracefulClose == null) {
-      gracefulClose = new GracefulClose(why, System.nanoTime());
+      gracefulClose = new GracefulClose(why, client.nanoTime());
     }
     return gracefulClose;
   }
@@ -208,7 +208,7 @@ public final class Link implements ServerPreparation.Borrower {
 
   @Override
   public void rejected(CloseCause why) {
-    end(System.nanoTime());
+    end(client.nanoTime());
     connection.close(why);
   }
 
@@ -284,7 +284,7 @@ public final class Link implements ServerPreparation.Borrower {
 
   private void relayReplies(ByteBuf in) {
     ServerConnection linked = server();
-    long now = System.nanoTime();
+    long now = client.nanoTime();
     repliedAt = now;
     try {
       linked.protocol().fromServer(in, now);
@@ -323,7 +323,7 @@ public final class Link implements ServerPreparation.Borrower {
 
   @Override
   public void resumeClient() {
-    client.resume(System.nanoTime());
+    client.resume();
   }
 
   /** Whether the client keeps the server between transactions. */
@@ -374,7 +374,7 @@ public final class Link implements ServerPreparation.Borrower {
   }
 
   private void sessionStateKnown(SessionStateQuery.Result result) {
-    long now = System.nanoTime();
+    long now = client.nanoTime();
     client.become(ClientState.RELAYING);
     server().beginRelay();
     server().protocol().endStateQuery();
@@ -423,7 +423,7 @@ public final class Link implements ServerPreparation.Borrower {
     linked.socket().chargeTo(null);
     if (last == ClientState.PREPARING) {
       linked.heldBy(null);
-      end(System.nanoTime());
+      end(client.nanoTime());
     } else if (last == ClientState.QUERYING_STATE) {
       return;
     } else if (linked.openRequest.owner() != null) {
@@ -433,7 +433,7 @@ public final class Link implements ServerPreparation.Borrower {
     } else if (linked.protocol().mayHaveLeftState() && mode != PoolMode.SESSION) {
       querySessionState();
     } else {
-      releaseServer(System.nanoTime());
+      releaseServer(client.nanoTime());
     }
   }
 
@@ -450,7 +450,7 @@ public final class Link implements ServerPreparation.Borrower {
     }
     // An error of ours cannot go into the middle of one of the server's messages.
     CloseCause told = protocol == null || protocol.canTellClient() ? why : why.silent();
-    long now = System.nanoTime();
+    long now = client.nanoTime();
     end(now);
     if (!retry) {
       connection.close(told);

@@ -50,7 +50,7 @@ final class LostRead extends Waiter implements ServerHolder {
         loop.after(
             standby ? STANDBY_TIMEOUT : loop.context().config().get(Settings.QUERY_WAIT_TIMEOUT),
             () -> finish(standby));
-    lane.acquire(this, System.nanoTime());
+    lane.acquire(this, loop.nanoTime());
   }
 
   @Override
@@ -65,7 +65,7 @@ final class LostRead extends Waiter implements ServerHolder {
                 isAnother(
                     server,
                     internalQuery.rows().isEmpty() ? null : internalQuery.rows().get(0).get(0));
-            server.release(System.nanoTime());
+            server.release();
             finish(another);
           }
         });

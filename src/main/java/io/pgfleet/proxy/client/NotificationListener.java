@@ -80,7 +80,7 @@ final class NotificationListener extends Waiter implements ServerHolder {
             started = true;
             busy = true;
             pool.setAside(1);
-            pool.lane(home.index).acquire(this, System.nanoTime());
+            pool.lane(home.index).acquire(this, home.nanoTime());
           }
           proceed();
         });
@@ -192,7 +192,7 @@ final class NotificationListener extends Waiter implements ServerHolder {
     if (subscribed.isEmpty() && asked.isEmpty()) {
       stop();
       own.protocol().listen(null);
-      own.release(System.nanoTime());
+      own.release();
     }
     proceed();
   }

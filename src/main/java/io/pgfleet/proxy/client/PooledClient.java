@@ -112,7 +112,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
 
   @Override
   public void readable() {
-    requestAt = System.nanoTime();
+    requestAt = nanoTime();
     if (state.isUnsent() && terminateWatch.hasGivenUp(socket.inbox(), requestAt)) {
       connection.close(CloseReason.CLIENT_GAVE_UP.closeCause().silent());
     } else {
@@ -124,13 +124,13 @@ public final class PooledClient extends Waiter implements ClientPhase {
   public void writable() {
     link.throttleServer();
     reads.throttleServer();
-    resume(System.nanoTime());
+    resume();
   }
 
   @Override
   public void drained() {
     if (notifications != null) {
-      resume(System.nanoTime());
+      resume();
     }
   }
 
@@ -152,6 +152,14 @@ public final class PooledClient extends Waiter implements ClientPhase {
       connection.close(Failures.of(e));
     }
     socket.tidy();
+  }
+
+  public void resume() {
+    resume(nanoTime());
+  }
+
+  long nanoTime() {
+    return connection.loop.nanoTime();
   }
 
   private void advance(long now) {
@@ -267,7 +275,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
       connection.close(CloseReason.DATABASE_REMOVED.closeCause());
     } else if (isWaiting() && !membership.isInRightPool()) {
       stopWaiting();
-      resume(System.nanoTime());
+      resume();
     }
   }
 
@@ -293,7 +301,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
   /** Closes the client as soon as it is between transactions. */
   public void retire(CloseCause why) {
     link.gracefulClose(why).closeAtNextGap();
-    resume(System.nanoTime());
+    resume();
   }
 
   /**
@@ -349,7 +357,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
 
   @Override
   protected void refuse(CloseCause why) {
-    usage.waited(usage.presentWait(System.nanoTime()));
+    usage.waited(usage.presentWait(nanoTime()));
     become(IDLE);
     connection.close(why);
   }
@@ -368,13 +376,13 @@ public final class PooledClient extends Waiter implements ClientPhase {
   void waitAgain() {
     become(QUEUED);
     toldOfQueue = false;
-    usage.beginWait(System.nanoTime());
+    usage.beginWait(nanoTime());
     membership.lane().retry(this);
   }
 
   private void stopWaiting() {
     if (isWaiting()) {
-      usage.waited(usage.presentWait(System.nanoTime()));
+      usage.waited(usage.presentWait(nanoTime()));
       membership.lane().abandon(this);
       become(IDLE);
     }
@@ -397,7 +405,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
             && !idle.isRefusing()
             && socket.inbox().isReadable()
             && notifications != null
-            && notifications.pendingFor(System.nanoTime()) >= 0;
+            && notifications.pendingFor(nanoTime()) >= 0;
     if (state.isPlainRead()) {
       CompletionStage<Void> atServer = reads.cancelStream();
       if (atServer != null) {
@@ -413,7 +421,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
       notifications.cancelled();
     }
     stopWaiting();
-    resume(System.nanoTime());
+    resume();
     return CompletableFuture.completedFuture(null);
   }
 
@@ -516,7 +524,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     return connection.view(
         state.shown(),
         requestAt,
-        isWaiting() ? usage.presentWait(System.nanoTime()) : 0,
+        isWaiting() ? usage.presentWait(nanoTime()) : 0,
         state.isPlainRead() ? reads.serverId() : link.serverId(),
         SocketViews.application(session.parameters()),
         session.statementCount());

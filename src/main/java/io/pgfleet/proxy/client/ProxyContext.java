@@ -1,7 +1,5 @@
 package io.pgfleet.proxy.client;
 
-import static java.util.Objects.requireNonNull;
-
 import io.netty.util.concurrent.DefaultThreadFactory;
 import io.pgfleet.auth.CommandOutputs;
 import io.pgfleet.pool.Pools;
@@ -18,9 +16,8 @@ import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.LongAdder;
-import java.util.function.Function;
+import java.util.function.LongSupplier;
 import java.util.stream.IntStream;
-import org.jspecify.annotations.Nullable;
 
 /** What the connections of all loops share. Any thread may use it. */
 public final class ProxyContext implements ServerContext {
@@ -32,7 +29,9 @@ public final class ProxyContext implements ServerContext {
   public final AtomicLong serial = new AtomicLong();
   public final LongAdder consoleQueries = new LongAdder();
   private final LivenessOptions liveness = new LivenessOptions();
-  private final CatalogWatches catalogs = new CatalogWatches();
+  final ProxyHost host;
+  private final LongSupplier clock;
+  private final CatalogWatches catalogs;
   private final CommandOutputs passwords = new CommandOutputs();
   public final List<ClientLoop> loops;
   public final Executor derivation;
@@ -50,16 +49,18 @@ public final class ProxyContext implements ServerContext {
   private final SessionStateUsage stateUsage = new SessionStateUsage();
   private final DisconnectCounters disconnectCounters = new DisconnectCounters();
   private volatile LoadedConfig loaded;
-  private volatile @Nullable Pools pools;
-  private volatile @Nullable ConsoleHandler consoleHandler;
+
   private volatile boolean closing;
   private volatile long lastWelcomeId = Long.MAX_VALUE;
-  private volatile IdleConnectionCloser idleCloser = IdleConnectionCloser.NONE;
 
-  public ProxyContext(LoadedConfig loaded, int loopCount, Function<ProxyContext, Cancels> cancels) {
+  public ProxyContext(
+      LoadedConfig loaded, int loopCount, int tag, ProxyHost host, LongSupplier clock) {
+    this.host = host;
+    this.clock = clock;
+    catalogs = new CatalogWatches(clock, host::catalogChanged);
     this.loaded = loaded;
     loops = IntStream.range(0, loopCount).mapToObj(index -> new ClientLoop(this, index)).toList();
-    this.cancels = cancels.apply(this);
+    cancels = new Cancels(this, tag);
     // Half of the cores at most, so that a storm of logins leaves the rest to queries.
     derivation = workers("login", Math.max(1, loopCount / 2));
   }
@@ -77,14 +78,14 @@ public final class ProxyContext implements ServerContext {
     return pool;
   }
 
-  public void serve(Pools nodePools, ConsoleHandler console) {
-    pools = nodePools;
-    consoleHandler = console;
-  }
-
   @Override
   public LoadedConfig setup() {
     return loaded;
+  }
+
+  @Override
+  public long nanoTime() {
+    return clock.getAsLong();
   }
 
   @Override
@@ -140,11 +141,7 @@ public final class ProxyContext implements ServerContext {
   }
 
   public Pools pools() {
-    return requireNonNull(pools);
-  }
-
-  ConsoleHandler consoleHandler() {
-    return requireNonNull(consoleHandler);
+    return host.pools();
   }
 
   public void refuseLogins() {
@@ -161,13 +158,5 @@ public final class ProxyContext implements ServerContext {
    */
   public boolean refuses(ClientConnection connection) {
     return closing || (connection.remote() == null && connection.id > lastWelcomeId);
-  }
-
-  public void closeIdleBy(IdleConnectionCloser next) {
-    idleCloser = next;
-  }
-
-  IdleConnectionCloser idleCloser() {
-    return idleCloser;
   }
 }

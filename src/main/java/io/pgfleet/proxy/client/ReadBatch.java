@@ -173,7 +173,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
   @Override
   public void fromServer(ByteBuf in) {
     assert server.loop().isCurrent();
-    long now = System.nanoTime();
+    long now = server.loop().nanoTime();
     try {
       pipeline.take(in, now);
     } finally {
@@ -388,7 +388,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
     CloseCause told = fatalError == null ? why : why.telling(fatalError);
     // A server that breaks the protocol may do so again.
     boolean repeatable = why.reason() != CloseReason.PROTOCOL_VIOLATION;
-    long ran = pipeline.hasStarted() ? System.nanoTime() - since : 0;
+    long ran = pipeline.hasStarted() ? server.loop().nanoTime() - since : 0;
     takeBackFollowers();
     for (int i = 0; i < pipeline.size(); i++) {
       ClientReads reader = pipeline.reader(i);
@@ -403,7 +403,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
         }
       }
     }
-    resume(takeAnswered(), System.nanoTime());
+    resume(takeAnswered(), server.loop().nanoTime());
   }
 
   /** How long the server has been at the first read. */

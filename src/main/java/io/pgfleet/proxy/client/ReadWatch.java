@@ -47,7 +47,7 @@ final class ReadWatch {
 
   private void look() {
     timed = false;
-    long now = System.nanoTime();
+    long now = loop.nanoTime();
     // From the end, since a batch may leave as it is looked at.
     for (int i = batches.size() - 1; i >= 0; i = Math.min(i, batches.size()) - 1) {
       batches.get(i).look(now);

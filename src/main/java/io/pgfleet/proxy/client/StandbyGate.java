@@ -56,7 +56,7 @@ final class StandbyGate {
   }
 
   private void lookAtSent() {
-    long now = System.nanoTime();
+    long now = loop.nanoTime();
     List<StandbyRead> all = List.copyOf(sent);
     sent.clear();
     for (StandbyRead read : all) {
@@ -76,7 +76,7 @@ final class StandbyGate {
 
   private void look() {
     woken.set(false);
-    long now = System.nanoTime();
+    long now = loop.nanoTime();
     for (StandbyRead read : List.copyOf(waiting)) {
       read.attempt(() -> read.look(wake, now));
     }
@@ -92,7 +92,7 @@ final class StandbyGate {
   private void timeUp() {
     // After a stall of our own, the answer may be there already.
     look();
-    long now = System.nanoTime();
+    long now = loop.nanoTime();
     while (!waiting.isEmpty() && waiting.iterator().next().deadline() - now <= 0) {
       StandbyRead read = waiting.iterator().next();
       read.attempt(() -> read.timeUp(now));

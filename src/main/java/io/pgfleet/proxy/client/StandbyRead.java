@@ -188,9 +188,9 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
   boolean mayUse(ServerConnection server) {
     return wasSeen(server)
         && server.dueCloseCause() == null
-        && requireNonNull(probe).works(System.nanoTime())
+        && requireNonNull(probe).works(client.nanoTime())
         && !server.catalog.hasOldDefaults()
-        && reads.isPlainByCatalogOf(server, System.nanoTime());
+        && reads.isPlainByCatalogOf(server, client.nanoTime());
   }
 
   @Override
@@ -234,7 +234,7 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
 
   @Override
   public void rejected(CloseCause why) {
-    long now = System.nanoTime();
+    long now = client.nanoTime();
     // The fault may be that of the last client's settings, which would then refuse everyone's.
     requireNonNull(preparing)
         .closeAtRelease(CloseReason.UNCLEAN.saying("the standby refuses a client's settings"));
@@ -244,13 +244,13 @@ final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
 
   @Override
   public void serverLost(CloseCause why, boolean untouched) {
-    giveUp(StayReason.TROUBLE, System.nanoTime());
+    giveUp(StayReason.TROUBLE, client.nanoTime());
   }
 
   @Override
   protected void refuse(CloseCause why) {
 
-    giveUp(StayReason.NO_STANDBY, System.nanoTime());
+    giveUp(StayReason.NO_STANDBY, client.nanoTime());
   }
 
   /** Records that a server has the read, which therefore waits no more. */

@@ -64,7 +64,7 @@ final class Subscription {
   void change(Set<String> wanted, Runnable then) {
     confirmed = then;
     channels = wanted;
-    askedAt = System.nanoTime();
+    askedAt = client.nanoTime();
     listener.set(this, new NotificationListener.Request(wanted, ++question));
   }
 
@@ -129,7 +129,7 @@ final class Subscription {
   /** Lets the client deliver the notifications that have just been added to its backlog. */
   void wake() {
     if (!ended) {
-      client.resume(System.nanoTime());
+      client.resume();
       count();
     }
     if (bytes > MAX_BYTES) {

@@ -72,7 +72,7 @@ final class AuthQuery extends Waiter {
         connection.close(ClientLogin.TOO_MANY_POOLS);
       } else {
         pool.countLookups(1);
-        pool.lane(connection.loop.index).acquire(this, System.nanoTime());
+        pool.lane(connection.loop.index).acquire(this, connection.loop.nanoTime());
       }
     }
   }
@@ -99,7 +99,7 @@ final class AuthQuery extends Waiter {
         server.protocol().ask(setting(Settings.AUTH_QUERY), connection.user),
         internalQuery -> {
           if (internalQuery != null) {
-            server.release(System.nanoTime());
+            server.release();
           }
           answered(internalQuery);
         });

@@ -71,7 +71,7 @@ final class LoginParametersPhase extends Waiter
   }
 
   void begin() {
-    long now = System.nanoTime();
+    long now = connection.loop.nanoTime();
     LoginParametersCache.LoginParameters known = welcomes.get();
     if (startup.replicates()) {
       lane.acquireOwn(this, now);
@@ -143,7 +143,7 @@ final class LoginParametersPhase extends Waiter
     ServerConnection given = (ServerConnection) slot;
     server = given;
     given.heldBy(this);
-    given.preparation.checkDefaults(this, now, () -> askServer(given, System.nanoTime()));
+    given.preparation.checkDefaults(this, now, () -> askServer(given, connection.loop.nanoTime()));
   }
 
   private void askServer(ServerConnection given, long now) {
@@ -157,9 +157,9 @@ final class LoginParametersPhase extends Waiter
     given.loginParametersCheck.run(
         () -> {
           if (given.isHeldBy(this)) {
-            given.preparation.align(this, sessionOn(given), System.nanoTime());
+            given.preparation.align(this, sessionOn(given), connection.loop.nanoTime());
           } else {
-            given.release(System.nanoTime());
+            given.release();
           }
         });
   }
@@ -293,7 +293,7 @@ final class LoginParametersPhase extends Waiter
     return connection.view(
         server == null ? "waiting" : "active",
         waitingSince(),
-        server == null ? System.nanoTime() - waitingSince() : 0,
+        server == null ? connection.loop.nanoTime() - waitingSince() : 0,
         server == null ? 0 : server.id,
         "",
         0);

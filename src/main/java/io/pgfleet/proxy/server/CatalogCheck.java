@@ -57,7 +57,7 @@ public final class CatalogCheck {
     if (checks) {
       PoolServers.of(server.lane().pool()).useCatalog(watch);
     }
-    if (checks && watch.isNew(System.nanoTime())) {
+    if (checks && watch.isNew(server.loop().nanoTime())) {
       run(needsCatalog(), catalog -> next.run());
     } else {
       next.run();
@@ -93,7 +93,7 @@ public final class CatalogCheck {
    * catalog if that is up to date, and otherwise null. It is not called if the connection is lost.
    */
   public void run(boolean surveys, Consumer<@Nullable Catalog> then) {
-    long beganAt = System.nanoTime();
+    long beganAt = server.loop().nanoTime();
     boolean digests = (needsCatalog() || watch.latest() != null) && !watch.isUnreadable(beganAt);
     String sql =
         String.join(
@@ -116,7 +116,7 @@ public final class CatalogCheck {
       boolean digests,
       boolean surveys,
       Consumer<@Nullable Catalog> then) {
-    long now = System.nanoTime();
+    long now = server.loop().nanoTime();
     String defaults = value(internalQuery, 0);
     String digest = value(internalQuery, 1);
     if (defaults == null) {
@@ -168,7 +168,7 @@ public final class CatalogCheck {
             if (found != null) {
               watch.surveyed(digest, found);
             } else if (internalQuery != null) {
-              failed(internalQuery.error(), System.nanoTime());
+              failed(internalQuery.error(), server.loop().nanoTime());
             }
           } finally {
             shared.complete(found);

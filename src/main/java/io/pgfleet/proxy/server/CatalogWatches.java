@@ -6,6 +6,7 @@ import java.lang.ref.WeakReference;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.function.LongSupplier;
 
 /** The node's {@link CatalogWatch} for each database on each server. Any thread may use it. */
 public final class CatalogWatches {
@@ -14,11 +15,13 @@ public final class CatalogWatches {
   /** A watch lives for as long as a pool or a connection refers to it. */
   private final Map<Key, WeakReference<CatalogWatch>> watches = new HashMap<>();
 
-  private volatile Consumer<String> peers = database -> {};
+  private final LongSupplier clock;
+  private final Consumer<String> peers;
 
-  /** Sets how other nodes are told of DDL in a database. The callback must not wait for them. */
-  public void tellPeersBy(Consumer<String> announcer) {
-    peers = announcer;
+  /** {@code peers} tells the other nodes of DDL in a database, and must not wait for them. */
+  public CatalogWatches(LongSupplier clock, Consumer<String> peers) {
+    this.clock = clock;
+    this.peers = peers;
   }
 
   synchronized CatalogWatch of(Address address, String database) {
@@ -27,7 +30,7 @@ public final class CatalogWatches {
     CatalogWatch watch = reference == null ? null : reference.get();
     if (watch == null) {
       watches.values().removeIf(each -> each.get() == null);
-      watch = new CatalogWatch(() -> announce(database), System.nanoTime());
+      watch = new CatalogWatch(() -> announce(database), clock.getAsLong());
       watches.put(key, new WeakReference<>(watch));
     }
     return watch;
@@ -40,7 +43,7 @@ public final class CatalogWatches {
 
   /** A server can have several addresses, so every database of this name is checked again. */
   public synchronized void invalidate(String database) {
-    long now = System.nanoTime();
+    long now = clock.getAsLong();
     watches.forEach(
         (key, reference) -> {
           CatalogWatch watch = key.database.equals(database) ? reference.get() : null;

@@ -93,7 +93,7 @@ public final class InternalQueryRunner {
   /** Whether a scrub would keep, or give again, all that {@code connect_query} does. */
   boolean canScrub() {
     return !hasConnectQueryState
-        && !PoolServers.of(server.lane().pool()).scrubsFail(System.nanoTime());
+        && !PoolServers.of(server.lane().pool()).scrubsFail(server.loop().nanoTime());
   }
 
   /** Removes what the last client left, or else closes the connection. */
@@ -110,7 +110,7 @@ public final class InternalQueryRunner {
             server.protocol().scrubbed();
             next.run();
           } else if (internalQuery != null) {
-            PoolServers.of(server.lane().pool()).scrubFailed(System.nanoTime());
+            PoolServers.of(server.lane().pool()).scrubFailed(server.loop().nanoTime());
             discardAll(next, () -> {});
           }
         });

@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -45,12 +46,17 @@ public final class LoginParametersCache {
 
   private volatile @Nullable LoginParameters loginParameters;
   private volatile long confirmedAt;
+  private final LongSupplier clock;
 
   /**
    * How the server spells each set of parameters. The references are soft, since clients choose the
    * contents and a server can be asked again.
    */
   private volatile SoftReference<Map<Parameters, Parameters>> spellings = new SoftReference<>(null);
+
+  LoginParametersCache(LongSupplier clock) {
+    this.clock = clock;
+  }
 
   public @Nullable LoginParameters get() {
     return loginParameters;
@@ -72,7 +78,7 @@ public final class LoginParametersCache {
       spellings.clear();
     }
     loginParameters = latest;
-    confirmedAt = System.nanoTime();
+    confirmedAt = clock.getAsLong();
   }
 
   /**

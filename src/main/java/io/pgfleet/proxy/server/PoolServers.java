@@ -28,7 +28,7 @@ public final class PoolServers implements ConnectionFactory {
   private static final long SCRUB_RETRY_NANOS = TimeUnit.MINUTES.toNanos(1);
 
   public final Credentials credentials;
-  public final LoginParametersCache loginParameters = new LoginParametersCache();
+  public final LoginParametersCache loginParameters;
 
   final PasswordWait passwordWait = new PasswordWait();
   private final ServerContext proxy;
@@ -39,7 +39,7 @@ public final class PoolServers implements ConnectionFactory {
    */
   private final AtomicReference<@Nullable CatalogWatch> catalog;
 
-  private volatile long scrubsFailUntil = System.nanoTime();
+  private volatile long scrubsFailUntil;
   private volatile @Nullable Cached cached;
   private @Nullable ServerHolder listener;
 
@@ -55,6 +55,8 @@ public final class PoolServers implements ConnectionFactory {
     this.catalog = catalog;
     this.credentials = credentials;
     this.proxy = proxy;
+    loginParameters = new LoginParametersCache(proxy::nanoTime);
+    scrubsFailUntil = proxy.nanoTime();
     this.key = key;
   }
 

@@ -41,12 +41,12 @@ public final class ServerCleanup {
           CloseReason.UNCLEAN.saying("a client set the random seed or loaded a library"));
     }
     if (due.remove(Task.DISCARD_ALL)) {
-      server.internalQueries.discardAll(this::release, () -> {});
+      server.internalQueries.discardAll(server::release, () -> {});
       return false;
     }
     if (protocol.takeListens()) {
       server.internalQueries.runOrClose(
-          protocol.ask("UNLISTEN *"), "UNLISTEN failed", this::release);
+          protocol.ask("UNLISTEN *"), "UNLISTEN failed", server::release);
       return false;
     }
     String reset =
@@ -54,19 +54,15 @@ public final class ServerCleanup {
             ? server.lane().pool().settings().config().get(Settings.SERVER_RESET_QUERY)
             : "";
     if (!reset.isEmpty()) {
-      server.internalQueries.runOrClose(protocol.ask(reset), "reset query failed", this::release);
+      server.internalQueries.runOrClose(protocol.ask(reset), "reset query failed", server::release);
       return false;
     }
-    if (server.catalog.runWhileFree(now, this::release)) {
+    if (server.catalog.runWhileFree(now, server::release)) {
       return false;
     }
     if (server.dueCloseCause() == null && server.catalog.hasOldDefaults()) {
       server.closeAtRelease(ServerPreparation.OLD_DEFAULTS);
     }
     return true;
-  }
-
-  private void release() {
-    server.release(System.nanoTime());
   }
 }

@@ -234,7 +234,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   }
 
   private void readOwnReplies(ByteBuf in) {
-    protocol().fromServer(in, System.nanoTime());
+    protocol().fromServer(in, proxy.nanoTime());
     if (closeIfLeaving() || state != State.QUERYING || !protocol().isQuiet()) {
       return;
     }
@@ -286,7 +286,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   public void release(long now) {
     assert loop().isCurrent();
     holder = null;
-    protocol().unlink();
+    protocol().unlink(now);
     socket().chargeTo(null);
     socket().read(true);
     loginParametersCheck.notePromotion();
@@ -299,9 +299,13 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     }
   }
 
+  public void release() {
+    release(proxy.nanoTime());
+  }
+
   void cancelLanded() {
     if (state == State.CANCELLING) {
-      release(System.nanoTime());
+      release();
     } else {
       writable();
     }
@@ -377,7 +381,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     become(State.CLOSING);
     record(why);
     if (protocol().hasFailedScrub()) {
-      PoolServers.of(lane().pool()).scrubFailed(System.nanoTime());
+      PoolServers.of(lane().pool()).scrubFailed(proxy.nanoTime());
     }
     if (maturity == Maturity.UNADMITTED) {
       failed(why.telling(why.error()), false);
@@ -388,7 +392,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     if (last != null) {
       last.serverLost(why, untouched);
     }
-    protocol().unlink();
+    protocol().unlink(proxy.nanoTime());
     socket().chargeTo(null);
 
     cancels.dropPostponed();
@@ -445,7 +449,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
 
   public SocketView view() {
     ServerHolder held = holder;
-    long now = System.nanoTime();
+    long now = proxy.nanoTime();
     State present = state;
     String name =
         switch (present) {

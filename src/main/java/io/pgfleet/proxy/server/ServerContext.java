@@ -17,6 +17,9 @@ public interface ServerContext {
 
   ServerLoop loop(int index);
 
+  /** The clock of all connections, which the pools must share. */
+  long nanoTime();
+
   CatalogWatches catalogs();
 
   LivenessOptions liveness();

@@ -167,13 +167,12 @@ final class ServerOpening implements ServerLogin.Outcome {
     }
     timeout.cancel(false);
     long pause = loop.context().config().get(Settings.SERVER_LOGIN_RETRY).toNanos();
-    awaitPassword(why, System.nanoTime() + Math.max(MIN_RETRY_NANOS, pause));
+    awaitPassword(why, loop.nanoTime() + Math.max(MIN_RETRY_NANOS, pause));
   }
 
   private boolean mayWait() {
     return server.dueCloseCause() == null
-        && servers.passwordWait.goesOn(
-            request.address(), loop.context().config(), System.nanoTime());
+        && servers.passwordWait.goesOn(request.address(), loop.context().config(), loop.nanoTime());
   }
 
   private void awaitPassword(CloseCause why, long retryAt) {
@@ -184,7 +183,7 @@ final class ServerOpening implements ServerLogin.Outcome {
     whenKnown(
         passwords.renew(),
         changed -> {
-          if (changed || System.nanoTime() - retryAt >= 0) {
+          if (changed || loop.nanoTime() - retryAt >= 0) {
             timeout = startTimeout();
             start();
           } else {

@@ -86,7 +86,7 @@ public final class ServerPreparation {
 
   public void start(Borrower borrower, ClientSession session, long now) {
     if (server.catalog.isDueBeforeUse(borrower.needsCatalog(), now)) {
-      checkCatalog(borrower, () -> test(borrower, session, System.nanoTime()));
+      checkCatalog(borrower, () -> test(borrower, session, server.loop().nanoTime()));
     } else if (keepIfDefaultsAreCurrent()) {
       test(borrower, session, now);
     }
@@ -142,7 +142,7 @@ public final class ServerPreparation {
           if (internalQuery != null && internalQuery.error() != null) {
             server.close(CloseReason.INTERNAL_QUERY_FAILED.saying("test query failed"));
           } else if (internalQuery != null) {
-            align(borrower, session, System.nanoTime());
+            align(borrower, session, server.loop().nanoTime());
           }
         });
   }
@@ -175,7 +175,7 @@ public final class ServerPreparation {
   private void attempt(Attempt attempt, Borrower borrower, ClientSession session) {
     Parameters asked = session.parameters();
     if (server.has(asked) || !server.isHeldBy(borrower)) {
-      finish(borrower, asked, System.nanoTime());
+      finish(borrower, asked, server.loop().nanoTime());
       return;
     }
     server.internalQueries.markUsed();
@@ -222,7 +222,7 @@ public final class ServerPreparation {
       server.heldBy(null);
       borrower.rejected(CloseReason.SETTINGS_REFUSED.reporting(error));
     }
-    finish(borrower, asked, System.nanoTime());
+    finish(borrower, asked, server.loop().nanoTime());
   }
 
   /**

@@ -3,6 +3,8 @@ package io.pgfleet.fleet;
 import static io.pgfleet.node.OneLoop.on;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.pgfleet.budget.FenceLiveness;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.node.OneLoop;
 import io.vertx.core.Vertx;
 import io.vertx.junit5.ProvidedBy;
@@ -12,29 +14,22 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 
 @ExtendWith(VertxExtension.class)
-class FleetVerticleTest {
+class FleetStartupTest {
   @Test
   void aFleetOfOneJoinsCatchesUpAndTakesAPush(@ProvidedBy(OneLoop.Provider.class) Vertx vertx) {
-    FleetVerticle verticle = new FleetVerticle(7, "alone");
-    String id = vertx.deployVerticle(verticle).await();
-    on(
-            vertx,
-            () -> {
-              verticle.rollOutTo(new MemoryRolloutTarget());
-              return verticle.join(null).compose(joined -> verticle.caughtUp());
-            })
+    ControlLoop control = new ControlLoop(vertx.getOrCreateContext());
+    Fleet fleet = new Fleet(control.context(), 7, "alone");
+    Rollouts rollouts = on(vertx, () -> new Rollouts(fleet, new MemoryRolloutTarget()));
+    FleetStartup startup = new FleetStartup(control, fleet, rollouts);
+    on(vertx, () -> startup.join(null, FenceLiveness.NONE).compose(joined -> startup.caughtUp()))
         .await();
 
     Generation.Content content = new Generation.Content(false, List.of());
     Rollouts.Outcome outcome =
-        on(
-                vertx,
-                () -> verticle.rollouts().push(content, List.of(), "me", 1, Rollouts.Manner.PLAIN))
-            .await();
+        on(vertx, () -> rollouts.push(content, List.of(), "me", 1, Rollouts.Manner.PLAIN)).await();
 
     assertThat(outcome.results()).containsOnlyKeys("alone");
-    Member self = on(vertx, () -> verticle.fleet().members().get(0));
+    Member self = on(vertx, () -> fleet.members().get(0));
     assertThat(self.facts().getLong("generation")).isEqualTo(1);
-    vertx.undeploy(id).await();
   }
 }

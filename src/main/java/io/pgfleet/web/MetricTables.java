@@ -1,38 +1,25 @@
 package io.pgfleet.web;
 
-import io.pgfleet.console.NodeComponents;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.console.Tables;
+import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Topic;
-import io.vertx.core.Deployable;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
-import java.net.InetSocketAddress;
 import java.util.List;
 
-/** The way in to the HTTP server on {@code http_listen}. */
-public final class Web {
+/** The rows of the tables from which this node's metrics are read. */
+public final class MetricTables {
   static final List<String> METRIC_TABLES =
       Metric.ALL.stream().map(Metric::table).distinct().toList();
 
-  private final NodeComponents components;
-  private final Tables tables;
-  private final Metrics metrics;
-
-  public Web(NodeComponents components, Tables tables, Metrics metrics) {
-    this.components = components;
-    this.tables = tables;
-    this.metrics = metrics;
-  }
+  private MetricTables() {}
 
   /** Lets other nodes have this one's metrics, whether or not it listens itself. */
-  public static void answerPeers(NodeComponents components, Tables tables) {
-    components
-        .fleet()
-        .requests()
-        .answer(
-            Topic.METRICS,
-            request -> components.onControlLoop(rowsOf(tables, METRIC_TABLES).toCompletionStage()));
+  public static void answerPeers(ControlLoop control, Fleet fleet, Tables tables) {
+    fleet.answer(
+        Topic.METRICS, request -> control.when(rowsOf(tables, METRIC_TABLES).toCompletionStage()));
   }
 
   /** The rows that metrics are read from, by table. */
@@ -48,10 +35,5 @@ public final class Web {
               }
               return all;
             });
-  }
-
-  /** The verticle that serves an address, on whichever loop it is deployed. */
-  public Deployable verticle(InetSocketAddress address) {
-    return new HttpVerticle(components, tables, metrics, address);
   }
 }

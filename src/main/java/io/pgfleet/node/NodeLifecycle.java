@@ -2,11 +2,15 @@ package io.pgfleet.node;
 
 import static java.util.Objects.requireNonNull;
 
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
-import io.pgfleet.console.NodeComponents;
-import io.pgfleet.console.NodeControl;
+import io.pgfleet.console.EventLog;
+import io.pgfleet.console.Lifecycle;
+import io.pgfleet.fleet.Fleet;
 import io.pgfleet.pool.CloseReason;
+import io.pgfleet.pool.Pools;
+import io.pgfleet.proxy.Proxy;
 import io.pgfleet.proxy.client.ClientLimits;
 import io.vertx.core.Future;
 import java.util.concurrent.CompletableFuture;
@@ -15,9 +19,9 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Stops the node, at once or when its clients or servers are done. */
-final class Shutdown {
-  private static final Logger LOG = LoggerFactory.getLogger(Shutdown.class);
+/** Knows whether the node serves, and stops it at once or when its clients or servers are done. */
+final class NodeLifecycle implements Lifecycle {
+  private static final Logger LOG = LoggerFactory.getLogger(NodeLifecycle.class);
   private static final long POLL_MILLIS = 50;
   private static final long GOODBYE_MILLIS = 3000;
 
@@ -27,62 +31,89 @@ final class Shutdown {
    */
   private static final long QUEUE_GRACE_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
 
-  private final NodeComponents components;
+  private final ControlLoop control;
+  private final Proxy proxy;
+  private final Pools pools;
+  private final Fleet fleet;
+  private final EventLog events;
   private final Ports ports;
   private final SystemdNotifier systemd;
   private final CompletableFuture<Integer> exit;
-  private volatile NodeControl.@Nullable Stop stopping;
+  private volatile @Nullable Stop stopping;
+  private volatile boolean serving;
   private long startedAt;
   private @Nullable Drain drain;
   private boolean leaving;
 
-  Shutdown(
-      NodeComponents components,
+  NodeLifecycle(
+      ControlLoop control,
+      Proxy proxy,
+      Pools pools,
+      Fleet fleet,
+      EventLog events,
       Ports ports,
       SystemdNotifier systemd,
       CompletableFuture<Integer> exit) {
     this.systemd = systemd;
-    this.components = components;
+    this.control = control;
+    this.proxy = proxy;
+    this.pools = pools;
+    this.fleet = fleet;
+    this.events = events;
     this.ports = ports;
     this.exit = exit;
   }
 
-  NodeControl.@Nullable Stop stopping() {
+  /** Records that the ports are open. */
+  void started() {
+    serving = true;
+    systemd.ready();
+  }
+
+  @Override
+  public boolean isReady() {
+    return serving && stopping == null;
+  }
+
+  @Override
+  public @Nullable Stop stopping() {
     return stopping;
   }
 
-  void begin(NodeControl.Stop how) {
+  @Override
+  public void stop(Stop how) {
+    events.add(EventLog.Kind.STOPPING, how.name());
     if (stopping == null) {
       startedAt = System.nanoTime();
-      components.control().owner().setPeriodic(POLL_MILLIS, timer -> proceed());
+      control.vertx().setPeriodic(POLL_MILLIS, timer -> proceed());
     }
     stopping = how;
     Future<?> portsClosed = ports.closeTcp();
-    if (how != NodeControl.Stop.DRAIN) {
-      components.proxy().refuseLogins();
+    if (how != Stop.DRAIN) {
+      proxy.refuseLogins();
     } else if (drain == null) {
-      drain = new Drain(components, this::clients, portsClosed);
-      systemd.draining(components.proxy().config().get(Settings.DRAIN_TIMEOUT));
+      drain = new Drain(control, proxy, this::clients, portsClosed);
+      systemd.draining(proxy.config().get(Settings.DRAIN_TIMEOUT));
     }
-    if (how == NodeControl.Stop.WAIT_FOR_SERVERS) {
+    if (how == Stop.WAIT_FOR_SERVERS) {
       pauseAll();
     }
   }
 
   private void pauseAll() {
-    if (!components.pools().flags().allPaused()) {
-      components.pools().flags().pauseAll(true);
-      components.pools().tick();
+    if (!pools.flags().allPaused()) {
+      pools.flags().pauseAll(true);
+      pools.tick();
     }
   }
 
   private int clients() {
-    ClientLimits clientLimits = components.proxy().clientLimits();
+    ClientLimits clientLimits = proxy.clientLimits();
     return clientLimits.total() - clientLimits.ofDatabase(Database.CONSOLE);
   }
 
   private boolean hasServers() {
-    return components.pools().withStandbys().stream().anyMatch(pool -> !pool.slots().isEmpty());
+    return pools.withStandbys().stream().anyMatch(pool -> !pool.slots().isEmpty());
   }
 
   private void proceed() {
@@ -102,14 +133,12 @@ final class Shutdown {
     boolean done = !hasServers();
     if (done || System.nanoTime() - startedAt > QUEUE_GRACE_NANOS) {
       CompletableFuture<?> told =
-          components
-              .proxy()
-              .disconnect(
-                  client -> client.state().equals("waiting"),
-                  CloseReason.SHUTTING_DOWN.closeCause());
+          proxy.disconnect(
+              client -> client.state().equals("waiting"), CloseReason.SHUTTING_DOWN.closeCause());
       if (done) {
         // The process must not end before the loops have told their clients why.
-        Future.fromCompletionStage(told, components.control())
+        control
+            .when(told)
             .timeout(GOODBYE_MILLIS, TimeUnit.MILLISECONDS)
             .onComplete(all -> leave("server connections dropped, exiting"));
       }
@@ -130,8 +159,7 @@ final class Shutdown {
       systemd.stopping();
       leaving = true;
       LOG.info("{}", why);
-      components
-          .fleet()
+      fleet
           .leave()
           .timeout(GOODBYE_MILLIS, TimeUnit.MILLISECONDS)
           .onComplete(left -> exit.complete(0));
