@@ -10,7 +10,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
 
-/** What a fleet table shows of the nodes that did not answer. On the control loop. */
+/** Makes a fleet table's rows for the nodes that did not answer. It runs on the control loop. */
 record AbsentRows(Fleet fleet, Budget budget, AbsentNodes absent) {
 
   List<JsonObject> ofBudget(FleetReplies answers) {

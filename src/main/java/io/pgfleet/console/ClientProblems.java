@@ -12,7 +12,7 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** Finds the clients that wait or are turned away. For one thread at a time. */
+/** Finds the clients that wait or are turned away. Only one thread at a time may use it. */
 final class ClientProblems {
   /** A short queue is a pool at work, and is a problem only if it lasts. */
   private static final long SHORT_WAIT_MILLIS = 50;
@@ -46,7 +46,7 @@ final class ClientProblems {
 
   private Map<String, Long> refusedBefore = Map.of();
 
-  /** Of the refusals, those since the last call. */
+  /** Returns the present problems, with the refusals since the last call. */
   List<Problem> find(
       List<PoolSample> pools, DisconnectCounters disconnectCounters, SessionStateUsage stateUsage) {
     List<Problem> found = new ArrayList<>();

@@ -37,7 +37,7 @@ record Command(
     return new Command(name, usage, ConsoleHandler.Role.ADMIN, action);
   }
 
-  /** One that has done its work when the action returns. */
+  /** Makes a command whose work is done when its action returns. */
   static Command atOnce(String name, String usage, Consumer<Call> action) {
     return admin(
         name,
@@ -48,7 +48,7 @@ record Command(
         });
   }
 
-  /** One of PgBouncer's that is known only so that its refusal can say what to use instead. */
+  /** Makes a PgBouncer command that only refuses, and says what to use instead. */
   static Command unsupported(String name, String refusal) {
     return new Command(
         name,

@@ -10,13 +10,13 @@ import org.apache.commons.lang3.StringUtils;
  * are dropped.
  */
 public final class CommandTokenizer {
-  /** Far above the longest command. */
+  /** This limit is far above the longest command. */
   private static final int MAX_WORDS = 64;
 
-  /** Of a name or a value. Some parsers of settings take more than linear time. */
+  /** Limits a name or a value, since some parsers of settings take more than linear time. */
   private static final int MAX_CHARACTERS = 64 << 10;
 
-  /** Above the length of every keyword and setting's name. */
+  /** An error repeats this much of a word, which is more than any keyword or setting's name. */
   private static final int MAX_SHOWN = 128;
 
   private static final String SPACES = " \t\n\013\f\r";
@@ -71,7 +71,7 @@ public final class CommandTokenizer {
     return end;
   }
 
-  /** The place after the next mark. */
+  /** Returns the index just after the next mark. */
   private static int closing(String sql, String mark, int from, String what) {
     int found = sql.indexOf(mark, from);
     if (found < 0) {
@@ -84,24 +84,23 @@ public final class CommandTokenizer {
     return new CommandException("invalid command: " + cause + ", use SHOW HELP;");
   }
 
-  /** Refuses a name or a value that is longer than any that is meant. */
   static void checkLength(String word) {
     if (word.length() > MAX_CHARACTERS) {
       throw invalid("a name or value is too long (the limit is " + MAX_CHARACTERS + ")");
     }
   }
 
-  /** As much of a text as an error repeats. */
+  /** Shortens a text for use in an error. */
   static String brief(String text) {
     return StringUtils.abbreviate(text, MAX_SHOWN);
   }
 
-  /** A word to look up. It is cut first, since the JDK changes some letters in quadratic time. */
+  /** Returns a word in lower case. It is cut first, since the JDK can take quadratic time. */
   static String name(String word) {
     return brief(word).toLowerCase(Locale.ROOT);
   }
 
-  /** A value as one word. */
+  /** Quotes a value, so that it is read as one word. */
   public static String quote(String value) {
     return "'" + value.replace("'", "''") + "'";
   }

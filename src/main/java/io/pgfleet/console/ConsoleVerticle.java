@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 public final class ConsoleVerticle extends VerticleBase implements ConsoleHandler {
   private final ConsoleWiring wiring;
 
-  /** At most one for each console client. */
+  /** The running queries, of which each console client has at most one. */
   private final Map<Long, CompletableFuture<byte[]>> unanswered = new ConcurrentHashMap<>();
 
   private final AtomicLong serial = new AtomicLong();
@@ -62,7 +62,7 @@ public final class ConsoleVerticle extends VerticleBase implements ConsoleHandle
     return Future.succeededFuture();
   }
 
-  /** Once the verticle has started. */
+  /** Returns the tables, which exist once the verticle has started. */
   public Tables tables() {
     return requireNonNull(tables);
   }

@@ -11,12 +11,12 @@ import org.apache.commons.lang3.StringUtils;
 
 /** What has happened on and around this node. Any thread may use it. */
 public final class EventLog {
-  /** Of each kind, so that a pool that is often full does not push a promotion out. */
+  /** Each kind has its own limit, so that a busy pool cannot push a promotion out of the log. */
   private static final int MAX_OF_A_KIND = 200;
 
   private static final int MAX_CHARACTERS = 1000;
 
-  /** Spelled in lower case in the table. */
+  /** The kinds of event, which the table spells in lower case. */
   public enum Kind {
     STARTED,
     STOPPING,
@@ -70,7 +70,7 @@ public final class EventLog {
     }
   }
 
-  /** Oldest first. */
+  /** Returns the events, oldest first. */
   public synchronized List<Event> all() {
     return kinds.values().stream()
         .flatMap(Collection::stream)

@@ -9,7 +9,7 @@ import io.vertx.core.Future;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** {@code FLEET EVICT}. */
+/** The {@code FLEET EVICT} command, which removes a silent node from the fleet. */
 record Eviction(Fleet fleet, Budget budget) {
 
   Command command() {

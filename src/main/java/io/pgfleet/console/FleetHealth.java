@@ -13,14 +13,11 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.commons.lang3.StringUtils;
 
-/**
- * Whether all is well with the fleet, for {@code SHOW FLEET PROBLEMS}, {@code status} and the
- * dashboard.
- */
+/** Merges the problems of all nodes, for the console, {@code status} and the dashboard. */
 public final class FleetHealth {
   private static final List<String> KINDS = Stream.of(Kind.values()).map(Kind::label).toList();
 
-  /** "error" sorts before "warning". */
+  /** Severities sort as text, in which "error" comes before "warning". */
   static final Comparator<JsonObject> WORST_FIRST =
       Comparator.<JsonObject, String>comparing(row -> row.getString("severity"))
           .thenComparingInt(row -> KINDS.indexOf(row.getString("kind")))
@@ -29,10 +26,7 @@ public final class FleetHealth {
 
   private FleetHealth() {}
 
-  /**
-   * The first line, from the rows of that table: its {@code state}, {@code text}, and how many
-   * {@code more} there are.
-   */
+  /** Summarizes the problems as a {@code state}, a {@code text} and a count of {@code more}. */
   public static JsonObject headline(List<JsonObject> problems) {
     if (problems.isEmpty()) {
       return JsonObject.of("state", "well", "text", "All is well", "more", 0);
@@ -48,7 +42,7 @@ public final class FleetHealth {
         .put("since_ms", worst.getLong("since_ms"));
   }
 
-  /** One row for each problem, with the nodes that see it. */
+  /** Returns one row for each problem, with the nodes that see it. */
   static List<JsonObject> merge(
       FleetReplies answers, List<String> divergence, String self, long now) {
     List<JsonObject> rows = answers.rows();

@@ -132,7 +132,9 @@ final class FleetKills {
         });
   }
 
-  /** Console clients go only by their id, or an operator would end the session that asks. */
+  /**
+   * A console client matches only by its id, so that an operator does not end their own session.
+   */
   private static Predicate<SocketView> matching(String key, String value) {
     if (key.equals("id")) {
       long id = Long.parseLong(value);

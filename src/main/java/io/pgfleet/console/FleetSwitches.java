@@ -22,7 +22,7 @@ import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** PAUSE, DISABLE and their like on every node, also on those that join later. */
+/** Runs PAUSE, DISABLE and similar commands on every node, also on those that join later. */
 final class FleetSwitches {
   private static final String PAUSE = "pause";
   private static final String DISABLE = "disable";
@@ -35,9 +35,7 @@ final class FleetSwitches {
   private final PoolCommands local;
   private final PauseChecks checks;
 
-  /**
-   * By the switch, a colon and the database. Each change raises the number, which is odd for on.
-   */
+  /** Each change raises the counter named {@code switch:database}. An odd value means on. */
   private final MonotonicCounters switches;
 
   FleetSwitches(
@@ -109,7 +107,7 @@ final class FleetSwitches {
                 .map(warnings -> new Reply().warnings(warnings).complete("FLEET " + verb)));
   }
 
-  /** The clock orders two changes that were made on the two sides of a split. */
+  /** Changes a switch. The clock orders two changes that were made on the two sides of a split. */
   private FleetSwitches set(String which, @Nullable String database, boolean on) {
     String name = which + ":" + requireNonNullElse(database, "");
     switches.raise(
@@ -144,10 +142,7 @@ final class FleetSwitches {
                                     "the fleet has resumed: " + Causes.of(failure)))));
   }
 
-  /**
-   * Unless all are {@code needed}, a silent node is only warned of, as it obeys when it is next
-   * heard.
-   */
+  /** Asks every node. Unless all are {@code needed}, a silent node only causes a warning. */
   private Future<List<String>> everywhere(String verb, @Nullable String database, boolean needed) {
     return needed
         ? absent.awaitCensus().compose(counted -> askAll(verb, database, true))

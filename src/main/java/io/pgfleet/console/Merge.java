@@ -20,7 +20,7 @@ final class Merge {
 
   private Merge() {}
 
-  /** Largest first, by each column in turn. */
+  /** Sorts the rows by each column in turn, largest first. */
   static List<JsonObject> ranked(List<String> columns, List<JsonObject> rows) {
     return columns.stream()
         .map(column -> Comparator.<JsonObject>comparingLong(row -> -row.getLong(column, 0L)))
@@ -29,7 +29,7 @@ final class Merge {
         .orElse(rows);
   }
 
-  /** Numbers are summed, the wait is the longest, and average times are weighted. */
+  /** Merges rows with equal keys. It adds numbers, takes the longest wait and weights averages. */
   static List<JsonObject> by(List<String> keys, List<JsonObject> rows) {
     Map<String, List<JsonObject>> groups =
         rows.stream()
@@ -41,9 +41,7 @@ final class Merge {
     return groups.values().stream().map(Merge::one).toList();
   }
 
-  /**
-   * Rows that differ only in their node become one, whose node is a list of them, or {@code all}.
-   */
+  /** Joins rows that differ only in their node. The result lists those nodes, or says "all". */
   static List<JsonObject> alike(List<JsonObject> rows, int nodes, Comparator<JsonObject> order) {
     Map<String, List<JsonObject>> groups =
         rows.stream()
@@ -67,7 +65,7 @@ final class Merge {
         .toList();
   }
 
-  /** A shared setting drifts if some node has another value for it, or none. */
+  /** Merges settings. A shared setting drifts if some node has another value for it, or none. */
   static List<JsonObject> settings(List<JsonObject> rows, int nodes) {
     rows.stream()
         .filter(row -> row.containsKey(DIGEST))

@@ -11,7 +11,9 @@ import java.util.Map;
 
 /** The commands that change the node's settings, or stop it. */
 record NodeCommands(Lifecycle lifecycle, NodeConfig nodeConfig) {
-  /** Drivers set these when they connect. They have these values here, whatever is asked. */
+  /**
+   * Drivers set these parameters when they connect. The console ignores the values they ask for.
+   */
   static final Map<String, String> FIXED_PARAMETERS =
       Map.of(
           "client_encoding",
@@ -68,7 +70,7 @@ record NodeCommands(Lifecycle lifecycle, NodeConfig nodeConfig) {
                             .withDetail(Causes.of(failure)))));
   }
 
-  /** The setting's name in a {@code key = value}, whose form is checked. */
+  /** Checks that the arguments have the form {@code key = value}, and returns the key. */
   static String key(Command.Call call) {
     List<String> words = call.arguments();
     if (words.size() != 3 || !(words.get(1).equals("=") || words.get(1).equalsIgnoreCase("to"))) {

@@ -21,7 +21,7 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** What a node sees to be wrong with itself, its peers and its servers. On the control loop. */
+/** Finds what is wrong with a node, its peers and its servers. It runs on the control loop. */
 record NodeProblems(
     Proxy proxy,
     Pools pools,
@@ -124,7 +124,7 @@ record NodeProblems(
     }
   }
 
-  /** The fleet's on that claim's server. The claim of a node that is down counts for nothing. */
+  /** Counts the fleet's backends on a claim's server, without those of nodes that are down. */
   private int backends(Claim own) {
     Set<Integer> dead =
         fleet.members().stream()

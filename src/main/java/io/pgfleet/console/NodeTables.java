@@ -212,7 +212,7 @@ record NodeTables(
         .toList();
   }
 
-  /** A row for what each file holds. The merge turns its digest into a version. */
+  /** Returns a row for each file's content. The merge turns its digest into a version. */
   private Stream<JsonObject> contents(Generation pushed) {
     return nodeConfig.fileDigests().entrySet().stream()
         .map(

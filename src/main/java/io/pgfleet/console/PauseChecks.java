@@ -19,7 +19,7 @@ import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** What a pause of one database on every node must ask first, and warn of. */
+/** Checks a database's name before a fleet-wide pause, and finds the entries that it misses. */
 final class PauseChecks {
   private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(2);
 
@@ -67,7 +67,7 @@ final class PauseChecks {
                                 + "; only the * entry would take that name, and no node has it in use")));
   }
 
-  /** A warning if other entries still lead to the server of a paused one. */
+  /** Returns a warning if other entries still lead to the server of a paused database. */
   List<String> stillServing(@Nullable String name) {
     Config config = nodeConfig.current();
     Database paused = name == null ? null : config.database(name);
@@ -89,7 +89,7 @@ final class PauseChecks {
                 + ". A switchover would lose their writes; FLEET PAUSE without a name pauses all");
   }
 
-  /** Its names, and the addresses that they lead to. */
+  /** Returns the database's host names, and the addresses that they lead to. */
   private Set<String> places(Config config, Database database) {
     Set<String> places = new HashSet<>();
     database.values().servers().forEach(server -> places.add(server.host() + ":" + server.port()));

@@ -8,7 +8,7 @@ import java.util.TreeMap;
 import java.util.stream.Collectors;
 import org.apache.commons.lang3.StringUtils;
 
-/** Words the problem of a pool that pinned clients fill: who they are, and what to do. */
+/** Describes a pool that pinned clients fill: who they are, and what the operator can do. */
 final class PinProblem {
   /** More names would push the remedy out of the row's 500 characters. */
   private static final int MAX_APPLICATIONS = 2;

@@ -41,7 +41,7 @@ public record PoolCommands(ControlLoop control, Proxy proxy, Pools pools, Lifecy
             call -> closed(database("wait in", call.first())).map(Reply.done("WAIT_CLOSE"))));
   }
 
-  /** Checks that a name is a database's; null stands for all of them. */
+  /** Checks that the database exists, and returns its name. Null stands for all databases. */
   @Nullable String database(String verb, @Nullable String name) {
     if (Database.CONSOLE.equals(name)) {
       throw new CommandException("cannot " + verb + " admin db: " + name);

@@ -37,14 +37,14 @@ public final class PoolHistory {
           demand + other.demand, supply + other.supply, Math.max(waitMillis, other.waitMillis));
     }
 
-    /** Supply is the later one's, since the nodes' peaks would add up to more than the budget. */
+    /** Keeps the peaks, but the later supply, since peak supplies would add up past the budget. */
     Point peak(Point other) {
       return new Point(
           Math.max(demand, other.demand), other.supply, Math.max(waitMillis, other.waitMillis));
     }
   }
 
-  /** Unless it is {@code whole}, calmer pools were left out. */
+  /** The peaks of one step. If it is not {@code whole}, the calmer pools were left out. */
   private record Interval(Point total, Map<Pool.Key, Point> pools, boolean whole) {
     static final Interval IDLE = new Interval(Point.ZERO, Map.of(), true);
   }
@@ -82,7 +82,7 @@ public final class PoolHistory {
         .collect(Collectors.toUnmodifiableMap(Map.Entry::getKey, Map.Entry::getValue));
   }
 
-  /** One pool's steps up to {@code last}, or all pools' for null. What is not known is null. */
+  /** Returns a pool's steps up to {@code last}, or all pools' for null. An unknown step is null. */
   JsonObject read(Pool.@Nullable Key pool, long last) {
     long from = Math.min(last + 1, Math.max(first, last - STEPS + 1));
     JsonArray points = new JsonArray();
@@ -97,9 +97,7 @@ public final class PoolHistory {
     return JsonObject.of("from", from, "points", points);
   }
 
-  /**
-   * Adds up what nodes have {@link #read}. A step that one of them ran through and lacks is a gap.
-   */
+  /** Adds up the nodes' histories. A step that a running node has missed becomes a gap. */
   static JsonObject sum(Collection<JsonObject> nodes, long last) {
     long from = nodes.stream().mapToLong(node -> node.getLong("from")).min().orElse(last + 1);
     JsonArray demand = new JsonArray();

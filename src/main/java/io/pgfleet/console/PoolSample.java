@@ -29,7 +29,7 @@ public record PoolSample(
    */
   record PinnedClients(int count, boolean blocking, boolean forcedUser) {}
 
-  /** On the control loop. */
+  /** Samples a pool. It must run on the control loop. */
   public static PoolSample of(Pool pool) {
     long now = System.nanoTime();
     int supply = pool.slots().size();

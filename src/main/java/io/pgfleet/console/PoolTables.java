@@ -24,10 +24,10 @@ import org.jspecify.annotations.Nullable;
 /** {@code SHOW POOLS}, and the tables of traffic. */
 record PoolTables(
     Snapshots snapshots, Proxy proxy, Supplier<Supplier<Map<String, Traffic>>> counters) {
-  /** A pool's counts of connections by state. The console's own has no rules. */
+  /** A pool's counts of connections by state. The console's own pool has no settings. */
   private record Row(
       Pool.Key key,
-      @Nullable PoolSettings rules,
+      @Nullable PoolSettings settings,
       int clients,
       int waiting,
       Map<String, Long> servers,
@@ -44,7 +44,7 @@ record PoolTables(
     }
   }
 
-  /** Before a time's name, that of the unseen count by which it is weighted. */
+  /** This prefix names the hidden column by which an average time is weighted. */
   static final String WEIGHT = "weight_";
 
   private static final List<Names> COUNTERS =
@@ -147,10 +147,10 @@ record PoolTables(
         .int4("maxwait_us", row -> row.waitMicros % 1_000_000)
         .text(
             "pool_mode",
-            row -> ValueType.spell(row.rules == null ? PoolMode.STATEMENT : row.rules.mode()))
+            row -> ValueType.spell(row.settings == null ? PoolMode.STATEMENT : row.settings.mode()))
         .text(
             "load_balance_hosts",
-            row -> row.rules == null ? null : SettingTables.hostOrder(row.rules.database()));
+            row -> row.settings == null ? null : SettingTables.hostOrder(row.settings.database()));
   }
 
   private Future<List<Row>> rows() {

@@ -24,7 +24,7 @@ public record Problem(
     String detail,
     Duration grace) {
 
-  /** Worst first. */
+  /** The severities, worst first. */
   public enum Severity {
     ERROR,
     WARNING
@@ -51,7 +51,7 @@ public record Problem(
     CERTIFICATE,
     UNKNOWN;
 
-    /** How long it is still shown after it was last seen. */
+    /** How long such a problem is still shown after it was last seen. */
     final long lingerMillis;
 
     Kind() {
@@ -62,7 +62,6 @@ public record Problem(
       lingerMillis = lingerSeconds * 1000L;
     }
 
-    /** In the table. */
     public String label() {
       return name().toLowerCase(Locale.ROOT);
     }
@@ -88,7 +87,7 @@ public record Problem(
     return new Problem(kind, severity, subject, database, user, count, detail, lasting);
   }
 
-  /** As a row of {@code SHOW PROBLEMS}, which has no {@code since} yet. */
+  /** Returns a row of {@code SHOW PROBLEMS}, still without its {@code since} column. */
   JsonObject row(@Nullable Long sinceMillis) {
     return new JsonObject()
         .put("severity", severity.name().toLowerCase(Locale.ROOT))

@@ -8,7 +8,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
-/** Remembers since when each of a node's problems has lasted. For one thread at a time. */
+/** Remembers since when each problem has lasted. Only one thread at a time may use it. */
 final class ProblemLog {
   static final int MAX_OF_A_KIND = 1000;
 
@@ -18,7 +18,7 @@ final class ProblemLog {
 
   private final Map<Key, Episode> episodes = new HashMap<>();
 
-  /** Takes all that is wrong at one moment. */
+  /** Records all the problems that exist at one moment. */
   void see(List<Problem> problems, long now) {
     for (Problem problem : problems) {
       Key key = new Key(problem.kind(), problem.subject());
@@ -41,7 +41,7 @@ final class ProblemLog {
                     > (each.shown ? each.problem.kind().lingerMillis : 0));
   }
 
-  /** The oldest of each kind, and a row that counts the rest. */
+  /** Returns the oldest problems of each kind, and a row that counts the rest. */
   List<JsonObject> rows() {
     Map<Problem.Kind, List<Episode>> kinds = new EnumMap<>(Problem.Kind.class);
     episodes.values().stream()

@@ -5,7 +5,7 @@ import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.util.stream.Stream;
 
-/** What is wrong now, worst first. It is empty while all is well. */
+/** The table of present problems, worst first. It is empty while all is well. */
 final class ProblemTable {
   static final String NAME = "PROBLEMS";
 
@@ -20,7 +20,7 @@ final class ProblemTable {
         .inFleet(FleetForm.LISTED);
   }
 
-  /** With the nodes that see each problem. */
+  /** Returns the fleet's table, which also names the nodes that see each problem. */
   static Future<TableSnapshot> fleet(Recorder recorder) {
     return recorder.fleetProblems().map(layout().text("node", row -> row.getString("node"))::fill);
   }

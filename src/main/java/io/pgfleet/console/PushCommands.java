@@ -46,7 +46,7 @@ record PushCommands(
     return rollouts.history().head();
   }
 
-  /** The settings are what {@code pgfleet push} sends in place of this node's file. */
+  /** Pushes this node's file, or else the settings that {@code pgfleet push} has sent as JSON. */
   private Future<Reply> push(Command.Call call) {
     Rollouts.Manner manner = Rollouts.Manner.PLAIN;
     String given = null;

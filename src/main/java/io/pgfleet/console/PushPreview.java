@@ -57,7 +57,7 @@ public final class PushPreview {
   private final DnsCache dns;
   private final Fleet fleet;
 
-  /** The garbage collector would close one that is not referred to. */
+  /** The client is kept in a field, since Vert.x closes one that nothing refers to. */
   private @Nullable NetClient client;
 
   public PushPreview(ControlLoop control, NodeConfig nodeConfig, DnsCache dns, Fleet fleet) {
@@ -129,7 +129,7 @@ public final class PushPreview {
             });
   }
 
-  /** Finds the servers that a database would move to, or a new one lead to. */
+  /** Finds the changes, and the servers that a moved or a new database would lead to. */
   private Preview plan(Generation.Content content) {
     Config now = nodeConfig.current();
     Config next = nodeConfig.under(content);
@@ -152,7 +152,7 @@ public final class PushPreview {
         + StringUtils.join(database.values().ports(), ',');
   }
 
-  /** Succeeds if any of its addresses accepts a connection. */
+  /** Succeeds if any of the database's addresses accepts a connection. */
   private Future<?> reach(Config config, Database database) {
     Supplier<@Nullable List<Address>> addresses = () -> dns.addresses(config, database.values());
     long deadline = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(LOOKUP_MILLIS);

@@ -16,7 +16,7 @@ import java.util.stream.Stream;
  * @param passedOver the node settings that the file has
  */
 public record PushedFile(Generation.Content content, List<String> passedOver) {
-  /** The overrides count only for where the user and HBA files are. */
+  /** Reads a file. The overrides matter only for finding the user and HBA files. */
   public static PushedFile read(String file, boolean withUsers, List<Assignment> overrides) {
     List<Assignment> lines = IniFile.read(file);
     Generation.Content settings = Generation.Content.ofFile(lines);

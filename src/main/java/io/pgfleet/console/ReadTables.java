@@ -8,7 +8,7 @@ import io.pgfleet.stats.StayReason;
 import java.util.Comparator;
 import java.util.List;
 
-/** What has become of each pool's reads. */
+/** The table that counts what has become of each pool's reads. */
 record ReadTables(Snapshots snapshots) {
   private record Row(Pool.Key key, ReadCounts counts) {}
 

@@ -43,7 +43,7 @@ public final class Recorder {
   private final PoolHistory history = new PoolHistory();
   private Future<?> recording = Future.succeededFuture();
 
-  /** To be made on the control loop, where {@code samples} is called too. */
+  /** A recorder must be made on the control loop, which also calls {@code samples}. */
   Recorder(
       ControlLoop control,
       Proxy proxy,
@@ -78,14 +78,14 @@ public final class Recorder {
                     .toCompletionStage()));
   }
 
-  /** To be called every second, on the admin loop. Looks do not pile up behind a stuck loop. */
+  /** Takes the sample of each second, unless the last one is still waiting for a stuck loop. */
   void record() {
     if (recording.isComplete()) {
       recording = look(() -> true);
     }
   }
 
-  /** Whoever asks gets a look of their own, so that a command's effect shows at once. */
+  /** Takes a new sample for each caller, so that a command's effect shows at once. */
   private <T> Future<T> look(Callable<T> then) {
     return control
         .call(
@@ -112,12 +112,12 @@ public final class Recorder {
     }
   }
 
-  /** This node's, worst first. */
+  /** Returns this node's problems, worst first. */
   public Future<List<JsonObject>> ownProblems() {
     return look(() -> problems.rows().stream().sorted(FleetHealth.WORST_FIRST).toList());
   }
 
-  /** The fleet's, worst first. A node that does not answer is one of them. */
+  /** Returns the fleet's problems, worst first. A node that does not answer is one of them. */
   public Future<List<JsonObject>> fleetProblems() {
     return control
         .call(
@@ -143,7 +143,7 @@ public final class Recorder {
     return new FleetReplies(answers.given(), failed);
   }
 
-  /** The fleet's history of one pool, or of all for null, up to the last step that is over. */
+  /** Returns the fleet's history of one pool, or of all for null, up to the last whole step. */
   public Future<JsonObject> fleetHistory(Pool.@Nullable Key pool) {
     long last = System.currentTimeMillis() / PoolHistory.STEP_MILLIS - 1;
     JsonObject request = JsonObject.of("last", last);

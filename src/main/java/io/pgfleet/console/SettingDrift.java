@@ -28,7 +28,7 @@ final class SettingDrift {
   private @Nullable Config seen;
   private JsonObject hashes = new JsonObject();
 
-  /** For one thread at a time. */
+  /** Updates the hashes. Only one thread at a time may call it. */
   @SuppressWarnings("ReferenceEquality") // A configuration is replaced, and may be long to compare.
   void see(Config config, long now) {
     if (config == seen) {
@@ -61,7 +61,7 @@ final class SettingDrift {
     return hashes;
   }
 
-  /** The rows for those of all nodes' {@link #hashes} that differ. */
+  /** Returns a problem for each setting whose hash differs between the nodes. */
   static List<JsonObject> between(Collection<JsonObject> nodes, long now) {
     Map<String, List<JsonArray>> byKey = new TreeMap<>();
     nodes.forEach(

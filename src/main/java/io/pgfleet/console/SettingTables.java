@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The tables that show the configuration, and what is in use against its limits. */
 record SettingTables(Snapshots snapshots, Proxy proxy, Pools pools) {
-  /** What the tables of databases and users are made from. Any thread may read it. */
+  /** The data for the tables of databases and users. Any thread may read it. */
   record Usage(
       LoadedConfig setup,
       Snapshots.ServerCounts servers,

@@ -18,12 +18,12 @@ import java.util.function.Function;
 final class Slices {
   private static final long SLICE_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
 
-  /** Above what every console and HTTP client can ask for at once. */
+  /** This limit is above what all console and HTTP clients can ask for at once. */
   private static final int MAX_READINGS = 8192;
 
   private record Reading<S, T>(
       Iterator<S> rest, Function<S, T> read, List<T> results, Promise<List<T>> done) {
-    /** Says whether it is over. */
+    /** Reads until the deadline, and returns whether the reading has ended. */
     boolean advance(long deadline) {
       try {
         while (rest.hasNext()) {
@@ -49,7 +49,7 @@ final class Slices {
     this.control = control;
   }
 
-  /** The list must not change meanwhile. */
+  /** Reads each item of a list, which must not change meanwhile. */
   <S, T> Future<List<T>> map(List<S> items, Function<S, T> read) {
     if (readings.size() >= MAX_READINGS) {
       return Future.failedFuture("too many tables are being read; try again");

@@ -28,13 +28,13 @@ record Table(
     return new Table(name, columns, reader, form);
   }
 
-  /** A short table, whose items are immutable and quick to list on the control loop. */
+  /** Makes a short table, whose items are immutable and quick to list on the control loop. */
   static <T> Table of(String name, TableLayout<T> layout, Supplier<Collection<? extends T>> items) {
     return Table.<List<T>, T>of(
         name, layout, () -> Future.succeededFuture(List.copyOf(items.get())), all -> all);
   }
 
-  /** A long table: {@code snapshot} runs on the control loop, and {@code items} off it. */
+  /** Makes a long table. The control loop runs {@code snapshot}, and a worker {@code items}. */
   static <S, T> Table of(
       String name,
       TableLayout<T> layout,
@@ -46,7 +46,7 @@ record Table(
         () -> snapshot.get().map(taken -> () -> layout.rows(items.apply(taken))));
   }
 
-  /** A table that reads only what any thread may, and so costs the control loop nothing. */
+  /** Makes a table whose items any thread may read, and so cost the control loop nothing. */
   static <T> Table offLoop(
       String name, TableLayout<T> layout, Supplier<Collection<? extends T>> items) {
     return of(name, layout, () -> Future.succeededFuture(items), Supplier::get);

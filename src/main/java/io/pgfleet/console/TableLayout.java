@@ -44,7 +44,7 @@ final class TableLayout<T> {
     return this;
   }
 
-  /** A value that rows carry for merging and for metrics, and that the console does not show. */
+  /** Adds a value for merging and for metrics, which the console does not show. */
   TableLayout<T> unseen(String name, ToLongFunction<T> value) {
     cells.put(name, value::applyAsLong);
     return this;
@@ -58,7 +58,7 @@ final class TableLayout<T> {
     return new TableSnapshot(columns(), rows(items), List.of());
   }
 
-  /** Rows that cannot be changed. */
+  /** Returns the items as rows that cannot be changed. */
   List<JsonObject> rows(Collection<? extends T> items) {
     List<? extends T> list = items instanceof List<? extends T> same ? same : List.copyOf(items);
     return new MappedList<T, JsonObject>(list, item -> new JsonObject(new Row(item)));

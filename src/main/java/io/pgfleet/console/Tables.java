@@ -103,18 +103,17 @@ public final class Tables {
     return requireNonNull(requireNonNull(fleet.get(name)).fleetForm());
   }
 
-  /** This node's rows, also of a table that the console shows only for the fleet. */
+  /** Returns this node's rows, also of a table that the console shows only for the fleet. */
   public Future<TableSnapshot> local(String name) {
     List<Column> columns = table(name).columns();
     return view(name).compose(rows -> copied(new TableSnapshot(columns, rows, List.of())));
   }
 
-  /** The rows of {@link #local}, which cannot be changed and take far less memory. */
+  /** Returns the same rows as {@link #local}, but unchangeable and in far less memory. */
   public Future<List<JsonObject>> view(String name) {
     return rows(table(name));
   }
 
-  /** The columns of {@link #local}. */
   public List<Column> columns(String name) {
     return table(name).columns();
   }
@@ -128,7 +127,7 @@ public final class Tables {
     return snapshot.compose(rows -> offLoop(rows::get));
   }
 
-  /** With rows that can be changed. */
+  /** Copies a snapshot, so that its rows can be changed. */
   private Future<TableSnapshot> copied(TableSnapshot snapshot) {
     return offLoop(
         () ->
@@ -142,7 +141,7 @@ public final class Tables {
     return new JsonObject(new LinkedHashMap<>(row.getMap()));
   }
 
-  /** One at a time, which bounds the memory that rendering takes. */
+  /** Runs work on the admin workers, one at a time, which bounds the memory that it takes. */
   <T> Future<T> offLoop(Callable<T> work) {
     return admin.executeBlocking(work);
   }

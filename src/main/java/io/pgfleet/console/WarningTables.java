@@ -5,7 +5,7 @@ import io.pgfleet.tls.CertificateExpiry;
 import java.util.ArrayList;
 import java.util.List;
 
-/** What is wrong with a node until somebody mends it, for {@code pgfleet status}. */
+/** The tables of lasting faults and of certificates, which {@code pgfleet status} reads. */
 record WarningTables(Proxy proxy, FileWarnings files) {
   private record Warning(String kind, String detail) {}
 

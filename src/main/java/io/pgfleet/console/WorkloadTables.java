@@ -24,7 +24,7 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Who holds the pools, and with which statements. */
+/** The tables that show who holds the pools, and with which statements. */
 record WorkloadTables(ControlLoop control, Snapshots snapshots, Proxy proxy, EventLog log) {
   private static final Comparator<ApplicationTotals> BUSIEST_FIRST =
       Comparator.<ApplicationTotals>comparingInt(row -> row.holding)

@@ -31,7 +31,6 @@ public record ConfigLayers(
     List<Assignment> local,
     List<Assignment> overrides,
     String defaultStateDir) {
-  /** Reads the file. */
   public static ConfigLayers read(String file, List<Assignment> overrides) {
     return new ConfigLayers(file, IniFile.read(file), History.NONE, List.of(), overrides, "");
   }
@@ -53,7 +52,7 @@ public record ConfigLayers(
         .withDefaultStateDir(defaultStateDir);
   }
 
-  /** The source of each entry that does not have its default, by key. */
+  /** Returns the source of each entry that does not have its default, by key. */
   Map<String, String> origins() {
     Map<String, String> origins = new HashMap<>();
     layers()
@@ -61,12 +60,12 @@ public record ConfigLayers(
     return origins;
   }
 
-  /** The user and HBA files of the generation; empty if the node's own count. */
+  /** Returns the generation's user and HBA files, or none if the node uses its own. */
   Map<String, List<Line>> users() {
     return history.head().content().users();
   }
 
-  /** One line for each key of the file, and each file of users, that the generation overrides. */
+  /** Returns a warning for each key of the file, and each file of users, that a push overrides. */
   List<String> shadowed() {
     Generation pushed = history.head();
     String shadows = "generation " + pushed.number() + " by " + pushed.author() + " shadows ";
@@ -91,7 +90,7 @@ public record ConfigLayers(
     return warnings;
   }
 
-  /** Empty if they cannot be read, as they need not be once users are pushed. */
+  /** Returns the node's own user and HBA files. After a push of users they may be unreadable. */
   private Map<String, List<Line>> ownUsers() {
     try {
       return AuthRules.filesOf(with(History.NONE).config());
@@ -100,7 +99,7 @@ public record ConfigLayers(
     }
   }
 
-  /** One line for each pushed key that this node overrides. */
+  /** Returns a warning for each pushed key that this node overrides. */
   List<String> overriding() {
     return Stream.concat(local.stream(), overrides.stream())
         .filter(own -> history.head().content().assignments().stream().anyMatch(own::sameKey))
@@ -108,7 +107,7 @@ public record ConfigLayers(
         .toList();
   }
 
-  /** With the file as it is now, and so without local SETs. */
+  /** Reads the file again, and drops the local SETs. */
   ConfigLayers reread() {
     return read(config().get(Settings.CONFFILE), overrides)
         .withDefaultStateDir(defaultStateDir)
@@ -138,7 +137,7 @@ public record ConfigLayers(
         defaultStateDir);
   }
 
-  /** The configuration under some pushed settings, without what this node overrides of them. */
+  /** Returns the configuration under some pushed settings, without this node's overrides. */
   Config under(Generation.Content pushed) {
     return Config.of(
         file,
@@ -150,7 +149,7 @@ public record ConfigLayers(
             .toList());
   }
 
-  /** What some pushed settings would change, whatever this node overrides. It may read files. */
+  /** Returns what some pushed settings would change, ignoring overrides. It may read files. */
   List<String> changesTo(Generation.Content content) {
     List<String> changes = new ArrayList<>();
     Entry.changes(under(history.head().content()), under(content))

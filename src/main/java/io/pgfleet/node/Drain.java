@@ -12,17 +12,17 @@ import java.util.function.IntSupplier;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The course of a DRAIN, which sends clients away so that few of them notice. */
+/** One DRAIN, which sends clients away so that few of them notice. */
 final class Drain {
   private static final Logger LOG = LoggerFactory.getLogger(Drain.class);
 
-  /** The part of {@code drain_timeout} over which clients are chosen. */
+  /** Clients are chosen for closing over this share of {@code drain_timeout}. */
   private static final double SPREAD = 0.3;
 
-  /** The part for which a chosen client may wait for a quiet moment. */
+  /** A chosen client may wait this share of the timeout for a quiet moment. */
   private static final double QUIET_WAIT_SHARE = 0.4;
 
-  /** From here on no transaction starts, which leaves the last ones the rest. */
+  /** No transaction starts after this share of the timeout, so that the last ones can end. */
   private static final double LAST_CALL = 0.8;
 
   private static final CloseCause DRAINED = CloseReason.ADMINISTRATOR_COMMAND.closeCause();
@@ -45,7 +45,7 @@ final class Drain {
     proxy.refuseNewConnections();
   }
 
-  /** To be called every few dozen milliseconds. Says whether the last client has gone. */
+  /** Runs every few dozen milliseconds, and returns whether the last client has gone. */
   boolean proceed() {
 
     double part = part();

@@ -20,10 +20,7 @@ import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Turns changes of members, generations, switches, roles and fences into events. On the control
- * loop.
- */
+/** Logs changes of members, generations, switches, roles and fences, on the control loop. */
 final class EventWatch {
   private static final long LOOK_MILLIS = 500;
   private static final int STARTING_LOOKS = 20;
@@ -90,7 +87,6 @@ final class EventWatch {
     log.add(on ? begun : ended, database == null ? "all databases" : "database " + database);
   }
 
-  /** After each change of the configuration. */
   void reconfigured(Generation head) {
     if (head.hash().equals(generation)) {
       log.add(EventLog.Kind.RELOAD, "the node's own settings or files were changed");

@@ -11,7 +11,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 
-/** What the files in use hold, so that nodes can tell whether theirs differ. */
+/** Digests the files in use, so that nodes can tell whether their files differ. */
 final class FileDigests {
   private static final List<Setting<String>> CERTIFICATES =
       List.of(
@@ -22,7 +22,7 @@ final class FileDigests {
 
   private FileDigests() {}
 
-  /** By setting. It reads the certificates, and so follows the making of the setup at once. */
+  /** Returns the digests by setting. It reads the certificates again, so call it after loading. */
   static Map<String, Long> of(LoadedConfig loaded) {
     Map<String, Long> digests = new TreeMap<>(loaded.access().digests());
     for (Setting<String> setting : CERTIFICATES) {

@@ -15,14 +15,14 @@ final class FileVersions {
 
   /** What is to be done with a copy. */
   enum Comparison {
-    /** The fleet has had it. */
+    /** The fleet has already had this copy. */
     KNOWN,
     PUSH,
-    /** It may be older than what the fleet has. */
+    /** The copy may be older than the fleet's configuration. */
     DOUBTFUL
   }
 
-  /** The last copy that this node had in common with the fleet, and the generation that was. */
+  /** The last copy that this node shared with the fleet, and the number of its generation. */
   private long base;
 
   private long generation;
@@ -74,7 +74,7 @@ final class FileVersions {
     return copy == base ? Comparison.KNOWN : Comparison.DOUBTFUL;
   }
 
-  /** Notes a copy that was pushed, or that changed nothing, when a generation was the latest. */
+  /** Records a copy that was pushed or changed nothing, with the latest generation's number. */
   void settle(long copy, long latest) {
     base = copy;
     generation = latest;

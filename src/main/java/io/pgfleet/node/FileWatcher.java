@@ -29,7 +29,7 @@ final class FileWatcher {
   private static final Logger LOG = LoggerFactory.getLogger(FileWatcher.class);
   private static final long POLL_MILLIS = 1000;
 
-  /** A push fails for reasons that pass, and a failure is logged again so that it is not lost. */
+  /** A failed push is tried again after this long, since its cause may pass. */
   private static final long PUSH_RETRY_NANOS = TimeUnit.SECONDS.toNanos(3);
 
   private static final long REPORT_NANOS = TimeUnit.MINUTES.toNanos(1);
@@ -69,7 +69,7 @@ final class FileWatcher {
     this.pusher = pusher;
   }
 
-  /** Begins with the files as they were when the node read them, if it was to watch them then. */
+  /** Starts watching. {@code first} is null if the node started without {@code watch_files}. */
   void start(@Nullable WatchedFiles first) {
     triedIni = WatchedFiles.digest(reloader.sources().inFile());
     triedNamed = first == null ? 0 : first.named();
@@ -153,7 +153,7 @@ final class FileWatcher {
         .onFailure(failure -> fail(what, "a changed file is not in effect: " + Causes.of(failure)));
   }
 
-  /** Says whether the file may now be read, which must not bring in what is yet to be pushed. */
+  /** Pushes a changed file, and gives whether a reload may read it. It may not before the push. */
   private Future<Boolean> push(WatchedFiles files, List<Assignment> ini) {
     History history = rollouts.history();
     Generation.Content content =

@@ -27,7 +27,7 @@ final class FleetIdleConnectionCloser implements IdleConnectionCloser {
   private static final Logger LOG = LoggerFactory.getLogger(FleetIdleConnectionCloser.class);
   private static final Duration TIMEOUT = Duration.ofSeconds(1);
 
-  /** Requests to the fleet that are under way; past that, none is sent. */
+  /** With this many requests to the fleet under way, no more are sent. */
   private static final int MAX_ASKED = 256;
 
   private final ControlLoop control;
@@ -49,7 +49,7 @@ final class FleetIdleConnectionCloser implements IdleConnectionCloser {
         });
   }
 
-  /** The answer is the sum over this node's pools of the database, under any entry's name. */
+  /** Answers with the sum over this node's pools of the database, under any entry's name. */
   private void answer(Topic topic, ToIntBiFunction<Pool, Predicate<Address>> action) {
     fleet.answer(
         topic,
@@ -109,7 +109,7 @@ final class FleetIdleConnectionCloser implements IdleConnectionCloser {
     control.execute(() -> ask(Topic.FORGET_DATABASE, request(database, server)));
   }
 
-  /** Gives the sum of the answers. */
+  /** Asks every node, and gives the sum of their answers. */
   private Future<Integer> ask(Topic topic, JsonObject request) {
     if (asked == MAX_ASKED) {
       return Future.failedFuture("too many requests");

@@ -15,16 +15,14 @@ import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 import org.apache.commons.lang3.StringUtils;
 
-/**
- * Notes when a pool's clients begin and cease to wait long, and who held it. On the control loop.
- */
+/** Logs when a pool's clients begin and cease to wait long. It runs on the control loop. */
 final class FullPoolWatch {
   private static final long LONG_WAIT_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
 
   /** How long a pool must be calm before its next trouble counts as another. */
   private static final long CALM_NANOS = TimeUnit.SECONDS.toNanos(3);
 
-  /** The other pools are noted at the next looks. */
+  /** One look logs at most this many pools, and leaves the others to the next. */
   private static final int MAX_AT_ONCE = 10;
 
   private static final int MAX_HOLDERS = 3;

@@ -19,7 +19,7 @@ import java.util.Objects;
 record HealthWarmUp(NodeConfig nodeConfig, Pools pools, DnsCache dns, Health health) {
   private static final int MAX_SERVERS = 100;
 
-  /** Never fails. What it gives is to be run once the push has been committed or aborted. */
+  /** Never fails. The result must be run once the push has been committed or aborted. */
   Future<Runnable> open(Config next) {
     Config now = nodeConfig.current();
     // The login is made under the present settings.

@@ -26,7 +26,7 @@ public final class PidFile {
     name = config.get(Settings.PIDFILE);
   }
 
-  /** The living process that the file names, if any. */
+  /** Returns the living process that the file names, unless that is this process. */
   public Optional<ProcessHandle> holder() {
     if (name.isEmpty() || !Files.exists(Path.of(name))) {
       return Optional.empty();

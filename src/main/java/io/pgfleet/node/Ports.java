@@ -42,7 +42,7 @@ final class Ports {
     this.control = control;
   }
 
-  /** As in PgBouncer, an address that cannot be had is a warning, unless none can. */
+  /** Opens the ports. As in PgBouncer, it fails only if none of the addresses can be bound. */
   Future<?> open(Resolver resolver) {
     if (config.get(Settings.SO_REUSEPORT) && !config.get(Settings.LISTEN_ADDR).isEmpty()) {
       warnUnlessQueueMoves();
@@ -135,7 +135,7 @@ final class Ports {
             });
   }
 
-  /** Removes the file if nobody answers on it. */
+  /** Returns whether a process answers on the socket, and removes the file if none does. */
   private static boolean isAnswered(Path file) {
     try (SocketChannel other = SocketChannel.open(UnixDomainSocketAddress.of(file))) {
       return other.isConnected();
@@ -173,7 +173,7 @@ final class Ports {
         .andThen(closed -> listeners.forEach(Listener::stopListening));
   }
 
-  /** Linux resets what waits at a closing socket, unless it may move that to the port's others. */
+  /** Linux resets the connections queued at a closing socket, unless it may migrate them. */
   private void warnUnlessQueueMoves() {
     try {
       if (Files.readString(MIGRATION_SWITCH).strip().equals("1")) {

@@ -93,9 +93,7 @@ final class Reloader implements NodeConfig {
     return sources;
   }
 
-  /**
-   * Applies a staged generation. If a reload or a SET came between, it is laid over that instead.
-   */
+  /** Applies a staged generation. If a reload or a SET came between, it is checked again. */
   Future<?> commit(Staged staged) {
     History history = staged.sources.history();
     Future<?> done =
@@ -126,7 +124,7 @@ final class Reloader implements NodeConfig {
     return change(() -> check(sources));
   }
 
-  /** A key and its certificate take two commands, between which they do not match. */
+  /** TLS stays unchanged between the two commands that set a key and its certificate. */
   @Override
   public Future<List<String>> set(Setting<?> setting, String value) {
     return change(
@@ -171,7 +169,7 @@ final class Reloader implements NodeConfig {
     return staged;
   }
 
-  /** Reads files, so not for an event loop. */
+  /** Reads and checks the files, and so must not run on an event loop. */
   Staged check(ConfigLayers next) {
     Config asked = next.config();
     Config running = proxy.config();

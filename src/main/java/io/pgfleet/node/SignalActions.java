@@ -8,7 +8,7 @@ import io.pgfleet.pool.Pools;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** What each signal does, as in PgBouncer. */
+/** Gives each signal the effect that it has in PgBouncer. */
 record SignalActions(
     ControlLoop control,
     Pools pools,

@@ -38,7 +38,7 @@ public record StartupConfig(
     return of(read, StateDir.find(read.config(), read.overrides()), ClusterSettings::inspect);
   }
 
-  /** As {@link #of(Sources)}, and it takes the node's state folder and its cluster's secret. */
+  /** Checks a configuration as {@link #of} does, and takes the state folder and the secret. */
   public static StartupConfig toRun(ConfigLayers read) {
     return of(read, StateDir.open(read.config(), read.overrides()), ClusterSettings::prepare);
   }
@@ -64,13 +64,13 @@ public record StartupConfig(
   }
 
   /**
-   * As {@link #of(Sources)}, where the files that the configuration names need not be there. It
-   * gives the warnings, and for each absent file one that says what was left unchecked.
+   * Checks a configuration whose files need not be there. It returns the warnings, and for each
+   * absent file one that says what was left unchecked.
    */
   public static List<String> despiteAbsentFiles(ConfigLayers read) {
     Config config = read.config();
     List<String> warnings = new ArrayList<>(config.warnings());
-    List<Runnable> components =
+    List<Runnable> checks =
         List.of(
             () -> warnings.addAll(new AuthRules(config).warnings()),
             () -> ClientTls.of(config),
@@ -78,9 +78,9 @@ public record StartupConfig(
             () -> HttpTls.of(config),
             () -> new Resolver(config),
             () -> ClusterSettings.checkSecret(config));
-    for (Runnable part : components) {
+    for (Runnable check : checks) {
       try {
-        part.run();
+        check.run();
       } catch (ConfigException e) {
         if (!(e.getCause() instanceof NoSuchFileException)) {
           throw e;

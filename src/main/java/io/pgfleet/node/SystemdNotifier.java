@@ -23,7 +23,7 @@ import org.slf4j.LoggerFactory;
 final class SystemdNotifier {
   private static final Logger LOG = LoggerFactory.getLogger(SystemdNotifier.class);
 
-  /** For closing the servers and leaving the fleet, after the last client. */
+  /** The time allowed after the last client, for closing the servers and leaving the fleet. */
   private static final Duration EXIT = Duration.ofSeconds(10);
 
   private enum State {
@@ -35,7 +35,7 @@ final class SystemdNotifier {
   private final String socket = Objects.requireNonNullElse(System.getenv("NOTIFY_SOCKET"), "");
   private State state = State.STARTING;
 
-  /** The ports are open. */
+  /** Announces that the ports are open. */
   void ready() {
     if (state == State.STARTING) {
       state = State.READY;
@@ -57,41 +57,38 @@ final class SystemdNotifier {
     }
   }
 
-  /** Asks for the time that it takes, in case the unit allows less. */
+  /** Asks systemd for the time that the drain takes, in case the unit allows less. */
   void draining(Duration timeout) {
     stopping();
     send("STATUS=draining\nEXTEND_TIMEOUT_USEC=" + timeout.plus(EXIT).toNanos() / 1000);
   }
 
-  private void sendIfReady(String announcement) {
+  private void sendIfReady(String notice) {
     if (state == State.READY) {
-      send(announcement);
+      send(notice);
     }
   }
 
-  private void send(String announcement) {
+  private void send(String notice) {
     if (socket.isEmpty()) {
       return;
     }
     try {
-      write(announcement.getBytes(US_ASCII));
+      write(notice.getBytes(US_ASCII));
     } catch (IOException | ChannelException e) {
       LOG.warn("cannot notify systemd at {}: {}", socket, Causes.of(e));
     }
   }
 
-  /** The JDK has no Unix datagram sockets. */
-  private void write(byte[] announcement) throws IOException {
+  /** Writes through Netty, since the JDK has no Unix datagram sockets. */
+  private void write(byte[] notice) throws IOException {
     if (!Epoll.isAvailable()) {
       throw new IOException("the native transport is not loaded");
     }
     Socket datagrams = Socket.newSocketDomainDgram();
     try {
       datagrams.connect(new DomainSocketAddress(socket.replaceFirst("^@", "\0")));
-      if (datagrams.send(
-              ByteBuffer.allocateDirect(announcement.length).put(announcement),
-              0,
-              announcement.length)
+      if (datagrams.send(ByteBuffer.allocateDirect(notice.length).put(notice), 0, notice.length)
           == 0) {
         throw new IOException("its queue is full");
       }

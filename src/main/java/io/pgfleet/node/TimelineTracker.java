@@ -68,10 +68,7 @@ final class TimelineTracker implements ServerHistory {
         .onFailure(failure -> LOG.error("timelines are in memory only: {}", Causes.of(failure)));
   }
 
-  /**
-   * A change found because another node spoke is not told back, or a name whose answers vary would
-   * never rest.
-   */
+  /** Has all nodes check their servers, unless one has just asked. Nodes could echo for ever. */
   void tell() {
     if (System.nanoTime() - toldAt > QUIET.toNanos()) {
       control.runOnContext(

@@ -35,7 +35,7 @@ final class TrafficLog {
   private final Pools pools;
   private final Proxy proxy;
 
-  /** Replaced and never changed, since other threads read it. */
+  /** This object is replaced and never changed, since other threads read it. */
   private Periods periods = new Periods(System.nanoTime());
 
   private Map<String, Totals> atLastEnd = Map.of();
@@ -50,7 +50,7 @@ final class TrafficLog {
     return totals;
   }
 
-  /** Any thread may ask the result. */
+  /** Copies the counters now. Any thread may then add them up through the result. */
   Supplier<Map<String, Traffic>> trafficLater() {
     Periods known = periods;
     Supplier<Map<String, Totals>> totals = pools.totalsLater();

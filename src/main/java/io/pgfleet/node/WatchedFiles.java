@@ -45,7 +45,7 @@ record WatchedFiles(
           Settings.SERVER_TLS_CERT_FILE,
           Settings.SERVER_TLS_CA_FILE);
 
-  /** It blocks. */
+  /** Reads the files, and so must not run on an event loop. */
   static WatchedFiles read(Config config) {
     String file = config.get(Settings.CONFFILE);
     List<String> contents = new ArrayList<>();
@@ -76,7 +76,7 @@ record WatchedFiles(
     return Digests.of(ini.stream().map(line -> Entry.keyOf(line) + "\0" + line.value()));
   }
 
-  /** The lines of the files that HBA rules name with {@code @}. */
+  /** Returns the lines of the files that HBA rules name with {@code @}. */
   private static List<String> included(Config config) {
     try {
       return AuthRules.filesOf(config).entrySet().stream()

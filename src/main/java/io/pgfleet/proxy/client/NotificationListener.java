@@ -168,19 +168,19 @@ final class NotificationListener extends Waiter implements ServerHolder {
     Set<String> before = subscribed.getOrDefault(client, Set.of());
     for (String channel : before) {
       if (!request.channels.contains(channel)) {
-        Subscribers visibility = requireNonNull(audiences.get(channel));
-        visibility.clients.remove(client);
-        visibility.byLoop = null;
-        if (visibility.clients.isEmpty()) {
+        Subscribers audience = requireNonNull(audiences.get(channel));
+        audience.clients.remove(client);
+        audience.byLoop = null;
+        if (audience.clients.isEmpty()) {
           audiences.remove(channel);
           unwanted.add(channel);
         }
       }
     }
     for (String channel : request.channels) {
-      Subscribers visibility = audiences.computeIfAbsent(channel, name -> new Subscribers());
-      if (visibility.clients.add(client)) {
-        visibility.byLoop = null;
+      Subscribers audience = audiences.computeIfAbsent(channel, name -> new Subscribers());
+      if (audience.clients.add(client)) {
+        audience.byLoop = null;
       }
     }
     subscribed.compute(client, (same, old) -> request.channels.isEmpty() ? null : request.channels);
@@ -216,15 +216,15 @@ final class NotificationListener extends Waiter implements ServerHolder {
   }
 
   private void endRun() {
-    Subscribers visibility = audiences.get(runChannel);
-    if (visibility != null && run.isReadable()) {
-      if (visibility.byLoop == null) {
-        visibility.byLoop =
-            visibility.clients.stream().collect(Collectors.groupingBy(Subscription::loop));
+    Subscribers audience = audiences.get(runChannel);
+    if (audience != null && run.isReadable()) {
+      if (audience.byLoop == null) {
+        audience.byLoop =
+            audience.clients.stream().collect(Collectors.groupingBy(Subscription::loop));
       }
       NotificationRun ended =
-          new NotificationRun(runChannel, ByteBufUtil.getBytes(run), visibility.clients.size());
-      visibility.byLoop.forEach((loop, clients) -> loop.notifications.add(ended, clients));
+          new NotificationRun(runChannel, ByteBufUtil.getBytes(run), audience.clients.size());
+      audience.byLoop.forEach((loop, clients) -> loop.notifications.add(ended, clients));
     }
     run.clear();
   }

@@ -26,12 +26,12 @@ final class NotificationQueue {
   }
 
   /** Any thread may call it. */
-  void add(NotificationRun run, List<Subscription> visibility) {
+  void add(NotificationRun run, List<Subscription> audience) {
     add(
         () -> {
-          visibility.forEach(client -> client.hear(run));
-          due.addAll(visibility);
-          deliveries += visibility.size();
+          audience.forEach(client -> client.hear(run));
+          due.addAll(audience);
+          deliveries += audience.size();
         });
   }
 

@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
 /** What is known of one pool's servers: how to log in, and what they tell a new session. */
 public final class PoolServers implements ConnectionFactory {
 
-  private record Cached(PoolSettings rules, RelaySettings terms, ReadSettings reads) {}
+  private record Cached(PoolSettings settings, RelaySettings relay, ReadSettings reads) {}
 
   /** For this long after a scrub has failed, as for a revoked function, DISCARD ALL is used. */
   private static final long SCRUB_RETRY_NANOS = TimeUnit.MINUTES.toNanos(1);
@@ -97,7 +97,7 @@ public final class PoolServers implements ConnectionFactory {
     scrubsFailUntil = now + SCRUB_RETRY_NANOS;
   }
 
-  /** The secrets for one login under these rules. */
+  /** The secrets for one login under these settings. */
   PasswordAttempts passwords(Pool pool, PoolSettings poolSettings, Address address) {
     Database database = poolSettings.database();
     String user = key.user();
@@ -126,7 +126,7 @@ public final class PoolServers implements ConnectionFactory {
   }
 
   public RelaySettings relaySettings(PoolSettings poolSettings) {
-    return cached(poolSettings).terms;
+    return cached(poolSettings).relay;
   }
 
   public static ReadSettings readSettings(Pool pool) {
@@ -134,10 +134,10 @@ public final class PoolServers implements ConnectionFactory {
   }
 
   @SuppressWarnings(
-      "ReferenceEquality") // On the query path; equal rules are rarely another object.
+      "ReferenceEquality") // On the query path; equal settings are rarely another object.
   private Cached cached(PoolSettings poolSettings) {
     Cached known = cached;
-    if (known == null || known.rules != poolSettings) {
+    if (known == null || known.settings != poolSettings) {
       known =
           new Cached(
               poolSettings,
