@@ -8,6 +8,7 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.Executor;
+import java.util.concurrent.Executors;
 import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 
@@ -27,6 +28,10 @@ public record ControlLoop(Context context) implements Executor {
   /** Runs a task on a worker, after the earlier ones, and gives its result on this loop. */
   public <T> Future<T> executeBlocking(Callable<T> task) {
     return context.executeBlocking(task);
+  }
+
+  public Future<Object> runBlocking(Runnable task) {
+    return executeBlocking(Executors.callable(task));
   }
 
   /** Runs a task on this loop. Any thread may call it. */

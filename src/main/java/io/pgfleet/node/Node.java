@@ -112,8 +112,7 @@ public final class Node implements ProxyHost {
     NodeLoops loops = new NodeLoops(control, proxy.listeners(), this::reviewBudget);
     budget = new Budget(tag, loops, fleet, health::lease);
     timelines =
-        new TimelineTracker(
-            control.context(), fleet, startup.state(), startup.timelines(), this::recheck);
+        new TimelineTracker(control, fleet, startup.state(), startup.timelines(), this::recheck);
     pools =
         new Pools(
             config,
@@ -144,7 +143,7 @@ public final class Node implements ProxyHost {
     EventLog events = new EventLog(fleet::name);
     SystemdNotifier systemd = new SystemdNotifier();
     eventWatch = new EventWatch(control, proxy, budget, fleet, absent, pools, health, events);
-    ports = new Ports(config, proxy.listeners(), control.context());
+    ports = new Ports(config, proxy.listeners(), control);
     lifecycle = new NodeLifecycle(control, proxy, pools, fleet, events, ports, systemd, exit);
     PoolCommands poolCommands = new PoolCommands(control, proxy, pools, lifecycle);
     signals =

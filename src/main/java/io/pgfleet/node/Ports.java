@@ -2,6 +2,7 @@ package io.pgfleet.node;
 
 import io.netty.util.NetUtil;
 import io.pgfleet.common.Causes;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.HostPort;
@@ -9,7 +10,6 @@ import io.pgfleet.config.Settings;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.endpoint.Resolver;
 import io.pgfleet.proxy.Listener;
-import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.net.SocketAddress;
 import java.io.IOException;
@@ -33,10 +33,10 @@ final class Ports {
 
   private final Config config;
   private final List<Listener> listeners;
-  private final Context control;
+  private final ControlLoop control;
   private @Nullable Path socketFile;
 
-  Ports(Config config, List<Listener> listeners, Context control) {
+  Ports(Config config, List<Listener> listeners, ControlLoop control) {
     this.config = config;
     this.listeners = listeners;
     this.control = control;
@@ -73,7 +73,7 @@ final class Ports {
         NetUtil.createInetAddressFromIpAddressString(host.equals("*") ? "0.0.0.0" : host);
     return literal != null
         ? Future.succeededFuture(List.of(literal))
-        : Future.fromCompletionStage(resolver.lookUp(host), control);
+        : control.when(resolver.lookUp(host));
   }
 
   private Future<Boolean> listenOnAny(List<InetAddress> addresses) {
@@ -102,10 +102,10 @@ final class Ports {
   }
 
   private Future<?> listen(SocketAddress address, String name) {
-    return Future.fromCompletionStage(
+    return control
+        .when(
             Future.all(listeners.stream().map(listener -> listener.listen(address)).toList())
-                .toCompletionStage(),
-            control)
+                .toCompletionStage())
         .onSuccess(all -> LOG.info("listening on {}", name));
   }
 
@@ -166,10 +166,10 @@ final class Ports {
 
   /** Completes when every connection that was accepted is on its way to its loop. */
   Future<?> closeTcp() {
-    return Future.fromCompletionStage(
+    return control
+        .when(
             Future.join(listeners.stream().map(Listener::stopAccepting).toList())
-                .toCompletionStage(),
-            control)
+                .toCompletionStage())
         .andThen(closed -> listeners.forEach(Listener::stopListening));
   }
 

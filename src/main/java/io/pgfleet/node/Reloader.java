@@ -19,7 +19,6 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
-import java.util.concurrent.Executors;
 import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -105,7 +104,7 @@ final class Reloader implements NodeConfig {
                             .executeBlocking(() -> check(sources.with(history)))
                             .otherwise(staged))
             .map(this::apply)
-            .onSuccess(warnings -> control.executeBlocking(Executors.callable(this::relog)));
+            .onSuccess(warnings -> control.runBlocking(this::relog));
     last = done;
     return done;
   }

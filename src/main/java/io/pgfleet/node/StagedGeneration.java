@@ -116,11 +116,7 @@ final class StagedGeneration implements RolloutTarget.Change {
     pools.flags().hold(moves, true);
     pools.tick();
     return control
-        .executeBlocking(
-            () -> {
-              state.commit(history);
-              return true;
-            })
+        .runBlocking(() -> state.commit(history))
         .onSuccess(stored -> commitWarnings.accept(List.of()))
         .onFailure(
             failure -> {
@@ -151,11 +147,7 @@ final class StagedGeneration implements RolloutTarget.Change {
   public void abort() {
     over = true;
     release();
-    control.executeBlocking(
-        () -> {
-          state.discard(history);
-          return true;
-        });
+    control.runBlocking(() -> state.discard(history));
   }
 
   private void release() {

@@ -1,6 +1,7 @@
 package io.pgfleet.node;
 
 import io.pgfleet.common.Causes;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.endpoint.ServerHistory;
 import io.pgfleet.fleet.Fact;
 import io.pgfleet.fleet.Fleet;
@@ -8,7 +9,6 @@ import io.pgfleet.fleet.JsonViews;
 import io.pgfleet.fleet.MonotonicCounters;
 import io.pgfleet.fleet.StateDir;
 import io.pgfleet.fleet.Topic;
-import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.time.Duration;
@@ -25,13 +25,17 @@ final class TimelineTracker implements ServerHistory {
   private static final Logger LOG = LoggerFactory.getLogger(TimelineTracker.class);
   private static final Duration QUIET = Duration.ofSeconds(1);
 
-  private final Context control;
+  private final ControlLoop control;
   private final Fleet fleet;
   private final MonotonicCounters timelines;
   private long toldAt = System.nanoTime() - QUIET.toNanos();
 
   TimelineTracker(
-      Context control, Fleet fleet, StateDir state, Map<String, Long> stored, Runnable recheck) {
+      ControlLoop control,
+      Fleet fleet,
+      StateDir state,
+      Map<String, Long> stored,
+      Runnable recheck) {
     this.control = control;
     this.fleet = fleet;
     timelines =
@@ -40,39 +44,33 @@ final class TimelineTracker implements ServerHistory {
             Fact.TIMELINES,
             (name, timeline) -> {
               if (timeline > stored.getOrDefault(name, 0L)) {
-                control.runOnContext(now -> keep(state, recheck));
+                control.execute(() -> keep(state, recheck));
               }
             });
     stored.forEach(timelines::raise);
-    fleet
-        .requests()
-        .answer(
-            Topic.RECHECK_SERVERS,
-            request -> {
-              toldAt = System.nanoTime();
-              timelines.merge(request.getJsonObject("timelines"));
-              recheck.run();
-              return Future.succeededFuture(new JsonObject());
-            });
+    fleet.answer(
+        Topic.RECHECK_SERVERS,
+        request -> {
+          toldAt = System.nanoTime();
+          timelines.merge(request.getJsonObject("timelines"));
+          recheck.run();
+          return Future.succeededFuture(new JsonObject());
+        });
   }
 
   private void keep(StateDir state, Runnable recheck) {
     Map<String, Long> now = JsonViews.numbers(timelines.json());
     recheck.run();
     control
-        .executeBlocking(
-            () -> {
-              state.keep(now);
-              return true;
-            })
+        .runBlocking(() -> state.keep(now))
         .onFailure(failure -> LOG.error("timelines are in memory only: {}", Causes.of(failure)));
   }
 
   /** Has all nodes check their servers, unless one has just asked. Nodes could echo for ever. */
   void tell() {
     if (System.nanoTime() - toldAt > QUIET.toNanos()) {
-      control.runOnContext(
-          now ->
+      control.execute(
+          () ->
               fleet
                   .requests()
                   .askAll(

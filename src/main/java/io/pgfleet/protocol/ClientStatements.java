@@ -86,14 +86,12 @@ final class ClientStatements {
     show(entry, value);
     entry.unconfirmed++;
     entry.group = group;
-    return new ReplyObserver() {
-      @Override
-      public void ended(Outcome outcome) {
-        entry.confirmed = outcome == Outcome.DONE ? value : entry.confirmed;
-        entry.unconfirmed--;
-        settle(entry);
-      }
-    };
+    return ReplyObserver.onEnd(
+        outcome -> {
+          entry.confirmed = outcome == ReplyObserver.Outcome.DONE ? value : entry.confirmed;
+          entry.unconfirmed--;
+          settle(entry);
+        });
   }
 
   /** Records a statement that the server has already prepared. */

@@ -41,6 +41,11 @@ public final class InternalQuery implements ReplyObserver {
     return rows;
   }
 
+  /** Returns the first value of a row, or null if there is no such row. */
+  public @Nullable String value(int row) {
+    return row < rows.size() ? rows.get(row).get(0) : null;
+  }
+
   public @Nullable ErrorOrNotice error() {
     return error;
   }

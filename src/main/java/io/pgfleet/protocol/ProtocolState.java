@@ -435,12 +435,7 @@ final class ProtocolState {
     sendDescribe(
         "pgfleet: refused a request, for the reason that its client was given",
         ReplyVisibility.ERRORS,
-        new ReplyObserver() {
-          @Override
-          public ErrorOrNotice explain(ErrorOrNotice unknownStatement) {
-            return error.get();
-          }
-        });
+        ReplyObserver.onError(unknownStatement -> error.get()));
   }
 
   /**

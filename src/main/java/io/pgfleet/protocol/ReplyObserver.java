@@ -2,6 +2,8 @@ package io.pgfleet.protocol;
 
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.wire.ErrorOrNotice;
+import java.util.function.Consumer;
+import java.util.function.UnaryOperator;
 
 /**
  * Follows the replies to one request, so that the node's record of the server's state stays
@@ -33,4 +35,22 @@ public interface ReplyObserver {
   }
 
   default void ended(Outcome outcome) {}
+
+  static ReplyObserver onEnd(Consumer<Outcome> action) {
+    return new ReplyObserver() {
+      @Override
+      public void ended(Outcome outcome) {
+        action.accept(outcome);
+      }
+    };
+  }
+
+  static ReplyObserver onError(UnaryOperator<ErrorOrNotice> explanation) {
+    return new ReplyObserver() {
+      @Override
+      public ErrorOrNotice explain(ErrorOrNotice error) {
+        return explanation.apply(error);
+      }
+    };
+  }
 }

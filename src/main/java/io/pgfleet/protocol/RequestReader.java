@@ -250,8 +250,11 @@ final class RequestReader {
       protocol.queryTracker().about(null);
     }
     findings = protocol.userCode().withHiddenCode(findings);
-    if (!protocol.channels().admit(findings)
-        || !protocol.placer().place(findings, true)
+    if (!protocol.channels().admit(findings)) {
+      return protocol.waitForServer();
+    }
+    protocol.possibleChanges().raise(findings, null);
+    if (!protocol.placer().place(findings, true)
         || !protocol.sequences().admitQuery(findings)
         || mustWaitToRewrite(findings)) {
       return protocol.waitForServer();

@@ -72,19 +72,17 @@ final class ResettingStatements {
     proposed.put(name, kept ? findings : SqlFindings.NONE);
     proposedInGroup = group;
     unanswered++;
-    return new ReplyObserver() {
-      @Override
-      public void ended(Outcome outcome) {
-        if (outcome == Outcome.DONE && kept) {
-          accepted.put(name, findings);
-        } else if (outcome == Outcome.DONE) {
-          accepted.remove(name);
-        }
-        if (--unanswered == 0) {
-          proposed.clear();
-        }
-      }
-    };
+    return ReplyObserver.onEnd(
+        outcome -> {
+          if (outcome == ReplyObserver.Outcome.DONE && kept) {
+            accepted.put(name, findings);
+          } else if (outcome == ReplyObserver.Outcome.DONE) {
+            accepted.remove(name);
+          }
+          if (--unanswered == 0) {
+            proposed.clear();
+          }
+        });
   }
 
   /**

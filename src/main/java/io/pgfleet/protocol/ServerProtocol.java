@@ -83,12 +83,10 @@ public final class ServerProtocol {
     state.leftovers().add(LeftoverState.CHANNELS);
     state.sendQuery(
         SessionStateQuery.commands("LISTEN", channels),
-        new ReplyObserver() {
-          @Override
-          public ErrorOrNotice explain(ErrorOrNotice error) {
-            throw new ProtocolException("cannot LISTEN for the client: " + error.message());
-          }
-        });
+        ReplyObserver.onError(
+            error -> {
+              throw new ProtocolException("cannot LISTEN for the client: " + error.message());
+            }));
   }
 
   /** Unlinks the client. Messages that the server then sends unasked are dropped. */

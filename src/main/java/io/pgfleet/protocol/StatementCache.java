@@ -118,14 +118,12 @@ final class StatementCache {
     protocol.sendClose(
         rawName,
         visibility,
-        new ReplyObserver() {
-          @Override
-          public void ended(Outcome outcome) {
-            if (outcome != Outcome.DONE) {
-              discard(rawName);
-            }
-          }
-        });
+        ReplyObserver.onEnd(
+            outcome -> {
+              if (outcome != ReplyObserver.Outcome.DONE) {
+                discard(rawName);
+              }
+            }));
   }
 
   /**

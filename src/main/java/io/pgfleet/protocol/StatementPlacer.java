@@ -170,12 +170,10 @@ final class StatementPlacer {
 
   /**
    * Returns whether every statement that the SQL names is on the server, and prepares those that
-   * are not. For a simple query, it also notes the state that the SQL may leave.
+   * are not.
    */
   boolean place(SqlFindings findings, boolean forQuery) {
-    if (forQuery) {
-      protocol.possibleChanges().raise(findings, null);
-    }
+
     return findings.commands().isEmpty() || place(findings.commands(), forQuery);
   }
 
@@ -259,15 +257,13 @@ final class StatementPlacer {
   ReplyObserver close(StatementName probe) {
     StatementName name = probe.copy();
     ReplyObserver change = protocol.session().statements.change(name, null, protocol.group());
-    return new ReplyObserver() {
-      @Override
-      public void ended(Outcome outcome) {
-        change.ended(outcome);
-        if (outcome == Outcome.DONE) {
-          placed.remove(name);
-        }
-      }
-    };
+    return ReplyObserver.onEnd(
+        outcome -> {
+          change.ended(outcome);
+          if (outcome == ReplyObserver.Outcome.DONE) {
+            placed.remove(name);
+          }
+        });
   }
 
   /** An observer that applies each PREPARE and DEALLOCATE of the SQL when its tag comes. */

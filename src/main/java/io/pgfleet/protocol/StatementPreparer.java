@@ -156,13 +156,7 @@ final class StatementPreparer {
     }
     protocol.prelude().addBarrier();
     protocol.counters().add(Stat.SERVER_PARSES, 1);
-    ReplyObserver blamed =
-        new ReplyObserver() {
-          @Override
-          public ErrorOrNotice explain(ErrorOrNotice error) {
-            return beforeError(key, use, error);
-          }
-        };
+    ReplyObserver blamed = ReplyObserver.onError(error -> beforeError(key, use, error));
     protocol
         .literalSettings()
         .under(

@@ -83,7 +83,7 @@ public final class Proxy {
     return new PasswordAttempts(
             () -> setup().access().secret(user), () -> setup().access().replaced(null, user))
         .asking(
-            context.passwords(),
+            context.passwords,
             PasswordCommand.of(
                 config,
                 address.host(),
@@ -110,11 +110,11 @@ public final class Proxy {
   }
 
   public CatalogWatches catalogs() {
-    return context.catalogs();
+    return context.catalogs;
   }
 
   public DisconnectCounters disconnectCounters() {
-    return context.disconnectCounters();
+    return context.disconnectCounters;
   }
 
   /** The age of a pool's oldest running transaction. For the control loop. */

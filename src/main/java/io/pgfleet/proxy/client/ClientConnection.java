@@ -54,7 +54,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
     this.loop = loop;
     this.socket = socket;
     connectedAt = loop.nanoTime();
-    id = loop.proxy.serial.incrementAndGet();
+    id = loop.proxy.nextConnectionId();
     remote = socket.remote();
     PeerCredentials peer = Sockets.peer(socket.channel);
     pid = peer == null ? 0 : peer.pid();
@@ -207,7 +207,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
     chargeHeap(0);
     Config config = proxy().config();
     ConnectionLog.closing(config, this::label, why.text(), connectedAtMillis);
-    proxy().disconnectCounters().count("client", why.reason(), !counted, report != null);
+    proxy().disconnectCounters.count("client", why.reason(), !counted, report != null);
     if (report != null && phase().canTell()) {
       report.withSeverity("FATAL").write(socket.buffer());
       if (config.get(Settings.LOG_POOLER_ERRORS)) {
@@ -242,12 +242,6 @@ public final class ClientConnection implements BufferedSocket.Handler {
     socket.close();
   }
 
-  public @Nullable Runnable loginOverdue(Timeouts.Cache timeouts, long now) {
-    return now - connectedAt > timeouts.of("").login()
-        ? () -> close(CloseReason.CLIENT_LOGIN_TIMEOUT.closeCause())
-        : null;
-  }
-
   public String address() {
     return remote != null
         ? ConnectionLog.address(remote)
@@ -256,10 +250,6 @@ public final class ClientConnection implements BufferedSocket.Handler {
 
   public ConnectionLabel label() {
     return new ConnectionLabel('C', id, database, user, address(), () -> phase().application());
-  }
-
-  public SocketView view(String state) {
-    return view(state, connectedAt, 0, 0, "", 0);
   }
 
   public SocketView view(

@@ -59,15 +59,10 @@ final class LostRead extends Waiter implements ServerHolder {
     server.heldBy(this);
     server.internalQueries.run(
         server.protocol().askInTransaction(CatalogSql.SERVER_START),
-        internalQuery -> {
-          if (internalQuery != null) {
-            boolean another =
-                isAnother(
-                    server,
-                    internalQuery.rows().isEmpty() ? null : internalQuery.rows().get(0).get(0));
-            server.release();
-            finish(another);
-          }
+        query -> {
+          boolean another = isAnother(server, query.value(0));
+          server.release();
+          finish(another);
         });
   }
 

@@ -58,10 +58,8 @@ final class SessionStateSync {
     server.internalQueries.run(
         question,
         answered -> {
-          if (answered != null) {
-            warnOfFailure(answered.error());
-            conclude(stateQuery);
-          }
+          warnOfFailure(answered.error());
+          conclude(stateQuery);
         });
   }
 
@@ -90,12 +88,10 @@ final class SessionStateSync {
     server.internalQueries.run(
         server.protocol().askInTransaction(SessionStateQuery.CLEANING),
         cleaned -> {
-          if (cleaned != null) {
-            if (cleaned.error() != null) {
-              server.cleanup.require(ServerCleanup.Task.DISCARD_ALL);
-            }
-            finish.run();
+          if (cleaned.error() != null) {
+            server.cleanup.require(ServerCleanup.Task.DISCARD_ALL);
           }
+          finish.run();
         });
   }
 
@@ -124,9 +120,7 @@ final class SessionStateSync {
     server.internalQueries.run(
         server.protocol().tryAlignment(session, asRole),
         tried -> {
-          if (tried == null) {
-            return;
-          } else if (tried.error() == null) {
+          if (tried.error() == null) {
             next.run();
           } else if (!asRole && SettingsSql.hasIdentity(session.parameters())) {
             tryOut(stateQuery, true, next);

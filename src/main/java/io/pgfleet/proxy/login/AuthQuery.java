@@ -91,40 +91,39 @@ final class AuthQuery extends Waiter {
   protected void serve(Slot slot, long now) {
     leavePool();
     ServerConnection server = (ServerConnection) slot;
-    server.internalQueries.discardAll(() -> ask(server), () -> answered(null));
+    server.internalQueries.discardAll(() -> ask(server), this::serverLost);
   }
 
   private void ask(ServerConnection server) {
     server.internalQueries.run(
         server.protocol().ask(setting(Settings.AUTH_QUERY), connection.user),
-        internalQuery -> {
-          if (internalQuery != null) {
-            server.release();
-          }
-          answered(internalQuery);
-        });
+        query -> {
+          server.release();
+          answered(query);
+        },
+        this::serverLost);
   }
 
-  /** Takes the finished query, which is null if the connection was lost. */
-  private void answered(@Nullable InternalQuery internalQuery) {
-    ErrorOrNotice error = internalQuery == null ? null : internalQuery.error();
+  private void serverLost() {
+    connection.close(CloseReason.SERVER_CRASHED.closeCause());
+  }
+
+  private void answered(InternalQuery query) {
+    ErrorOrNotice error = query.error();
     if (connection.isGone()) {
       return;
     }
-    if (internalQuery == null) {
-      connection.close(CloseReason.SERVER_CRASHED.closeCause());
-    } else if (error != null) {
+    if (error != null) {
       ConnectionLog.LOG.error(
           "{} error in auth_query: {}: {}", connection.label(), error.severity(), error.message());
       connection.close(
           CloseReason.CONFIGURATION_ERROR.closeCause().logging("error response from auth_query"));
-    } else if (internalQuery.rows().stream().anyMatch(row -> row.size() != 2)
-        || internalQuery.rows().size() > 1) {
+    } else if (query.rows().stream().anyMatch(row -> row.size() != 2) || query.rows().size() > 1) {
       misconfigured("auth_query must give at most one row, of a name and a password");
-    } else if (internalQuery.rows().isEmpty() || internalQuery.rows().get(0).get(0) == null) {
+    } else if (query.value(0) == null) {
       result.accept(false, null);
     } else {
-      String password = internalQuery.rows().get(0).get(1);
+      String password = query.rows().get(0).get(1);
       result.accept(true, password == null ? null : Secret.parse(Frames.text(password)));
     }
   }

@@ -22,14 +22,11 @@ import io.pgfleet.pool.CloseReason;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.client.ClientConnection;
-import io.pgfleet.proxy.client.ClientPhase;
 import io.pgfleet.proxy.client.ConsoleClient;
 import io.pgfleet.proxy.client.ProxyContext;
-import io.pgfleet.proxy.client.Timeouts;
 import io.pgfleet.proxy.server.LoadedConfig;
 import io.pgfleet.proxy.server.PoolServers;
 import io.pgfleet.proxy.server.Replication;
-import io.pgfleet.proxy.server.SocketView;
 import io.pgfleet.proxy.server.SocketViews;
 import io.pgfleet.proxy.server.StartupParameters;
 import io.pgfleet.tls.Handshake;
@@ -48,14 +45,13 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** The phase in which a client proves who it is, and is then let into a pool or the console. */
-final class ClientLogin implements ClientPhase {
+final class ClientLogin extends LoginPhase {
   /** PostgreSQL's own limit on a password, which leaves room for cloud tokens. */
   private static final int MAX_ANSWER_BYTES = 65_540;
 
   static final CloseCause TOO_MANY_POOLS =
       CloseReason.LIMIT_REACHED.saying("too many pools: the limit is " + Pools.MAX_POOLS);
 
-  private final ClientConnection connection;
   private final LoadedConfig loaded;
   private final StartupParameters startup;
   private final LoginAttempt caller;
@@ -72,7 +68,7 @@ final class ClientLogin implements ClientPhase {
       LoadedConfig loaded,
       StartupParameters startup,
       @Nullable X509Certificate ourCertificate) {
-    this.connection = connection;
+    super(connection);
     this.loaded = loaded;
     this.startup = startup;
     database = loaded.config().database(startup.database());
@@ -280,22 +276,7 @@ final class ClientLogin implements ClientPhase {
   }
 
   @Override
-  public @Nullable Runnable overdue(Timeouts.Cache timeouts, long now) {
-    return connection.loginOverdue(timeouts, now);
-  }
-
-  @Override
-  public boolean isLoggingIn() {
-    return true;
-  }
-
-  @Override
   public String application() {
     return Frames.text(startup.parameters().getOrDefault("application_name", ""));
-  }
-
-  @Override
-  public SocketView view() {
-    return connection.view("login");
   }
 }

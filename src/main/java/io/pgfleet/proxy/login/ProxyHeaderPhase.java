@@ -8,13 +8,12 @@ import io.pgfleet.pool.CloseReason;
 import io.pgfleet.proxy.client.ClientConnection;
 import io.pgfleet.proxy.client.ClientPhase;
 import io.pgfleet.proxy.client.Timeouts;
-import io.pgfleet.proxy.server.SocketView;
 import java.net.InetSocketAddress;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** The phase before {@link StartupPhase} in which a balancer says whose connection this is. */
-public final class ProxyHeaderPhase implements ClientPhase {
+public final class ProxyHeaderPhase extends LoginPhase {
   /**
    * How long the PROXY header may take. A balancer sends it at once, and this allows for a lost
    * packet or two.
@@ -25,12 +24,11 @@ public final class ProxyHeaderPhase implements ClientPhase {
       CloseReason.PROXY_HEADER.saying(
           "no PROXY header, although this address is in proxy_protocol_networks");
 
-  private final ClientConnection connection;
   private final InetSocketAddress balancer;
   private final ProxyHeaderDecoder decoder = new ProxyHeaderDecoder();
 
   private ProxyHeaderPhase(ClientConnection connection, InetSocketAddress balancer) {
-    this.connection = connection;
+    super(connection);
     this.balancer = balancer;
   }
 
@@ -88,21 +86,11 @@ public final class ProxyHeaderPhase implements ClientPhase {
   @Override
   public @Nullable Runnable overdue(Timeouts.Cache timeouts, long now) {
     if (now - connection.connectedAt <= TimeUnit.SECONDS.toNanos(LIMIT_SECONDS)) {
-      return connection.loginOverdue(timeouts, now);
+      return super.overdue(timeouts, now);
     }
     return () ->
         connection.close(
             CloseReason.PROXY_HEADER.saying(
                 "no whole PROXY header within " + LIMIT_SECONDS + " seconds"));
-  }
-
-  @Override
-  public boolean isLoggingIn() {
-    return true;
-  }
-
-  @Override
-  public SocketView view() {
-    return connection.view("login");
   }
 }

@@ -7,10 +7,7 @@ import io.pgfleet.net.BufferedSocket;
 import io.pgfleet.net.Failures;
 import io.pgfleet.pool.CloseReason;
 import io.pgfleet.proxy.client.ClientConnection;
-import io.pgfleet.proxy.client.ClientPhase;
-import io.pgfleet.proxy.client.Timeouts;
 import io.pgfleet.proxy.server.LoadedConfig;
-import io.pgfleet.proxy.server.SocketView;
 import io.pgfleet.proxy.server.StartupParameters;
 import io.pgfleet.tls.ClientTls;
 import io.pgfleet.wire.Backend;
@@ -19,7 +16,7 @@ import io.pgfleet.wire.StartupPacket;
 import org.jspecify.annotations.Nullable;
 
 /** The first phase of a client connection: TLS, then a startup or a cancel request. */
-final class StartupPhase implements ClientPhase {
+final class StartupPhase extends LoginPhase {
   /** The first byte of a TLS handshake, with which no message of a legal length starts. */
   private static final byte TLS_RECORD = 0x16;
 
@@ -36,7 +33,7 @@ final class StartupPhase implements ClientPhase {
   }
 
   private final Origin origin;
-  private final ClientConnection connection;
+
   private final BufferedSocket socket;
   private boolean tlsAsked;
   private boolean gssAsked;
@@ -45,8 +42,8 @@ final class StartupPhase implements ClientPhase {
   private boolean cancelling;
 
   StartupPhase(ClientConnection connection, Origin origin) {
+    super(connection);
     this.origin = origin;
-    this.connection = connection;
     socket = connection.socket;
   }
 
@@ -177,17 +174,7 @@ final class StartupPhase implements ClientPhase {
   }
 
   @Override
-  public @Nullable Runnable overdue(Timeouts.Cache timeouts, long now) {
-    return connection.loginOverdue(timeouts, now);
-  }
-
-  @Override
   public boolean isLoggingIn() {
     return !cancelling;
-  }
-
-  @Override
-  public SocketView view() {
-    return connection.view(cancelling ? "active_cancel_req" : "login");
   }
 }

@@ -38,10 +38,8 @@ public final class CatalogCheck {
     watch =
         ofPrimary != null
             ? ofPrimary
-            : server
-                .proxy
-                .catalogs()
-                .of(server.address(), server.openRequest.settings().database().serverName());
+            : server.proxy.catalogs.of(
+                server.address(), server.openRequest.settings().database().serverName());
   }
 
   /**
@@ -102,25 +100,20 @@ public final class CatalogCheck {
             CatalogSql.DEFAULTS,
             digests ? CatalogSql.DIGEST + "; " + CatalogSql.SERVER_START : "");
     server.internalQueries.run(
-        server.protocol().ask(sql),
-        internalQuery -> {
-          if (internalQuery != null) {
-            checked(internalQuery, beganAt, digests, surveys, then);
-          }
-        });
+        server.protocol().ask(sql), query -> checked(query, beganAt, digests, surveys, then));
   }
 
   private void checked(
-      InternalQuery internalQuery,
+      InternalQuery query,
       long beganAt,
       boolean digests,
       boolean surveys,
       Consumer<@Nullable Catalog> then) {
     long now = server.loop().nanoTime();
-    String defaults = value(internalQuery, 0);
-    String digest = value(internalQuery, 1);
+    String defaults = query.value(0);
+    String digest = query.value(1);
     if (defaults == null) {
-      ErrorOrNotice error = internalQuery.error();
+      ErrorOrNotice error = query.error();
       // The last client's statement_timeout can stop the first statement.
       if (error == null || !error.code().equals(QUERY_CANCELED)) {
         failed(error, now);
@@ -131,9 +124,9 @@ public final class CatalogCheck {
     }
     Catalog known = watch.checked(beganAt, now, defaults, digest);
     if (digest == null && digests) {
-      failed(internalQuery.error(), now);
+      failed(query.error(), now);
     } else if (digest != null) {
-      watch.serverStart = value(internalQuery, 2);
+      watch.serverStart = query.value(2);
     }
     if (known != null || digest == null || !surveys) {
       then.accept(known);
@@ -148,10 +141,6 @@ public final class CatalogCheck {
     }
   }
 
-  private static @Nullable String value(InternalQuery internalQuery, int row) {
-    return row < internalQuery.rows().size() ? internalQuery.rows().get(row).get(0) : null;
-  }
-
   private void survey(
       String digest,
       CompletableFuture<@Nullable Catalog> shared,
@@ -161,22 +150,21 @@ public final class CatalogCheck {
             server.protocol().parameters().reported().getOrDefault("server_version", ""));
     server.internalQueries.run(
         server.protocol().askStreaming(survey.sql(), survey),
-        internalQuery -> {
+        query -> {
           Catalog found = null;
           try {
-            found = internalQuery == null || internalQuery.error() != null ? null : survey.finish();
+            found = query.error() != null ? null : survey.finish();
             if (found != null) {
               watch.surveyed(digest, found);
-            } else if (internalQuery != null) {
-              failed(internalQuery.error(), server.loop().nanoTime());
+            } else {
+              failed(query.error(), server.loop().nanoTime());
             }
           } finally {
             shared.complete(found);
           }
-          if (internalQuery != null) {
-            then.accept(found);
-          }
-        });
+          then.accept(found);
+        },
+        () -> shared.complete(null));
   }
 
   private void failed(@Nullable ErrorOrNotice error, long now) {

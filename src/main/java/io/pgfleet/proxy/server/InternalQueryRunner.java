@@ -6,7 +6,6 @@ import io.pgfleet.config.SessionState;
 import io.pgfleet.config.Settings;
 import io.pgfleet.net.ConnectionLog;
 import io.pgfleet.pool.CloseReason;
-import io.pgfleet.pool.Slot;
 import io.pgfleet.protocol.ConnectQuery;
 import io.pgfleet.protocol.InternalQuery;
 import io.pgfleet.protocol.SessionStateQuery;
@@ -17,26 +16,22 @@ import org.jspecify.annotations.Nullable;
 
 /** The queries that a server connection runs for the pooler itself, one at a time. */
 public final class InternalQueryRunner {
-  /**
-   * An internal query that is running, and the callback for its end. The callback gets null if the
-   * connection ends first.
-   */
   private record RunningQuery(
-      InternalQuery internalQuery,
-      Consumer<@Nullable InternalQuery> then,
+      InternalQuery query,
+      Consumer<InternalQuery> then,
+      Runnable lost,
       java.util.concurrent.Future<?> timeout) {}
 
   private final ServerConnection server;
-  private final Slot.OpenRequest request;
+
   private @Nullable RunningQuery running;
   private boolean pristine = true;
 
   /** Whether {@code connect_query} leaves more than settings that the node knows. */
   private boolean hasConnectQueryState;
 
-  InternalQueryRunner(ServerConnection server, Slot.OpenRequest order) {
+  InternalQueryRunner(ServerConnection server) {
     this.server = server;
-    this.request = order;
   }
 
   /** Whether no client has had the connection since its login or its last cleaning. */
@@ -48,12 +43,20 @@ public final class InternalQueryRunner {
     pristine = false;
   }
 
-  public void run(InternalQuery internalQuery, Consumer<@Nullable InternalQuery> then) {
+  /**
+   * Waits for a query that has been sent. {@code then} is not called if the connection ends first.
+   */
+  public void run(InternalQuery query, Consumer<InternalQuery> then) {
+    run(query, then, () -> {});
+  }
+
+  public void run(InternalQuery query, Consumer<InternalQuery> then, Runnable lost) {
     ServerLoop loop = server.loop();
     running =
         new RunningQuery(
-            internalQuery,
+            query,
             then,
+            lost,
             loop.after(
                 loop.context().config().get(Settings.SERVER_CONNECT_TIMEOUT),
                 () -> server.close(CloseReason.INTERNAL_QUERY_TIMEOUT.closeCause())));
@@ -61,16 +64,16 @@ public final class InternalQueryRunner {
   }
 
   /** Runs an internal query without which the connection is of no use. */
-  public void runOrClose(InternalQuery internalQuery, String failure, Runnable next) {
+  public void runOrClose(InternalQuery query, String failure, Runnable next) {
     run(
-        internalQuery,
+        query,
         ended -> {
-          ErrorOrNotice error = internalQuery.error();
-          if (error != null) {
+          ErrorOrNotice error = ended.error();
+          if (error == null) {
+            next.run();
+          } else {
             server.close(
                 CloseReason.INTERNAL_QUERY_FAILED.saying(failure + ": " + error.message()));
-          } else if (ended != null) {
-            next.run();
           }
         });
   }
@@ -105,11 +108,11 @@ public final class InternalQueryRunner {
     }
     run(
         server.protocol().scrub(),
-        internalQuery -> {
-          if (internalQuery != null && internalQuery.error() == null) {
+        query -> {
+          if (query.error() == null) {
             server.protocol().scrubbed();
             next.run();
-          } else if (internalQuery != null) {
+          } else {
             PoolServers.of(server.lane().pool()).scrubFailed(server.loop().nanoTime());
             discardAll(next, () -> {});
           }
@@ -121,7 +124,11 @@ public final class InternalQueryRunner {
     running = null;
     if (ended != null) {
       ended.timeout.cancel(false);
-      ended.then.accept(finished ? ended.internalQuery : null);
+      if (finished) {
+        ended.then.accept(ended.query);
+      } else {
+        ended.lost.run();
+      }
     }
   }
 
@@ -133,8 +140,8 @@ public final class InternalQueryRunner {
     }
     run(
         server.protocol().ask("DISCARD ALL"),
-        internalQuery -> {
-          if (internalQuery == null || internalQuery.error() != null) {
+        query -> {
+          if (query.error() != null) {
             server.close(CloseReason.INTERNAL_QUERY_FAILED.saying("cleaning failed"));
             lost.run();
           } else {
@@ -142,30 +149,30 @@ public final class InternalQueryRunner {
             pristine = true;
             runConnectQuery(next, lost);
           }
-        });
+        },
+        lost);
   }
 
   void runConnectQuery(Runnable next, Runnable lost) {
-    String query = request.settings().database().values().get(Settings.CONNECT_QUERY);
-    if (query.isEmpty() || request.owner() != null) {
+    String sql = server.openRequest.settings().database().values().get(Settings.CONNECT_QUERY);
+    if (sql.isEmpty() || server.openRequest.owner() != null) {
       next.run();
       return;
     }
     run(
-        server.protocol().ask(query),
-        internalQuery -> {
-          ErrorOrNotice error = internalQuery == null ? null : internalQuery.error();
+        server.protocol().ask(sql),
+        query -> {
+          ErrorOrNotice error = query.error();
           if (error != null) {
             ConnectionLog.LOG.warn("{} connect_query failed: {}", server.label(), error.message());
           }
-          if (internalQuery == null) {
-            lost.run();
-          } else if (request.settings().sessionState() == SessionState.OFF) {
+          if (server.openRequest.settings().sessionState() == SessionState.OFF) {
             next.run();
           } else {
-            adoptSettings(ConnectQuery.of(query), next, lost);
+            adoptSettings(ConnectQuery.of(sql), next, lost);
           }
-        });
+        },
+        lost);
   }
 
   /**
@@ -177,11 +184,10 @@ public final class InternalQueryRunner {
     run(
         requireNonNull(stateQuery.internalQuery()),
         asked -> {
-          if (asked != null) {
-            hasConnectQueryState = !query.onlySets() || asked.error() != null;
-            stateQuery.conclude();
-          }
-          (asked == null ? lost : next).run();
-        });
+          hasConnectQueryState = !query.onlySets() || asked.error() != null;
+          stateQuery.conclude();
+          next.run();
+        },
+        lost);
   }
 }

@@ -74,16 +74,17 @@ public final class LoginParametersCheck {
     cache().checks.incrementAndGet();
     server.internalQueries.run(
         server.protocol().ask(READ_ONLY_DEFAULT),
-        internalQuery -> {
+        query -> {
           cache().checks.decrementAndGet();
-          if (internalQuery != null && alignment.error() != null) {
+          if (alignment.error() != null) {
             server.close(CloseReason.UNCLEAN.saying("another client's settings cannot be undone"));
-          } else if (internalQuery != null) {
+          } else {
             server.protocol().parameters().assume(blank.parameters());
-            conclude(internalQuery.rows().isEmpty() ? null : internalQuery.rows().get(0).get(0));
+            conclude(query.value(0));
             next.run();
           }
-        });
+        },
+        cache().checks::decrementAndGet);
   }
 
   /**

@@ -77,7 +77,7 @@ public final class PoolServers implements ConnectionFactory {
   @Override
   public void forget() {
     loginParameters.forget();
-    proxy.liveness().expire();
+    proxy.liveness.expire();
   }
 
   /** Returns the pool's catalog, or null until the pool has had a connection. */
@@ -110,7 +110,7 @@ public final class PoolServers implements ConnectionFactory {
               return old == null ? null : credentials.best(old);
             })
         .asking(
-            proxy.passwords(),
+            proxy.passwords,
             inline != null
                 ? null
                 : PasswordCommand.of(

@@ -83,7 +83,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
             .setup()
             .serverTls()
             .in(poolSettings.config().get(Settings.SERVER_TLS_SSLMODE, poolSettings.database()));
-    internalQueries = new InternalQueryRunner(this, order);
+    internalQueries = new InternalQueryRunner(this);
     catalog = new CatalogCheck(this);
   }
 
@@ -410,9 +410,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
 
   private void record(CloseCause why) {
     ConnectionLog.closing(proxy.config(), this::label, why.text(), connectedAtMillis);
-    proxy
-        .disconnectCounters()
-        .count("server", why.reason(), maturity == Maturity.UNADMITTED, false);
+    proxy.disconnectCounters.count("server", why.reason(), maturity == Maturity.UNADMITTED, false);
   }
 
   @Override

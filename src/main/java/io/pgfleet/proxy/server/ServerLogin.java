@@ -143,7 +143,7 @@ final class ServerLogin implements BufferedSocket.Handler {
     }
     become(State.DERIVING);
     CompletableFuture.supplyAsync(
-            () -> authenticator.answer(code, data), loop.context().serverDerivation())
+            () -> authenticator.answer(code, data), loop.context().serverDerivation)
         .whenCompleteAsync(
             (answer, failure) -> {
               if (failure != null) {

@@ -51,7 +51,7 @@ final class ServerOpening implements ServerLogin.Outcome {
     this.loop = loop;
     servers = PoolServers.of(order.lane().pool());
     replica = order.owner() instanceof ReplicationClient owner ? owner.startup() : null;
-    liveness = budgeted ? loop.context().liveness().of(order.address()) : Map.of();
+    liveness = budgeted ? loop.context().liveness.of(order.address()) : Map.of();
     parameters = new ServerParameters(order.settings().config());
     passwords = servers.passwords(order.lane().pool(), order.settings(), order.address());
     timeout = startTimeout();
@@ -129,7 +129,7 @@ final class ServerOpening implements ServerLogin.Outcome {
     timeout.cancel(false);
     servers.passwordWait.accepted(request.address());
     if (askedForLess) {
-      loop.context().liveness().accepted(request.address(), liveness);
+      loop.context().liveness.accepted(request.address(), liveness);
     }
     if (liveness.containsKey(LivenessOptions.USER_TIMEOUT)) {
       requireNonNull(socket).guardWindow();

@@ -135,13 +135,13 @@ public final class ServerPreparation {
       align(borrower, session, now);
       return;
     }
-    String query = poolSettings.config().get(Settings.SERVER_CHECK_QUERY);
+    String sql = poolSettings.config().get(Settings.SERVER_CHECK_QUERY);
     server.internalQueries.run(
-        server.protocol().ask(query.equals("<empty>") ? "\n" : query),
-        internalQuery -> {
-          if (internalQuery != null && internalQuery.error() != null) {
+        server.protocol().ask(sql.equals("<empty>") ? "\n" : sql),
+        query -> {
+          if (query.error() != null) {
             server.close(CloseReason.INTERNAL_QUERY_FAILED.saying("test query failed"));
-          } else if (internalQuery != null) {
+          } else {
             align(borrower, session, server.loop().nanoTime());
           }
         });
@@ -181,10 +181,9 @@ public final class ServerPreparation {
     server.internalQueries.markUsed();
     server.internalQueries.run(
         server.protocol().align(session, attempt == Attempt.AS_ROLE),
-        internalQuery -> {
-          ErrorOrNotice error = internalQuery == null ? null : internalQuery.error();
-          if (internalQuery != null
-              && (error == null || !tryAgain(attempt, error, borrower, session))) {
+        query -> {
+          ErrorOrNotice error = query.error();
+          if (error == null || !tryAgain(attempt, error, borrower, session)) {
             aligned(borrower, session, asked, error);
           }
         });

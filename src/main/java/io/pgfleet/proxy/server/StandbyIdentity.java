@@ -2,6 +2,7 @@ package io.pgfleet.proxy.server;
 
 import io.pgfleet.endpoint.Sighting;
 import io.pgfleet.net.ConnectionLog;
+import org.apache.commons.lang3.math.NumberUtils;
 
 /**
  * Which server a connection to a standby has reached, told by that server's start time. Behind a
@@ -38,14 +39,9 @@ public final class StandbyIdentity {
     }
     server.internalQueries.run(
         server.protocol().askInTransaction(QUERY),
-        internalQuery -> {
-          if (internalQuery != null) {
-            serverStart =
-                internalQuery.rows().isEmpty()
-                    ? 0
-                    : Long.parseLong(internalQuery.rows().get(0).get(0));
-            next.run();
-          }
+        query -> {
+          serverStart = NumberUtils.toLong(query.value(0));
+          next.run();
         });
   }
 
