@@ -26,29 +26,29 @@ public final class Budget {
   }
 
   /** A node that holds tickets on a server, but whose claim on that server is unknown here. */
-  public record Unreachable(String server, int tag, boolean hasDemand, int used) {}
+  public record Unreachable(String server, int tag, int used) {}
 
   /** This node's claim on a server, the fleet's budget there, and the permits now in use. */
   public record ServerStatus(Claim claim, int budget, int used) {}
 
-  private final int tag;
-  private final Clock timing;
-  private final Random random;
+  final int tag;
+  final Clock clock;
+  final ClaimExchange exchange;
+  final Random random;
   private final Function<Address, Fencing> fences;
   private final Map<String, ServerBudget> accounts = new TreeMap<>();
-  private final FenceLivenessTracker attendance = new FenceLivenessTracker(this, accounts.values());
-  private final ClaimExchange exchange;
+  final FenceLivenessTracker attendance = new FenceLivenessTracker(this, accounts.values());
   private List<Claim> posted = List.of();
 
   /** {@code tag} is the random, positive number that identifies this node process. */
   public Budget(
       int tag,
-      Clock timing,
+      Clock clock,
       ClaimExchange exchange,
       Function<Address, HealthConnection.Lease> health) {
     this(
         tag,
-        timing,
+        clock,
         exchange,
         new Random(),
         address ->
@@ -58,12 +58,12 @@ public final class Budget {
 
   Budget(
       int tag,
-      Clock timing,
+      Clock clock,
       ClaimExchange exchange,
       Random random,
       Function<Address, Fencing> fences) {
     this.tag = tag;
-    this.timing = timing;
+    this.clock = clock;
     this.exchange = exchange;
     this.random = random;
     this.fences = fences;
@@ -105,32 +105,23 @@ public final class Budget {
 
   /** Returns a server's connection limits, which are known only once its fence has been read. */
   public Optional<ServerLimits> limitsOf(String server) {
-    return Optional.ofNullable(accounts.get(server)).flatMap(account -> account.fencing().limits());
+    return Optional.ofNullable(accounts.get(server)).flatMap(account -> account.fencing.limits());
   }
 
   public List<Unreachable> unreachable() {
     List<Unreachable> found = new ArrayList<>();
     accounts.forEach(
-        (server, account) ->
-            account
-                .fencing()
-                .count()
-                .strangers()
-                .forEach(
-                    node ->
-                        found.add(
-                            new Unreachable(
-                                server, node.tag(), node.hasDemand(), node.pids().size()))));
+        (server, account) -> {
+          for (Census.Stranger node : account.fencing.count().strangers()) {
+            found.add(new Unreachable(server, node.tag(), node.pids().size()));
+          }
+        });
     return found;
   }
 
   /** Returns the fences' evidence of which other nodes are alive. */
   public FenceLiveness attendance() {
     return attendance;
-  }
-
-  Stream<Ticket> signature() {
-    return attendance.signature();
   }
 
   /** Whether a review would take a census. */
@@ -141,13 +132,13 @@ public final class Budget {
   /** Makes every census due now, and schedules a review. */
   public void recount() {
     accounts.values().forEach(ServerBudget::makeCensusDue);
-    timing.wakeIn(0);
+    clock.wakeIn(0);
   }
 
   /** Terminates a node's backends on every fenced server, and returns their number. */
   public Future<Integer> evict(int node) {
     return Future.all(
-            accounts.values().stream().map(account -> account.fencing().evict(node)).toList())
+            accounts.values().stream().map(account -> account.fencing.evict(node)).toList())
         .map(all -> all.<Integer>list().stream().mapToInt(Integer::intValue).sum());
   }
 
@@ -160,23 +151,7 @@ public final class Budget {
     return Stream.concat(own.stream(), others.stream()).toList();
   }
 
-  int tag() {
-    return tag;
-  }
-
-  ClaimExchange board() {
-    return exchange;
-  }
-
   long now() {
-    return timing.nanoTime();
-  }
-
-  void wakeIn(long nanos) {
-    timing.wakeIn(nanos);
-  }
-
-  long jitter(long bound) {
-    return random.nextLong(bound);
+    return clock.nanoTime();
   }
 }

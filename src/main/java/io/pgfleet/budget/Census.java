@@ -3,7 +3,6 @@ package io.pgfleet.budget;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
 
@@ -13,7 +12,7 @@ import java.util.stream.Collectors;
  */
 class Census {
   /** A node that holds tickets on the server, but has no known claim on it. */
-  record Stranger(int tag, boolean hasDemand, int session, Set<Integer> pids) {}
+  record Stranger(int tag, boolean hasDemand, Set<Integer> pids) {}
 
   /**
    * @param total the fleet's live backends, plus its tickets for backends that are being opened
@@ -46,20 +45,15 @@ class Census {
     claims.forEach(claim -> claimed.addAll(claim.pids()));
     List<Stranger> strangers = new ArrayList<>();
     int opening = 0;
-    for (Map.Entry<Integer, Set<Ticket>> holder : reading.tickets().entrySet()) {
-      Set<Integer> pids = numbers(holder.getValue(), Ticket.BACKEND);
+    for (Set<Ticket> held : reading.tickets().values()) {
+      Set<Integer> pids = numbers(held, Ticket.BACKEND);
       seen.addAll(pids);
-      opening += numbers(holder.getValue(), Ticket.OPENING).size();
-      for (int tag : numbers(holder.getValue(), Ticket.PRESENT)) {
+      opening += numbers(held, Ticket.OPENING).size();
+      for (int tag : numbers(held, Ticket.PRESENT)) {
         if (tags.contains(tag)) {
           claimed.addAll(pids);
         } else {
-          strangers.add(
-              new Stranger(
-                  tag,
-                  holder.getValue().contains(new Ticket(Ticket.DEMAND, tag)),
-                  holder.getKey(),
-                  pids));
+          strangers.add(new Stranger(tag, held.contains(new Ticket(Ticket.DEMAND, tag)), pids));
         }
       }
     }

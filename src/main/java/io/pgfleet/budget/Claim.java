@@ -29,10 +29,6 @@ public record Claim(
     return wants.stream().mapToInt(PoolDemand::demand).sum();
   }
 
-  boolean sameServer(Claim other) {
-    return isOn(other.address, other.identity);
-  }
-
   boolean isOn(String serverAddress, String serverIdentity) {
     return address.equals(serverAddress)
         || (!identity.isEmpty() && identity.equals(serverIdentity));

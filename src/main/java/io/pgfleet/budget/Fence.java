@@ -21,19 +21,19 @@ interface Fence {
       Map<Integer, Set<Ticket>> tickets,
       Set<Integer> alive,
       String identity,
-      int capacity) {
+      int capacity,
+      int maxConnections) {
     Set<Ticket> own() {
       return tickets.getOrDefault(session, Set.of());
+    }
+
+    ServerLimits limits() {
+      return new ServerLimits(maxConnections, maxConnections - capacity);
     }
   }
 
   /** Locks {@code take}, then unlocks {@code drop}, and then reads the locks and backends. */
   Future<Reading> exchange(Set<Ticket> take, Set<Ticket> drop);
-
-  /** Returns {@code max_connections} from the last reading, or 0 before the first reading. */
-  default int maxConnections() {
-    return 0;
-  }
 
   /** Terminates backends. */
   Future<?> end(Set<Integer> pids);

@@ -36,24 +36,24 @@ final class FenceLivenessTracker implements FenceLiveness {
   public Map<Integer, Set<Integer>> present() {
     Map<Integer, Set<Integer>> present = new HashMap<>();
     for (ServerBudget account : accounts) {
-      for (Set<Ticket> held : account.fencing().holders()) {
+      for (Set<Ticket> held : account.fencing.holders()) {
         Census.numbers(held, Ticket.PRESENT)
             .forEach(tag -> present.put(tag, Census.numbers(held, Ticket.MARK)));
       }
     }
-    present.remove(budget.tag());
+    present.remove(budget.tag);
     return present;
   }
 
   @Override
   public Presence find(List<Claim> claims) {
     List<ServerBudget> fenced =
-        accounts.stream().filter(account -> account.fencing().works()).toList();
+        accounts.stream().filter(account -> account.fencing.works()).toList();
     Set<ServerBudget> asked = new HashSet<>(claims.isEmpty() ? fenced : List.of());
     boolean blind = false;
     for (Claim claim : claims) {
       List<ServerBudget> same = fenced.stream().filter(account -> account.serves(claim)).toList();
-      if (same.stream().anyMatch(account -> account.fencing().hasBackendOf(claim))) {
+      if (same.stream().anyMatch(account -> account.fencing.hasBackendOf(claim))) {
         return Presence.ALIVE;
       }
       blind |= same.isEmpty();

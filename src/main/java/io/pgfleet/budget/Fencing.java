@@ -123,8 +123,7 @@ final class Fencing {
   }
 
   Optional<ServerLimits> limits() {
-    int most = fence.maxConnections();
-    return most == 0 ? Optional.empty() : Optional.of(new ServerLimits(most, most - capacity()));
+    return Optional.ofNullable(last).map(Fence.Reading::limits);
   }
 
   /** Terminates a node's backends and health connection, and returns the number of backends. */

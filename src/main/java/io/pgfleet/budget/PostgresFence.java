@@ -28,7 +28,6 @@ final class PostgresFence implements Fence {
       current_setting('max_connections')::int""";
 
   private final HealthConnection.Lease connection;
-  private int maxConnections;
 
   PostgresFence(HealthConnection.Lease connection) {
     this.connection = connection;
@@ -43,11 +42,6 @@ final class PostgresFence implements Fence {
                     + call("pg_advisory_unlock_shared", drop)
                     + read(missing))
         .map(this::reading);
-  }
-
-  @Override
-  public int maxConnections() {
-    return maxConnections;
   }
 
   /** Builds the query. An identity needs the start time, as standbys share a system identifier. */
@@ -87,13 +81,13 @@ final class PostgresFence implements Fence {
           .add(new Ticket(row.getInteger(1), row.getInteger(2)));
     }
     Row server = locks.next().iterator().next();
-    maxConnections = server.getInteger(4);
     return new Reading(
         server.getInteger(0),
         tickets,
         new HashSet<>(Arrays.asList(server.getArrayOfIntegers(1))),
         server.getString(2),
-        server.getInteger(3));
+        server.getInteger(3),
+        server.getInteger(4));
   }
 
   @Override

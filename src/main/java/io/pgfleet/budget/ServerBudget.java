@@ -24,9 +24,9 @@ public final class ServerBudget {
 
   private static final long RETRY_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
 
+  final Fencing fencing;
   private final Budget budget;
   private final String address;
-  private final Fencing fencing;
   private final Set<BudgetConsumer> borrowers = new LinkedHashSet<>();
   private final Set<ConnectionPermit> permits = new LinkedHashSet<>();
   private BudgetSettings settings = BudgetSettings.NONE;
@@ -72,10 +72,6 @@ public final class ServerBudget {
     settings = next;
   }
 
-  Fencing fencing() {
-    return fencing;
-  }
-
   /** Returns the time at which the last successful census began. */
   long countedAt() {
     return countedAt;
@@ -115,7 +111,7 @@ public final class ServerBudget {
             .toList();
     int granted = shares.values().stream().mapToInt(Integer::intValue).sum();
     return new Claim(
-        budget.tag(),
+        budget.tag,
         address,
         fencing.identity(),
         ownBudget(),
@@ -172,7 +168,8 @@ public final class ServerBudget {
 
   /** Finds the claims that share our address or identity, and any that share theirs in turn. */
   private static List<Claim> sameServer(Claim own, List<Claim> everyone) {
-    List<Claim> direct = everyone.stream().filter(own::sameServer).toList();
+    List<Claim> direct =
+        everyone.stream().filter(claim -> own.isOn(claim.address(), claim.identity())).toList();
     Set<String> addresses = direct.stream().map(Claim::address).collect(Collectors.toSet());
     Set<String> identities =
         direct.stream()
@@ -191,7 +188,7 @@ public final class ServerBudget {
         fencing.count().strangers().stream()
             .filter(stranger -> !tags.contains(stranger.tag()))
             .toList();
-    int missing = budget.board().missing();
+    int missing = budget.exchange.missing();
     if (!fencing.works() && slots != UNLIMITED && (missing > 0 || !strangers.isEmpty())) {
       // The fence is down and some nodes are out of reach, so this node keeps the count it had.
       int kept =
@@ -231,7 +228,7 @@ public final class ServerBudget {
     }
     int elsewhere =
         confirmed.stream()
-            .filter(claim -> claim.tag() != budget.tag() || !claim.address().equals(address))
+            .filter(claim -> claim.tag() != budget.tag || !claim.address().equals(address))
             .flatMap(claim -> claim.wants().stream())
             .filter(other -> other.pool().equals(demand.pool()))
             .mapToInt(PoolDemand::held)
@@ -254,7 +251,7 @@ public final class ServerBudget {
     boolean untidy = fencing.works() && !fencing.holdsExactly(wanted);
     boolean censusDue = usesFence() && now - censusAt >= 0;
     if (room > 0 && now - askAt < 0) {
-      budget.wakeIn(askAt - now);
+      budget.clock.wakeIn(askAt - now);
       room = 0;
     }
     if (room == 0 && !untidy && !censusDue) {
@@ -281,10 +278,10 @@ public final class ServerBudget {
 
   private Set<Ticket> standingTickets(Claim own) {
     Set<Ticket> tickets = new HashSet<>();
-    tickets.add(new Ticket(Ticket.PRESENT, budget.tag()));
-    budget.signature().forEach(tickets::add);
+    tickets.add(new Ticket(Ticket.PRESENT, budget.tag));
+    budget.attendance.signature().forEach(tickets::add);
     if (own.demand() > 0) {
-      tickets.add(new Ticket(Ticket.DEMAND, budget.tag()));
+      tickets.add(new Ticket(Ticket.DEMAND, budget.tag));
     }
     permits.forEach(permit -> tickets.add(permit.ticket()));
     return tickets;
@@ -311,7 +308,7 @@ public final class ServerBudget {
   private int owedToOthers(List<Claim> claims) {
     Map<Integer, Integer> used =
         claims.stream().collect(Collectors.toMap(Claim::tag, Claim::used, Integer::sum));
-    used.remove(budget.tag());
+    used.remove(budget.tag);
     return permits.isEmpty() || slots <= used.size() + fencing.count().unclaimed()
         ? 0
         : Collections.frequency(used.values(), 0);
@@ -321,7 +318,7 @@ public final class ServerBudget {
   private Future<Integer> confirm(int fits, List<Claim> claims) {
     if (slots != UNLIMITED
         && (!fencing.works()
-            || claims.stream().anyMatch(claim -> !claim.fenced() && claim.tag() != budget.tag()))) {
+            || claims.stream().anyMatch(claim -> !claim.fenced() && claim.tag() != budget.tag))) {
       return askBoard().map(more -> Math.min(fits, more));
     }
     return askingCapped.isEmpty()
@@ -360,10 +357,10 @@ public final class ServerBudget {
     }
     if (fits < fresh.size()
         || (!askingCapped.isEmpty() && permits.size() - before < fresh.size())) {
-      askAt = budget.now() + RETRY_NANOS / 2 + budget.jitter(RETRY_NANOS * 2);
+      askAt = budget.now() + RETRY_NANOS / 2 + budget.random.nextLong(RETRY_NANOS * 2);
     }
     askingCapped = Map.of();
-    budget.wakeIn(0);
+    budget.clock.wakeIn(0);
   }
 
   private Ticket nextTicket() {

@@ -24,10 +24,7 @@ record AbsentRows(Fleet fleet, Budget budget, AbsentNodes absent) {
         fleet.others().stream()
             .filter(claim -> has(answers.failed().keySet(), claim.tag()))
             .filter(claim -> fenced.stream().noneMatch(node -> node.tag() == claim.tag()))
-            .map(
-                claim ->
-                    new Budget.Unreachable(
-                        claim.address(), claim.tag(), claim.demand() > 0, claim.used()));
+            .map(claim -> new Budget.Unreachable(claim.address(), claim.tag(), claim.used()));
     return Stream.concat(fenced.stream(), silent).map(this::budgetRow).toList();
   }
 

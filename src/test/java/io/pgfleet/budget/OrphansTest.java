@@ -19,7 +19,7 @@ class OrphansTest {
 
   private int read(int second, Map<Integer, Set<Ticket>> tickets, Integer... alive) {
     return orphans.count(
-        new Fence.Reading(1, tickets, Set.of(alive), "", 100),
+        new Fence.Reading(1, tickets, Set.of(alive), "", 100, 100),
         pid -> pid == 10,
         TimeUnit.SECONDS.toNanos(second));
   }

@@ -126,7 +126,7 @@ final class SimulatedServer {
                                               .filter(Objects::nonNull)
                                               .forEach(backend -> backend.seenBy.add(tag)));
                               reply.complete(
-                                  new Reading(session, tickets, alive, "server", 10_000));
+                                  new Reading(session, tickets, alive, "server", 10_000, 10_000));
                             });
                       });
                 });
