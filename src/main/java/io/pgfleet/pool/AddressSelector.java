@@ -46,7 +46,7 @@ final class AddressSelector {
       pool.failure = null;
       pool.scheduler.sweep();
       pool.settings().database().values().get(Settings.HOST).stream()
-          .filter(pools::isUnknownHost)
+          .filter(pools.endpoints::isUnknown)
           .forEach(
               host ->
                   LOG.warn(
@@ -57,16 +57,12 @@ final class AddressSelector {
     }
     if (selection.severs()) {
       // The old primary may be frozen, and would neither answer its clients nor close.
+      CloseReason reason =
+          pool.isOfStandby() ? CloseReason.SERVER_ROLE_CHANGED : CloseReason.PRIMARY_CHANGED;
       slots.stream()
           .filter(
               slot -> !route.leadsTo(slot.endpoint) && pool.settings().sameLogin(slot.poolSettings))
-          .forEach(
-              slot ->
-                  slot.severSoon(
-                      (pool.isOfStandby()
-                              ? CloseReason.SERVER_ROLE_CHANGED
-                              : CloseReason.PRIMARY_CHANGED)
-                          .closeCause()));
+          .forEach(slot -> slot.severSoon(reason.closeCause()));
     }
     if (addresses.isEmpty()
         && !pool.isOfStandby()

@@ -50,12 +50,11 @@ final class ConnectionLimits {
 
   /** How many more connections the pool's database and user may have on this node. */
   int room(Pool pool) {
-    return Math.min(ofDatabase(pool).room(databaseLimit(pool)), ofUser(pool).room(userLimit(pool)));
+    return Math.min(databaseRoom(pool), userRoom(pool));
   }
 
   void evictFor(Pool pool, long now) {
-    (ofDatabase(pool).room(databaseLimit(pool)) <= 0 ? ofDatabase(pool) : ofUser(pool))
-        .evictFor(pool.scheduler, now);
+    (databaseRoom(pool) <= 0 ? ofDatabase(pool) : ofUser(pool)).evictFor(pool.scheduler, now);
   }
 
   void count(Pool pool, int change) {
@@ -79,12 +78,13 @@ final class ConnectionLimits {
         .toList();
   }
 
-  private int databaseLimit(Pool pool) {
-    return config.get().get(Settings.MAX_DB_CONNECTIONS, pool.settings().database());
+  private int databaseRoom(Pool pool) {
+    return ofDatabase(pool)
+        .room(config.get().get(Settings.MAX_DB_CONNECTIONS, pool.settings().database()));
   }
 
-  private int userLimit(Pool pool) {
-    return config.get().get(Settings.MAX_USER_CONNECTIONS, pool.key().user());
+  private int userRoom(Pool pool) {
+    return ofUser(pool).room(config.get().get(Settings.MAX_USER_CONNECTIONS, pool.key().user()));
   }
 
   private ConnectionLimit ofDatabase(Pool pool) {

@@ -240,23 +240,21 @@ public final class Endpoints {
         .forEach(address -> addresses.putIfAbsent(address.toString(), address));
     List<Address> usable = requireNonNullElse(select(config, database).usable(), List.of());
     List<Row> rows = new ArrayList<>(addresses.size());
-    addresses.forEach(
-        (text, address) ->
-            rows.add(
-                new Row(
-                    name,
-                    text,
-                    health.finding(address),
-                    usable.contains(address),
-                    (int)
-                        slots.stream()
-                            .filter(slot -> isStale(slot) && slot.address().toString().equals(text))
-                            .count(),
-                    progress.getOrDefault(name, new Progress()).tookMillis,
-                    health.finding(address).standby()
-                        ? StandbyPools.report(
-                            config, database, address, replicaSet(config, database), pools)
-                        : null)));
+    Long tookMillis = progress.getOrDefault(name, new Progress()).tookMillis;
+    for (Address address : addresses.values()) {
+      String text = address.toString();
+      HealthResult finding = health.finding(address);
+      long stale =
+          slots.stream()
+              .filter(slot -> isStale(slot) && slot.address().toString().equals(text))
+              .count();
+      StandbyReport standby =
+          finding.standby()
+              ? StandbyPools.report(config, database, address, replicaSet(config, database), pools)
+              : null;
+      rows.add(
+          new Row(name, text, finding, usable.contains(address), (int) stale, tookMillis, standby));
+    }
     return List.copyOf(rows);
   }
 }

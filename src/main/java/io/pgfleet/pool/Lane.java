@@ -407,10 +407,6 @@ public final class Lane {
     loop.execute(task);
   }
 
-  void forget(Slot slot) {
-    idle.remove(slot);
-  }
-
   void recount(Slot.Status from, Slot.Status to) {
     busy += (to == Slot.Status.BUSY ? 1 : 0) - (from == Slot.Status.BUSY ? 1 : 0);
     if (to == Slot.Status.CLOSING && from != Slot.Status.OPENING) {

@@ -107,21 +107,21 @@ public final class Pool {
     fair = poolSettings.isFair();
     clock = pools::now;
     retiredAt = new AtomicLong(now() - poolSettings.lifetime());
-    lanes = new Lane[pools.loops().size()];
+    lanes = new Lane[pools.runtime.loops().size()];
     Arrays.setAll(
         lanes,
         i ->
             new Lane(
                 this,
                 i,
-                pools.loops().get(i),
+                pools.runtime.loops().get(i),
                 companion == null ? new Counters() : companion.primary.lanes[i].counters()));
     heldForRollout = pools.flags().isHeld(key.database());
     lendingStopped = heldForRollout;
     scheduler = new Scheduler(this, pools);
     connectionFactory =
         companion == null
-            ? pools.connectionFactoryFor(key)
+            ? pools.connectionFactories.apply(key)
             : companion.primary.connectionFactory.forStandby();
   }
 
@@ -229,9 +229,7 @@ public final class Pool {
 
   /** Whether a new waiter is likely to be served without waiting for another client. */
   public boolean hasSpareCapacity(long now) {
-    return !lendingStopped
-        && failure(now) == null
-        && (quota.live() == 0 || Stream.of(lanes).anyMatch(lane -> lane.idle.count() > 0));
+    return isOpen(now) && (quota.live() == 0 || scheduler.idle() > 0);
   }
 
   /**
@@ -349,7 +347,7 @@ public final class Pool {
 
   /** Whether it has, or would open, a connection to such an address. For the control loop only. */
   public boolean reaches(Predicate<Address> server) {
-    return scheduler.reaches(server);
+    return scheduler.route.reaches(server);
   }
 
   /**

@@ -66,11 +66,11 @@ public final class Pools {
 
   final ConnectionLimits limits = new ConnectionLimits(this::config);
 
+  final Loops runtime;
+  final Budget budget;
+  final Endpoints endpoints;
+  final Function<Pool.Key, ConnectionFactory> connectionFactories;
   private final Map<Address, ConnectionLimits> standbyLimits = new HashMap<>();
-  private final Loops runtime;
-  private final Budget budget;
-  private final Endpoints endpoints;
-  private final Function<Pool.Key, ConnectionFactory> connectionFactories;
   private final DatabaseFlags flags = new DatabaseFlags();
   private final Map<Pool.Key, Pool> pools = new ConcurrentHashMap<>();
   private final Map<Pool, Runnable> undeployers = new HashMap<>();
@@ -327,17 +327,17 @@ public final class Pools {
   /** Has the budget reviewed soon, with the pools that have news. Any thread may call it. */
   public void wake() {
     if (planning.compareAndSet(false, true)) {
-      control()
-          .execute(
-              () -> {
-                planning.set(false);
-                List<Scheduler> schedulers = new ArrayList<>();
-                for (Scheduler next = due.poll(); next != null; next = due.poll()) {
-                  schedulers.add(next);
-                }
-                plan(schedulers, now());
-              });
+      runtime.control().execute(this::planDue);
     }
+  }
+
+  private void planDue() {
+    planning.set(false);
+    List<Scheduler> schedulers = new ArrayList<>();
+    for (Scheduler next = due.poll(); next != null; next = due.poll()) {
+      schedulers.add(next);
+    }
+    plan(schedulers, now());
   }
 
   void plan(Scheduler scheduler) {
@@ -367,10 +367,6 @@ public final class Pools {
         }
       }
     }
-  }
-
-  boolean isUnknownHost(String host) {
-    return endpoints.isUnknown(host);
   }
 
   UsableAddresses select(Pool pool) {
@@ -410,31 +406,7 @@ public final class Pools {
         || (pool.isOfStandby() && select(pool).severs());
   }
 
-  ConnectionFactory connectionFactoryFor(Pool.Key key) {
-    return connectionFactories.apply(key);
-  }
-
-  Budget budget() {
-    return budget;
-  }
-
-  Executor control() {
-    return runtime.control();
-  }
-
-  List<Loop> loops() {
-    return runtime.loops();
-  }
-
   long now() {
     return runtime.nanoTime();
-  }
-
-  long epochMillis() {
-    return runtime.epochMillis();
-  }
-
-  boolean isOnControl() {
-    return runtime.isOnControl();
   }
 }

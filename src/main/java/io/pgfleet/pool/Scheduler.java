@@ -3,7 +3,6 @@ package io.pgfleet.pool;
 import io.pgfleet.budget.ConnectionPermit;
 import io.pgfleet.budget.PoolDemand;
 import io.pgfleet.config.Settings;
-import io.pgfleet.endpoint.Address;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
@@ -12,10 +11,10 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
-import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -37,10 +36,11 @@ final class Scheduler {
   private static final long SUSPENSION_NANOS = TimeUnit.SECONDS.toNanos(2);
 
   final PlanTimer timer;
+  final Route route;
 
   private final Pool pool;
   private final Pools pools;
-  private final Route route;
+  private final Executor control;
   private final AddressSelector addresses;
   private final Map<Slot, ConnectionPermit> slots = new LinkedHashMap<>();
   private final Set<Slot> opening = new HashSet<>();
@@ -64,8 +64,9 @@ final class Scheduler {
   Scheduler(Pool pool, Pools pools) {
     this.pool = pool;
     this.pools = pools;
+    control = pools.runtime.control();
     timer = new PlanTimer(pool);
-    route = new Route(pool, pools.budget());
+    route = new Route(pool, pools.budget);
     addresses = new AddressSelector(pool, pools, route);
     usedAt = pools.now();
     peakSince = usedAt;
@@ -75,13 +76,11 @@ final class Scheduler {
 
   /** Runs a task on the control loop, and then plans again. Any thread may call it. */
   void tell(Consumer<Scheduler> news) {
-    pools
-        .control()
-        .execute(
-            () -> {
-              news.accept(this);
-              wake();
-            });
+    control.execute(
+        () -> {
+          news.accept(this);
+          wake();
+        });
   }
 
   /** Asks for a new plan. Any thread may call it. */
@@ -96,19 +95,17 @@ final class Scheduler {
    * fires.
    */
   void resume() {
-    pools
-        .control()
-        .execute(
-            () -> {
-              if (!pool.isDropped()) {
-                plan(pools.now());
-              }
-            });
+    control.execute(
+        () -> {
+          if (!pool.isDropped()) {
+            plan(pools.now());
+          }
+        });
   }
 
   /** Works out which connections the pool should keep and open. The budget may then allow fewer. */
   void plan(long now) {
-    assert pools.isOnControl();
+    assert pools.runtime.isOnControl();
     awake.set(false);
     boolean hadClients = pool.clients() > 0;
     boolean paused = pools.isPaused(pool.key().database());
@@ -179,10 +176,6 @@ final class Scheduler {
     wake();
   }
 
-  boolean reaches(Predicate<Address> server) {
-    return route.reaches(server);
-  }
-
   private void hold(boolean held) {
     if (pool.lendingStopped != held) {
       pool.lendingStopped = held;
@@ -240,7 +233,9 @@ final class Scheduler {
     // Rounded, so that the claim stays the same from one plan to the next.
     return pool.hasLookups()
         ? 0
-        : (pools.epochMillis() - TimeUnit.NANOSECONDS.toMillis(pool.longestQueued(now))) / 20 * 20;
+        : (pools.runtime.epochMillis() - TimeUnit.NANOSECONDS.toMillis(pool.longestQueued(now)))
+            / 20
+            * 20;
   }
 
   private void keep(boolean paused, long now) {
@@ -273,7 +268,7 @@ final class Scheduler {
   }
 
   void open(PoolEndpoint endpoint, ConnectionPermit permit) {
-    assert pools.isOnControl();
+    assert pools.runtime.isOnControl();
     if (pool.lendingStopped
         || slots.size() >= plannedLimit
         || pool.limits.room(pool) <= 0
@@ -317,7 +312,7 @@ final class Scheduler {
   }
 
   void opened(Slot slot, int pid) {
-    assert pools.isOnControl();
+    assert pools.runtime.isOnControl();
     opening.remove(slot);
     ConnectionPermit permit = slots.get(slot);
     if (permit != null) {
@@ -328,7 +323,7 @@ final class Scheduler {
   }
 
   void failed(Slot slot, CloseCause why, boolean refused) {
-    assert pools.isOnControl();
+    assert pools.runtime.isOnControl();
     long now = pools.now();
     opening.remove(slot);
     window = 1;
@@ -364,7 +359,7 @@ final class Scheduler {
   }
 
   void ended(Slot slot) {
-    assert pools.isOnControl();
+    assert pools.runtime.isOnControl();
     ConnectionPermit permit = slots.remove(slot);
     if (permit != null) {
       opening.remove(slot);
@@ -377,7 +372,7 @@ final class Scheduler {
 
   /** Makes every present connection close at its release, and forgets failures. */
   void renew() {
-    assert pools.isOnControl();
+    assert pools.runtime.isOnControl();
     slots.keySet().forEach(slot -> slot.closeAtRelease(CloseReason.DATABASE_CHANGED.closeCause()));
     pool.connectionFactory.forget();
     clearFailures();

@@ -185,7 +185,7 @@ public abstract class Slot {
   /** Takes the connection out of use, at the start of any close. */
   protected final void withdraw() {
     if (status == Status.IDLE) {
-      lane.forget(this);
+      lane.idle.remove(this);
     }
     become(Status.CLOSING);
     takeBack();
