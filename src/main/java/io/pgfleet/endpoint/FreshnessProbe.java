@@ -263,7 +263,7 @@ public final class FreshnessProbe {
   }
 
   private void failed(Throwable cause) {
-    boolean refused = HealthConnection.isRefusal(cause);
+    boolean refused = HealthSession.isRefusal(cause);
     if (failure == null && !retired) {
       LOG.warn(
           "reads stay on the primary {}, which does not say how far it is: {}",

@@ -93,14 +93,9 @@ public final class HealthConnection {
   public final class Lease {
     private boolean used;
 
-    /** Runs statements in one round trip. */
-    public Future<RowSet<Row>> query(String sql) {
-      return query(lacking -> sql);
-    }
-
     /**
-     * Runs the SQL that {@code sql} builds from the missing capabilities. If {@code sql} throws,
-     * the query fails but the session stays open.
+     * Runs the SQL that {@code sql} builds from the missing capabilities, in one round trip. If
+     * {@code sql} throws, the query fails but the session stays open.
      */
     public Future<RowSet<Row>> query(Function<Set<Capability>, String> sql) {
       used = true;
@@ -132,11 +127,6 @@ public final class HealthConnection {
         end();
       }
     }
-  }
-
-  /** Whether the error is a lasting refusal of the statement, rather than a transient failure. */
-  public static boolean isRefusal(Throwable failure) {
-    return HealthSession.isRefusal(failure);
   }
 
   Lease lease() {

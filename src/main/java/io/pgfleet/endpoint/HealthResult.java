@@ -8,7 +8,7 @@ package io.pgfleet.endpoint;
  */
 public record HealthResult(
     State state, boolean standby, boolean readOnly, String system, long timeline, String missing) {
-  static final HealthResult NONE = new HealthResult(State.UNASKED, false, false, "", 0);
+  static final HealthResult NONE = new HealthResult(State.UNASKED, false, false, "", 0, "");
 
   /** How the last check ended. */
   public enum State {
@@ -17,11 +17,6 @@ public record HealthResult(
     /** The server is running but refused the login or the check, so its last role still stands. */
     REFUSING,
     DOWN
-  }
-
-  public HealthResult(
-      State state, boolean standby, boolean readOnly, String system, long timeline) {
-    this(state, standby, readOnly, system, timeline, "");
   }
 
   HealthResult in(State other) {

@@ -212,7 +212,7 @@ public final class ReplayPosition {
     } else {
       forgetSightings();
     }
-    if (answer.failed() && HealthConnection.isRefusal(answer.cause())) {
+    if (answer.failed() && HealthSession.isRefusal(answer.cause())) {
       askAgain = false;
       probe.noteRefusal(standby, answer.cause());
     }

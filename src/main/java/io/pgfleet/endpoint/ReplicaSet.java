@@ -198,8 +198,7 @@ public final class ReplicaSet {
         .attempt(FLUSHED)
         .map(rows -> rows.iterator().next().getLong(0))
         .onFailure(
-            failure ->
-                primaryRefusedAt = HealthConnection.isRefusal(failure) ? now : primaryRefusedAt)
+            failure -> primaryRefusedAt = HealthSession.isRefusal(failure) ? now : primaryRefusedAt)
         .otherwise(0L);
   }
 

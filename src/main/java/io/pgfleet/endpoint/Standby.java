@@ -108,7 +108,7 @@ public final class Standby {
             answer -> {
               measuring = false;
               session = answer.succeeded() ? session : null;
-              if (answer.failed() && HealthConnection.isRefusal(answer.cause())) {
+              if (answer.failed() && HealthSession.isRefusal(answer.cause())) {
                 noteRefusal(Causes.root(answer.cause()), askedAt);
               } else if (refusedAt - askedAt < 0) {
                 // Clear only an older refusal. A newer one is another query's, and still holds.

@@ -48,7 +48,7 @@ class FreshnessProbeIT {
   private FreshnessProbe probe(Health health, long timeline) {
     return new FreshnessProbe(
         server.address(),
-        new HealthResult(HealthResult.State.UP, false, false, "1", timeline),
+        new HealthResult(HealthResult.State.UP, false, false, "1", timeline, ""),
         health.lease(server.address()),
         Duration.ofMillis(10),
         null,
