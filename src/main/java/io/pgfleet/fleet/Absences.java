@@ -2,7 +2,6 @@ package io.pgfleet.fleet;
 
 import static java.util.Objects.requireNonNull;
 
-import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.util.List;
 
@@ -18,52 +17,45 @@ record Absences(List<Silent> silent, List<Gone> gone) {
    *
    * @param inDns whether {@code cluster_dns} has ever given its address
    */
-  record Silent(NodeAnnouncement last, boolean down, boolean inDns) {}
+  record Silent(NodeAnnouncement last, boolean down, boolean inDns) {
+    JsonObject json() {
+      return JsonObject.of("last", last.encode(), "down", down, "in_dns", inDns);
+    }
+
+    static Silent of(JsonObject json) {
+      return new Silent(
+          requireNonNull(NodeAnnouncement.decode(json.getString("last"))),
+          json.getBoolean("down"),
+          json.getBoolean("in_dns"));
+    }
+  }
 
   /**
    * A process that said goodbye, was replaced or was evicted, and the serial of its last
    * announcement.
    */
-  record Gone(int tag, long serial, String address) {}
+  record Gone(int tag, long serial, String address) {
+    JsonObject json() {
+      return JsonObject.of("tag", tag, "serial", serial, "address", address);
+    }
+
+    static Gone of(JsonObject json) {
+      return new Gone(
+          json.getInteger("tag"),
+          json.getLong("serial"),
+          requireNonNull(json.getString("address")));
+    }
+  }
 
   JsonObject json() {
     return JsonObject.of(
-        "silent",
-        new JsonArray(
-            silent.stream()
-                .map(
-                    node ->
-                        JsonObject.of(
-                            "last", node.last.encode(), "down", node.down, "in_dns", node.inDns))
-                .toList()),
-        "gone",
-        new JsonArray(
-            gone.stream()
-                .map(
-                    node ->
-                        JsonObject.of(
-                            "tag", node.tag, "serial", node.serial, "address", node.address))
-                .toList()));
+        "silent", JsonViews.array(silent, Silent::json), "gone", JsonViews.array(gone, Gone::json));
   }
 
   /** Reads absences from JSON, and throws a runtime exception if it cannot. */
   static Absences of(JsonObject json) {
     return new Absences(
-        JsonViews.objects(json.getJsonArray("silent")).stream()
-            .map(
-                node ->
-                    new Silent(
-                        requireNonNull(NodeAnnouncement.decode(node.getString("last"))),
-                        node.getBoolean("down"),
-                        node.getBoolean("in_dns")))
-            .toList(),
-        JsonViews.objects(json.getJsonArray("gone")).stream()
-            .map(
-                node ->
-                    new Gone(
-                        node.getInteger("tag"),
-                        node.getLong("serial"),
-                        requireNonNull(node.getString("address"))))
-            .toList());
+        JsonViews.objects(json.getJsonArray("silent"), Silent::of),
+        JsonViews.objects(json.getJsonArray("gone"), Gone::of));
   }
 }

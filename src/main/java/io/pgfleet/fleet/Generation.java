@@ -73,39 +73,26 @@ public record Generation(
 
     /** Stored hashes are of exactly this text, so its keys and their order must never change. */
     public JsonObject json() {
+      JsonObject json =
+          JsonObject.of("whole", whole, "assignments", JsonViews.array(assignments, Content::row));
       JsonObject files = new JsonObject();
       new TreeMap<>(users)
-          .forEach(
-              (name, lines) ->
-                  files.put(
-                      name,
-                      new JsonArray(
-                          lines.stream()
-                              .map(line -> JsonArray.of(line.place(), line.text()))
-                              .toList())));
-      return users.isEmpty() ? settingsJson() : settingsJson().put("users", files);
+          .forEach((name, lines) -> files.put(name, JsonViews.array(lines, Content::row)));
+      return users.isEmpty() ? json : json.put("users", files);
     }
 
-    private JsonObject settingsJson() {
-      return JsonObject.of(
-          "whole",
-          whole,
-          "assignments",
-          new JsonArray(
-              assignments.stream()
-                  .map(
-                      each ->
-                          JsonArray.of(
-                              each.section().name(), each.key(), each.value(), each.place()))
-                  .toList()));
+    private static JsonArray row(Assignment one) {
+      return JsonArray.of(one.section().name(), one.key(), one.value(), one.place());
+    }
+
+    private static JsonArray row(Line line) {
+      return JsonArray.of(line.place(), line.text());
     }
 
     public static Content of(JsonObject json) {
       return new Content(
           json.getBoolean("whole"),
-          json.getJsonArray("assignments").stream()
-              .map(JsonArray.class::cast)
-              .map(JsonViews::strings)
+          JsonViews.arrays(json.getJsonArray("assignments"), JsonViews::strings).stream()
               .map(
                   each ->
                       new Assignment(
@@ -121,9 +108,7 @@ public record Generation(
               Collectors.toMap(
                   name -> name,
                   name ->
-                      files.getJsonArray(name).stream()
-                          .map(JsonArray.class::cast)
-                          .map(JsonViews::strings)
+                      JsonViews.arrays(files.getJsonArray(name), JsonViews::strings).stream()
                           .map(line -> new Line(line.get(0), line.get(1)))
                           .toList()));
     }

@@ -1,7 +1,6 @@
 package io.pgfleet.fleet;
 
 import io.vertx.core.json.JsonArray;
-import io.vertx.core.json.JsonObject;
 import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -66,9 +65,8 @@ public final class History {
 
   /** Reads a history, and throws if a generation does not match its hash. */
   static History of(JsonArray json) {
-    List<JsonObject> stored = JsonViews.objects(json);
-    History history = new History(stored.stream().map(Generation::of).toList());
-    if (!history.hashes.equals(stored.stream().map(each -> each.getString("hash")).toList())) {
+    History history = new History(JsonViews.objects(json, Generation::of));
+    if (!history.hashes.equals(JsonViews.objects(json, each -> each.getString("hash")))) {
       throw new IllegalArgumentException("a generation does not match its hash");
     }
     return history;

@@ -45,8 +45,7 @@ record NodeAnnouncement(
 
   /** The part of {@link #trace} that does not change with each announcement. */
   NodeAnnouncement lastingTrace() {
-    return new NodeAnnouncement(
-        tag, 0, name, address, fenced(claim -> List.of()), new JsonObject(), false);
+    return as(tag);
   }
 
   /** Stands for another process of the same node, of which only the tag is known. */
@@ -86,7 +85,7 @@ record NodeAnnouncement(
             "address",
             address,
             "claims",
-            array(claims, NodeAnnouncement::json),
+            JsonViews.array(claims, NodeAnnouncement::json),
             "facts",
             facts,
             "leaving",
@@ -107,9 +106,7 @@ record NodeAnnouncement(
               json.getLong("serial"),
               requireNonNull(json.getString("name")),
               requireNonNull(json.getString("address")),
-              JsonViews.objects(json.getJsonArray("claims")).stream()
-                  .map(claim -> claim(tag, claim))
-                  .toList(),
+              JsonViews.objects(json.getJsonArray("claims"), claim -> claim(tag, claim)),
               requireNonNull(json.getJsonObject("facts")),
               json.getBoolean("leaving"));
     } catch (RuntimeException e) {
@@ -134,7 +131,7 @@ record NodeAnnouncement(
         "granted",
         claim.granted(),
         "wants",
-        array(
+        JsonViews.array(
             claim.wants(),
             demand ->
                 JsonArray.of(
@@ -147,19 +144,6 @@ record NodeAnnouncement(
   }
 
   private static Claim claim(int tag, JsonObject json) {
-    List<PoolDemand> wants =
-        json.getJsonArray("wants").stream()
-            .map(JsonArray.class::cast)
-            .map(
-                demand ->
-                    new PoolDemand(
-                        requireNonNull(demand.getString(0)),
-                        count(demand.getInteger(1)),
-                        count(demand.getInteger(2)),
-                        count(demand.getInteger(3)),
-                        count(demand.getInteger(4)),
-                        demand.getLong(5)))
-            .toList();
     return new Claim(
         tag,
         requireNonNull(json.getString("address")),
@@ -168,15 +152,21 @@ record NodeAnnouncement(
         json.getBoolean("fenced"),
         count(json.getInteger("opening")),
         json.getJsonArray("pids").stream().map(pid -> ((Number) pid).intValue()).toList(),
-        wants,
+        JsonViews.arrays(json.getJsonArray("wants"), NodeAnnouncement::demand),
         json.getInteger("granted"));
+  }
+
+  private static PoolDemand demand(JsonArray json) {
+    return new PoolDemand(
+        requireNonNull(json.getString(0)),
+        count(json.getInteger(1)),
+        count(json.getInteger(2)),
+        count(json.getInteger(3)),
+        count(json.getInteger(4)),
+        json.getLong(5));
   }
 
   private static int count(int value) {
     return Math.max(0, value);
-  }
-
-  private static <T> JsonArray array(List<T> items, Function<T, Object> json) {
-    return new JsonArray(items.stream().map(json).toList());
   }
 }
