@@ -20,6 +20,10 @@ public final class ClusterSettings {
 
   final Seeds seeds;
   final InetSocketAddress listen;
+
+  /** The text of {@link #listen}, by which the other nodes know this one. */
+  final String address;
+
   final String cluster;
   final StateDir state;
   final Absences remembered;
@@ -66,6 +70,7 @@ public final class ClusterSettings {
                     config.error(
                         Settings.CLUSTER_LISTEN,
                         "cluster_listen: \"" + place.host() + "\" has no address"));
+    address = Seeds.text(listen);
     if (listen.getAddress().isAnyLocalAddress()) {
       throw config.error(
           Settings.CLUSTER_LISTEN,
@@ -108,13 +113,13 @@ public final class ClusterSettings {
   /** Throws {@link ConfigException} unless both ports are free. */
   public void checkPorts() {
     for (int port : List.of(listen.getPort(), listen.getPort() + 1)) {
-      InetSocketAddress address = new InetSocketAddress(listen.getAddress(), port);
+      InetSocketAddress place = new InetSocketAddress(listen.getAddress(), port);
       try (ServerSocket socket = new ServerSocket()) {
         socket.setReuseAddress(true);
-        socket.bind(address);
+        socket.bind(place);
       } catch (IOException e) {
         throw new ConfigException(
-            "cluster_listen: cannot listen on " + Seeds.text(address) + ": " + Causes.of(e));
+            "cluster_listen: cannot listen on " + Seeds.text(place) + ": " + Causes.of(e));
       }
     }
   }

@@ -6,9 +6,9 @@ import io.pgfleet.budget.Claim;
 import io.pgfleet.budget.ClaimExchange;
 import io.pgfleet.budget.FenceLiveness;
 import io.pgfleet.common.Causes;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.HostPort;
 import io.pgfleet.net.Sockets;
-import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.Promise;
 import io.vertx.core.json.JsonObject;
@@ -16,7 +16,6 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
@@ -42,7 +41,7 @@ public final class Fleet implements ClaimExchange, Peers {
       SplitHealer healing,
       RosterUpkeep upkeep) {}
 
-  private final Context control;
+  private final ControlLoop control;
   private final int tag;
   private final Roster roster = new Roster();
   private final Requests requests;
@@ -58,11 +57,11 @@ public final class Fleet implements ClaimExchange, Peers {
   private long serial;
   private boolean postDue;
 
-  public Fleet(Context control, int tag, String name) {
+  public Fleet(ControlLoop control, int tag, String name) {
     this.control = control;
     this.tag = tag;
     this.name = name;
-    requests = new Requests(this, control);
+    requests = new Requests(this, control.context());
     requests.answer(
         Topic.FORGET_NODE,
         request -> {
@@ -83,24 +82,21 @@ public final class Fleet implements ClaimExchange, Peers {
    */
   Future<Void> join(ClusterSettings joining, FenceLiveness liveness) {
     fences = liveness;
-    address = Seeds.text(joining.listen);
+    address = joining.address;
     fences.signAs(Roster.marks(name, address));
     learn(joining.remembered);
     Promise<Void> joined = Promise.promise();
     MemberSupervisor supervisor =
         new MemberSupervisor(
-            joining,
-            tag,
-            new Arrivals(),
-            started -> control.runOnContext(now -> use(started, joined)));
+            joining, tag, new Arrivals(), started -> control.execute(() -> use(started, joined)));
     Clustering running =
         new Clustering(
             joining,
             supervisor,
             new SplitHealer(joining, requests, roster, supervisor),
-            new RosterUpkeep(control, joining, roster));
+            new RosterUpkeep(control.context(), joining, roster));
     clustering = running;
-    control.owner().setPeriodic(BEAT_MILLIS, timer -> beat(running));
+    control.vertx().setPeriodic(BEAT_MILLIS, timer -> beat(running));
     return running
         .upkeep
         .start()
@@ -140,9 +136,7 @@ public final class Fleet implements ClaimExchange, Peers {
     return Future.join(
             told,
             clustering.upkeep.stop(),
-            last == null
-                ? Future.succeededFuture()
-                : Future.fromCompletionStage(last.leave(goodbye), control))
+            last == null ? Future.succeededFuture() : control.when(last.leave(goodbye)))
         .mapEmpty();
   }
 
@@ -261,11 +255,11 @@ public final class Fleet implements ClaimExchange, Peers {
           ? Future.succeededFuture(List.of())
           : Future.failedFuture(new NoAnswerException());
     }
-    return Future.fromCompletionStage(
+    return control
+        .when(
             cluster
                 .postThenRead(notice(false))
-                .orTimeout(REPLY_TIMEOUT.toMillis(), TimeUnit.MILLISECONDS),
-            control)
+                .orTimeout(REPLY_TIMEOUT.toMillis(), TimeUnit.MILLISECONDS))
         .map(
             notices -> {
               notices.forEach(text -> hear(NodeAnnouncement.decode(text)));
@@ -294,16 +288,14 @@ public final class Fleet implements ClaimExchange, Peers {
   private void postSoon() {
     if (cluster != null && !postDue) {
       postDue = true;
-      control
-          .owner()
-          .setTimer(
-              COALESCE_MILLIS,
-              timer -> {
-                postDue = false;
-                if (cluster != null) {
-                  cluster.post(notice(false));
-                }
-              });
+      control.vertx().setTimer(COALESCE_MILLIS, timer -> postNow());
+    }
+  }
+
+  private void postNow() {
+    postDue = false;
+    if (cluster != null) {
+      cluster.post(notice(false));
     }
   }
 
@@ -378,8 +370,8 @@ public final class Fleet implements ClaimExchange, Peers {
     @Override
     public void notice(String text) {
       NodeAnnouncement announcement = NodeAnnouncement.decode(text);
-      control.runOnContext(
-          now -> {
+      control.execute(
+          () -> {
             stepAsideFor(announcement);
             hear(announcement);
           });
@@ -387,8 +379,8 @@ public final class Fleet implements ClaimExchange, Peers {
 
     @Override
     public void gone(String member) {
-      control.runOnContext(
-          now -> {
+      control.execute(
+          () -> {
             roster.lose(member);
             fences.recount();
             watchers.forEach(Runnable::run);
@@ -397,14 +389,12 @@ public final class Fleet implements ClaimExchange, Peers {
 
     @Override
     public CompletionStage<String> request(String text) {
-      CompletableFuture<String> reply = new CompletableFuture<>();
-      control.runOnContext(now -> requests.receive(text).onSuccess(reply::complete));
-      return reply;
+      return control.submit(() -> requests.receive(text));
     }
   }
 
   private boolean isOnControl() {
-    return Sockets.loopOf(control).inEventLoop();
+    return Sockets.loopOf(control.context()).inEventLoop();
   }
 
   public List<Member> heardMembers() {

@@ -65,7 +65,7 @@ final class MemberConfig {
         .map(line -> line.split("=", 2))
         .forEach(pair -> config.setProperty("hazelcast." + pair[0], pair[1]));
     config.getMetricsConfig().setEnabled(false);
-    config.getMemberAttributeConfig().setAttribute(BusRoutes.ID, Seeds.text(joining.listen));
+    config.getMemberAttributeConfig().setAttribute(BusRoutes.ID, joining.address);
     // Each node posts again within a second, so a merge has nothing to carry over.
     config
         .getMapConfig(NOTICES)

@@ -7,7 +7,7 @@ import java.util.List;
 import java.util.function.Function;
 
 /** The other nodes and the clock, as rollouts need them. A simulation has its own. */
-interface Peers {
+public interface Peers {
   int tag();
 
   /** Every known node, this one included, in order of name. */

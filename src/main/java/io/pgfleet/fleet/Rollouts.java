@@ -45,11 +45,7 @@ public final class Rollouts {
 
   private boolean fetching;
 
-  public Rollouts(Fleet fleet, RolloutTarget target) {
-    this((Peers) fleet, target);
-  }
-
-  Rollouts(Peers peers, RolloutTarget target) {
+  public Rollouts(Peers peers, RolloutTarget target) {
     this.peers = peers;
     this.target = target;
     voter = new Voter(peers, target, running::contains);

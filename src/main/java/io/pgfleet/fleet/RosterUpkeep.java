@@ -17,7 +17,6 @@ final class RosterUpkeep {
   private final Context control;
   private final ClusterSettings joining;
   private final Roster roster;
-  private final String address;
   private final RefusalProbe refusals = new RefusalProbe();
   private Set<String> seeds = Set.of();
   private boolean lookingUp;
@@ -28,7 +27,6 @@ final class RosterUpkeep {
     this.control = control;
     this.joining = joining;
     this.roster = roster;
-    address = Seeds.text(joining.listen);
     stored = joining.remembered;
   }
 
@@ -56,10 +54,10 @@ final class RosterUpkeep {
             found -> {
               seeds =
                   found.all().stream()
-                      .filter(seed -> !seed.equals(address))
+                      .filter(seed -> !seed.equals(joining.address))
                       .collect(Collectors.toSet());
               // An answer that lacks this node is no list of the fleet.
-              if (found.inDns().contains(address)) {
+              if (found.inDns().contains(joining.address)) {
                 roster.listed(found.inDns());
               }
             });

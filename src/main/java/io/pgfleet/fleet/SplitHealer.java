@@ -33,9 +33,7 @@ final class SplitHealer {
   private final Roster roster;
   private final MemberSupervisor supervisor;
   private final SplitWatch splits;
-  private final String address;
-
-  private final String clusterName;
+  private final ClusterSettings joining;
 
   /** Nodes that know this one's address, with the beats for which they are still asked in turn. */
   private final Map<String, Integer> askers = new HashMap<>();
@@ -49,9 +47,8 @@ final class SplitHealer {
     this.requests = requests;
     this.roster = roster;
     this.supervisor = supervisor;
-    address = Seeds.text(joining.listen);
-    clusterName = joining.cluster;
-    splits = new SplitWatch(address);
+    this.joining = joining;
+    splits = new SplitWatch(joining.address);
     requests.answer(Topic.CLUSTER_VIEW, this::answer);
   }
 
@@ -80,7 +77,7 @@ final class SplitHealer {
     Set<String> others =
         Stream.of(seeds, roster.addresses(), askers.keySet())
             .flatMap(Set::stream)
-            .filter(other -> !other.equals(address))
+            .filter(other -> !other.equals(joining.address))
             .collect(Collectors.toSet());
     supervisor.lookAt(others);
     Cluster asking = cluster;
@@ -92,7 +89,7 @@ final class SplitHealer {
       replace("the cluster member is stuck", null);
       return;
     }
-    JsonObject question = JsonObject.of("from", address, "kind", kind(asking));
+    JsonObject question = JsonObject.of("from", joining.address, "kind", kind(asking));
     for (String other : others) {
       requests
           .askAt(other, Topic.CLUSTER_VIEW, question, REPLY_TIMEOUT)
@@ -122,7 +119,7 @@ final class SplitHealer {
 
   /** Returns the member's kind. Two members can join each other only if their kinds are equal. */
   private String kind(Cluster member) {
-    return clusterName + " " + member.version();
+    return joining.cluster + " " + member.version();
   }
 
   private Set<String> heard() {

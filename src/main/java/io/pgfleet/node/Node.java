@@ -108,7 +108,7 @@ public final class Node implements ProxyHost {
                     control.vertx(), address, proxy::healthLogin, proxy::healthPasswords),
             System::nanoTime,
             this::endpointChanged);
-    fleet = new Fleet(control.context(), tag, name(config));
+    fleet = new Fleet(control, tag, name(config));
     NodeLoops loops = new NodeLoops(control, proxy.listeners(), this::reviewBudget);
     budget = new Budget(tag, loops, fleet, health::lease);
     timelines =

@@ -38,7 +38,7 @@ public final class IdleNode implements Lifecycle, NodeConfig, AutoCloseable {
     Proxy proxy = new Proxy(LoadedConfig.of(config, Map.of()), 0, 7, new LoneHost(() -> null));
     OfflinePools offline =
         new OfflinePools(config, control, List.of(), System::nanoTime, proxy::connectionFactory);
-    Fleet fleet = new Fleet(control.context(), 7, "alone");
+    Fleet fleet = new Fleet(control, 7, "alone");
     return new ConsoleWiring(
         control,
         proxy,

@@ -18,7 +18,7 @@ class FleetStartupTest {
   @Test
   void aFleetOfOneJoinsCatchesUpAndTakesAPush(@ProvidedBy(OneLoop.Provider.class) Vertx vertx) {
     ControlLoop control = new ControlLoop(vertx.getOrCreateContext());
-    Fleet fleet = new Fleet(control.context(), 7, "alone");
+    Fleet fleet = new Fleet(control, 7, "alone");
     Rollouts rollouts = on(vertx, () -> new Rollouts(fleet, new MemoryRolloutTarget()));
     FleetStartup startup = new FleetStartup(control, fleet, rollouts);
     on(vertx, () -> startup.join(null, FenceLiveness.NONE).compose(joined -> startup.caughtUp()))

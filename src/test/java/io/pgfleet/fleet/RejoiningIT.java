@@ -6,6 +6,7 @@ import static org.awaitility.Awaitility.await;
 
 import com.hazelcast.core.Hazelcast;
 import io.pgfleet.budget.FenceLiveness;
+import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.Config;
 import io.pgfleet.endpoint.Resolver;
 import io.pgfleet.fixture.Nodes;
@@ -41,7 +42,7 @@ class RejoiningIT {
                 + theirs
                 + "\ncluster_secret = "
                 + Nodes.SECRET)) {
-      Fleet fleet = new Fleet(vertx.getOrCreateContext(), 7, "own");
+      Fleet fleet = new Fleet(new ControlLoop(vertx.getOrCreateContext()), 7, "own");
       ClusterSettings joining =
           ClusterSettings.prepare(config, new Resolver(config), StateDir.at(Scratch.folder()));
       on(vertx, () -> fleet.join(joining, FenceLiveness.NONE)).await();

@@ -54,7 +54,7 @@ final class SimulatedMember implements Peers, RolloutTarget {
     tag = ++world.tags;
     history = world.disks.getOrDefault(name, History.NONE);
     world.processes.put(name, this);
-    rollouts = new Rollouts((Peers) this, this);
+    rollouts = new Rollouts(this, this);
     every(40, this::listen);
     every(300, rollouts::tick);
     every(3, this::transact);
