@@ -44,7 +44,7 @@ public final class Health {
    * Identifies the check and the session that produced a {@link HealthResult}.
    *
    * @param check the sequence number of the check
-   * @param session the sequence number of the session on that health connection
+   * @param session the sequence number of the health session
    * @param serverStart the server's start time, or empty if the server withholds it
    */
   record Origin(long check, long session, String serverStart) {
@@ -90,7 +90,11 @@ public final class Health {
 
   /** Returns a lease on the server's single, shared health connection. */
   public HealthConnection.Lease lease(Address address) {
-    return connection(address).lease();
+    HealthConnection own = connection(address);
+    // A lease can outlive the map's entry, as a fence's does during a pause. It then uses the
+    // server's new connection if there is one, and otherwise puts its own back.
+    String key = address.toString();
+    return new HealthConnection.Lease(() -> connections.computeIfAbsent(key, absent -> own));
   }
 
   private HealthConnection connection(Address address) {
@@ -171,6 +175,9 @@ public final class Health {
         .filter(entry -> !names.contains(entry.getKey()))
         .forEach(entry -> entry.getValue().lease.close());
     checks.keySet().retainAll(names);
+    connections
+        .entrySet()
+        .removeIf(entry -> !names.contains(entry.getKey()) && !entry.getValue().hasSession());
     for (List<Address> same : byAddress.values()) {
       Address address = same.get(0);
       connection(address).knownAs(same.stream().map(Address::host).toList());
@@ -248,7 +255,8 @@ public final class Health {
     if (answer.succeeded()) {
       Row row = answer.result().iterator().next();
       check.origin =
-          new Origin(number, connection(address).logins(), Objects.toString(row.getValue(4), ""));
+          new Origin(
+              number, connection(address).sessionNumber(), Objects.toString(row.getValue(4), ""));
       check.finding =
           new HealthResult(
               HealthResult.State.UP,

@@ -27,6 +27,7 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Function;
 import java.util.function.Predicate;
@@ -44,6 +45,9 @@ public final class HealthConnection {
 
   /** How long a statement or a login may take before the connection counts as lost. */
   private static final long TIMEOUT_MILLIS = 3000;
+
+  /** Numbers the sessions of all connections, so that a server's next connection repeats none. */
+  private static final AtomicLong SESSIONS = new AtomicLong();
 
   /** TCP settings that let the server notice a node's vanished host in about six seconds. */
   public static final Map<String, String> KEEPALIVES =
@@ -75,7 +79,7 @@ public final class HealthConnection {
   private List<String> hosts;
   private Map<Capability, String> missing = Map.of();
   private @Nullable Future<HealthSession> connection;
-  private long logins;
+  private long sessionNumber;
 
   public HealthConnection(
       Vertx vertx,
@@ -90,8 +94,14 @@ public final class HealthConnection {
   }
 
   /** One component's handle on the shared connection. */
-  public final class Lease {
+  public static final class Lease {
+    private final Supplier<HealthConnection> shared;
     private boolean used;
+
+    /** The lease asks for the connection at each use, since {@link Health} drops unused ones. */
+    Lease(Supplier<HealthConnection> shared) {
+      this.shared = shared;
+    }
 
     /**
      * Runs the SQL that {@code sql} builds from the missing capabilities, in one round trip. If
@@ -99,7 +109,7 @@ public final class HealthConnection {
      */
     public Future<RowSet<Row>> query(Function<Set<Capability>, String> sql) {
       used = true;
-      return run(sql, null, failure -> true);
+      return shared.get().run(sql, null, failure -> true);
     }
 
     /** Runs a statement, and keeps the session open if the server refuses it. */
@@ -110,27 +120,28 @@ public final class HealthConnection {
     /** Like {@link #attempt(String)}, but builds the SQL from the missing capabilities. */
     public Future<RowSet<Row>> attempt(Function<Set<Capability>, String> sql) {
       used = true;
-      return run(sql, null, failure -> !HealthSession.isRefusal(failure));
+      return shared.get().run(sql, null, failure -> !HealthSession.isRefusal(failure));
     }
 
     /** Like {@link #attempt(Function)}, but prepares the statement because it runs often. */
     public Future<RowSet<Row>> attemptPrepared(
         Function<Set<Capability>, String> sql, Tuple parameters) {
       used = true;
-      return run(sql, parameters, failure -> !HealthSession.isRefusal(failure));
+      return shared.get().run(sql, parameters, failure -> !HealthSession.isRefusal(failure));
     }
 
     /** Ends the session and its locks, if this lease was used. The next query opens a new one. */
     public void close() {
       if (used) {
         used = false;
-        end();
+        shared.get().end();
       }
     }
   }
 
-  Lease lease() {
-    return new Lease();
+  /** Whether a session is open or is being opened. */
+  boolean hasSession() {
+    return connection != null;
   }
 
   /** Sets the configured host names that now resolve to this address. */
@@ -139,8 +150,8 @@ public final class HealthConnection {
   }
 
   /** Returns the sequence number of the session that was opened most recently. */
-  long logins() {
-    return logins;
+  long sessionNumber() {
+    return sessionNumber;
   }
 
   /** Returns the capabilities that the server withheld when it was last probed. */
@@ -195,7 +206,7 @@ public final class HealthConnection {
   }
 
   private Future<HealthSession> open() {
-    logins++;
+    sessionNumber = SESSIONS.incrementAndGet();
     Login as = login.get();
     PasswordAttempts attempts = passwords.apply(address);
     return here(attempts.first()).compose(ready -> open(as, attempts));
