@@ -31,7 +31,7 @@ public final class Resolver {
   private static final int DNS_PORT = 53;
 
   private final List<InetSocketAddress> servers = new ArrayList<>();
-  private final List<String> searchDomains = new ArrayList<>();
+  private List<String> searchDomains = List.of();
   private int dots = 1;
   private @Nullable EventLoop loop;
 
@@ -50,7 +50,8 @@ public final class Resolver {
       List<String> rest = words.subList(1, words.size());
       switch (words.get(0).toLowerCase(Locale.ROOT)) {
         case "nameserver" -> rest.forEach(server -> servers.add(server(server, line)));
-        case "search", "domain" -> searchDomains.addAll(rest);
+        case "search" -> search(rest);
+        case "domain" -> search(rest.stream().limit(1).toList());
         default ->
             rest.stream()
                 .filter(option -> option.matches("ndots:\\d{1,2}"))
@@ -59,6 +60,13 @@ public final class Resolver {
     }
     if (servers.isEmpty()) {
       throw config.error(Settings.RESOLV_CONF, "\"" + file + "\" has no nameserver line");
+    }
+  }
+
+  /** As in libc, each line replaces the earlier domains, unless it names none. */
+  private void search(List<String> domains) {
+    if (!domains.isEmpty()) {
+      searchDomains = domains;
     }
   }
 
