@@ -1,7 +1,6 @@
 package io.pgfleet.console;
 
 import io.pgfleet.budget.Budget;
-import io.pgfleet.config.Database;
 import io.pgfleet.config.Entry;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
@@ -73,7 +72,7 @@ record NodeTables(
         new TableLayout<Self>()
             .text("state", row -> row.stopping ? "draining" : "up")
             .text("version", row -> Version.NUMBER)
-            .number("generation", Column.Type.INT8, Self::generation)
+            .int8("generation", Self::generation)
             .int4("clients", Self::clients)
             .int4("servers", Self::servers)
             .unseen("dropped_log_lines", Self::droppedLogLines)
@@ -115,7 +114,7 @@ record NodeTables(
     return new Self(
         lifecycle.stopping() != null,
         generation(),
-        proxy.clientLimits().total() - proxy.clientLimits().ofDatabase(Database.CONSOLE),
+        proxy.clientLimits.pooled(),
         servers,
         droppedLogLines.getAsLong(),
         fleet.heardMembers().size(),
@@ -143,20 +142,16 @@ record NodeTables(
                       case UP -> 1L;
                       case REFUSING, DOWN -> 0L;
                     })
-            .number("generation", Column.Type.INT8, Place::generation)
+            .int8("generation", Place::generation)
             .int4("stale_connections", place -> place.row.stale())
-            .number("converged_ms", Column.Type.INT8, place -> place.row.convergedMillis())
+            .int8("converged_ms", place -> place.row.convergedMillis())
             .flag("in_use", place -> place.row.inUse())
             .text("missing", place -> place.row.finding().missing())
-            .number(
+            .int8(
                 "lag_ms",
-                Column.Type.INT8,
                 place ->
                     place.standby().map(StandbyReport::lag).map(Duration::toMillis).orElse(null))
-            .number(
-                "reads",
-                Column.Type.INT8,
-                place -> place.standby().map(StandbyReport::reads).orElse(null))
+            .int8("reads", place -> place.standby().map(StandbyReport::reads).orElse(null))
             .number(
                 "read_percent",
                 Column.Type.INT4,
@@ -235,7 +230,7 @@ record NodeTables(
   private Table history() {
     TableLayout<Past> layout =
         new TableLayout<Past>()
-            .number("generation", Column.Type.INT8, past -> past.generation.number())
+            .int8("generation", past -> past.generation.number())
             .text("hash", past -> past.generation.hash().substring(0, 12))
             .text("author", past -> past.generation.author())
             .text("time", past -> SocketTables.time(past.generation.time()))

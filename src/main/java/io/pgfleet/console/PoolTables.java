@@ -158,7 +158,7 @@ record PoolTables(
         new Row(
             new Pool.Key(Database.CONSOLE, Database.CONSOLE),
             null,
-            proxy.clientLimits().ofDatabase(Database.CONSOLE),
+            proxy.clientLimits.ofDatabase(Database.CONSOLE),
             0,
             Map.of(),
             0);

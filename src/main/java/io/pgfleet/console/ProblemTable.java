@@ -30,11 +30,11 @@ final class ProblemTable {
     Stream.of("severity", "kind", "subject", "database", "user", "detail")
         .forEach(name -> layout.text(name, row -> row.getString(name)));
     return layout
-        .number("clients", Column.Type.INT8, row -> row.getLong("clients"))
+        .int8("clients", row -> row.getLong("clients"))
         .text(
             "since",
             row ->
                 row.getLong("since_ms") == null ? null : SocketTables.time(row.getLong("since_ms")))
-        .number("since_ms", Column.Type.INT8, row -> row.getLong("since_ms"));
+        .int8("since_ms", row -> row.getLong("since_ms"));
   }
 }

@@ -32,7 +32,7 @@ record ProcessTables(
     TableLayout<DnsCache.Cached> hosts =
         new TableLayout<DnsCache.Cached>()
             .text("hostname", DnsCache.Cached::name)
-            .number("ttl", Column.Type.INT8, DnsCache.Cached::secondsLeft)
+            .int8("ttl", DnsCache.Cached::secondsLeft)
             .text(
                 "addrs",
                 host ->
@@ -73,17 +73,17 @@ record ProcessTables(
                 .int4("items", Map.Entry::getValue),
             this::counts,
             ProcessTables::lists),
-        Table.offLoop("HAZARDS", hazards(), () -> proxy.stateUsage().rows())
+        Table.offLoop("HAZARDS", hazards(), () -> proxy.stateUsage.rows())
             .inFleet(FleetForm.mergedBy("database", "user", "application_name", "kind")),
         Table.offLoop("MEM", memory, ProcessTables::memory),
         Table.of(
-            "PEER_POOLS", peerPools, () -> new TreeMap<>(proxy.cancels().forwarding()).entrySet()),
+            "PEER_POOLS", peerPools, () -> new TreeMap<>(proxy.cancels.forwarding()).entrySet()),
         Table.of("DNS_HOSTS", hosts, dns::cached).inFleet(FleetForm.LISTED),
         Table.of(
             "DNS_ZONES",
             new TableLayout<String>()
                 .text("zonename", zone -> zone)
-                .number("serial", Column.Type.INT8, zone -> null)
+                .int8("serial", zone -> null)
                 .int4("count", zone -> 0),
             List::of));
   }
@@ -94,7 +94,7 @@ record ProcessTables(
         .text("user", row -> row.getKey().user())
         .text("application_name", row -> row.getKey().application())
         .text("kind", row -> row.getKey().kind().toString())
-        .number("count", Column.Type.INT8, row -> row.getValue().count())
+        .int8("count", row -> row.getValue().count())
         .int4("pinned", row -> row.getValue().pinned());
   }
 
@@ -116,7 +116,7 @@ record ProcessTables(
                             new Counts(
                                 usage,
                                 clients,
-                                proxy.cancels().forwarding().size(),
+                                proxy.cancels.forwarding().size(),
                                 dns.cached().size(),
                                 dns.pending())));
   }

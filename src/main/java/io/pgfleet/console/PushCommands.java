@@ -32,7 +32,7 @@ record PushCommands(
   private static final TableLayout<Map.Entry<Rollouts.Outcome, String>> RESULTS =
       new TableLayout<Map.Entry<Rollouts.Outcome, String>>()
           .text("node", Map.Entry::getValue)
-          .number("generation", Column.Type.INT8, row -> row.getKey().generation().number())
+          .int8("generation", row -> row.getKey().generation().number())
           .text("result", row -> row.getKey().results().get(row.getValue()));
 
   List<Command> all() {

@@ -18,13 +18,13 @@ record ReadTables(Snapshots snapshots) {
             .text("database", row -> row.key.database())
             .text("user", row -> row.key.user());
     for (ReadEvent event : ReadEvent.values()) {
-      layout.number(event.column(), Column.Type.INT8, row -> row.counts.of(event));
+      layout.int8(event.column(), row -> row.counts.of(event));
     }
     for (ReadVerdict reason : ReadVerdict.REASONS) {
-      layout.number(reason.column(), Column.Type.INT8, row -> row.counts.of(reason));
+      layout.int8(reason.column(), row -> row.counts.of(reason));
     }
     for (StayReason reason : StayReason.values()) {
-      layout.number(reason.column(), Column.Type.INT8, row -> row.counts.of(reason));
+      layout.int8(reason.column(), row -> row.counts.of(reason));
     }
     return List.of(
         Table.of(

@@ -104,7 +104,7 @@ public final class Recorder {
   }
 
   private void keep(Look look) {
-    look.problems.addAll(clients.find(look.pools, proxy.disconnectCounters(), proxy.stateUsage()));
+    look.problems.addAll(clients.find(look.pools, proxy.disconnectCounters, proxy.stateUsage));
     problems.see(look.problems, look.epochMillis);
     settings.see(proxy.config(), look.epochMillis);
     if (lifecycle.isReady() || !look.pools.isEmpty()) {

@@ -29,6 +29,10 @@ final class TableLayout<T> {
     return number(name, Column.Type.INT4, value::applyAsLong);
   }
 
+  TableLayout<T> int8(String name, Function<T, @Nullable Long> value) {
+    return number(name, Column.Type.INT8, value);
+  }
+
   TableLayout<T> millis(String name, ToLongFunction<T> nanos) {
     return number(
         name, Column.Type.INT8, item -> TimeUnit.NANOSECONDS.toMillis(nanos.applyAsLong(item)));

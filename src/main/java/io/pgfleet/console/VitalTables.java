@@ -32,10 +32,10 @@ record VitalTables(Snapshots snapshots, Proxy proxy) {
             .int4("demand", row -> row.busy + row.waiting)
             .int4("supply", Vitals::supply)
             .int4("waiting", Vitals::waiting)
-            .number("oldest_wait_ms", Column.Type.INT8, Vitals::oldestWaitMillis)
-            .number("peak_wait_ms", Column.Type.INT8, Vitals::peakWaitMillis)
-            .number("peak_xact_ms", Column.Type.INT8, Vitals::peakTransactionMillis)
-            .number("plan_errors", Column.Type.INT8, Vitals::planErrors)
+            .int8("oldest_wait_ms", Vitals::oldestWaitMillis)
+            .int8("peak_wait_ms", Vitals::peakWaitMillis)
+            .int8("peak_xact_ms", Vitals::peakTransactionMillis)
+            .int8("plan_errors", Vitals::planErrors)
             .text("limited_by", Vitals::bottleneck);
     TableLayout<Map.Entry<DisconnectCounters.Key, Long>> closes =
         new TableLayout<Map.Entry<DisconnectCounters.Key, Long>>()
@@ -43,7 +43,7 @@ record VitalTables(Snapshots snapshots, Proxy proxy) {
             .text("reason", row -> row.getKey().reason())
             .flag("at_login", row -> row.getKey().atLogin())
             .flag("error", row -> row.getKey().told())
-            .number("count", Column.Type.INT8, Map.Entry::getValue)
+            .int8("count", Map.Entry::getValue)
             .unseen("timeouts", row -> row.getKey().isTimeout() ? row.getValue() : 0)
             .unseen(
                 "login_failures",
@@ -55,7 +55,7 @@ record VitalTables(Snapshots snapshots, Proxy proxy) {
                 () -> snapshots.ofEachPool(this::vitals),
                 rows -> rows.stream().sorted(Comparator.comparing(Vitals::key)).toList())
             .inFleet(FleetForm.LISTED),
-        Table.offLoop("DISCONNECTS", closes, () -> proxy.disconnectCounters().rows())
+        Table.offLoop("DISCONNECTS", closes, () -> proxy.disconnectCounters.rows())
             .inFleet(FleetForm.LISTED));
   }
 

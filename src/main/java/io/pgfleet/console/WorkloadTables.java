@@ -48,7 +48,7 @@ record WorkloadTables(ControlLoop control, Snapshots snapshots, Proxy proxy, Eve
             .text("user", row -> row.application().user())
             .text("application_name", row -> row.application().name())
             .text("addr", row -> row.clientId() == 0 ? null : SocketTables.host(row.remote()))
-            .number("id", Column.Type.INT8, row -> row.clientId() == 0 ? null : row.clientId())
+            .int8("id", row -> row.clientId() == 0 ? null : row.clientId())
             .text("login_user", Activity::login)
             .int4("backend_pid", Activity::backendPid)
             .text("state", Activity::state)
@@ -83,7 +83,7 @@ record WorkloadTables(ControlLoop control, Snapshots snapshots, Proxy proxy, Eve
             .int4("clients", row -> row.totals.clients)
             .int4("held", row -> row.totals.holding)
             .int4("waiting", row -> row.totals.waiting)
-            .number("xact_count", Column.Type.INT8, row -> row.totals.transactions)
+            .int8("xact_count", row -> row.totals.transactions)
             .millis("held_ms", row -> row.totals.held)
             .millis("idle_in_xact_ms", row -> row.totals.idleInTransaction)
             .millis("wait_ms", row -> row.totals.waited)
@@ -149,10 +149,10 @@ record WorkloadTables(ControlLoop control, Snapshots snapshots, Proxy proxy, Eve
         new TableLayout<QueryTotals>()
             .text("database", QueryTotals::database)
             .text("query", QueryTotals::query)
-            .number("calls", Column.Type.INT8, QueryTotals::calls)
+            .int8("calls", QueryTotals::calls)
             .millis("total_ms", QueryTotals::nanos)
             .millis("max_ms", QueryTotals::maxNanos)
-            .number("errors", Column.Type.INT8, QueryTotals::errors)
+            .int8("errors", QueryTotals::errors)
             .text("read", QueryTotals::read);
     return Table.of(
             "QUERIES", layout, () -> control.when(proxy.queries()), WorkloadTables::heaviest)
@@ -184,7 +184,7 @@ record WorkloadTables(ControlLoop control, Snapshots snapshots, Proxy proxy, Eve
             .text("node", EventLog.Event::node)
             .text("kind", event -> ValueType.spell(event.kind()).replace('-', '_'))
             .text("detail", EventLog.Event::detail)
-            .number("epoch_ms", Column.Type.INT8, EventLog.Event::epochMillis);
+            .int8("epoch_ms", EventLog.Event::epochMillis);
     return Table.offLoop("EVENTS", layout, log::all).inFleet(FleetForm.LISTED.sortedBy("epoch_ms"));
   }
 }

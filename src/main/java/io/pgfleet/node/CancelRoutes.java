@@ -38,7 +38,7 @@ final class CancelRoutes implements Cancels.Routes {
     fleet.answer(
         Topic.CANCEL,
         request ->
-            control.when(proxy.cancels().deliver(request.getBinary("key"))).map(new JsonObject()));
+            control.when(proxy.cancels.deliver(request.getBinary("key"))).map(new JsonObject()));
     share();
     fleet.watch(this::share);
   }
@@ -54,7 +54,7 @@ final class CancelRoutes implements Cancels.Routes {
   }
 
   private void share() {
-    fleet.share(Fact.CANCEL_NODE, proxy.cancels().node());
+    fleet.share(Fact.CANCEL_NODE, proxy.cancels.node());
   }
 
   /** Two nodes may have drawn the same number, so each that has it is asked. */

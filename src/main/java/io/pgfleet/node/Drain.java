@@ -8,7 +8,6 @@ import io.pgfleet.pool.CloseReason;
 import io.pgfleet.proxy.Proxy;
 import io.vertx.core.Future;
 import java.time.Duration;
-import java.util.function.IntSupplier;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -29,18 +28,18 @@ final class Drain {
 
   private final ControlLoop control;
   private final Proxy proxy;
-  private final IntSupplier clients;
+
   private final long startedAt = System.nanoTime();
   private final int clientsAtStart;
   private Future<?> pass;
   private boolean arrivals = true;
 
   /** Clients may be arriving until the ports have closed. */
-  Drain(ControlLoop control, Proxy proxy, IntSupplier clients, Future<?> portsClosed) {
+  Drain(ControlLoop control, Proxy proxy, Future<?> portsClosed) {
     this.control = control;
     this.proxy = proxy;
-    this.clients = clients;
-    clientsAtStart = clients.getAsInt();
+
+    clientsAtStart = proxy.clientLimits.pooled();
     pass = portsClosed;
     proxy.refuseNewConnections();
   }
@@ -49,7 +48,7 @@ final class Drain {
   boolean proceed() {
 
     double part = part();
-    int left = clients.getAsInt();
+    int left = proxy.clientLimits.pooled();
     if (part < LAST_CALL && (left > 0 || arrivals)) {
       if (pass.isComplete()) {
         int kept = (int) (clientsAtStart * Math.max(0, 1 - part / SPREAD));

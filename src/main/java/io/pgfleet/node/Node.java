@@ -124,7 +124,7 @@ public final class Node implements ProxyHost {
     fleet.watch(pools::wake);
     cancelRoutes = new CancelRoutes(control, proxy, dns.cache(), fleet);
     idleCloser = new FleetIdleConnectionCloser(control, pools, fleet);
-    catalogAnnouncer = new CatalogAnnouncer(control, fleet, proxy.catalogs());
+    catalogAnnouncer = new CatalogAnnouncer(control, fleet, proxy.catalogs);
 
     reloader =
         new Reloader(

@@ -3,7 +3,6 @@ package io.pgfleet.node;
 import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.common.ControlLoop;
-import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
 import io.pgfleet.console.EventLog;
 import io.pgfleet.console.Lifecycle;
@@ -11,7 +10,6 @@ import io.pgfleet.fleet.Fleet;
 import io.pgfleet.pool.CloseReason;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.Proxy;
-import io.pgfleet.proxy.client.ClientLimits;
 import io.vertx.core.Future;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
@@ -92,7 +90,7 @@ final class NodeLifecycle implements Lifecycle {
     if (how != Stop.DRAIN) {
       proxy.refuseLogins();
     } else if (drain == null) {
-      drain = new Drain(control, proxy, this::clients, portsClosed);
+      drain = new Drain(control, proxy, portsClosed);
       systemd.draining(proxy.config().get(Settings.DRAIN_TIMEOUT));
     }
     if (how == Stop.WAIT_FOR_SERVERS) {
@@ -107,11 +105,6 @@ final class NodeLifecycle implements Lifecycle {
     }
   }
 
-  private int clients() {
-    ClientLimits clientLimits = proxy.clientLimits();
-    return clientLimits.total() - clientLimits.ofDatabase(Database.CONSOLE);
-  }
-
   private boolean hasServers() {
     return pools.withStandbys().stream().anyMatch(pool -> !pool.slots().isEmpty());
   }
@@ -121,7 +114,7 @@ final class NodeLifecycle implements Lifecycle {
       case NOW -> leave("exiting");
       case WAIT_FOR_SERVERS -> waitForServers();
       case WAIT_FOR_CLIENTS -> {
-        if (clients() == 0) {
+        if (proxy.clientLimits.pooled() == 0) {
           leave("client connections dropped, exiting");
         }
       }

@@ -15,11 +15,13 @@ public final class CancelledRequestResponder {
       ErrorOrNotice.error("57014", "canceling statement due to user request");
 
   private final MessageStream stream = new MessageStream();
-  private long doomed;
+  private final byte status;
+  private boolean started;
   private boolean skipping;
-  private byte status = Backend.IDLE;
 
-  private CancelledRequestResponder() {}
+  private CancelledRequestResponder(byte status) {
+    this.status = status;
+  }
 
   /**
    * Refuses the first query or Sync group in the buffer. If that would have begun a transaction and
@@ -31,10 +33,7 @@ public final class CancelledRequestResponder {
       session.unnamed.clear();
     }
     session.aborted |= first.mayBeginTransaction() && first.hasFollowers();
-    CancelledRequestResponder refusal = new CancelledRequestResponder();
-    refusal.doomed = 1;
-    refusal.status = session.aborted ? Backend.FAILED : Backend.IDLE;
-    return refusal;
+    return new CancelledRequestResponder(session.aborted ? Backend.FAILED : Backend.IDLE);
   }
 
   /**
@@ -43,7 +42,7 @@ public final class CancelledRequestResponder {
    */
   public RequestProgress take(ByteBuf in, MessageSink toClient, long maxBytes) {
     while (stream.run(in)) {
-      if (doomed <= 0 && !skipping) {
+      if (started && !skipping) {
         return RequestProgress.CONTINUE;
       }
       if (in.readableBytes() < Frames.HEADER) {
@@ -55,7 +54,7 @@ public final class CancelledRequestResponder {
       }
       long size = (long) Frames.HEADER + Frames.bodyLength(in, maxBytes);
       answer(type, toClient);
-      doomed -= size;
+      started = true;
       stream.start(size, null);
     }
     return RequestProgress.NEED_MORE_BYTES;
@@ -80,8 +79,6 @@ public final class CancelledRequestResponder {
    * data.
    */
   public static CancelledRequestResponder ofStray() {
-    CancelledRequestResponder refusal = new CancelledRequestResponder();
-    refusal.doomed = 1;
-    return refusal;
+    return new CancelledRequestResponder(Backend.IDLE);
   }
 }

@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  * and our hearing of it. And when the linked server has a notification for the client, such as its
  * own, the ReadyForQuery waits until the same one has come that other way.
  */
-final class ChannelWatch {
+public final class ChannelWatch {
   private enum Wait {
     NONE,
     BEFORE_REQUEST,
@@ -117,12 +117,13 @@ final class ChannelWatch {
     return wait != Wait.NONE;
   }
 
-  boolean isUncommitted() {
+  /** Whether it is certain that the client's LISTEN has not yet been committed. */
+  public boolean isUncommitted() {
     return protocol.status() != Backend.IDLE && !committed;
   }
 
   /** Gives the body of each notification to the consumer instead of a client. Null stops that. */
-  void divertTo(@Nullable Consumer<ByteBuf> sink) {
+  public void divertTo(@Nullable Consumer<ByteBuf> sink) {
     listener = sink;
   }
 
@@ -167,15 +168,18 @@ final class ChannelWatch {
     committed &= !idle;
   }
 
-  boolean isWaiting() {
+  /** Whether the relay waits until {@link #caughtUp}. */
+  public boolean isWaiting() {
     return wait != Wait.NONE;
   }
 
-  boolean isAtEndOfTransaction() {
+  /** Whether ReadyForQuery is held back until the client's notifications have been delivered. */
+  public boolean isWaitingBeforeReady() {
     return wait == Wait.BEFORE_READY;
   }
 
-  void caughtUp() {
+  /** Resumes the relay, once the pool's listener has delivered the client's notifications. */
+  public void caughtUp() {
     heard &= wait != Wait.BEFORE_READY;
     wait = Wait.NONE;
     listenerCaughtUp = true;

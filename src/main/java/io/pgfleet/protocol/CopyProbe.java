@@ -65,7 +65,7 @@ final class CopyProbe {
     MessageSink client = protocol.toClient();
     protocol.ledger().end(ReplyObserver.Outcome.DONE);
     active = false;
-    protocol.advance(LinkProgress.Event.READY);
+    protocol.advance(LinkProgress.ANSWERED);
     // Without a Sync of the client's, a direct connection would still be skipping.
     protocol.groupFailed(extended && answers == 1);
     if (answers > 1) {

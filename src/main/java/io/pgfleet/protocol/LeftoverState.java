@@ -1,7 +1,7 @@
 package io.pgfleet.protocol;
 
 /** State that a client has left on a server connection, and that the next client must not meet. */
-enum LeftoverState {
+public enum LeftoverState {
   /** A random seed or a loaded library, which nothing but the end of the backend undoes. */
   PERMANENT,
   /**

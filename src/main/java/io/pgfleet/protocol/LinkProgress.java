@@ -11,24 +11,6 @@ enum LinkProgress {
   /** A state query is running, and the client already has its ReadyForQuery. */
   QUERYING_STATE;
 
-  /** The events that change a link's progress. */
-  enum Event {
-    LINKED,
-    READY,
-    SUSPECT_READY,
-    STATE_QUERY_BEGAN,
-    STATE_QUERY_ENDED
-  }
-
-  LinkProgress after(Event event) {
-    return switch (event) {
-      case LINKED -> UNANSWERED;
-      case READY, STATE_QUERY_ENDED -> ANSWERED;
-      case SUSPECT_READY -> READY_HELD;
-      case STATE_QUERY_BEGAN -> holdsReady() ? QUERYING_STATE_READY_HELD : QUERYING_STATE;
-    };
-  }
-
   boolean isAnswered() {
     return this != UNANSWERED;
   }

@@ -209,7 +209,7 @@ final class ProtocolState {
   private void switchTo(ClientSession client) {
     session = client;
     group++;
-    advance(LinkProgress.Event.LINKED);
+    advance(LinkProgress.UNANSWERED);
     requests.link();
     channels.link();
     queryTracker.link();
@@ -247,8 +247,8 @@ final class ProtocolState {
     return progress;
   }
 
-  void advance(LinkProgress.Event event) {
-    progress = progress.after(event);
+  void advance(LinkProgress next) {
+    progress = next;
   }
 
   SyncGroup syncGroup() {
@@ -305,10 +305,11 @@ final class ProtocolState {
   }
 
   /** Sends a simple query whose replies no client sees. */
-  void sendQuery(String sql, ReplyObserver observer) {
+  <T extends ReplyObserver> T sendQuery(String sql, T observer) {
     Frontend.query(toServer.buffer(), sql);
     sent(Frontend.QUERY, ReplyVisibility.NOBODY, observer);
     unnamed.lostOnServer();
+    return observer;
   }
 
   /** Sends a statement of ours as the unnamed one, with no Sync; its parameter is {@code $1}. */

@@ -252,7 +252,7 @@ final class ReplyReader {
     protocol.timing().ready(idle, !last, protocol.counters(), now);
     boolean held =
         idle && last && protocol.possibleChanges().isRaised() && !protocol.unnamed().isPinned();
-    protocol.advance(held ? LinkProgress.Event.SUSPECT_READY : LinkProgress.Event.READY);
+    protocol.advance(held ? LinkProgress.READY_HELD : LinkProgress.ANSWERED);
     if (!held) {
       protocol.tellParameters();
     }

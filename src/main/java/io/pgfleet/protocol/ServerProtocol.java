@@ -178,7 +178,10 @@ public final class ServerProtocol {
 
   /** From here on the client's requests wait, until {@link #endStateQuery}. */
   public void beginStateQuery() {
-    state.advance(LinkProgress.Event.STATE_QUERY_BEGAN);
+    state.advance(
+        state.progress().holdsReady()
+            ? LinkProgress.QUERYING_STATE_READY_HELD
+            : LinkProgress.QUERYING_STATE);
   }
 
   /** Whether some of the statements can only be judged by a catalog that has just been checked. */
@@ -194,7 +197,7 @@ public final class ServerProtocol {
 
   public void endStateQuery() {
     state.tellParameters();
-    state.advance(LinkProgress.Event.STATE_QUERY_ENDED);
+    state.advance(LinkProgress.ANSWERED);
   }
 
   /** Asks what {@code connect_query}, which has just run, has left on this unlinked server. */
@@ -210,51 +213,13 @@ public final class ServerProtocol {
     return new SessionStateQuery(state);
   }
 
-  /**
-   * Returns whether the server still listens to a former client's channels, and clears that fact.
-   */
-  public boolean takeListens() {
-    return state.leftovers().remove(LeftoverState.CHANNELS);
+  /** Returns whether a former client has left this state, which the caller must then deal with. */
+  public boolean take(LeftoverState leftover) {
+    return state.leftovers().remove(leftover);
   }
 
-  /** Gives the body of each notification to the consumer; null stops that. */
-  public void listen(@Nullable Consumer<ByteBuf> notifications) {
-    state.channels().divertTo(notifications);
-  }
-
-  /** Whether the relay waits until {@link #notificationsCaughtUp}. */
-  public boolean awaitsNotifications() {
-    return state.channels().isWaiting();
-  }
-
-  /**
-   * Whether ReadyForQuery is being held back until the client's notifications have been delivered.
-   */
-  public boolean awaitsNotificationsBeforeReady() {
-    return state.channels().isAtEndOfTransaction();
-  }
-
-  /** Whether it is certain that the client's LISTEN has not yet been committed. */
-  public boolean isListenUncommitted() {
-    return state.channels().isUncommitted();
-  }
-
-  /**
-   * Resumes the relay. The pool's listener now has the client's channels, and has delivered their
-   * notifications.
-   */
-  public void notificationsCaughtUp() {
-    state.channels().caughtUp();
-  }
-
-  /** Whether a client has sent a simple query in the middle of a pipeline on this connection. */
-  public boolean hadQueryInPipeline() {
-    return state.leftovers().contains(LeftoverState.QUERY_IN_PIPELINE);
-  }
-
-  /** Whether a client has left state that lasts until the backend ends. */
-  public boolean hasPermanentState() {
-    return state.leftovers().contains(LeftoverState.PERMANENT);
+  public ChannelWatch channels() {
+    return state.channels();
   }
 
   /** Whether the server may be working for the client. */
@@ -308,12 +273,10 @@ public final class ServerProtocol {
 
   /** Sends a simple query of our own. It has ended when no reply is owed any more. */
   public InternalQuery ask(String sql) {
-    InternalQuery internalQuery = new InternalQuery();
-    state.sendQuery(sql, internalQuery);
-    return internalQuery;
+    return state.sendQuery(sql, new InternalQuery());
   }
 
-  /** As {@link #ask(String)}, with a value for {@code $1}. */
+  /** Sends a query with a value for {@code $1}. */
   public InternalQuery ask(String sql, String parameter) {
     InternalQuery internalQuery = new InternalQuery();
     state.sendUnnamed(sql, parameter, internalQuery);
@@ -321,17 +284,15 @@ public final class ServerProtocol {
     return internalQuery;
   }
 
-  /** As {@link #ask(String)}, with the rows given to a reader as they come. */
+  /** Sends a query whose rows go to a reader as they come. */
   public InternalQuery askStreaming(String sql, Consumer<List<@Nullable String>> reader) {
-    InternalQuery internalQuery = new InternalQuery(reader);
-    state.sendQuery(sql, internalQuery);
-    return internalQuery;
+    return state.sendQuery(sql, new InternalQuery(reader));
   }
 
-  /** As {@link #ask(String)}, for statements that no client's isolation level may hold up. */
-  public InternalQuery askInTransaction(String... statements) {
+  /** Sends statements as one transaction, which no client's isolation level can hold up. */
+  public InternalQuery askInTransaction(List<String> statements) {
     InternalQuery internalQuery = new InternalQuery();
-    state.sendTransaction(List.of(statements), internalQuery);
+    state.sendTransaction(statements, internalQuery);
     return internalQuery;
   }
 
@@ -341,11 +302,8 @@ public final class ServerProtocol {
    * @param asRole whether the client's own role makes the changes, and not the login role
    */
   public InternalQuery align(ClientSession client, boolean asRole) {
-    InternalQuery internalQuery = new InternalQuery();
-    state.sendTransaction(
-        SettingsSql.statements(parameters.tracked(), client.parameters(), parameters, asRole),
-        internalQuery);
-    return internalQuery;
+    return askInTransaction(
+        SettingsSql.statements(parameters.tracked(), client.parameters(), parameters, asRole));
   }
 
   /** Tests whether {@link #align} would work on a new connection, and changes nothing. */
@@ -355,9 +313,7 @@ public final class ServerProtocol {
     identity.keySet().removeIf(name -> !SettingsSql.isIdentity(name));
     statements.addAll(
         SettingsSql.statements(Parameters.of(identity), client.parameters(), parameters, asRole));
-    InternalQuery internalQuery = ask(String.join("; ", statements));
-    state.sendQuery("ROLLBACK", internalQuery);
-    return internalQuery;
+    return state.sendQuery("ROLLBACK", ask(String.join("; ", statements)));
   }
 
   /**

@@ -10,16 +10,11 @@ import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.ConnectionFactory;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.proxy.client.Activity;
-import io.pgfleet.proxy.client.Cancels;
 import io.pgfleet.proxy.client.ClientCounts;
-import io.pgfleet.proxy.client.ClientLimits;
 import io.pgfleet.proxy.client.ClientLoop;
 import io.pgfleet.proxy.client.PooledClient;
 import io.pgfleet.proxy.client.ProxyContext;
 import io.pgfleet.proxy.client.ProxyHost;
-import io.pgfleet.proxy.client.SessionStateUsage;
-import io.pgfleet.proxy.server.CatalogWatches;
-import io.pgfleet.proxy.server.DisconnectCounters;
 import io.pgfleet.proxy.server.LoadedConfig;
 import io.pgfleet.proxy.server.PoolServers;
 import io.pgfleet.proxy.server.ServerConnection;
@@ -39,14 +34,14 @@ import java.util.function.Supplier;
 import java.util.stream.Stream;
 
 /** The node's client and server connections, for the packages above. Any thread may use it. */
-public final class Proxy {
-  private final ProxyContext context;
+public final class Proxy extends ProxyContext {
+
   private final List<Listener> listeners;
 
   /** The tag is the process's random number, which cancel keys carry a part of. */
-  public Proxy(LoadedConfig loaded, int loops, int tag, ProxyHost host) {
-    context = new ProxyContext(loaded, loops, tag, host, System::nanoTime);
-    listeners = context.loops.stream().map(Listener::new).toList();
+  public Proxy(LoadedConfig loaded, int threads, int tag, ProxyHost host) {
+    super(loaded, threads, tag, host, System::nanoTime);
+    listeners = loops.stream().map(Listener::new).toList();
   }
 
   /** The verticles, one for each event loop. */
@@ -55,19 +50,7 @@ public final class Proxy {
   }
 
   public ConnectionFactory connectionFactory(Pool.Key key) {
-    return new PoolServers(context, key);
-  }
-
-  public LoadedConfig setup() {
-    return context.setup();
-  }
-
-  public Config config() {
-    return context.config();
-  }
-
-  public void configure(LoadedConfig next) {
-    context.configure(next);
+    return new PoolServers(this, key);
   }
 
   public HealthConnection.Login healthLogin() {
@@ -83,7 +66,7 @@ public final class Proxy {
     return new PasswordAttempts(
             () -> setup().access().secret(user), () -> setup().access().replaced(null, user))
         .asking(
-            context.passwords,
+            passwords,
             PasswordCommand.of(
                 config,
                 address.host(),
@@ -93,48 +76,18 @@ public final class Proxy {
             config);
   }
 
-  public ClientLimits clientLimits() {
-    return context.clientLimits();
-  }
-
-  public SessionStateUsage stateUsage() {
-    return context.stateUsage();
-  }
-
   /** The console's own traffic, in which each command is a query and a transaction. */
   public Totals consoleTotals() {
     Counters counters = new Counters();
-    counters.add(Stat.QUERIES, context.consoleQueries.sum());
-    counters.add(Stat.TRANSACTIONS, context.consoleQueries.sum());
+    counters.add(Stat.QUERIES, consoleQueries.sum());
+    counters.add(Stat.TRANSACTIONS, consoleQueries.sum());
     return counters.snapshot();
-  }
-
-  public CatalogWatches catalogs() {
-    return context.catalogs;
-  }
-
-  public DisconnectCounters disconnectCounters() {
-    return context.disconnectCounters;
   }
 
   /** The age of a pool's oldest running transaction. For the control loop. */
   public long longestTransaction(Pool pool) {
-    long now = context.nanoTime();
+    long now = nanoTime();
     return serversOf(pool).mapToLong(server -> server.transactionNanos(now)).max().orElse(0);
-  }
-
-  public Cancels cancels() {
-    return context.cancels();
-  }
-
-  /** From now on, only the console takes new clients. */
-  public void refuseLogins() {
-    context.refuseLogins();
-  }
-
-  /** As {@link #refuseLogins}, but a client that has connected, or does so over TCP, gets in. */
-  public void refuseNewConnections() {
-    context.refuseNewConnections();
   }
 
   /** Whether a client that would get in has connected a moment ago, and is not in yet. */
@@ -171,7 +124,7 @@ public final class Proxy {
 
   /** A pool's connections that still work for a client that has left. For the control loop. */
   public List<Activity> abandoned(Pool pool) {
-    long now = context.nanoTime();
+    long now = nanoTime();
     return serversOf(pool)
         .filter(ServerConnection::isFinishing)
         .map(server -> Workload.abandoned(server, now))
@@ -215,7 +168,7 @@ public final class Proxy {
    * Whether a server of theirs still runs what a client sent before it left. For the control loop.
    */
   public boolean isFinishingFor(Predicate<String> databases) {
-    return context.pools().all().stream()
+    return pools().all().stream()
         .filter(pool -> databases.test(pool.key().database()))
         .flatMap(Proxy::serversOf)
         .anyMatch(ServerConnection::isFinishing);
@@ -223,14 +176,14 @@ public final class Proxy {
 
   /** Has their clients go on after a hold. */
   public void resume(Predicate<String> databases) {
-    context.loops.forEach(
+    loops.forEach(
         loop -> loop.execute(() -> loop.clients(databases).forEach(client -> client.resume())));
   }
 
   /** Has this many clients closed, each when it is next between transactions. */
   public void retire(int count, CloseCause why) {
     AtomicInteger left = new AtomicInteger(count);
-    context.loops.forEach(loop -> loop.execute(() -> loop.retire(left, why)));
+    loops.forEach(loop -> loop.execute(() -> loop.retire(left, why)));
   }
 
   /** Disconnects the clients that match, and gives their ids. */
@@ -244,7 +197,7 @@ public final class Proxy {
   }
 
   private <T> CompletableFuture<List<T>> onEveryLoop(Function<ClientLoop, List<T>> task) {
-    return context.loops.stream()
+    return loops.stream()
         .map(loop -> CompletableFuture.supplyAsync(() -> task.apply(loop), loop))
         .reduce(
             CompletableFuture.completedFuture(List.of()),

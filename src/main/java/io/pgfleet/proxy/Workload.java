@@ -8,7 +8,7 @@ import io.pgfleet.proxy.client.ClientLoop;
 import io.pgfleet.proxy.client.ClientUsage;
 import io.pgfleet.proxy.client.PooledClient;
 import io.pgfleet.proxy.server.ServerConnection;
-import io.pgfleet.proxy.server.SocketViews;
+import io.pgfleet.proxy.server.SocketView;
 import io.pgfleet.stats.ApplicationKey;
 import io.pgfleet.stats.ApplicationTotals;
 import java.util.ArrayList;
@@ -41,7 +41,7 @@ final class Workload {
     long transaction = last.timing().transaction(now);
     return new Activity(
         new ApplicationKey(
-            pool.database(), pool.user(), SocketViews.application(last.parameters().tracked())),
+            pool.database(), pool.user(), SocketView.applicationOf(last.parameters().tracked())),
         0,
         "",
         null,

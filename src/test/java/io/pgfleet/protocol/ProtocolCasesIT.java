@@ -185,6 +185,7 @@ class ProtocolCasesIT {
                   Script copy = script().extended("copy sink from stdin").sync().data("bad\n");
                   replies.addAll(a.send(syncAfterError ? copy.sync() : copy).until("E", 1));
                   replies.addAll(a.send(script().done().sync()).until("Z", syncAfterError ? 2 : 1));
+                  replies.addAll(a.query("rollback"));
                 }))
         .containsSubsequence("E 22P02", "S application_name before", "Z E");
   }

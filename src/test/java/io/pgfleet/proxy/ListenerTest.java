@@ -52,12 +52,12 @@ class ListenerTest {
   void itServesItsClientsUntilItIsUndeployedAndThenCountsNone(Vertx vertx) {
     try (Wire client = Wire.open(endpoint, "pgbouncer")) {
       assertThat(client.query("ECHO")).containsExactly("C ECHO", "Z I");
-      assertThat(proxy.clientLimits().total()).isOne();
+      assertThat(proxy.clientLimits.ofDatabase("pgbouncer")).isOne();
 
       vertx.undeploy(deployment).await();
 
       assertThat(client.untilClosed()).endsWith("closed");
-      assertThat(proxy.clientLimits().total()).isZero();
+      assertThat(proxy.clientLimits.ofDatabase("pgbouncer")).isZero();
     }
   }
 }

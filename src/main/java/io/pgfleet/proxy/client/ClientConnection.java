@@ -20,7 +20,6 @@ import io.pgfleet.pool.CloseReason;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.proxy.server.Replication;
 import io.pgfleet.proxy.server.SocketView;
-import io.pgfleet.proxy.server.SocketViews;
 import io.pgfleet.wire.ErrorOrNotice;
 import java.net.InetSocketAddress;
 import org.jspecify.annotations.Nullable;
@@ -134,7 +133,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
   /** Counts the client as logged in; if it is one too many, dismisses it and gives false. */
   public boolean countIn(@Nullable Database entry, boolean exempt) {
     CloseReason objection =
-        proxy().clientLimits().enter(proxy().config(), entry, database, user, exempt);
+        proxy().clientLimits.enter(proxy().config(), entry, database, user, exempt);
     counted = objection == null;
     if (objection != null) {
       close(objection.closeCause());
@@ -218,10 +217,14 @@ public final class ClientConnection implements BufferedSocket.Handler {
     loop.connections.remove(this);
     loop.loggingIn.remove(this);
     if (counted) {
-      proxy().clientLimits().leave(database, user);
+      proxy().clientLimits.leave(database, user);
     }
     socket.read(true);
     socket.close();
+  }
+
+  public void close(CloseReason reason) {
+    close(reason.closeCause());
   }
 
   /**
@@ -265,12 +268,12 @@ public final class ClientConnection implements BufferedSocket.Handler {
         socket.local(),
         proxy().config().get(Settings.LISTEN_PORT),
         connectedAtMillis,
-        SocketViews.epochMillis(requestAt),
+        SocketView.epochMillis(requestAt),
         waitNanos,
         false,
         link,
         pid,
-        SocketViews.tls(socket),
+        SocketView.tlsOf(socket),
         application,
         statements,
         socket.inbox().readableBytes());

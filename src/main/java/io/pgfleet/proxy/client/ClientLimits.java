@@ -68,8 +68,9 @@ public final class ClientLimits {
     return count + change == 0 ? null : count + change;
   }
 
-  public synchronized int total() {
-    return total;
+  /** Returns the number of clients, without the console's. */
+  public synchronized int pooled() {
+    return total - ofDatabase(Database.CONSOLE);
   }
 
   public synchronized int ofDatabase(String name) {

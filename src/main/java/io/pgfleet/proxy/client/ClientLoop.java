@@ -89,7 +89,7 @@ public final class ClientLoop implements ServerLoop {
     loggingIn.add(connection);
     connection.enter(firstPhase.apply(connection));
     if (SocketLimit.isOutOfSockets()) {
-      connection.close(CloseReason.OUT_OF_DESCRIPTORS.closeCause());
+      connection.close(CloseReason.OUT_OF_DESCRIPTORS);
     }
   }
 

@@ -80,10 +80,10 @@ final class ClientNotifications {
         () -> {
           listening = !wanted.isEmpty();
           ServerProtocol linked = client.link.protocol();
-          if (linked != null && linked.isListenUncommitted()) {
+          if (linked != null && linked.channels().isUncommitted()) {
             subscription.drop(session.expectedChannels()::contains);
           }
-          if (linked == null || linked.awaitsNotificationsBeforeReady()) {
+          if (linked == null || linked.channels().isWaitingBeforeReady()) {
             subscription.deliver(session, true);
           }
           current = linked == null;
@@ -94,7 +94,7 @@ final class ClientNotifications {
   private void goOn() {
     ServerProtocol linked = client.link.protocol();
     if (linked != null) {
-      linked.notificationsCaughtUp();
+      linked.channels().caughtUp();
       client.link.readServer();
     }
     client.resume();

@@ -429,7 +429,7 @@ final class ClientReads implements PlainReadClient {
         ? null
         : () -> {
           if (batch != null && sentAt == timed) {
-            client.connection().close(timeout.closeCause());
+            client.connection().close(timeout);
           }
         };
   }

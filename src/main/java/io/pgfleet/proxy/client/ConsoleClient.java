@@ -51,14 +51,10 @@ public final class ConsoleClient implements ClientPhase {
 
   public static void admit(
       ClientConnection connection, boolean ownUser, StartupParameters startup) {
-    ConsoleClient client =
-        new ConsoleClient(
-            connection,
-            ownUser,
-            Frames.text(startup.parameters().getOrDefault("application_name", "")));
+    ConsoleClient client = new ConsoleClient(connection, ownUser, startup.application());
     if (client.role() == null) {
       connection.close(CloseReason.LOGIN_REFUSED.saying("not allowed"));
-    } else if (connection.proxy().clientLimits().ofDatabase(Database.CONSOLE) >= MAX_CLIENTS
+    } else if (connection.proxy().clientLimits.ofDatabase(Database.CONSOLE) >= MAX_CLIENTS
         && !ownUser) {
       connection.close(
           CloseReason.LIMIT_REACHED.saying(

@@ -312,7 +312,7 @@ public final class Link implements ServerPreparation.Borrower {
           .socket()
           .read(
               connection.socket.isWritable()
-                  && !server().protocol().awaitsNotificationsBeforeReady());
+                  && !server().protocol().channels().isWaitingBeforeReady());
     }
   }
 

@@ -58,7 +58,7 @@ final class LostRead extends Waiter implements ServerHolder {
     ServerConnection server = (ServerConnection) slot;
     server.heldBy(this);
     server.internalQueries.run(
-        server.protocol().askInTransaction(CatalogSql.SERVER_START),
+        server.protocol().askInTransaction(List.of(CatalogSql.SERVER_START)),
         query -> {
           boolean another = isAnother(server, query.value(0));
           server.release();

@@ -103,7 +103,7 @@ final class NotificationListener extends Waiter implements ServerHolder {
   /** Starts listening on this connection, which receives all notifications in UTF-8. */
   private void listenOn(ServerConnection own) {
     own.internalQueries.markUsed();
-    own.protocol().listen(this::heard);
+    own.protocol().channels().divertTo(this::heard);
     own.internalQueries.runOrClose(
         own.protocol().ask("SET client_encoding = 'UTF8'"),
         "LISTEN failed",
@@ -191,7 +191,7 @@ final class NotificationListener extends Waiter implements ServerHolder {
     busy = false;
     if (subscribed.isEmpty() && asked.isEmpty()) {
       stop();
-      own.protocol().listen(null);
+      own.protocol().channels().divertTo(null);
       own.release();
     }
     proceed();

@@ -25,13 +25,13 @@ final class Pins {
     }
     count(
         session.pins().stream()
-            .map(kind -> connection.proxy().stateUsage().key(connection, session, kind))
+            .map(kind -> connection.proxy().stateUsage.key(connection, session, kind))
             .toList());
   }
 
   private void count(List<SessionStateUsage.Key> present) {
-    connection.proxy().stateUsage().pin(present, 1);
-    connection.proxy().stateUsage().pin(reasons, -1);
+    connection.proxy().stateUsage.pin(present, 1);
+    connection.proxy().stateUsage.pin(reasons, -1);
     reasons = present;
     if (present.isEmpty() && pinnedIn != null) {
       pinnedIn.unpin();

@@ -25,7 +25,6 @@ import io.pgfleet.protocol.ShapeSource;
 import io.pgfleet.proxy.server.Replication;
 import io.pgfleet.proxy.server.ServerConnection;
 import io.pgfleet.proxy.server.SocketView;
-import io.pgfleet.proxy.server.SocketViews;
 import io.pgfleet.wire.ErrorOrNotice;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
@@ -74,7 +73,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     idle = new IdleReader(socket);
     reads = new ClientReads(this, session, membership);
     link = new Link(this, connection, session);
-    key = connection.proxy().cancels().issue(this, longKey);
+    key = connection.proxy().cancels.issue(this, longKey);
   }
 
   ClientState state() {
@@ -245,7 +244,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
         // A client that sends Terminate behind its last query may still read the reply.
         && (socket.hasEnded() || !linked.owesReady())) {
       leave();
-    } else if (linked.awaitsNotifications()) {
+    } else if (linked.channels().isWaiting()) {
       notifications().catchUp();
       awaitsNotifications(notifications(), now);
     } else {
@@ -272,7 +271,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
   @Override
   public void reconfigured() {
     if (membership.isRemoved()) {
-      connection.close(CloseReason.DATABASE_REMOVED.closeCause());
+      connection.close(CloseReason.DATABASE_REMOVED);
     } else if (isWaiting() && !membership.isInRightPool()) {
       stopWaiting();
       resume();
@@ -450,7 +449,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     stopWaiting();
     ClientState last = state;
     become(CLOSED);
-    connection.proxy().cancels().withdraw(key);
+    connection.proxy().cancels.withdraw(key);
 
     if (notifications != null) {
       notifications.end();
@@ -480,7 +479,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
       return link.overdue(timeouts, now);
     }
     return now - requestAt > timeouts.idle()
-        ? () -> connection.close(CloseReason.CLIENT_IDLE_TIMEOUT.closeCause())
+        ? () -> connection.close(CloseReason.CLIENT_IDLE_TIMEOUT)
         : null;
   }
 
@@ -526,7 +525,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
         requestAt,
         isWaiting() ? usage.presentWait(nanoTime()) : 0,
         state.isPlainRead() ? reads.serverId() : link.serverId(),
-        SocketViews.application(session.parameters()),
+        SocketView.applicationOf(session.parameters()),
         session.statementCount());
   }
 }

@@ -11,7 +11,7 @@ import java.util.function.LongSupplier;
 import java.util.stream.IntStream;
 
 /** What the connections of all loops share. Any thread may use it. */
-public final class ProxyContext extends ServerContext {
+public class ProxyContext extends ServerContext {
 
   private static final int LDAP_THREADS = 16;
 
@@ -24,9 +24,9 @@ public final class ProxyContext extends ServerContext {
 
   public final Executor directory = workers("ldap", LDAP_THREADS);
 
-  private final Cancels cancels;
-  private final ClientLimits clientLimits = new ClientLimits();
-  private final SessionStateUsage stateUsage = new SessionStateUsage();
+  public final Cancels cancels;
+  public final ClientLimits clientLimits = new ClientLimits();
+  public final SessionStateUsage stateUsage = new SessionStateUsage();
 
   private volatile boolean closing;
   private volatile long lastWelcomeId = Long.MAX_VALUE;
@@ -52,26 +52,16 @@ public final class ProxyContext extends ServerContext {
     loops.forEach(loop -> loop.execute(loop::reconfigured));
   }
 
-  public Cancels cancels() {
-    return cancels;
-  }
-
-  public ClientLimits clientLimits() {
-    return clientLimits;
-  }
-
-  public SessionStateUsage stateUsage() {
-    return stateUsage;
-  }
-
   public Pools pools() {
     return host.pools();
   }
 
+  /** From now on, only the console takes new clients. */
   public void refuseLogins() {
     closing = true;
   }
 
+  /** Refuses new clients, but not those that have already connected or that come over TCP. */
   public void refuseNewConnections() {
     lastWelcomeId = Math.min(lastWelcomeId, nextConnectionId());
   }

@@ -13,6 +13,7 @@ import io.pgfleet.proxy.server.ServerConnection;
 import io.pgfleet.sql.SessionStateKind;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.ErrorOrNotice;
+import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -74,7 +75,7 @@ final class SessionStateSync {
 
   private void conclude(SessionStateQuery stateQuery) {
     SessionStateQuery.Result result = stateQuery.conclude();
-    SessionStateUsage stateUsage = connection.proxy().stateUsage();
+    SessionStateUsage stateUsage = connection.proxy().stateUsage;
     result.used().forEach(kind -> stateUsage.count(stateUsage.key(connection, session, kind)));
     Runnable finish = () -> realign(() -> tryOut(stateQuery, false, () -> done.accept(result)));
     if (result.refused().isEmpty()) {
@@ -86,7 +87,7 @@ final class SessionStateSync {
       server.cleanup.require(ServerCleanup.Task.DISCARD_ALL);
     }
     server.internalQueries.run(
-        server.protocol().askInTransaction(SessionStateQuery.CLEANING),
+        server.protocol().askInTransaction(List.of(SessionStateQuery.CLEANING)),
         cleaned -> {
           if (cleaned.error() != null) {
             server.cleanup.require(ServerCleanup.Task.DISCARD_ALL);

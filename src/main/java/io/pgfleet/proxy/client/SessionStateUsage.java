@@ -1,7 +1,7 @@
 package io.pgfleet.proxy.client;
 
 import io.pgfleet.protocol.ClientSession;
-import io.pgfleet.proxy.server.SocketViews;
+import io.pgfleet.proxy.server.SocketView;
 import io.pgfleet.sql.SessionStateKind;
 import java.util.Comparator;
 import java.util.List;
@@ -30,7 +30,7 @@ public final class SessionStateUsage {
         new Key(
             connection.database,
             connection.user,
-            SocketViews.application(session.parameters()),
+            SocketView.applicationOf(session.parameters()),
             kind);
     return tallies.size() < MAX_ROWS || tallies.containsKey(key)
         ? key

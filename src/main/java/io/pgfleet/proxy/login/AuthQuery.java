@@ -79,7 +79,7 @@ final class AuthQuery extends Waiter {
 
   private void misconfigured(String cause) {
     ConnectionLog.LOG.error("{} {}", connection.label(), cause);
-    connection.close(CloseReason.CONFIGURATION_ERROR.closeCause());
+    connection.close(CloseReason.CONFIGURATION_ERROR);
   }
 
   @Override
@@ -105,7 +105,7 @@ final class AuthQuery extends Waiter {
   }
 
   private void serverLost() {
-    connection.close(CloseReason.SERVER_CRASHED.closeCause());
+    connection.close(CloseReason.SERVER_CRASHED);
   }
 
   private void answered(InternalQuery query) {

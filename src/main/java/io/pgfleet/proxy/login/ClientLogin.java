@@ -27,7 +27,7 @@ import io.pgfleet.proxy.client.ProxyContext;
 import io.pgfleet.proxy.server.LoadedConfig;
 import io.pgfleet.proxy.server.PoolServers;
 import io.pgfleet.proxy.server.Replication;
-import io.pgfleet.proxy.server.SocketViews;
+import io.pgfleet.proxy.server.SocketView;
 import io.pgfleet.proxy.server.StartupParameters;
 import io.pgfleet.tls.Handshake;
 import io.pgfleet.wire.Backend;
@@ -89,7 +89,7 @@ final class ClientLogin extends LoginPhase {
   void begin() {
     Config config = loaded.config();
     if (config.get(Settings.LOG_CONNECTIONS)) {
-      String tls = SocketViews.tls(connection.socket);
+      String tls = SocketView.tlsOf(connection.socket);
       ConnectionLog.LOG.info(
           "{} login attempt: db={} user={} tls={} replication={}",
           connection.label(),
@@ -101,13 +101,13 @@ final class ClientLogin extends LoginPhase {
     CloseReason objection =
         connection
             .proxy()
-            .clientLimits()
+            .clientLimits
             .objection(config, database, connection.database, connection.user);
     Method method = loaded.access().method(caller);
     if (isOwnUser()) {
       admit(null);
     } else if (objection != null) {
-      connection.close(objection.closeCause());
+      connection.close(objection);
     } else if (method == null) {
       connection.close(CloseReason.LOGIN_REFUSED.saying("no authentication method is found"));
     } else if (method.type() == AuthType.ANY && database != null && database.forcedUser() == null) {
@@ -246,7 +246,7 @@ final class ClientLogin extends LoginPhase {
     } else if (proxy.refuses(connection)) {
       connection.close(CloseReason.SHUTTING_DOWN.saying("pooler is shutting down"));
     } else if (SocketLimit.isFull()) {
-      connection.close(CloseReason.OUT_OF_DESCRIPTORS.closeCause());
+      connection.close(CloseReason.OUT_OF_DESCRIPTORS);
     } else if (!connection.loop.memory.makeRoom()) {
       connection.close(
           CloseReason.OUT_OF_MEMORY.saying("no more connections allowed (out of memory)"));
@@ -277,6 +277,6 @@ final class ClientLogin extends LoginPhase {
 
   @Override
   public String application() {
-    return Frames.text(startup.parameters().getOrDefault("application_name", ""));
+    return startup.application();
   }
 }

@@ -27,7 +27,6 @@ import io.pgfleet.proxy.server.SocketView;
 import io.pgfleet.proxy.server.StartupParameters;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.ErrorOrNotice;
-import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.MessageSink;
 import java.util.LinkedHashMap;
 import java.util.Locale;
@@ -233,7 +232,7 @@ final class LoginParametersPhase extends Waiter
   @Override
   public void reconfigured() {
     if (connection.proxy().config().database(connection.database) == null) {
-      connection.close(CloseReason.DATABASE_REMOVED.closeCause());
+      connection.close(CloseReason.DATABASE_REMOVED);
     }
   }
 
@@ -285,7 +284,7 @@ final class LoginParametersPhase extends Waiter
 
   @Override
   public String application() {
-    return Frames.text(startup.parameters().getOrDefault("application_name", ""));
+    return startup.application();
   }
 
   @Override

@@ -18,7 +18,7 @@ abstract class LoginPhase implements ClientPhase {
   @Override
   public @Nullable Runnable overdue(Timeouts.Cache timeouts, long now) {
     return now - connection.connectedAt > timeouts.of("").login()
-        ? () -> connection.close(CloseReason.CLIENT_LOGIN_TIMEOUT.closeCause())
+        ? () -> connection.close(CloseReason.CLIENT_LOGIN_TIMEOUT)
         : null;
   }
 

@@ -84,7 +84,7 @@ final class StartupPhase extends LoginPhase {
       cancelling = true;
       connection
           .proxy()
-          .cancels()
+          .cancels
           .receive(cancel.key(), connection.loop)
           .whenCompleteAsync((done, failure) -> connection.closeQuietly(), connection.loop);
     } else {

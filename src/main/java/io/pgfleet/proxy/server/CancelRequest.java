@@ -1,7 +1,6 @@
 package io.pgfleet.proxy.server;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.Objects.requireNonNullElse;
 
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.config.Settings;
@@ -24,29 +23,22 @@ public final class CancelRequest implements BufferedSocket.Handler {
   private final ServerLoop loop;
   private final Address address;
   private final byte[] key;
-  private final Kind kind;
-  private @Nullable ServerTls own;
+  private final boolean toPeer;
+
   private @Nullable ServerConnector connector;
   private @Nullable BufferedSocket socket;
 
-  private enum Kind {
-    TO_SERVER,
-    TO_PEER
-  }
-
-  private CancelRequest(ServerLoop loop, Address address, byte[] key, Kind kind) {
+  private CancelRequest(ServerLoop loop, Address address, byte[] key, boolean toPeer) {
     this.loop = loop;
     this.address = address;
     this.key = key;
-    this.kind = kind;
+    this.toPeer = toPeer;
   }
 
   /** Completes on the listener's loop: true when the far end has closed, having acted on it. */
   static CompletableFuture<Boolean> send(ServerConnection server) {
-    CancelRequest request =
-        new CancelRequest(server.loop(), server.address(), server.key(), Kind.TO_SERVER);
-    request.own = server.tls;
-    return request.start();
+    return new CancelRequest(server.loop(), server.address(), server.key(), false)
+        .start(server.tls);
   }
 
   /**
@@ -54,19 +46,18 @@ public final class CancelRequest implements BufferedSocket.Handler {
    * the clear, as PgBouncer always sends it.
    */
   public static CompletableFuture<Boolean> forward(ServerLoop loop, Address address, byte[] key) {
-    return new CancelRequest(loop, address, key, Kind.TO_PEER).start();
+    return new CancelRequest(loop, address, key, true).start(loop.context().setup().serverTls());
   }
 
-  private CompletableFuture<Boolean> start() {
-    LoadedConfig loaded = loop.context().setup();
+  private CompletableFuture<Boolean> start(ServerTls tls) {
     java.util.concurrent.Future<?> timeout =
         loop.after(
-            loaded.config().get(Settings.CANCEL_WAIT_TIMEOUT),
+            loop.context().config().get(Settings.CANCEL_WAIT_TIMEOUT),
             () -> {
               requireNonNull(connector).broke(CloseReason.CANCEL_WAIT_TIMEOUT.closeCause());
               fail(CloseReason.CANCEL_WAIT_TIMEOUT.closeCause());
             });
-    connect(requireNonNullElse(own, loaded.serverTls()));
+    connect(tls);
     return landed.whenComplete((result, failure) -> timeout.cancel(false));
   }
 
@@ -78,7 +69,7 @@ public final class CancelRequest implements BufferedSocket.Handler {
             tls,
             this::connected,
             reason -> {
-              if (kind == Kind.TO_PEER && tls != null && reason.reason() == CloseReason.TLS_ERROR) {
+              if (toPeer && tls != null && reason.reason() == CloseReason.TLS_ERROR) {
                 connect(null);
               } else {
                 fail(reason);
@@ -109,7 +100,7 @@ public final class CancelRequest implements BufferedSocket.Handler {
 
   @Override
   public void closed(@Nullable Throwable cause) {
-    if (kind == Kind.TO_PEER && cause != null && !landed.isDone() && isRejectedHandshake(cause)) {
+    if (toPeer && cause != null && !landed.isDone() && isRejectedHandshake(cause)) {
       connect(null);
     } else {
       landed.complete(true);

@@ -2,6 +2,7 @@ package io.pgfleet.proxy.server;
 
 import io.pgfleet.config.Settings;
 import io.pgfleet.pool.CloseReason;
+import io.pgfleet.protocol.LeftoverState;
 import io.pgfleet.protocol.ServerProtocol;
 import java.util.EnumSet;
 import java.util.Set;
@@ -32,11 +33,11 @@ public final class ServerCleanup {
    */
   boolean cleanOrStartTask(long now) {
     ServerProtocol protocol = server.protocol();
-    if (protocol.hadQueryInPipeline()) {
+    if (protocol.take(LeftoverState.QUERY_IN_PIPELINE)) {
       server.closeAtRelease(
           CloseReason.UNCLEAN.saying("a client sent a query in the middle of a pipeline"));
     }
-    if (protocol.hasPermanentState()) {
+    if (protocol.take(LeftoverState.PERMANENT)) {
       server.closeAtRelease(
           CloseReason.UNCLEAN.saying("a client set the random seed or loaded a library"));
     }
@@ -44,7 +45,7 @@ public final class ServerCleanup {
       server.internalQueries.discardAll(server::release, () -> {});
       return false;
     }
-    if (protocol.takeListens()) {
+    if (protocol.take(LeftoverState.CHANNELS)) {
       server.internalQueries.runOrClose(
           protocol.ask("UNLISTEN *"), "UNLISTEN failed", server::release);
       return false;

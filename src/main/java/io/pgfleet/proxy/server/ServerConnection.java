@@ -14,11 +14,14 @@ import io.pgfleet.parameters.Parameters;
 import io.pgfleet.parameters.ServerParameters;
 import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
+import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.PoolSettings;
 import io.pgfleet.pool.Slot;
 import io.pgfleet.protocol.ServerProtocol;
 import io.pgfleet.tls.ServerTls;
 import io.pgfleet.wire.ErrorOrNotice;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -460,7 +463,33 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
           case CANCELLING -> "being_canceled";
           case CLOSING -> "closing";
         };
-    return ServerViews.of(
-        this, name, present == State.FREE ? idleSince() : now, held, socket, protocol);
+    InetAddress ip = address().ip();
+    BufferedSocket open = socket;
+    ServerProtocol spoken = protocol;
+    Pool.Key pool = lane().pool().key();
+    Replication replication =
+        openRequest.owner() instanceof ReplicationClient owner
+            ? owner.startup().replication()
+            : Replication.NONE;
+    return new SocketView(
+        true,
+        id,
+        pool.user(),
+        pool.database(),
+        replication.toString(),
+        name,
+        ip == null ? null : new InetSocketAddress(ip, address().port()),
+        open == null ? null : open.local(),
+        address().port(),
+        connectedAtMillis,
+        SocketView.epochMillis(present == State.FREE ? idleSince() : now),
+        0,
+        dueCloseCause() != null,
+        held == null ? 0 : held.clientId(),
+        pid(),
+        SocketView.tlsOf(open),
+        spoken == null ? "" : SocketView.applicationOf(spoken.parameters().tracked()),
+        spoken == null ? 0 : spoken.statementCount(),
+        0);
   }
 }

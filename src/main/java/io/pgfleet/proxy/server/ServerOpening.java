@@ -110,7 +110,7 @@ final class ServerOpening implements ServerLogin.Outcome {
           server.label(),
           local == null ? "" : " (from " + ConnectionLog.address(local) + ")");
       if (opened.handshake() != null) {
-        ConnectionLog.LOG.info("{} SSL established: {}", server.label(), SocketViews.tls(opened));
+        ConnectionLog.LOG.info("{} SSL established: {}", server.label(), SocketView.tlsOf(opened));
       }
     }
     Handshake handshake = opened.handshake();

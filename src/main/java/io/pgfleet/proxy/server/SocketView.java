@@ -1,8 +1,15 @@
 package io.pgfleet.proxy.server;
 
+import static java.util.Objects.requireNonNullElse;
+
+import io.pgfleet.net.BufferedSocket;
 import io.pgfleet.net.ConnectionLog;
+import io.pgfleet.parameters.Parameters;
+import io.pgfleet.tls.Handshake;
+import io.pgfleet.wire.Frames;
 import java.net.InetSocketAddress;
 import java.util.List;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -54,5 +61,18 @@ public record SocketView(
                                         : ConnectionLog.address(client.remote),
                                     client.application))
                     .collect(Collectors.joining(", ")));
+  }
+
+  public static long epochMillis(long nanoTime) {
+    return System.currentTimeMillis() - TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - nanoTime);
+  }
+
+  public static String applicationOf(Parameters parameters) {
+    return Frames.text(requireNonNullElse(parameters.get("application_name"), ""));
+  }
+
+  public static String tlsOf(@Nullable BufferedSocket socket) {
+    Handshake handshake = socket == null ? null : socket.handshake();
+    return handshake == null ? "" : handshake.describe();
   }
 }

@@ -2,6 +2,7 @@ package io.pgfleet.proxy.server;
 
 import io.pgfleet.endpoint.Sighting;
 import io.pgfleet.net.ConnectionLog;
+import java.util.List;
 import org.apache.commons.lang3.math.NumberUtils;
 
 /**
@@ -38,7 +39,7 @@ public final class StandbyIdentity {
       return;
     }
     server.internalQueries.run(
-        server.protocol().askInTransaction(QUERY),
+        server.protocol().askInTransaction(List.of(QUERY)),
         query -> {
           serverStart = NumberUtils.toLong(query.value(0));
           next.run();

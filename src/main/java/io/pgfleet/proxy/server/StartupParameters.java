@@ -100,6 +100,10 @@ public record StartupParameters(
         startup.version() >= StartupPacket.PROTOCOL_3_2);
   }
 
+  public String application() {
+    return Frames.text(parameters.getOrDefault("application_name", ""));
+  }
+
   public boolean replicates() {
     return replication != Replication.NONE;
   }

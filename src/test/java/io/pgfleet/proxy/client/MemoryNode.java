@@ -61,7 +61,7 @@ final class MemoryNode implements Pools.Loop, AutoCloseable {
     }
 
     void cancel() {
-      proxy.cancels().deliver(key);
+      proxy.cancels.deliver(key);
       settle();
     }
 
