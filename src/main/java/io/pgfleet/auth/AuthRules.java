@@ -32,7 +32,7 @@ public final class AuthRules {
 
   private final Config config;
   private final Map<String, Optional<Secret>> users;
-  private final List<HbaRule> poolSettings;
+  private final List<HbaRule> rules;
   private final Method global;
   private final List<String> warnings = new ArrayList<>();
   private final SaltKey saltKey;
@@ -59,10 +59,10 @@ public final class AuthRules {
     AuthType type = config.get(Settings.AUTH_TYPE);
     if (type == AuthType.HBA) {
       HbaFile hba = HbaFile.read(config, files);
-      poolSettings = hba.rules();
+      rules = hba.rules();
       warnings.addAll(hba.warnings());
     } else {
-      poolSettings = List.of();
+      rules = List.of();
     }
     digests = missing == null ? files.digests() : Map.of(Settings.AUTH_FILE.name(), 0L);
     Line options =
@@ -182,7 +182,7 @@ public final class AuthRules {
     if (global.type() != AuthType.HBA) {
       return global;
     }
-    return poolSettings.stream()
+    return rules.stream()
         .filter(rule -> rule.matches(attempt))
         .map(HbaRule::method)
         .findFirst()

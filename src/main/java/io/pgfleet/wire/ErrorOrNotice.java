@@ -111,8 +111,8 @@ public final class ErrorOrNotice {
 
   /** Writes a NoticeResponse if the severity is NOTICE or WARNING, and else an ErrorResponse. */
   public void write(ByteBuf out) {
-    boolean announcement = severity().equals("NOTICE") || severity().equals("WARNING");
-    int mark = Frames.begin(out, announcement ? Backend.NOTICE : Backend.ERROR);
+    boolean notice = severity().equals("NOTICE") || severity().equals("WARNING");
+    int mark = Frames.begin(out, notice ? Backend.NOTICE : Backend.ERROR);
     rawFields.forEach((type, raw) -> Frames.writeRaw(out.writeByte(type), raw));
     Frames.end(out.writeByte(0), mark);
   }

@@ -30,8 +30,8 @@ class UnusedFilesTest {
     return LoadedConfig.of(Config.of(file, IniFile.read(file)), Map.of());
   }
 
-  private static String hba(String poolSettings) {
-    return "auth_type = hba\nauth_hba_file = " + Scratch.file(poolSettings) + "\n";
+  private static String hba(String rules) {
+    return "auth_type = hba\nauth_hba_file = " + Scratch.file(rules) + "\n";
   }
 
   private static AuthType methodOnLoopback(LoadedConfig loaded) {
