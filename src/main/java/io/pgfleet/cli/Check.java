@@ -1,7 +1,5 @@
 package io.pgfleet.cli;
 
-import static java.util.Objects.requireNonNull;
-
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.IniFile;
@@ -18,7 +16,6 @@ import java.util.EnumMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Function;
 import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -60,28 +57,16 @@ final class Check implements Runnable {
 
   private void print(Config config, List<String> slips) {
     Map<Section, Map<String, String>> sections = new EnumMap<>(Section.class);
-    Stream.of(Section.values()).forEach(section -> sections.put(section, new LinkedHashMap<>()));
-    Function<Section, Map<String, String>> in = section -> requireNonNull(sections.get(section));
-    Settings.global()
-        .forEach(setting -> in.apply(setting.section()).put(setting.name(), config.show(setting)));
-    config
-        .databases()
-        .forEach(
-            database ->
-                in.apply(Section.DATABASES)
-                    .put(database.name(), database.values().show(Section.DATABASES)));
-    config
-        .users()
-        .forEach((name, values) -> in.apply(Section.USERS).put(name, values.show(Section.USERS)));
-    config
-        .peers()
-        .forEach(
-            (id, values) -> in.apply(Section.PEERS).put(id.toString(), values.show(Section.PEERS)));
-    config
-        .applications()
-        .forEach(
-            (name, values) ->
-                in.apply(Section.APPLICATIONS).put(name, values.show(Section.APPLICATIONS)));
+    for (Section section : Section.values()) {
+      Map<String, String> lines = new LinkedHashMap<>();
+      Settings.global().stream()
+          .filter(setting -> setting.section() == section)
+          .forEach(setting -> lines.put(setting.name(), config.show(setting)));
+      config
+          .entries(section)
+          .forEach((name, values) -> lines.put(name.toString(), values.show(section)));
+      sections.put(section, lines);
+    }
     List<String> notes =
         Settings.global().stream()
             .filter(setting -> setting.is(Setting.Trait.NO_EFFECT) && config.isSet(setting))

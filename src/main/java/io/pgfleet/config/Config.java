@@ -1,7 +1,6 @@
 package io.pgfleet.config;
 
 import java.util.ArrayList;
-import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
@@ -113,13 +112,9 @@ public final class Config {
 
   /** Returns a warning, with place and fix, for each accepted value that is surely a mistake. */
   public List<String> warnings() {
-    return Stream.of(
-            List.of(global),
-            databases.values(),
-            users.values(),
-            peers.values(),
-            applications.values())
-        .flatMap(Collection::stream)
+    return Stream.concat(
+            Stream.of(global),
+            Stream.of(Section.values()).flatMap(section -> entries(section).values().stream()))
         .flatMap(values -> values.warnings().stream())
         .toList();
   }
@@ -180,20 +175,13 @@ public final class Config {
   public Config withServerTls(TlsMode mode) {
     return mode == get(Settings.SERVER_TLS_SSLMODE)
         ? this
-        : new Config(
-            file,
-            global.with(Settings.SERVER_TLS_SSLMODE, mode),
-            databases,
-            users,
-            peers,
-            applications);
+        : withGlobal(global.with(Settings.SERVER_TLS_SSLMODE, mode));
   }
 
   /** Returns a configuration that uses this folder if {@code state_dir} is empty. */
   public Config withDefaultStateDir(String folder) {
     return get(Settings.STATE_DIR).isEmpty()
-        ? new Config(
-            file, global.with(Settings.STATE_DIR, folder), databases, users, peers, applications)
+        ? withGlobal(global.with(Settings.STATE_DIR, folder))
         : this;
   }
 
@@ -232,17 +220,27 @@ public final class Config {
     return applications.getOrDefault(name, applications.getOrDefault("*", Values.NONE));
   }
 
-  public Map<String, Values> applications() {
-    return applications;
-  }
-
   public Map<Integer, Values> peers() {
     return peers;
   }
 
+  /** Returns a section's named entries, in order. The two global sections have none. */
+  public Map<?, Values> entries(Section section) {
+    return switch (section) {
+      case PGBOUNCER, PGFLEET -> Map.of();
+      case DATABASES -> databases;
+      case USERS -> users;
+      case PEERS -> peers;
+      case APPLICATIONS -> applications;
+    };
+  }
+
   /** Returns a copy in which the settings that need a restart keep their running values. */
   public Config keepingFixed(Config running) {
-    Values merged = global.taking(setting -> setting.is(Setting.Trait.FIXED), running.global);
-    return new Config(file, merged, databases, users, peers, applications);
+    return withGlobal(global.taking(setting -> setting.is(Setting.Trait.FIXED), running.global));
+  }
+
+  private Config withGlobal(Values changed) {
+    return new Config(file, changed, databases, users, peers, applications);
   }
 }

@@ -5,7 +5,6 @@ import java.util.Map;
 
 /** Checks the rules that involve more than one value, and the lines of named entries. */
 final class CrossSettingRules {
-  static final int MAX_PEER_ID = 16_383;
 
   private static final int MAX_WRITTEN_PEER_ID = 65_535;
   private static final int PEER_PORT = 6432;
@@ -30,13 +29,13 @@ final class CrossSettingRules {
   static int peerId(Assignment line, Map<Integer, Integer> written) {
     int id = line.key().matches("\\d{1,5}") ? Integer.parseInt(line.key()) : 0;
     if (id < 1 || id > MAX_WRITTEN_PEER_ID) {
-      throw line.error("a peer's id must be a number from 1 to " + MAX_PEER_ID);
+      throw line.error("a peer's id must be a number from 1 to " + Settings.MAX_PEER_ID);
     }
     int folded = PgBouncerValue.peerId(id);
     if (written.computeIfAbsent(folded, first -> id) != id) {
       throw line.error(
           "another line too counts as peer %d; number the peers from 1 to %d"
-              .formatted(folded, MAX_PEER_ID));
+              .formatted(folded, Settings.MAX_PEER_ID));
     }
     return folded;
   }
@@ -54,7 +53,9 @@ final class CrossSettingRules {
     if (peer.get(Settings.HOST).isEmpty()) {
       throw line.error("peer " + line.key() + " has no host");
     }
-    return peer.orElse(Settings.SERVER_PORT, PEER_PORT);
+    return peer.find(Settings.SERVER_PORT) != null
+        ? peer
+        : peer.with(Settings.SERVER_PORT, PEER_PORT);
   }
 
   static void check(Config config) {

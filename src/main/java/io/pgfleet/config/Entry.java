@@ -1,12 +1,10 @@
 package io.pgfleet.config;
 
+import java.util.HashSet;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
-import java.util.function.BiConsumer;
-import java.util.function.Function;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,25 +25,16 @@ public record Entry(String key, String shown, Object value) {
   /** Every entry of a configuration, by key. */
   public static Map<String, Entry> all(Config config) {
     Map<String, Entry> entries = new TreeMap<>();
-    BiConsumer<Section, Map<?, Values>> lines =
-        (section, named) ->
-            named.forEach(
-                (name, values) -> {
-                  String key = "[" + section + "] " + name;
-                  entries.put(key, new Entry(key, values.show(section), values.asMap()));
-                });
-    Settings.global()
-        .forEach(
-            setting ->
-                entries.put(
-                    setting.name(),
-                    new Entry(setting.name(), config.show(setting), config.get(setting))));
-    lines.accept(
-        Section.DATABASES,
-        config.databases().stream().collect(Collectors.toMap(Database::name, Database::values)));
-    lines.accept(Section.USERS, config.users());
-    lines.accept(Section.PEERS, config.peers());
-    lines.accept(Section.APPLICATIONS, config.applications());
+    for (Setting<?> setting : Settings.global()) {
+      entries.put(
+          setting.name(), new Entry(setting.name(), config.show(setting), config.get(setting)));
+    }
+    for (Section section : Section.values()) {
+      for (Map.Entry<?, Values> line : config.entries(section).entrySet()) {
+        String key = "[" + section + "] " + line.getKey();
+        entries.put(key, new Entry(key, line.getValue().show(section), line.getValue().asMap()));
+      }
+    }
     return entries;
   }
 
@@ -53,21 +42,21 @@ public record Entry(String key, String shown, Object value) {
   public static Map<String, String> changes(Config from, Config to) {
     Map<String, Entry> before = all(from);
     Map<String, Entry> after = all(to);
-    Function<@Nullable Entry, String> text =
-        entry -> entry == null || entry.shown.isEmpty() ? "(none)" : entry.shown;
-    return Stream.concat(before.keySet().stream(), after.keySet().stream())
-        .distinct()
-        .filter(
-            key ->
-                !before.containsKey(key)
-                    || !after.containsKey(key)
-                    || !before.get(key).value.equals(after.get(key).value))
-        .collect(
-            Collectors.toMap(
-                key -> key,
-                key -> text.apply(before.get(key)) + " -> " + text.apply(after.get(key)),
-                (one, same) -> one,
-                TreeMap::new));
+    Set<String> keys = new HashSet<>(before.keySet());
+    keys.addAll(after.keySet());
+    Map<String, String> changes = new TreeMap<>();
+    for (String key : keys) {
+      Entry old = before.get(key);
+      Entry next = after.get(key);
+      if (old == null || next == null || !old.value.equals(next.value)) {
+        changes.put(key, text(old) + " -> " + text(next));
+      }
+    }
+    return changes;
+  }
+
+  private static String text(@Nullable Entry entry) {
+    return entry == null || entry.shown.isEmpty() ? "(none)" : entry.shown;
   }
 
   @Override

@@ -6,6 +6,7 @@ import java.util.Objects;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import org.apache.commons.lang3.EnumUtils;
 import org.jspecify.annotations.Nullable;
 
 /** Reads the syntax of {@code pgbouncer.ini}: sections, assignments and {@code %include}. */
@@ -67,10 +68,9 @@ public final class IniFile {
   }
 
   private static Section section(String name, Line line) {
-    for (Section known : Section.values()) {
-      if (known.toString().equalsIgnoreCase(name)) {
-        return known;
-      }
+    Section known = EnumUtils.getEnumIgnoreCase(Section.class, name);
+    if (known != null) {
+      return known;
     }
     List<String> names = Stream.of(Section.values()).map(Section::toString).toList();
     throw line.error("unknown section [" + name + "]" + KeySuggestion.hint(name, names));

@@ -74,7 +74,7 @@ record PgBouncerValue(@Nullable String text, @Nullable String warning) {
 
   /** Wraps a peer's number into the range that fits in a cancel key. */
   static int peerId(int given) {
-    return (given - 1) % CrossSettingRules.MAX_PEER_ID + 1;
+    return (given - 1) % Settings.MAX_PEER_ID + 1;
   }
 
   private static PgBouncerValue plain(Object value) {
@@ -150,13 +150,14 @@ record PgBouncerValue(@Nullable String text, @Nullable String warning) {
                   + " stops the averages; for a quiet log write log_stats = 0");
     } else if (setting.equals(Settings.SCRAM_ITERATIONS)
         && (value < 1 || value > Settings.MAX_SCRAM_ITERATIONS)) {
-      return outOfRange(
-          setting, value < 1 ? setting.defaultValue() : Settings.MAX_SCRAM_ITERATIONS);
-    } else if (setting.equals(Settings.PEER_ID) && value > CrossSettingRules.MAX_PEER_ID) {
+      Object used = value < 1 ? setting.defaultValue() : Settings.MAX_SCRAM_ITERATIONS;
+      return new PgBouncerValue(
+          used.toString(), setting + " counts as " + used + "; write " + setting.type().expected());
+    } else if (setting.equals(Settings.PEER_ID) && value > Settings.MAX_PEER_ID) {
       return new PgBouncerValue(
           String.valueOf(peerId(value)),
           "peer_id counts as %d; number the peers from 1 to %d"
-              .formatted(peerId(value), CrossSettingRules.MAX_PEER_ID));
+              .formatted(peerId(value), Settings.MAX_PEER_ID));
     } else if (value >= 0 || setting.defaultValue() instanceof Boolean) {
       return plain(value);
     } else if (KERNEL_REFUSES_NEGATIVE.contains(setting)) {
@@ -164,11 +165,6 @@ record PgBouncerValue(@Nullable String text, @Nullable String warning) {
           "0", setting + " cannot be negative; for the system's default write 0");
     }
     return plain(NEGATIVE_IS_UNBOUNDED.contains(setting) ? UNBOUNDED : "0");
-  }
-
-  private static PgBouncerValue outOfRange(Setting<?> setting, Object used) {
-    return new PgBouncerValue(
-        used.toString(), setting + " counts as " + used + "; write " + setting.type().expected());
   }
 
   private static PgBouncerValue mode(String text, int value) {

@@ -33,6 +33,7 @@ import java.util.Set;
 
 /** The settings table. Parsing, SHOW CONFIG, SET, {@code check} and the reference page read it. */
 public final class Settings {
+  static final int MAX_PEER_ID = 16_383;
   static final int MAX_SOCKET_MODE = 07777;
   static final int MAX_STATS_PERIOD = 86_400_000;
   static final int MAX_SCRAM_ITERATIONS = 10_000_000;
@@ -79,7 +80,7 @@ public final class Settings {
   public static final Setting<Integer> PEER_ID =
       bouncer(
               "peer_id",
-              range(0, 16_383),
+              range(0, MAX_PEER_ID),
               "0",
               "This process's number in `[peers]`, for forwarding cancels without a cluster.")
           .with(NODE);
@@ -536,14 +537,14 @@ public final class Settings {
   public static final Setting<Integer> PIPELINE_DEPTH =
       fleet(
               "pipeline_depth",
-              ValueType.range(1, 64),
+              range(1, 64),
               "8",
               "Queued plain reads that a server connection takes in one write; 1 is off.")
           .alsoIn(DATABASES);
   public static final Setting<Boolean> RETRY_READS =
       fleet(
               "retry_reads",
-              ValueType.SWITCH,
+              SWITCH,
               "on",
               "A plain read whose server connection dies runs again, once.")
           .alsoIn(DATABASES);

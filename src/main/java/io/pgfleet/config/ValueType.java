@@ -25,10 +25,7 @@ public record ValueType<T>(
   static final ValueType<Integer> COUNT = range(0, Integer.MAX_VALUE);
   static final ValueType<Integer> PORT = range(1, 65_535);
   static final ValueType<List<Integer>> PORTS =
-      new ValueType<>(
-          "a port from 1 to 65535 for each host",
-          text -> list(text).stream().map(PORT.parser).toList(),
-          list -> StringUtils.join(list, ','));
+      listOf("a port from 1 to 65535 for each host", PORT.parser);
   static final ValueType<Long> BYTES =
       new ValueType<>(
           "a number of bytes", text -> within(Long.decode(text), 1, 0xFFFFFFFFL), String::valueOf);
@@ -38,8 +35,7 @@ public record ValueType<T>(
       new ValueType<>("on or off", ValueType::flag, on -> on ? "on" : "off");
   static final ValueType<Duration> SECONDS =
       new ValueType<>("seconds", ValueType::seconds, ValueType::printSeconds);
-  static final ValueType<List<String>> LIST =
-      new ValueType<>("a comma-separated list", ValueType::list, list -> String.join(",", list));
+  static final ValueType<List<String>> LIST = listOf("a comma-separated list", item -> item);
   static final ValueType<List<String>> HOSTS =
       new ValueType<>(LIST.expected, ValueType::hosts, LIST.printer);
   static final ValueType<Integer> BUDGET =
@@ -47,17 +43,10 @@ public record ValueType<T>(
           "a whole number or auto",
           text -> text.equalsIgnoreCase("auto") ? AUTO : range(0, 262_143).parser.apply(text),
           slots -> slots == AUTO ? "auto" : slots.toString());
-  static final ValueType<List<HostPort>> ADDRESSES =
-      new ValueType<>(
-          "host:port",
-          text -> list(text).stream().map(HostPort::parse).toList(),
-          list -> list.stream().map(HostPort::toString).collect(Collectors.joining(",")));
+  static final ValueType<List<HostPort>> ADDRESSES = listOf("host:port", HostPort::parse);
 
   static final ValueType<List<IpNetwork>> NETWORKS =
-      new ValueType<>(
-          "a list of addresses or networks, such as 10.0.0.0/24",
-          text -> list(text).stream().map(IpNetwork::parse).toList(),
-          list -> list.stream().map(IpNetwork::toString).collect(Collectors.joining(",")));
+      listOf("a list of addresses or networks, such as 10.0.0.0/24", IpNetwork::parse);
 
   /** This exceeds any real timeout, yet can be added to a nanosecond time without overflow. */
   static final double MAX_SECONDS = 4e9;
@@ -83,6 +72,13 @@ public record ValueType<T>(
   /** An enum's constant as a configuration file spells it. */
   public static String spell(Enum<?> constant) {
     return constant.name().toLowerCase(Locale.ROOT).replace('_', '-');
+  }
+
+  private static <T> ValueType<List<T>> listOf(String expected, Function<String, T> item) {
+    return new ValueType<>(
+        expected,
+        text -> list(text).stream().map(item).toList(),
+        list -> StringUtils.join(list, ','));
   }
 
   private static long within(long value, long min, long max) {

@@ -130,11 +130,6 @@ public final class Values {
     return warnings;
   }
 
-  /** Returns these values, with the given value added if the setting has none. */
-  <T> Values orElse(Setting<T> setting, T value) {
-    return values.containsKey(setting) ? this : with(setting, value);
-  }
-
   Map<Setting<?>, Object> asMap() {
     return Collections.unmodifiableMap(values);
   }
