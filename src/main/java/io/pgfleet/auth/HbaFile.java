@@ -14,7 +14,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
-import java.util.stream.Stream;
+import org.apache.commons.lang3.EnumUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -29,7 +29,7 @@ final class HbaFile {
 
   private final AuthFiles files;
   private final IdentFile ident;
-  private final List<HbaRule> poolSettings = new ArrayList<>();
+  private final List<HbaRule> rules = new ArrayList<>();
   private final List<String> warnings;
 
   private HbaFile(AuthFiles files, IdentFile ident) {
@@ -52,7 +52,7 @@ final class HbaFile {
   }
 
   List<HbaRule> rules() {
-    return List.copyOf(poolSettings);
+    return List.copyOf(rules);
   }
 
   List<String> warnings() {
@@ -76,7 +76,7 @@ final class HbaFile {
                   line.place(), dropped ? "nobody" : "the whole network", network.firstAddress()));
     }
     if (!dropped) {
-      poolSettings.add(rule);
+      rules.add(rule);
     }
   }
 
@@ -96,15 +96,12 @@ final class HbaFile {
   }
 
   private static HbaRule.Kind kind(String word, Line line) {
-    return Stream.of(HbaRule.Kind.values())
-        .filter(kind -> kind.name().equalsIgnoreCase(word))
-        .findAny()
-        .orElseThrow(
-            () ->
-                line.error(
-                    "unknown connection type \""
-                        + word
-                        + "\"; expected local, host, hostssl or hostnossl"));
+    HbaRule.Kind kind = EnumUtils.getEnumIgnoreCase(HbaRule.Kind.class, word);
+    if (kind == null) {
+      throw line.error(
+          "unknown connection type \"" + word + "\"; expected local, host, hostssl or hostnossl");
+    }
+    return kind;
   }
 
   private List<HbaToken> names(List<HbaToken> words, Path from, Line line, int depth) {

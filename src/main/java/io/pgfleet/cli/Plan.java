@@ -7,6 +7,7 @@ import io.pgfleet.auth.AuthRules;
 import io.pgfleet.auth.PasswordCommand;
 import io.pgfleet.auth.PlainSecret;
 import io.pgfleet.auth.Secret;
+import io.pgfleet.budget.ServerLimits;
 import io.pgfleet.budget.Sizing;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
@@ -99,9 +100,6 @@ final class Plan implements Callable<Integer> {
 
   @Option(names = "--json", description = "Print JSON.")
   private boolean json;
-
-  /** A server's {@code max_connections}, and how many of them it reserves. */
-  private record LiveLimits(int maxConnections, int reserved) {}
 
   static final class Count implements CommandLine.ITypeConverter<Integer> {
     @Override
@@ -213,13 +211,13 @@ final class Plan implements Callable<Integer> {
                             }))
             .limit(pools == null ? Long.MAX_VALUE : 1)
             .toList();
-    LiveLimits limits =
+    ServerLimits limits =
         maxConnections == null
             ? ask(loaded, server, databases.get(0), users)
-            : new LiveLimits(maxConnections, USUAL_RESERVED);
+            : new ServerLimits(maxConnections, USUAL_RESERVED);
     int nodes =
         requireNonNullElse(instances, Math.max(1, config.get(Settings.CLUSTER_MEMBERS).size()));
-    int kept = requireNonNullElse(reserved, limits.reserved);
+    int kept = requireNonNullElse(reserved, limits.reserved());
     int spare = requireNonNullElse(direct, config.get(Settings.DIRECT_CONNECTIONS));
     int budget =
         databases.stream()
@@ -227,15 +225,15 @@ final class Plan implements Callable<Integer> {
             .map(
                 each ->
                     each == ValueType.AUTO
-                        ? Math.max(1, limits.maxConnections - kept - spare - nodes)
+                        ? Math.max(1, limits.maxConnections() - kept - spare - nodes)
                         : each)
             .filter(each -> each > 0)
             .min()
             .orElse(0);
-    return new Sizing(nodes, sizes, limits.maxConnections, kept, spare, budget, demand);
+    return new Sizing(nodes, sizes, limits.maxConnections(), kept, spare, budget, demand);
   }
 
-  private static LiveLimits ask(
+  private static ServerLimits ask(
       LoadedConfig loaded, String server, Database database, List<String> users) {
     Config config = loaded.config();
     boolean health = !config.healthUser().isEmpty();
@@ -250,14 +248,9 @@ final class Plan implements Callable<Integer> {
             : database.serverName();
     Properties login = new Properties();
     login.put("sslhostnameverifier", LibpqHostnameVerifier.class.getName());
-    login.putAll(
-        Map.of(
-            "user",
-            user,
-            "loginTimeout",
-            "10",
-            "sslmode",
-            ValueType.spell(config.get(Settings.SERVER_TLS_SSLMODE, database))));
+    login.put("user", user);
+    login.put("loginTimeout", "10");
+    login.put("sslmode", ValueType.spell(config.get(Settings.SERVER_TLS_SSLMODE, database)));
     Secret secret = AuthRules.inEntry(database, user);
     HostPort first = HostPort.parse(StringUtils.substringBefore(server, ','));
     PasswordCommand command = PasswordCommand.of(config, first.host(), first.port(), user, name);
@@ -284,7 +277,7 @@ final class Plan implements Callable<Integer> {
         Statement statement = connection.createStatement();
         ResultSet row = statement.executeQuery(LIMITS)) {
       row.next();
-      return new LiveLimits(row.getInt(1), row.getInt(2));
+      return new ServerLimits(row.getInt(1), row.getInt(2));
     } catch (SQLException e) {
       throw new ConfigException(
           server,

@@ -281,8 +281,7 @@ final class NameScan {
         level.inFromList |= clause;
         expectsRelation = clause;
       }
-      case "join" -> expectsRelation = true;
-      case "table" -> expectsRelation = true;
+      case "join", "table" -> expectsRelation = true;
       case "into" -> {
         expectsRelation = !level.inFromList;
         noteCreation(selects);
