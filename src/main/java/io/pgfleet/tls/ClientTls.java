@@ -18,18 +18,14 @@ import java.util.concurrent.Executor;
 import javax.net.ssl.SSLException;
 import org.jspecify.annotations.Nullable;
 
-/** The TLS context for connections from clients. */
-public final class ClientTls {
+/**
+ * The TLS context for connections from clients.
+ *
+ * @param certificate the certificate that clients see, to which SCRAM binds
+ */
+public record ClientTls(SslContext context, X509Certificate certificate) {
   /** The protocol that PostgreSQL's clients name in ALPN. */
   public static final String PROTOCOL = "postgresql";
-
-  private final SslContext context;
-  private final X509Certificate certificate;
-
-  private ClientTls(SslContext context, X509Certificate certificate) {
-    this.context = context;
-    this.certificate = certificate;
-  }
 
   /** Reads the key and certificates; null if {@code client_tls_sslmode} is {@code disable}. */
   public static @Nullable ClientTls of(Config config) {
@@ -83,10 +79,5 @@ public final class ClientTls {
     SslHandler handler = context.newHandler(allocator, signing);
     handler.setHandshakeTimeoutMillis(0);
     return handler;
-  }
-
-  /** The certificate that clients see, to which SCRAM binds. */
-  public X509Certificate certificate() {
-    return certificate;
   }
 }

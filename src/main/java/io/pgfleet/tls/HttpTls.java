@@ -1,8 +1,15 @@
 package io.pgfleet.tls;
 
+import io.pgfleet.common.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.vertx.core.net.KeyCertOptions;
+import java.io.IOException;
+import java.security.GeneralSecurityException;
+import java.security.KeyStore;
+import java.security.PrivateKey;
+import java.security.cert.X509Certificate;
+import javax.net.ssl.KeyManagerFactory;
 import org.jspecify.annotations.Nullable;
 
 /** TLS for the HTTP server. */
@@ -15,6 +22,19 @@ public final class HttpTls {
         && config.get(Settings.HTTP_TLS_KEY_FILE).isEmpty()) {
       return null;
     }
-    return Pem.keyPair(config, Settings.HTTP_TLS_CERT_FILE, Settings.HTTP_TLS_KEY_FILE);
+    X509Certificate[] chain = new Pem(config, Settings.HTTP_TLS_CERT_FILE).certificates();
+    PrivateKey key = new Pem(config, Settings.HTTP_TLS_KEY_FILE).keyOf(chain[0]);
+    try {
+      KeyStore store = KeyStore.getInstance("JKS");
+      store.load(null, null);
+      store.setKeyEntry("key", key, new char[0], chain);
+      KeyManagerFactory keys =
+          KeyManagerFactory.getInstance(KeyManagerFactory.getDefaultAlgorithm());
+      keys.init(store, new char[0]);
+      return KeyCertOptions.wrap(keys);
+    } catch (GeneralSecurityException | IOException e) {
+      throw config.error(
+          Settings.HTTP_TLS_CERT_FILE, "http_tls_cert_file cannot be used: " + Causes.of(e));
+    }
   }
 }

@@ -7,11 +7,9 @@ import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Line;
 import io.pgfleet.config.Setting;
-import io.vertx.core.net.KeyCertOptions;
 import java.io.IOException;
 import java.io.StringReader;
 import java.security.GeneralSecurityException;
-import java.security.KeyStore;
 import java.security.PrivateKey;
 import java.security.PublicKey;
 import java.security.Signature;
@@ -19,7 +17,6 @@ import java.security.cert.CertificateException;
 import java.security.cert.X509Certificate;
 import java.util.ArrayList;
 import java.util.List;
-import javax.net.ssl.KeyManagerFactory;
 import org.bouncycastle.asn1.pkcs.PrivateKeyInfo;
 import org.bouncycastle.asn1.x9.X9ObjectIdentifiers;
 import org.bouncycastle.cert.X509CertificateHolder;
@@ -49,23 +46,6 @@ final class Pem {
       }
     } catch (IOException | IllegalStateException | IllegalArgumentException e) {
       throw error("is not valid PEM");
-    }
-  }
-
-  /** Loads a certificate chain and its key in the form that Vert.x needs. */
-  static KeyCertOptions keyPair(
-      Config config, Setting<String> certificateFile, Setting<String> keyFile) {
-    X509Certificate[] chain = new Pem(config, certificateFile).certificates();
-    try {
-      KeyStore store = KeyStore.getInstance("JKS");
-      store.load(null, null);
-      store.setKeyEntry("key", new Pem(config, keyFile).keyOf(chain[0]), new char[0], chain);
-      KeyManagerFactory keys =
-          KeyManagerFactory.getInstance(KeyManagerFactory.getDefaultAlgorithm());
-      keys.init(store, new char[0]);
-      return KeyCertOptions.wrap(keys);
-    } catch (GeneralSecurityException | IOException e) {
-      throw config.error(certificateFile, certificateFile + " cannot be used: " + Causes.of(e));
     }
   }
 

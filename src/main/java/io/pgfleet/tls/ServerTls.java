@@ -22,10 +22,10 @@ import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import javax.net.ssl.SSLException;
+import org.apache.commons.lang3.ObjectUtils;
 import org.jspecify.annotations.Nullable;
 
 /** The TLS context for connections to PostgreSQL servers. */
@@ -80,11 +80,8 @@ public final class ServerTls {
     }
     if (namesCertificate(config) && !showsCertificate(config)) {
       missing =
-          Stream.of(Settings.SERVER_TLS_CERT_FILE, Settings.SERVER_TLS_KEY_FILE)
-              .map(this::unreadable)
-              .filter(Objects::nonNull)
-              .findFirst()
-              .orElse(null);
+          ObjectUtils.firstNonNull(
+              unreadable(Settings.SERVER_TLS_CERT_FILE), unreadable(Settings.SERVER_TLS_KEY_FILE));
       if (missing != null) {
         warnings.add(
             missing.getMessage() + "; servers are shown no certificate until that is mended");
