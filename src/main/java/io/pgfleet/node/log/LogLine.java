@@ -5,22 +5,29 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import ch.qos.logback.classic.Level;
 import ch.qos.logback.classic.spi.ILoggingEvent;
 import ch.qos.logback.classic.spi.ThrowableProxyUtil;
+import io.pgfleet.common.LogFields;
+import io.vertx.core.json.JsonObject;
 import java.time.Instant;
 import java.time.ZoneId;
+import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
 import java.util.HexFormat;
 import java.util.Locale;
+import java.util.TreeMap;
 import java.util.regex.Pattern;
 import org.apache.commons.lang3.ArrayUtils;
 
-/** One line of the log, in PgBouncer's form or syslog's. */
+/** One line of the log, in PgBouncer's form, in syslog's, or as JSON. */
 record LogLine(Instant time, Level level, String text) {
   private static final DateTimeFormatter TIME =
       DateTimeFormatter.ofPattern("yyyy-MM-dd HH:mm:ss.SSS zzz", Locale.US)
           .withZone(ZoneId.systemDefault());
+  private static final DateTimeFormatter JSON_TIME =
+      DateTimeFormatter.ofPattern("yyyy-MM-dd'T'HH:mm:ss.SSSX", Locale.US).withZone(ZoneOffset.UTC);
   private static final Pattern CONTROL = Pattern.compile("[\\p{Cc}\\p{Zl}\\p{Zp}]");
   private static final int MAX_CHARACTERS = 8192;
-  private static final String PID = " [" + ProcessHandle.current().pid() + "] ";
+  private static final int MAX_FIELD_CHARACTERS = 1024;
+  private static final long PID = ProcessHandle.current().pid();
 
   static LogLine of(ILoggingEvent event) {
     String message =
@@ -32,7 +39,7 @@ record LogLine(Instant time, Level level, String text) {
   }
 
   /** Truncates and escapes text, so that a client cannot forge a line or control a terminal. */
-  static String printable(String text, int most) {
+  private static String printable(String text, int most) {
     return CONTROL
         .matcher(text.substring(0, Math.min(text.length(), most)))
         .replaceAll(found -> "\\\\x" + hex(found.group().charAt(0)));
@@ -45,7 +52,28 @@ record LogLine(Instant time, Level level, String text) {
   byte[] plain() {
     String word =
         level.equals(Level.INFO) ? "LOG" : level.equals(Level.WARN) ? "WARNING" : level.toString();
-    return (TIME.format(time) + PID + word + " " + text + "\n").getBytes(UTF_8);
+    return (TIME.format(time) + " [" + PID + "] " + word + " " + text + "\n").getBytes(UTF_8);
+  }
+
+  /**
+   * Encodes an event as one flat JSON object and a newline. Logback's own JSON encoder nests the
+   * fields in a list, and does not limit their length.
+   */
+  static byte[] json(ILoggingEvent event) {
+    LogLine line = of(event);
+    JsonObject object =
+        new JsonObject()
+            .put("time", JSON_TIME.format(line.time))
+            .put("level", line.level.toString())
+            .put("pid", PID)
+            .put("message", line.text);
+    for (Object argument : ArrayUtils.nullToEmpty(event.getArgumentArray())) {
+      if (argument instanceof LogFields some) {
+        new TreeMap<>(some.fields())
+            .forEach((name, value) -> object.put(name, printable(value, MAX_FIELD_CHARACTERS)));
+      }
+    }
+    return (object.encode() + "\n").getBytes(UTF_8);
   }
 
   byte[] syslog() {

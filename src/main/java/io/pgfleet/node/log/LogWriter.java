@@ -36,7 +36,6 @@ final class LogWriter extends UnsynchronizedAppenderBase<ILoggingEvent> {
   private record Queues(
       @Nullable LogQueue console, @Nullable LogQueue file, @Nullable LogQueue syslog) {}
 
-  private final JsonLogEncoder encoder = new JsonLogEncoder();
   private volatile boolean json;
   private final LongAdder dropped = new LongAdder();
   private final LogQueue standardError =
@@ -148,12 +147,12 @@ final class LogWriter extends UnsynchronizedAppenderBase<ILoggingEvent> {
   }
 
   private byte[] encode(ILoggingEvent event) {
-    return json ? encoder.encode(event) : LogLine.of(event).plain();
+    return json ? LogLine.json(event) : LogLine.of(event).plain();
   }
 
   private byte[] forSyslog(ILoggingEvent event) {
     return json
-        ? LogLine.syslog(event.getLevel(), encoder.encode(event))
+        ? LogLine.syslog(event.getLevel(), LogLine.json(event))
         : LogLine.of(event).syslog();
   }
 
