@@ -44,24 +44,20 @@ final class Api {
         .get("/api/v1/overview")
         .handler(request -> send(request, overviewSheets(), Api::overview));
     router.get("/api/v1/plan").handler(Api::plan);
-    tables
-        .localNames()
-        .forEach(
-            name ->
-                router
-                    .get("/api/v1/" + lower(name))
-                    .handler(request -> send(request, tables.local(name), Api::json)));
-    tables
-        .fleetNames()
-        .forEach(
-            name ->
-                router
-                    .get("/api/v1/fleet/" + lower(name))
-                    .handler(request -> send(request, fleet(request, name), Api::json)));
+    for (String name : tables.localNames()) {
+      router
+          .get("/api/v1/" + lower(name))
+          .handler(request -> send(request, tables.local(name), Api::json));
+    }
+    for (String name : tables.fleetNames()) {
+      router
+          .get("/api/v1/fleet/" + lower(name))
+          .handler(request -> send(request, tables.fleet(name, isByNode(request)), Api::json));
+    }
   }
 
-  private Future<TableSnapshot> fleet(RoutingContext request, String name) {
-    return tables.fleet(name, request.queryParam("by").contains("node"));
+  private static boolean isByNode(RoutingContext request) {
+    return request.queryParam("by").contains("node");
   }
 
   /** Encodes on a worker, since the loop must stay free for the probes. */

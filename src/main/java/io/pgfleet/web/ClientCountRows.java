@@ -1,5 +1,6 @@
 package io.pgfleet.web;
 
+import io.pgfleet.stats.ShapeTable;
 import io.vertx.core.json.JsonObject;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -22,7 +23,7 @@ final class ClientCountRows {
   private ClientCountRows() {}
 
   static List<JsonObject> count(List<JsonObject> clients) {
-    List<String> other = Collections.nCopies(LABELS.size(), "(other)");
+    List<String> other = Collections.nCopies(LABELS.size(), ShapeTable.OTHER);
     Map<List<String>, Long> counts = new LinkedHashMap<>();
     for (JsonObject client : clients) {
       List<String> labels =

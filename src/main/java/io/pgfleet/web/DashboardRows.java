@@ -13,6 +13,7 @@ import java.util.Objects;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.apache.commons.lang3.ObjectUtils;
 import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 
@@ -158,15 +159,10 @@ final class DashboardRows {
         .ifPresent(why -> endpoint.put("not_used_because", StringUtils.abbreviate(why, 500)));
     String server = endpoint.getString("addr");
     JsonObject problem =
-        Stream.of(
-                problem(Problem.Kind.SERVER_DOWN, server),
-                sum(nodes, "in_use") == 0
-                    ? null
-                    : failingLogins.get(endpoint.getString("database")),
-                problem(Problem.Kind.HEALTH_LOGIN, server))
-            .filter(Objects::nonNull)
-            .findFirst()
-            .orElse(null);
+        ObjectUtils.firstNonNull(
+            problem(Problem.Kind.SERVER_DOWN, server),
+            sum(nodes, "in_use") == 0 ? null : failingLogins.get(endpoint.getString("database")),
+            problem(Problem.Kind.HEALTH_LOGIN, server));
     if (problem != null) {
       return with(endpoint, problem).put("error", problem.getString("detail"));
     }

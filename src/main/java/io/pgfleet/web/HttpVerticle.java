@@ -31,7 +31,6 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.net.InetSocketAddress;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
@@ -160,61 +159,38 @@ public final class HttpVerticle extends VerticleBase {
     router.route("/readyz").handler(this::unlessStuck).handler(this::sendReadiness);
     router.route().handler(this::unlessControlIsStuck);
     router.route().handler(new HttpAuthenticator(proxy, context, loopback));
-    router
-        .get("/metrics")
-        .handler(
-            request ->
-                send(
-                    request,
-                    response -> new Scrape(tables, context, scrapeText, response).send(metrics)));
+    router.get("/metrics").handler(request -> send(request, scrape -> scrape.send(metrics)));
     router.get("/metrics/fleet").handler(request -> send(request, this::sendFleetMetrics));
     new Api(tables, context).mount(router);
     router
         .get("/api/v1/dashboard")
         .handler(new Dashboard(control, proxy, budget, fleet, tables, context));
-    files()
-        .forEach(
-            (path, file) -> {
-              Buffer content = read(file);
-              router
-                  .get(path)
-                  .handler(
-                      request ->
-                          request
-                              .response()
-                              .putHeader(
-                                  "Content-Type",
-                                  TYPES.get(file.substring(file.lastIndexOf('.') + 1))
-                                      + "; charset=utf-8")
-                              .end(content));
-            });
+    serveFile(router, "/", "index.html");
+    serveFile(router, "/dashboard.css", "dashboard.css");
+    serveFile(router, "/uplot.js", CHARTS + "uPlot.iife.min.js");
+    serveFile(router, "/uplot.css", CHARTS + "uPlot.min.css");
+    MODULES.forEach(name -> serveFile(router, "/" + name + ".js", name + ".js"));
     return router;
   }
 
-  /** The dashboard's resources, by path. */
-  private static Map<String, String> files() {
-    Map<String, String> files =
-        new HashMap<>(
-            Map.of(
-                "/",
-                "index.html",
-                "/dashboard.css",
-                "dashboard.css",
-                "/uplot.js",
-                CHARTS + "uPlot.iife.min.js",
-                "/uplot.css",
-                CHARTS + "uPlot.min.css"));
-    MODULES.forEach(name -> files.put("/" + name + ".js", name + ".js"));
-    return files;
+  private static void serveFile(Router router, String path, String file) {
+    String type = TYPES.get(file.substring(file.lastIndexOf('.') + 1)) + "; charset=utf-8";
+    try (InputStream in = requireNonNull(HttpVerticle.class.getResourceAsStream(file), file)) {
+      Buffer content = Buffer.buffer(in.readAllBytes());
+      router
+          .get(path)
+          .handler(request -> request.response().putHeader("Content-Type", type).end(content));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 
-  private Future<Void> sendFleetMetrics(HttpServerResponse response) {
+  private Future<Void> sendFleetMetrics(Scrape scrape) {
     Future<FleetReplies> asked =
         control.call(
             () -> fleet.requests().askAll(Topic.METRICS, new JsonObject(), Tables.REPLY_TIMEOUT),
             context);
-    return asked.compose(
-        answers -> new Scrape(tables, context, scrapeText, response).send(answers));
+    return asked.compose(scrape::send);
   }
 
   private void sendReadiness(RoutingContext request) {
@@ -247,12 +223,11 @@ public final class HttpVerticle extends VerticleBase {
     }
   }
 
-  private static void send(
-      RoutingContext request, Function<HttpServerResponse, Future<Void>> metricsText) {
+  private void send(RoutingContext request, Function<Scrape, Future<Void>> metricsText) {
     HttpServerResponse response =
         request.response().putHeader("Content-Type", "text/plain; version=0.0.4; charset=utf-8");
     metricsText
-        .apply(response)
+        .apply(new Scrape(tables, context, scrapeText, response))
         .onFailure(
             failure -> {
               if (response.closed() || failure instanceof IOException) {
@@ -267,13 +242,5 @@ public final class HttpVerticle extends VerticleBase {
                 request.fail(500);
               }
             });
-  }
-
-  private static Buffer read(String file) {
-    try (InputStream in = requireNonNull(HttpVerticle.class.getResourceAsStream(file), file)) {
-      return Buffer.buffer(in.readAllBytes());
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
   }
 }

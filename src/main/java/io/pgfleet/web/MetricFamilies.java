@@ -2,6 +2,7 @@ package io.pgfleet.web;
 
 import io.pgfleet.config.Database;
 import io.pgfleet.stats.LatencyKind;
+import io.pgfleet.stats.ShapeTable;
 import io.vertx.core.json.JsonObject;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -108,7 +109,7 @@ final class MetricFamilies {
 
   private void write(StringBuilder out, Metric metric, Source source) {
     List<String> labels = source.labels(metric.labels());
-    String other = source.series(labels, column -> "(other)");
+    String other = source.series(labels, column -> ShapeTable.OTHER);
     Map<String, Double> samples = new LinkedHashMap<>();
     for (JsonObject row : source.rows) {
       double value = metric.value().applyAsDouble(row);

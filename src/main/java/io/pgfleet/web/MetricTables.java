@@ -5,14 +5,27 @@ import io.pgfleet.console.Tables;
 import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Topic;
 import io.vertx.core.Future;
+import io.vertx.core.Vertx;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import java.util.function.UnaryOperator;
 
 /** The rows of the tables from which this node's metrics are read. */
 public final class MetricTables {
   static final List<String> METRIC_TABLES =
       Metric.ALL.stream().map(Metric::table).distinct().toList();
+
+  /** For these the listeners are asked, and one that is stuck must not cost the other metrics. */
+  private static final Map<String, UnaryOperator<List<JsonObject>>> CONDENSED =
+      Map.of(
+          ClientCountRows.TABLE, ClientCountRows::count,
+          ApplicationRows.TABLE, ApplicationRows::bound,
+          ReadRows.TABLE, ReadRows::byReason);
+
+  private static final long TIMEOUT_MILLIS = Tables.REPLY_TIMEOUT.toMillis() * 2 / 3;
 
   private MetricTables() {}
 
@@ -24,8 +37,7 @@ public final class MetricTables {
 
   /** The rows that metrics are read from, by table. */
   static Future<JsonObject> rowsOf(Tables tables, List<String> names) {
-    List<Future<List<JsonObject>>> rows =
-        names.stream().map(name -> MetricRows.of(tables, name)).toList();
+    List<Future<List<JsonObject>>> rows = names.stream().map(name -> rows(tables, name)).toList();
     return Future.all(rows)
         .map(
             read -> {
@@ -35,5 +47,15 @@ public final class MetricTables {
               }
               return all;
             });
+  }
+
+  static Future<List<JsonObject>> rows(Tables tables, String table) {
+    Future<List<JsonObject>> rows = tables.view(table);
+    UnaryOperator<List<JsonObject>> condense = CONDENSED.get(table);
+    return condense == null
+        ? rows
+        : rows.timeout(TIMEOUT_MILLIS, TimeUnit.MILLISECONDS)
+            .compose(all -> Vertx.currentContext().executeBlocking(() -> condense.apply(all)))
+            .otherwise(List.of());
   }
 }

@@ -4,15 +4,14 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.micrometer.prometheusmetrics.PrometheusConfig;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
-import io.pgfleet.config.Database;
 import io.pgfleet.fleet.JsonViews;
-import io.pgfleet.stats.LatencyKind;
+import io.pgfleet.stats.ShapeTable;
 import io.pgfleet.stats.VertxMeters;
 import io.prometheus.metrics.expositionformats.PrometheusTextFormatWriter;
-import io.prometheus.metrics.model.snapshots.ClassicHistogramBuckets;
 import io.prometheus.metrics.model.snapshots.CounterSnapshot;
+import io.prometheus.metrics.model.snapshots.CounterSnapshot.CounterDataPointSnapshot;
 import io.prometheus.metrics.model.snapshots.GaugeSnapshot;
-import io.prometheus.metrics.model.snapshots.HistogramSnapshot;
+import io.prometheus.metrics.model.snapshots.GaugeSnapshot.GaugeDataPointSnapshot;
 import io.prometheus.metrics.model.snapshots.Labels;
 import io.prometheus.metrics.model.snapshots.MetricSnapshot;
 import io.prometheus.metrics.model.snapshots.MetricSnapshots;
@@ -22,14 +21,11 @@ import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
-import java.util.stream.DoubleStream;
-import java.util.stream.IntStream;
 
 /**
  * Writes Prometheus's text: the tables of one node or of all, and Micrometer's meters of Vert.x and
@@ -72,22 +68,7 @@ public final class Metrics {
   }
 
   private static String text(Map<Labels, JsonObject> nodes) throws IOException {
-    List<MetricSnapshot> all =
-        new ArrayList<>(Metric.ALL.stream().map(metric -> snapshot(metric, nodes)).toList());
-    all.add(
-        histogram(
-            "pgfleet_client_wait_seconds",
-            "Waits for a server.",
-            LatencyKind.WAIT,
-            "wait_time",
-            nodes));
-    all.add(
-        histogram(
-            "pgfleet_transaction_seconds",
-            "Transactions, from their first message to their end.",
-            LatencyKind.TRANSACTION,
-            "xact_time",
-            nodes));
+    List<MetricSnapshot> all = Metric.ALL.stream().map(metric -> snapshot(metric, nodes)).toList();
     ByteArrayOutputStream out = new ByteArrayOutputStream();
     PrometheusTextFormatWriter.create().write(out, new MetricSnapshots(all));
     return out.toString(UTF_8);
@@ -114,7 +95,7 @@ public final class Metrics {
                         label ->
                             samples.size() < bound
                                 ? Objects.toString(row.getValue(label), "")
-                                : "(other)")
+                                : ShapeTable.OTHER)
                     .toList();
             if (!Double.isNaN(value)) {
               samples.merge(node.merge(Labels.of(metric.labels(), values)), value, Double::sum);
@@ -129,49 +110,13 @@ public final class Metrics {
       samples.forEach(
           (labels, value) ->
               counter.dataPoint(
-                  CounterSnapshot.CounterDataPointSnapshot.builder()
-                      .labels(labels)
-                      .value(value)
-                      .build()));
+                  CounterDataPointSnapshot.builder().labels(labels).value(value).build()));
       return counter.build();
     }
     GaugeSnapshot.Builder gauge = GaugeSnapshot.builder().name(metric.name()).help(metric.help());
     samples.forEach(
         (labels, value) ->
-            gauge.dataPoint(
-                GaugeSnapshot.GaugeDataPointSnapshot.builder()
-                    .labels(labels)
-                    .value(value)
-                    .build()));
+            gauge.dataPoint(GaugeDataPointSnapshot.builder().labels(labels).value(value).build()));
     return gauge.build();
-  }
-
-  private static MetricSnapshot histogram(
-      String name, String help, LatencyKind span, String sum, Map<Labels, JsonObject> nodes) {
-    double[] bounds =
-        DoubleStream.concat(
-                LatencyKind.BOUNDS.stream().mapToDouble(micros -> micros / 1e6),
-                DoubleStream.of(Double.POSITIVE_INFINITY))
-            .toArray();
-    HistogramSnapshot.Builder histogram = HistogramSnapshot.builder().name(name).help(help);
-    nodes.forEach(
-        (node, tables) ->
-            rows(tables, "STATS_TOTALS").stream()
-                .filter(row -> !row.getString("database").equals(Database.CONSOLE))
-                .limit(MAX_SERIES)
-                .forEach(
-                    row -> {
-                      long[] counts =
-                          IntStream.range(0, LatencyKind.BUCKETS)
-                              .mapToLong(bucket -> row.getLong(span.name() + bucket, 0L))
-                              .toArray();
-                      histogram.dataPoint(
-                          HistogramSnapshot.HistogramDataPointSnapshot.builder()
-                              .labels(node.merge(Labels.of("database", row.getString("database"))))
-                              .classicHistogramBuckets(ClassicHistogramBuckets.of(bounds, counts))
-                              .sum(row.getLong(sum) / 1e6)
-                              .build());
-                    }));
-    return histogram.build();
   }
 }

@@ -53,7 +53,7 @@ final class Scrape {
         MetricTables.rowsOf(tables, shortTables)
             .compose(rows -> context.executeBlocking(() -> metrics.local(rows))),
         table ->
-            MetricRows.of(tables, table)
+            MetricTables.rows(tables, table)
                 .compose(rows -> context.executeBlocking(new MetricFamilies(table, rows)::pieces)));
   }
 

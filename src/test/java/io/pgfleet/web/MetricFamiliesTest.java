@@ -1,13 +1,22 @@
 package io.pgfleet.web;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.pgfleet.config.Database;
 import io.pgfleet.stats.LatencyKind;
+import io.prometheus.metrics.expositionformats.PrometheusTextFormatWriter;
+import io.prometheus.metrics.model.snapshots.ClassicHistogramBuckets;
+import io.prometheus.metrics.model.snapshots.HistogramSnapshot;
+import io.prometheus.metrics.model.snapshots.Labels;
+import io.prometheus.metrics.model.snapshots.MetricSnapshots;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
@@ -25,7 +34,11 @@ class MetricFamiliesTest {
     }
 
     assertThat(pieces.toString().lines().sorted().toList())
-        .isEqualTo(new Metrics().local(all).lines().sorted().toList());
+        .isEqualTo(
+            (new Metrics().local(all) + histograms(Map.of(Labels.EMPTY, all)))
+                .lines()
+                .sorted()
+                .toList());
     assertThat(pieces).contains("(other)");
   }
 
@@ -46,9 +59,62 @@ class MetricFamiliesTest {
       MetricFamilies.ofFleet(table, nodes).pieces().forEach(piece -> piece.accept(pieces));
     }
 
+    String histograms =
+        histograms(Map.of(Labels.of("node", "a"), all, Labels.of("node", "b\""), all));
     assertThat(pieces.toString().lines().sorted().toList())
-        .isEqualTo(Metrics.fleet(nodes).lines().sorted().toList());
+        .isEqualTo((Metrics.fleet(nodes) + histograms).lines().sorted().toList());
     assertThat(pieces).contains("(other)", "pgbouncer_up{node=\"silent\"} 0");
+  }
+
+  /** Writes the latency histograms with Prometheus's own writer. */
+  private static String histograms(Map<Labels, JsonObject> nodes) throws IOException {
+    ByteArrayOutputStream out = new ByteArrayOutputStream();
+    PrometheusTextFormatWriter.create()
+        .write(
+            out,
+            MetricSnapshots.of(
+                histogram(
+                    "pgfleet_client_wait_seconds",
+                    "Waits for a server.",
+                    LatencyKind.WAIT,
+                    "wait_time",
+                    nodes),
+                histogram(
+                    "pgfleet_transaction_seconds",
+                    "Transactions, from their first message to their end.",
+                    LatencyKind.TRANSACTION,
+                    "xact_time",
+                    nodes)));
+    return out.toString(UTF_8);
+  }
+
+  private static HistogramSnapshot histogram(
+      String name, String help, LatencyKind span, String sum, Map<Labels, JsonObject> nodes) {
+    double[] bounds =
+        DoubleStream.concat(
+                LatencyKind.BOUNDS.stream().mapToDouble(micros -> micros / 1e6),
+                DoubleStream.of(Double.POSITIVE_INFINITY))
+            .toArray();
+    HistogramSnapshot.Builder histogram = HistogramSnapshot.builder().name(name).help(help);
+    nodes.forEach(
+        (node, tables) -> {
+          for (JsonObject row : Metrics.rows(tables, "STATS_TOTALS")) {
+            if (row.getString("database").equals(Database.CONSOLE)) {
+              continue;
+            }
+            long[] counts =
+                IntStream.range(0, LatencyKind.BUCKETS)
+                    .mapToLong(bucket -> row.getLong(span.name() + bucket, 0L))
+                    .toArray();
+            histogram.dataPoint(
+                HistogramSnapshot.HistogramDataPointSnapshot.builder()
+                    .labels(node.merge(Labels.of("database", row.getString("database"))))
+                    .classicHistogramBuckets(ClassicHistogramBuckets.of(bounds, counts))
+                    .sum(row.getLong(sum) / 1e6)
+                    .build());
+          }
+        });
+    return histogram.build();
   }
 
   private JsonObject row(int n) {
