@@ -61,11 +61,11 @@ public final class AuthFilesFuzz {
     assertThat(UserFile.read(own(config))).isEqualTo(Map.of(text, Optional.of(Secret.parse(text))));
 
     Files.writeString(FILE, "local " + quoted + " " + quoted + " trust # all\n");
-    List<HbaRule> poolSettings = HbaFile.read(config, own(config)).rules();
-    assertThat(poolSettings).hasSize(1);
-    assertThat(poolSettings.get(0).matches(caller(text, text))).isTrue();
-    assertThat(poolSettings.get(0).matches(caller(text + "x", text))).isFalse();
-    assertThat(poolSettings.get(0).matches(caller(text, text + "x"))).isFalse();
+    List<HbaRule> rules = HbaFile.read(config, own(config)).rules();
+    assertThat(rules).hasSize(1);
+    assertThat(rules.get(0).matches(caller(text, text))).isTrue();
+    assertThat(rules.get(0).matches(caller(text + "x", text))).isFalse();
+    assertThat(rules.get(0).matches(caller(text, text + "x"))).isFalse();
   }
 
   private static LoginAttempt caller(String user, String database) {
