@@ -60,7 +60,7 @@ final class Api {
     return request.queryParam("by").contains("node");
   }
 
-  /** Encodes on a worker, since the loop must stay free for the probes. */
+  /** Sends the content as JSON. A worker encodes it, so that the loop stays free for probes. */
   private <T> void send(RoutingContext request, Future<T> content, Function<T, JsonObject> json) {
     content
         .compose(ready -> context.executeBlocking(() -> json.apply(ready).toBuffer()))

@@ -6,8 +6,8 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * The rows of {@code SHOW APPLICATIONS} that get series of their own, since clients choose the
- * names.
+ * Limits the rows of {@code SHOW APPLICATIONS} that get their own metric series, because clients
+ * choose the application names.
  */
 final class ApplicationRows {
   static final String TABLE = "APPLICATIONS";
@@ -16,7 +16,7 @@ final class ApplicationRows {
 
   private ApplicationRows() {}
 
-  /** The rest has gauges only: its members change, and so its counters would fall. */
+  /** Sums the excess rows into one. It has no counters, which would fall as its members change. */
   static List<JsonObject> bound(List<JsonObject> busiestFirst) {
     List<JsonObject> rows = new ArrayList<>();
     JsonObject rest =

@@ -9,15 +9,13 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 
-/**
- * Adds the rows of {@code SHOW CLIENTS} up, so that neither a scrape nor a peer gets one for each.
- */
+/** Counts {@code SHOW CLIENTS} by label, so that no scrape or peer gets a row for each client. */
 final class ClientCountRows {
   static final String TABLE = "CLIENTS";
   static final String COUNT = "count";
   static final List<String> LABELS = List.of("database", "user", "application_name", "state");
 
-  /** With {@code (other)}, as many as any metric may have. */
+  /** One series is left for {@code (other)}, so that the total stays within the maximum. */
   private static final int MAX_ROWS = Metrics.MAX_SERIES - 1;
 
   private ClientCountRows() {}

@@ -16,9 +16,7 @@ import java.util.Map;
 import org.apache.commons.lang3.EnumUtils;
 import org.jspecify.annotations.Nullable;
 
-/**
- * The route that the page polls. Its answer is one view, whose size does not grow with the pools.
- */
+/** Answers each poll of the page with one view, whose size does not grow with the pool count. */
 final class Dashboard implements Handler<RoutingContext> {
   private final ControlLoop control;
   private final Proxy proxy;

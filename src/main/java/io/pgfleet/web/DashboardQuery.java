@@ -10,7 +10,7 @@ import java.util.Locale;
 import java.util.Objects;
 import java.util.stream.Stream;
 
-/** What a page asks for: its view, what that is about, a filter, and where each list begins. */
+/** The parameters of a poll: the view, its subject, a filter, and the offset of each list. */
 record DashboardQuery(MultiMap parameters) {
   static final int PAGE = 20;
   static final int SHORT_PAGE = 8;
@@ -23,12 +23,12 @@ record DashboardQuery(MultiMap parameters) {
     return new Pool.Key(text("database"), text("user"));
   }
 
-  /** Whether the row has these columns as the query has them. */
+  /** Whether each of these columns of the row equals the query parameter of the same name. */
   boolean matches(JsonObject row, String... columns) {
     return Stream.of(columns).allMatch(column -> text(column).equals(row.getString(column)));
   }
 
-  /** The rows that have the filter's text in any text of theirs, or in their pool's name. */
+  /** Returns the rows that contain the filter text in a text column or in their pool's name. */
   List<JsonObject> filtered(List<JsonObject> rows) {
     String wanted = text("filter").strip().toLowerCase(Locale.ROOT);
     return wanted.isEmpty()
@@ -47,9 +47,7 @@ record DashboardQuery(MultiMap parameters) {
             : Stream.of(row.getString("database") + "/" + row.getString("user")));
   }
 
-  /**
-   * One page of a list, with the length of the whole, and why nodes are missing from its source.
-   */
+  /** Returns one page of a list, with the list's length and the warnings about missing nodes. */
   JsonObject page(String list, List<JsonObject> rows, int size, TableSnapshot source) {
     int asked = text(list).matches("\\d{1,9}") ? Integer.parseInt(text(list)) : 0;
     int from = Math.min(asked, Math.max(0, rows.size() - 1)) / size * size;

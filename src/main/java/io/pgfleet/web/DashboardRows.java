@@ -17,7 +17,7 @@ import org.apache.commons.lang3.ObjectUtils;
 import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 
-/** Joins the nodes' rows into the dashboard's, with the problem that concerns each, worst first. */
+/** Merges the nodes' rows for the dashboard, marks each with its problem, and sorts worst first. */
 final class DashboardRows {
   private static final List<String> POOL_TROUBLES =
       Stream.of(
@@ -54,7 +54,7 @@ final class DashboardRows {
     return row.getValue(column) instanceof Number value ? value.longValue() : 0;
   }
 
-  /** In the order of their values. */
+  /** Groups the rows by these columns, and sorts the groups by the columns' values. */
   static Stream<List<JsonObject>> groups(List<JsonObject> rows, String... columns) {
     return rows.stream()
         .collect(
@@ -91,7 +91,7 @@ final class DashboardRows {
             .put("severity", problem.getString("severity"));
   }
 
-  /** Calm pools keep their places from one second to the next, so that they can be clicked. */
+  /** Merges each pool's rows. Healthy pools keep a stable order, so that a user can click one. */
   List<JsonObject> pools(List<JsonObject> vitals) {
     return groups(vitals, "database", "user")
         .map(this::pool)
@@ -166,7 +166,7 @@ final class DashboardRows {
     if (problem != null) {
       return with(endpoint, problem).put("error", problem.getString("detail"));
     }
-    // A node of an older release reports the failure, and no problem.
+    // A node of an older release reports a failed health check, but lists no problem for it.
     boolean failing =
         nodes.stream()
             .anyMatch(row -> row.getValue("healthy") != null && number(row, "healthy") == 0);
@@ -216,7 +216,7 @@ final class DashboardRows {
         .toList();
   }
 
-  /** Each count of {@code SHOW READS}, added up. */
+  /** Sums each numeric column of {@code SHOW READS} over the pools. */
   static JsonObject reads(List<JsonObject> pools) {
     Map<String, Object> counts = new LinkedHashMap<>();
     pools.stream()

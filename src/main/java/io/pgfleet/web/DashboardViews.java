@@ -24,12 +24,12 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.commons.lang3.StringUtils;
 
-/** Makes what one view of the dashboard shows from the fleet's tables. On a worker. */
+/** Builds the content of one dashboard view from the fleet's tables. It runs on a worker. */
 final class DashboardViews {
   private static final int MAX_MARKS = 100;
   private static final int MARK_CHARACTERS = 120;
 
-  /** The views, with the tables that each reads besides those of the heading. */
+  /** The dashboard's views. Each reads the heading's tables and some tables of its own. */
   enum View {
     OVERVIEW,
     POOL,
@@ -78,7 +78,7 @@ final class DashboardViews {
     return sheet(table).rows();
   }
 
-  /** Those that have these columns as the query has them. */
+  /** Returns the table's rows in which these columns equal the query's parameters. */
   private List<JsonObject> rows(String table, String... columns) {
     return rows(table).stream().filter(row -> query.matches(row, columns)).toList();
   }
@@ -150,7 +150,7 @@ final class DashboardViews {
     list("statements", "ACTIVITY", SHORT_PAGE, statements(held));
     list("clients", "ACTIVITY", PAGE, held.stream().map(DashboardViews::withCommand).toList());
     String name = query.text("application_name");
-    // That row stands for many applications.
+    // The (other) row stands for many applications, so it gets no kill command.
     return name.equals(ShapeTable.OTHER)
         ? view
         : view.put(
@@ -172,7 +172,7 @@ final class DashboardViews {
                     held.getLong("id")));
   }
 
-  /** What the held connections run or last ran, with each shape's totals in the database. */
+  /** Groups held connections by their latest statement, and adds that shape's database totals. */
   private List<JsonObject> statements(List<JsonObject> held) {
     Map<String, JsonObject> totals =
         rows("QUERIES", "database").stream()
@@ -221,7 +221,7 @@ final class DashboardViews {
             new JsonArray(sheet("READS").warnings())));
   }
 
-  /** Newest first; and those of the plots' time again, in short. */
+  /** Lists the events newest first, and adds short marks for those within the plots' period. */
   private void events(List<JsonObject> oldestFirst) {
     List<JsonObject> events = new ArrayList<>(oldestFirst);
     Collections.reverse(events);

@@ -19,8 +19,8 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /**
- * Lets in the console's users, by their password in {@code auth_file}. On loopback it asks for
- * none.
+ * Admits the console's users by their password in {@code auth_file}. A server that listens on
+ * loopback asks local callers for no password.
  */
 final class HttpAuthenticator implements Handler<RoutingContext> {
   private static final int MAX_CHECKING = 8;
@@ -32,7 +32,7 @@ final class HttpAuthenticator implements Handler<RoutingContext> {
   private final Context context;
   private final boolean loopback;
 
-  /** Spares a key derivation for each request, until the next reload. */
+  /** Caches accepted headers until the next reload, to avoid a key derivation for each request. */
   private final Map<String, AuthRules> admitted = new HashMap<>();
 
   private int checking;
@@ -80,7 +80,7 @@ final class HttpAuthenticator implements Handler<RoutingContext> {
     }
   }
 
-  /** A page from elsewhere can point its own name at loopback, and must not be let in for that. */
+  /** Checks the Host header, since a foreign site can point its own DNS name at loopback. */
   private static boolean isCalledLocally(RoutingContext request) {
     HostAndPort host = request.request().authority();
     return host == null
@@ -95,7 +95,7 @@ final class HttpAuthenticator implements Handler<RoutingContext> {
             || loaded.config().get(Settings.STATS_USERS).contains(login[0]));
   }
 
-  /** A browser would hold the page's poll behind its own prompt, if it knew the scheme. */
+  /** Asks for a login. The page gets a made-up scheme, so that the browser shows no prompt. */
   private static void challenge(RoutingContext request) {
     String scheme =
         "pgfleet".equals(request.request().getHeader("X-Requested-With")) ? "Page" : "Basic";

@@ -38,8 +38,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Owns the HTTP server on {@code http_listen}, its logins and the watch on the other loops. Its
- * loop answers the probes itself, so whatever grows with a table is rendered on a worker.
+ * Owns the HTTP server on {@code http_listen}, its logins and the {@link LoopWatch}. This
+ * verticle's loop answers the probes, so anything that grows with a table is rendered on a worker.
  */
 public final class HttpVerticle extends VerticleBase {
   private static final Logger LOG = LoggerFactory.getLogger(HttpVerticle.class);
@@ -94,7 +94,7 @@ public final class HttpVerticle extends VerticleBase {
     secured = proxy.setup();
   }
 
-  /** Vert.x closes the server and cancels the timers with the deployment. */
+  /** Starts the server. Vert.x closes it and cancels the timers when it undeploys the verticle. */
   @Override
   public Future<?> start() {
     HttpServerOptions options =
@@ -214,7 +214,7 @@ public final class HttpVerticle extends VerticleBase {
     }
   }
 
-  /** Requests are refused while that loop is stuck, since they would pile up in its queue. */
+  /** Refuses requests while the control loop is stuck, since they would pile up in its queue. */
   private void unlessControlIsStuck(RoutingContext request) {
     if (watch.isControlStuck()) {
       request.response().setStatusCode(503).end("the control loop is stuck; see /healthz\n");
@@ -236,7 +236,7 @@ public final class HttpVerticle extends VerticleBase {
                 LOG.error("metrics failed after an unexpected error", failure);
               }
               if (response.headWritten()) {
-                // Without the last chunk, the scraper knows that the text is not whole.
+                // Closing before the last chunk tells the scraper that the text is incomplete.
                 request.request().connection().close();
               } else {
                 request.fail(500);

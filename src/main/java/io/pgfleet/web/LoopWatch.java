@@ -12,16 +12,16 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Finds event loops that have stopped running tasks. It counts its own rounds and not the time, so
- * that a pause of the whole process accuses no loop. It also reports each loop's lag: how long a
- * task waits for it.
+ * Finds event loops that have stopped running tasks. The watch counts its own rounds rather than
+ * elapsed time, so a pause of the whole process does not make a loop look stuck. It also reports
+ * each loop's lag, which is how long a task waits to run there.
  */
 final class LoopWatch {
   private static final Logger LOG = LoggerFactory.getLogger(LoopWatch.class);
   private static final long ROUND_MILLIS = 1000;
   private static final int STUCK_ROUNDS = 5;
 
-  /** One loop, which has at most one of our tasks waiting. */
+  /** The state of one watched loop. At most one test task waits in that loop's queue. */
   private static final class Watched {
     final String name;
     final Executor loop;
@@ -58,7 +58,7 @@ final class LoopWatch {
       answered = true;
     }
 
-    /** A task that still waits counts too, or a stuck loop would show its last good round. */
+    /** Includes a task that still waits, or a stuck loop would report its last good lag. */
     long lagNanos() {
       return answered ? lastLagNanos : Math.max(lastLagNanos, System.nanoTime() - askedAt);
     }
@@ -72,7 +72,7 @@ final class LoopWatch {
   private final Watched control;
   private final List<Watched> all = new ArrayList<>();
 
-  /** How late the last round began on the loop that watches. */
+  /** The admin loop's own lag, measured as how late the last round began. */
   private volatile long ownLagNanos;
 
   LoopWatch(Executor controlLoop, List<? extends Executor> listeners) {
@@ -92,11 +92,11 @@ final class LoopWatch {
         .register(io.micrometer.core.instrument.Metrics.globalRegistry);
   }
 
-  /** Watches from the calling loop, the only one that may then ask. */
+  /** Starts watching from the calling loop. Only that loop may then ask which loops are stuck. */
   void start(Vertx vertx) {
     all.forEach(Watched::look);
     long due = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(ROUND_MILLIS);
-    // A periodic timer would make up for the rounds that a pause has cost, all at once.
+    // After a pause, a periodic timer would run all the missed rounds at once.
     vertx.setTimer(
         ROUND_MILLIS,
         timer -> {
@@ -109,7 +109,7 @@ final class LoopWatch {
     return control.isStuck();
   }
 
-  /** A line for each loop that is stuck; empty if none is. */
+  /** Returns one line for each stuck loop, or an empty string if no loop is stuck. */
   String complaints() {
     return all.stream()
         .filter(Watched::isStuck)

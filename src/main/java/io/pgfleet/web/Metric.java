@@ -11,7 +11,7 @@ import java.util.function.ToDoubleFunction;
  * One metric, as read from a column of a console table. A name that ends in {@code _total} is a
  * counter.
  *
- * @param labels the columns that label it; rows that agree in them are added up
+ * @param labels the columns that label the metric; rows with equal labels are summed
  */
 record Metric(
     String name,
@@ -39,7 +39,7 @@ record Metric(
       return this;
     }
 
-    /** Times are in microseconds in the tables, unless the column's name says otherwise. */
+    /** Adds a column's metric. A time column is in microseconds, unless its name ends in _ms. */
     Catalogue add(String name, String column, String help) {
       return add(
           name,
@@ -49,7 +49,7 @@ record Metric(
           help);
     }
 
-    /** The names of pgbouncer_exporter, which existing dashboards use. */
+    /** Adds metrics under the names of pgbouncer_exporter, which existing dashboards use. */
     Catalogue exportedTraffic() {
       from("pgbouncer_", "NODES").add("up", row -> 1, "Whether the node answered.");
       from("pgbouncer_", "VERSION", "version")

@@ -16,8 +16,8 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Writes the metrics of one long table as {@link Metrics} would, but piece by piece. Its library
- * holds every sample at once, and collecting those stops the whole process for a tenth of a second.
+ * Writes the metrics of one long table piece by piece. The library behind {@link Metrics} holds all
+ * samples at once, and garbage-collecting them pauses the process for a tenth of a second.
  */
 final class MetricFamilies {
   private static final int HISTOGRAMS_PER_PIECE = 50;
@@ -25,16 +25,16 @@ final class MetricFamilies {
       Stream.concat(LatencyKind.BOUNDS.stream().map(micros -> "" + micros / 1e6), Stream.of("+Inf"))
           .toList();
 
-  /** The label of a fleet's metrics that says whose they are. */
+  /** The label that names the node in the fleet's metrics. */
   static final String NODE = "node";
 
   private final String table;
   private final List<Source> sources;
   private String family = "";
 
-  /** One node's rows. The node is null where samples have no such label. */
+  /** One node's rows. {@code node} is null if the samples get no node label. */
   record Source(@Nullable String node, List<JsonObject> rows) {
-    /** The labels of a series, in the order in which they are written. */
+    /** Returns the label names of a series, in the order in which they are written. */
     List<String> labels(List<String> columns) {
       return Stream.concat(columns.stream(), Stream.ofNullable(node).map(name -> NODE))
           .sorted()
@@ -63,7 +63,7 @@ final class MetricFamilies {
     this.sources = sources;
   }
 
-  /** Of each node's tables, by its name. */
+  /** Creates the writer for a fleet. {@code nodes} maps each node's name to its tables. */
   static MetricFamilies ofFleet(String table, Map<String, JsonObject> nodes) {
     return new MetricFamilies(
         nodes.entrySet().stream()
@@ -72,7 +72,7 @@ final class MetricFamilies {
         table);
   }
 
-  /** Each appends a part of the text. They are to be run in order, one at a time. */
+  /** Returns tasks that each append a part of the text. Run them in order, one at a time. */
   List<Consumer<StringBuilder>> pieces() {
     List<Consumer<StringBuilder>> pieces = new ArrayList<>();
     for (Metric metric : Metric.ALL) {
@@ -128,7 +128,7 @@ final class MetricFamilies {
     }
   }
 
-  /** Only before a family's first sample. */
+  /** Writes the HELP and TYPE lines, unless this metric family already has them. */
   private void head(StringBuilder out, String name, String help, String type) {
     if (name.equals(family)) {
       return;
@@ -138,7 +138,7 @@ final class MetricFamilies {
     out.append("# TYPE ").append(name).append(' ').append(type).append('\n');
   }
 
-  /** A sample's line, up to where its labels end. */
+  /** Writes a sample's name and labels, without the closing brace. */
   private static StringBuilder start(StringBuilder out, String name, String suffix, String series) {
     return out.append(name).append(suffix).append('{').append(series);
   }

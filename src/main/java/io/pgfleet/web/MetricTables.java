@@ -13,12 +13,12 @@ import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import java.util.function.UnaryOperator;
 
-/** The rows of the tables from which this node's metrics are read. */
+/** Reads the console tables from which this node's metrics are computed. */
 public final class MetricTables {
   static final List<String> METRIC_TABLES =
       Metric.ALL.stream().map(Metric::table).distinct().toList();
 
-  /** For these the listeners are asked, and one that is stuck must not cost the other metrics. */
+  /** These tables come from the listeners. A stuck listener must not block the other metrics. */
   private static final Map<String, UnaryOperator<List<JsonObject>>> CONDENSED =
       Map.of(
           ClientCountRows.TABLE, ClientCountRows::count,
@@ -29,13 +29,13 @@ public final class MetricTables {
 
   private MetricTables() {}
 
-  /** Lets other nodes have this one's metrics, whether or not it listens itself. */
+  /** Answers other nodes' requests for metrics, even if this node has no HTTP server. */
   public static void answerPeers(ControlLoop control, Fleet fleet, Tables tables) {
     fleet.answer(
         Topic.METRICS, request -> control.when(rowsOf(tables, METRIC_TABLES).toCompletionStage()));
   }
 
-  /** The rows that metrics are read from, by table. */
+  /** Returns the rows of these tables, keyed by table name. */
   static Future<JsonObject> rowsOf(Tables tables, List<String> names) {
     List<Future<List<JsonObject>>> rows = names.stream().map(name -> rows(tables, name)).toList();
     return Future.all(rows)

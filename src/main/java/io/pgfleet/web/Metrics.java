@@ -28,22 +28,22 @@ import java.util.Objects;
 import java.util.Set;
 
 /**
- * Writes Prometheus's text: the tables of one node or of all, and Micrometer's meters of Vert.x and
- * the JVM.
+ * Writes Prometheus's text format for the tables of one node or of the fleet, and for Micrometer's
+ * meters of Vert.x and the JVM.
  */
 public final class Metrics {
   /**
-   * Clients choose some label values. Past this many sets for a metric on a node, the rest are
-   * added up as one.
+   * The maximum number of series for one metric on one node, since clients choose some label
+   * values. Further series are summed into one.
    */
   static final int MAX_SERIES = 2000;
 
   private final PrometheusMeterRegistry registry =
       new PrometheusMeterRegistry(PrometheusConfig.DEFAULT);
 
-  /** Builds a Vert.x that reports here, as the cluster and the loops' lag then do too. */
+  /** Builds a Vert.x that reports to this registry, as the cluster and {@link LoopWatch} do. */
   public Vertx vertx(VertxOptions options) {
-    // These three break Prometheus's rules for names.
+    // These three meters break Prometheus's naming rules.
     registry
         .config()
         .meterFilter(
@@ -60,7 +60,7 @@ public final class Metrics {
     return text(Map.of(Labels.EMPTY, tables)) + registry.scrape();
   }
 
-  /** Of each node's tables, by its name. A node that did not answer has none. */
+  /** Writes the fleet's metrics from each node's tables. A silent node has no tables. */
   static String fleet(Map<String, JsonObject> answers) throws IOException {
     Map<Labels, JsonObject> nodes = new HashMap<>();
     answers.forEach((name, tables) -> nodes.put(Labels.of(MetricFamilies.NODE, name), tables));

@@ -11,13 +11,13 @@ import java.util.List;
 import java.util.Set;
 import java.util.stream.Collectors;
 
-/** The fleet's live values for one server, as the planner takes them. */
+/** Collects the fleet's live values for one server, as inputs for the planner. */
 final class PlannerInputs {
   private static final int MAX_SERVERS = 100;
 
   private PlannerInputs() {}
 
-  /** For the server that is asked for, or else the one that the most databases use. */
+  /** Returns the inputs for the requested server, or else for the one that most databases use. */
   static JsonObject of(DashboardViews tables, Config config, String asked) {
     List<JsonObject> used =
         tables.rows("ENDPOINTS").stream()
@@ -65,7 +65,7 @@ final class PlannerInputs {
             "demand", DashboardRows.sum(vitals, "demand")));
   }
 
-  /** Rounded up. */
+  /** Returns the setting's mean over the pools, rounded up. */
   private static int mean(Config config, Setting<Integer> setting, List<JsonObject> pools) {
     return (int)
         Math.ceil(

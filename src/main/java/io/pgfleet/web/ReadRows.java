@@ -7,13 +7,11 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 
-/**
- * The rows of {@code SHOW READS}, by database, and with a row for each reason that has occurred.
- */
+/** Adds to {@code SHOW READS} one row for each pool and reason that has occurred. */
 final class ReadRows {
   static final String TABLE = "READS";
 
-  /** Only the added rows have it. */
+  /** The column that names the reason. Only the extra rows have it. */
   static final String REASON = "reason";
 
   private ReadRows() {}

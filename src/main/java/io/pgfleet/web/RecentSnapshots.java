@@ -11,8 +11,8 @@ import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
 /**
- * Shares each fleet table for a moment, so that many open pages cost the fleet little more than
- * one. On the HTTP server's loop. Nobody may change the rows.
+ * Caches each fleet table briefly, so that many open pages cost little more than one page. This
+ * class runs on the HTTP server's loop. Callers share the rows, and must not change them.
  */
 final class RecentSnapshots {
   private static final long SHARED_MILLIS = 500;

@@ -21,7 +21,7 @@ import java.util.function.Function;
  * memory at once.
  */
 final class Scrape {
-  /** Those with a row for each pool or database. Every metric of theirs has labels. */
+  /** These tables have a row for each pool or database. All of their metrics have labels. */
   static final List<String> LONG_TABLES =
       List.of(
           "POOLS",
