@@ -58,9 +58,21 @@ final class Remote {
         return answer;
       }
     } catch (SQLException e) {
-      connection = null;
+      disconnect();
       throw new ConfigException(cause(e));
     }
+  }
+
+  /** Closes the connection, so that the next command opens a new one. */
+  private void disconnect() {
+    try {
+      if (connection != null) {
+        connection.close();
+      }
+    } catch (SQLException ignored) {
+      // The caller reports the failure that came first.
+    }
+    connection = null;
   }
 
   /** Describes a failure. It adds the root cause, which the driver's own message may leave out. */
