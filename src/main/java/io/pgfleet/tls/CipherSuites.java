@@ -9,6 +9,9 @@ import io.netty.internal.tcnative.SSL;
 import io.netty.internal.tcnative.SSLContext;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Setting;
+import io.pgfleet.config.Settings;
+import io.vertx.core.net.ClientSSLOptions;
+import java.security.GeneralSecurityException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
@@ -16,6 +19,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.stream.Stream;
+import javax.net.ssl.TrustManager;
 
 /** Applies PgBouncer's protocol and cipher settings, and picks a TLS engine that can obey them. */
 final class CipherSuites {
@@ -38,26 +42,64 @@ final class CipherSuites {
       Setting<String> ciphers,
       Setting<String> ciphers13) {
     Set<String> versions = protocols(config, protocols);
+    List<String> chosen13 = tls13Suites(config, ciphers13, versions);
     builder.protocols(versions);
-    List<String> named13 =
-        versions.contains("TLSv1.3")
-            ? words(config.get(ciphers13).toUpperCase(Locale.ROOT))
-            : List.of();
-    List<String> chosen13 = named13.stream().filter(name -> !TLS13_CCM.contains(name)).toList();
-    if (!TLS13.containsAll(chosen13) || chosen13.isEmpty() != named13.isEmpty()) {
-      throw config.error(
-          ciphers13,
-          "failed to set the TLSv1.3 cipher suites; they are " + String.join(":", TLS13));
-    }
     // BoringSSL's TLS 1.3 suites are fixed, so a choice among them needs the JDK's engine.
     builder.sslProvider(
         chosen13.isEmpty() && OpenSsl.isAvailable() ? SslProvider.OPENSSL : SslProvider.JDK);
-    boolean named = NAMED_LISTS.contains(config.get(ciphers).toLowerCase(Locale.ROOT));
-    if (!named || !chosen13.isEmpty()) {
-      List<String> suites = new ArrayList<>(chosen13.isEmpty() ? TLS13 : chosen13);
-      suites.addAll(
-          expand(config, ciphers, named ? "ECDHE+AESGCM:ECDHE+CHACHA20" : config.get(ciphers)));
+    List<String> suites = suites(config, ciphers, chosen13);
+    if (!suites.isEmpty()) {
       builder.ciphers(suites, SupportedCipherSuiteFilter.INSTANCE);
+    }
+  }
+
+  /** Applies the server settings to a Vert.x client, which uses the JDK's engine. */
+  static void applyForServers(ClientSSLOptions options, Config config) {
+    Set<String> versions = protocols(config, Settings.SERVER_TLS_PROTOCOLS);
+    options.setEnabledSecureTransportProtocols(versions);
+    List<String> chosen13 = tls13Suites(config, Settings.SERVER_TLS13_CIPHERS, versions);
+    // Vert.x does not filter the list, and the JDK refuses a suite that it lacks.
+    suites(config, Settings.SERVER_TLS_CIPHERS, chosen13).stream()
+        .filter(CipherSuites::isInJdk)
+        .forEach(options::addEnabledCipherSuite);
+  }
+
+  /** Returns the TLS 1.3 suites that the setting chooses; empty if it makes no choice. */
+  private static List<String> tls13Suites(
+      Config config, Setting<String> setting, Set<String> versions) {
+    List<String> named =
+        versions.contains("TLSv1.3")
+            ? words(config.get(setting).toUpperCase(Locale.ROOT))
+            : List.of();
+    List<String> chosen = named.stream().filter(name -> !TLS13_CCM.contains(name)).toList();
+    if (!TLS13.containsAll(chosen) || chosen.isEmpty() != named.isEmpty()) {
+      throw config.error(
+          setting, "failed to set the TLSv1.3 cipher suites; they are " + String.join(":", TLS13));
+    }
+    return chosen;
+  }
+
+  /** Returns the suites of both TLS versions; empty if the engine's defaults apply. */
+  private static List<String> suites(
+      Config config, Setting<String> ciphers, List<String> chosen13) {
+    boolean named = NAMED_LISTS.contains(config.get(ciphers).toLowerCase(Locale.ROOT));
+    if (named && chosen13.isEmpty()) {
+      return List.of();
+    }
+    List<String> suites = new ArrayList<>(chosen13.isEmpty() ? TLS13 : chosen13);
+    suites.addAll(
+        expand(config, ciphers, named ? "ECDHE+AESGCM:ECDHE+CHACHA20" : config.get(ciphers)));
+    return suites;
+  }
+
+  private static boolean isInJdk(String suite) {
+    try {
+      javax.net.ssl.SSLContext jdk = javax.net.ssl.SSLContext.getInstance("TLS");
+      // With no trust managers, the JDK does not read its CA file.
+      jdk.init(null, new TrustManager[0], null);
+      return List.of(jdk.getSupportedSSLParameters().getCipherSuites()).contains(suite);
+    } catch (GeneralSecurityException e) {
+      throw new IllegalStateException(e);
     }
   }
 

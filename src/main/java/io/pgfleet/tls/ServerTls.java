@@ -163,15 +163,17 @@ public final class ServerTls {
   }
 
   /**
-   * Returns the same files and certificate checks as options for Vert.x's PostgreSQL client. Under
-   * verify-full, the certificate must name one of {@code hosts}, if any are given. {@code refused}
-   * receives the reason for a rejected certificate, which that client does not report.
+   * Returns the same files, ciphers and certificate checks as options for Vert.x's PostgreSQL
+   * client. Under verify-full, the certificate must name one of {@code hosts}, if any are given.
+   * {@code refused} receives the reason for a rejected certificate, which that client does not
+   * report.
    */
   public static ClientSSLOptions forHealth(
       Config config, List<String> hosts, Consumer<CertificateException> refused) {
     TlsMode mode = config.get(Settings.SERVER_TLS_SSLMODE);
     ClientSSLOptions options =
         new ClientSSLOptions().setTrustAll(!mode.verifies()).setHostnameVerificationAlgorithm("");
+    CipherSuites.applyForServers(options, config);
     if (mode.verifies()) {
       options.setTrustOptions(new ServerTrust.Options(config, hosts, refused));
     }
