@@ -126,8 +126,12 @@ public final class ServerTls {
     return missing;
   }
 
+  /** Returns the warnings of this context and of the entries' contexts, each only once. */
   public List<String> warnings() {
-    return List.copyOf(warnings);
+    return Stream.concat(Stream.of(this), ofEntries.values().stream())
+        .flatMap(each -> each.warnings.stream())
+        .distinct()
+        .toList();
   }
 
   public TlsMode mode() {

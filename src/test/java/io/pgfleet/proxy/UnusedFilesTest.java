@@ -79,6 +79,18 @@ class UnusedFilesTest {
     assertThatThrownBy(() -> read(lines)).isInstanceOf(ConfigException.class);
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"disable", "prefer"})
+  void aFileThatAnEntryMissesIsOneWarning(String globalMode) {
+    LoadedConfig loaded =
+        read(
+            "server_tls_ca_file = /missing\nserver_tls_sslmode = "
+                + globalMode
+                + "\n[databases]\napp = host=127.0.0.1 sslmode=require");
+
+    assertThat(loaded.warnings()).singleElement().asString().contains(":2: ", "no such file");
+  }
+
   @Test
   void aReloadMayNotLoseAFileButMayGoOnWithoutOne() {
     LoadedConfig with = read("auth_file = " + Scratch.file("\"alice\" \"x\""));
