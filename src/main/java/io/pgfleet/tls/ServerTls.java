@@ -22,10 +22,10 @@ import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import javax.net.ssl.SSLException;
+import org.apache.commons.lang3.ObjectUtils;
 import org.jspecify.annotations.Nullable;
 
 /** The TLS context for connections to PostgreSQL servers. */
@@ -80,11 +80,8 @@ public final class ServerTls {
     }
     if (namesCertificate(config) && !showsCertificate(config)) {
       missing =
-          Stream.of(Settings.SERVER_TLS_CERT_FILE, Settings.SERVER_TLS_KEY_FILE)
-              .map(this::unreadable)
-              .filter(Objects::nonNull)
-              .findFirst()
-              .orElse(null);
+          ObjectUtils.firstNonNull(
+              unreadable(Settings.SERVER_TLS_CERT_FILE), unreadable(Settings.SERVER_TLS_KEY_FILE));
       if (missing != null) {
         warnings.add(
             missing.getMessage() + "; servers are shown no certificate until that is mended");
@@ -129,8 +126,12 @@ public final class ServerTls {
     return missing;
   }
 
+  /** Returns the warnings of this context and of the entries' contexts, each only once. */
   public List<String> warnings() {
-    return List.copyOf(warnings);
+    return Stream.concat(Stream.of(this), ofEntries.values().stream())
+        .flatMap(each -> each.warnings.stream())
+        .distinct()
+        .toList();
   }
 
   public TlsMode mode() {
@@ -166,15 +167,17 @@ public final class ServerTls {
   }
 
   /**
-   * Returns the same files and certificate checks as options for Vert.x's PostgreSQL client. Under
-   * verify-full, the certificate must name one of {@code hosts}, if any are given. {@code refused}
-   * receives the reason for a rejected certificate, which that client does not report.
+   * Returns the same files, ciphers and certificate checks as options for Vert.x's PostgreSQL
+   * client. Under verify-full, the certificate must name one of {@code hosts}, if any are given.
+   * {@code refused} receives the reason for a rejected certificate, which that client does not
+   * report.
    */
   public static ClientSSLOptions forHealth(
       Config config, List<String> hosts, Consumer<CertificateException> refused) {
     TlsMode mode = config.get(Settings.SERVER_TLS_SSLMODE);
     ClientSSLOptions options =
         new ClientSSLOptions().setTrustAll(!mode.verifies()).setHostnameVerificationAlgorithm("");
+    CipherSuites.applyForServers(options, config);
     if (mode.verifies()) {
       options.setTrustOptions(new ServerTrust.Options(config, hosts, refused));
     }

@@ -13,10 +13,11 @@ import java.util.Objects;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.apache.commons.lang3.ObjectUtils;
 import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 
-/** Joins the nodes' rows into the dashboard's, with the problem that concerns each, worst first. */
+/** Merges the nodes' rows for the dashboard, marks each with its problem, and sorts worst first. */
 final class DashboardRows {
   private static final List<String> POOL_TROUBLES =
       Stream.of(
@@ -53,7 +54,7 @@ final class DashboardRows {
     return row.getValue(column) instanceof Number value ? value.longValue() : 0;
   }
 
-  /** In the order of their values. */
+  /** Groups the rows by these columns, and sorts the groups by the columns' values. */
   static Stream<List<JsonObject>> groups(List<JsonObject> rows, String... columns) {
     return rows.stream()
         .collect(
@@ -90,7 +91,7 @@ final class DashboardRows {
             .put("severity", problem.getString("severity"));
   }
 
-  /** Calm pools keep their places from one second to the next, so that they can be clicked. */
+  /** Merges each pool's rows. Healthy pools keep a stable order, so that a user can click one. */
   List<JsonObject> pools(List<JsonObject> vitals) {
     return groups(vitals, "database", "user")
         .map(this::pool)
@@ -158,19 +159,14 @@ final class DashboardRows {
         .ifPresent(why -> endpoint.put("not_used_because", StringUtils.abbreviate(why, 500)));
     String server = endpoint.getString("addr");
     JsonObject problem =
-        Stream.of(
-                problem(Problem.Kind.SERVER_DOWN, server),
-                sum(nodes, "in_use") == 0
-                    ? null
-                    : failingLogins.get(endpoint.getString("database")),
-                problem(Problem.Kind.HEALTH_LOGIN, server))
-            .filter(Objects::nonNull)
-            .findFirst()
-            .orElse(null);
+        ObjectUtils.firstNonNull(
+            problem(Problem.Kind.SERVER_DOWN, server),
+            sum(nodes, "in_use") == 0 ? null : failingLogins.get(endpoint.getString("database")),
+            problem(Problem.Kind.HEALTH_LOGIN, server));
     if (problem != null) {
       return with(endpoint, problem).put("error", problem.getString("detail"));
     }
-    // A node of an older release reports the failure, and no problem.
+    // A node of an older release reports a failed health check, but lists no problem for it.
     boolean failing =
         nodes.stream()
             .anyMatch(row -> row.getValue("healthy") != null && number(row, "healthy") == 0);
@@ -220,7 +216,7 @@ final class DashboardRows {
         .toList();
   }
 
-  /** Each count of {@code SHOW READS}, added up. */
+  /** Sums each numeric column of {@code SHOW READS} over the pools. */
   static JsonObject reads(List<JsonObject> pools) {
     Map<String, Object> counts = new LinkedHashMap<>();
     pools.stream()

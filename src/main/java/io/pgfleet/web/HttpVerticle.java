@@ -31,7 +31,6 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.net.InetSocketAddress;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
@@ -39,8 +38,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Owns the HTTP server on {@code http_listen}, its logins and the watch on the other loops. Its
- * loop answers the probes itself, so whatever grows with a table is rendered on a worker.
+ * Owns the HTTP server on {@code http_listen}, its logins and the {@link LoopWatch}. This
+ * verticle's loop answers the probes, so anything that grows with a table is rendered on a worker.
  */
 public final class HttpVerticle extends VerticleBase {
   private static final Logger LOG = LoggerFactory.getLogger(HttpVerticle.class);
@@ -95,7 +94,7 @@ public final class HttpVerticle extends VerticleBase {
     secured = proxy.setup();
   }
 
-  /** Vert.x closes the server and cancels the timers with the deployment. */
+  /** Starts the server. Vert.x closes it and cancels the timers when it undeploys the verticle. */
   @Override
   public Future<?> start() {
     HttpServerOptions options =
@@ -160,61 +159,38 @@ public final class HttpVerticle extends VerticleBase {
     router.route("/readyz").handler(this::unlessStuck).handler(this::sendReadiness);
     router.route().handler(this::unlessControlIsStuck);
     router.route().handler(new HttpAuthenticator(proxy, context, loopback));
-    router
-        .get("/metrics")
-        .handler(
-            request ->
-                send(
-                    request,
-                    response -> new Scrape(tables, context, scrapeText, response).send(metrics)));
+    router.get("/metrics").handler(request -> send(request, scrape -> scrape.send(metrics)));
     router.get("/metrics/fleet").handler(request -> send(request, this::sendFleetMetrics));
     new Api(tables, context).mount(router);
     router
         .get("/api/v1/dashboard")
         .handler(new Dashboard(control, proxy, budget, fleet, tables, context));
-    files()
-        .forEach(
-            (path, file) -> {
-              Buffer content = read(file);
-              router
-                  .get(path)
-                  .handler(
-                      request ->
-                          request
-                              .response()
-                              .putHeader(
-                                  "Content-Type",
-                                  TYPES.get(file.substring(file.lastIndexOf('.') + 1))
-                                      + "; charset=utf-8")
-                              .end(content));
-            });
+    serveFile(router, "/", "index.html");
+    serveFile(router, "/dashboard.css", "dashboard.css");
+    serveFile(router, "/uplot.js", CHARTS + "uPlot.iife.min.js");
+    serveFile(router, "/uplot.css", CHARTS + "uPlot.min.css");
+    MODULES.forEach(name -> serveFile(router, "/" + name + ".js", name + ".js"));
     return router;
   }
 
-  /** The dashboard's resources, by path. */
-  private static Map<String, String> files() {
-    Map<String, String> files =
-        new HashMap<>(
-            Map.of(
-                "/",
-                "index.html",
-                "/dashboard.css",
-                "dashboard.css",
-                "/uplot.js",
-                CHARTS + "uPlot.iife.min.js",
-                "/uplot.css",
-                CHARTS + "uPlot.min.css"));
-    MODULES.forEach(name -> files.put("/" + name + ".js", name + ".js"));
-    return files;
+  private static void serveFile(Router router, String path, String file) {
+    String type = TYPES.get(file.substring(file.lastIndexOf('.') + 1)) + "; charset=utf-8";
+    try (InputStream in = requireNonNull(HttpVerticle.class.getResourceAsStream(file), file)) {
+      Buffer content = Buffer.buffer(in.readAllBytes());
+      router
+          .get(path)
+          .handler(request -> request.response().putHeader("Content-Type", type).end(content));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 
-  private Future<Void> sendFleetMetrics(HttpServerResponse response) {
+  private Future<Void> sendFleetMetrics(Scrape scrape) {
     Future<FleetReplies> asked =
         control.call(
             () -> fleet.requests().askAll(Topic.METRICS, new JsonObject(), Tables.REPLY_TIMEOUT),
             context);
-    return asked.compose(
-        answers -> new Scrape(tables, context, scrapeText, response).send(answers));
+    return asked.compose(scrape::send);
   }
 
   private void sendReadiness(RoutingContext request) {
@@ -238,7 +214,7 @@ public final class HttpVerticle extends VerticleBase {
     }
   }
 
-  /** Requests are refused while that loop is stuck, since they would pile up in its queue. */
+  /** Refuses requests while the control loop is stuck, since they would pile up in its queue. */
   private void unlessControlIsStuck(RoutingContext request) {
     if (watch.isControlStuck()) {
       request.response().setStatusCode(503).end("the control loop is stuck; see /healthz\n");
@@ -247,12 +223,11 @@ public final class HttpVerticle extends VerticleBase {
     }
   }
 
-  private static void send(
-      RoutingContext request, Function<HttpServerResponse, Future<Void>> metricsText) {
+  private void send(RoutingContext request, Function<Scrape, Future<Void>> metricsText) {
     HttpServerResponse response =
         request.response().putHeader("Content-Type", "text/plain; version=0.0.4; charset=utf-8");
     metricsText
-        .apply(response)
+        .apply(new Scrape(tables, context, scrapeText, response))
         .onFailure(
             failure -> {
               if (response.closed() || failure instanceof IOException) {
@@ -261,19 +236,11 @@ public final class HttpVerticle extends VerticleBase {
                 LOG.error("metrics failed after an unexpected error", failure);
               }
               if (response.headWritten()) {
-                // Without the last chunk, the scraper knows that the text is not whole.
+                // Closing before the last chunk tells the scraper that the text is incomplete.
                 request.request().connection().close();
               } else {
                 request.fail(500);
               }
             });
-  }
-
-  private static Buffer read(String file) {
-    try (InputStream in = requireNonNull(HttpVerticle.class.getResourceAsStream(file), file)) {
-      return Buffer.buffer(in.readAllBytes());
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
   }
 }

@@ -5,27 +5,39 @@ import io.pgfleet.console.Tables;
 import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Topic;
 import io.vertx.core.Future;
+import io.vertx.core.Vertx;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import java.util.function.UnaryOperator;
 
-/** The rows of the tables from which this node's metrics are read. */
+/** Reads the console tables from which this node's metrics are computed. */
 public final class MetricTables {
   static final List<String> METRIC_TABLES =
       Metric.ALL.stream().map(Metric::table).distinct().toList();
 
+  /** These tables come from the listeners. A stuck listener must not block the other metrics. */
+  private static final Map<String, UnaryOperator<List<JsonObject>>> CONDENSED =
+      Map.of(
+          ClientCountRows.TABLE, ClientCountRows::count,
+          ApplicationRows.TABLE, ApplicationRows::bound,
+          ReadRows.TABLE, ReadRows::byReason);
+
+  private static final long TIMEOUT_MILLIS = Tables.REPLY_TIMEOUT.toMillis() * 2 / 3;
+
   private MetricTables() {}
 
-  /** Lets other nodes have this one's metrics, whether or not it listens itself. */
+  /** Answers other nodes' requests for metrics, even if this node has no HTTP server. */
   public static void answerPeers(ControlLoop control, Fleet fleet, Tables tables) {
     fleet.answer(
         Topic.METRICS, request -> control.when(rowsOf(tables, METRIC_TABLES).toCompletionStage()));
   }
 
-  /** The rows that metrics are read from, by table. */
+  /** Returns the rows of these tables, keyed by table name. */
   static Future<JsonObject> rowsOf(Tables tables, List<String> names) {
-    List<Future<List<JsonObject>>> rows =
-        names.stream().map(name -> MetricRows.of(tables, name)).toList();
+    List<Future<List<JsonObject>>> rows = names.stream().map(name -> rows(tables, name)).toList();
     return Future.all(rows)
         .map(
             read -> {
@@ -35,5 +47,15 @@ public final class MetricTables {
               }
               return all;
             });
+  }
+
+  static Future<List<JsonObject>> rows(Tables tables, String table) {
+    Future<List<JsonObject>> rows = tables.view(table);
+    UnaryOperator<List<JsonObject>> condense = CONDENSED.get(table);
+    return condense == null
+        ? rows
+        : rows.timeout(TIMEOUT_MILLIS, TimeUnit.MILLISECONDS)
+            .compose(all -> Vertx.currentContext().executeBlocking(() -> condense.apply(all)))
+            .otherwise(List.of());
   }
 }

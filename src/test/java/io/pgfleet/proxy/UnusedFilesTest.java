@@ -30,8 +30,8 @@ class UnusedFilesTest {
     return LoadedConfig.of(Config.of(file, IniFile.read(file)), Map.of());
   }
 
-  private static String hba(String poolSettings) {
-    return "auth_type = hba\nauth_hba_file = " + Scratch.file(poolSettings) + "\n";
+  private static String hba(String rules) {
+    return "auth_type = hba\nauth_hba_file = " + Scratch.file(rules) + "\n";
   }
 
   private static AuthType methodOnLoopback(LoadedConfig loaded) {
@@ -77,6 +77,18 @@ class UnusedFilesTest {
       })
   void aFileThatGuardsSomethingMustBeThere(String lines) {
     assertThatThrownBy(() -> read(lines)).isInstanceOf(ConfigException.class);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"disable", "prefer"})
+  void aFileThatAnEntryMissesIsOneWarning(String globalMode) {
+    LoadedConfig loaded =
+        read(
+            "server_tls_ca_file = /missing\nserver_tls_sslmode = "
+                + globalMode
+                + "\n[databases]\napp = host=127.0.0.1 sslmode=require");
+
+    assertThat(loaded.warnings()).singleElement().asString().contains(":2: ", "no such file");
   }
 
   @Test
