@@ -11,9 +11,7 @@ import java.util.PriorityQueue;
 import java.util.TreeMap;
 import java.util.function.ToIntFunction;
 
-/**
- * Divides slots max-min fairly: between pools, then between nodes. Every node gets the same result.
- */
+/** Divides slots max-min fairly between pools, then between nodes, the same on every node. */
 final class Shares {
   /** One pool's demand on one node, and the slots given to it so far. */
   private static final class Bid {

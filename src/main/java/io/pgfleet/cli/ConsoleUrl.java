@@ -30,16 +30,16 @@ record ConsoleUrl(String host, String port, String database, Map<String, String>
           "postgres(?:ql)?://(?:([^:@/]*)(?::([^@/]*))?@)?([^/?]*?)(?::(\\d+))?(?:/([^?]*))?(?:\\?(.*))?");
 
   static ConsoleUrl parse(String url) {
-    Matcher components = FORM.matcher(url);
-    if (!components.matches()) {
+    Matcher parts = FORM.matcher(url);
+    if (!parts.matches()) {
       throw usage("--to takes a URL such as postgresql://admin@host:6432/pgbouncer");
     }
     Map<String, String> given = new HashMap<>();
     List<String> names = List.of("user", "password", "host", "port", "dbname");
     for (int i = 0; i < names.size(); i++) {
-      put(given, names.get(i), components.group(i + 1));
+      put(given, names.get(i), parts.group(i + 1));
     }
-    for (String option : StringUtils.split(requireNonNullElse(components.group(6), ""), '&')) {
+    for (String option : StringUtils.split(requireNonNullElse(parts.group(6), ""), '&')) {
       put(given, StringUtils.substringBefore(option, '='), StringUtils.substringAfter(option, '='));
     }
     return new ConsoleUrl(

@@ -64,7 +64,7 @@ final class Remote {
   }
 
   /** Closes the connection, so that the next command opens a new one. */
-  private void disconnect() {
+  void disconnect() {
     try {
       if (connection != null) {
         connection.close();

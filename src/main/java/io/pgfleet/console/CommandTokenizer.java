@@ -5,10 +5,7 @@ import java.util.List;
 import java.util.Locale;
 import org.apache.commons.lang3.StringUtils;
 
-/**
- * Splits a console query into words, in one pass. Quotes keep a name or a value whole, and comments
- * are dropped.
- */
+/** Splits a console query into words. Quotes keep a word whole, and comments are dropped. */
 public final class CommandTokenizer {
   /** This limit is far above the longest command. */
   private static final int MAX_WORDS = 64;

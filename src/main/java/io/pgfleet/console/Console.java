@@ -27,9 +27,7 @@ final class Console implements ConsoleHandler {
   private final Tables tables;
   private final List<Command> commands = new ArrayList<>();
 
-  /**
-   * The console answers on the context of the tables, and runs these actions on the control loop.
-   */
+  /** The console runs these actions on the control loop, and answers on the admin loop. */
   Console(ControlLoop control, Tables tables, List<Command> actions) {
     this.control = control;
     this.tables = tables;

@@ -17,10 +17,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Owns the console's commands and tables, the recorder's timer, and the queries that wait for an
- * answer.
- */
+/** Owns the console's commands and tables, the recorder's timer, and the running queries. */
 public final class ConsoleVerticle extends VerticleBase implements ConsoleHandler {
   private final ConsoleWiring wiring;
 
@@ -36,10 +33,7 @@ public final class ConsoleVerticle extends VerticleBase implements ConsoleHandle
     this.wiring = wiring;
   }
 
-  /**
-   * {@link Tables} and {@link Console} register handlers with the fleet, so they are built on the
-   * control loop.
-   */
+  /** The tables and commands register with the fleet, so the control loop builds them. */
   @Override
   public Future<?> start() {
     vertx.setPeriodic(

@@ -132,9 +132,7 @@ final class FleetKills {
         });
   }
 
-  /**
-   * A console client matches only by its id, so that an operator does not end their own session.
-   */
+  /** Console clients match only by id, so that an operator does not end their own session. */
   private static Predicate<SocketView> matching(String key, String value) {
     if (key.equals("id")) {
       long id = Long.parseLong(value);

@@ -11,9 +11,7 @@ import java.util.Map;
 
 /** The commands that change the node's settings, or stop it. */
 record NodeCommands(Lifecycle lifecycle, NodeConfig nodeConfig) {
-  /**
-   * Drivers set these parameters when they connect. The console ignores the values they ask for.
-   */
+  /** Drivers set these parameters when they connect, and the console ignores their values. */
   static final Map<String, String> FIXED_PARAMETERS =
       Map.of(
           "client_encoding",

@@ -14,9 +14,7 @@ public interface NodeConfig {
   /** Reads the files again, and gives the warnings. If it fails, it has changed nothing. */
   Future<List<String>> reload();
 
-  /**
-   * Changes one setting on this node, until the next reload. If it fails, it has changed nothing.
-   */
+  /** Changes one setting on this node until the next reload. A failure changes nothing. */
   Future<List<String>> set(Setting<?> setting, String value);
 
   /** Returns what a push of these settings would change, with secrets masked. */

@@ -158,10 +158,7 @@ public record PoolCommands(ControlLoop control, Proxy proxy, Pools pools, Lifecy
                 .allMatch(slot -> slot.dueCloseCause() == null));
   }
 
-  /**
-   * Fails a wait after {@code switch_timeout}, with an error that names the clients that are in the
-   * way.
-   */
+  /** Fails a wait after {@code switch_timeout}, and names the clients that are in the way. */
   Future<?> inTime(Future<Void> wait, @Nullable String database) {
     return wait.timeout(
             proxy.config().get(Settings.SWITCH_TIMEOUT).toMillis(), TimeUnit.MILLISECONDS)
@@ -184,10 +181,7 @@ public record PoolCommands(ControlLoop control, Proxy proxy, Pools pools, Lifecy
                                             .toList()))));
   }
 
-  /**
-   * Follows the fleet's pause, except that a node which is waiting for its servers to close stays
-   * paused.
-   */
+  /** Follows the fleet's pause, but never resumes a node that waits for its servers to close. */
   void obeyPause(@Nullable String database, boolean paused) {
     if (paused || lifecycle.stopping() != Lifecycle.Stop.WAIT_FOR_SERVERS) {
       set(database, paused);

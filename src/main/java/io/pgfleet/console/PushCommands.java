@@ -20,10 +20,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.stream.Stream;
 
-/**
- * The commands that make a new generation. Each gives its changes as notices, and a row for each
- * node.
- */
+/** The commands that make a new generation. Each reports its changes and every node's result. */
 record PushCommands(
     ControlLoop control, NodeConfig nodeConfig, Fleet fleet, Rollouts rollouts, Pusher pusher) {
   static final String PUSH = "FLEET PUSH";

@@ -30,9 +30,7 @@ import java.util.stream.Collectors;
 import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Asks every node, before a push, what it would change there and whether the new servers answer.
- */
+/** Asks every node what a push would change there, and whether the new servers answer. */
 public final class PushPreview {
   private static final int CONNECT_MILLIS = 2000;
   private static final int LOOKUP_MILLIS = 3000;

@@ -14,10 +14,7 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 
-/**
- * Makes a generation of some settings, unless they change nothing or cannot work. It is for the
- * control loop.
- */
+/** Makes a generation on the control loop, unless it would change nothing or cannot work. */
 public record Pusher(
     ControlLoop control,
     Proxy proxy,

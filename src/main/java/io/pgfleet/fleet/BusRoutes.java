@@ -28,9 +28,7 @@ final class BusRoutes extends HazelcastClusterManager {
     id = member.getCluster().getLocalMember().getAttribute(ID);
   }
 
-  /**
-   * Joins without the listeners and threads that Vert.x would use to follow its subscription maps.
-   */
+  /** Joins without the threads that Vert.x would use to follow its subscription maps. */
   @Override
   public void join(Completable<Void> promise) {
     promise.succeed();
@@ -51,9 +49,7 @@ final class BusRoutes extends HazelcastClusterManager {
     return id;
   }
 
-  /**
-   * Records which node has the consumer of a bus address. It must be called before each request.
-   */
+  /** Records which node consumes a bus address. It must be called before each request. */
   void route(String busAddress, String node) {
     if (routes.size() >= MAX_ROUTES) {
       routes.clear();

@@ -140,9 +140,7 @@ final class Cluster {
         .setEventBusOptions(bus);
   }
 
-  /**
-   * Subscribes to the other members' announcements, and blocks until every member will send them.
-   */
+  /** Subscribes to announcements, and blocks until every other member will send them. */
   void listen(Inbox inbox) {
     for (String address : List.of(busAddress(tag), busAddress(routes.getNodeId()))) {
       vertx
@@ -174,10 +172,7 @@ final class Cluster {
     return "pgfleet.at." + node;
   }
 
-  /**
-   * Posts an announcement without waiting. If several pile up during a write, only the last is
-   * written.
-   */
+  /** Posts an announcement without waiting. If several pile up, only the last is written. */
   void post(String announcement) {
     if (unposted.getAndSet(announcement) != null) {
       return;

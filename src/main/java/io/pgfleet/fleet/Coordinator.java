@@ -13,10 +13,7 @@ import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.stream.Collectors;
 
-/**
- * Takes one push through its steps: every node validates, every node holds, and then the
- * coordinator decides.
- */
+/** Takes one push through its steps: every node validates and holds, and this node decides. */
 final class Coordinator {
   /** The time allowed for validation, which reads files and writes one. */
   private static final Duration VALIDATION = Duration.ofSeconds(5);
@@ -110,9 +107,7 @@ final class Coordinator {
         .onSuccess(answers -> warnings.addAll(answers.lines("warnings")));
   }
 
-  /**
-   * Asks the nodes, and fails unless all agree. With FORCE, nodes that do not answer are left out.
-   */
+  /** Asks the nodes, and fails unless all agree. FORCE leaves out those that do not answer. */
   private Future<FleetReplies> ask(
       List<Member> members, Topic topic, JsonObject body, Duration timeout) {
     Set<Member> silent = new HashSet<>();

@@ -69,10 +69,7 @@ final class DefaultFolder {
   /** The holder locks this byte first, and so shows other processes its client address. */
   private final long addressByte;
 
-  /**
-   * The lock file, which stays open for the life of the process, since closing it would release the
-   * lock.
-   */
+  /** The lock file stays open for the life of the process, since closing it ends the lock. */
   private @Nullable FileChannel lock;
 
   private long generationsAtStart;
@@ -93,9 +90,7 @@ final class DefaultFolder {
     addressByte = WRITER_BYTE + 1 + (Digests.of(Stream.of(address)) >>> 34);
   }
 
-  /**
-   * Returns the default folder, or nothing if this user has no state folder. It creates nothing.
-   */
+  /** Returns the default folder without creating it, or nothing if this user has none. */
   static Optional<DefaultFolder> of(Config config, List<Assignment> overrides) {
     return StateHome.ofSystemd()
         .or(StateHome::ofUser)

@@ -48,9 +48,7 @@ final class Departures {
     departures.remove(tag);
   }
 
-  /**
-   * Whether an announcement is from before its process departed, as one that the map still holds.
-   */
+  /** Whether an announcement was made before its process departed. The map may still hold it. */
   boolean covers(NodeAnnouncement announcement) {
     Departure departure = departures.get(announcement.tag());
     return departure != null && announcement.serial() <= departure.gone.serial();

@@ -117,10 +117,7 @@ public final class Fleet implements ClaimExchange, Peers {
     }
   }
 
-  /**
-   * Tells the other nodes that this one is leaving, so that they neither wait for it nor report it
-   * as lost.
-   */
+  /** Tells the other nodes that this one is leaving, so that they do not report it as lost. */
   public Future<Void> leave() {
     Cluster last = cluster;
     if (left || clustering == null) {
@@ -175,10 +172,7 @@ public final class Fleet implements ClaimExchange, Peers {
     requests.answer(topic, handler);
   }
 
-  /**
-   * Whether this node is replacing its Hazelcast member, and so cannot reach the nodes that it has
-   * just heard.
-   */
+  /** Whether this node is replacing its Hazelcast member, and so cannot reach the others. */
   public boolean isRejoining() {
     return clustering != null
         && !left

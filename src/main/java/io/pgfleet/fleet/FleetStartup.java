@@ -8,10 +8,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/**
- * Brings a starting node into its fleet, and up to the fleet's generation. It runs on the control
- * loop.
- */
+/** Brings a starting node into its fleet and up to its generation, on the control loop. */
 public record FleetStartup(ControlLoop control, Fleet fleet, Rollouts rollouts) {
   private static final Logger LOG = LoggerFactory.getLogger(FleetStartup.class);
   private static final long ROLLOUT_MILLIS = 300;

@@ -47,10 +47,7 @@ public record Generation(
       return new Content(whole, assignments, files);
     }
 
-    /**
-     * Returns a digest that is equal for equal settings, whatever their file, order of keys and
-     * layout.
-     */
+    /** Returns a digest of the settings that ignores their file, order and layout. */
     public long settingsDigest() {
       Map<String, String> last = new TreeMap<>();
       assignments.forEach(line -> last.put(Entry.keyOf(line), line.value()));

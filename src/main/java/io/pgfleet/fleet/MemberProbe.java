@@ -41,10 +41,7 @@ final class MemberProbe {
     threads.allowCoreThreadTimeOut(true);
   }
 
-  /**
-   * Returns the addresses at which a member answers. It asks them all at once, and blocks
-   * meanwhile.
-   */
+  /** Asks all of the addresses at once, and returns those at which a member answers. */
   List<InetSocketAddress> answering(Collection<InetSocketAddress> addresses) {
     List<CompletableFuture<Optional<InetSocketAddress>>> asked =
         addresses.stream()

@@ -14,10 +14,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/**
- * Keeps one Hazelcast member running, on a thread of its own. Whatever ends a member, it starts
- * another.
- */
+/** Keeps one Hazelcast member running on its own thread, and replaces a member that ends. */
 final class MemberSupervisor {
   private static final Logger LOG = LoggerFactory.getLogger(MemberSupervisor.class);
   private static final long POLL_NANOS = TimeUnit.MILLISECONDS.toNanos(200);

@@ -1,9 +1,6 @@
 package io.pgfleet.fleet;
 
-/**
- * Says that a node did not reply at all. FORCE may go on without such a node, but not after a
- * refusal.
- */
+/** Says that a node did not reply. FORCE may go on without it, but not after a refusal. */
 final class NoAnswerException extends RuntimeException {
   private static final long serialVersionUID = 1;
 

@@ -31,10 +31,7 @@ final class RefusalProbe {
           new DefaultThreadFactory("fleet-probe", true),
           new ThreadPoolExecutor.DiscardPolicy());
 
-  /**
-   * Tries to connect on another thread, and runs the action there only if the connection is
-   * refused.
-   */
+  /** Tries to connect on another thread, which runs the action if the connection is refused. */
   void ifRefused(HostPort place, Runnable action) {
     threads.execute(
         () -> {

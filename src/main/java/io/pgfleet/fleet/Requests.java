@@ -33,9 +33,7 @@ public final class Requests {
     answer(Topic.PING, body -> Future.succeededFuture(body));
   }
 
-  /**
-   * Sets the handler of a kind of request. If it fails, its message goes to the node that asked.
-   */
+  /** Sets the handler of a topic. If it fails, its message goes to the node that asked. */
   public void answer(Topic topic, Function<JsonObject, Future<JsonObject>> handler) {
     handlers.put(topic, handler);
   }
@@ -46,9 +44,7 @@ public final class Requests {
         : send(fleet.addressOf(tag), tag, topic, body, timeout);
   }
 
-  /**
-   * Asks whichever process listens on a {@code cluster_listen} address, even if it is not a member.
-   */
+  /** Asks the process at a {@code cluster_listen} address, even if it is not a member. */
   Future<JsonObject> askAt(String address, Topic topic, JsonObject body, Duration timeout) {
     return send(address, 0, topic, body, timeout);
   }

@@ -46,8 +46,6 @@ public interface RolloutTarget {
   /** How long a hold may take. */
   Duration switchTimeout();
 
-  /**
-   * Returns the tags of the nodes that a fence shows to be alive, but that this node cannot reach.
-   */
+  /** Returns the tags of the nodes that a fence shows as alive, but this node cannot reach. */
   Set<Integer> unreachableOnFence();
 }

@@ -11,9 +11,7 @@ import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Finds the folders in which this system user's nodes keep files that no setting names. It blocks.
- */
+/** Finds the folders in which this system user's nodes keep files by default. It blocks. */
 final class StateHome {
   private StateHome() {}
 

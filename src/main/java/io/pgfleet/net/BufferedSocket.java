@@ -24,19 +24,14 @@ import java.net.InetSocketAddress;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
-/**
- * One socket: what has been read and not yet taken, and what is to be written at the next flush.
- */
+/** One socket, with the bytes that have been read and those that wait for the next flush. */
 public final class BufferedSocket extends ChannelInboundHandlerAdapter implements MessageSink {
   static final String NAME = "pgfleet";
 
   /** A shorter stretch is copied, which is cheaper than another buffer in the write. */
   private static final int MAX_COPIED = 2048;
 
-  /**
-   * A buffer up to the size of a first read is not charged, since each connection's fixed charge
-   * covers it.
-   */
+  /** A buffer up to this size is covered by each connection's fixed charge. */
   private static final int MAX_UNCOUNTED = 2048;
 
   /** The code that handles the socket's messages at present. */
@@ -45,10 +40,7 @@ public final class BufferedSocket extends ChannelInboundHandlerAdapter implement
 
     default void writable() {}
 
-    /**
-     * Called when memory is short, after a read, where it is safe to close other connections of
-     * this loop.
-     */
+    /** Called after a read while memory is short. It may close other connections of this loop. */
     default void memoryIsShort() {}
 
     /** Nothing is queued for the peer any more. */

@@ -10,10 +10,7 @@ import java.util.function.Supplier;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/**
- * Log lines about connections, in PgBouncer's form and with its reasons, which operators search
- * for.
- */
+/** Logs connections in PgBouncer's form and with its reasons, which operators search for. */
 public final class ConnectionLog {
   public static final Logger LOG = LoggerFactory.getLogger(ConnectionLog.class);
 

@@ -19,9 +19,7 @@ public final class Failures {
 
   private Failures() {}
 
-  /**
-   * Returns the cause for an exception that was thrown while a connection's messages were handled.
-   */
+  /** Returns the cause for an exception that the handling of a connection's messages threw. */
   public static CloseCause of(Throwable thrown) {
     if (isOutOfMemory(thrown)) {
       return NO_BUFFER;

@@ -5,10 +5,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 /** Counts the sockets of the whole process against its limit. Any thread may use it. */
 public final class SocketLimit {
 
-  /**
-   * File descriptors that are reserved for jars, logs, the cluster and the files that a reload
-   * reads.
-   */
+  /** This many file descriptors are reserved for jars, logs, the cluster and reloads. */
   private static final int KEPT_DESCRIPTORS = 200;
 
   /** The launcher passes the limit, which Java would load its management classes to find. */

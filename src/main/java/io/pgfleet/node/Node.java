@@ -54,9 +54,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/**
- * One running pooler. It builds the node's parts, each from those that it needs, and starts them.
- */
+/** One running pooler. It builds each of the node's parts from those it needs, and starts them. */
 public final class Node implements ProxyHost {
   private static final Logger LOG = LoggerFactory.getLogger(Node.class);
   private static final long TICK_MILLIS = 100;
@@ -233,10 +231,7 @@ public final class Node implements ProxyHost {
     }
   }
 
-  /**
-   * Starts the console and HTTP before the node joins its fleet, so that probes are answered
-   * meanwhile.
-   */
+  /** Starts the console and HTTP early, so that probes are answered while the node joins. */
   private Future<?> deployAdmin(@Nullable Metrics metrics, Vertx admin) {
     return control
         .when(admin.deployVerticle(console).toCompletionStage())

@@ -28,9 +28,7 @@ import org.slf4j.LoggerFactory;
 final class NodeRolloutTarget implements RolloutTarget {
   private static final Logger LOG = LoggerFactory.getLogger(NodeRolloutTarget.class);
 
-  /**
-   * How often a hold polls for running transactions. It is short, because held clients wait for it.
-   */
+  /** A hold polls this often for running transactions, since held clients wait for it. */
   private static final long POLL_MILLIS = 3;
 
   private final ControlLoop control;

@@ -81,10 +81,7 @@ public enum CloseReason {
   /** The label of every reason that has none of its own. */
   public static final String OTHER_LABEL = Label.OTHER;
 
-  /**
-   * Holds the labels in a class of their own, since an enum's constants cannot use its static
-   * fields.
-   */
+  /** The labels have their own class, since an enum's constants cannot use its static fields. */
   private static final class Label {
     static final String SAME = "";
     static final String OTHER = "other";
@@ -113,9 +110,7 @@ public enum CloseReason {
     return report.code().equals("28P01") ? AUTHENTICATION_FAILED : SERVER_REFUSED;
   }
 
-  /**
-   * Whether a timeout closed the connection, either a client's or that of a new server connection.
-   */
+  /** Whether a timeout closed a client's connection or a new server connection. */
   public boolean isTimeout() {
     return EnumSet.range(CLIENT_LOGIN_TIMEOUT, CONNECT_TIMEOUT).contains(this);
   }

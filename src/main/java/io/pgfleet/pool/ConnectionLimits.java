@@ -62,10 +62,7 @@ final class ConnectionLimits {
     ofUser(pool).used += change;
   }
 
-  /**
-   * Returns the pools that share a limit with this one and have waiting clients, longest wait
-   * first.
-   */
+  /** Returns the pools that share a limit with this one and have waiters, longest wait first. */
   List<Scheduler> waitingBeside(Pool pool, long now) {
     Map<Scheduler, Long> waits = new HashMap<>();
     Stream.of(ofDatabase(pool), ofUser(pool))

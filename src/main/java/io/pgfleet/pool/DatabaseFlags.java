@@ -7,9 +7,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Which databases are paused, held or disabled. The control loop sets them; any thread may read.
- */
+/** Which databases are paused, held or disabled. Only the control loop may change the flags. */
 public final class DatabaseFlags {
   private final Set<String> paused = ConcurrentHashMap.newKeySet();
   private final Set<String> disabled = ConcurrentHashMap.newKeySet();

@@ -146,9 +146,7 @@ public final class Endpoints {
         .orElse(null);
   }
 
-  /**
-   * Starts the lookups and checks that are due; {@code fenced} are the servers that have a fence.
-   */
+  /** Starts the lookups and checks that are due, also for the servers that have a fence. */
   void refresh(Config config, Predicate<String> paused, Collection<Address> fenced) {
     selections.clear();
     rowsWithoutPools.clear();

@@ -68,10 +68,7 @@ public final class Lane {
     return !idle.isEmpty() && !pool.lendingStopped;
   }
 
-  /**
-   * Sets the waiter's application, or null when the waiter leaves. The waiter must not be in a
-   * queue.
-   */
+  /** Sets the application of a waiter that is not queued, or null when the waiter leaves. */
   public void enrol(Waiter waiter, @Nullable String application) {
     assert loop.isCurrent();
     Application before = waiter.application();
@@ -90,9 +87,7 @@ public final class Lane {
     }
   }
 
-  /**
-   * Counts the waiter against its application's cap, and returns false if the cap keeps it back.
-   */
+  /** Counts the waiter against its application's cap, and returns false if that is reached. */
   private boolean countIn(Waiter waiter) {
     Application application = waiter.application();
     return application == null || application.admit(waiter, waiter.line());

@@ -66,16 +66,10 @@ public final class Pool {
   /** While it is set, nobody is given a connection. */
   volatile boolean lendingStopped;
 
-  /**
-   * Whether a rollout holds the pool. Such a hold also stops the clients that keep their server
-   * connection.
-   */
+  /** Whether a rollout holds the pool. That also stops clients that keep their connection. */
   volatile boolean heldForRollout;
 
-  /**
-   * Whether the queue is fair between applications. It is copied from the settings for the query
-   * path.
-   */
+  /** Whether the queue is fair between applications. The query path reads this copy. */
   volatile boolean fair;
 
   /** Whether a new waiter is worth waking the scheduler for. */

@@ -80,10 +80,7 @@ public record PoolSettings(
                 database.values().get(Settings.HOST), other.database.values().get(Settings.HOST)));
   }
 
-  /**
-   * Whether a connection made under the other settings reaches the same database, in the same
-   * state.
-   */
+  /** Whether a connection with the other settings reaches the same database and state. */
   public boolean sameLogin(PoolSettings other) {
     return target() == other.target()
         && sessionState() == other.sessionState()

@@ -353,9 +353,7 @@ public final class Pools {
     budget.review();
   }
 
-  /**
-   * Counts a connection in or out. A slot that frees up goes to the client who has waited longest.
-   */
+  /** Counts a connection in or out. A free slot goes to the client who has waited longest. */
   void count(Pool pool, int change) {
     boolean wasFull = pool.limits.room(pool) <= 0;
     pool.limits.count(pool, change);

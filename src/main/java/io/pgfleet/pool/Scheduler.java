@@ -167,10 +167,7 @@ final class Scheduler {
         : 0;
   }
 
-  /**
-   * Stops keeping {@code min_pool_size} for a moment, so that connections open only for waiting
-   * clients.
-   */
+  /** Suspends {@code min_pool_size} briefly, so that connections open only for waiters. */
   void suspendMinimum() {
     minimumFrom = pools.now() + SUSPENSION_NANOS;
     wake();

@@ -3,9 +3,7 @@ package io.pgfleet.pool;
 import io.pgfleet.endpoint.Address;
 import org.jspecify.annotations.Nullable;
 
-/**
- * A server connection as its pool sees it. It belongs to its lane's loop, except while it moves.
- */
+/** A server connection as its pool sees it. Its lane's loop owns it, except while it moves. */
 public abstract class Slot {
   /** A connection's status. Other threads read it only to report it. */
   public enum Status {
@@ -175,9 +173,7 @@ public abstract class Slot {
     lane.pool.scheduler.tell(scheduler -> scheduler.opened(this, pid));
   }
 
-  /**
-   * The login failed; {@code refused} says that a server answered, and so that waiting won't help.
-   */
+  /** Reports a failed login. With {@code refused}, a server answered and waiting is useless. */
   protected final void failed(CloseCause why, boolean refused) {
     lane.pool.scheduler.tell(scheduler -> scheduler.failed(this, why, refused));
   }

@@ -13,9 +13,7 @@ import org.jspecify.annotations.Nullable;
  * change publishes.
  */
 final class WaitQueue {
-  /**
-   * At most this many waiting applications are compared. The others get their turn as they move up.
-   */
+  /** At most this many applications are compared. The others get their turn as they move up. */
   private static final int MAX_COMPARED = 16;
 
   private final Lane lane;
@@ -99,9 +97,7 @@ final class WaitQueue {
     return line;
   }
 
-  /**
-   * Chooses the application queue that is next, by the connections that each application holds now.
-   */
+  /** Chooses the next application queue, by the connections that each application holds. */
   ApplicationQueue choose(long now) {
     if (turns.size() <= 1) {
       return turns.isEmpty() ? common : turns.get(0);

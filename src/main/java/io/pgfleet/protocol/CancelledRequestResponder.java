@@ -7,9 +7,7 @@ import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.MessageSink;
 
-/**
- * Answers a request that its client cancelled while waiting in the queue. No server is involved.
- */
+/** Answers, without a server, a request that its client cancelled while it was queued. */
 public final class CancelledRequestResponder {
   private static final ErrorOrNotice CANCELED =
       ErrorOrNotice.error("57014", "canceling statement due to user request");
@@ -74,10 +72,7 @@ public final class CancelledRequestResponder {
     }
   }
 
-  /**
-   * Makes a responder that drops a message which needs no server and no answer, such as late COPY
-   * data.
-   */
+  /** Makes a responder that drops a message which needs no answer, such as late COPY data. */
   public static CancelledRequestResponder ofStray() {
     return new CancelledRequestResponder(Backend.IDLE);
   }

@@ -34,9 +34,7 @@ public final class ChannelWatch {
   /** Takes the notifications, if this is a pool's listening connection. */
   private @Nullable Consumer<ByteBuf> listener;
 
-  /**
-   * Whether the linked server has received a notification that the client has not yet been sent.
-   */
+  /** Whether the linked server has had a notification that the client has not been sent. */
   private boolean heard;
 
   /** Whether a LISTEN may have taken effect, although the server has not been idle since. */
@@ -89,10 +87,7 @@ public final class ChannelWatch {
     return false;
   }
 
-  /**
-   * Checks a channel's name, because one that the server refused would stop the listener for every
-   * client.
-   */
+  /** Checks a channel's name, since an invalid one would stop the listener for every client. */
   private boolean canBeListenedTo(String raw) {
     Map<String, String> reported = protocol.parameters().reported();
     return !raw.isEmpty()
@@ -148,9 +143,7 @@ public final class ChannelWatch {
     return !elsewhere;
   }
 
-  /**
-   * Says whether the end of a reply must wait. After a LISTEN, the state query does the waiting.
-   */
+  /** Whether the end of a reply must wait. After a LISTEN, the state query waits instead. */
   boolean holdsReady() {
     if (heard && !protocol.possibleChanges().suspects.contains(SessionStateKind.LISTEN)) {
       wait = Wait.BEFORE_READY;

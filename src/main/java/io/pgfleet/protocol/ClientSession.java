@@ -18,9 +18,7 @@ import org.jspecify.annotations.Nullable;
 public final class ClientSession {
   private static final AtomicLong SERIAL = new AtomicLong();
 
-  /**
-   * A session is not charged for this much, which each connection's fixed charge already covers.
-   */
+  /** Each connection's fixed charge covers a session of up to this size. */
   private static final int UNCOUNTED_BYTES = 2048;
 
   /** About what a channel takes, here and in the pool's listener. */
@@ -48,10 +46,7 @@ public final class ClientSession {
   /** Whether the client had temporary objects when a server was last asked. */
   boolean hasTemporaries;
 
-  /**
-   * Whether the client has been told that its transaction failed, while no server knows of that
-   * yet.
-   */
+  /** Whether the client was told that its transaction failed, and no server knows that yet. */
   boolean aborted;
 
   /**
@@ -60,10 +55,7 @@ public final class ClientSession {
    */
   long links;
 
-  /**
-   * The size of the unnamed statements that the client has sent and the server has not yet
-   * answered.
-   */
+  /** The size of the client's unnamed statements that the server has not yet answered. */
   long bytesInFlight;
 
   /** The size of what the node keeps about the portals of the client's present transaction. */
@@ -118,10 +110,7 @@ public final class ClientSession {
     return expected;
   }
 
-  /**
-   * Sets the gate that must allow each command such as DROP DATABASE. A refused command is offered
-   * again.
-   */
+  /** Sets the gate for commands such as DROP DATABASE. A refused command is offered again. */
   public void admitDatabaseCommandsBy(Predicate<DatabaseCommand> gate) {
     databaseCommandGate = gate;
   }
@@ -131,10 +120,7 @@ public final class ClientSession {
     settings.toldAtLogin(reported);
   }
 
-  /**
-   * Frees memory that the client is unlikely to need again. The client must have no server
-   * connection.
-   */
+  /** Frees memory that an unlinked client is unlikely to need again. */
   public void shed() {
     unnamed.shed();
     updateMemoryCharge();

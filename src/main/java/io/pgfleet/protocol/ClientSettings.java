@@ -26,9 +26,7 @@ final class ClientSettings {
 
   private Parameters current;
 
-  /**
-   * Whether the client may have changed a setting whose name or value the node could not find out.
-   */
+  /** Whether the client may have changed a setting that the node could not identify. */
   private boolean incomplete;
 
   private boolean toldHotStandby;
@@ -65,10 +63,7 @@ final class ClientSettings {
     toldHotStandby = "on".equals(reported.get(ServerParameters.HOT_STANDBY));
   }
 
-  /**
-   * Records that the server has been given these values for the client, and takes its spelling of
-   * them.
-   */
+  /** Records that the server has been given these values, and adopts its spelling of them. */
   void applied(ServerParameters server, Parameters values) {
     server.assume(values);
     current = server.tracked();
@@ -110,10 +105,7 @@ final class ClientSettings {
     current = server.tracked().with(restored);
   }
 
-  /**
-   * Takes the body of a ParameterStatus, and returns whether the client may be sent that message
-   * now.
-   */
+  /** Takes the body of a ParameterStatus, and returns whether the client may get it now. */
   boolean reported(ServerParameters server, ByteBuf body, boolean withhold) {
     String name = Frames.readRaw(body);
     String before = server.reported().getOrDefault(name, "");
@@ -130,10 +122,7 @@ final class ClientSettings {
     return !withhold;
   }
 
-  /**
-   * Sends the changes that were withheld, and the news of a promotion. It runs before each
-   * ReadyForQuery.
-   */
+  /** Sends the withheld changes and the news of a promotion, before each ReadyForQuery. */
   void tell(ServerParameters server, MessageSink client) {
     if (toldHotStandby != server.isHotStandby()) {
       toldHotStandby = server.isHotStandby();

@@ -5,10 +5,7 @@ import io.netty.buffer.Unpooled;
 import io.pgfleet.wire.MessageSink;
 import org.jspecify.annotations.Nullable;
 
-/**
- * The client to which the ledger sends a reply. After the client has left, replies to it are
- * dropped.
- */
+/** The client to which the ledger sends a reply. Replies to a client that has left are dropped. */
 final class ClientSink implements MessageSink {
   private @Nullable MessageSink socket;
 

@@ -16,9 +16,7 @@ final class ClientStatement {
 
   private static final AtomicLong SERIAL = new AtomicLong();
 
-  /**
-   * Identifies the statement to a server connection, which then need not keep the text in memory.
-   */
+  /** Identifies the statement, so that a server connection need not keep its text. */
   final long id = SERIAL.incrementAndGet();
 
   final SqlFindings findings;
@@ -50,10 +48,7 @@ final class ClientStatement {
     return key;
   }
 
-  /**
-   * Returns the statement's shape. The text is scanned again only if the table has dropped that
-   * shape.
-   */
+  /** Returns the statement's shape, and scans the text again if the table has dropped it. */
   Shape shapeFor(ClientSession client) {
     Shape known = shape == null ? null : shape.get();
     if (known == null) {

@@ -61,10 +61,7 @@ final class ClientStatements {
     return entry == null ? null : entry.current;
   }
 
-  /**
-   * Returns the statement that an EXECUTE command names, or null for any other command or an
-   * unknown name.
-   */
+  /** Returns the statement that a command executes, or null if it executes no known one. */
   @Nullable ClientStatement executedBy(SqlFindings.Command command) {
     return command.verb() == SqlFindings.Verb.EXECUTE ? current(command.name()) : null;
   }

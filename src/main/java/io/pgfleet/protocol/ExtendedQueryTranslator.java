@@ -16,10 +16,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/**
- * Rewrites a client's extended-protocol messages so that they mean the same on a shared server
- * connection.
- */
+/** Rewrites extended-protocol messages, so that they mean the same on a shared connection. */
 final class ExtendedQueryTranslator {
   /** The maximum size of a named statement's Parse, whose text the node must keep. */
   static final int MAX_STATEMENT_BYTES = 8 << 20;
@@ -199,10 +196,7 @@ final class ExtendedQueryTranslator {
     return drop(length);
   }
 
-  /**
-   * Reads which statement the message uses. It returns null until enough of the message has
-   * arrived.
-   */
+  /** Reads which statement the message uses, or returns null until enough has arrived. */
   private static StatementPreparer.@Nullable Use use(
       byte type, ByteBuf in, int namesEnd, String rawName) {
     int values = type == Frontend.BIND ? Frontend.boundCount(in, namesEnd) : 0;
@@ -247,10 +241,7 @@ final class ExtendedQueryTranslator {
             protocol.queryTracker().scan(in, text, length).ofOneStatement(), in, text + length + 1);
   }
 
-  /**
-   * Returns the findings for a use of a statement. A Bind counts as running it, and any code that
-   * it reaches.
-   */
+  /** Returns the findings for a use of a statement. A Bind also runs the code it reaches. */
   private SqlFindings ofUse(byte type, SqlFindings findings) {
     return type == Frontend.BIND ? protocol.userCode().withHiddenCode(findings) : findings;
   }
@@ -259,10 +250,7 @@ final class ExtendedQueryTranslator {
     return protocol.channels().admit(findings) && protocol.placer().placeExecuted(findings);
   }
 
-  /**
-   * Whether the whole Bind must be read, because one of its values may name a setting or a
-   * sequence.
-   */
+  /** Whether the whole Bind must be read, since a value may name a setting or a sequence. */
   private static boolean needsWhole(byte type, SqlFindings findings, ByteBuf in, int length) {
     return type == Frontend.BIND
         && !(findings.settingParameters().isEmpty() && findings.sequenceReads().isEmpty())

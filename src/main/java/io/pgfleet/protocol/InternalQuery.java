@@ -11,10 +11,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A query that the node sends for itself, and whose replies no client sees. */
 public final class InternalQuery implements ReplyObserver {
-  /**
-   * The maximum size of a result. Settings and channels arrive in hexadecimal, which doubles their
-   * size.
-   */
+  /** The maximum size of a result, in which settings and channels are hexadecimal. */
   private static final int MAX_BYTES = 4 << 20;
 
   /** About what a row takes beside its values. */

@@ -50,10 +50,7 @@ final class Ledger {
     copyEnds += type == COPY_END ? 1 : 0;
   }
 
-  /**
-   * Doubles the ring. Each array is repeated, so that every entry is where {@link #slot} looks for
-   * it.
-   */
+  /** Doubles the ring by repeating each array, so that every entry keeps its offset. */
   private void grow() {
     types = ArrayUtils.addAll(types, types);
     visibilities = ArrayUtils.addAll(visibilities, visibilities);
@@ -108,10 +105,7 @@ final class Ledger {
     return size == 0 ? null : observers[head];
   }
 
-  /**
-   * Returns the shape of the client's statement that the next reply belongs to, or null if there is
-   * none.
-   */
+  /** Returns the shape of the client's statement that is being answered, or null. */
   @Nullable Shape shape() {
     return size == 0 ? null : shapes[head];
   }

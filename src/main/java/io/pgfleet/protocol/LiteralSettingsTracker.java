@@ -45,9 +45,7 @@ final class LiteralSettingsTracker {
             change.name(), protocol.session().startup().get(change.name()), change.local());
   }
 
-  /**
-   * Takes the server's reported settings as current, once the server has answered every request.
-   */
+  /** Takes the server's reported settings as current, once every request is answered. */
   void settle(boolean inTransaction) {
     if (isChanging()) {
       changes =
@@ -67,9 +65,7 @@ final class LiteralSettingsTracker {
     return !first.equals(current()) && key.dependsOnLiteralSettings();
   }
 
-  /**
-   * Has the messages that prepare a statement sent under the settings by which it was first read.
-   */
+  /** Prepares a statement under the settings by which the server first read it. */
   void under(LiteralSettings first, StatementKey key, ReplyObserver blamed, Runnable prepare) {
     if (!hasDrifted(key, first)) {
       prepare.run();

@@ -21,9 +21,7 @@ import org.jspecify.annotations.Nullable;
  * object.
  */
 public final class PlainRead {
-  /**
-   * The maximum size of a plain read, which equals what the node reads ahead from a waiting client.
-   */
+  /** The maximum size of a plain read, which is all that is read from a waiting client. */
   private static final int MAX_BYTES = 64 << 10;
 
   /** An incomplete request that is shorter than this was not split by the size of a socket read. */
@@ -108,10 +106,7 @@ public final class PlainRead {
         : verdict;
   }
 
-  /**
-   * Whether the request could be a plain read, judged by as much of its first message as has
-   * arrived.
-   */
+  /** Whether the start of the request's first message could be that of a plain read. */
   private boolean isWorthALook(ByteBuf in, int first, RelaySettings settings) {
     int body = in.readerIndex() + Frames.HEADER;
     int seen = first < 0 ? in.writerIndex() : first;

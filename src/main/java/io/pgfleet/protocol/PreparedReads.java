@@ -7,10 +7,7 @@ import io.pgfleet.wire.MessageSink;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Prepares the statements that plain reads need on one server connection, while no client is linked
- * to it.
- */
+/** Prepares the statements of plain reads on one server connection, while it has no link. */
 final class PreparedReads {
   /** A statement that is being prepared ahead of the read that binds it. */
   final class Preparation extends DescribeObserver {
@@ -61,9 +58,7 @@ final class PreparedReads {
             || !key.dependsOnLiteralSettings());
   }
 
-  /**
-   * Returns the statement's name on this server connection, or null if it is not prepared there.
-   */
+  /** Returns the statement's name on this connection, or null if it is not prepared here. */
   @Nullable String nameOf(ClientStatement statement) {
     return cache.nameOf(statement.key());
   }

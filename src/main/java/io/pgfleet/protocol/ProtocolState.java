@@ -360,18 +360,12 @@ final class ProtocolState {
     }
   }
 
-  /**
-   * Records that the node's own messages have ended with a COMMIT, so that the next request begins
-   * a transaction.
-   */
+  /** Records that the node has sent a COMMIT, so that the next request begins a transaction. */
   void endedOwnTransaction() {
     syncGroup = SyncGroup.CLOSED;
   }
 
-  /**
-   * Marks every unanswered request as skipped. The server is about to close, and has run none of
-   * them.
-   */
+  /** Marks every unanswered request as skipped, since the closing server has run none. */
   void voidRequests() {
     while (!ledger.isEmpty()) {
       ledger.end(ReplyObserver.Outcome.SKIPPED);

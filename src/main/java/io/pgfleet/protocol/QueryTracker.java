@@ -32,10 +32,7 @@ final class QueryTracker {
   /** The earliest time at which the server can have begun its present statement. */
   private long since;
 
-  /**
-   * Whether the linked client has sent a request. Any reply that is owed before then belongs to the
-   * node.
-   */
+  /** Whether the linked client has sent a request. Earlier replies belong to the node. */
   private boolean started;
 
   QueryTracker(ProtocolState protocol) {
@@ -82,10 +79,7 @@ final class QueryTracker {
     entering = shape == null ? shapes().none() : shape;
   }
 
-  /**
-   * Returns a lasting reference to the shape that was last scanned, for a prepared statement to
-   * keep.
-   */
+  /** Returns a lasting reference to the last scanned shape, for a prepared statement. */
   Shape.Handle handle() {
     return requireNonNull(entering).handle;
   }
@@ -123,10 +117,7 @@ final class QueryTracker {
     return hash;
   }
 
-  /**
-   * Counts a reply before it is removed from the ledger. Each simple query and each Bind counts as
-   * one call.
-   */
+  /** Counts a reply before it leaves the ledger. A simple query or a Bind is one call. */
   void reply(byte type, long now) {
     Shape shape = protocol.ledger().shape();
     if (shape == null || protocol.ledger().visibility() != ReplyVisibility.CLIENT) {

@@ -5,10 +5,7 @@ import io.pgfleet.wire.ErrorOrNotice;
 import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
 
-/**
- * Follows the replies to one request, so that the node's record of the server's state stays
- * correct.
- */
+/** Follows the replies to one request, to keep the node's record of the server correct. */
 public interface ReplyObserver {
   /** How a request ended. A simple query is done at its ReadyForQuery, with an error or without. */
   enum Outcome {

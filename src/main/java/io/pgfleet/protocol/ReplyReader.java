@@ -11,10 +11,7 @@ import io.pgfleet.wire.MessageSink;
 import io.pgfleet.wire.ProtocolException;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Reads a server's messages, matches them with the ledger, and passes on those that are for the
- * client.
- */
+/** Matches a server's messages with the ledger, and passes on those that are for the client. */
 final class ReplyReader {
 
   private static final String[] UNSETTLING_TAGS = {

@@ -27,10 +27,7 @@ final class RequestPrelude {
     }
   }
 
-  /**
-   * Returns the observer for a preparing message, whose failure counts as that of the client's
-   * request.
-   */
+  /** Returns an observer that counts its message's failure as that of the client's request. */
   ReplyObserver blamed(boolean forQuery) {
     return blamed(forQuery, outcome -> {});
   }
@@ -62,10 +59,7 @@ final class RequestPrelude {
         });
   }
 
-  /**
-   * Returns whether the messages sent ahead of the client's next query failed, and clears that
-   * fact.
-   */
+  /** Returns and forgets whether the messages ahead of the client's next query failed. */
   boolean forgetFailure() {
     boolean was = failed;
     failed = false;

@@ -144,9 +144,7 @@ final class RequestReader {
             && protocol.status() == Backend.IDLE);
   }
 
-  /**
-   * Whether the last Sync group is unanswered, and we must know what it did before another begins.
-   */
+  /** Whether the last Sync group must be answered before another may begin. */
   private boolean followsSuspectGroup() {
     return protocol.isGroupClosed()
         && !protocol.ledger().isEmpty()

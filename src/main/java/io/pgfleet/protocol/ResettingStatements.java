@@ -85,10 +85,7 @@ final class ResettingStatements {
         });
   }
 
-  /**
-   * Adds to the findings what the SQL's EXECUTE commands do, since those can run any of these
-   * statements.
-   */
+  /** Adds what the SQL's EXECUTE commands do, since they can run any of these statements. */
   SqlFindings withExecuted(SqlFindings findings) {
     if (findings.commands().isEmpty()) {
       return findings;

@@ -53,14 +53,10 @@ final class Scrub {
 
   private boolean required;
 
-  /**
-   * The catalog's {@link CatalogWatch#version} when the connection was first used since a scrub.
-   */
+  /** The {@link CatalogWatch#version} at the connection's first use since its last scrub. */
   private long usedUnder = UNUSED;
 
-  /**
-   * The only client that has used the connection since the last scrub, and the number of its link.
-   */
+  /** The only client that has used the connection since its scrub, and that link's number. */
   private long client;
 
   private long link;
@@ -85,10 +81,7 @@ final class Scrub {
     required = true;
   }
 
-  /**
-   * Requires a scrub if the catalog has changed since the connection ran statements that were
-   * judged by it.
-   */
+  /** Requires a scrub if the catalog has changed since it judged the connection's statements. */
   void followCatalog() {
     required |=
         usedUnder != UNUSED
@@ -104,10 +97,7 @@ final class Scrub {
     return required && !(session.id == client && session.links == link);
   }
 
-  /**
-   * Records the client that has taken the connection. The client's count of links must already
-   * include this one.
-   */
+  /** Records the client that has taken the connection, after its link has been counted. */
   void linked(ClientSession session) {
     used(session);
     client = session.id;
@@ -216,10 +206,7 @@ final class Scrub {
     return pending;
   }
 
-  /**
-   * Whether a scrub that was sent ahead has failed, in which case the request behind it has not
-   * run.
-   */
+  /** Whether a scrub that was sent ahead has failed, so that the request has not run. */
   boolean hasFailed() {
     return failed;
   }

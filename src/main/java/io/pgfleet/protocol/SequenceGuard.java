@@ -63,10 +63,7 @@ final class SequenceGuard {
   /** The reads that have been made safe, each with the Sync group of its check. */
   private final Map<SequenceRead, Long> safe = new HashMap<>();
 
-  /**
-   * Whether every sequence value that the backend remembers is the latest one of the present
-   * client.
-   */
+  /** Whether each sequence value that the backend remembers is the present client's latest. */
   private boolean allSafe = true;
 
   private boolean blank = true;
@@ -114,10 +111,7 @@ final class SequenceGuard {
     return reads.isEmpty();
   }
 
-  /**
-   * Sends any check that the Bind at the reader index needs. If the check fails, the server skips
-   * the Bind.
-   */
+  /** Sends any check that this Bind needs. If the check fails, the server skips the Bind. */
   void beforeBind(SqlFindings findings, ByteBuf bind) {
     Set<SequenceRead> reads = unsafe(findings, bind);
     if (!reads.isEmpty()) {

@@ -144,9 +144,7 @@ public final class ServerProtocol {
     return state.progress().isAnswered() && isSettled() && !hasUnboundStatement();
   }
 
-  /**
-   * Whether the client has yet to bind an unnamed statement that is too long for the node to keep.
-   */
+  /** Whether the client has yet to bind an unnamed statement that is too long to keep. */
   public boolean hasUnboundStatement() {
     return state.unnamed().isPinned();
   }
@@ -251,9 +249,7 @@ public final class ServerProtocol {
     return parameters;
   }
 
-  /**
-   * The shape of the client's statement that runs, or else of its last one; null if it has none.
-   */
+  /** Returns the shape of the client's running or last statement, or null if it has none. */
   public @Nullable Shape statement() {
     return reads != null && reads.size() > 0 ? reads.running() : state.queryTracker().current();
   }
@@ -359,16 +355,12 @@ public final class ServerProtocol {
     parameters.assume(Parameters.NONE);
   }
 
-  /**
-   * Whether a scrub has been sent ahead of the client's request, and its outcome is not yet known.
-   */
+  /** Whether a scrub that was sent ahead of the client's request is still unanswered. */
   public boolean isScrubbing() {
     return state.scrub().isPending();
   }
 
-  /**
-   * Whether a scrub that was sent ahead has failed, in which case the client's request has not run.
-   */
+  /** Whether a scrub that was sent ahead has failed, so that the request has not run. */
   public boolean hasFailedScrub() {
     return state.scrub().hasFailed();
   }

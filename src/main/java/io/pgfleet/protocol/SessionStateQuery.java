@@ -23,9 +23,7 @@ import java.util.stream.Stream;
 import org.apache.commons.lang3.EnumUtils;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Asks a server what a suspect transaction left behind, and brings the client's session up to date.
- */
+/** Asks a server what a transaction left behind, and updates the client's session. */
 public final class SessionStateQuery {
   /** Undoes every kind of state that would need a pin. */
   public static final String CLEANING =
@@ -161,10 +159,7 @@ public final class SessionStateQuery {
     return internalQuery;
   }
 
-  /**
-   * To be called once the internal query has ended. If the server could not answer, the client is
-   * pinned.
-   */
+  /** Reads the server's answer. If the server could not answer, the client is pinned. */
   public Result conclude() {
     boolean failed = internalQuery != null && internalQuery.error() != null;
     Result result;
@@ -314,10 +309,7 @@ public final class SessionStateQuery {
     return needsTrial && !session.pins.contains(SessionStateKind.SET);
   }
 
-  /**
-   * Pins the client, because the trial showed that its settings could not be applied on another
-   * connection.
-   */
+  /** Pins the client, whose settings could not be applied on another connection. */
   public void pinSettings() {
     session.pins =
         Stream.concat(session.pins.stream(), Stream.of(SessionStateKind.SET))

@@ -6,10 +6,7 @@ import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.stats.Shape;
 import io.pgfleet.stats.ShapeTable;
 
-/**
- * Finds the shapes of one client's statements, and counts them. Only the client's event loop uses
- * it.
- */
+/** Finds and counts the shapes of one client's statements, on that client's event loop. */
 public final class ShapeSource {
   private final ShapeTable table;
   private final ShapeScanner scanner;

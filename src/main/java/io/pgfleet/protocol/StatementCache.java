@@ -126,10 +126,7 @@ final class StatementCache {
             }));
   }
 
-  /**
-   * Forgets every statement, after the server has dropped all of them or some that the node cannot
-   * name.
-   */
+  /** Forgets every statement, after the server has dropped all or an unknown part of them. */
   void clear(boolean allGone) {
     if (!allGone) {
       byName.keySet().forEach(this::discard);

@@ -39,15 +39,10 @@ final class StatementKey {
   /** The count and the type OIDs, as both Parse and ParameterDescription carry them. */
   final byte[] types;
 
-  /**
-   * The result's columns: empty if there is no result, and null if the server has not described the
-   * statement.
-   */
+  /** The result's columns. They are empty without a result, and null until described. */
   final byte @Nullable [] columns;
 
-  /**
-   * The parameters under which clients share the statement, or null if it belongs to one client.
-   */
+  /** The parameters under which clients share the statement, or null if it is not shared. */
   final @Nullable Parameters sharedUnder;
 
   /** The one copy of the text, which clients' catalogs count. */

@@ -113,9 +113,7 @@ final class StatementPlacer {
         : unfold(portals.getOrDefault(portal.fill(in, from, to), SqlFindings.NONE));
   }
 
-  /**
-   * Adds what each EXECUTE leads to, since Parse can give a name even to a PREPARE or a DEALLOCATE.
-   */
+  /** Adds what each EXECUTE leads to, since Parse can name even a PREPARE or a DEALLOCATE. */
   SqlFindings unfold(SqlFindings findings) {
     if (!leadsFurther(findings)) {
       return findings;
@@ -168,10 +166,7 @@ final class StatementPlacer {
         .distinct();
   }
 
-  /**
-   * Returns whether every statement that the SQL names is on the server, and prepares those that
-   * are not.
-   */
+  /** Returns whether the server has every statement that the SQL names, and prepares the rest. */
   boolean place(SqlFindings findings, boolean forQuery) {
 
     return findings.commands().isEmpty() || place(findings.commands(), forQuery);

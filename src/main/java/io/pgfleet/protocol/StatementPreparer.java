@@ -207,10 +207,7 @@ final class StatementPreparer {
     return error;
   }
 
-  /**
-   * Returns an observer for one request, which puts the client's name for the statement back into
-   * errors.
-   */
+  /** Returns an observer that puts the client's name for the statement back into errors. */
   ReplyObserver speakingOf(StatementName name) {
     renamer.names.add(name);
     return renamer;

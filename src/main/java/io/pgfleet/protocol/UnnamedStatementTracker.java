@@ -51,10 +51,7 @@ final class UnnamedStatementTracker {
     this.protocol = protocol;
   }
 
-  /**
-   * Returns the observer for a Parse, whose body is kept until it is answered. A length of 0 keeps
-   * nothing.
-   */
+  /** Keeps a Parse's body until it is answered. A length of 0 keeps nothing. */
   ReplyObserver parse(ByteBuf in, int from, int length, SqlFindings findings) {
     backlog.writeBytes(in, from, length);
     pending.add(
@@ -140,9 +137,7 @@ final class UnnamedStatementTracker {
     return inFlight > 0 || (wanted == version && (wanted == 0 || owner == protocol.session().id));
   }
 
-  /**
-   * Parses the client's unnamed statement on this server again, before a Bind or a Describe of it.
-   */
+  /** Parses the client's unnamed statement on this server, before a Bind or a Describe. */
   StatementPreparer.Readiness restore(StatementPreparer preparer, StatementPreparer.Use use) {
     ClientSession session = protocol.session();
     long wanted = session.unnamed.version;
@@ -175,18 +170,13 @@ final class UnnamedStatementTracker {
         });
   }
 
-  /**
-   * Records that a query of the node's own has dropped or replaced the server's unnamed statement.
-   */
+  /** Records that the node's own query has dropped or replaced the unnamed statement. */
   void lostOnServer() {
     owner = -1;
     version = -1;
   }
 
-  /**
-   * Drops the client's unnamed statement, as the client's query would have done had it reached the
-   * server.
-   */
+  /** Drops the client's unnamed statement, as its skipped query would have done. */
   void queryWasSkipped() {
     protocol.session().unnamed.clear();
   }

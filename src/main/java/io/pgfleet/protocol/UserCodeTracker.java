@@ -168,9 +168,7 @@ final class UserCodeTracker {
     return !deferred.isEmpty();
   }
 
-  /**
-   * Judges the deferred statements by a catalog that has just been checked; null if that failed.
-   */
+  /** Judges the deferred statements by a freshly checked catalog, which is null on failure. */
   void judgeDeferred(@Nullable Catalog catalog) {
     for (SqlNames names : deferred) {
       Reach reach = reachOf(names, catalog != null ? catalog : protocol.catalog().latest());

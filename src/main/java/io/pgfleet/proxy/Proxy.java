@@ -164,9 +164,7 @@ public final class Proxy extends ProxyContext {
                 .toList());
   }
 
-  /**
-   * Whether a server of theirs still runs what a client sent before it left. For the control loop.
-   */
+  /** Whether a server still runs work of a client that has left. It is for the control loop. */
   public boolean isFinishingFor(Predicate<String> databases) {
     return pools().all().stream()
         .filter(pool -> databases.test(pool.key().database()))

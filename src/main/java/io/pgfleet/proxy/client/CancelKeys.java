@@ -40,10 +40,7 @@ final class CancelKeys {
     return key;
   }
 
-  /**
-   * Makes a key in PgBouncer's layout. It is never a long key, since PgBouncer forwards no other
-   * length.
-   */
+  /** Makes a key in PgBouncer's layout. It is short, since PgBouncer forwards no other. */
   static byte[] ofPeer(int peerId) {
     byte[] key = new byte[SHORT];
     RANDOM.nextBytes(key);

@@ -20,9 +20,7 @@ import org.jspecify.annotations.Nullable;
  * {@link CancelKeys} has the layouts.
  */
 public final class Cancels {
-  /**
-   * From this node number on, a key's process id is above 4,194,304, the highest that Linux gives.
-   */
+  /** From this node number on, a key's process id is above Linux's highest, 4,194,304. */
   private static final int LOWEST_NODE = 32;
 
   /** The ways to the other nodes and to the configured peers. */
@@ -88,10 +86,7 @@ public final class Cancels {
     return toPeer == null ? inFleet : CompletableFuture.allOf(toPeer, inFleet);
   }
 
-  /**
-   * Forwards a request to a peer. It returns null if the id is not another peer's, or there is no
-   * key to send.
-   */
+  /** Forwards a request to a peer. It returns null without a key or another peer's id. */
   private @Nullable CompletableFuture<Boolean> forward(
       int id, byte @Nullable [] key, ClientLoop loop) {
     Config config = proxy.config();
@@ -105,10 +100,7 @@ public final class Cancels {
         .toCompletableFuture();
   }
 
-  /**
-   * Sends a request to a peer, and says whether it arrived. It cannot arrive if the peer has no
-   * address.
-   */
+  /** Sends a request to a peer, and gives whether it arrived. */
   private CompletionStage<Boolean> sendTo(Values peer, byte[] key, ClientLoop loop) {
     return proxy
         .host

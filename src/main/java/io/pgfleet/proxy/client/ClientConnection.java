@@ -62,9 +62,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
     chargeHeap(0);
   }
 
-  /**
-   * Sets how much heap the client's phase keeps now, beyond the fixed charge for any connection.
-   */
+  /** Sets how much heap the client's phase keeps, beyond each connection's fixed charge. */
   public void chargeHeap(long bytes) {
     held.set(gone ? 0 : FIXED_BYTES + bytes);
   }
@@ -180,9 +178,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
     close(why);
   }
 
-  /**
-   * Runs a step that no read of this socket started, and closes the connection if the step fails.
-   */
+  /** Runs a step outside a read of this socket, and closes the connection if it fails. */
   public void attempt(Runnable step) {
     try {
       step.run();
@@ -227,10 +223,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
     close(reason.closeCause());
   }
 
-  /**
-   * Closes a client whose wait for a server has timed out, with an error that gives its pool's
-   * counts.
-   */
+  /** Closes a client whose wait has timed out, with an error that gives its pool's counts. */
   public void giveUp(CloseReason timeout, Pool pool) {
     CloseCause why = timeout.closeCause();
     close(why.telling(why.error().withDetail(pool.describe())));

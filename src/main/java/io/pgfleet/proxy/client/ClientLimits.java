@@ -15,10 +15,7 @@ public final class ClientLimits {
   private final Map<String, Integer> byUser = new HashMap<>();
   private int total;
 
-  /**
-   * Why one more client would be too many; null if it would not. The database is null for the
-   * console.
-   */
+  /** Returns why one more client would be too many, or null. The console has no database. */
   public synchronized @Nullable CloseReason objection(
       Config config, @Nullable Database database, String name, String user) {
     boolean console = name.equals(Database.CONSOLE);

@@ -155,9 +155,7 @@ public final class ClientLoop implements ServerLoop {
     return chosen.stream().map(connection -> connection.id).toList();
   }
 
-  /**
-   * Closes some of the loop's clients for a drain. Clients that are already leaving count first.
-   */
+  /** Closes some clients for a drain. Clients that are already leaving count first. */
   public void retire(AtomicInteger left, CloseCause why) {
     List<PooledClient> clients =
         clients(database -> true).stream()

@@ -10,9 +10,7 @@ import java.util.concurrent.TimeUnit;
 
 /** Keeps one client's requests and replies in step with its {@link Subscription}. */
 final class ClientNotifications {
-  /**
-   * How long a transaction waits for a listening connection, whose slot it may itself be holding.
-   */
+  /** How long a transaction waits for a listener, whose slot it may itself be holding. */
   private static final long LISTENER_TIMEOUT_NANOS = TimeUnit.SECONDS.toNanos(1);
 
   private static final ErrorOrNotice LATE =
@@ -28,9 +26,7 @@ final class ClientNotifications {
   /** Whether the listener has caught up since the client's next request arrived. */
   private boolean current;
 
-  /**
-   * Whether the listener has confirmed a channel, so that its loss may have cost a notification.
-   */
+  /** Whether the listener has confirmed a channel, so that its loss may cost a notification. */
   private boolean listening;
 
   ClientNotifications(PooledClient client, ClientSession session, NotificationListener listener) {

@@ -19,10 +19,7 @@ public interface ClientPhase {
   /** The configuration has been reloaded. */
   default void reconfigured() {}
 
-  /**
-   * Called when the client's stream ends. It returns true if work that the client sent before is
-   * still to be done.
-   */
+  /** Called when the client's stream ends. It returns true if earlier work must still run. */
   default boolean outlivesSocket() {
     return false;
   }

@@ -149,10 +149,7 @@ final class ClientReads implements PlainReadClient {
     client.resume(now);
   }
 
-  /**
-   * Whether the server has the client's settings, apart from those that can be sent ahead of the
-   * read.
-   */
+  /** Whether the server has those of the client's settings that cannot go with the read. */
   boolean fitsSettingsOf(ServerConnection server) {
     return server.preparation.isReadyFor(session, request());
   }
@@ -191,9 +188,7 @@ final class ClientReads implements PlainReadClient {
     return verdict != null;
   }
 
-  /**
-   * Whether the client's server connection must check the catalog before the read can be judged.
-   */
+  /** Whether the server connection must check the catalog before the read can be judged. */
   boolean needsCatalog(ServerConnection server) {
     return awaitsCatalog
         && (reachOn(server, client.nanoTime()).hasUnknownName()
@@ -222,10 +217,7 @@ final class ClientReads implements PlainReadClient {
     return tryStandby(now);
   }
 
-  /**
-   * Whether the request should run as a plain read on the server connection that the client has
-   * been given.
-   */
+  /** Whether the request should run as a plain read on this server connection. */
   boolean suits(ServerConnection server, long now) {
     return isPlainFor(server, now)
         && (PoolServers.readSettings(membership.pool()).retries() || server.lane().hasWaiters());
@@ -359,10 +351,7 @@ final class ClientReads implements PlainReadClient {
     pause = client.connection().loop.after(RETRY_PAUSE, this::requeue);
   }
 
-  /**
-   * Cancels a read whose reply is already being streamed to the client. It returns null for any
-   * other read.
-   */
+  /** Cancels a read whose reply is being streamed, and returns null for any other read. */
   @Nullable CompletionStage<Void> cancelStream() {
     return batch != null && batch.isStreaming(this) ? batch.server().cancels.cancel() : null;
   }

@@ -19,10 +19,7 @@ import io.pgfleet.wire.Frames;
 import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Tracks which application a client belongs to, and charges the client's use of the pool to that
- * application.
- */
+/** Tracks a client's application, and charges the client's use of the pool to it. */
 public final class ClientUsage {
   /** PostgreSQL keeps this many bytes of an application's name. */
   private static final int MAX_NAME_BYTES = 63;

@@ -70,10 +70,7 @@ public final class ConsoleClient implements ClientPhase {
     }
   }
 
-  /**
-   * Returns the client's rights. They are looked up for each command, so that a reload takes them
-   * away at once.
-   */
+  /** Returns the client's rights. Each command asks, so that a reload takes them at once. */
   private ConsoleHandler.@Nullable Role role() {
     Config config = connection.proxy().config();
     if (ownUser || config.get(Settings.ADMIN_USERS).contains(connection.user)) {

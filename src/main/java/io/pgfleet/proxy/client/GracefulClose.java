@@ -55,10 +55,7 @@ final class GracefulClose {
     awaited = Moment.ANY_GAP;
   }
 
-  /**
-   * Closes the client if the moment is good enough. The caller repeats this every few dozen
-   * milliseconds.
-   */
+  /** Marks the close as due if the moment is good. It runs every few dozen milliseconds. */
   void consider(long idleSince, long patienceNanos, long now) {
     long waited = now - chosenAt;
     if (awaited != Moment.ANY_GAP && waited >= patienceNanos / 5 * 4) {
@@ -76,10 +73,7 @@ final class GracefulClose {
     due = ranCommand && awaited == Moment.REPLY;
   }
 
-  /**
-   * Whether to close a client that is between transactions, given what it has sent since the last
-   * one.
-   */
+  /** Whether to close a client that is between transactions, and has sent these bytes. */
   boolean isDue(ByteBuf sent) {
     due &= !sent.isReadable();
     return due || awaited == Moment.ANY_GAP || isPing(sent);

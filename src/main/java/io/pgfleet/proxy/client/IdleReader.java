@@ -29,9 +29,7 @@ final class IdleReader {
     return refusal != null;
   }
 
-  /**
-   * Handles the messages that need no server, and returns {@code CONTINUE} when the next one does.
-   */
+  /** Handles messages that need no server, and returns CONTINUE when the next one does. */
   RequestProgress next(Pool pool) {
     ByteBuf in = socket.inbox();
     while (socket.isWritable() && (refusal != null || in.readableBytes() >= Frames.HEADER)) {

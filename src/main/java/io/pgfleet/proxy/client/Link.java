@@ -88,9 +88,7 @@ public final class Link implements ServerPreparation.Borrower {
     return client.state() == ClientState.RELAYING;
   }
 
-  /**
-   * Returns the server's protocol, or null unless the client's requests can have reached a server.
-   */
+  /** Returns the server's protocol, or null unless the client's requests can reach it. */
   public @Nullable ServerProtocol protocol() {
     return protocol;
   }
@@ -119,10 +117,7 @@ public final class Link implements ServerPreparation.Borrower {
     return gracefulClose != null;
   }
 
-  /**
-   * Closes a client that is between transactions if its graceful close is due, and returns whether
-   * it did.
-   */
+  /** Closes a client whose graceful close is due, and returns whether it did. */
   boolean closeIfDue() {
     if (gracefulClose == null || !gracefulClose.isDue(connection.socket.inbox())) {
       return false;
@@ -331,9 +326,7 @@ public final class Link implements ServerPreparation.Borrower {
     return mode == PoolMode.SESSION || !session.pins().isEmpty();
   }
 
-  /**
-   * Why a pinned client must lose its server once it is between transactions; null if it need not.
-   */
+  /** Returns why a pinned client must lose its server after its transaction, or null. */
   @Nullable CloseCause reasonToUnpin() {
     if (server == null || (session.pins().isEmpty() && !server.protocol().hasUnboundStatement())) {
       return null;
@@ -391,10 +384,7 @@ public final class Link implements ServerPreparation.Borrower {
     }
   }
 
-  /**
-   * Returns the server connection to the pool. The client goes on after other clients have had
-   * their turn.
-   */
+  /** Returns the server connection to the pool. Waiting clients go before this one. */
   private void drop(long now) {
     client.unlinked(now);
     releaseServer(now);

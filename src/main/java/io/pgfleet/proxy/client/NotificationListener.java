@@ -234,10 +234,7 @@ final class NotificationListener extends Waiter implements ServerHolder {
     end(why);
   }
 
-  /**
-   * Ends the listener, and closes its clients, which would otherwise miss notifications without
-   * knowing.
-   */
+  /** Ends the listener, and closes its clients, which would silently miss notifications. */
   private void end(CloseCause why) {
     endRun();
     Stream.of(subscribed, applying, asked)

@@ -13,9 +13,7 @@ import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.ProtocolException;
 import java.nio.charset.Charset;
 
-/**
- * Notifications that came in a row on one channel, as whole messages in UTF-8, for all listeners.
- */
+/** Consecutive notifications of one channel, as whole messages in UTF-8, for all listeners. */
 final class NotificationRun {
   /** About what its objects take. */
   private static final int OWN_BYTES = 150;

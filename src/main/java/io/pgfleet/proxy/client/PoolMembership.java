@@ -55,9 +55,7 @@ final class PoolMembership {
     return !isInRightPool();
   }
 
-  /**
-   * Moves the client to the pool that a new login would get, and returns false if there is none.
-   */
+  /** Moves the client to the pool that a new login would get, and returns whether it could. */
   boolean move() {
     Database entry = entry();
     Pool next = entry == null ? null : connection.proxy().pools().enter(entry, userOf(entry));

@@ -80,10 +80,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     return state;
   }
 
-  /**
-   * The one place where the state changes. A closed client stays closed, whatever its link still
-   * has to do.
-   */
+  /** The one place where the state changes. A closed client stays closed. */
   void become(ClientState next) {
     assert connection.loop.isCurrent();
     if (state != CLOSED) {
@@ -98,9 +95,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     return state == QUEUED;
   }
 
-  /**
-   * Starts relaying a replication stream, over a connection that was opened for this client alone.
-   */
+  /** Starts a replication stream, over a connection that was opened for this client alone. */
   public void replicateOver(ServerConnection own, long now) {
 
     link.relay(
@@ -175,10 +170,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     }
   }
 
-  /**
-   * Delivers the notifications that are due, and returns whether the client must wait for the
-   * pool's listener.
-   */
+  /** Delivers the due notifications, and returns whether the client waits for the listener. */
   private boolean awaitsNotifications(ClientNotifications own, long now) {
     ServerProtocol linked = link.protocol();
     if (own.pendingFor(now) < 0) {
@@ -303,19 +295,13 @@ public final class PooledClient extends Waiter implements ClientPhase {
     resume();
   }
 
-  /**
-   * Closes the client when it is least likely to notice. The caller repeats this until the client
-   * has gone.
-   */
+  /** Closes the client when it is least likely to notice. The caller repeats the call. */
   public void retirePatiently(CloseCause why, long patienceNanos, long now) {
     link.gracefulClose(why).consider(idleSince(now), patienceNanos, now);
     resume(now);
   }
 
-  /**
-   * Returns when the client last sent a request or got a reply, or the present time if it is
-   * working.
-   */
+  /** Returns the time of the client's last request or reply, or now if it is working. */
   public long idleSince(long now) {
     return isIdle() ? link.lastReplyOr(requestAt) : now;
   }
@@ -324,9 +310,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     return (state == IDLE || !isInTransaction()) && !socket.inbox().isReadable();
   }
 
-  /**
-   * Whether the client has work in progress. A replication stream never ends, so it does not count.
-   */
+  /** Whether the client has work in progress. A replication stream does not count. */
   public boolean isWorking() {
     return connection.replication == Replication.NONE
         && (state.isPlainRead() || (state.isLinked() && isInTransaction()));
@@ -368,10 +352,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     socket.flush();
   }
 
-  /**
-   * Queues the client again. Its server closed before any of its work arrived there, or its read
-   * was taken back.
-   */
+  /** Queues the client again, because its request never ran or was taken back. */
   void waitAgain() {
     become(QUEUED);
     toldOfQueue = false;

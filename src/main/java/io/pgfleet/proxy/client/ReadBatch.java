@@ -30,14 +30,10 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
   /** A read counts as quick if it takes at most a round trip and this long. */
   private static final long QUICK_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
 
-  /**
-   * Reads wait behind an unfinished read for a round trip and this long, and are then taken back.
-   */
+  /** A read is taken back after waiting behind another for a round trip and this long. */
   private static final long TAKE_BACK_NANOS = TimeUnit.MILLISECONDS.toNanos(4);
 
-  /**
-   * How long a read that nobody waits for may run before it is cancelled, which costs a process.
-   */
+  /** An abandoned read may run this long before it is cancelled, which costs a process. */
   private static final long CANCEL_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
 
   /** A connection that is busy only with abandoned reads for this long is closed. */
@@ -45,17 +41,13 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
 
   private static final int SMALL_BYTES = 16 << 10;
 
-  /**
-   * SQLSTATE that a standby gives for a read that it cannot serve, such as of an unlogged table.
-   */
+  /** A standby's SQLSTATE for a read that it cannot serve, such as of an unlogged table. */
   private static final String NOT_SUPPORTED = "0A000";
 
   /** SQLSTATEs of a cancel, of {@code statement_timeout} and of {@code lock_timeout}. */
   private static final Set<String> STOPPED = Set.of("57014", "55P03");
 
-  /**
-   * The batch's index in its loop's {@link ReadWatch}, or a negative number if it is not watched.
-   */
+  /** The batch's index in its loop's {@link ReadWatch}, or -1 if it is not watched. */
   int watchedAt = -1;
 
   private final ServerConnection server;
@@ -286,10 +278,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
     }
   }
 
-  /**
-   * Returns the waiting reads to the queue, last first, so that they stand at its head in their
-   * original order.
-   */
+  /** Requeues the waiting reads at the head, last first, so that they keep their order. */
   private void takeBackFollowers() {
     for (int i = pipeline.size() - 1; i > 0; i--) {
       ClientReads follower = pipeline.reader(i);

@@ -18,10 +18,7 @@ import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Asks the server what state a transaction left, before the client is told that the transaction has
- * ended.
- */
+/** Asks the server what a transaction left behind, before the client hears that it has ended. */
 final class SessionStateSync {
   private final ServerConnection server;
   private final ClientConnection connection;
@@ -132,10 +129,7 @@ final class SessionStateSync {
         });
   }
 
-  /**
-   * Tells the client that its transaction has ended, once the pool's listener has the client's
-   * channels.
-   */
+  /** Tells the client that its transaction has ended, once the listener has its channels. */
   static void announce(PooledClient client, SessionStateQuery.Result result) {
     BufferedSocket socket = client.connection().socket;
     if (!result.refused().isEmpty()) {

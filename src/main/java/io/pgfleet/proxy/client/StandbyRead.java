@@ -30,10 +30,7 @@ import org.jspecify.annotations.Nullable;
  * acknowledged when the read arrived, or else, within {@code standby_wait}, to the primary.
  */
 final class StandbyRead extends Waiter implements ServerPreparation.Borrower {
-  /**
-   * How long a client avoids standbys after one has refused its settings, such as a role that it
-   * lacks.
-   */
+  /** How long a client avoids standbys after one has refused its settings. */
   private static final long AVOID_NANOS = TimeUnit.SECONDS.toNanos(5);
 
   final ClientReads reads;

@@ -57,10 +57,7 @@ final class Subscription {
     return connection.loop;
   }
 
-  /**
-   * Sets the client's channels, and goes on once every notification of the old channels is in the
-   * backlog.
-   */
+  /** Sets the channels, and goes on once the old ones' notifications are in the backlog. */
   void change(Set<String> wanted, Runnable then) {
     confirmed = then;
     channels = wanted;

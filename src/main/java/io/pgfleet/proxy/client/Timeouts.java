@@ -9,9 +9,7 @@ import java.time.Duration;
 import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
-/**
- * One user's timeouts, in nanoseconds. A timeout that is off has a value too large ever to pass.
- */
+/** One user's timeouts, in nanoseconds. A timeout that is off is too long ever to pass. */
 public record Timeouts(
     long login,
     long waiting,

@@ -141,9 +141,7 @@ final class ClientLogin extends LoginPhase {
     return connection.database.equals(Database.CONSOLE);
   }
 
-  /**
-   * Whether this is {@code pgbouncer} on the console, from our own system user over a Unix socket.
-   */
+  /** Whether the node's own system user opens the console as pgbouncer, on a Unix socket. */
   private boolean isOwnUser() {
     PeerCredentials peer =
         isConsole() && connection.user.equals(Database.CONSOLE)

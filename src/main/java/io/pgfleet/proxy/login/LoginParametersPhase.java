@@ -40,10 +40,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class LoginParametersPhase extends Waiter
     implements ClientPhase, ServerPreparation.Borrower, ReplicationClient {
-  /**
-   * How long a login waits for a server to confirm the cached parameters, before it uses them
-   * unconfirmed.
-   */
+  /** After this long, a login uses the cached parameters without a server's confirmation. */
   private static final long CHECK_NANOS = TimeUnit.SECONDS.toNanos(1);
 
   private final StartupParameters startup;
@@ -85,10 +82,7 @@ final class LoginParametersPhase extends Waiter
     connection.socket.flush();
   }
 
-  /**
-   * Returns the client's parameters as the server would report them, or null if only the server can
-   * say.
-   */
+  /** Returns the client's parameters in the server's spelling, or null if that is unknown. */
   private @Nullable Parameters spelled(LoginParametersCache.LoginParameters known) {
     Parameters asked = known.defaults().with(startup.parameters());
     return asked.equals(known.defaults()) ? asked : welcomes.spelling(asked);

@@ -62,9 +62,7 @@ public final class CatalogCheck {
     }
   }
 
-  /**
-   * Whether a client must wait for a check. With {@code wanted}, its read needs one to be plain.
-   */
+  /** Whether a client must wait for a check, which its read may have {@code wanted}. */
   boolean isDueBeforeUse(boolean wanted, long now) {
     return checks && ((wanted && !watch.isUnreadable(now)) || watch.claimBeforeUse(now));
   }

@@ -43,9 +43,7 @@ public final class InternalQueryRunner {
     pristine = false;
   }
 
-  /**
-   * Waits for a query that has been sent. {@code then} is not called if the connection ends first.
-   */
+  /** Waits for a query that has been sent. The callback does not run if the server is lost. */
   public void run(InternalQuery query, Consumer<InternalQuery> then) {
     run(query, then, () -> {});
   }

@@ -58,10 +58,7 @@ public final class LivenessOptions {
     return known == null || System.nanoTime() - known.until >= 0 ? ALL : known.options;
   }
 
-  /**
-   * Returns the parameters to try after a refusal. They are unchanged if the refusal cannot be
-   * about them.
-   */
+  /** Returns the parameters to try after a refusal, which may not concern them at all. */
   static Map<String, String> after(ErrorOrNotice refusal, Map<String, String> asked) {
     if (!BAD_PARAMETER.contains(refusal.code())) {
       return asked;
@@ -81,9 +78,7 @@ public final class LivenessOptions {
     return Map.copyOf(rest);
   }
 
-  /**
-   * Remembers the parameters with which a login worked, after the server had refused a larger set.
-   */
+  /** Remembers the parameters that a server accepted after it had refused a larger set. */
   synchronized void accepted(Address address, Map<String, String> options) {
     Accepted before =
         servers.put(address.toString(), new Accepted(options, System.nanoTime() + MEMORY_NANOS));

@@ -27,10 +27,7 @@ final class PasswordWait {
     refusedAt.put(address, OptionalLong.empty());
   }
 
-  /**
-   * Whether to keep waiting for a new password after a refusal, instead of giving the clients the
-   * error.
-   */
+  /** Whether to go on waiting for a new password, instead of giving the clients the error. */
   synchronized boolean goesOn(Address address, Config config, long now) {
     OptionalLong since =
         refusedAt.computeIfPresent(address, (same, first) -> OptionalLong.of(first.orElse(now)));

@@ -34,9 +34,7 @@ public final class PoolServers implements ConnectionFactory {
   private final ServerContext proxy;
   private final Pool.Key key;
 
-  /**
-   * The catalog of the server to which the pool last connected. The pools of its standbys share it.
-   */
+  /** The catalog of the server that the pool last connected to. Standby pools share it. */
   private final AtomicReference<@Nullable CatalogWatch> catalog;
 
   private volatile long scrubsFailUntil;

@@ -46,10 +46,7 @@ public final class ServerCancels {
     server.cancelLanded();
   }
 
-  /**
-   * Sends the postponed cancel requests if they are now due. It runs after each read from the
-   * server.
-   */
+  /** Sends the postponed cancel requests that are due, after each read from the server. */
   public void sendPostponed() {
     CompletableFuture<Void> waiting = postponed;
     if (waiting != null && !server.protocol().isCatchingUpWithClient()) {

@@ -226,9 +226,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     }
   }
 
-  /**
-   * The holder that runs its plain reads, which is made once and lasts as long as the connection.
-   */
+  /** Returns the holder that runs this connection's plain reads, which is made only once. */
   public ServerHolder readHolder(Function<ServerConnection, ServerHolder> create) {
     if (readHolder == null) {
       readHolder = create.apply(this);

@@ -17,10 +17,7 @@ public interface ServerHolder {
     throw new IllegalStateException("this holder relays nothing");
   }
 
-  /**
-   * Tells a relaying holder that the server can be written to again, or that a cancel request has
-   * arrived.
-   */
+  /** Says that the server can be written to again, or that a cancel request has arrived. */
   default void resumeClient() {}
 
   /** How long its client's transaction has run. Another thread may be a moment behind. */

@@ -70,9 +70,7 @@ public final class ServerPreparation {
       return false;
     }
 
-    /**
-     * Returns the borrower's request if a scrub may go in one write with it, and otherwise null.
-     */
+    /** Returns the borrower's request if a scrub may go in one write with it, or null. */
     default @Nullable ByteBuf request() {
       return null;
     }
@@ -92,10 +90,7 @@ public final class ServerPreparation {
     }
   }
 
-  /**
-   * Checks that the connection's defaults are current, before a client that is logging in is told
-   * them.
-   */
+  /** Checks that the connection's defaults are current, before a new client is told them. */
   public void checkDefaults(Borrower borrower, long now, Runnable next) {
     if (server.catalog.isDueBeforeUse(false, now)) {
       checkCatalog(borrower, next);
@@ -159,9 +154,7 @@ public final class ServerPreparation {
         || (request != null && protocol.differsOnlyInName(session));
   }
 
-  /**
-   * Applies the client's parameters to a connection that has just answered, and so needs no test.
-   */
+  /** Applies the client's parameters to a connection that needs no test. */
   public void align(Borrower borrower, ClientSession session, long now) {
     if (!server.isHeldBy(borrower) || isReadyFor(session, borrower.request())) {
       finish(borrower, session.parameters(), now);

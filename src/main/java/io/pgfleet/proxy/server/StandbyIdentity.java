@@ -29,10 +29,7 @@ public final class StandbyIdentity {
     return serverStart;
   }
 
-  /**
-   * Asks a standby's new connection when its server started. A connection to a primary is not
-   * asked.
-   */
+  /** Asks a new connection to a standby when its server started. */
   void ask(Runnable next) {
     if (!server.lane().pool().isOfStandby()) {
       next.run();
@@ -46,9 +43,7 @@ public final class StandbyIdentity {
         });
   }
 
-  /**
-   * Whether the sighting is of this connection's server, as far as that server lets it be known.
-   */
+  /** Whether the sighting is of this connection's server, as far as that can be known. */
   public boolean isOf(Sighting sighting) {
     boolean same = sighting.serverStart() == 0 || sighting.serverStart() == serverStart;
     if (!same && !warned) {
