@@ -32,6 +32,7 @@ import org.junit.jupiter.params.provider.MethodSource;
  * Three nodes on hosts of their own keep a budget through each fault, under load. The property
  * {@code minutes} adds a longer run of faults in a random order, which {@code seed} chooses.
  */
+@Slow
 @TestInstance(TestInstance.Lifecycle.PER_CLASS)
 class FaultsIT {
   private static final int BUDGET = 12;
@@ -109,7 +110,6 @@ class FaultsIT {
             .takeWhile(name -> System.nanoTime() < until));
   }
 
-  @Slow
   @ParameterizedTest
   @FieldSource("SLOW_FAULTS")
   void theBudgetHoldsThroughTheOtherFaults(String fault) throws SQLException {

@@ -8,6 +8,7 @@ import static org.awaitility.Awaitility.await;
 
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Replicas;
+import io.pgfleet.fixture.Slow;
 import io.pgfleet.fixture.Wire;
 import java.util.ArrayList;
 import java.util.List;
@@ -15,6 +16,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
 /** A standby whose WAL is not the primary's serves no read, however alike the two look. */
+@Slow
 class DivergedStandbyIT {
   private static final String DIVERGED = "it has diverged";
   private static final String FILLER = "create table filler as select generate_series(1, 5000)";

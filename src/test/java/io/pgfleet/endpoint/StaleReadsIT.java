@@ -9,6 +9,7 @@ import io.pgfleet.fixture.Nodes;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Replicas;
+import io.pgfleet.fixture.Slow;
 import io.pgfleet.fixture.Sql;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
@@ -30,6 +31,7 @@ import org.junit.jupiter.api.Timeout;
  * was acknowledged before they asked. {@code -Dreads=1000000} is the long run, and {@code seed}
  * orders the faults.
  */
+@Slow
 class StaleReadsIT {
   private static final String SCHEMA =
       "create table latest (id int primary key, n int); insert into latest values (0, 0), (1, 0); grant all on latest to public";

@@ -8,6 +8,7 @@ import static org.awaitility.Awaitility.await;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Replicas;
 import io.pgfleet.fixture.Script;
+import io.pgfleet.fixture.Slow;
 import io.pgfleet.fixture.Wire;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
@@ -15,6 +16,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Reads stay right, and end, while a commit or a standby's replay is held up. */
+@Slow
 class StalledReplicationIT {
   private final Replicas servers = new Replicas(1, SCHEMA + "; create table other (n int)");
   private final Postgres primary = servers.primary;

@@ -8,10 +8,12 @@ import static org.awaitility.Awaitility.await;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Relay;
 import io.pgfleet.fixture.Replicas;
+import io.pgfleet.fixture.Slow;
 import io.pgfleet.fixture.Wire;
 import org.junit.jupiter.api.Test;
 
 /** A standby that has every commit still serves no read to which it would give another answer. */
+@Slow
 class UnlikeStandbyIT {
   @Test
   void aStandbyWithAnotherSearchPathIsNotUsedUntilItHasThePrimarys() {

@@ -9,11 +9,13 @@ import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Relay;
 import io.pgfleet.fixture.Replicas;
 import io.pgfleet.fixture.Scratch;
+import io.pgfleet.fixture.Slow;
 import io.pgfleet.fixture.Wire;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
 /** Writes stay with the server that was promoted, where timelines cannot say which that is. */
+@Slow
 class WithheldTimelineIT {
   private static final String TABLE = "create table writes (n int); grant all on writes to public";
   private static final String WITHHELD =

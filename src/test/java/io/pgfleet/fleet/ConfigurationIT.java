@@ -66,7 +66,7 @@ class ConfigurationIT {
   void usersAndRulesArePushedKeptAndRolledBackTogether() throws IOException {
     Path users = users("admin", "alice", "bob", "carol");
     Path banned = Scratch.file("bob\n");
-    Path poolSettings =
+    Path rules =
         Scratch.file("host all @" + banned + " all reject\nhost all all all scram-sha-256\n");
     String forced = "[databases]\napp = user=alice " + SERVER.entry("postgres");
     String ini =
@@ -74,17 +74,17 @@ class ConfigurationIT {
             + "\n[pgbouncer]\nauth_type = hba\nauth_file = "
             + users
             + "\nauth_hba_file = "
-            + poolSettings;
+            + rules;
     String rehearsed = fleet.get(0).push(ini, "--with-users", "--dry-run").ok();
     assertThat(rehearsed)
         .contains(
             "users added: carol",
             "users removed: health, oldhash, watcher",
-            "auth_hba_file lines added: " + poolSettings + ":1");
+            "auth_hba_file lines added: " + rules + ":1");
     everywhere("carol", "authentication failed");
 
     String pushed = fleet.get(0).push(ini, "--with-users").ok();
-    for (Path file : List.of(users, poolSettings, banned)) {
+    for (Path file : List.of(users, rules, banned)) {
       Files.delete(file);
     }
     everywhere("carol", "^in$");

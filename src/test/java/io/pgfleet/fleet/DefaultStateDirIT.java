@@ -8,6 +8,7 @@ import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Scratch;
 import io.pgfleet.fixture.Shell;
+import io.pgfleet.fixture.Slow;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -17,6 +18,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Nodes that have no {@code state_dir} setting. */
+@Slow
 class DefaultStateDirIT {
   private static final String FILE = Pooler.app("postgres");
   private static final String MOVED = Pooler.app("template1");

@@ -6,6 +6,7 @@ import io.pgfleet.fixture.Nodes;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Scratch;
 import io.pgfleet.fixture.Shell;
+import io.pgfleet.fixture.Slow;
 import io.pgfleet.fixture.Sql;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -17,6 +18,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Fleets on loopback that have no {@code cluster_secret}. */
+@Slow
 class LoopbackSecretIT {
   private static final String FILE = Pooler.app("postgres");
 
