@@ -36,9 +36,9 @@ public final class AuthRules {
   private final Method global;
   private final List<String> warnings = new ArrayList<>();
   private final SaltKey saltKey;
-  private final MajoritySecretForm usual;
+  private final MajoritySecretForm majorityForm;
   private final Map<String, Long> digests;
-  private @Nullable ConfigException missing;
+  private @Nullable ConfigException loadFailure;
   private ReplacedSecrets replaced = ReplacedSecrets.NONE;
 
   /** Reads the files that the configuration names. */
@@ -55,7 +55,7 @@ public final class AuthRules {
     this.config = config;
     this.saltKey = saltKey;
     users = readUsers(files);
-    usual = new MajoritySecretForm(config, users);
+    majorityForm = new MajoritySecretForm(config, users);
     AuthType type = config.get(Settings.AUTH_TYPE);
     if (type == AuthType.HBA) {
       HbaFile hba = HbaFile.read(config, files);
@@ -64,7 +64,7 @@ public final class AuthRules {
     } else {
       rules = List.of();
     }
-    digests = missing == null ? files.digests() : Map.of(Settings.AUTH_FILE.name(), 0L);
+    digests = loadFailure == null ? files.digests() : Map.of(Settings.AUTH_FILE.name(), 0L);
     Line options =
         new Line(config.place(Settings.AUTH_LDAP_OPTIONS), config.get(Settings.AUTH_LDAP_OPTIONS));
     global =
@@ -86,7 +86,7 @@ public final class AuthRules {
               && config.get(Settings.AUTH_TYPE) != AuthType.ANY)) {
         throw e;
       }
-      missing = e;
+      loadFailure = e;
       warnings.add(e.getMessage() + "; auth_file gives no users until it is mended and reloaded");
       return Map.of();
     }
@@ -98,14 +98,14 @@ public final class AuthRules {
    */
   public AuthRules next(Config changed, Map<String, List<Line>> carried) {
     AuthRules next = new AuthRules(changed, new AuthFiles(changed, carried), saltKey);
-    usual.passOn(next.usual);
+    majorityForm.passOn(next.majorityForm);
     next.replaced = replaced.after(this, next);
     return next;
   }
 
   /** Why {@code auth_file} gave no users; null if it was read, or is not set. */
-  public @Nullable ConfigException missing() {
-    return missing;
+  public @Nullable ConfigException loadFailure() {
+    return loadFailure;
   }
 
   /** Returns a digest of each file in use, keyed by the name of its setting. */
@@ -190,8 +190,8 @@ public final class AuthRules {
   }
 
   /** Records a secret from {@code auth_query}, so that unknown users get a similar challenge. */
-  public void found(Secret secret) {
-    usual.found(secret);
+  public void recordQueriedSecret(Secret secret) {
+    majorityForm.recordQueriedSecret(secret);
   }
 
   /**
@@ -207,11 +207,11 @@ public final class AuthRules {
       case ANY -> admit;
       case TRUST -> known ? admit : new AuthStep.Refuse("\"trust\" authentication failed");
       case CERT ->
-          known && method.lets(attempt.certificateNames()::contains, user)
+          known && method.permits(attempt.certificateNames()::contains, user)
               ? admit
               : unmatched(attempt, "certificate authentication failed");
       case PEER ->
-          known && method.lets(attempt.systemUser(), user)
+          known && method.permits(attempt.systemUser(), user)
               ? admit
               : unmatched(attempt, "unix socket login rejected");
       case PLAIN -> askPassword(password -> checkPassword(user, secret, password));
@@ -224,7 +224,7 @@ public final class AuthRules {
                           secret != null ? secret : new PlainSecret(new String(password, UTF_8)))
                       : new AuthStep.Refuse("LDAP authentication failed"));
       case MD5 ->
-          secret instanceof ScramSecret || (secret == null && usual.form().scram())
+          secret instanceof ScramSecret || (secret == null && majorityForm.form().scram())
               ? scram(attempt, secret)
               : md5(user, secret);
       case SCRAM_SHA_256 -> scram(attempt, secret);
@@ -249,7 +249,7 @@ public final class AuthRules {
     SecretForm form =
         secret instanceof PlainSecret
             ? SecretForm.unsalted(config.get(Settings.SCRAM_ITERATIONS))
-            : usual.form();
+            : majorityForm.form();
     ScramServerExchange exchange = new ScramServerExchange(attempt, secret, form.iterations());
     return secret instanceof ScramSecret
         ? exchange.start()
@@ -282,7 +282,7 @@ public final class AuthRules {
   }
 
   private AuthStep checkPassword(String user, @Nullable Secret secret, byte[] password) {
-    SecretForm form = usual.form();
+    SecretForm form = majorityForm.form();
     if (secret == null && form.scram()) {
       // Derive a key anyway, so that an unknown user takes as long as a wrong password.
       ScramSecret.derive(

@@ -47,7 +47,7 @@ final class CommandOutput {
   }
 
   /** Reruns the command after a refusal, unless it has already printed a different password. */
-  synchronized CompletableFuture<Optional<Secret>> instead(@Nullable Secret refused) {
+  synchronized CompletableFuture<Optional<Secret>> refreshAfterRefusal(@Nullable Secret refused) {
     return password == null || password.equals(refused) ? run(true) : last();
   }
 

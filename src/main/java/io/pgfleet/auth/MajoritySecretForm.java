@@ -17,7 +17,7 @@ final class MajoritySecretForm {
   private static final int MAX_REMEMBERED = 64;
 
   private final int iterations;
-  private final Set<Secret> found = new LinkedHashSet<>();
+  private final Set<Secret> recordQueriedSecret = new LinkedHashSet<>();
   private volatile SecretForm form;
 
   MajoritySecretForm(Config config, Map<String, Optional<Secret>> users) {
@@ -48,16 +48,16 @@ final class MajoritySecretForm {
   }
 
   /** Records a secret from {@code auth_query}. From then on, the latest distinct ones decide. */
-  synchronized void found(Secret secret) {
-    if (found.add(secret)) {
-      if (found.size() > MAX_REMEMBERED) {
-        found.remove(found.iterator().next());
+  synchronized void recordQueriedSecret(Secret secret) {
+    if (recordQueriedSecret.add(secret)) {
+      if (recordQueriedSecret.size() > MAX_REMEMBERED) {
+        recordQueriedSecret.remove(recordQueriedSecret.iterator().next());
       }
-      form = SecretForm.usual(found, iterations).orElseThrow();
+      form = SecretForm.usual(recordQueriedSecret, iterations).orElseThrow();
     }
   }
 
   synchronized void passOn(MajoritySecretForm next) {
-    found.forEach(next::found);
+    recordQueriedSecret.forEach(next::recordQueriedSecret);
   }
 }

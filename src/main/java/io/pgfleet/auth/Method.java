@@ -32,7 +32,7 @@ public final class Method {
   }
 
   /** Whether a verified certificate name or system user name may log in as this user. */
-  boolean lets(Predicate<String> vouched, String user) {
+  boolean permits(Predicate<String> vouched, String user) {
     return map == null ? vouched.test(user) : map.lets(vouched, user);
   }
 }

@@ -40,7 +40,7 @@ public final class PasswordAttempts {
   }
 
   /** Makes the password command, if there is one, take precedence over the configured secret. */
-  public PasswordAttempts asking(
+  public PasswordAttempts withCommand(
       CommandOutputs outputs, @Nullable PasswordCommand command, Config config) {
     output = command == null ? null : outputs.of(command);
     ttl = config.get(Settings.SERVER_PASSWORD_TTL);
@@ -70,7 +70,7 @@ public final class PasswordAttempts {
 
   /** Selects the newest secret. The result is true if it differs from the newest seen before. */
   public CompletableFuture<Boolean> renew() {
-    return (output == null ? none() : output.instead(newest)).thenApply(this::take);
+    return (output == null ? none() : output.refreshAfterRefusal(newest)).thenApply(this::take);
   }
 
   private static CompletableFuture<Optional<Secret>> none() {

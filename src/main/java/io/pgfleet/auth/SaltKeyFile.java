@@ -39,10 +39,10 @@ final class SaltKeyFile {
             .orElseGet(() -> ScramFunctions.salt(ScramSecret.KEY_BYTES, new SecureRandom()));
     Optional<byte[]> shared = Optional.empty();
     for (Path place : places()) {
-      shared = shared.or(() -> keep(place, offered));
+      shared = shared.or(() -> createIfAbsent(place, offered));
     }
     byte[] key = shared.orElse(offered);
-    if (copy.flatMap(file -> keep(file, key)).isEmpty() && shared.isEmpty()) {
+    if (copy.flatMap(file -> createIfAbsent(file, key)).isEmpty() && shared.isEmpty()) {
       LOG.warn(
           "cannot keep {} anywhere, so a restart shows strangers which users exist; set cluster_secret",
           NAME);
@@ -63,7 +63,7 @@ final class SaltKeyFile {
   }
 
   /** Writes the offered key unless the file exists, and returns the key that the file holds. */
-  private static Optional<byte[]> keep(Path file, byte[] offered) {
+  private static Optional<byte[]> createIfAbsent(Path file, byte[] offered) {
     if (!Files.exists(file, NOFOLLOW_LINKS)) {
       try {
         Path folder = file.toAbsolutePath().resolve("..").normalize();

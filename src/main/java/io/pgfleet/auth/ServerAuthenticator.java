@@ -19,7 +19,7 @@ public final class ServerAuthenticator {
   private @Nullable ScramClientExchange scram;
 
   private volatile boolean asked;
-  private volatile boolean unfit;
+  private volatile boolean secretUnusable;
 
   /** {@code certificate} is the server's certificate, or null without TLS. */
   public ServerAuthenticator(
@@ -53,7 +53,7 @@ public final class ServerAuthenticator {
   /** Whether a login that failed with this SQLSTATE might succeed with a different secret. */
   public boolean blamesSecret(String sqlState) {
     // PAM and LDAP, which cloud tokens also use, fail with 28000 rather than 28P01.
-    return unfit || (asked && sqlState.startsWith("28"));
+    return secretUnusable || (asked && sqlState.startsWith("28"));
   }
 
   private byte[] accepted() {
@@ -95,7 +95,7 @@ public final class ServerAuthenticator {
     try {
       return scram.finalMessage(challenge);
     } finally {
-      unfit = scram.hasOtherKeys();
+      secretUnusable = scram.hasOtherKeys();
     }
   }
 
@@ -108,7 +108,7 @@ public final class ServerAuthenticator {
   }
 
   private ProtocolException unusable() {
-    unfit = true;
+    secretUnusable = true;
     return new ProtocolException(
         "server login failed: "
             + (secret == null

@@ -37,7 +37,7 @@ public final class Budget {
   final Random random;
   private final Function<Address, Fencing> fences;
   private final Map<String, ServerBudget> accounts = new TreeMap<>();
-  final FenceLivenessTracker attendance = new FenceLivenessTracker(this, accounts.values());
+  final FenceLivenessTracker liveness = new FenceLivenessTracker(this, accounts.values());
   private List<Claim> posted = List.of();
 
   /** {@code tag} is the random, positive number that identifies this node process. */
@@ -76,8 +76,8 @@ public final class Budget {
 
   /** Applies each listed server's budget settings, and removes the budget of any other server. */
   public void limit(Map<Address, BudgetSettings> servers) {
-    accounts.values().forEach(account -> account.terms(BudgetSettings.NONE));
-    servers.forEach((address, settings) -> account(address).terms(settings));
+    accounts.values().forEach(account -> account.configure(BudgetSettings.NONE));
+    servers.forEach((address, settings) -> account(address).configure(settings));
   }
 
   /** Tells every pool its share, and opens what the shares and the fence allow. */
@@ -100,7 +100,7 @@ public final class Budget {
   }
 
   public List<ServerStatus> statuses() {
-    return accounts.values().stream().map(ServerBudget::standing).filter(Objects::nonNull).toList();
+    return accounts.values().stream().map(ServerBudget::status).filter(Objects::nonNull).toList();
   }
 
   /** Returns a server's connection limits, which are known only once its fence has been read. */
@@ -120,8 +120,8 @@ public final class Budget {
   }
 
   /** Returns the fences' evidence of which other nodes are alive. */
-  public FenceLiveness attendance() {
-    return attendance;
+  public FenceLiveness liveness() {
+    return liveness;
   }
 
   /** Whether a review would take a census. */

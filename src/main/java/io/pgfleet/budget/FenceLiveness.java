@@ -10,7 +10,7 @@ public interface FenceLiveness {
   FenceLiveness NONE =
       new FenceLiveness() {
         @Override
-        public void signAs(Set<Integer> marks) {}
+        public void setMarks(Set<Integer> marks) {}
 
         @Override
         public Map<Integer, Set<Integer>> present() {
@@ -38,7 +38,7 @@ public interface FenceLiveness {
   }
 
   /** Sets the marks that identify this node on each fence, even to nodes that cannot reach it. */
-  void signAs(Set<Integer> marks);
+  void setMarks(Set<Integer> marks);
 
   /** Returns the other nodes' marks, by tag, from the last census of each working fence. */
   Map<Integer, Set<Integer>> present();

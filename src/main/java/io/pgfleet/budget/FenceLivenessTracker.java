@@ -24,11 +24,11 @@ final class FenceLivenessTracker implements FenceLiveness {
   }
 
   @Override
-  public void signAs(Set<Integer> own) {
+  public void setMarks(Set<Integer> own) {
     marks = own;
   }
 
-  Stream<Ticket> signature() {
+  Stream<Ticket> markTickets() {
     return marks.stream().map(mark -> new Ticket(Ticket.MARK, mark));
   }
 

@@ -97,7 +97,7 @@ final class Fencing {
   }
 
   /** Returns an upper bound on the fleet's backends at the last census. */
-  int mostBackends() {
+  int maxBackends() {
     return count.total() + orphaned;
   }
 

@@ -27,7 +27,7 @@ public final class ServerBudget {
   final Fencing fencing;
   private final Budget budget;
   private final String address;
-  private final Set<BudgetConsumer> borrowers = new LinkedHashSet<>();
+  private final Set<BudgetConsumer> consumers = new LinkedHashSet<>();
   private final Set<ConnectionPermit> permits = new LinkedHashSet<>();
   private BudgetSettings settings = BudgetSettings.NONE;
   private Map<String, Integer> shares = Map.of();
@@ -56,11 +56,11 @@ public final class ServerBudget {
   }
 
   public void join(BudgetConsumer borrower) {
-    borrowers.add(borrower);
+    consumers.add(borrower);
   }
 
   public void leave(BudgetConsumer borrower) {
-    borrowers.remove(borrower);
+    consumers.remove(borrower);
   }
 
   /** Whether the server has a budget. */
@@ -68,7 +68,7 @@ public final class ServerBudget {
     return settings.limited();
   }
 
-  void terms(BudgetSettings next) {
+  void configure(BudgetSettings next) {
     settings = next;
   }
 
@@ -90,13 +90,13 @@ public final class ServerBudget {
   }
 
   boolean isUnused() {
-    return borrowers.isEmpty() && permits.isEmpty() && !inRound && !settings.limited();
+    return consumers.isEmpty() && permits.isEmpty() && !inRound && !settings.limited();
   }
 
   /** Returns this node's claim, or null if neither a budget nor a fleet-wide pool cap applies. */
   @Nullable Claim claim() {
     List<PoolDemand> wants =
-        borrowers.stream()
+        consumers.stream()
             .map(borrower -> borrower.want().holding(askingCapped.getOrDefault(borrower, 0)))
             .filter(demand -> demand.demand() + demand.held() + demand.minimum() > 0)
             .toList();
@@ -122,7 +122,7 @@ public final class ServerBudget {
         granted);
   }
 
-  Budget.@Nullable ServerStatus standing() {
+  Budget.@Nullable ServerStatus status() {
     Claim claim = claim();
     return claim == null
         ? null
@@ -143,7 +143,7 @@ public final class ServerBudget {
       fencing.close();
     }
     if (own == null) {
-      for (BudgetConsumer borrower : List.copyOf(borrowers)) {
+      for (BudgetConsumer borrower : List.copyOf(consumers)) {
         borrower.keep(UNLIMITED);
         for (int left = borrower.toOpen(); left > 0; left--) {
           borrower.open(new ConnectionPermit(permits, nextTicket()));
@@ -160,7 +160,7 @@ public final class ServerBudget {
             .min()
             .orElse(settings.auto() ? Math.max(1, USUAL_CAPACITY - settings.direct()) : UNLIMITED);
     divide(own, claims);
-    borrowers.forEach(borrower -> borrower.keep(share(borrower)));
+    consumers.forEach(borrower -> borrower.keep(share(borrower)));
     if (!inRound) {
       startRound(own, claims);
     }
@@ -247,7 +247,7 @@ public final class ServerBudget {
   private void startRound(Claim own, List<Claim> claims) {
     long now = budget.now();
     Set<Ticket> wanted = standingTickets(own);
-    int room = borrowers.stream().mapToInt(this::room).sum();
+    int room = consumers.stream().mapToInt(this::room).sum();
     boolean untidy = fencing.works() && !fencing.holdsExactly(wanted);
     boolean censusDue = usesFence() && now - censusAt >= 0;
     if (room > 0 && now - askAt < 0) {
@@ -264,7 +264,7 @@ public final class ServerBudget {
     askingCapped =
         room == 0
             ? Map.of()
-            : borrowers.stream()
+            : consumers.stream()
                 .filter(borrower -> borrower.want().cap() > 0 && room(borrower) > 0)
                 .collect(Collectors.toMap(borrower -> borrower, this::room));
     confirmed = null;
@@ -279,7 +279,7 @@ public final class ServerBudget {
   private Set<Ticket> standingTickets(Claim own) {
     Set<Ticket> tickets = new HashSet<>();
     tickets.add(new Ticket(Ticket.PRESENT, budget.tag));
-    budget.attendance.signature().forEach(tickets::add);
+    budget.liveness.markTickets().forEach(tickets::add);
     if (own.demand() > 0) {
       tickets.add(new Ticket(Ticket.DEMAND, budget.tag));
     }
@@ -297,7 +297,7 @@ public final class ServerBudget {
             inPlace ->
                 inPlace
                     ? Math.min(slots, ownBudget())
-                        - (fencing.mostBackends() - asking)
+                        - (fencing.maxBackends() - asking)
                         - owedToOthers(claims)
                     : 0)
         .otherwise(0)
@@ -319,15 +319,15 @@ public final class ServerBudget {
     if (slots != UNLIMITED
         && (!fencing.works()
             || claims.stream().anyMatch(claim -> !claim.fenced() && claim.tag() != budget.tag))) {
-      return askBoard().map(more -> Math.min(fits, more));
+      return checkClaims().map(more -> Math.min(fits, more));
     }
     return askingCapped.isEmpty()
         ? Future.succeededFuture(fits)
-        : askBoard().map(fits).otherwise(fits);
+        : checkClaims().map(fits).otherwise(fits);
   }
 
   /** Posts the enlarged claim, reads the others, and returns how many requested slots fit. */
-  private Future<Integer> askBoard() {
+  private Future<Integer> checkClaims() {
     return budget
         .postThenRead()
         .andThen(read -> confirmed = read.result())
@@ -346,7 +346,7 @@ public final class ServerBudget {
     int before = permits.size();
     // Hand out one slot at a time, to the pool that holds the fewest and has waited the longest.
     for (Ticket ticket : fresh.subList(0, Math.max(0, Math.min(fits, fresh.size())))) {
-      borrowers.stream()
+      consumers.stream()
           .filter(this::mayOpen)
           .min(
               Comparator.comparing(

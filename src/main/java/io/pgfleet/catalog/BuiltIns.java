@@ -38,13 +38,13 @@ final class BuiltIns {
       return;
     }
     functions.put(hash, effectsOf(name, volatility));
-    if (volatility.equals("s") && !SqlNames.isListed(name)) {
+    if (volatility.equals("s") && !SqlNames.isHarmlessBuiltIn(name)) {
       unlistedStable.add(hash);
     }
   }
 
   private static Set<Effect> effectsOf(String name, String volatility) {
-    if (SqlNames.isListed(name)) {
+    if (SqlNames.isHarmlessBuiltIn(name)) {
       return Set.of();
     } else if (RUNS_SQL.matcher(name).matches()) {
       return Set.of(Effect.USER_CODE, Effect.SIDE_EFFECT, Effect.UNREAD);

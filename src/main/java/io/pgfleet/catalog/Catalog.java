@@ -72,7 +72,7 @@ public final class Catalog {
 
   /** Keeps only the findings that a server can confirm, since a guess must not pin a client. */
   private static SqlFindings guess(Code code) {
-    return code.findings.askable(MAX_GUESSED_SETTINGS);
+    return code.findings.detectableOnly(MAX_GUESSED_SETTINGS);
   }
 
   /** Whether some user-defined type has side effects, such as a domain with a volatile check. */
@@ -116,7 +116,7 @@ public final class Catalog {
     }
     return new Reach(
         // DDL names functions and tables without running them.
-        names.has(SqlNames.Trait.QUERY) ? findings : findings.askable(SqlFindings.MAX_NAMES),
+        names.has(SqlNames.Trait.QUERY) ? findings : findings.detectableOnly(SqlFindings.MAX_NAMES),
         unread || all.effects.contains(Effect.USER_CODE),
         // Only calls count here. A trigger that runs DDL, such as to create partitions, fires too
         // often to be followed by a catalog check each time.

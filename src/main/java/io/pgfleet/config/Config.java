@@ -236,8 +236,9 @@ public final class Config {
   }
 
   /** Returns a copy in which the settings that need a restart keep their running values. */
-  public Config keepingFixed(Config running) {
-    return withGlobal(global.taking(setting -> setting.is(Setting.Trait.FIXED), running.global));
+  public Config withRestartOnlySettingsOf(Config running) {
+    return withGlobal(
+        global.withSettingsFrom(setting -> setting.is(Setting.Trait.FIXED), running.global));
   }
 
   private Config withGlobal(Values changed) {

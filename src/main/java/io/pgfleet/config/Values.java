@@ -135,7 +135,7 @@ public final class Values {
   }
 
   /** Returns a copy in which the chosen settings have their values from {@code other}. */
-  Values taking(Predicate<Setting<?>> chosen, Values other) {
+  Values withSettingsFrom(Predicate<Setting<?>> chosen, Values other) {
     Map<Setting<?>, Object> merged = new LinkedHashMap<>(values);
     Map<Setting<?>, String> mergedPlaces = new HashMap<>(places);
     merged.keySet().removeIf(chosen);

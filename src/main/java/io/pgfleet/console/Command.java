@@ -69,7 +69,7 @@ record Command(
             .allMatch(i -> keywords[i].equalsIgnoreCase(words.get(i)));
   }
 
-  int mostArguments() {
+  int maxArguments() {
     return usage.isEmpty() ? 0 : usage.split(" ", -1).length;
   }
 }

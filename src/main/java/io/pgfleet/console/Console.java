@@ -65,7 +65,7 @@ final class Console implements ConsoleHandler {
   }
 
   private static Reply shown(TableSnapshot snapshot) {
-    return new Reply().sheet(snapshot).complete("SHOW");
+    return new Reply().table(snapshot).complete("SHOW");
   }
 
   private Reply help() {
@@ -116,7 +116,7 @@ final class Console implements ConsoleHandler {
     if (command == null || !command.name().equals(PushCommands.PUSH)) {
       words.forEach(CommandTokenizer::checkLength);
     }
-    if (command == null || words.size() - command.keywords() > command.mostArguments()) {
+    if (command == null || words.size() - command.keywords() > command.maxArguments()) {
       return Future.succeededFuture(fixedParameter(words));
     }
     Command.Call call =

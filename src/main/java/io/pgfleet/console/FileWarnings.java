@@ -36,6 +36,6 @@ public record FileWarnings(
   }
 
   List<String> expiringCertificates() {
-    return CertificateExpiry.warnings(proxy.setup().certificates());
+    return CertificateExpiry.warnings(proxy.loaded().certificates());
   }
 }

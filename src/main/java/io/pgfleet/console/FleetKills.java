@@ -93,7 +93,7 @@ final class FleetKills {
                 new Reply()
                     .warnings(answers.complaints())
                     .warnings(killed(answers) == 0 ? List.of("no client matched") : List.of())
-                    .sheet(RESULTS.fill(answers.given().entrySet()))
+                    .table(RESULTS.fill(answers.given().entrySet()))
                     .complete(MANY));
   }
 

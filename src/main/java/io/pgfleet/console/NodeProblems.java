@@ -73,7 +73,7 @@ record NodeProblems(
   }
 
   private void lookAtServers(List<Problem> found) {
-    Map<String, HealthResult> checks = health.findings();
+    Map<String, HealthResult> checks = health.results();
     checks.forEach(
         (server, check) -> {
           if (check.state() == HealthResult.State.DOWN) {

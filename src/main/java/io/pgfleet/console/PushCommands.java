@@ -185,7 +185,7 @@ record PushCommands(
               return reply
                   .warnings(outcome.warnings())
                   .warnings(fleet.vacantSeeds().stream().map(PushCommands::vacancy).toList())
-                  .sheet(
+                  .table(
                       RESULTS.fill(
                           outcome.results().keySet().stream()
                               .map(name -> Map.entry(outcome, name))

@@ -51,7 +51,7 @@ public record Pusher(
     Map<String, List<Line>> users = request.content.users();
     if (request.manner != Rollouts.Manner.FORCE
         && !users.isEmpty()
-        && proxy.setup().access().users().contains(request.user)
+        && proxy.loaded().access().users().contains(request.user)
         && !AuthRules.usersOf(users).contains(request.user)) {
       throw new ConfigException(
           "the pushed users lack "

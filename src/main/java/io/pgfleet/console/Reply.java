@@ -40,7 +40,7 @@ final class Reply {
     return this;
   }
 
-  Reply sheet(TableSnapshot snapshot) {
+  Reply table(TableSnapshot snapshot) {
     warnings(snapshot.warnings());
     int mark = Frames.begin(out, Backend.ROW_DESCRIPTION);
     out.writeShort(snapshot.columns().size());

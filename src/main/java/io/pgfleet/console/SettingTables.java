@@ -85,7 +85,7 @@ record SettingTables(Snapshots snapshots, Proxy proxy, Pools pools) {
   Future<Usage> usage() {
     return snapshots
         .serverCounts()
-        .map(servers -> new Usage(proxy.setup(), servers, proxy.clientLimits, pools.flags()));
+        .map(servers -> new Usage(proxy.loaded(), servers, proxy.clientLimits, pools.flags()));
   }
 
   static @Nullable String hostOrder(Database database) {

@@ -22,7 +22,7 @@ record WarningTables(Proxy proxy, FileWarnings files) {
             .unseen("epoch", each -> each.time().getEpochSecond());
     return List.of(
         Table.of("WARNINGS", layout, this::warnings).inFleet(FleetForm.LISTED),
-        Table.of("CERTIFICATES", certificates, () -> proxy.setup().certificates())
+        Table.of("CERTIFICATES", certificates, () -> proxy.loaded().certificates())
             .inFleet(FleetForm.LISTED));
   }
 

@@ -161,7 +161,7 @@ public final class Health {
   }
 
   /** Returns the latest result for each watched server, keyed by address. */
-  public Map<String, HealthResult> findings() {
+  public Map<String, HealthResult> results() {
     return checks.entrySet().stream()
         .collect(Collectors.toMap(Map.Entry::getKey, check -> check.getValue().finding));
   }
@@ -270,7 +270,7 @@ public final class Health {
     } else {
       check.error = Causes.root(answer.cause());
       check.finding =
-          before.in(
+          before.withState(
               answer.cause() instanceof PgException error && !error.getSqlState().startsWith("57P")
                   ? HealthResult.State.REFUSING
                   : HealthResult.State.DOWN);

@@ -209,7 +209,7 @@ public final class HealthConnection {
     sessionNumber = SESSIONS.incrementAndGet();
     Login as = login.get();
     PasswordAttempts attempts = passwords.apply(address);
-    return here(attempts.first()).compose(ready -> open(as, attempts));
+    return onContext(attempts.first()).compose(ready -> open(as, attempts));
   }
 
   private Future<HealthSession> open(Login as, PasswordAttempts attempts) {
@@ -217,12 +217,12 @@ public final class HealthConnection {
         .recover(
             failure ->
                 failure instanceof PgException error && error.getSqlState().startsWith("28")
-                    ? here(attempts.next())
+                    ? onContext(attempts.next())
                         .compose(more -> more ? open(as, attempts) : Future.failedFuture(failure))
                     : Future.failedFuture(failure));
   }
 
-  private <T> Future<T> here(CompletableFuture<T> step) {
+  private <T> Future<T> onContext(CompletableFuture<T> step) {
     return Future.fromCompletionStage(step, vertx.getOrCreateContext());
   }
 

@@ -19,7 +19,7 @@ public record HealthResult(
     DOWN
   }
 
-  HealthResult in(State other) {
+  HealthResult withState(State other) {
     return new HealthResult(other, standby, readOnly, system, timeline, missing);
   }
 

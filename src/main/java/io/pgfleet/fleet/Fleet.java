@@ -83,7 +83,7 @@ public final class Fleet implements ClaimExchange, Peers {
   Future<Void> join(ClusterSettings joining, FenceLiveness liveness) {
     fences = liveness;
     address = joining.address;
-    fences.signAs(Roster.marks(name, address));
+    fences.setMarks(Roster.marks(name, address));
     learn(joining.remembered);
     Promise<Void> joined = Promise.promise();
     MemberSupervisor supervisor =
@@ -333,7 +333,7 @@ public final class Fleet implements ClaimExchange, Peers {
         && (other.name().equals(name) || other.name().startsWith(name + "@"))) {
       name += "@" + HostPort.parse(address).host();
       LOG.info("another node has the same default node_name, so this one is {}", name);
-      fences.signAs(Roster.marks(name, address));
+      fences.setMarks(Roster.marks(name, address));
       postSoon();
     }
   }

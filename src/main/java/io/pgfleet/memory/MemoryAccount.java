@@ -27,7 +27,7 @@ public final class MemoryAccount {
   private static final double NEARLY_FULL = 0.75;
 
   /** Eviction goes down to this fraction of the limit, so the next read does not restart it. */
-  private static final double RELIEVED = 0.85;
+  private static final double EVICTION_TARGET = 0.85;
 
   private final long heapLimit;
   private final long directLimit;
@@ -97,7 +97,7 @@ public final class MemoryAccount {
     }
     candidates.sort(Comparator.comparingLong(Sized::bytes).reversed());
     for (Sized candidate : candidates) {
-      if (staying <= limit(area) * RELIEVED) {
+      if (staying <= limit(area) * EVICTION_TARGET) {
         break;
       }
       staying -= candidate.bytes;

@@ -50,7 +50,7 @@ public final class MemoryHolder {
   }
 
   /** Cancels an eviction, because the connection has freed enough memory by itself. */
-  public void reprieve() {
+  public void cancelEviction() {
     evicted = false;
   }
 

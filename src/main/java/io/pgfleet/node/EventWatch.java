@@ -75,7 +75,7 @@ final class EventWatch {
 
   private void look() {
     lookAtMembers();
-    Map<String, HealthResult> findings = health.findings();
+    Map<String, HealthResult> findings = health.results();
     lookAtServers(findings);
     lookAtFences(findings.keySet());
     fullPools.look();

@@ -265,7 +265,7 @@ public final class Node implements ProxyHost {
     AlignedTimers.every(control.vertx(), TICK_MILLIS, this::tick);
     FleetStartup membership = new FleetStartup(control, fleet, rollouts);
     return control
-        .when(membership.join(startup.joining(), budget.attendance()).toCompletionStage())
+        .when(membership.join(startup.joining(), budget.liveness()).toCompletionStage())
         .compose(
             joined -> {
               pools.tick();

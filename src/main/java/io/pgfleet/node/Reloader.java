@@ -60,7 +60,7 @@ final class Reloader implements NodeConfig {
     this.pools = pools;
     this.sources = sources;
     this.quiet = quiet;
-    proxy.setup().warnings().forEach(LOG::warn);
+    proxy.loaded().warnings().forEach(LOG::warn);
   }
 
   @Override
@@ -138,7 +138,7 @@ final class Reloader implements NodeConfig {
             }
             return new Staged(
                 next,
-                proxy.setup(),
+                proxy.loaded(),
                 digests,
                 List.of(
                     "TLS stays as it was until the key and the certificate match: "
@@ -180,7 +180,8 @@ final class Reloader implements NodeConfig {
                         && !asked.get(setting).equals(running.get(setting)))
             .map(setting -> setting + " changes only with a restart")
             .toList();
-    LoadedConfig loaded = proxy.setup().next(asked.keepingFixed(running), next.users());
+    LoadedConfig loaded =
+        proxy.loaded().next(asked.withRestartOnlySettingsOf(running), next.users());
     return new Staged(
         next,
         loaded,
@@ -189,7 +190,7 @@ final class Reloader implements NodeConfig {
   }
 
   private List<String> apply(Staged staged) {
-    LoadedConfig before = proxy.setup();
+    LoadedConfig before = proxy.loaded();
 
     sources = staged.sources;
     proxy.configure(staged.setup);

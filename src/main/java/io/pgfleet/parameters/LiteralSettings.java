@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  */
 public record LiteralSettings(Parameters values, List<Change> changes) {
   /** The settings used in parse analysis. A change affects later statements of the same query. */
-  public static final List<String> OF_ANALYSIS =
+  public static final List<String> PARSE_ANALYSIS_SETTINGS =
       List.of(
           "datestyle",
           "timezone",
@@ -27,7 +27,8 @@ public record LiteralSettings(Parameters values, List<Change> changes) {
 
   public static final List<String> NAMES =
       Stream.concat(
-              OF_ANALYSIS.stream(), Stream.of("client_encoding", "standard_conforming_strings"))
+              PARSE_ANALYSIS_SETTINGS.stream(),
+              Stream.of("client_encoding", "standard_conforming_strings"))
           .toList();
 
   public static final LiteralSettings DEFAULT = new LiteralSettings(Parameters.NONE, List.of());

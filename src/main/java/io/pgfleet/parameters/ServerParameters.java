@@ -117,7 +117,7 @@ public final class ServerParameters {
     assume(Parameters.of(unknown));
   }
 
-  public void correct(Parameters told, ByteBuf out) {
+  public void writeCorrections(Parameters told, ByteBuf out) {
     reported.forEach(
         (rawName, value) -> {
           String name = rawName.toLowerCase(Locale.ROOT);

@@ -19,7 +19,7 @@ public final class PoolEndpoint implements BudgetConsumer {
   int demand;
   int minimum;
   int toOpen;
-  long starvedSince = PoolDemand.FED;
+  long starvedSince = PoolDemand.NOT_STARVED;
   long retryAt;
   boolean failing;
 
@@ -44,7 +44,7 @@ public final class PoolEndpoint implements BudgetConsumer {
             .config()
             .get(Settings.FLEET_POOL_SIZE, poolSettings.database(), pool.key().user());
     return new PoolDemand(
-        name, demand, held, minimum, cap, held == 0 ? starvedSince : PoolDemand.FED);
+        name, demand, held, minimum, cap, held == 0 ? starvedSince : PoolDemand.NOT_STARVED);
   }
 
   @Override

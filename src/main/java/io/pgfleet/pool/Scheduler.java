@@ -225,7 +225,7 @@ final class Scheduler {
 
   private long starvedSince(long now) {
     if (pool.queued() == 0 || !slots.isEmpty()) {
-      return PoolDemand.FED;
+      return PoolDemand.NOT_STARVED;
     }
     // Rounded, so that the claim stays the same from one plan to the next.
     return pool.hasLookups()

@@ -48,7 +48,7 @@ final class CopyProbe {
       due = false;
       ByteBuf out = protocol.toServer().buffer();
       Frames.empty(out, Frontend.SYNC);
-      Frontend.aboutStatement(out, Frontend.CLOSE, protocol.cache().newName());
+      Frontend.describeOrClose(out, Frontend.CLOSE, protocol.cache().newName());
       Frames.empty(out, Frontend.SYNC);
     }
   }

@@ -174,7 +174,7 @@ final class ExtendedQueryTranslator {
       if (use == null) {
         return RequestProgress.NEED_MORE_BYTES;
       }
-      return preparer.revive(statement, use) == StatementPreparer.Readiness.WAITING
+      return preparer.prepareAgain(statement, use) == StatementPreparer.Readiness.WAITING
           ? protocol.waitForServer()
           : drop(length);
     }
@@ -295,7 +295,7 @@ final class ExtendedQueryTranslator {
         .writeInt(4 + length - (to - from) + ours.length())
         .writeBytes(in, body, from - body);
     out.writeCharSequence(ours, ISO_8859_1);
-    protocol.sent(type, ReplyVisibility.CLIENT, preparer.speakingOf(theirs));
+    protocol.sent(type, ReplyVisibility.CLIENT, preparer.renamingErrors(theirs));
     in.readerIndex(to);
     stream.start(length - (to - body), protocol.toServer());
     return RequestProgress.CONTINUE;

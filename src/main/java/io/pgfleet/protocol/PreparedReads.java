@@ -67,14 +67,14 @@ final class PreparedReads {
   Preparation prepare(ClientStatement statement, ByteBuf out) {
     Preparation preparation = new Preparation(statement.key());
     statement.key().writeParse(out, preparation.name);
-    Frontend.aboutStatement(out, Frontend.DESCRIBE, preparation.name);
+    Frontend.describeOrClose(out, Frontend.DESCRIBE, preparation.name);
     return preparation;
   }
 
   /** Writes a Close of each statement that is no longer wanted. */
   void closeStale(MessageSink toServer) {
     for (String next = cache.takeStale(); next != null; next = cache.takeStale()) {
-      Frontend.aboutStatement(toServer.buffer(), Frontend.CLOSE, next);
+      Frontend.describeOrClose(toServer.buffer(), Frontend.CLOSE, next);
     }
   }
 }

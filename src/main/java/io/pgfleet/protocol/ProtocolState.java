@@ -404,7 +404,7 @@ final class ProtocolState {
   }
 
   void sendDescribe(String rawName, ReplyVisibility visibility, @Nullable ReplyObserver observer) {
-    Frontend.aboutStatement(toServer.buffer(), Frontend.DESCRIBE, rawName);
+    Frontend.describeOrClose(toServer.buffer(), Frontend.DESCRIBE, rawName);
     sent(Frontend.DESCRIBE, visibility, observer);
   }
 
@@ -413,7 +413,7 @@ final class ProtocolState {
   }
 
   void sendClose(String rawName, ReplyVisibility visibility, @Nullable ReplyObserver observer) {
-    Frontend.aboutStatement(toServer.buffer(), Frontend.CLOSE, rawName);
+    Frontend.describeOrClose(toServer.buffer(), Frontend.CLOSE, rawName);
     sent(Frontend.CLOSE, visibility, observer);
   }
 

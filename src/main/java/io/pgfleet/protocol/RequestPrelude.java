@@ -28,12 +28,12 @@ final class RequestPrelude {
   }
 
   /** Returns an observer that counts its message's failure as that of the client's request. */
-  ReplyObserver blamed(boolean forQuery) {
-    return blamed(forQuery, outcome -> {});
+  ReplyObserver failsRequest(boolean forQuery) {
+    return failsRequest(forQuery, outcome -> {});
   }
 
   /** Returns such an observer that also passes the outcome on to the message's sender. */
-  ReplyObserver blamed(boolean forQuery, Consumer<ReplyObserver.Outcome> then) {
+  ReplyObserver failsRequest(boolean forQuery, Consumer<ReplyObserver.Outcome> then) {
     return new ReplyObserver() {
       @Override
       public ErrorOrNotice explain(ErrorOrNotice error) {
@@ -51,7 +51,7 @@ final class RequestPrelude {
   /** Returns the observer for a message whose outcome the client's request must wait for. */
   ReplyObserver barrier(boolean forQuery, Consumer<ReplyObserver.Outcome> then) {
     addBarrier();
-    return blamed(
+    return failsRequest(
         forQuery,
         outcome -> {
           removeBarrier();

@@ -187,10 +187,10 @@ final class SequenceGuard {
             ? FORGET
             : FORGET_UNLESS_DRAWN.formatted(
                 reads.stream().map(SequenceGuard::isDrawn).collect(Collectors.joining(" AND "))),
-        protocol.prelude().blamed(forQuery),
+        protocol.prelude().failsRequest(forQuery),
         forQuery
             ? protocol.prelude().barrier(true, record)
-            : protocol.prelude().blamed(false, record));
+            : protocol.prelude().failsRequest(false, record));
   }
 
   private static String isDrawn(SequenceRead read) {

@@ -203,7 +203,7 @@ public final class ServerProtocol {
     state.connectQueryState().clear();
     state.possibleChanges().suspects.add(SessionStateKind.SET);
     if (!query.onlySets()) {
-      SessionStateKind.ASKABLE.stream()
+      SessionStateKind.DETECTABLE.stream()
           .filter(kind -> kind != SessionStateKind.LISTEN)
           .forEach(state.possibleChanges().suspects::add);
     }
@@ -377,7 +377,7 @@ public final class ServerProtocol {
   public void aligned(ClientSession client, Parameters asked, @Nullable MessageSink sink) {
     client.settings.applied(parameters, asked);
     if (sink != null) {
-      parameters.correct(asked, sink.buffer());
+      parameters.writeCorrections(asked, sink.buffer());
     }
 
     client.updateMemoryCharge();

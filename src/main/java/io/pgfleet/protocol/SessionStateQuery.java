@@ -97,7 +97,7 @@ public final class SessionStateQuery {
     session = protocol.session();
     asked =
         changes.suspects.stream()
-            .filter(SessionStateKind.ASKABLE::contains)
+            .filter(SessionStateKind.DETECTABLE::contains)
             .collect(Collectors.toUnmodifiableSet());
     internalQuery = asked.isEmpty() ? null : new InternalQuery();
     if (internalQuery != null) {

@@ -219,7 +219,7 @@ final class StatementPlacer {
 
   private void send(StatementName name, Missing what, boolean forQuery) {
     ClientStatement statement = what.statement;
-    ReplyObserver blamed = protocol.prelude().blamed(forQuery);
+    ReplyObserver blamed = protocol.prelude().failsRequest(forQuery);
     ReplyObserver last =
         protocol
             .prelude()

@@ -106,10 +106,10 @@ final class StatementPreparer {
   }
 
   /** Prepares a statement that this server connection lacks, for a Bind or a Describe. */
-  Readiness revive(ClientStatement statement, Use use) {
+  Readiness prepareAgain(ClientStatement statement, Use use) {
     StatementKey key = statement.key();
     String ours = protocol.cache().newName();
-    return revive(
+    return prepareAgain(
         key,
         statement.literalSettings,
         use,
@@ -129,7 +129,7 @@ final class StatementPreparer {
   }
 
   /** Prepares the statement under a name, then passes it on, or null if it cannot be used there. */
-  Readiness revive(
+  Readiness prepareAgain(
       StatementKey key,
       LiteralSettings literalSettings,
       Use use,
@@ -208,7 +208,7 @@ final class StatementPreparer {
   }
 
   /** Returns an observer that puts the client's name for the statement back into errors. */
-  ReplyObserver speakingOf(StatementName name) {
+  ReplyObserver renamingErrors(StatementName name) {
     renamer.names.add(name);
     return renamer;
   }

@@ -157,7 +157,7 @@ final class UnnamedStatementTracker {
       return StatementPreparer.Readiness.READY;
     }
     lostOnServer();
-    return preparer.revive(
+    return preparer.prepareAgain(
         key,
         session.unnamed.literalSettings,
         use,

@@ -54,7 +54,7 @@ public final class Proxy extends ProxyContext {
   }
 
   public HealthConnection.Login healthLogin() {
-    LoadedConfig loaded = setup();
+    LoadedConfig loaded = loaded();
     String user = loaded.config().healthUser();
     return new HealthConnection.Login(loaded.config(), user, loaded.access().secret(user));
   }
@@ -64,8 +64,8 @@ public final class Proxy extends ProxyContext {
     Config config = config();
     String user = config.healthUser();
     return new PasswordAttempts(
-            () -> setup().access().secret(user), () -> setup().access().replaced(null, user))
-        .asking(
+            () -> loaded().access().secret(user), () -> loaded().access().replaced(null, user))
+        .withCommand(
             passwords,
             PasswordCommand.of(
                 config,

@@ -302,7 +302,8 @@ final class NameScan {
   /** Whether the name before a bracket is a keyword, an alias or a listed built-in function. */
   private boolean isHarmlessBracket(String token, String name) {
     if (last.equals(".")) {
-      return StringUtils.removeStart(second, '"').equals("pg_catalog") && SqlNames.isListed(name);
+      return StringUtils.removeStart(second, '"').equals("pg_catalog")
+          && SqlNames.isHarmlessBuiltIn(name);
     }
     boolean alias =
         levels.element().inFromList
@@ -312,7 +313,7 @@ final class NameScan {
         || NAMING.contains(last)
         || HarmlessNames.KEYWORDS.contains(token)
         || BEFORE_BRACKET.contains(token)
-        || SqlNames.isListed(name)
+        || SqlNames.isHarmlessBuiltIn(name)
         || (HarmlessNames.UNRESERVED.contains(token)
             && (!mayPrecedeExpression(last) || HarmlessNames.PHRASES.contains(last + " " + token)));
   }

@@ -20,7 +20,7 @@ public enum SessionStateKind {
   LIBRARY;
 
   /** The kinds of state that a query on the server can detect. */
-  public static final Set<SessionStateKind> ASKABLE =
+  public static final Set<SessionStateKind> DETECTABLE =
       Set.of(SET, PREPARE, LISTEN, ADVISORY_LOCK, TEMP_TABLE, HELD_CURSOR);
 
   /** Whether this state lasts until the backend exits. */

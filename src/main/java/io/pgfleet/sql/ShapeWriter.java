@@ -74,7 +74,7 @@ public final class ShapeWriter {
   }
 
   void take(SqlLexer lexer) {
-    doubtful |= lexer.doubtful;
+    doubtful |= lexer.ambiguous;
     if (lexer.start < numberEnd) {
       doubtful |= lexer.end > numberEnd;
       return;

@@ -51,7 +51,7 @@ public record SqlFindings(
   public static final SqlFindings NONE = of(Set.of(), Set.of(), false, Set.of());
 
   /** Suspects every kind of state about which a server can be asked. */
-  public static final SqlFindings ANYTHING = suspecting(SessionStateKind.ASKABLE);
+  public static final SqlFindings ANYTHING = suspecting(SessionStateKind.DETECTABLE);
 
   /** The findings to assume for text that is too long to scan. */
   public static final SqlFindings UNREAD =
@@ -191,10 +191,10 @@ public record SqlFindings(
   }
 
   /** Keeps only the state that a server can confirm, so that a mere guess never pins a client. */
-  public SqlFindings askable(int maxSettings) {
+  public SqlFindings detectableOnly(int maxSettings) {
     return of(
         suspects.stream()
-            .filter(SessionStateKind.ASKABLE::contains)
+            .filter(SessionStateKind.DETECTABLE::contains)
             .collect(Collectors.toUnmodifiableSet()),
         settings.stream().limit(maxSettings).collect(Collectors.toUnmodifiableSet()),
         false,

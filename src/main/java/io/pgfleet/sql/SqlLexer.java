@@ -32,7 +32,7 @@ public final class SqlLexer {
   boolean spaced;
 
   /** Whether a quote or comment is unclosed, or the server might split the text differently. */
-  boolean doubtful;
+  boolean ambiguous;
 
   /** If set, this writer receives every token. */
   @Nullable ShapeWriter shape;
@@ -58,7 +58,7 @@ public final class SqlLexer {
     end = from;
     limit = to;
     backslashEscapes = escapes;
-    doubtful = false;
+    ambiguous = false;
     next();
   }
 
@@ -122,19 +122,19 @@ public final class SqlLexer {
       depth += (opens ? 1 : 0) - (closes ? 1 : 0);
       end += opens || closes ? 2 : 1;
     } while (depth > 0 && end < limit);
-    doubtful |= depth > 0;
+    ambiguous |= depth > 0;
   }
 
   private void quoted(int mark, boolean escapes) {
     token = mark == '"' ? Token.QUOTED_WORD : Token.STRING;
     quote = 1;
     // The escapes of U&"..." could spell any name.
-    doubtful |= mark == '"' && end >= 2 && at(end - 1) == '&' && (at(end - 2) | 0x20) == 'u';
+    ambiguous |= mark == '"' && end >= 2 && at(end - 1) == '&' && (at(end - 2) | 0x20) == 'u';
     for (end++; end < limit; end++) {
       int c = at(end);
       if (c == '\\' && mark == '\'') {
-        doubtful |= escapes && ambiguousBytes && at(end - 1) >= 0x80;
-        doubtful |= !escapesKnown && at(end + 1) == mark;
+        ambiguous |= escapes && ambiguousBytes && at(end - 1) >= 0x80;
+        ambiguous |= !escapesKnown && at(end + 1) == mark;
         end += escapes ? 1 : 0;
       } else if (c == mark && at(end + 1) == mark) {
         end++;
@@ -142,7 +142,7 @@ public final class SqlLexer {
         break;
       }
     }
-    doubtful |= end >= limit;
+    ambiguous |= end >= limit;
     end = Math.min(limit, end + 1);
   }
 
@@ -202,7 +202,7 @@ public final class SqlLexer {
       token = isDigit(at(end + 1)) ? Token.PARAMETER : Token.SYMBOL;
       end = token == Token.PARAMETER ? after : end + 1;
       // Before release 15 the server reads letters after the digits as a word of their own.
-      doubtful |= token == Token.PARAMETER && !isDigits(start + 1, end);
+      ambiguous |= token == Token.PARAMETER && !isDigits(start + 1, end);
       return;
     }
     token = Token.STRING;
@@ -212,7 +212,7 @@ public final class SqlLexer {
         && !(sql[end] == '$' && Arrays.equals(sql, start, start + quote, sql, end, end + quote))) {
       end++;
     }
-    doubtful |= end + quote > limit;
+    ambiguous |= end + quote > limit;
     end = Math.min(limit, end + quote);
   }
 

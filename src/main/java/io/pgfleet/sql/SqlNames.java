@@ -94,7 +94,7 @@ public final class SqlNames {
   }
 
   /** Whether this is one of the harmless built-in functions in {@link HarmlessNames#FUNCTIONS}. */
-  public static boolean isListed(String function) {
+  public static boolean isHarmlessBuiltIn(String function) {
     return HarmlessNames.FUNCTIONS.contains(function);
   }
 

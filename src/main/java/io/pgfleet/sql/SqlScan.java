@@ -119,7 +119,7 @@ public final class SqlScan {
       statement();
     }
     lexer.shape = null;
-    boolean doubtful = lexer.doubtful && !procedural;
+    boolean doubtful = lexer.ambiguous && !procedural;
     if (!sequenceReads.isEmpty() && !procedural) {
       lexer.reset(sql, 0, length, escapes);
       List<SequenceRead.Source> sources = SequenceRead.sources(lexer);
@@ -294,7 +294,7 @@ public final class SqlScan {
     if (lexer.is("all")) {
       Stream.of(SqlFindings.ALL, SettingsSql.AUTHORIZATION).forEach(name -> noteReset(name, false));
     }
-    SessionStateKind.ASKABLE.stream()
+    SessionStateKind.DETECTABLE.stream()
         .filter(kind -> kind != SessionStateKind.PREPARE)
         .forEach(suspects::add);
   }
@@ -342,7 +342,7 @@ public final class SqlScan {
     if (reset || lexer.is("default") || (setting.equals("timezone") && lexer.is("local"))) {
       noteReset(setting, local);
       noteResetStatement(setting, local);
-    } else if (LiteralSettings.OF_ANALYSIS.contains(setting)
+    } else if (LiteralSettings.PARSE_ANALYSIS_SETTINGS.contains(setting)
         && !lexer.is("interval")
         && !lexer.is("from")) {
       noteChange(setting, value(), local);
@@ -386,7 +386,7 @@ public final class SqlScan {
       resets.add(SettingsSql.ROLE);
     }
     for (String changed :
-        name.equals(SqlFindings.ALL) ? LiteralSettings.OF_ANALYSIS : List.of(name)) {
+        name.equals(SqlFindings.ALL) ? LiteralSettings.PARSE_ANALYSIS_SETTINGS : List.of(name)) {
       noteChange(changed, null, local);
     }
   }
@@ -399,7 +399,7 @@ public final class SqlScan {
   }
 
   private void noteChange(String name, @Nullable String value, boolean local) {
-    if (LiteralSettings.OF_ANALYSIS.contains(name)
+    if (LiteralSettings.PARSE_ANALYSIS_SETTINGS.contains(name)
         && (value == null || value.length() <= LiteralSettings.Change.MAX_LENGTH)) {
       if (literalSettingChanges.size() == LiteralSettings.MAX_CHANGES) {
         literalSettingChanges.remove(0);
@@ -529,7 +529,7 @@ public final class SqlScan {
 
   private @Nullable String plainString() {
     return lexer.token == SqlLexer.Token.STRING
-            && !(procedural && lexer.doubtful)
+            && !(procedural && lexer.ambiguous)
             && StringUtils.containsNone(lexer.value(), '\\', '\n', '\r')
         ? lexer.value()
         : null;

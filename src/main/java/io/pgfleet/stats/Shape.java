@@ -17,7 +17,7 @@ public final class Shape extends Tally {
   public interface Analysis {}
 
   /** Quick runs must outnumber slow runs by this many before a read may wait behind the shape. */
-  private static final int PROOF = 4;
+  private static final int MIN_QUICK_CREDIT = 4;
 
   private static final int MAX_CREDIT = 32;
 
@@ -49,7 +49,7 @@ public final class Shape extends Tally {
 
   /** Whether the shape's runs as a plain read have mostly been fast, with small replies. */
   public boolean isQuick() {
-    return credit >= PROOF;
+    return credit >= MIN_QUICK_CREDIT;
   }
 
   @Nullable String read() {

@@ -111,14 +111,14 @@ public final class LibpqHostnameVerifier implements HostnameVerifier {
     if (host.contains(":")) {
       return NetUtil.createByteArrayFromIpAddressString(host);
     }
-    String[] components = host.split("\\.", -1);
+    String[] parts = host.split("\\.", -1);
     long value = 0;
-    for (int i = 0; i < components.length; i++) {
-      if (i > 3 || !components[i].matches("0[0-7]{0,11}|[1-9]\\d{0,9}|0[xX]\\p{XDigit}{1,8}")) {
+    for (int i = 0; i < parts.length; i++) {
+      if (i > 3 || !parts[i].matches("0[0-7]{0,11}|[1-9]\\d{0,9}|0[xX]\\p{XDigit}{1,8}")) {
         return null;
       }
-      int bits = i == components.length - 1 ? 32 - 8 * i : 8;
-      long part = Long.decode(components[i]);
+      int bits = i == parts.length - 1 ? 32 - 8 * i : 8;
+      long part = Long.decode(parts[i]);
       if (part >>> bits != 0) {
         return null;
       }

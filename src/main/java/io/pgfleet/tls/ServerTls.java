@@ -43,7 +43,7 @@ public final class ServerTls {
   private final List<Object> content = new ArrayList<>();
   private final Map<TlsMode, ServerTls> ofEntries = new EnumMap<>(TlsMode.class);
   private final List<String> warnings = new ArrayList<>();
-  private @Nullable ConfigException missing;
+  private @Nullable ConfigException loadFailure;
   private @Nullable SslContext context;
 
   /** Reads the files. With default settings the TLS library loads only when a server offers TLS. */
@@ -79,12 +79,12 @@ public final class ServerTls {
               + "; only verify-ca and verify-full use server_tls_ca_file, so remove it or mend the path");
     }
     if (namesCertificate(config) && !showsCertificate(config)) {
-      missing =
+      loadFailure =
           ObjectUtils.firstNonNull(
               unreadable(Settings.SERVER_TLS_CERT_FILE), unreadable(Settings.SERVER_TLS_KEY_FILE));
-      if (missing != null) {
+      if (loadFailure != null) {
         warnings.add(
-            missing.getMessage() + "; servers are shown no certificate until that is mended");
+            loadFailure.getMessage() + "; servers are shown no certificate until that is mended");
       }
     }
     if (mode().required()
@@ -122,8 +122,8 @@ public final class ServerTls {
   }
 
   /** Returns why the configured client certificate could not be read, or null if all is well. */
-  public @Nullable ConfigException missing() {
-    return missing;
+  public @Nullable ConfigException loadFailure() {
+    return loadFailure;
   }
 
   /** Returns the warnings of this context and of the entries' contexts, each only once. */
@@ -149,7 +149,7 @@ public final class ServerTls {
   }
 
   /** Returns the context for an entry's mode, or the global one if a reload removed that mode. */
-  public ServerTls in(TlsMode wanted) {
+  public ServerTls forMode(TlsMode wanted) {
     return ofEntries.getOrDefault(wanted, this);
   }
 

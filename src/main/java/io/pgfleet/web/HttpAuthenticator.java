@@ -45,7 +45,7 @@ final class HttpAuthenticator implements Handler<RoutingContext> {
 
   @Override
   public void handle(RoutingContext request) {
-    LoadedConfig loaded = proxy.setup();
+    LoadedConfig loaded = proxy.loaded();
     String header = requireNonNullElse(request.request().getHeader("Authorization"), "");
     Matcher basic = BASIC.matcher(header);
     if ((loopback && isCalledLocally(request)) || loaded.access().equals(admitted.get(header))) {

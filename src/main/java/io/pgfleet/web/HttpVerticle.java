@@ -91,7 +91,7 @@ public final class HttpVerticle extends VerticleBase {
     this.metrics = metrics;
     this.address = address;
     watch = new LoopWatch(control, proxy.listeners());
-    secured = proxy.setup();
+    secured = proxy.loaded();
   }
 
   /** Starts the server. Vert.x closes it and cancels the timers when it undeploys the verticle. */
@@ -131,7 +131,7 @@ public final class HttpVerticle extends VerticleBase {
   }
 
   private void renewCertificate(HttpServer server) {
-    LoadedConfig now = proxy.setup();
+    LoadedConfig now = proxy.loaded();
     KeyCertOptions keys = now.httpTls();
     if (keys != null && !now.equals(secured)) {
       secured = now;

@@ -134,7 +134,7 @@ public final class Frontend {
   }
 
   /** Writes a Describe or a Close, according to {@code type}, for a prepared statement. */
-  public static void aboutStatement(ByteBuf out, byte type, String rawName) {
+  public static void describeOrClose(ByteBuf out, byte type, String rawName) {
     int mark = Frames.begin(out, type);
     Frames.writeRaw(out.writeByte(STATEMENT), rawName);
     Frames.end(out, mark);

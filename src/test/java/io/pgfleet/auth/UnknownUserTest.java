@@ -83,10 +83,10 @@ class UnknownUserTest {
   @Test
   void oneOddUserDoesNotChangeWhatStrangersAreAsked() {
     AuthRules access = new AuthRules(config("", "auth_user = lookup\n" + SECRET));
-    access.found(ScramSecret.derive("a", new byte[16], 7));
-    access.found(ScramSecret.derive("b", new byte[16], 7));
+    access.recordQueriedSecret(ScramSecret.derive("a", new byte[16], 7));
+    access.recordQueriedSecret(ScramSecret.derive("b", new byte[16], 7));
     for (int i = 0; i < 5; i++) {
-      access.found(MD5);
+      access.recordQueriedSecret(MD5);
     }
     assertThat(challenge(access, "nobody")).endsWith(",i=7");
   }
@@ -95,7 +95,7 @@ class UnknownUserTest {
   void aReloadKeepsWhatAuthQueryHasShown() {
     Config config = config("", "auth_user = lookup\n" + SECRET);
     AuthRules access = new AuthRules(config);
-    access.found(ScramSecret.derive("a", new byte[16], 7));
+    access.recordQueriedSecret(ScramSecret.derive("a", new byte[16], 7));
     assertThat(challenge(access.next(config, Map.of()), "nobody")).endsWith(",i=7");
   }
 }

@@ -17,7 +17,7 @@ class SharesTest {
   }
 
   private static PoolDemand want(String pool, int demand) {
-    return new PoolDemand(pool, demand, 0, 0, 0, PoolDemand.FED);
+    return new PoolDemand(pool, demand, 0, 0, 0, PoolDemand.NOT_STARVED);
   }
 
   private static List<Map<String, Integer>> divide(int slots, Claim... claims) {
@@ -49,7 +49,7 @@ class SharesTest {
                 1,
                 claim(
                     1,
-                    new PoolDemand("a", 1, 1, 0, 0, PoolDemand.FED),
+                    new PoolDemand("a", 1, 1, 0, 0, PoolDemand.NOT_STARVED),
                     new PoolDemand("b", 1, 0, 0, 0, 200),
                     new PoolDemand("c", 1, 0, 0, 0, 100))))
         .containsExactly(Map.of("a", 0, "b", 0, "c", 1));
@@ -76,7 +76,7 @@ class SharesTest {
                                               random.nextInt(6),
                                               random.nextInt(3),
                                               pool == 0 ? 4 : 0,
-                                              PoolDemand.FED))
+                                              PoolDemand.NOT_STARVED))
                                   .toArray(PoolDemand[]::new)))
                   .toList());
       List<Map<String, Integer>> shares = new ArrayList<>();

@@ -184,7 +184,7 @@ final class SimulatedNode implements Budget.Clock, ClaimExchange {
           held.size(),
           0,
           0,
-          held.isEmpty() && demand > 0 ? waitingSince : PoolDemand.FED);
+          held.isEmpty() && demand > 0 ? waitingSince : PoolDemand.NOT_STARVED);
     }
 
     @Override

@@ -10,6 +10,7 @@ import io.pgfleet.fixture.Shell;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.io.PrintStream;
 import picocli.CommandLine;
 
 /** Runs one of the commands that talk to a node in this JVM, which spares the start of another. */

@@ -29,7 +29,7 @@ class RosterTest {
     Presence finding = Presence.UNKNOWN;
 
     @Override
-    public void signAs(Set<Integer> marks) {}
+    public void setMarks(Set<Integer> marks) {}
 
     @Override
     public Map<Integer, Set<Integer>> present() {

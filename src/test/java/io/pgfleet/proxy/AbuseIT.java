@@ -251,8 +251,7 @@ rubbish = host=127.0.0.1 port=%2$d
   @Slow
   @Test
   void aServerThatSendsRubbishCostsOnlyItsOwnClients() throws IOException {
-    byte[] loginParameters =
-        new Script().message('R', 0).message('K', 1, 2).message('Z', 'I').bytes();
+    byte[] startup = new Script().message('R', 0).message('K', 1, 2).message('Z', 'I').bytes();
     try (ServerSocket server =
         new ServerSocket(RUBBISH_PORT, 50, InetAddress.getLoopbackAddress())) {
       Unchecked.async(
@@ -268,7 +267,7 @@ rubbish = host=127.0.0.1 port=%2$d
                     .getOutputStream()
                     .write(
                         Script.body(
-                            random.nextBoolean() ? loginParameters : new byte[0],
+                            random.nextBoolean() ? startup : new byte[0],
                             "ZDRE1T".charAt(random.nextInt(6)),
                             random.nextInt(60),
                             noise));

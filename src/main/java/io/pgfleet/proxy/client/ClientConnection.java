@@ -88,7 +88,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
     long before = memory.size(area);
     shed();
     if (memory.size(area) <= before / 2 || before < MemoryAccount.LARGE_BYTES) {
-      memory.reprieve();
+      memory.cancelEviction();
       return;
     }
     close(
@@ -224,7 +224,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
   }
 
   /** Closes a client whose wait has timed out, with an error that gives its pool's counts. */
-  public void giveUp(CloseReason timeout, Pool pool) {
+  public void closeAfterWait(CloseReason timeout, Pool pool) {
     CloseCause why = timeout.closeCause();
     close(why.telling(why.error().withDetail(pool.describe())));
   }

@@ -137,7 +137,7 @@ final class ClientNotifications {
   }
 
   /** Closes the client, which may have missed a notification and would otherwise never know. */
-  void deafened(CloseCause why) {
+  void listenerLost(CloseCause why) {
     if (listening || session.expectedChannels().isEmpty()) {
       client.connection().close(why);
     } else {

@@ -470,7 +470,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
       return () -> connection.attempt(awaited::stopWaiting);
     }
     return awaited.pendingFor(now) > timeouts.waiting()
-        ? () -> connection.giveUp(CloseReason.QUERY_WAIT_TIMEOUT, membership.pool())
+        ? () -> connection.closeAfterWait(CloseReason.QUERY_WAIT_TIMEOUT, membership.pool())
         : null;
   }
 
@@ -478,7 +478,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     long waited = now - waitingSince() - reads.awayNanos();
     CloseReason timeout = timeouts.inQueue(waited);
     if (timeout != null) {
-      return () -> connection.giveUp(timeout, membership.pool());
+      return () -> connection.closeAfterWait(timeout, membership.pool());
     }
     return !toldOfQueue && waited > timeouts.notice() ? this::tellOfQueue : null;
   }

@@ -108,7 +108,7 @@ final class Subscription {
         () -> {
           if (!channels.isEmpty() || confirmed != null) {
             channels = Set.of();
-            connection.attempt(() -> client.notifications().deafened(why));
+            connection.attempt(() -> client.notifications().listenerLost(why));
           }
         });
   }

@@ -153,7 +153,7 @@ final class ClientLogin extends LoginPhase {
   private void found(Method method, boolean exists, @Nullable Secret secret) {
     lookup = null;
     if (secret != null) {
-      loaded.access().found(secret);
+      loaded.access().recordQueriedSecret(secret);
     }
     if (!exists && method.type() == AuthType.TRUST) {
       // With no password to get wrong, there is nothing to look like.
@@ -258,10 +258,9 @@ final class ClientLogin extends LoginPhase {
       if (pool.key().user().equals(connection.user)) {
         PoolServers.of(pool).credentials.learn(secret);
       }
-      LoginParametersPhase loginParameters =
-          new LoginParametersPhase(connection, config, pool, startup);
-      connection.enter(loginParameters);
-      loginParameters.begin();
+      LoginParametersPhase next = new LoginParametersPhase(connection, config, pool, startup);
+      connection.enter(next);
+      next.begin();
     }
   }
 

@@ -264,7 +264,9 @@ final class LoginParametersPhase extends Waiter
         now - connection.connectedAt > timeouts.login()
             ? CloseReason.CLIENT_LOGIN_TIMEOUT_SERVER_DOWN
             : timeouts.inQueue(now - waitingSince());
-    return reason == null ? null : ifStillWaiting(() -> connection.giveUp(reason, lane.pool()));
+    return reason == null
+        ? null
+        : ifStillWaiting(() -> connection.closeAfterWait(reason, lane.pool()));
   }
 
   /** Another client's timeout, acted on first, may have freed a server for this one. */

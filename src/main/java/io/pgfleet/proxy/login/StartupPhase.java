@@ -109,7 +109,7 @@ final class StartupPhase extends LoginPhase {
     tlsAsked |= forTls;
     gssAsked |= !forTls;
     boolean offered =
-        forTls && connection.remote() != null && connection.proxy().setup().clientTls() != null;
+        forTls && connection.remote() != null && connection.proxy().loaded().clientTls() != null;
     socket.buffer().writeByte(offered ? 'S' : 'N');
     socket.flush();
     if (offered && !encrypt()) {
@@ -119,7 +119,8 @@ final class StartupPhase extends LoginPhase {
   }
 
   private boolean encrypt() {
-    ClientTls offered = connection.remote() == null ? null : connection.proxy().setup().clientTls();
+    ClientTls offered =
+        connection.remote() == null ? null : connection.proxy().loaded().clientTls();
     tls = offered;
     if (offered != null) {
       socket
@@ -139,7 +140,7 @@ final class StartupPhase extends LoginPhase {
       connection.close(ProxyHeaderPhase.MISSING);
       return;
     }
-    LoadedConfig loaded = connection.proxy().setup();
+    LoadedConfig loaded = connection.proxy().loaded();
     if (tls == null
         && connection.remote() != null
         && loaded.config().get(Settings.CLIENT_TLS_SSLMODE).required()) {

@@ -46,7 +46,7 @@ public final class CancelRequest implements BufferedSocket.Handler {
    * the clear, as PgBouncer always sends it.
    */
   public static CompletableFuture<Boolean> forward(ServerLoop loop, Address address, byte[] key) {
-    return new CancelRequest(loop, address, key, true).start(loop.context().setup().serverTls());
+    return new CancelRequest(loop, address, key, true).start(loop.context().loaded().serverTls());
   }
 
   private CompletableFuture<Boolean> start(ServerTls tls) {

@@ -47,8 +47,8 @@ public record LoadedConfig(
    */
   public LoadedConfig next(Config changed, Map<String, List<Line>> carried) {
     LoadedConfig next = of(changed, access.next(changed, carried));
-    refuseIfNew(access.missing(), next.access.missing());
-    refuseIfNew(serverTls.missing(), next.serverTls.missing());
+    refuseIfNew(access.loadFailure(), next.access.loadFailure());
+    refuseIfNew(serverTls.loadFailure(), next.serverTls.loadFailure());
     return next;
   }
 

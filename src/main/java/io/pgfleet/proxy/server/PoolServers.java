@@ -104,10 +104,10 @@ public final class PoolServers implements ConnectionFactory {
     return new PasswordAttempts(
             () -> credentials.best(configured(pool.settings(), poolSettings)),
             () -> {
-              Secret old = proxy.setup().access().replaced(inline != null ? database : null, user);
+              Secret old = proxy.loaded().access().replaced(inline != null ? database : null, user);
               return old == null ? null : credentials.best(old);
             })
-        .asking(
+        .withCommand(
             proxy.passwords,
             inline != null
                 ? null
@@ -120,7 +120,7 @@ public final class PoolServers implements ConnectionFactory {
   private @Nullable Secret configured(PoolSettings now, PoolSettings ordered) {
     Secret inline =
         AuthRules.inEntry((now.sameLogin(ordered) ? now : ordered).database(), key.user());
-    return inline != null ? inline : proxy.setup().access().secret(key.user());
+    return inline != null ? inline : proxy.loaded().access().secret(key.user());
   }
 
   public RelaySettings relaySettings(PoolSettings poolSettings) {

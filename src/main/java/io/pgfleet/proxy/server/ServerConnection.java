@@ -83,9 +83,10 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     PoolSettings poolSettings = order.settings();
     tls =
         proxy
-            .setup()
+            .loaded()
             .serverTls()
-            .in(poolSettings.config().get(Settings.SERVER_TLS_SSLMODE, poolSettings.database()));
+            .forMode(
+                poolSettings.config().get(Settings.SERVER_TLS_SSLMODE, poolSettings.database()));
     internalQueries = new InternalQueryRunner(this);
     catalog = new CatalogCheck(this);
   }

@@ -56,7 +56,7 @@ public abstract class ServerContext {
 
   public abstract ServerLoop loop(int index);
 
-  public LoadedConfig setup() {
+  public LoadedConfig loaded() {
     return loaded;
   }
 

@@ -102,7 +102,7 @@ final class ServerOpening implements ServerLogin.Outcome {
 
   private void logIn(BufferedSocket opened) {
     socket = opened;
-    LoadedConfig loaded = loop.context().setup();
+    LoadedConfig loaded = loop.context().loaded();
     InetSocketAddress local = opened.local();
     if (loaded.config().get(Settings.LOG_CONNECTIONS)) {
       ConnectionLog.LOG.info(
