@@ -35,6 +35,9 @@ public final class Rollouts {
   public record Outcome(
       Generation generation, Map<String, String> results, List<String> warnings) {}
 
+  /** Stands for the reason why a generation that does not follow from ours is not applied. */
+  private static final String DIVERGED = "";
+
   private final Peers peers;
   private final RolloutTarget target;
   private final Voter voter;
@@ -148,7 +151,7 @@ public final class Rollouts {
                     number(source),
                     source.name(),
                     Causes.of(failure));
-                obstacles.put(hash, failure instanceof Diverged ? "" : Causes.of(failure));
+                obstacles.put(hash, failure instanceof Diverged ? DIVERGED : Causes.of(failure));
               }
             })
         .onComplete(over -> fetching = false);
@@ -170,13 +173,13 @@ public final class Rollouts {
 
   /** Tries the generations that failed before, since a reload may have removed the cause. */
   public void retry() {
-    obstacles.values().removeIf(cause -> !cause.isEmpty());
+    obstacles.values().removeIf(cause -> !cause.equals(DIVERGED));
   }
 
   /** Whether this node may begin to serve. Throws {@link ConfigException} if it never can. */
   public boolean isCurrent() {
     obstacles.values().stream()
-        .filter(cause -> !cause.isEmpty())
+        .filter(cause -> !cause.equals(DIVERGED))
         .findAny()
         .ifPresent(
             cause -> {
@@ -193,7 +196,7 @@ public final class Rollouts {
         .filter(
             member ->
                 number(member) > history().head().number()
-                    ? "".equals(obstacles.get(hash(member)))
+                    ? DIVERGED.equals(obstacles.get(hash(member)))
                     : !hash(member).equals(history().hash())
                         && !history().follows(number(member), hash(member)))
         .map(

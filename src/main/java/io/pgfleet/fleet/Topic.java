@@ -21,7 +21,7 @@ public enum Topic {
   ROLLOUT_COMMIT("rollout.commit"),
   /** Ends a push without applying it. */
   ROLLOUT_ABORT("rollout.abort"),
-  /** Asks what became of a push whose coordinator is silent. */
+  /** Asks the coordinator, or else the other voters, what became of an open ballot. */
   ROLLOUT_STATUS("rollout.status"),
   /** Fetches the generations, for a node that is behind. */
   ROLLOUT_HISTORY("rollout.history"),

@@ -20,7 +20,7 @@ import org.slf4j.LoggerFactory;
  * <p>Once it has voted it cannot abort alone, since another node may have committed. If the
  * coordinator goes silent, it asks every other voter to promise that it will refuse a commit. The
  * coordinator applies a change only after another voter has, so all of those promises together mean
- * that nobody ever will.
+ * that nobody ever will. A coordinator that is alone or uses FORCE does not wait for another voter.
  */
 final class Voter {
   static final Duration REPLY_TIMEOUT = Duration.ofSeconds(2);

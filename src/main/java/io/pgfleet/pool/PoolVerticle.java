@@ -12,7 +12,7 @@ import org.slf4j.LoggerFactory;
  * Runs one pool's scheduler, from the pool's first client until it is dropped. Its timer is set
  * only while the pool has work.
  *
- * <p>The timer only wakes the scheduler. Plans are made together on the control verticle's context,
+ * <p>The timer only wakes the scheduler. Plans are made together on the control loop's own context,
  * so that they share one review of the budget, and so that no health connection that a review opens
  * belongs to a deployment that ends with a pool.
  */

@@ -29,7 +29,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Every pool of the node. Only {@link #enter} and {@link #flags} are for other threads. */
+/** Every pool of the node. Other threads may call only enter, flags and wake. */
 public final class Pools {
   /** Far above real use; it bounds what a flood of names for the {@code *} entry can cost. */
   public static final int MAX_POOLS = 20_000;
@@ -84,8 +84,8 @@ public final class Pools {
   private long sweptAt;
 
   /**
-   * The owner calls {@link #sweepIfRested} ten times a second, and {@link #tick} after each change
-   * of a switch, an address or a role.
+   * The owner calls {@link #sweepIfRested} ten times a second, and {@link #planAll} after each
+   * change of a switch, an address or a role.
    */
   public Pools(
       Config config,
@@ -186,7 +186,7 @@ public final class Pools {
             companion.address(), absent -> new ConnectionLimits(this::config));
   }
 
-  /** Every pool that has connections, those of standbys too. */
+  /** Returns every pool, including those of standbys. */
   public List<Pool> withStandbys() {
     return withStandbys(null).toList();
   }

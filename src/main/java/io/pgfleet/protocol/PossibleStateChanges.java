@@ -115,7 +115,7 @@ final class PossibleStateChanges {
                 || protocol.settings().state() == SessionState.REJECT));
   }
 
-  private void notePermanent(SqlFindings findings) {
+  void notePermanent(SqlFindings findings) {
     if (findings.suspects().contains(SessionStateKind.RANDOM_SEED)
         || findings.suspects().contains(SessionStateKind.LIBRARY)) {
       protocol.leftovers().add(LeftoverState.PERMANENT);

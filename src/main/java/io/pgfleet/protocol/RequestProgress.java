@@ -2,7 +2,7 @@ package io.pgfleet.protocol;
 
 /** Why the reading of a client's messages stopped. */
 public enum RequestProgress {
-  /** Reading can go on. */
+  /** Reading can go on. For a client without a server, the next message needs one. */
   CONTINUE,
   /** The rest of a message has yet to arrive. */
   NEED_MORE_BYTES,

@@ -1,7 +1,5 @@
 package io.pgfleet.protocol;
 
-import io.pgfleet.memory.MemoryAccount;
-import io.pgfleet.sql.SessionStateKind;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.sql.StatementName;
 import java.util.ArrayDeque;
@@ -10,16 +8,16 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Holds those prepared statements of a client in session mode that may reset a setting, or leave
- * state that DISCARD ALL would miss. A name takes a statement only when the server has accepted its
- * Parse.
+ * Holds those prepared statements of a client in session mode that may reset a setting. A name
+ * takes a statement only when the server has accepted its Parse.
  */
 final class ResettingStatements {
-  /** A driver prepares far fewer such statements than this. */
-  private static final int LIMIT = 100;
+  /** This holds over a thousand RESET statements, far more than a driver keeps prepared. */
+  private static final int MAX_BYTES = 1 << 20;
 
   private final Map<StatementName, SqlFindings> accepted = new HashMap<>();
 
@@ -29,18 +27,12 @@ final class ResettingStatements {
    */
   private final Map<StatementName, SqlFindings> proposed = new HashMap<>();
 
-  /**
-   * What the statements that were too many or too large to keep may do. Any Bind or EXECUTE may run
-   * them.
-   */
-  private SqlFindings untracked = SqlFindings.NONE;
-
   private long proposedInGroup;
   private int unanswered;
 
   void clear() {
     accepted.clear();
-    untracked = SqlFindings.NONE;
+
     proposed.clear();
   }
 
@@ -56,15 +48,9 @@ final class ResettingStatements {
     return proposed.getOrDefault(name, accepted.getOrDefault(name, SqlFindings.NONE));
   }
 
-  /** Notes a Parse, and returns the observer of its outcome, or null if that does not matter. */
-  @Nullable ReplyObserver parsed(StatementName statement, SqlFindings findings, long group) {
-    boolean kept =
-        matters(findings)
-            && findings.bytes() < MemoryAccount.LARGE_BYTES
-            && accepted.size() + proposed.size() < LIMIT;
-    if (!kept && matters(findings)) {
-      untracked = untracked.plus(withExecuted(findings));
-    }
+  /** Notes a Parse or a Close, and returns the observer of its outcome if that matters. */
+  @Nullable ReplyObserver change(StatementName statement, SqlFindings findings, long group) {
+    boolean kept = mayReset(findings) && bytes() + findings.bytes() <= MAX_BYTES;
     if (!kept && get(statement).isEmpty()) {
       return null;
     }
@@ -90,7 +76,7 @@ final class ResettingStatements {
     if (findings.commands().isEmpty()) {
       return findings;
     }
-    SqlFindings all = findings.plus(untracked);
+    SqlFindings all = findings;
     Set<StatementName> seen = new HashSet<>();
     Deque<SqlFindings.Command> commands = new ArrayDeque<>(findings.commands());
     while (!commands.isEmpty()) {
@@ -112,15 +98,16 @@ final class ResettingStatements {
     }
   }
 
-  private static boolean matters(SqlFindings findings) {
+  private long bytes() {
+    return Stream.concat(accepted.values().stream(), proposed.values().stream())
+        .mapToLong(SqlFindings::bytes)
+        .sum();
+  }
+
+  private static boolean mayReset(SqlFindings findings) {
     return !findings.resets().isEmpty()
         || !findings.resetStatements().isEmpty()
         || findings.commands().stream()
-            .anyMatch(command -> command.verb() == SqlFindings.Verb.EXECUTE)
-        || findings.suspects().stream().anyMatch(SessionStateKind::isPermanent);
-  }
-
-  SqlFindings untracked() {
-    return untracked;
+            .anyMatch(command -> command.verb() == SqlFindings.Verb.EXECUTE);
   }
 }

@@ -28,7 +28,7 @@ final class SessionModeScan {
   private final StatementName name = new StatementName();
   private SqlFindings query = SqlFindings.NONE;
   private @Nullable Shape unnamedShape;
-  private @Nullable ReplyObserver parseObserver;
+  private @Nullable ReplyObserver observer;
 
   SessionModeScan(ProtocolState protocol) {
     this.protocol = protocol;
@@ -42,13 +42,12 @@ final class SessionModeScan {
 
   /** Whether this message must wait until we know which statement a name stands for. */
   boolean mustWait(byte type) {
-    return (type == Frontend.PARSE || type == Frontend.BIND || type == Frontend.QUERY)
-        && resetting.isUndecidedIn(protocol.group());
+    return type != Frontend.EXECUTE && resetting.isUndecidedIn(protocol.group());
   }
 
   /** Returns who must hear the outcome of the message that was last inspected, if anyone. */
   @Nullable ReplyObserver observer() {
-    return parseObserver;
+    return observer;
   }
 
   /**
@@ -56,7 +55,7 @@ final class SessionModeScan {
    * is the server's to refuse.
    */
   boolean inspect(byte type, ByteBuf in, int length) {
-    parseObserver = null;
+    observer = null;
     if (type == Frontend.FUNCTION_CALL || type == Frontend.DESCRIBE || length == 0) {
       return true;
     }
@@ -80,7 +79,7 @@ final class SessionModeScan {
     } else if (first < end && type == Frontend.BIND) {
       int second = Frames.terminatorOrLimit(in, first + 1, end);
       SqlFindings findings = bound(name.fill(in, first + 1, second), second == first + 1);
-      runs(findings.plus(resetting.untracked()));
+      runs(findings);
       protocol.startupValues().bound(findings, in, body, first);
       protocol.queryTracker().binds(in, body);
     } else if (type == Frontend.EXECUTE) {
@@ -88,6 +87,7 @@ final class SessionModeScan {
       protocol.startupValues().executes(in, body, first);
     } else if (first > body && in.getByte(body) == Frontend.STATEMENT) {
       shapes.remove(name.fill(in, body + 1, first));
+      observer = resetting.change(name, SqlFindings.NONE, protocol.group());
     }
     return true;
   }
@@ -118,7 +118,8 @@ final class SessionModeScan {
     } else if (shapes.size() < MAX_SHAPES || shapes.containsKey(statement)) {
       shapes.put(statement.copy(), protocol.queryTracker().handle());
     }
-    parseObserver = resetting.parsed(statement, findings, protocol.group());
+    protocol.possibleChanges().notePermanent(findings);
+    observer = resetting.change(statement, findings, protocol.group());
   }
 
   private SqlFindings bound(StatementName statement, boolean unnamed) {

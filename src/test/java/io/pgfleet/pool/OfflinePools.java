@@ -12,7 +12,9 @@ import java.util.concurrent.Executor;
 import java.util.function.Function;
 import java.util.function.LongSupplier;
 
-/** Real pools with no timers, fleet, DNS or health checks. Their owner calls {@link Pools#tick}. */
+/**
+ * Real pools with no timers, fleet, DNS or health checks. Their owner calls {@link Pools#planAll}.
+ */
 public final class OfflinePools implements Pools.Loops, Budget.Clock {
   public final Health health =
       new Health(

@@ -125,11 +125,15 @@ class ResetIT {
   @Test
   void resetGivesTheStartupValueHoweverManyStatementsArePrepared() {
     Script many = new Script();
-    IntStream.range(0, 150).forEach(n -> many.parse("other" + n, "reset work_mem"));
+    IntStream.range(0, 3000)
+        .forEach(n -> many.parse("closed" + n, "reset all").close('S', "closed" + n));
+    IntStream.range(0, 500).forEach(n -> many.parse("kept" + n, "reset work_mem"));
     many.parse("s", "reset all").sync();
     both(
         (a, b, replies) -> {
           a.ask(many);
+          a.ask(new Script().extended("set app.tenant = ''").sync());
+          replies.add(a.value(STATE));
           a.query(CHANGE);
           replies.addAll(a.ask(new Script().run("s").sync()));
           replies.add(a.value(STATE));

@@ -56,7 +56,7 @@ enum ClientState {
     };
   }
 
-  /** Whether the client has sent a request of which no server has seen anything. */
+  /** Whether the request is queued, or its server connection is being prepared. */
   boolean isUnsent() {
     return this == QUEUED || this == PREPARING;
   }

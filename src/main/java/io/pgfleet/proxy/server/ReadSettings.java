@@ -14,7 +14,6 @@ public record ReadSettings(int depth, boolean retries) {
             poolSettings.config().get(Settings.RETRY_READS, poolSettings.database()));
   }
 
-  /** Whether the pool does anything with plain reads. If it does not, no request is examined. */
   public boolean hasUse() {
     return depth > 1 || retries;
   }
