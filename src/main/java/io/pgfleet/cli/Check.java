@@ -47,7 +47,7 @@ final class Check implements Runnable {
     }
     try {
       StartupConfig startup = StartupConfig.of(sources);
-      print(startup.config(), startup.setup().warnings());
+      print(startup.config(), startup.loaded().warnings());
     } catch (ConfigException e) {
       throw e.getCause() instanceof NoSuchFileException
           ? new ConfigException(e.getMessage() + "\n--skip-missing-files checks all else")

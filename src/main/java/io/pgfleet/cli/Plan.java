@@ -128,7 +128,7 @@ final class Plan implements Callable<Integer> {
               .report());
     } else {
       LoadedConfig loaded =
-          StartupConfig.of(ConfigLayers.read(file, Config.overrides(System.getenv()))).setup();
+          StartupConfig.of(ConfigLayers.read(file, Config.overrides(System.getenv()))).loaded();
       loaded.config().databases().stream()
           .collect(Collectors.groupingBy(Plan::server))
           .forEach(

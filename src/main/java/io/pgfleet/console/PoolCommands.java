@@ -101,7 +101,7 @@ public record PoolCommands(ControlLoop control, Proxy proxy, Pools pools, Lifecy
     } else {
       pools.flags().pause(database, paused);
     }
-    pools.tick();
+    pools.planAll();
   }
 
   Future<?> kill(@Nullable String database) {
@@ -116,7 +116,7 @@ public record PoolCommands(ControlLoop control, Proxy proxy, Pools pools, Lifecy
                     .filter(each -> !each.automatic())
                     .map(Database::name)))
         .forEach(name -> pools.flags().pause(name, true));
-    pools.tick();
+    pools.planAll();
     return drop(database);
   }
 

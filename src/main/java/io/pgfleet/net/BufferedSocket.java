@@ -331,7 +331,7 @@ public final class BufferedSocket extends ChannelInboundHandlerAdapter implement
     return reading;
   }
 
-  public void read(boolean wanted) {
+  public void setReading(boolean wanted) {
     if (reading != wanted) {
       reading = wanted;
       channel.config().setAutoRead(wanted);

@@ -62,7 +62,7 @@ final class EventWatch {
     this.health = health;
     this.log = log;
     fullPools = new FullPoolWatch(control, proxy, pools, log);
-    pools.flags().tell(this::switched);
+    pools.flags().setListener(this::switched);
   }
 
   void start(Generation head) {

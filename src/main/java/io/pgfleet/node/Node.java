@@ -97,7 +97,7 @@ public final class Node implements ProxyHost {
     this.control = control;
     Config config = startup.config();
     int tag = 1 + new SecureRandom().nextInt(Integer.MAX_VALUE);
-    proxy = new Proxy(startup.setup(), threads, tag, this);
+    proxy = new Proxy(startup.loaded(), threads, tag, this);
     dns = new DnsVerticle(proxy::config, startup.resolver()::lookUp, this::endpointChanged);
     health =
         new Health(
@@ -107,7 +107,7 @@ public final class Node implements ProxyHost {
             System::nanoTime,
             this::endpointChanged);
     fleet = new Fleet(control, tag, name(config));
-    NodeLoops loops = new NodeLoops(control, proxy.listeners(), this::reviewBudget);
+    PoolRuntime loops = new PoolRuntime(control, proxy.listeners(), this::reviewBudget);
     budget = new Budget(tag, loops, fleet, health::lease);
     timelines =
         new TimelineTracker(control, fleet, startup.state(), startup.timelines(), this::recheck);
@@ -178,7 +178,7 @@ public final class Node implements ProxyHost {
     PidFile pidFile = new PidFile(config);
     startup.state().announce();
     startup.state().tidy();
-    Map<String, Long> digests = FileDigests.of(startup.setup());
+    Map<String, Long> digests = FileDigests.of(startup.loaded());
     WatchedFiles files =
         config.get(Settings.WATCH_FILES) == WatchMode.OFF ? null : WatchedFiles.read(config);
     int threads =
@@ -265,10 +265,10 @@ public final class Node implements ProxyHost {
     AlignedTimers.every(control.vertx(), TICK_MILLIS, this::tick);
     FleetStartup membership = new FleetStartup(control, fleet, rollouts);
     return control
-        .when(membership.join(startup.joining(), budget.liveness()).toCompletionStage())
+        .when(membership.join(startup.clusterSettings(), budget.liveness()).toCompletionStage())
         .compose(
             joined -> {
-              pools.tick();
+              pools.planAll();
               return membership.caughtUp();
             })
         .compose(current -> ports.open(startup.resolver()))
@@ -301,7 +301,7 @@ public final class Node implements ProxyHost {
       control.execute(
           () -> {
             tickDue = false;
-            pools.tick();
+            pools.planAll();
           });
     }
     if (overturned) {
@@ -312,7 +312,7 @@ public final class Node implements ProxyHost {
   private void recheck() {
     dns.cache().expire();
     health.expire();
-    pools.tick();
+    pools.planAll();
   }
 
   private void reconfigured() {

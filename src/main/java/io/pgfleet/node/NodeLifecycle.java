@@ -101,7 +101,7 @@ final class NodeLifecycle implements Lifecycle {
   private void pauseAll() {
     if (!pools.flags().allPaused()) {
       pools.flags().pauseAll(true);
-      pools.tick();
+      pools.planAll();
     }
   }
 

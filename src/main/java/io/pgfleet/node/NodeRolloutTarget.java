@@ -149,7 +149,7 @@ final class NodeRolloutTarget implements RolloutTarget {
     @Override
     public Future<?> hold(boolean force) {
       pools.flags().hold(moves, true);
-      pools.tick();
+      pools.planAll();
       Promise<Void> drained = Promise.promise();
       pollUntilDrained(
           force,
@@ -183,7 +183,7 @@ final class NodeRolloutTarget implements RolloutTarget {
       over = true;
       // A generation that this node adopts from the fleet has had no hold step.
       pools.flags().hold(moves, true);
-      pools.tick();
+      pools.planAll();
       return control
           .runBlocking(() -> state.commit(history))
           .onSuccess(stored -> commitWarnings = List.of())
@@ -221,7 +221,7 @@ final class NodeRolloutTarget implements RolloutTarget {
 
     private void release() {
       pools.flags().hold(moves, false);
-      pools.tick();
+      pools.planAll();
       proxy.resume(moves);
       coolDown.run();
     }

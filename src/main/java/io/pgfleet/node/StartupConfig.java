@@ -21,13 +21,13 @@ import org.jspecify.annotations.Nullable;
 /**
  * A configuration that a node can start from, with all of its files read.
  *
- * @param joining null for a node without cluster settings
+ * @param clusterSettings null for a node without cluster settings
  */
 public record StartupConfig(
     ConfigLayers sources,
-    LoadedConfig setup,
+    LoadedConfig loaded,
     Resolver resolver,
-    @Nullable ClusterSettings joining,
+    @Nullable ClusterSettings clusterSettings,
     StateDir state,
     Map<String, Long> timelines) {
   /**
@@ -92,6 +92,6 @@ public record StartupConfig(
   }
 
   public Config config() {
-    return setup.config();
+    return loaded.config();
   }
 }

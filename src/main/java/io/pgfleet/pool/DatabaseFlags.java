@@ -20,7 +20,7 @@ public final class DatabaseFlags {
     void switched(boolean pause, @Nullable String database, boolean on);
   }
 
-  public void tell(Listener next) {
+  public void setListener(Listener next) {
     listener = next;
   }
 

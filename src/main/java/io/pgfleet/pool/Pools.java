@@ -235,7 +235,7 @@ public final class Pools {
   public void configure(Config next) {
     config = next;
     withStandbys().forEach(this::refresh);
-    tick();
+    planAll();
   }
 
   private void refresh(Pool pool) {
@@ -259,7 +259,7 @@ public final class Pools {
   }
 
   /** Plans every pool, as is needed after any change of settings. */
-  public void tick() {
+  public void planAll() {
     long now = now();
 
     Map<Address, BudgetSettings> settings =

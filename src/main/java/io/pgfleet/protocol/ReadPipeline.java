@@ -216,7 +216,7 @@ public final class ReadPipeline<R extends PlainReadClient> {
         refuse(entry, true);
         return true;
       }
-      commit(entry, in);
+      deliverHeldReply(entry, in);
       streaming = true;
       events.streams(requireNonNull(entry.reader));
       return true;
@@ -320,7 +320,7 @@ public final class ReadPipeline<R extends PlainReadClient> {
     }
   }
 
-  private void commit(Entry entry, ByteBuf in) {
+  private void deliverHeldReply(Entry entry, ByteBuf in) {
     R reader = requireNonNull(entry.reader);
     reader.read().consume(reader.request(), parsed);
     reader.sink().forward(in, in.readerIndex(), held);
@@ -337,7 +337,7 @@ public final class ReadPipeline<R extends PlainReadClient> {
       if (streaming) {
         reader.sink().forward(in, in.readerIndex(), held);
       } else {
-        commit(entry, in);
+        deliverHeldReply(entry, in);
       }
       protocol.counters().add(Stat.BYTES_RECEIVED, reader.read().length);
       protocol.counters().add(Stat.BYTES_SENT, bytes);

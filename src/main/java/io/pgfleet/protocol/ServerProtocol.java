@@ -132,7 +132,7 @@ public final class ServerProtocol {
   }
 
   /** Whether the connection is quiet and outside a transaction, and has had no fatal error. */
-  public boolean isSettled() {
+  public boolean isQuietOutsideTransaction() {
     return state.status() == Backend.IDLE && isQuiet() && fatalError() == null;
   }
 
@@ -140,8 +140,8 @@ public final class ServerProtocol {
    * Whether the server has answered everything and the transaction has ended. The client's
    * ReadyForQuery may still be held back for a state query.
    */
-  public boolean isOver() {
-    return state.progress().isAnswered() && isSettled() && !hasUnboundStatement();
+  public boolean isTransactionOver() {
+    return state.progress().isAnswered() && isQuietOutsideTransaction() && !hasUnboundStatement();
   }
 
   /** Whether the client has yet to bind an unnamed statement that is too long to keep. */
@@ -150,13 +150,13 @@ public final class ServerProtocol {
   }
 
   /** Whether the client is between transactions, and no state query is running. */
-  public boolean isIdle() {
-    return state.progress() == LinkProgress.ANSWERED && isSettled();
+  public boolean isBetweenTransactions() {
+    return state.progress() == LinkProgress.ANSWERED && isQuietOutsideTransaction();
   }
 
   /** Whether the client could still go to another server, as nothing of its own has been sent. */
   public boolean isUntouched() {
-    return !state.progress().isAnswered() && isSettled() && !mayHaveLeftState();
+    return !state.progress().isAnswered() && isQuietOutsideTransaction() && !mayHaveLeftState();
   }
 
   /**

@@ -166,7 +166,7 @@ class PoolSimulationTest {
 
     private void pause(boolean on) {
       node.pools.flags().pause("app", on);
-      node.pools.tick();
+      node.pools.planAll();
     }
 
     private void serveEveryoneIfPossible() {

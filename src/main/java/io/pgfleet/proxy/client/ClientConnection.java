@@ -189,7 +189,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
 
   /** Keeps reading from the client only while less than {@link #READ_AHEAD} is buffered. */
   public void readAhead() {
-    socket.read(socket.inbox().readableBytes() < READ_AHEAD);
+    socket.setReading(socket.inbox().readableBytes() < READ_AHEAD);
   }
 
   /** Closes the connection. Every way of ending it but {@link #closeQuietly} calls this method. */
@@ -215,7 +215,7 @@ public final class ClientConnection implements BufferedSocket.Handler {
     if (counted) {
       proxy().clientLimits.leave(database, user);
     }
-    socket.read(true);
+    socket.setReading(true);
     socket.close();
   }
 

@@ -158,12 +158,12 @@ final class ClientReads implements PlainReadClient {
    * Decides how the request in the client's buffer may run. It returns false if more of the request
    * should be waited for.
    */
-  boolean classify(boolean listens, long now) {
+  boolean tryClassify(boolean listens, long now) {
     Pool pool = membership.pool();
     kind = RequestKind.ORDINARY;
     awayNanos = 0;
     awaitsCatalog = false;
-    if (!PoolServers.readSettings(pool).hasUse() && pool.standbyRoutes() == null) {
+    if (!PoolServers.readSettings(pool).pipelinesOrRetries() && pool.standbyRoutes() == null) {
       return true;
     }
     ReadVerdict verdict =
@@ -236,7 +236,7 @@ final class ClientReads implements PlainReadClient {
     return kind != RequestKind.ORDINARY
         && isPlainByCatalogOf(server, now)
         && read.knowsRole(server.protocol().parameters().isHotStandby())
-        && PoolServers.readSettings(membership.pool()).hasUse();
+        && PoolServers.readSettings(membership.pool()).pipelinesOrRetries();
   }
 
   /** Records that the read has left the queue to follow another read on that one's connection. */

@@ -57,7 +57,7 @@ enum ClientState {
   }
 
   /** Whether the request is queued, or its server connection is being prepared. */
-  boolean isUnsent() {
+  boolean awaitsServer() {
     return this == QUEUED || this == PREPARING;
   }
 
@@ -65,7 +65,7 @@ enum ClientState {
     return this == PREPARING || this == RELAYING || this == QUERYING_STATE;
   }
 
-  boolean isPlainRead() {
+  boolean isOnReadPath() {
     return this == READING || this == READ_LOST || isOnStandby();
   }
 
@@ -79,6 +79,6 @@ enum ClientState {
 
   /** Returns the state as {@code SHOW CLIENTS} shows it. */
   String shown() {
-    return this == QUEUED ? "waiting" : isLinked() || isPlainRead() ? "active" : "idle";
+    return this == QUEUED ? "waiting" : isLinked() || isOnReadPath() ? "active" : "idle";
   }
 }

@@ -192,7 +192,7 @@ public final class ClientUsage {
     String doing = "active";
     if (linked != null && client.state() == ClientState.RELAYING && linked.isQuiet()) {
       doing =
-          linked.isSettled()
+          linked.isQuietOutsideTransaction()
               ? "idle"
               : linked.isAborted() ? "idle in transaction (aborted)" : "idle in transaction";
     }

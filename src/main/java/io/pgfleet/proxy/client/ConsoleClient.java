@@ -85,7 +85,7 @@ public final class ConsoleClient implements ClientPhase {
   @Override
   public void readable() {
     boolean busy = answering || !connection.socket.isWritable();
-    connection.socket.read(
+    connection.socket.setReading(
         !busy || connection.socket.inbox().readableBytes() < ClientConnection.READ_AHEAD);
     Message message = busy ? null : Frames.take(connection.socket.inbox(), MAX_QUERY_BYTES);
     if (message == null) {

@@ -187,7 +187,7 @@ public final class Link implements ServerPreparation.Borrower {
   @Override
   public void prepared(Parameters asked, long now) {
     if (client.hasCancelled()) {
-      drop(now);
+      releaseAndResume(now);
     } else if (client.reads.movesToStandby(server(), now)) {
       releaseServer(now);
 
@@ -260,7 +260,7 @@ public final class Link implements ServerPreparation.Borrower {
     if (progress == RequestProgress.WAIT_FOR_SERVER) {
       connection.readAhead();
     } else {
-      connection.socket.read(linked.socket().isWritable());
+      connection.socket.setReading(linked.socket().isWritable());
     }
     return progress;
   }
@@ -305,7 +305,7 @@ public final class Link implements ServerPreparation.Borrower {
     if (isRelaying()) {
       server()
           .socket()
-          .read(
+          .setReading(
               connection.socket.isWritable()
                   && !server().protocol().channels().isWaitingBeforeReady());
     }
@@ -342,12 +342,12 @@ public final class Link implements ServerPreparation.Borrower {
   /** Gives the server back if the client could as well start again on another. */
   void dropIfUntouched(long now) {
     if (isRelaying() && !isKept() && server().protocol().isUntouched()) {
-      drop(now);
+      releaseAndResume(now);
     }
   }
 
   void releaseIfTransactionEnded(long now) {
-    if (!isRelaying() || !server().protocol().isOver()) {
+    if (!isRelaying() || !server().protocol().isTransactionOver()) {
       return;
     }
     if (server().protocol().mayHaveLeftState()) {
@@ -356,7 +356,7 @@ public final class Link implements ServerPreparation.Borrower {
         querySessionState();
       }
     } else if (!isKept()) {
-      drop(now);
+      releaseAndResume(now);
     }
   }
 
@@ -380,12 +380,12 @@ public final class Link implements ServerPreparation.Borrower {
     if (isKept()) {
       client.resume(now);
     } else {
-      drop(now);
+      releaseAndResume(now);
     }
   }
 
   /** Returns the server connection to the pool. Waiting clients go before this one. */
-  private void drop(long now) {
+  private void releaseAndResume(long now) {
     client.unlinked(now);
     releaseServer(now);
     client.resume(now);
@@ -418,7 +418,7 @@ public final class Link implements ServerPreparation.Borrower {
       return;
     } else if (linked.openRequest.owner() != null) {
       linked.close(CloseReason.REPLICATION_CLIENT_LEFT.closeCause());
-    } else if (!linked.protocol().isSettled()) {
+    } else if (!linked.protocol().isQuietOutsideTransaction()) {
       linked.end(CloseReason.CLIENT_LEFT_MID_REQUEST.closeCause(), !terminated);
     } else if (linked.protocol().mayHaveLeftState() && mode != PoolMode.SESSION) {
       querySessionState();
@@ -467,14 +467,14 @@ public final class Link implements ServerPreparation.Borrower {
   @Nullable Runnable overdue(Timeouts timeouts, long now) {
     ServerConnection linked = server();
     linked.socket().tick(now);
-    if (reasonToUnpin() != null && linked.protocol().isIdle()) {
+    if (reasonToUnpin() != null && linked.protocol().isBetweenTransactions()) {
       return this::resumeClient;
     }
     CloseReason timeout = timeouts.whileLinked(linked.protocol().timing(), now);
     boolean goes =
         linked.dueCloseCause() != null
             && (linked.openRequest.owner() != null
-                || (linked.protocol().isIdle()
+                || (linked.protocol().isBetweenTransactions()
                     && connection.proxy().config().get(Settings.SERVER_FAST_CLOSE)));
     CloseCause why = timeout != null ? timeout.closeCause() : goes ? linked.dueCloseCause() : null;
     return why == null

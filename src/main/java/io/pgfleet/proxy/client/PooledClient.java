@@ -107,7 +107,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
   @Override
   public void readable() {
     requestAt = nanoTime();
-    if (state.isUnsent() && terminateWatch.hasGivenUp(socket.inbox(), requestAt)) {
+    if (state.awaitsServer() && terminateWatch.hasGivenUp(socket.inbox(), requestAt)) {
       connection.close(CloseReason.CLIENT_GAVE_UP.closeCause().silent());
     } else {
       advance(requestAt);
@@ -163,7 +163,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     }
     if (state == IDLE) {
       awaitRequest(now);
-    } else if (state.isUnsent() || state.isPlainRead()) {
+    } else if (state.awaitsServer() || state.isOnReadPath()) {
       connection.readAhead();
     } else {
       relay(now);
@@ -174,7 +174,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
   private boolean awaitsNotifications(ClientNotifications own, long now) {
     ServerProtocol linked = link.protocol();
     if (own.pendingFor(now) < 0) {
-      if (linked == null || linked.isIdle()) {
+      if (linked == null || linked.isBetweenTransactions()) {
         own.deliver();
       }
       return false;
@@ -209,7 +209,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
       leave();
     } else if (progress == RequestProgress.CONTINUE
         && (notifications == null || notifications.admitRequest())
-        && reads.classify(notifications != null, now)) {
+        && reads.tryClassify(notifications != null, now)) {
       terminateWatch.beginWait(socket.inbox(), requestAt);
       if (!reads.tryStandby(now)) {
         queue(now);
@@ -253,7 +253,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
    */
   private boolean closeIfUnpinned(ServerProtocol linked) {
     CloseCause why = link.reasonToUnpin();
-    if (why == null || state != RELAYING || !linked.isIdle()) {
+    if (why == null || state != RELAYING || !linked.isBetweenTransactions()) {
       return false;
     }
     connection.close(why);
@@ -313,12 +313,12 @@ public final class PooledClient extends Waiter implements ClientPhase {
   /** Whether the client has work in progress. A replication stream does not count. */
   public boolean isWorking() {
     return connection.replication == Replication.NONE
-        && (state.isPlainRead() || (state.isLinked() && isInTransaction()));
+        && (state.isOnReadPath() || (state.isLinked() && isInTransaction()));
   }
 
   private boolean isInTransaction() {
     ServerProtocol linked = link.protocol();
-    return linked == null || !linked.isIdle() || link.isUnderWay();
+    return linked == null || !linked.isBetweenTransactions() || link.isUnderWay();
   }
 
   private void leave() {
@@ -386,14 +386,14 @@ public final class PooledClient extends Waiter implements ClientPhase {
             && socket.inbox().isReadable()
             && notifications != null
             && notifications.pendingFor(nanoTime()) >= 0;
-    if (state.isPlainRead()) {
+    if (state.isOnReadPath()) {
       CompletionStage<Void> atServer = reads.cancelStream();
       if (atServer != null) {
         return atServer;
       }
       reads.abandon(true);
       become(IDLE);
-    } else if (state == CLOSED || !(state.isUnsent() || awaitsListener)) {
+    } else if (state == CLOSED || !(state.awaitsServer() || awaitsListener)) {
       return link.cancel();
     }
     refuseRequest();
@@ -447,9 +447,9 @@ public final class PooledClient extends Waiter implements ClientPhase {
     Timeouts timeouts = cache.of(connection.user);
     if (notifications != null && notifications.pendingFor(now) >= 0) {
       return overdueForListener(notifications, timeouts, now);
-    } else if (state.isUnsent()) {
+    } else if (state.awaitsServer()) {
       return overdueInQueue(timeouts, now);
-    } else if (state.isPlainRead()) {
+    } else if (state.isOnReadPath()) {
       return reads.overdue(timeouts, now);
     } else if (socket.hasEnded()) {
       // What looked like a Terminate may have been the middle of a message that will never end.
@@ -505,7 +505,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
         state.shown(),
         requestAt,
         isWaiting() ? usage.presentWait(nanoTime()) : 0,
-        state.isPlainRead() ? reads.serverId() : link.serverId(),
+        state.isOnReadPath() ? reads.serverId() : link.serverId(),
         SocketView.applicationOf(session.parameters()),
         session.statementCount());
   }

@@ -212,7 +212,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
   /** Reads from the server only while the client of a streamed reply can take more. */
   void throttle() {
     ClientReads streamed = streamed();
-    server.socket().read(streamed == null || streamed.socket().isWritable());
+    server.socket().setReading(streamed == null || streamed.socket().isWritable());
   }
 
   @Override
@@ -361,7 +361,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
         pipeline.abandon(i);
       }
     }
-    server.socket().read(true);
+    server.socket().setReading(true);
     watch().add(this);
     if (running && cancel) {
       // The request may land on any of those behind it.

@@ -196,7 +196,7 @@ final class ClientLogin extends LoginPhase {
   public void readable() {
     AuthStep.Ask ask = asked;
     Message message = ask == null ? null : Frames.take(connection.socket.inbox(), MAX_ANSWER_BYTES);
-    connection.socket.read(
+    connection.socket.setReading(
         ask != null || connection.socket.inbox().readableBytes() < ClientConnection.READ_AHEAD);
     if (ask == null || message == null) {
       return;

@@ -14,7 +14,7 @@ public record ReadSettings(int depth, boolean retries) {
             poolSettings.config().get(Settings.RETRY_READS, poolSettings.database()));
   }
 
-  public boolean hasUse() {
+  public boolean pipelinesOrRetries() {
     return depth > 1 || retries;
   }
 }

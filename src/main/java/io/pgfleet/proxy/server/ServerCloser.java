@@ -43,7 +43,7 @@ final class ServerCloser {
   }
 
   private static void terminate(BufferedSocket socket, boolean canTell) {
-    socket.read(true);
+    socket.setReading(true);
     if (canTell) {
       Frames.empty(socket.buffer(), Frontend.TERMINATE);
     }

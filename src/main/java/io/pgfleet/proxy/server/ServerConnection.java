@@ -240,7 +240,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     if (closeIfLeaving() || state != State.QUERYING || !protocol().isQuiet()) {
       return;
     }
-    if (protocol().isSettled()) {
+    if (protocol().isQuietOutsideTransaction()) {
       internalQueries.end(true);
     } else {
       close(CloseReason.UNCLEAN.saying("a query of the pooler's own left a transaction open"));
@@ -290,7 +290,7 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
     holder = null;
     protocol().unlink(now);
     socket().chargeTo(null);
-    socket().read(true);
+    socket().setReading(true);
     loginParametersCheck.notePromotion();
     if (cancels.inFlight() > 0) {
       become(State.CANCELLING);

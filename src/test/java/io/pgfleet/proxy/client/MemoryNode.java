@@ -176,7 +176,7 @@ final class MemoryNode implements Pools.Loop, AutoCloseable {
       timers.advanceTimeBy(1, TimeUnit.MILLISECONDS);
       if (passed % 100 == 0) {
         loop.sweep();
-        pools.tick();
+        pools.planAll();
       }
       settle();
     }

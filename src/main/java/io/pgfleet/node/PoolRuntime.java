@@ -9,13 +9,13 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 
 /** The real threads and clock on which the pools and the budget run. */
-final class NodeLoops implements Pools.Loops, Budget.Clock {
+final class PoolRuntime implements Pools.Loops, Budget.Clock {
   private final ControlLoop control;
   private final List<Pools.Loop> listeners;
   private final Runnable reviewBudget;
   private boolean reviewDue;
 
-  NodeLoops(ControlLoop control, List<? extends Pools.Loop> listeners, Runnable reviewBudget) {
+  PoolRuntime(ControlLoop control, List<? extends Pools.Loop> listeners, Runnable reviewBudget) {
     this.control = control;
     this.listeners = List.copyOf(listeners);
     this.reviewBudget = reviewBudget;
