@@ -131,6 +131,14 @@ final class Roster {
     }
     for (Absences.Silent node : told.silent()) {
       NodeAnnouncement last = node.last();
+      // The map can keep an old announcement of a dead node, from before that had a fence.
+      entries
+          .values()
+          .removeIf(
+              entry ->
+                  entry.notice.tag() == last.tag()
+                      && entry.notice.serial() < last.serial()
+                      && (node.down() || !entry.isHeard()));
       if (!departures.covers(last)
           && Stream.concat(Stream.of(own), entries.values().stream().map(entry -> entry.notice))
               .noneMatch(known -> known.tag() != 0 && isSameNode(known, last))) {

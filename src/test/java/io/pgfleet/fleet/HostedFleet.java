@@ -56,7 +56,12 @@ final class HostedFleet {
   }
 
   void awaitStates(int seenBy, String... expected) {
-    await().untilAsserted(() -> assertThat(states(seenBy)).containsExactlyInAnyOrder(expected));
+    await()
+        .untilAsserted(
+            () ->
+                assertThat(states(seenBy))
+                    .as(nodes.get(seenBy)::log)
+                    .containsExactlyInAnyOrder(expected));
   }
 
   /** The result of a push for each node. */

@@ -153,4 +153,21 @@ class RosterTest {
     roster.expect(ADDRESS, now);
     assertThat(after(1)).isEmpty();
   }
+
+  @Test
+  void anOldAnnouncementInTheMapGivesWayToNewerWordOfADeath() {
+    hear(true);
+    fences.finding = FenceLiveness.Presence.VANISHED;
+    assertThat(after(7)).containsExactly("other DEAD");
+    Absences told = roster.absences();
+
+    roster = new Roster();
+    roster.hear(notice(2, 4, ADDRESS, false, false), now);
+    roster.learn(told, SELF, Set.of(), now);
+    assertThat(after(0)).containsExactly("other DEAD");
+
+    roster.hear(notice(2, 6, ADDRESS, true, false), now);
+    roster.learn(told, SELF, Set.of(), now);
+    assertThat(after(0)).containsExactly("other HEARD");
+  }
 }
