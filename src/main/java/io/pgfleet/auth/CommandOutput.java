@@ -24,7 +24,7 @@ final class CommandOutput {
   // The fields below are guarded by this object's lock.
   private @Nullable CompletableFuture<Optional<Secret>> running;
   private boolean known;
-  private boolean failing;
+
   private @Nullable Secret password;
   private @Nullable Secret previous;
   private long printedAt;
@@ -42,8 +42,8 @@ final class CommandOutput {
       return last();
     }
     CompletableFuture<Optional<Secret>> fresh = run(false);
-    // A command whose last run failed may hang, so use its old output and do not wait.
-    return known && failing ? last() : fresh;
+    // The command may hang, so a login uses the last output while it is refreshed.
+    return known ? last() : fresh;
   }
 
   /** Reruns the command after a refusal, unless it has already printed a different password. */
@@ -82,7 +82,7 @@ final class CommandOutput {
   private synchronized Optional<Secret> printed(@Nullable Secret output, boolean forRefusal) {
     running = null;
     known = true;
-    failing = false;
+
     printedAt = System.nanoTime();
     notBefore = printedAt + (forRefusal ? PAUSE_NANOS : 0);
     // If the password is unchanged, keep the old object, which caches its SCRAM keys.
@@ -96,7 +96,7 @@ final class CommandOutput {
 
   private synchronized Optional<Secret> failed(RuntimeException failure) {
     running = null;
-    failing = true;
+
     notBefore = System.nanoTime() + PAUSE_NANOS;
     LOG.warn("{} {}{}", command, Causes.of(failure), known ? "; its last output is used" : "");
     if (!known) {

@@ -27,7 +27,15 @@ import picocli.CommandLine.Parameters;
 @Command(
     name = "pgfleet",
     description = "A PostgreSQL connection pooler that runs as a fleet.",
-    subcommands = {Check.class, Plan.class, Push.class, Status.class, Top.class, Gate.class},
+    subcommands = {
+      Check.class,
+      Plan.class,
+      Push.class,
+      Status.class,
+      Top.class,
+      Gate.class,
+      Switchover.class
+    },
     sortOptions = false)
 public final class Main implements Callable<Integer> {
   @Parameters(paramLabel = "FILE.ini", arity = "0..1", description = "The configuration.")

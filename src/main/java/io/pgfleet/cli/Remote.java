@@ -48,7 +48,10 @@ final class Remote {
       try (Statement statement = connection.createStatement()) {
         statement.setEscapeProcessing(false);
         Answer answer =
-            new Answer(rows(statement.executeQuery(command)), new ArrayList<>(), new ArrayList<>());
+            new Answer(
+                statement.execute(command) ? rows(statement.getResultSet()) : List.of(),
+                new ArrayList<>(),
+                new ArrayList<>());
         for (SQLWarning note = statement.getWarnings();
             note != null;
             note = note.getNextWarning()) {

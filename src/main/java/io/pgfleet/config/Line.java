@@ -19,6 +19,12 @@ public record Line(String place, String text) {
   /** This limit is far above the size of a user list with 100,000 SCRAM secrets. */
   static final int MAX_FILE_BYTES = 64 << 20;
 
+  /** About what the heap needs for a line and its parsed form, beside two copies of its text. */
+  private static final int BYTES_PER_LINE = 500;
+
+  /** A file that needs less than this is always read, so that a busy node can still reload. */
+  private static final int SMALL_BYTES = 4 << 20;
+
   /**
    * Reads a UTF-8 file.
    *
@@ -27,6 +33,7 @@ public record Line(String place, String text) {
    */
   public static List<Line> readAll(String file, String commentMarks, String namedAt) {
     String content = new String(bytes(file, namedAt), UTF_8).replaceFirst("^\uFEFF", "");
+    requireHeap(2L * content.length() + BYTES_PER_LINE * content.lines().count(), file, namedAt);
     List<Line> lines = new ArrayList<>();
     int number = 0;
     for (String raw : content.lines().toList()) {
@@ -52,8 +59,11 @@ public record Line(String place, String text) {
   /** Reads a whole file. {@code namedAt} is where its name was given, for error messages. */
   public static byte[] bytes(String file, String namedAt) {
     try (InputStream in = Files.newInputStream(Path.of(file))) {
-      byte[] bytes = in.readNBytes(MAX_FILE_BYTES + 1);
-      if (bytes.length > MAX_FILE_BYTES) {
+      long size = new File(file).length();
+      requireHeap(size > MAX_FILE_BYTES ? 0 : 3 * size, file, namedAt);
+      // A pipe has no size, so the read has a limit too.
+      byte[] bytes = in.readNBytes(size > MAX_FILE_BYTES ? 0 : MAX_FILE_BYTES + 1);
+      if (Math.max(size, bytes.length) > MAX_FILE_BYTES) {
         throw new ConfigException(namedAt, "\"" + file + "\" is larger than 64 MiB");
       }
       return bytes;
@@ -67,6 +77,26 @@ public record Line(String place, String text) {
     } catch (IOException | InvalidPathException e) {
       throw new ConfigException(namedAt, "cannot read \"" + file + "\": " + Causes.of(e));
     }
+  }
+
+  /** Refuses a file whose reading would leave less than a fifth of the heap for the node's work. */
+  private static void requireHeap(long bytes, String file, String namedAt) {
+    if (bytes < SMALL_BYTES || bytes < spareHeap()) {
+      return;
+    }
+    // What seems to be in use may be garbage.
+    System.gc();
+    if (bytes > spareHeap()) {
+      throw new ConfigException(
+          namedAt,
+          "\"%s\" needs about %d MiB of memory to be read, and %d MiB are spare; raise -Xmx in PGFLEET_JAVA_OPTS"
+              .formatted(file, bytes >> 20, Math.max(0, spareHeap() >> 20)));
+    }
+  }
+
+  private static long spareHeap() {
+    Runtime heap = Runtime.getRuntime();
+    return heap.maxMemory() / 5 * 4 - (heap.totalMemory() - heap.freeMemory());
   }
 
   public ConfigException error(String cause) {

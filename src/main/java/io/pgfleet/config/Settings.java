@@ -618,6 +618,12 @@ public final class Settings {
           ValueType.NETWORKS,
           "",
           "The balancers, whose connections must begin with a PROXY header. No other address may send one.");
+  public static final Setting<Duration> DRAIN_PATIENCE =
+      fleet(
+          "drain_patience",
+          SECONDS,
+          "0",
+          "How long a draining node waits for its clients to leave by themselves, before `drain_timeout` begins.");
   public static final Setting<Duration> DRAIN_TIMEOUT =
       fleet("drain_timeout", SECONDS, "25", "The time over which DRAIN closes clients.");
   public static final Setting<Integer> CONNECTION_BUDGET =

@@ -135,7 +135,7 @@ final class Console implements ConsoleHandler {
       LOG.info(
           "{}{} command issued",
           command.name(),
-          command.usage().contains("<db>") && call.first() != null
+          command.usage().contains("<db>") && call.arguments().size() == 1
               ? " '" + call.first() + "'"
               : "");
     }

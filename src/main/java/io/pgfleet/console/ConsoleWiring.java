@@ -86,10 +86,11 @@ public record ConsoleWiring(
   List<Command> commands() {
     PoolCommands local = new PoolCommands(control, proxy, pools, lifecycle);
     PauseChecks checks = new PauseChecks(nodeConfig, pools, dns, fleet);
+    TimedPauses timed = new TimedPauses(control, proxy, pools, health, fleet, nodeConfig, checks);
     return Stream.of(
             local.all(),
             new NodeCommands(lifecycle, nodeConfig).all(),
-            new FleetSwitches(fleet, pools, nodeConfig, absent, local, checks).all(),
+            new FleetSwitches(fleet, pools, nodeConfig, absent, local, checks, timed).all(),
             new FleetKills(control, proxy, fleet, events).all(),
             new PushCommands(control, nodeConfig, fleet, rollouts, pusher).all(),
             List.of(new Eviction(fleet, budget).command()))

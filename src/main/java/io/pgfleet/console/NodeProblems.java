@@ -3,6 +3,7 @@ package io.pgfleet.console;
 import io.pgfleet.budget.Budget;
 import io.pgfleet.budget.Claim;
 import io.pgfleet.config.Config;
+import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
 import io.pgfleet.console.Problem.Kind;
 import io.pgfleet.endpoint.Health;
@@ -153,6 +154,18 @@ record NodeProblems(
               Kind.PAUSED,
               "all databases",
               "All databases are paused, so queries wait for RESUME"));
+    }
+    for (Database entry : proxy.config().databases()) {
+      if (switches.isInTimedPause(entry.name()) && !switches.isPaused(entry.name())) {
+        found.add(
+            Problem.warning(
+                    Kind.PAUSED,
+                    entry.name(),
+                    "Database "
+                        + entry.name()
+                        + " is paused until it has a new primary, its time is up, or FLEET RESUME")
+                .in(entry.name(), null));
+      }
     }
     for (String database : switches.named()) {
       if (switches.isPaused(database)) {

@@ -67,19 +67,26 @@ final class PauseChecks {
                                 + "; only the * entry would take that name, and no node has it in use")));
   }
 
+  /** Returns the entries that lead to a server of this database, or every entry for null. */
+  List<Database> sharingServerWith(@Nullable String name) {
+    Config config = nodeConfig.current();
+    Database named = name == null ? null : config.database(name);
+    Set<String> server = named == null ? Set.of() : places(config, named);
+    return config.databases().stream()
+        .filter(other -> !other.name().equals(Database.CONSOLE))
+        .filter(other -> name == null || !Collections.disjoint(server, places(config, other)))
+        .toList();
+  }
+
   /** Returns a warning if other entries still lead to the server of a paused database. */
   List<String> stillServing(@Nullable String name) {
-    Config config = nodeConfig.current();
-    Database paused = name == null ? null : config.database(name);
-    if (paused == null || pools.flags().allPaused()) {
+    if (name == null || pools.flags().allPaused()) {
       return List.of();
     }
-    Set<String> server = places(config, paused);
     List<String> others =
-        config.databases().stream()
-            .filter(other -> !other.name().equals(name) && !pools.flags().isPaused(other.name()))
-            .filter(other -> !Collections.disjoint(server, places(config, other)))
+        sharingServerWith(name).stream()
             .map(Database::name)
+            .filter(other -> !other.equals(name) && !pools.flags().isPaused(other))
             .toList();
     return others.isEmpty()
         ? List.of()

@@ -1,14 +1,10 @@
 package io.pgfleet.console;
 
-import static java.util.Objects.requireNonNullElse;
-
 import io.pgfleet.common.Causes;
 import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
-import io.pgfleet.endpoint.Address;
-import io.pgfleet.endpoint.DnsCache;
 import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.FleetReplies;
 import io.pgfleet.fleet.Generation;
@@ -17,23 +13,17 @@ import io.pgfleet.fleet.Topic;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
-import io.vertx.core.net.NetClient;
-import io.vertx.core.net.NetClientOptions;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
-import java.util.concurrent.TimeUnit;
-import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.apache.commons.lang3.StringUtils;
-import org.jspecify.annotations.Nullable;
 
 /** Asks every node what a push would change there, and whether the new servers answer. */
 public final class PushPreview {
-  private static final int CONNECT_MILLIS = 2000;
-  private static final int LOOKUP_MILLIS = 3000;
+
   private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(7);
   private static final int MAX_SERVERS = 100;
 
@@ -52,16 +42,13 @@ public final class PushPreview {
 
   private final ControlLoop control;
   private final NodeConfig nodeConfig;
-  private final DnsCache dns;
+  private final ServerProbe probe;
   private final Fleet fleet;
 
-  /** The client is kept in a field, since Vert.x closes one that nothing refers to. */
-  private @Nullable NetClient client;
-
-  public PushPreview(ControlLoop control, NodeConfig nodeConfig, DnsCache dns, Fleet fleet) {
+  public PushPreview(ControlLoop control, NodeConfig nodeConfig, ServerProbe probe, Fleet fleet) {
     this.control = control;
     this.nodeConfig = nodeConfig;
-    this.dns = dns;
+    this.probe = probe;
     this.fleet = fleet;
     fleet.answer(Topic.PUSH_PREVIEW, this::answer);
   }
@@ -110,7 +97,8 @@ public final class PushPreview {
                       plan.servers.entrySet().stream()
                           .map(
                               server ->
-                                  reach(plan.next, server.getValue())
+                                  probe
+                                      .reach(plan.next, server.getValue())
                                       .onFailure(
                                           failure ->
                                               unreachable.put(
@@ -148,34 +136,5 @@ public final class PushPreview {
     return (hosts.isEmpty() ? "the local socket" : "host=" + String.join(",", hosts))
         + " port="
         + StringUtils.join(database.values().ports(), ',');
-  }
-
-  /** Succeeds if any of the database's addresses accepts a connection. */
-  private Future<?> reach(Config config, Database database) {
-    Supplier<@Nullable List<Address>> addresses = () -> dns.addresses(config, database.values());
-    long deadline = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(LOOKUP_MILLIS);
-    return control
-        .until(() -> addresses.get() != null || System.nanoTime() - deadline > 0)
-        .map(known -> requireNonNullElse(addresses.get(), List.<Address>of()))
-        .compose(
-            found ->
-                found.isEmpty()
-                    ? Future.failedFuture("the name has no address")
-                    : Future.any(
-                        found.stream()
-                            .map(
-                                address ->
-                                    client()
-                                        .connect(address.socket())
-                                        .compose(socket -> socket.close()))
-                            .toList()));
-  }
-
-  private NetClient client() {
-    if (client == null) {
-      client =
-          control.vertx().createNetClient(new NetClientOptions().setConnectTimeout(CONNECT_MILLIS));
-    }
-    return client;
   }
 }

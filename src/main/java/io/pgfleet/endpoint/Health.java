@@ -136,8 +136,20 @@ public final class Health {
   }
 
   /** Returns the sequence number of the check that began most recently. */
-  long checksBegun() {
+  public long checksBegun() {
     return checksBegun;
+  }
+
+  /**
+   * Identifies the run of a writable primary, by a check with a higher number than {@code after}.
+   * It returns null for any other server. A restart or a promotion changes the result.
+   */
+  public @Nullable String primaryIdentity(Address address, long after) {
+    HealthResult result = finding(address);
+    Origin origin = origin(address);
+    return result.state() == HealthResult.State.UP && !result.readOnly() && origin.check > after
+        ? address + " " + result.timeline() + " " + origin.serverStart
+        : null;
   }
 
   Origin origin(Address address) {

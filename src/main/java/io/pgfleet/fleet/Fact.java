@@ -21,6 +21,9 @@ public final class Fact<T> {
   /** The counters that say which databases the fleet has paused or disabled. */
   public static final Fact<JsonObject> SWITCHES = object("switches");
 
+  /** The ids of the timed pauses that the node is in, by database. */
+  public static final Fact<JsonObject> TIMED_PAUSES = object("timed_pauses");
+
   /** The highest timeline that has been seen of each server. */
   public static final Fact<JsonObject> TIMELINES = object("timelines");
 

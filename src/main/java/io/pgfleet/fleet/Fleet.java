@@ -180,6 +180,11 @@ public final class Fleet implements ClaimExchange, Peers {
         && !roster.heard().isEmpty();
   }
 
+  /** Whether this node has joined every other node that answers it. */
+  public boolean hasJoinedAll() {
+    return clustering == null || clustering.healing.hasJoinedAll();
+  }
+
   /** Makes every reachable node forget the silent node of this name. The result never fails. */
   public Future<?> forgetEverywhere(String node) {
     return requests.askAll(Topic.FORGET_NODE, JsonObject.of("name", node), REPLY_TIMEOUT);

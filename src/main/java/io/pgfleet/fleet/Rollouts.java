@@ -176,6 +176,11 @@ public final class Rollouts {
     obstacles.values().removeIf(cause -> !cause.equals(DIVERGED));
   }
 
+  /** Whether a node that is heard has a later generation than this one. */
+  public boolean isBehind() {
+    return ahead().findAny().isPresent();
+  }
+
   /** Whether this node may begin to serve. Throws {@link ConfigException} if it never can. */
   public boolean isCurrent() {
     obstacles.values().stream()

@@ -4,6 +4,7 @@ import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.time.Duration;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
@@ -38,6 +39,9 @@ final class SplitHealer {
   /** Nodes that know this one's address, with the beats for which they are still asked in turn. */
   private final Map<String, Integer> askers = new HashMap<>();
 
+  /** The addresses at which a node has answered the last question. */
+  private final Set<String> answering = new HashSet<>();
+
   private @Nullable Cluster cluster;
   private int beatsWithoutEcho;
   private int beatsClosed;
@@ -65,6 +69,11 @@ final class SplitHealer {
     return cluster != null;
   }
 
+  /** Whether a member runs, and has joined every node that answers. */
+  boolean hasJoinedAll() {
+    return cluster != null && heard().containsAll(answering);
+  }
+
   /** Says that an announcement of this node has come back through the map. */
   void echoed() {
     beatsWithoutEcho = 0;
@@ -80,6 +89,7 @@ final class SplitHealer {
             .filter(other -> !other.equals(joining.address))
             .collect(Collectors.toSet());
     supervisor.lookAt(others);
+    answering.retainAll(others);
     Cluster asking = cluster;
     if (asking == null || !asking.isRunning()) {
       return;
@@ -94,6 +104,7 @@ final class SplitHealer {
       requests
           .askAt(other, Topic.CLUSTER_VIEW, question, REPLY_TIMEOUT)
           .map(SplitWatch.View::of)
+          .onComplete(view -> answering.add(other), failure -> answering.remove(other))
           .onSuccess(
               view -> {
                 if (asking.equals(cluster)

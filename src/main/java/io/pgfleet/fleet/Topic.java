@@ -43,6 +43,10 @@ public enum Topic {
   HAS_DATABASE("has_database"),
   /** Pauses, resumes, disables or enables databases on a node. */
   SWITCHES("switches"),
+  /** Begins a pause that ends by itself, and answers once no transaction is running. */
+  TIMED_PAUSE("timed_pause"),
+  /** Waits until a node in such a pause has a writable primary. */
+  AWAIT_PRIMARY("await_primary"),
   /** Closes the clients that an operator has chosen. */
   KILL_CLIENTS("kill_clients"),
   /** Fetches a node's rows of a console table. */

@@ -21,9 +21,11 @@ import io.pgfleet.common.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.vertx.core.Context;
+import io.vertx.core.http.HttpConnection;
 import io.vertx.core.internal.ContextInternal;
 import io.vertx.core.internal.net.NetSocketInternal;
 import io.vertx.core.net.NetSocket;
+import io.vertx.core.net.impl.ConnectionBase;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.file.FileSystems;
@@ -45,6 +47,10 @@ public final class Sockets {
 
   public static Channel channelOf(NetSocket socket) {
     return ((NetSocketInternal) socket).channelHandlerContext().channel();
+  }
+
+  public static Channel channelOf(HttpConnection connection) {
+    return ((ConnectionBase) connection).channel();
   }
 
   public static BufferedSocket take(NetSocket accepted, Config config) {

@@ -30,7 +30,10 @@ final class Drain {
   private final Proxy proxy;
 
   private final long startedAt = System.nanoTime();
-  private final int clientsAtStart;
+
+  /** The number of clients when {@code drain_timeout} began. */
+  private int clientsAtStart;
+
   private Future<?> pass;
   private boolean arrivals = true;
 
@@ -49,16 +52,23 @@ final class Drain {
 
     double part = part();
     int left = proxy.clientLimits.pooled();
+    clientsAtStart = part < 0 ? left : clientsAtStart;
     if (part < LAST_CALL && (left > 0 || arrivals)) {
-      if (pass.isComplete()) {
-        int kept = (int) (clientsAtStart * Math.max(0, 1 - part / SPREAD));
+      // A patient node only needs to mark each client once, to be closed at its next test.
+      if (pass.isComplete() && (part >= 0 || arrivals)) {
+        int kept =
+            part < 0 ? Integer.MAX_VALUE : (int) (clientsAtStart * Math.max(0, 1 - part / SPREAD));
         Duration patience = Duration.ofNanos((long) (timeoutNanos() * QUIET_WAIT_SHARE));
         pass =
             control
                 .when(
                     proxy
-                        .retireAllBut(kept, patience, DRAINED)
-                        .thenCompose(done -> proxy.hasArrivals()))
+                        .hasArrivals()
+                        .thenCompose(
+                            found ->
+                                proxy
+                                    .retireAllBut(kept, patience, DRAINED)
+                                    .thenApply(done -> found)))
                 .onSuccess(found -> arrivals = found);
       }
       return false;
@@ -77,8 +87,13 @@ final class Drain {
     return part() >= 1;
   }
 
+  /**
+   * Returns the share of {@code drain_timeout} that has passed, which is negative during the
+   * patience.
+   */
   private double part() {
-    return (double) (System.nanoTime() - startedAt) / timeoutNanos();
+    long patience = proxy.config().get(Settings.DRAIN_PATIENCE).toNanos();
+    return (double) (System.nanoTime() - startedAt - patience) / timeoutNanos();
   }
 
   private long timeoutNanos() {

@@ -16,6 +16,7 @@ import io.pgfleet.console.FileWarnings;
 import io.pgfleet.console.PoolCommands;
 import io.pgfleet.console.PushPreview;
 import io.pgfleet.console.Pusher;
+import io.pgfleet.console.ServerProbe;
 import io.pgfleet.console.Version;
 import io.pgfleet.endpoint.DnsVerticle;
 import io.pgfleet.endpoint.Health;
@@ -73,6 +74,7 @@ public final class Node implements ProxyHost {
   private final EventWatch eventWatch;
   private final Ports ports;
   private final NodeLifecycle lifecycle;
+  private final Readiness readiness;
   private final SignalActions signals;
   private final FileWatcher watcher;
   private final TrafficLog trafficLog;
@@ -134,7 +136,8 @@ public final class Node implements ProxyHost {
             new NodeRolloutTarget(
                 control, proxy, pools, budget, reloader, startup.state(), warmUp));
     AbsentNodes absent = new AbsentNodes(control, fleet, budget);
-    PushPreview preview = new PushPreview(control, reloader, dns.cache(), fleet);
+    ServerProbe probe = new ServerProbe(control, dns.cache());
+    PushPreview preview = new PushPreview(control, reloader, probe, fleet);
     Pusher pusher = new Pusher(control, proxy, reloader, fleet, rollouts, absent, preview);
     shareFileDigests();
 
@@ -143,6 +146,7 @@ public final class Node implements ProxyHost {
     eventWatch = new EventWatch(control, proxy, budget, fleet, absent, pools, health, events);
     ports = new Ports(config, proxy.listeners(), control);
     lifecycle = new NodeLifecycle(control, proxy, pools, fleet, events, ports, systemd, exit);
+    readiness = new Readiness(control, reloader, pools, fleet, rollouts, lifecycle, probe);
     PoolCommands poolCommands = new PoolCommands(control, proxy, pools, lifecycle);
     signals =
         new SignalActions(
@@ -255,7 +259,14 @@ public final class Node implements ProxyHost {
         .map(
             address ->
                 new HttpVerticle(
-                    control, proxy, budget, fleet, lifecycle, console.tables(), metrics, address))
+                    control,
+                    proxy,
+                    budget,
+                    fleet,
+                    readiness::obstacle,
+                    console.tables(),
+                    metrics,
+                    address))
         .compose(http -> control.when(admin.deployVerticle(http).toCompletionStage()));
   }
 
@@ -277,6 +288,9 @@ public final class Node implements ProxyHost {
               pidFile.write();
               eventWatch.start(rollouts.history().head());
               lifecycle.started();
+              if (!proxy.config().get(Settings.HTTP_LISTEN).isEmpty()) {
+                readiness.look();
+              }
               return true;
             });
   }

@@ -3,6 +3,7 @@ package io.pgfleet.node;
 import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.common.ControlLoop;
+import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
 import io.pgfleet.console.EventLog;
 import io.pgfleet.console.Lifecycle;
@@ -91,7 +92,10 @@ final class NodeLifecycle implements Lifecycle {
       proxy.refuseLogins();
     } else if (drain == null) {
       drain = new Drain(control, proxy, portsClosed);
-      systemd.draining(proxy.config().get(Settings.DRAIN_TIMEOUT));
+      pools.stopKeepingMinimum();
+      Config config = proxy.config();
+      systemd.draining(
+          config.get(Settings.DRAIN_PATIENCE).plus(config.get(Settings.DRAIN_TIMEOUT)));
     }
     if (how == Stop.WAIT_FOR_SERVERS) {
       pauseAll();
@@ -139,6 +143,7 @@ final class NodeLifecycle implements Lifecycle {
   }
 
   private void drain(Drain course) {
+
     if (course.proceed()) {
       pauseAll();
       if (!hasServers() || course.isOverdue()) {

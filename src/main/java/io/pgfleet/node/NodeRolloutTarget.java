@@ -7,15 +7,14 @@ import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
+import io.pgfleet.console.TransactionWait;
 import io.pgfleet.fleet.History;
 import io.pgfleet.fleet.RolloutTarget;
 import io.pgfleet.fleet.StateDir;
 import io.pgfleet.pool.CloseReason;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.Proxy;
-import io.pgfleet.proxy.server.SocketView;
 import io.vertx.core.Future;
-import io.vertx.core.Promise;
 import java.time.Duration;
 import java.util.List;
 import java.util.Set;
@@ -27,9 +26,6 @@ import org.slf4j.LoggerFactory;
 /** Takes this node through the steps of a rollout: validate, hold, and then commit or abort. */
 final class NodeRolloutTarget implements RolloutTarget {
   private static final Logger LOG = LoggerFactory.getLogger(NodeRolloutTarget.class);
-
-  /** A hold polls this often for running transactions, since held clients wait for it. */
-  private static final long POLL_MILLIS = 3;
 
   private final ControlLoop control;
   private final Proxy proxy;
@@ -150,32 +146,7 @@ final class NodeRolloutTarget implements RolloutTarget {
     public Future<?> hold(boolean force) {
       pools.flags().hold(moves, true);
       pools.planAll();
-      Promise<Void> drained = Promise.promise();
-      pollUntilDrained(
-          force,
-          System.nanoTime() + proxy.config().get(Settings.SWITCH_TIMEOUT).toNanos(),
-          drained);
-      return drained.future();
-    }
-
-    private void pollUntilDrained(boolean force, long deadline, Promise<Void> drained) {
-      control
-          .when(proxy.working(moves))
-          .onSuccess(
-              blockers -> {
-                boolean late = System.nanoTime() - deadline > 0;
-                if (over
-                    || (blockers.isEmpty() && !proxy.isFinishingFor(moves))
-                    || (late && force)) {
-                  drained.complete();
-                } else if (late) {
-                  drained.fail(SocketView.blocking(blockers));
-                } else {
-                  control
-                      .vertx()
-                      .setTimer(POLL_MILLIS, later -> pollUntilDrained(force, deadline, drained));
-                }
-              });
+      return new TransactionWait(control, proxy, moves).await(switchTimeout(), force, () -> over);
     }
 
     @Override

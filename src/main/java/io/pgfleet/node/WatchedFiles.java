@@ -43,7 +43,9 @@ record WatchedFiles(
           Settings.CLIENT_TLS_CA_FILE,
           Settings.SERVER_TLS_KEY_FILE,
           Settings.SERVER_TLS_CERT_FILE,
-          Settings.SERVER_TLS_CA_FILE);
+          Settings.SERVER_TLS_CA_FILE,
+          Settings.HTTP_TLS_KEY_FILE,
+          Settings.HTTP_TLS_CERT_FILE);
 
   /** Reads the files, and so must not run on an event loop. */
   static WatchedFiles read(Config config) {

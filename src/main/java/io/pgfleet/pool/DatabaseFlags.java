@@ -12,6 +12,7 @@ public final class DatabaseFlags {
   private final Set<String> paused = ConcurrentHashMap.newKeySet();
   private final Set<String> disabled = ConcurrentHashMap.newKeySet();
   private final Set<Predicate<String>> holds = ConcurrentHashMap.newKeySet();
+  private final Set<Predicate<String>> timedPauses = ConcurrentHashMap.newKeySet();
   private volatile boolean allPaused;
   private Listener listener = (pause, database, on) -> {};
 
@@ -47,13 +48,25 @@ public final class DatabaseFlags {
     }
   }
 
-  /** Whether a rollout keeps new transactions from starting. */
+  /** Whether a rollout or a timed pause keeps new transactions from starting. */
   boolean isHeld(String database) {
     return !holds.isEmpty() && holds.stream().anyMatch(hold -> hold.test(database));
   }
 
   public void hold(Predicate<String> databases, boolean on) {
     set(holds, databases, on);
+  }
+
+  /** Whether a pause that waits for another primary holds the database. */
+  public boolean isInTimedPause(String database) {
+    return timedPauses.stream().anyMatch(pause -> pause.test(database));
+  }
+
+  /** Begins or ends a timed pause, which was asked for by a name, or by null for all databases. */
+  public void timedPause(@Nullable String name, Predicate<String> databases, boolean on) {
+    hold(databases, on);
+    set(timedPauses, databases, on);
+    listener.switched(true, name, on);
   }
 
   public boolean isDisabled(String database) {

@@ -147,7 +147,11 @@ public final class Endpoints {
   }
 
   /** Starts the lookups and checks that are due, also for the servers that have a fence. */
-  void refresh(Config config, Predicate<String> paused, Collection<Address> fenced) {
+  void refresh(
+      Config config,
+      Predicate<String> paused,
+      Predicate<String> inTimedPause,
+      Collection<Address> fenced) {
     selections.clear();
     rowsWithoutPools.clear();
     dns.refresh(config);
@@ -156,13 +160,20 @@ public final class Endpoints {
             .filter(
                 database -> config.target(database) != Target.ANY && !paused.test(database.name()))
             .toList();
+    List<Database> switching =
+        config.databases().stream()
+            .filter(
+                database -> inTimedPause.test(database.name()) && !config.healthUser().isEmpty())
+            .toList();
     List<Address> watched = new ArrayList<>(fenced);
-    following.forEach(
-        database -> watched.addAll(requireNonNullElse(resolve(config, database), List.of())));
+    Stream.concat(following.stream(), switching.stream())
+        .forEach(
+            database -> watched.addAll(requireNonNullElse(resolve(config, database), List.of())));
     health.watch(
         watched,
         config.get(Settings.HEALTH_CHECK_INTERVAL),
-        following.stream().anyMatch(database -> select(config, database).usable() == null));
+        !switching.isEmpty()
+            || following.stream().anyMatch(database -> select(config, database).usable() == null));
     followReplicas(config, following);
   }
 

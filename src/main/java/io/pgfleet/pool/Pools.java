@@ -82,6 +82,7 @@ public final class Pools {
   private final PoolDeployer deployer;
 
   private long sweptAt;
+  boolean keepsMinimum = true;
 
   /**
    * The owner calls {@link #sweepIfRested} ten times a second, and {@link #planAll} after each
@@ -253,6 +254,15 @@ public final class Pools {
     }
   }
 
+  /**
+   * Makes every pool ignore {@code min_pool_size}, so that a draining node claims only what it
+   * uses.
+   */
+  public void stopKeepingMinimum() {
+    keepsMinimum = false;
+    planAll();
+  }
+
   /** Closes a database's connections as they are released; null is every database. */
   public void reconnect(@Nullable String database) {
     withStandbys(database).forEach(pool -> pool.scheduler.renew());
@@ -269,6 +279,7 @@ public final class Pools {
     endpoints.refresh(
         config,
         this::isPaused,
+        flags::isInTimedPause,
         settings.entrySet().stream()
             .filter(server -> server.getValue().fenced() && !server.getValue().paused())
             .map(Map.Entry::getKey)
@@ -365,6 +376,11 @@ public final class Pools {
         }
       }
     }
+  }
+
+  /** Returns the addresses that a database's new connections may go to now. */
+  public List<Address> usableAddresses(Database database) {
+    return requireNonNullElse(endpoints.select(config, database).usable(), List.of());
   }
 
   UsableAddresses select(Pool pool) {

@@ -126,7 +126,7 @@ final class Scheduler {
     int owners = pool.owners.size();
     int unserved = Math.max(0, pool.queued() - owners - coming) + owners - opening.size();
     boolean suspended = now - minimumFrom < 0;
-    int minimum = paused || suspended ? 0 : minimum();
+    int minimum = paused || suspended || !pools.keepsMinimum ? 0 : minimum();
     int wanted =
         pool.lendingStopped || pools.isGone(pool) ? 0 : Math.max(unserved, minimum - slots.size());
     if (unserved > 0 && room <= 0 && !pool.lendingStopped) {

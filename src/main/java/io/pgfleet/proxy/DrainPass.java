@@ -33,12 +33,13 @@ final class DrainPass {
 
   /** On the loop: goes on with the clients that were chosen before, and gives the others. */
   List<Candidate> survey(ClientLoop loop) {
-    long now = System.nanoTime();
+    long now = loop.nanoTime();
+    loop.clients(database -> true).forEach(client -> client.retireAtTest(why));
     Map<Boolean, List<Candidate>> byChosen =
         loop.clients(database -> true).stream()
             .map(client -> new Candidate(client, startedAt - client.idleSince(now)))
             .sorted(LONGEST_IDLE_FIRST)
-            .collect(Collectors.partitioningBy(each -> each.client.link.isClosingGracefully()));
+            .collect(Collectors.partitioningBy(each -> each.client.link.isChosenToClose()));
     retire(byChosen.getOrDefault(true, List.of()));
     return byChosen.getOrDefault(false, List.of());
   }

@@ -1,15 +1,14 @@
 package io.pgfleet.tls;
 
+import io.netty.handler.ssl.SslContext;
+import io.netty.handler.ssl.SslContextBuilder;
+import io.netty.handler.ssl.SslProvider;
 import io.pgfleet.common.Causes;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Settings;
-import io.vertx.core.net.KeyCertOptions;
-import java.io.IOException;
-import java.security.GeneralSecurityException;
-import java.security.KeyStore;
 import java.security.PrivateKey;
 import java.security.cert.X509Certificate;
-import javax.net.ssl.KeyManagerFactory;
+import javax.net.ssl.SSLException;
 import org.jspecify.annotations.Nullable;
 
 /** TLS for the HTTP server. */
@@ -17,7 +16,7 @@ public final class HttpTls {
   private HttpTls() {}
 
   /** Reads the certificate and key files. Returns null if neither is configured. */
-  public static @Nullable KeyCertOptions of(Config config) {
+  public static @Nullable SslContext of(Config config) {
     if (config.get(Settings.HTTP_TLS_CERT_FILE).isEmpty()
         && config.get(Settings.HTTP_TLS_KEY_FILE).isEmpty()) {
       return null;
@@ -25,14 +24,11 @@ public final class HttpTls {
     X509Certificate[] chain = new Pem(config, Settings.HTTP_TLS_CERT_FILE).certificates();
     PrivateKey key = new Pem(config, Settings.HTTP_TLS_KEY_FILE).keyOf(chain[0]);
     try {
-      KeyStore store = KeyStore.getInstance("JKS");
-      store.load(null, null);
-      store.setKeyEntry("key", key, new char[0], chain);
-      KeyManagerFactory keys =
-          KeyManagerFactory.getInstance(KeyManagerFactory.getDefaultAlgorithm());
-      keys.init(store, new char[0]);
-      return KeyCertOptions.wrap(keys);
-    } catch (GeneralSecurityException | IOException e) {
+      return SslContextBuilder.forServer(key, chain)
+          .sslProvider(SslProvider.JDK)
+          .protocols("TLSv1.2", "TLSv1.3")
+          .build();
+    } catch (SSLException e) {
       throw config.error(
           Settings.HTTP_TLS_CERT_FILE, "http_tls_cert_file cannot be used: " + Causes.of(e));
     }

@@ -1,39 +1,45 @@
 package io.pgfleet.web;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
+import io.netty.channel.Channel;
+import io.netty.handler.ssl.SslContext;
 import io.netty.util.NetUtil;
 import io.pgfleet.budget.Budget;
 import io.pgfleet.common.Causes;
 import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.HostPort;
-import io.pgfleet.console.Lifecycle;
+import io.pgfleet.config.Settings;
 import io.pgfleet.console.Tables;
 import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.FleetReplies;
 import io.pgfleet.fleet.Topic;
+import io.pgfleet.net.Sockets;
 import io.pgfleet.proxy.Proxy;
-import io.pgfleet.proxy.server.LoadedConfig;
+import io.pgfleet.proxy.login.OptionalProxyHeader;
 import io.vertx.core.Future;
 import io.vertx.core.VerticleBase;
 import io.vertx.core.buffer.Buffer;
+import io.vertx.core.http.HttpConnection;
 import io.vertx.core.http.HttpServer;
 import io.vertx.core.http.HttpServerOptions;
 import io.vertx.core.http.HttpServerResponse;
 import io.vertx.core.json.JsonObject;
-import io.vertx.core.net.KeyCertOptions;
-import io.vertx.core.net.ServerSSLOptions;
 import io.vertx.core.net.SocketAddress;
 import io.vertx.ext.web.Router;
 import io.vertx.ext.web.RoutingContext;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -64,21 +70,25 @@ public final class HttpVerticle extends VerticleBase {
   private final Proxy proxy;
   private final Budget budget;
   private final Fleet fleet;
-  private final Lifecycle lifecycle;
+  private final Supplier<@Nullable String> whyNotReady;
   private final Tables tables;
   private final Metrics metrics;
   private final InetSocketAddress address;
   private final LoopWatch watch;
   private final StringBuilder scrapeText = new StringBuilder();
   private int connections;
-  private LoadedConfig secured;
+
+  /**
+   * Null if the server started without TLS. A reload can renew the certificate, but not remove it.
+   */
+  private @Nullable SslContext tls;
 
   public HttpVerticle(
       ControlLoop control,
       Proxy proxy,
       Budget budget,
       Fleet fleet,
-      Lifecycle lifecycle,
+      Supplier<@Nullable String> whyNotReady,
       Tables tables,
       Metrics metrics,
       InetSocketAddress address) {
@@ -86,12 +96,12 @@ public final class HttpVerticle extends VerticleBase {
     this.proxy = proxy;
     this.budget = budget;
     this.fleet = fleet;
-    this.lifecycle = lifecycle;
+    this.whyNotReady = whyNotReady;
     this.tables = tables;
     this.metrics = metrics;
     this.address = address;
     watch = new LoopWatch(control, proxy.listeners());
-    secured = proxy.loaded();
+    tls = proxy.loaded().httpTls();
   }
 
   /** Starts the server. Vert.x closes it and cancels the timers when it undeploys the verticle. */
@@ -99,25 +109,16 @@ public final class HttpVerticle extends VerticleBase {
   public Future<?> start() {
     HttpServerOptions options =
         new HttpServerOptions().setIdleTimeout(60).setHttp2ClearTextEnabled(false);
-    KeyCertOptions keys = secured.httpTls();
-    if (keys != null) {
-      options.setSsl(true).setKeyCertOptions(keys);
-    }
+
     HttpServer server =
         vertx
             .createHttpServer(options)
             .requestHandler(routes(address.getAddress().isLoopbackAddress()))
             .exceptionHandler(
                 failure -> LOG.debug("an HTTP connection failed: {}", Causes.of(failure)))
-            .connectionHandler(
-                connection -> {
-                  connection.closeHandler(closed -> connections--);
-                  if (++connections > MAX_CONNECTIONS) {
-                    connection.close();
-                  }
-                });
+            .connectionHandler(this::accept);
     watch.start(vertx);
-    vertx.setPeriodic(1000, timer -> renewCertificate(server));
+
     String name =
         new HostPort(NetUtil.toAddressString(address.getAddress()), address.getPort()).toString();
     return server
@@ -130,12 +131,22 @@ public final class HttpVerticle extends VerticleBase {
                         "http_listen: cannot listen on " + name + ": " + Causes.of(failure))));
   }
 
-  private void renewCertificate(HttpServer server) {
-    LoadedConfig now = proxy.loaded();
-    KeyCertOptions keys = now.httpTls();
-    if (keys != null && !now.equals(secured)) {
-      secured = now;
-      server.updateSSLOptions(new ServerSSLOptions().setKeyCertOptions(keys), true);
+  /** TLS is added here and not by Vert.x, because a balancer's PROXY header comes before it. */
+  private void accept(HttpConnection connection) {
+    connection.closeHandler(closed -> connections--);
+    if (++connections > MAX_CONNECTIONS) {
+      connection.close();
+      return;
+    }
+    Channel channel = Sockets.channelOf(connection);
+    if (tls != null) {
+      tls = requireNonNullElse(proxy.loaded().httpTls(), tls);
+      channel.pipeline().addFirst(tls.newHandler(channel.alloc()));
+    }
+    InetAddress sender = ((InetSocketAddress) channel.remoteAddress()).getAddress();
+    if (proxy.config().get(Settings.PROXY_PROTOCOL_NETWORKS).stream()
+        .anyMatch(network -> network.contains(sender))) {
+      channel.pipeline().addFirst(new OptionalProxyHeader());
     }
   }
 
@@ -194,8 +205,11 @@ public final class HttpVerticle extends VerticleBase {
   }
 
   private void sendReadiness(RoutingContext request) {
-    boolean ready = lifecycle.isReady();
-    request.response().setStatusCode(ready ? 200 : 503).end(ready ? "ready\n" : "not ready\n");
+    String why = whyNotReady.get();
+    request
+        .response()
+        .setStatusCode(why == null ? 200 : 503)
+        .end(why == null ? "ready\n" : "not ready\n" + why + "\n");
   }
 
   private static void sendFailure(RoutingContext request) {

@@ -17,8 +17,10 @@ import io.pgfleet.fixture.Slow;
 import io.pgfleet.fixture.Sql;
 import io.pgfleet.fleet.Generation;
 import java.io.IOException;
+import java.io.RandomAccessFile;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 import java.sql.Connection;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -52,6 +54,22 @@ class PasswordCommandIT {
         """
             .formatted(server.entry(database), role, vault)
         + more;
+  }
+
+  @Test
+  void aLoginDoesNotWaitForACommandThatHangs() throws IOException {
+    createRole(role, "token-one");
+    try (Pooler node =
+        Pooler.start(ini("server_password_ttl = 0\n[pgbouncer]\nserver_lifetime = 0\n"))) {
+      assertThat(node.ask("select 1", "alice")).isEqualTo("1");
+      Shell.run("mkfifo", vault.resolve("pipe")).ok();
+      Files.move(vault.resolve("pipe"), vault.resolve(role), StandardCopyOption.REPLACE_EXISTING);
+      String first = node.ask("select pg_backend_pid()", "alice");
+      assertThat(node.ask("select pg_backend_pid()", "alice")).isNotEqualTo(first);
+      assertThat(node.log()).doesNotContain("its last output is used");
+      // Opening the pipe for both directions never blocks, and closing it ends the command.
+      new RandomAccessFile(vault.resolve(role).toFile(), "rw").close();
+    }
   }
 
   private List<String> runs() throws IOException {

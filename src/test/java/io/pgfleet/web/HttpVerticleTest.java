@@ -51,7 +51,7 @@ class HttpVerticleTest {
                     parts.proxy(),
                     parts.budget(),
                     parts.fleet(),
-                    node,
+                    () -> null,
                     tables,
                     new Metrics(),
                     address))

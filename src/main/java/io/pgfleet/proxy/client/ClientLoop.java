@@ -159,7 +159,7 @@ public final class ClientLoop implements ServerLoop {
   public void retire(AtomicInteger left, CloseCause why) {
     List<PooledClient> clients =
         clients(database -> true).stream()
-            .sorted(Comparator.comparing(client -> !client.link.isClosingGracefully()))
+            .sorted(Comparator.comparing(client -> !client.link.isChosenToClose()))
             .toList();
     for (int i = 0; i < clients.size() && left.getAndDecrement() > 0; i++) {
       clients.get(i).retire(why);

@@ -33,6 +33,8 @@ final class GracefulClose {
 
   /** The least favourable moment at which the client may be closed. */
   private enum Moment {
+    /** Only when the client's pool tests the connection. */
+    TEST,
     REST,
     PAUSE,
     /** The end of a transaction, when the client is least likely to be sending. */
@@ -41,14 +43,18 @@ final class GracefulClose {
   }
 
   final CloseCause why;
-  private final long chosenAt;
-  private Moment awaited = Moment.REST;
+  private long chosenAt;
+  private Moment awaited = Moment.TEST;
   private boolean afterCommand = true;
   private boolean due;
 
-  GracefulClose(CloseCause why, long now) {
+  GracefulClose(CloseCause why) {
     this.why = why;
-    chosenAt = now;
+  }
+
+  /** Whether the drain has chosen the client, which then no longer goes only at a test. */
+  boolean isChosen() {
+    return awaited != Moment.TEST;
   }
 
   void closeAtNextGap() {
@@ -57,6 +63,10 @@ final class GracefulClose {
 
   /** Marks the close as due if the moment is good. It runs every few dozen milliseconds. */
   void consider(long idleSince, long patienceNanos, long now) {
+    if (!isChosen()) {
+      awaited = Moment.REST;
+      chosenAt = now;
+    }
     long waited = now - chosenAt;
     if (awaited != Moment.ANY_GAP && waited >= patienceNanos / 5 * 4) {
       awaited = waited < patienceNanos ? Moment.PAUSE : Moment.REPLY;

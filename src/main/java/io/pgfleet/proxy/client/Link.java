@@ -17,6 +17,7 @@ import io.pgfleet.protocol.RequestProgress;
 import io.pgfleet.protocol.ServerProtocol;
 import io.pgfleet.protocol.SessionStateQuery;
 import io.pgfleet.proxy.server.PoolServers;
+import io.pgfleet.proxy.server.Replication;
 import io.pgfleet.proxy.server.ServerCleanup;
 import io.pgfleet.proxy.server.ServerConnection;
 import io.pgfleet.proxy.server.ServerPreparation;
@@ -108,12 +109,16 @@ public final class Link implements ServerPreparation.Borrower {
 
   GracefulClose gracefulClose(CloseCause why) {
     if (gracefulClose == null) {
-      gracefulClose = new GracefulClose(why, client.nanoTime());
+      gracefulClose = new GracefulClose(why);
     }
     return gracefulClose;
   }
 
-  public boolean isClosingGracefully() {
+  public boolean isChosenToClose() {
+    return gracefulClose != null && gracefulClose.isChosen();
+  }
+
+  boolean isClosingGracefully() {
     return gracefulClose != null;
   }
 
@@ -237,11 +242,12 @@ public final class Link implements ServerPreparation.Borrower {
       connection.readAhead();
       return RequestProgress.WAIT_FOR_SERVER;
     }
-    // A rollout stops every client. Otherwise a client that keeps its server stops only if it must
+    // A hold stops every client but a replication stream.
+    // Otherwise a client that keeps its server stops only if it must
     // be unpinned, and any other stops when its turn is over and the pool wants the connection.
     boolean keeps = isKept() || linked.protocol().hasUnboundStatement();
     boolean stopAtTransactionEnd =
-        linked.lane().pool().isHeldForRollout()
+        (linked.lane().pool().isHeldForRollout() && connection.replication == Replication.NONE)
             || (keeps
                 ? reasonToUnpin() != null
                 : (now - linkedAt > TURN_NANOS && linked.isWanted()));

@@ -289,6 +289,11 @@ public final class PooledClient extends Waiter implements ClientPhase {
     return true;
   }
 
+  /** Closes the client when its pool next tests it, which the application never notices. */
+  public void retireAtTest(CloseCause why) {
+    link.gracefulClose(why);
+  }
+
   /** Closes the client as soon as it is between transactions. */
   public void retire(CloseCause why) {
     link.gracefulClose(why).closeAtNextGap();

@@ -1,5 +1,6 @@
 package io.pgfleet.proxy.server;
 
+import io.netty.handler.ssl.SslContext;
 import io.pgfleet.auth.AuthRules;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
@@ -8,7 +9,6 @@ import io.pgfleet.tls.CertificateExpiry;
 import io.pgfleet.tls.ClientTls;
 import io.pgfleet.tls.HttpTls;
 import io.pgfleet.tls.ServerTls;
-import io.vertx.core.net.KeyCertOptions;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -20,7 +20,7 @@ public record LoadedConfig(
     AuthRules access,
     @Nullable ClientTls clientTls,
     ServerTls serverTls,
-    @Nullable KeyCertOptions httpTls,
+    @Nullable SslContext httpTls,
     List<CertificateExpiry> certificates) {
   /**
    * Throws {@link ConfigException} if any file cannot be used.

@@ -8,6 +8,7 @@ import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.pgfleet.pool.CloseReason;
 import java.util.List;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -15,7 +16,12 @@ import org.junit.jupiter.params.provider.CsvSource;
 class GracefulCloseTest {
   private static final long PATIENCE = MILLISECONDS.toNanos(3000);
   private final GracefulClose gracefulClose =
-      new GracefulClose(CloseReason.ADMINISTRATOR_COMMAND.closeCause(), 0);
+      new GracefulClose(CloseReason.ADMINISTRATOR_COMMAND.closeCause());
+
+  @BeforeEach
+  void choose() {
+    gracefulClose.consider(0, PATIENCE, 0);
+  }
 
   private static ByteBuf sent(char type, String body) {
     return Unpooled.buffer()
