@@ -1,5 +1,6 @@
 package io.pgfleet.fleet;
 
+import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.util.Map;
 import java.util.TreeMap;
@@ -18,23 +19,23 @@ record Ballot(History history, int coordinator, Map<String, Long> voters, boolea
     return voters.isEmpty();
   }
 
-  JsonObject json() {
-    return JsonObject.of(
-        "history",
-        history.json(),
-        "coordinator",
-        coordinator,
-        "voters",
-        new JsonObject(new TreeMap<>(voters)),
-        "force",
-        force);
+  JsonObject json(boolean byHashes) {
+    return HistoryExchange.describe(history, byHashes)
+        .put("coordinator", coordinator)
+        .put("voters", new JsonObject(new TreeMap<>(voters)))
+        .put("force", force);
   }
 
-  static Ballot of(JsonObject json) {
-    return new Ballot(
-        History.of(json.getJsonArray("history")),
-        json.getInteger("coordinator"),
-        JsonViews.numbers(json.getJsonObject("voters")),
-        json.getBoolean("force"));
+  static Future<Ballot> read(JsonObject json, HistoryExchange histories) {
+    int coordinator = json.getInteger("coordinator");
+    return histories
+        .read(json, coordinator)
+        .map(
+            history ->
+                new Ballot(
+                    history,
+                    coordinator,
+                    JsonViews.numbers(json.getJsonObject("voters")),
+                    json.getBoolean("force")));
   }
 }

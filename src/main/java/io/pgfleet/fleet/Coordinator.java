@@ -11,6 +11,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
+import java.util.function.Function;
 import java.util.stream.Collectors;
 
 /** Takes one push through its steps: every node validates and holds, and this node decides. */
@@ -69,7 +70,7 @@ final class Coordinator {
                 ask(
                     List.copyOf(voters),
                     Topic.ROLLOUT_HOLD,
-                    id,
+                    member -> id,
                     target.switchTimeout().plus(Voter.REPLY_TIMEOUT)))
         .compose(voted -> everyoneIsHere())
         .transform(votes -> votes.succeeded() ? commit() : abort(asked, Causes.of(votes.cause())));
@@ -103,19 +104,23 @@ final class Coordinator {
   }
 
   private Future<?> validate(List<Member> members, boolean dry) {
-    return ask(members, Topic.ROLLOUT_VALIDATE, ballot.json().put("dry", dry), VALIDATION)
+    return ask(
+            members,
+            Topic.ROLLOUT_VALIDATE,
+            member -> ballot.json(Fact.TAKES_HASHES.of(member)).put("dry", dry),
+            VALIDATION)
         .onSuccess(answers -> warnings.addAll(answers.lines("warnings")));
   }
 
   /** Asks the nodes, and fails unless all agree. FORCE leaves out those that do not answer. */
   private Future<FleetReplies> ask(
-      List<Member> members, Topic topic, JsonObject body, Duration timeout) {
+      List<Member> members, Topic topic, Function<Member, JsonObject> body, Duration timeout) {
     Set<Member> silent = new HashSet<>();
     return FleetReplies.of(
             members,
             member ->
                 peers
-                    .ask(member.tag(), topic, body, timeout)
+                    .ask(member.tag(), topic, body.apply(member), timeout)
                     .andThen(
                         reply -> {
                           if (reply.cause() instanceof NoAnswerException) {

@@ -40,6 +40,9 @@ public final class Fact<T> {
   /** Release 0.2.0 refuses to push users unless every member announces this fact. */
   static final Fact<Boolean> TAKES_USERS = flag("takes_users");
 
+  /** Whether the node takes a history as a list of hashes, which release 0.2.0 does not. */
+  static final Fact<Boolean> TAKES_HASHES = flag("takes_hashes");
+
   final String key;
   private final BiFunction<JsonObject, String, T> reader;
 

@@ -25,7 +25,25 @@ import java.util.stream.Stream;
  * @param change what it changed, for people, with secrets masked
  */
 public record Generation(
-    long number, String parent, String author, long time, List<String> change, Content content) {
+    long number,
+    String parent,
+    String author,
+    long time,
+    List<String> change,
+    Content content,
+    String hash) {
+  public Generation(
+      long number, String parent, String author, long time, List<String> change, Content content) {
+    this(
+        number,
+        parent,
+        author,
+        time,
+        change,
+        content,
+        number == 0 ? "" : sha256(json(number, parent, author, time, change, content)));
+  }
+
   /** Stands for the nodes' own files, before any push. */
   public static final Generation ZERO =
       new Generation(0, "", "", 0, List.of(), new Content(false, List.of()));
@@ -89,7 +107,7 @@ public record Generation(
     public static Content of(JsonObject json) {
       return new Content(
           json.getBoolean("whole"),
-          JsonViews.arrays(json.getJsonArray("assignments"), JsonViews::strings).stream()
+          JsonViews.arrays(json.getJsonArray("assignments"), Content::strings).stream()
               .map(
                   each ->
                       new Assignment(
@@ -99,31 +117,44 @@ public record Generation(
           users(json.getJsonObject("users", new JsonObject())));
     }
 
+    /** Generations mostly repeat each other's lines, so they share one copy of each text. */
+    private static List<String> strings(JsonArray row) {
+      return JsonViews.strings(row).stream().map(String::intern).toList();
+    }
+
+    /** Returns the number of settings and lines. */
+    int size() {
+      return assignments.size() + users.values().stream().mapToInt(List::size).sum();
+    }
+
     private static Map<String, List<Line>> users(JsonObject files) {
       return files.fieldNames().stream()
           .collect(
               Collectors.toMap(
                   name -> name,
                   name ->
-                      JsonViews.arrays(files.getJsonArray(name), JsonViews::strings).stream()
+                      JsonViews.arrays(files.getJsonArray(name), Content::strings).stream()
                           .map(line -> new Line(line.get(0), line.get(1)))
                           .toList()));
     }
   }
 
-  public String hash() {
+  private static String sha256(JsonObject json) {
     try {
-      return number == 0
-          ? ""
-          : HexFormat.of()
-              .formatHex(
-                  MessageDigest.getInstance("SHA-256").digest(json().encode().getBytes(UTF_8)));
+      return HexFormat.of()
+          .formatHex(MessageDigest.getInstance("SHA-256").digest(json.encode().getBytes(UTF_8)));
     } catch (NoSuchAlgorithmException e) {
       throw new IllegalStateException(e);
     }
   }
 
+  /** Returns the generation as it is stored and sent, with its hash. */
   JsonObject json() {
+    return json(number, parent, author, time, change, content).put("hash", hash);
+  }
+
+  private static JsonObject json(
+      long number, String parent, String author, long time, List<String> change, Content content) {
     return JsonObject.of(
         "number",
         number,
@@ -139,13 +170,19 @@ public record Generation(
         content.json());
   }
 
+  /** Reads a generation, and throws if it does not match its hash. */
   static Generation of(JsonObject json) {
-    return new Generation(
-        json.getLong("number"),
-        json.getString("parent"),
-        json.getString("author"),
-        json.getLong("time"),
-        JsonViews.strings(json.getJsonArray("change")),
-        Content.of(json.getJsonObject("content")));
+    Generation read =
+        new Generation(
+            json.getLong("number"),
+            json.getString("parent"),
+            json.getString("author"),
+            json.getLong("time"),
+            JsonViews.strings(json.getJsonArray("change")),
+            Content.of(json.getJsonObject("content")));
+    if (!read.hash.equals(json.getString("hash"))) {
+      throw new IllegalArgumentException("a generation does not match its hash");
+    }
+    return read;
   }
 }

@@ -2,7 +2,7 @@ package io.pgfleet.fleet;
 
 import io.vertx.core.json.JsonArray;
 import java.util.List;
-import java.util.stream.IntStream;
+import java.util.Optional;
 import java.util.stream.Stream;
 
 /** The recent generations, oldest first. */
@@ -13,9 +13,17 @@ public final class History {
   private final List<Generation> generations;
   private final List<String> hashes;
 
-  private History(List<Generation> generations) {
+  History(List<Generation> generations) {
     this.generations = generations;
     hashes = generations.stream().map(Generation::hash).toList();
+  }
+
+  List<String> hashes() {
+    return hashes;
+  }
+
+  Optional<Generation> find(String hash) {
+    return generations.stream().filter(each -> each.hash().equals(hash)).findAny();
   }
 
   public List<Generation> generations() {
@@ -30,7 +38,7 @@ public final class History {
     return hashes.isEmpty() ? "" : hashes.get(hashes.size() - 1);
   }
 
-  /** Whether a generation carries users, in which case the history is stored in format 2. */
+  /** Whether a generation carries users. */
   boolean carriesUsers() {
     return generations.stream().anyMatch(each -> !each.content().users().isEmpty());
   }
@@ -57,18 +65,11 @@ public final class History {
   }
 
   JsonArray json() {
-    return new JsonArray(
-        IntStream.range(0, hashes.size())
-            .mapToObj(i -> generations.get(i).json().put("hash", hashes.get(i)))
-            .toList());
+    return JsonViews.array(generations, Generation::json);
   }
 
   /** Reads a history, and throws if a generation does not match its hash. */
   static History of(JsonArray json) {
-    History history = new History(JsonViews.objects(json, Generation::of));
-    if (!history.hashes.equals(JsonViews.objects(json, each -> each.getString("hash")))) {
-      throw new IllegalArgumentException("a generation does not match its hash");
-    }
-    return history;
+    return new History(JsonViews.objects(json, Generation::of));
   }
 }

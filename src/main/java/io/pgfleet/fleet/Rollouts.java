@@ -3,7 +3,6 @@ package io.pgfleet.fleet;
 import io.pgfleet.common.Causes;
 import io.pgfleet.config.ConfigException;
 import io.vertx.core.Future;
-import io.vertx.core.json.JsonObject;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -40,6 +39,7 @@ public final class Rollouts {
 
   private final Peers peers;
   private final RolloutTarget target;
+  private final HistoryExchange histories;
   private final Voter voter;
   private final Set<String> running = new HashSet<>();
 
@@ -51,10 +51,8 @@ public final class Rollouts {
   public Rollouts(Peers peers, RolloutTarget target) {
     this.peers = peers;
     this.target = target;
-    voter = new Voter(peers, target, running::contains);
-    peers.answer(
-        Topic.ROLLOUT_HISTORY,
-        request -> Future.succeededFuture(JsonObject.of("history", target.history().json())));
+    histories = new HistoryExchange(peers, target::history);
+    voter = new Voter(peers, target, histories, running::contains);
     announce();
   }
 
@@ -130,9 +128,8 @@ public final class Rollouts {
   private void catchUp(Member source) {
     fetching = true;
     String hash = hash(source);
-    peers
-        .ask(source.tag(), Topic.ROLLOUT_HISTORY, new JsonObject(), Voter.REPLY_TIMEOUT)
-        .map(answer -> History.of(answer.getJsonArray("history")))
+    histories
+        .fetch(source.tag())
         .compose(
             theirs -> {
               Generation own = history().head();

@@ -10,15 +10,19 @@ import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Line;
 import io.pgfleet.config.Settings;
 import io.vertx.core.buffer.Buffer;
+import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
+import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import org.apache.commons.lang3.function.FailableConsumer;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -29,8 +33,19 @@ public final class StateDir {
   private static final Logger LOG = LoggerFactory.getLogger(StateDir.class);
   private static final int FORMAT = 1;
 
-  /** The format of a history in which a generation carries users. All others keep format 1. */
+  /** The format of a history in which a generation carries users. */
   private static final int FORMAT_WITH_USERS = 2;
+
+  /**
+   * The format of a large history, in which each generation has a file of its own that is written
+   * once. A history takes the lowest format that suits it, which more releases can read.
+   */
+  private static final int FORMAT_WITH_FILES = 3;
+
+  /** A history with more settings and lines than this, in all of its generations, is large. */
+  private static final int MAX_IN_ONE_FILE = 5000;
+
+  private static final String GENERATION_PREFIX = "generation-";
 
   static final String GENERATIONS = "generations.json";
   private static final String TIMELINES = "timelines.json";
@@ -48,6 +63,9 @@ public final class StateDir {
   private final @Nullable DefaultFolder claimed;
 
   private final StagedFiles staged = new StagedFiles();
+
+  /** The stored history, as it was last read or committed. */
+  private List<String> committed = List.of();
 
   private StateDir(
       @Nullable Path folder, @Nullable String whyNoFolder, @Nullable DefaultFolder claimed) {
@@ -113,30 +131,95 @@ public final class StateDir {
     return claimed == null ? whyNoFolder : claimed.obstacle();
   }
 
-  public History history() {
-    return read(GENERATIONS, json -> History.of(json.getJsonArray("generations")), History.NONE);
+  public synchronized History history() {
+    History history =
+        read(
+            GENERATIONS,
+            json ->
+                json.containsKey("hashes")
+                    ? new History(
+                        JsonViews.strings(json.getJsonArray("hashes")).stream()
+                            .map(this::generation)
+                            .toList())
+                    : History.of(json.getJsonArray("generations")),
+            History.NONE);
+    committed = history.hashes();
+    return history;
+  }
+
+  private Generation generation(String hash) {
+    Generation read =
+        read(
+            fileOf(hash), json -> Generation.of(json.getJsonObject("generation")), Generation.ZERO);
+    if (!read.hash().equals(hash)) {
+      throw new IllegalArgumentException("a generation is missing");
+    }
+    return read;
+  }
+
+  private static String fileOf(String hash) {
+    return GENERATION_PREFIX + hash + ".json";
+  }
+
+  private static boolean isLarge(History history) {
+    return history.generations().stream().mapToInt(each -> each.content().size()).sum()
+        > MAX_IN_ONE_FILE;
+  }
+
+  private void writeMissingGenerations(History history) {
+    for (Generation each : isLarge(history) ? history.generations() : List.<Generation>of()) {
+      String name = fileOf(each.hash());
+      if (folder == null || Files.notExists(folder.resolve(name))) {
+        write(name, JsonObject.of("format", FORMAT_WITH_FILES, "generation", each.json()));
+        publish(name, name);
+      }
+    }
   }
 
   /** Writes a history beside the present one, so that {@link #commit} needs no more room. */
-  public void stage(History history) {
+  public synchronized void stage(History history) {
+    writeMissingGenerations(history);
     write(
         GENERATIONS + "." + history.hash(),
-        JsonObject.of(
-            "format",
-            history.carriesUsers() ? FORMAT_WITH_USERS : FORMAT,
-            "generations",
-            history.json()));
+        isLarge(history)
+            ? JsonObject.of("format", FORMAT_WITH_FILES, "hashes", new JsonArray(history.hashes()))
+            : JsonObject.of(
+                "format",
+                history.carriesUsers() ? FORMAT_WITH_USERS : FORMAT,
+                "generations",
+                history.json()));
   }
 
-  public void commit(History history) {
+  public synchronized void commit(History history) {
+    // Another history's commit may have removed a file since this one was staged.
+    writeMissingGenerations(history);
     publish(GENERATIONS + "." + history.hash(), GENERATIONS);
+    committed = history.hashes();
+    Set<String> kept = committed.stream().map(StateDir::fileOf).collect(Collectors.toSet());
+    change(
+        GENERATIONS,
+        here -> {
+          try (DirectoryStream<Path> files =
+              Files.newDirectoryStream(here, GENERATION_PREFIX + "*.json")) {
+            for (Path file : files) {
+              if (!kept.contains(file.getFileName().toString())) {
+                Files.deleteIfExists(file);
+              }
+            }
+          }
+        });
   }
 
   /** Removes what was staged and never committed. */
-  public void discard(History history) {
+  public synchronized void discard(History history) {
     change(
         GENERATIONS,
-        here -> staged.discard(here.resolve(GENERATIONS + "." + history.hash() + STAGED)));
+        here -> {
+          staged.discard(here.resolve(GENERATIONS + "." + history.hash() + STAGED));
+          if (!committed.contains(history.hash())) {
+            Files.deleteIfExists(here.resolve(fileOf(history.hash())));
+          }
+        });
   }
 
   /**
@@ -182,7 +265,7 @@ public final class StateDir {
     try {
       JsonObject json = new JsonObject(bytes);
       format = json.getInteger("format");
-      if (format == FORMAT || format == FORMAT_WITH_USERS) {
+      if (format >= FORMAT && format <= FORMAT_WITH_FILES) {
         return reader.apply(json);
       }
     } catch (RuntimeException e) {
@@ -196,7 +279,7 @@ public final class StateDir {
         "the file has format "
             + format
             + " and this release reads up to "
-            + FORMAT_WITH_USERS
+            + FORMAT_WITH_FILES
             + "; run a newer release, or move the file away");
   }
 

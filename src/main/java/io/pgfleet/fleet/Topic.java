@@ -25,6 +25,8 @@ public enum Topic {
   ROLLOUT_STATUS("rollout.status"),
   /** Fetches the generations, for a node that is behind. */
   ROLLOUT_HISTORY("rollout.history"),
+  /** Fetches one generation by its hash. */
+  ROLLOUT_GENERATION("rollout.generation"),
   /** Asks what a push would change on a node. */
   PUSH_PREVIEW("preview"),
   /** Forwards a cancel request to the node that issued its key. */

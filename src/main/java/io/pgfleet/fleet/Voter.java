@@ -59,14 +59,19 @@ final class Voter {
   private @Nullable Seat seat;
   private boolean validating;
 
-  Voter(Peers peers, RolloutTarget target, Predicate<String> coordinating) {
+  Voter(
+      Peers peers,
+      RolloutTarget target,
+      HistoryExchange histories,
+      Predicate<String> coordinating) {
     this.peers = peers;
     this.target = target;
     this.coordinating = coordinating;
     peers.answer(
         Topic.ROLLOUT_VALIDATE,
         request ->
-            validate(Ballot.of(request), request.getBoolean("dry", false))
+            Ballot.read(request, histories)
+                .compose(ballot -> validate(ballot, request.getBoolean("dry", false)))
                 .map(warnings -> JsonObject.of("warnings", new JsonArray(warnings))));
     peers.answer(
         Topic.ROLLOUT_HOLD, request -> hold(request.getString("id")).map(new JsonObject()));

@@ -10,9 +10,11 @@ import io.vertx.core.json.JsonObject;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.FileTime;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -74,7 +76,7 @@ class StateDirTest {
     "'(?s)(.{200}).*', $1, torn",
     "(?s).*, '', torn",
     "transaction, session, torn",
-    "'\"format\" : 1', '\"format\" : 3', newer release"
+    "'\"format\" : 1', '\"format\" : 4', newer release"
   })
   void aDamagedOrNewerFileIsRefused(String from, String to, String cause) throws IOException {
     Path folder = Scratch.folder();
@@ -84,5 +86,31 @@ class StateDirTest {
     assertThatThrownBy(at(folder)::history)
         .hasMessageContaining("generations.json")
         .hasMessageContaining(cause);
+  }
+
+  @Test
+  void aLargeHistoryWritesEachGenerationOnceAndKeepsNoOther() throws IOException {
+    Path folder = Scratch.folder();
+    StateDir state = at(folder);
+    History history = at(FORMAT_1).history();
+    List<Line> users =
+        IntStream.range(0, 6000).mapToObj(n -> new Line("users:" + n, "u" + n)).toList();
+    Generation.Content content = history.head().content().withUsers(Map.of("auth_file", users));
+    for (int number = 3; number < 25; number++) {
+      history = history.then(new Generation(number, history.hash(), "me", 1, List.of(), content));
+      state.stage(history);
+      state.commit(history);
+    }
+    Path last = folder.resolve("generation-" + history.hash() + ".json");
+    Files.setLastModifiedTime(last, FileTime.fromMillis(0));
+    History aborted = history.then(new Generation(25, history.hash(), "me", 1, List.of(), content));
+    state.stage(aborted);
+    state.discard(aborted);
+
+    assertThat(Files.getLastModifiedTime(last).toMillis()).isZero();
+    assertThat(folder.toFile().list()).hasSize(History.KEPT + 1);
+    assertThat(at(folder).history().generations()).isEqualTo(history.generations());
+    Files.delete(last);
+    assertThatThrownBy(at(folder)::history).hasMessageContaining("torn");
   }
 }

@@ -28,13 +28,13 @@ class VoterTest implements Peers, RolloutTarget, RolloutTarget.Change {
           false);
 
   private Future<JsonObject> receive(Topic topic) {
-    return handlers.get(topic).apply(ballot.json().put("id", ballot.id()));
+    return handlers.get(topic).apply(ballot.json(false).put("id", ballot.id()));
   }
 
   @ParameterizedTest
   @ValueSource(booleans = {true, false})
   void aLateHoldDoesNotReopenACommit(boolean holdArrivesFirst) {
-    Voter voter = new Voter(this, this, id -> false);
+    Voter voter = new Voter(this, this, new HistoryExchange(this, this::history), id -> false);
     assertThat(receive(Topic.ROLLOUT_VALIDATE).succeeded()).isTrue();
     (holdArrivesFirst
             ? List.of(Topic.ROLLOUT_HOLD, Topic.ROLLOUT_COMMIT)
