@@ -18,15 +18,14 @@ final class Daemon {
   private Daemon() {}
 
   /** Returns once the node has written its pid file, and throws if the node does not start. */
-  static int start(Config config, List<String> flags) throws IOException, InterruptedException {
+  static int start(Config config, List<String> launch) throws IOException, InterruptedException {
     if (config.get(Settings.PIDFILE).isEmpty()) {
       throw new ConfigException("daemon needs pidfile configured");
     }
     PidFile pidFile = new PidFile(config);
     pidFile.check();
-    List<String> command =
-        new ArrayList<>(List.of("setsid", System.getProperty("pgfleet.launcher")));
-    command.addAll(flags);
+    List<String> command = new ArrayList<>(List.of("setsid"));
+    command.addAll(launch);
     Process node =
         new ProcessBuilder(command)
             .redirectInput(new File("/dev/null"))

@@ -34,7 +34,8 @@ import picocli.CommandLine.Parameters;
       Status.class,
       Top.class,
       Gate.class,
-      Switchover.class
+      Switchover.class,
+      Restart.class
     },
     sortOptions = false)
 public final class Main implements Callable<Integer> {
@@ -69,6 +70,10 @@ public final class Main implements Callable<Integer> {
       names = {"-R", "--reboot"},
       hidden = true)
   private boolean reboot;
+
+  /** RESTART passes this, with the index of the successor's address in {@code cluster_listen}. */
+  @Option(names = "--successor", hidden = true)
+  private int successorAddress = -1;
 
   @Option(
       names = {"-V", "--version"},
@@ -136,6 +141,17 @@ public final class Main implements Callable<Integer> {
               : "no configuration file specified; try pgfleet --help");
       return CommandLine.ExitCode.USAGE;
     }
+    try {
+      return run();
+    } catch (ConfigException e) {
+      if (successorAddress >= 0) {
+        System.out.println(Causes.of(e));
+      }
+      throw e;
+    }
+  }
+
+  private int run() throws IOException, InterruptedException {
     List<Assignment> overrides = new ArrayList<>(Config.overrides(System.getenv()));
     if (verbose.length > 0) {
       overrides.add(
@@ -150,17 +166,33 @@ public final class Main implements Callable<Integer> {
       throw new ConfigException(
           "cannot run as user \"" + wanted + "\": start the launcher as root or as that user");
     }
-    return daemon
-        ? Daemon.start(StartupConfig.of(sources).config(), flags())
-        : Node.run(StartupConfig.toRun(sources), new Node.Flags(quiet, drainOnTerm));
+    if (daemon) {
+      return Daemon.start(StartupConfig.of(sources).config(), command("-q"));
+    }
+    int address =
+        successorAddress == 1 && sources.config().get(Settings.CLUSTER_LISTEN).size() > 1 ? 1 : 0;
+    return Node.run(
+        StartupConfig.toRun(sources, address),
+        new Node.Launch(
+            quiet,
+            drainOnTerm,
+            successorAddress >= 0,
+            address,
+            command("--successor=" + (1 - address))));
   }
 
-  private List<String> flags() {
-    List<String> flags = new ArrayList<>(Collections.nCopies(verbose.length, "-v"));
+  /** Returns the command that runs this node again in the foreground, with one more flag. */
+  private List<String> command(String flag) {
+    List<String> words =
+        new ArrayList<>(List.of(System.getProperty("pgfleet.launcher", "pgfleet"), flag));
+    words.addAll(Collections.nCopies(verbose.length, "-v"));
     if (drainOnTerm) {
-      flags.add("--drain-on-sigterm");
+      words.add("--drain-on-sigterm");
     }
-    flags.addAll(List.of("-q", "--user=" + user, "--", file));
-    return flags;
+    if (quiet && !flag.equals("-q")) {
+      words.add("-q");
+    }
+    words.addAll(List.of("--user=" + user, "--", file));
+    return words;
   }
 }

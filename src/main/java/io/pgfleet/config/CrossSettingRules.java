@@ -114,9 +114,17 @@ final class CrossSettingRules {
 
   private static void checkCluster(Config config) {
     List<HostPort> listen = config.get(Settings.CLUSTER_LISTEN);
-    if (listen.size() > 1 || (!listen.isEmpty() && listen.get(0).port() == 65_535)) {
+    if (listen.size() > 2 || listen.stream().anyMatch(place -> place.port() == 65_535)) {
       throw config.error(
-          Settings.CLUSTER_LISTEN, "cluster_listen takes one host:port, and the next port too");
+          Settings.CLUSTER_LISTEN,
+          "cluster_listen takes one host:port, or two for RESTART, and the next port of each too");
+    }
+    if (listen.size() == 2
+        && listen.get(0).host().equals(listen.get(1).host())
+        && Math.abs(listen.get(0).port() - listen.get(1).port()) < 2) {
+      throw config.error(
+          Settings.CLUSTER_LISTEN,
+          "the ports in cluster_listen must be at least 2 apart, since each takes the next too");
     }
     if (listen.isEmpty() && !config.get(Settings.CLUSTER_MEMBERS).isEmpty()) {
       throw config.error(Settings.CLUSTER_MEMBERS, "cluster_members needs cluster_listen");

@@ -475,7 +475,7 @@ public final class Settings {
               "cluster_listen",
               ADDRESSES,
               "",
-              "Where Hazelcast listens; the event bus takes the next port. Without it the node runs alone.")
+              "Where Hazelcast listens; the event bus takes the next port. A second address is for `RESTART`. Without any, the node runs alone.")
           .with(FIXED, NODE);
   public static final Setting<List<HostPort>> CLUSTER_MEMBERS =
       fleet("cluster_members", ADDRESSES, "", "The `cluster_listen` addresses of some members.")

@@ -64,6 +64,7 @@ public record ConsoleWiring(
                 new WarningTables(proxy, files).all(),
                 new WorkloadTables(control, snapshots, proxy, events).all(),
                 new ReadTables(snapshots).all(),
+                new LossTables(snapshots).all(),
                 List.of(ProblemTable.own(control, recorder)))
             .flatMap(List::stream)
             .toList();

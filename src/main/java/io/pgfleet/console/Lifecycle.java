@@ -1,5 +1,6 @@
 package io.pgfleet.console;
 
+import io.vertx.core.Future;
 import org.jspecify.annotations.Nullable;
 
 /** Whether the node serves, and the ways to stop it. */
@@ -16,6 +17,9 @@ public interface Lifecycle {
   boolean isReady();
 
   void stop(Stop how);
+
+  /** Starts a successor on the same ports, drains once that is ready, and gives its process id. */
+  Future<Long> restart();
 
   /** Returns how the node is stopping, or null if it is not. */
   @Nullable Stop stopping();

@@ -38,6 +38,7 @@ record NodeCommands(Lifecycle lifecycle, NodeConfig nodeConfig) {
         stop(Lifecycle.Stop.WAIT_FOR_SERVERS),
         stop(Lifecycle.Stop.WAIT_FOR_CLIENTS),
         Command.atOnce("DRAIN", "", call -> lifecycle.stop(Lifecycle.Stop.DRAIN)),
+        Command.admin("RESTART", "", call -> restart()),
         Command.unsupported(
             "SUSPEND", "SUSPEND is not supported; use PAUSE, or DRAIN for a restart"),
         Command.unsupported(
@@ -53,6 +54,21 @@ record NodeCommands(Lifecycle lifecycle, NodeConfig nodeConfig) {
           lifecycle.stop(how);
           return Future.succeededFuture(Reply.done("SHUTDOWN"));
         });
+  }
+
+  private Future<Reply> restart() {
+    return lifecycle
+        .restart()
+        .map(
+            pid ->
+                new Reply()
+                    .notice("process " + pid + " has taken over, and the old node drains")
+                    .complete("RESTART"))
+        .recover(
+            failure ->
+                Future.failedFuture(
+                    new CommandException(
+                        "RESTART failed, and the old node goes on: " + Causes.of(failure))));
   }
 
   private Future<Reply> reload() {

@@ -24,6 +24,9 @@ public final class ClusterSettings {
   /** The text of {@link #listen}, by which the other nodes know this one. */
   final String address;
 
+  /** The other address in {@code cluster_listen}, for a restart on this host; or an empty text. */
+  final String spareAddress;
+
   final String cluster;
   final StateDir state;
   final Absences remembered;
@@ -39,6 +42,7 @@ public final class ClusterSettings {
         config,
         resolver,
         state,
+        0,
         () -> {
           LoopbackSecret.check();
           return "";
@@ -49,20 +53,39 @@ public final class ClusterSettings {
    * Does what {@link #inspect} does, and also generates the secret of a fleet on loopback that has
    * none.
    */
-  public static ClusterSettings prepare(Config config, Resolver resolver, StateDir state) {
-    return new ClusterSettings(config, resolver, state, LoopbackSecret::readOrCreate);
+  public static ClusterSettings prepare(
+      Config config, Resolver resolver, StateDir state, int addressIndex) {
+    return new ClusterSettings(config, resolver, state, addressIndex, LoopbackSecret::readOrCreate);
   }
 
   private ClusterSettings(
-      Config config, Resolver resolver, StateDir state, Supplier<String> generated) {
+      Config config,
+      Resolver resolver,
+      StateDir state,
+      int addressIndex,
+      Supplier<String> generated) {
     seeds = new Seeds(config, resolver);
     cluster = config.get(Settings.CLUSTER_NAME);
     String given = secret(config);
     this.state = state;
     remembered = state.members();
     hasDefaultName = config.get(Settings.NODE_NAME).isEmpty();
-    HostPort place = config.get(Settings.CLUSTER_LISTEN).get(0);
-    listen =
+    List<InetSocketAddress> places =
+        config.get(Settings.CLUSTER_LISTEN).stream().map(place -> resolve(config, place)).toList();
+    listen = places.get(addressIndex);
+    address = Seeds.text(listen);
+    spareAddress = places.size() == 1 ? "" : Seeds.text(places.get(1 - addressIndex));
+    if (given.isEmpty()
+        && !places.stream().allMatch(place -> place.getAddress().isLoopbackAddress())) {
+      throw config.error(
+          Settings.CLUSTER_LISTEN,
+          "cluster_secret or cluster_secret_file is required unless cluster_listen is loopback");
+    }
+    secret = given.isEmpty() ? generated.get() : given;
+  }
+
+  private InetSocketAddress resolve(Config config, HostPort place) {
+    InetSocketAddress found =
         seeds.addresses(place).join().stream()
             .findFirst()
             .orElseThrow(
@@ -70,18 +93,12 @@ public final class ClusterSettings {
                     config.error(
                         Settings.CLUSTER_LISTEN,
                         "cluster_listen: \"" + place.host() + "\" has no address"));
-    address = Seeds.text(listen);
-    if (listen.getAddress().isAnyLocalAddress()) {
+    if (found.getAddress().isAnyLocalAddress()) {
       throw config.error(
           Settings.CLUSTER_LISTEN,
           "cluster_listen must be an address at which the other nodes reach this one");
     }
-    if (given.isEmpty() && !listen.getAddress().isLoopbackAddress()) {
-      throw config.error(
-          Settings.CLUSTER_LISTEN,
-          "cluster_secret or cluster_secret_file is required unless cluster_listen is loopback");
-    }
-    secret = given.isEmpty() ? generated.get() : given;
+    return found;
   }
 
   /** Throws {@link ConfigException} for a secret that cannot be used. It needs no network. */

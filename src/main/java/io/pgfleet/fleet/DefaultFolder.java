@@ -153,6 +153,16 @@ final class DefaultFolder {
     }
   }
 
+  synchronized void unlock() {
+    try {
+      if (lock != null) {
+        lock.close();
+      }
+    } catch (IOException e) {
+      LOG.warn("cannot unlock {}: {}", path, Causes.of(e));
+    }
+  }
+
   private long generations() throws IOException {
     Path file = path.resolve(StateDir.GENERATIONS);
     return Digests.of(Files.isRegularFile(file) ? Files.readAllBytes(file) : new byte[0]);

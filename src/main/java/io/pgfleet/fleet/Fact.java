@@ -27,6 +27,9 @@ public final class Fact<T> {
   /** The highest timeline that has been seen of each server. */
   public static final Fact<JsonObject> TIMELINES = object("timelines");
 
+  /** The address at which the node's successor would listen, or an empty text. */
+  static final Fact<String> SPARE_ADDRESS = text("spare_address");
+
   /** The nodes that the node misses, or knows to have left. */
   static final Fact<JsonObject> ABSENCES = object("absences");
 

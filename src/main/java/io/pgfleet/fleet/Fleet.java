@@ -83,6 +83,7 @@ public final class Fleet implements ClaimExchange, Peers {
   Future<Void> join(ClusterSettings joining, FenceLiveness liveness) {
     fences = liveness;
     address = joining.address;
+    share(Fact.SPARE_ADDRESS, joining.spareAddress);
     fences.setMarks(Roster.marks(name, address));
     learn(joining.remembered);
     Promise<Void> joined = Promise.promise();
@@ -204,9 +205,13 @@ public final class Fleet implements ClaimExchange, Peers {
 
   /** The configured addresses at which no node is known, such as one that was never started. */
   public List<String> vacantSeeds() {
+    List<String> spares = members().stream().map(Fact.SPARE_ADDRESS::of).toList();
     return clustering == null
         ? List.of()
-        : clustering.upkeep.seeds().stream().filter(seed -> !roster.knows(seed)).sorted().toList();
+        : clustering.upkeep.seeds().stream()
+            .filter(seed -> !roster.knows(seed) && !spares.contains(seed))
+            .sorted()
+            .toList();
   }
 
   /** Whether a node that is not heard may yet answer one that is starting. */
@@ -305,6 +310,7 @@ public final class Fleet implements ClaimExchange, Peers {
     postSoon();
     roster.age(System.nanoTime());
     roster.judge(fences, System.nanoTime());
+    roster.forgetIfDown(running.joining.spareAddress, System.nanoTime());
     share(Fact.ABSENCES, roster.absences().json());
     running.upkeep.beat(fences);
     running.healing.beat(running.upkeep.seeds());

@@ -118,8 +118,8 @@ final class Roster {
   void learn(Absences told, NodeAnnouncement own, Set<Integer> onFence, long now) {
     for (Absences.Gone gone : told.gone()) {
       Entry entry = entries.get(gone.address());
+      // An entry can count as heard merely because the map has kept an old announcement.
       if (entry != null
-          && !entry.isHeard()
           && !onFence.contains(entry.notice.tag())
           && (entry.isSeed()
               || (entry.notice.tag() == gone.tag() && entry.notice.serial() <= gone.serial()))) {
@@ -217,6 +217,14 @@ final class Roster {
   /** Stops counting the silent nodes that match. */
   void forget(Predicate<NodeAnnouncement> which, long now) {
     silent().map(entry -> entry.notice).filter(which).toList().forEach(last -> depart(last, now));
+  }
+
+  /** Stops counting a dead node at this host's other address, since this node has replaced it. */
+  void forgetIfDown(String address, long now) {
+    Entry entry = entries.get(address);
+    if (entry != null && entry.presence == Member.Presence.DEAD) {
+      depart(entry.notice, now);
+    }
   }
 
   void age(long now) {

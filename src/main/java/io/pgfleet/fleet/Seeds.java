@@ -37,7 +37,13 @@ final class Seeds {
 
   Seeds(Config config, Resolver resolver) {
     this.resolver = resolver;
-    members = config.get(Settings.CLUSTER_MEMBERS);
+    List<HostPort> own = config.get(Settings.CLUSTER_LISTEN);
+    // With two addresses, the node that this one replaces is at the other.
+    members =
+        Stream.concat(
+                config.get(Settings.CLUSTER_MEMBERS).stream(),
+                own.size() > 1 ? own.stream() : Stream.empty())
+            .toList();
     String name = config.get(Settings.CLUSTER_DNS);
     service =
         name.isEmpty()

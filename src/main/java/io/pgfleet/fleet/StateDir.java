@@ -67,6 +67,8 @@ public final class StateDir {
   /** The stored history, as it was last read or committed. */
   private List<String> committed = List.of();
 
+  private volatile boolean handedOver;
+
   private StateDir(
       @Nullable Path folder, @Nullable String whyNoFolder, @Nullable DefaultFolder claimed) {
     this.folder = folder;
@@ -118,6 +120,14 @@ public final class StateDir {
           obstacle);
     } else {
       LOG.warn("pushes are refused while this node cannot store them: {}; set state_dir", obstacle);
+    }
+  }
+
+  /** Leaves the folder to this node's successor. From now on this process stores nothing. */
+  public synchronized void handOver() {
+    handedOver = true;
+    if (claimed != null) {
+      claimed.unlock();
     }
   }
 
@@ -306,6 +316,9 @@ public final class StateDir {
   }
 
   private void change(String name, FailableConsumer<Path, IOException> action) {
+    if (handedOver) {
+      return;
+    }
     String obstacle = obstacle();
     if (obstacle != null) {
       throw new ConfigException(

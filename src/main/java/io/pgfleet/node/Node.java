@@ -2,6 +2,7 @@ package io.pgfleet.node;
 
 import io.pgfleet.budget.Budget;
 import io.pgfleet.common.AlignedTimers;
+import io.pgfleet.common.Causes;
 import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
@@ -44,12 +45,15 @@ import io.vertx.core.Vertx;
 import io.vertx.core.json.JsonObject;
 import java.net.InetSocketAddress;
 import java.security.SecureRandom;
+import java.time.Duration;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -61,6 +65,7 @@ public final class Node implements ProxyHost {
   private static final long TICK_MILLIS = 100;
 
   private final StartupConfig startup;
+  private final Launch launch;
   private final ControlLoop control;
   private final Proxy proxy;
   private final DnsVerticle dns;
@@ -85,17 +90,32 @@ public final class Node implements ProxyHost {
   private final CompletableFuture<Integer> exit = new CompletableFuture<>();
   private boolean tickDue;
 
-  /** What the command line asks beside the settings. */
-  public record Flags(boolean quiet, boolean drainOnTerm) {}
+  /** Closes the HTTP port, if the node has one. */
+  private Supplier<Future<?>> closeHttp = Future::succeededFuture;
+
+  /**
+   * What the command line asks beside the settings.
+   *
+   * @param succeeds whether the node replaces a running one, through {@link InPlaceRestart}
+   * @param clusterAddress the index of the node's address in {@code cluster_listen}
+   * @param successorCommand the command that starts this node's own successor
+   */
+  public record Launch(
+      boolean quiet,
+      boolean drainOnTerm,
+      boolean succeeds,
+      int clusterAddress,
+      List<String> successorCommand) {}
 
   /** This runs as one task of the control loop, so no part calls back before all of them exist. */
   private Node(
       StartupConfig startup,
-      Flags flags,
+      Launch launch,
       ControlLoop control,
       int threads,
       Map<String, Long> digests) {
     this.startup = startup;
+    this.launch = launch;
     this.control = control;
     Config config = startup.config();
     int tag = 1 + new SecureRandom().nextInt(Integer.MAX_VALUE);
@@ -108,7 +128,7 @@ public final class Node implements ProxyHost {
                     control.vertx(), address, proxy::healthLogin, proxy::healthPasswords),
             System::nanoTime,
             this::endpointChanged);
-    fleet = new Fleet(control, tag, name(config));
+    fleet = new Fleet(control, tag, name(config, launch.clusterAddress));
     PoolRuntime loops = new PoolRuntime(control, proxy.listeners(), this::reviewBudget);
     budget = new Budget(tag, loops, fleet, health::lease);
     timelines =
@@ -128,7 +148,7 @@ public final class Node implements ProxyHost {
 
     reloader =
         new Reloader(
-            control, proxy, pools, startup.sources(), digests, flags.quiet(), this::reconfigured);
+            control, proxy, pools, startup.sources(), digests, launch.quiet, this::reconfigured);
     HealthWarmUp warmUp = new HealthWarmUp(reloader, pools, dns.cache(), health);
     rollouts =
         new Rollouts(
@@ -142,15 +162,26 @@ public final class Node implements ProxyHost {
     shareFileDigests();
 
     EventLog events = new EventLog(fleet::name);
-    SystemdNotifier systemd = new SystemdNotifier();
+    SystemdNotifier systemd = new SystemdNotifier(launch.succeeds);
     eventWatch = new EventWatch(control, proxy, budget, fleet, absent, pools, health, events);
-    ports = new Ports(config, proxy.listeners(), control);
-    lifecycle = new NodeLifecycle(control, proxy, pools, fleet, events, ports, systemd, exit);
+    ports = new Ports(config, proxy.listeners(), control, launch.succeeds);
+    InPlaceRestart restart = new InPlaceRestart(control, proxy::config, pools.flags(), launch);
+    lifecycle =
+        new NodeLifecycle(
+            control,
+            proxy,
+            pools,
+            fleet,
+            events,
+            ports,
+            systemd,
+            () -> restart.startSuccessor().compose(this::handOver),
+            exit);
     readiness = new Readiness(control, reloader, pools, fleet, rollouts, lifecycle, probe);
     PoolCommands poolCommands = new PoolCommands(control, proxy, pools, lifecycle);
     signals =
         new SignalActions(
-            control, pools, lifecycle, reloader, poolCommands, systemd, flags.drainOnTerm());
+            control, pools, lifecycle, reloader, poolCommands, systemd, launch.drainOnTerm);
     watcher = new FileWatcher(control, fleet, rollouts, lifecycle, reloader, pusher);
     trafficLog = new TrafficLog(pools, proxy);
     FileWarnings files = new FileWarnings(fleet, proxy, reloader, watcher::failures);
@@ -176,9 +207,9 @@ public final class Node implements ProxyHost {
   }
 
   /** Runs a node until it is stopped, and gives its exit status. */
-  public static int run(StartupConfig startup, Flags flags) {
+  public static int run(StartupConfig startup, Launch launch) {
     Config config = startup.config();
-    Logs.apply(config, flags.quiet());
+    Logs.apply(config, launch.quiet);
     PidFile pidFile = new PidFile(config);
     startup.state().announce();
     startup.state().tidy();
@@ -194,7 +225,7 @@ public final class Node implements ProxyHost {
     ControlLoop control = new ControlLoop(loops.control().getOrCreateContext());
     Node node =
         CompletableFuture.supplyAsync(
-                () -> new Node(startup, flags, control, threads, digests), control)
+                () -> new Node(startup, launch, control, threads, digests), control)
             .join();
     // Deployed in one call, the listeners get one loop each.
     Iterator<Listener> each = node.proxy.listeners().iterator();
@@ -205,8 +236,7 @@ public final class Node implements ProxyHost {
     loops.control().deployVerticle(node.dns).await();
     control.execute(
         () ->
-            node.deployAdmin(metrics, loops.admin())
-                .compose(listening -> node.start(pidFile))
+            node.start(pidFile, metrics, loops.admin())
                 .onSuccess(up -> node.watcher.start(files))
                 .onSuccess(
                     up ->
@@ -222,6 +252,9 @@ public final class Node implements ProxyHost {
     try {
       return node.exit.join();
     } catch (CompletionException e) {
+      if (launch.succeeds) {
+        System.out.println(Causes.of(e.getCause()));
+      }
       LOG.error(
           "cannot start: {}",
           e.getCause() instanceof ConfigException
@@ -235,16 +268,10 @@ public final class Node implements ProxyHost {
     }
   }
 
-  /** Starts the console and HTTP early, so that probes are answered while the node joins. */
-  private Future<?> deployAdmin(@Nullable Metrics metrics, Vertx admin) {
-    return control
-        .when(admin.deployVerticle(console).toCompletionStage())
-        .onSuccess(deployed -> MetricTables.answerPeers(control, fleet, console.tables()))
-        .compose(
-            deployed -> metrics == null ? Future.succeededFuture() : deployHttp(metrics, admin));
-  }
-
-  private Future<String> deployHttp(Metrics metrics, Vertx admin) {
+  private Future<Void> deployHttp(@Nullable Metrics metrics, Vertx admin) {
+    if (metrics == null) {
+      return Future.succeededFuture();
+    }
     Config config = startup.config();
     HostPort place = config.get(Settings.HTTP_LISTEN).get(0);
     return ports
@@ -267,11 +294,52 @@ public final class Node implements ProxyHost {
                     console.tables(),
                     metrics,
                     address))
-        .compose(http -> control.when(admin.deployVerticle(http).toCompletionStage()));
+        .compose(http -> control.when(admin.deployVerticle(http).toCompletionStage()))
+        .onSuccess(id -> closeHttp = () -> control.when(admin.undeploy(id).toCompletionStage()))
+        .mapEmpty();
   }
 
-  private Future<?> start(PidFile pidFile) {
-    pidFile.check();
+  /**
+   * Starts the node. HTTP comes early, so that probes are answered while the node joins. A
+   * successor opens no port until it is ready, since the node that it replaces serves them all.
+   */
+  private Future<?> start(PidFile pidFile, @Nullable Metrics metrics, Vertx admin) {
+    return control
+        .when(admin.deployVerticle(console).toCompletionStage())
+        .onSuccess(deployed -> MetricTables.answerPeers(control, fleet, console.tables()))
+        .compose(
+            deployed ->
+                launch.succeeds
+                    ? join()
+                        .compose(current -> awaitReadiness())
+                        .compose(ready -> deployHttp(metrics, admin))
+                    : deployHttp(metrics, admin)
+                        .compose(
+                            listening -> {
+                              pidFile.check();
+                              return join();
+                            }))
+        .compose(current -> ports.open(startup.resolver()))
+        .map(
+            open -> {
+              pidFile.write();
+              eventWatch.start(rollouts.history().head());
+              lifecycle.started();
+              if (launch.succeeds) {
+                System.out.println(InPlaceRestart.READY);
+              } else if (metrics != null) {
+                readiness.await();
+              }
+              return true;
+            })
+        .recover(
+            failure ->
+                launch.succeeds
+                    ? lifecycle.leaveFleet().transform(left -> Future.failedFuture(failure))
+                    : Future.failedFuture(failure));
+  }
+
+  private Future<Void> join() {
     signals.install();
     AlignedTimers.every(control.vertx(), TICK_MILLIS, this::tick);
     FleetStartup membership = new FleetStartup(control, fleet, rollouts);
@@ -282,17 +350,33 @@ public final class Node implements ProxyHost {
               pools.planAll();
               return membership.caughtUp();
             })
-        .compose(current -> ports.open(startup.resolver()))
-        .map(
-            open -> {
-              pidFile.write();
-              eventWatch.start(rollouts.history().head());
-              lifecycle.started();
-              if (!proxy.config().get(Settings.HTTP_LISTEN).isEmpty()) {
-                readiness.look();
-              }
+        .mapEmpty();
+  }
+
+  private Future<Void> awaitReadiness() {
+    Duration limit = proxy.config().get(Settings.SERVER_CONNECT_TIMEOUT);
+    return (limit.isZero()
+            ? readiness.await()
+            : readiness.await().timeout(limit.toMillis(), TimeUnit.MILLISECONDS))
+        .recover(
+            late ->
+                Future.failedFuture(
+                    new ConfigException("the node is not ready, since " + readiness.obstacle())));
+  }
+
+  /** Leaves to the successor all that only one process of a host may have. */
+  private Future<Long> handOver(long successor) {
+    ports.leaveSocket();
+    return control
+        .context()
+        .executeBlocking(
+            () -> {
+              startup.state().handOver();
               return true;
-            });
+            },
+            false)
+        .transform(handed -> closeHttp.get())
+        .transform(closed -> Future.succeededFuture(successor));
   }
 
   private void tick() {
@@ -340,15 +424,18 @@ public final class Node implements ProxyHost {
     fleet.share(Fact.FILE_DIGESTS, new JsonObject(new TreeMap<>(reloader.fileDigests())));
   }
 
-  private static String name(Config config) {
+  /** The name depends on the cluster address, so that a node and its successor never share one. */
+  private static String name(Config config, int clusterAddress) {
     if (!config.get(Settings.NODE_NAME).isEmpty()) {
-      return config.get(Settings.NODE_NAME);
+      return config.get(Settings.NODE_NAME) + (clusterAddress == 0 ? "" : "-b");
     }
     List<HostPort> cluster = config.get(Settings.CLUSTER_LISTEN);
     // The launcher passes the host's name, which Java would look up in DNS.
     return System.getProperty("pgfleet.host", "localhost")
         + ":"
-        + (cluster.isEmpty() ? config.get(Settings.LISTEN_PORT) : cluster.get(0).port());
+        + (cluster.isEmpty()
+            ? config.get(Settings.LISTEN_PORT)
+            : cluster.get(clusterAddress).port());
   }
 
   @Override

@@ -2,8 +2,10 @@ package io.pgfleet.node;
 
 import static java.util.Objects.requireNonNull;
 
+import io.pgfleet.common.Causes;
 import io.pgfleet.common.ControlLoop;
 import io.pgfleet.config.Config;
+import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Settings;
 import io.pgfleet.console.EventLog;
 import io.pgfleet.console.Lifecycle;
@@ -14,6 +16,7 @@ import io.pgfleet.proxy.Proxy;
 import io.vertx.core.Future;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -37,6 +40,7 @@ final class NodeLifecycle implements Lifecycle {
   private final EventLog events;
   private final Ports ports;
   private final SystemdNotifier systemd;
+  private final Supplier<Future<Long>> succession;
   private final CompletableFuture<Integer> exit;
   private volatile @Nullable Stop stopping;
   private volatile boolean serving;
@@ -52,7 +56,9 @@ final class NodeLifecycle implements Lifecycle {
       EventLog events,
       Ports ports,
       SystemdNotifier systemd,
+      Supplier<Future<Long>> succession,
       CompletableFuture<Integer> exit) {
+    this.succession = succession;
     this.systemd = systemd;
     this.control = control;
     this.proxy = proxy;
@@ -100,6 +106,25 @@ final class NodeLifecycle implements Lifecycle {
     if (how == Stop.WAIT_FOR_SERVERS) {
       pauseAll();
     }
+  }
+
+  @Override
+  public Future<Long> restart() {
+    if (stopping != null) {
+      return Future.failedFuture(new ConfigException("the node is stopping"));
+    }
+    return succession
+        .get()
+        .onFailure(
+            failure ->
+                LOG.warn(
+                    "RESTART has failed, and this node goes on serving: {}", Causes.of(failure)))
+        .onSuccess(
+            successor -> {
+              LOG.info("process {} has taken over the ports; draining", successor);
+              systemd.handOverTo(successor);
+              stop(stopping == null ? Stop.DRAIN : stopping);
+            });
   }
 
   private void pauseAll() {
@@ -157,10 +182,11 @@ final class NodeLifecycle implements Lifecycle {
       systemd.stopping();
       leaving = true;
       LOG.info("{}", why);
-      fleet
-          .leave()
-          .timeout(GOODBYE_MILLIS, TimeUnit.MILLISECONDS)
-          .onComplete(left -> exit.complete(0));
+      leaveFleet().onComplete(left -> exit.complete(0));
     }
+  }
+
+  Future<Void> leaveFleet() {
+    return fleet.leave().timeout(GOODBYE_MILLIS, TimeUnit.MILLISECONDS);
   }
 }

@@ -50,7 +50,8 @@ public final class PidFile {
       return;
     }
     try {
-      if (Files.deleteIfExists(Path.of(name))) {
+      boolean held = holder().isPresent();
+      if (Files.deleteIfExists(Path.of(name)) && !held) {
         LOG.info("stale pidfile, removing");
       }
       Files.writeString(

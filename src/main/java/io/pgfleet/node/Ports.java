@@ -20,6 +20,7 @@ import java.nio.channels.SocketChannel;
 import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -34,9 +35,12 @@ final class Ports {
   private final Config config;
   private final List<Listener> listeners;
   private final ControlLoop control;
-  private @Nullable Path socketFile;
+  private final boolean takesOver;
+  private volatile @Nullable Path socketFile;
 
-  Ports(Config config, List<Listener> listeners, ControlLoop control) {
+  /** With {@code takesOver}, the Unix socket replaces that of a running node. */
+  Ports(Config config, List<Listener> listeners, ControlLoop control, boolean takesOver) {
+    this.takesOver = takesOver;
     this.config = config;
     this.listeners = listeners;
     this.control = control;
@@ -118,12 +122,13 @@ final class Ports {
           : Future.succeededFuture();
     }
     String path = Address.socketPath(folder, config.get(Settings.LISTEN_PORT));
-    Path file = folder.startsWith("@") ? null : Path.of(path);
+    String bound = takesOver ? path + ".new" : path;
+    Path file = folder.startsWith("@") ? null : Path.of(bound);
     if (file != null && Files.exists(file) && isAnswered(file)) {
       throw new ConfigException("unix socket is in use, cannot continue");
     }
     String name = "unix:" + path.replace('\0', '@');
-    return listen(SocketAddress.domainSocketAddress(path), name)
+    return listen(SocketAddress.domainSocketAddress(bound), name)
         .recover(
             failure ->
                 Future.failedFuture(
@@ -131,8 +136,18 @@ final class Ports {
         .map(
             listening -> {
               socketFile = file;
-              return file == null || permit(file);
+              return file == null || (permit(file) && moveIntoPlace(file, Path.of(path)));
             });
+  }
+
+  /** A rename replaces another node's socket with no moment at which a client finds none. */
+  private boolean moveIntoPlace(Path bound, Path place) {
+    try {
+      socketFile = Files.move(bound, place, StandardCopyOption.ATOMIC_MOVE);
+      return true;
+    } catch (IOException e) {
+      throw new ConfigException("cannot take over the Unix socket: " + Causes.of(e));
+    }
   }
 
   /** Returns whether a process answers on the socket, and removes the file if none does. */
@@ -187,9 +202,15 @@ final class Ports {
             + " arrives just as this node closes its port will be reset");
   }
 
+  /** Forgets the Unix socket's file, which is now the successor's. */
+  void leaveSocket() {
+    socketFile = null;
+  }
+
   void removeSocket() {
-    if (socketFile != null && !socketFile.toFile().delete()) {
-      LOG.debug("could not remove {}", socketFile);
+    Path file = socketFile;
+    if (file != null && !file.toFile().delete()) {
+      LOG.debug("could not remove {}", file);
     }
   }
 }

@@ -11,6 +11,7 @@ import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Rollouts;
 import io.pgfleet.pool.Pools;
 import io.vertx.core.Future;
+import io.vertx.core.Promise;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -29,6 +30,7 @@ final class Readiness {
   private final Rollouts rollouts;
   private final Lifecycle lifecycle;
   private final ServerProbe probe;
+  private final Promise<Void> ready = Promise.promise();
   private volatile @Nullable String missing = "it is starting";
 
   Readiness(
@@ -53,8 +55,13 @@ final class Readiness {
     return lifecycle.stopping() != null ? "it is stopping" : missing;
   }
 
-  /** Looks at the node until it is ready, from the time when its ports are open. */
-  void look() {
+  /** Looks at the node until it is ready, and then completes. It is called once. */
+  Future<Void> await() {
+    look();
+    return ready.future();
+  }
+
+  private void look() {
     if (!fleet.hasJoinedAll()) {
       lookAgain("it has not joined the nodes that answer");
     } else if (rollouts.isBehind()) {
@@ -62,7 +69,10 @@ final class Readiness {
     } else {
       reachAny()
           .onComplete(
-              reached -> missing = null,
+              reached -> {
+                missing = null;
+                ready.complete();
+              },
               failure -> lookAgain("it has not reached a server that it can use"));
     }
   }

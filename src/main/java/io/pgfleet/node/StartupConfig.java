@@ -39,8 +39,12 @@ public record StartupConfig(
   }
 
   /** Checks a configuration as {@link #of} does, and takes the state folder and the secret. */
-  public static StartupConfig toRun(ConfigLayers read) {
-    return of(read, StateDir.open(read.config(), read.overrides()), ClusterSettings::prepare);
+  public static StartupConfig toRun(ConfigLayers read, int clusterAddress) {
+    return of(
+        read,
+        StateDir.open(read.config(), read.overrides()),
+        (config, resolver, state) ->
+            ClusterSettings.prepare(config, resolver, state, clusterAddress));
   }
 
   private static StartupConfig of(

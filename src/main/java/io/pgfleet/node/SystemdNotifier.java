@@ -29,11 +29,23 @@ final class SystemdNotifier {
   private enum State {
     STARTING,
     READY,
-    STOPPING
+    STOPPING,
+    REPLACED
   }
 
   private final String socket = Objects.requireNonNullElse(System.getenv("NOTIFY_SOCKET"), "");
-  private State state = State.STARTING;
+  private State state;
+
+  /** A successor is announced by the node that it replaces, since systemd hears only that one. */
+  SystemdNotifier(boolean successor) {
+    state = successor ? State.READY : State.STARTING;
+  }
+
+  /** Makes another process the service's main one. This process then says nothing more. */
+  void handOverTo(long pid) {
+    send("MAINPID=" + pid);
+    state = State.REPLACED;
+  }
 
   /** Announces that the ports are open. */
   void ready() {
@@ -51,7 +63,7 @@ final class SystemdNotifier {
   }
 
   void stopping() {
-    if (state != State.STOPPING) {
+    if (state == State.STARTING || state == State.READY) {
       state = State.STOPPING;
       send("STOPPING=1");
     }
@@ -70,7 +82,7 @@ final class SystemdNotifier {
   }
 
   private void send(String notice) {
-    if (socket.isEmpty()) {
+    if (socket.isEmpty() || state == State.REPLACED) {
       return;
     }
     try {

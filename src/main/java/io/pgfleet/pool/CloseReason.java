@@ -45,6 +45,10 @@ public enum CloseReason {
 
   CONNECT_FAILED("connect failed", Label.SAME),
   SERVER_CRASHED("server conn crashed?", "server conn crashed"),
+  OUTCOME_UNKNOWN(
+      "the server was lost, and it is unknown whether the transaction has committed",
+      "08007",
+      "outcome unknown"),
   SERVER_REFUSED("login failed"),
   SERVER_LOGIN_FAILING("server login has been failing", Label.SAME),
   SERVER_READ_ONLY("the server is read-only"),

@@ -144,6 +144,12 @@ public final class Lane {
     }
   }
 
+  /** Puts a new waiter at the head of the queue. */
+  public void acquireFirst(Waiter waiter, long now) {
+    waiter.since = now;
+    retry(waiter);
+  }
+
   /** Has a connection opened for this waiter alone. */
   public void acquireOwn(Waiter waiter, long now) {
     waiter.since = now;

@@ -3,12 +3,14 @@ package io.pgfleet.pool;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.stats.Counters;
 import io.pgfleet.stats.LatencyKind;
+import io.pgfleet.stats.LossOutcome;
 import io.pgfleet.stats.ReadCounts;
 import io.pgfleet.stats.Totals;
 import io.pgfleet.wire.ErrorOrNotice;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.Comparator;
+import java.util.EnumMap;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -331,6 +333,18 @@ public final class Pool {
   public ReadCounts reads() {
     ReadCounts sum = new ReadCounts();
     Stream.of(lanes).forEach(lane -> sum.add(lane.counters().reads));
+    return sum;
+  }
+
+  /** Counts the pool's lost server connections, by what became of their clients. */
+  public Map<LossOutcome, Long> losses() {
+    Map<LossOutcome, Long> sum = new EnumMap<>(LossOutcome.class);
+    Stream.of(lanes)
+        .forEach(
+            lane ->
+                lane.counters()
+                    .losses
+                    .forEach((outcome, count) -> sum.merge(outcome, count, Long::sum)));
     return sum;
   }
 

@@ -24,6 +24,10 @@ public final class ClientSession {
   /** About what a channel takes, here and in the pool's listener. */
   private static final int CHANNEL_BYTES = 500;
 
+  /** Begins a transaction that has already failed. */
+  static final String FAILED_BEGIN =
+      "BEGIN; EXECUTE \"pgfleet: the transaction was cancelled in the queue, or lost its server\"";
+
   final long id = SERIAL.incrementAndGet();
   final ClientStatements statements;
   final ClientSink recipient = new ClientSink();
@@ -46,8 +50,14 @@ public final class ClientSession {
   /** Whether the client had temporary objects when a server was last asked. */
   boolean hasTemporaries;
 
-  /** Whether the client was told that its transaction failed, and no server knows that yet. */
-  boolean aborted;
+  /**
+   * The SQL that begins the client's transaction on its next server connection. It is null unless
+   * the client has been told that it is in a transaction that no server has.
+   */
+  @Nullable String begin;
+
+  /** Whether that transaction was lost with its server, and the client has yet to get an error. */
+  boolean hasLostTransaction;
 
   /**
    * Counts the client's links, so that a server connection can tell whether the client has used
@@ -100,6 +110,11 @@ public final class ClientSession {
 
   public Set<SessionStateKind> pins() {
     return pins;
+  }
+
+  /** Whether the client has no pin, and no channel whose notifications it could miss. */
+  boolean canChangeServer() {
+    return pins.isEmpty() && channels.isEmpty() && expected.isEmpty();
   }
 
   public Set<String> channels() {

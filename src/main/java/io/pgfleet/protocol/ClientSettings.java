@@ -26,6 +26,12 @@ final class ClientSettings {
 
   private Parameters current;
 
+  /** The settings from before the present transaction. */
+  private Parameters committed;
+
+  /** The reported settings that the present transaction has changed, with their earlier values. */
+  private @Nullable Map<String, String> undo;
+
   /** Whether the client may have changed a setting that the node could not identify. */
   private boolean incomplete;
 
@@ -36,6 +42,7 @@ final class ClientSettings {
 
   ClientSettings(Parameters current, Parameters startup) {
     this.current = current;
+    committed = current;
     this.startup = startup;
   }
 
@@ -45,6 +52,30 @@ final class ClientSettings {
 
   Parameters startup() {
     return startup;
+  }
+
+  Parameters committed() {
+    return committed;
+  }
+
+  boolean hasUncommittedChanges() {
+    return undo != null;
+  }
+
+  /** Keeps the present settings, to return to them if the next transaction is lost. */
+  void commit() {
+    committed = current;
+    undo = null;
+  }
+
+  /** Returns to the settings from before a lost transaction, and tells the client of them. */
+  void rollBack(MessageSink client) {
+    if (undo != null) {
+      undo.forEach((name, value) -> Backend.parameterStatus(client.buffer(), name, value));
+    }
+    current = committed;
+    undo = null;
+    withheld = null;
   }
 
   boolean isIncomplete() {
@@ -106,7 +137,7 @@ final class ClientSettings {
   }
 
   /** Takes the body of a ParameterStatus, and returns whether the client may get it now. */
-  boolean reported(ServerParameters server, ByteBuf body, boolean withhold) {
+  boolean reported(ServerParameters server, ByteBuf body, boolean forClient, boolean withhold) {
     String name = Frames.readRaw(body);
     String before = server.reported().getOrDefault(name, "");
     if (server.report(name, Frames.readRaw(body))) {
@@ -115,11 +146,15 @@ final class ClientSettings {
     if (name.equals(ServerParameters.HOT_STANDBY)) {
       return false;
     }
+    if (forClient) {
+      undo = requireNonNullElseGet(undo, LinkedHashMap::new);
+      undo.putIfAbsent(name, before);
+    }
     if (withhold) {
       withheld = requireNonNullElseGet(withheld, LinkedHashMap::new);
       withheld.putIfAbsent(name, before);
     }
-    return !withhold;
+    return forClient && !withhold;
   }
 
   /** Sends the withheld changes and the news of a promotion, before each ReadyForQuery. */

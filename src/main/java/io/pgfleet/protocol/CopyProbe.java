@@ -69,6 +69,7 @@ final class CopyProbe {
     // Without a Sync of the client's, a direct connection would still be skipping.
     protocol.groupFailed(extended && answers == 1);
     if (answers > 1) {
+      protocol.transaction().ready(protocol.status() == Backend.IDLE);
       protocol.tellParameters();
     }
     for (int left = answers - 1; left > 0; left--) {

@@ -64,14 +64,26 @@ final class Ledger {
     return size == 0;
   }
 
-  /** Whether a client's query or Sync has yet to get its ReadyForQuery. */
-  boolean owesReady() {
+  /** Counts the client's queries and Syncs that have yet to get their ReadyForQuery. */
+  int readiesOwed() {
+    return (int) clientRequests().filter(type -> Frontend.isAnsweredByReady((byte) type)).count();
+  }
+
+  boolean hasClientRequests() {
+    return size > 0 && clientRequests().findAny().isPresent();
+  }
+
+  /** Whether the client's last unanswered message is a query or a Sync. */
+  boolean endsInClientReady() {
+    return Frontend.isAnsweredByReady(
+        (byte) clientRequests().reduce(VOID, (earlier, later) -> later));
+  }
+
+  private IntStream clientRequests() {
     return IntStream.range(0, size)
         .map(this::slot)
-        .anyMatch(
-            at ->
-                visibilities[at] == ReplyVisibility.CLIENT
-                    && Frontend.isAnsweredByReady(types[at]));
+        .filter(at -> visibilities[at] == ReplyVisibility.CLIENT && types[at] != VOID)
+        .map(at -> types[at]);
   }
 
   boolean isFull() {
@@ -157,6 +169,15 @@ final class Ledger {
       strike(i);
       if (type == COPY_END && !all) {
         return;
+      }
+    }
+  }
+
+  /** Removes the Syncs that the server has ignored during a COPY that will never end. */
+  void strikeSyncsOfCopy() {
+    for (int i = 1; i < size && types[slot(i)] != COPY_END; i++) {
+      if (types[slot(i)] == Frontend.SYNC) {
+        strike(i);
       }
     }
   }

@@ -35,6 +35,10 @@ final class MessageStream {
     to = null;
   }
 
+  long remaining() {
+    return left;
+  }
+
   boolean isIdle() {
     return left == 0;
   }

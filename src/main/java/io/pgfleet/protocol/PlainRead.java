@@ -99,7 +99,7 @@ public final class PlainRead {
     if (verdict != ReadVerdict.PLAIN) {
       return verdict;
     }
-    return session.aborted
+    return session.begin != null
             || (settings.followsSql() ? session.hasTemporaries : session.shapes().hasSuspects())
             || (statement != null && !PreparedReads.meansTheSame(statement, session.parameters()))
         ? ReadVerdict.CLIENT_STATE

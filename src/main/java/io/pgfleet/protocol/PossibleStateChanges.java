@@ -24,6 +24,9 @@ final class PossibleStateChanges {
 
   boolean hidesSettings;
 
+  /** Whether a state query has begun, whose result the session may not have yet. */
+  boolean wasAskedAbout;
+
   /** The client's parameters from before the first statement that may have changed state. */
   Parameters before = Parameters.NONE;
 

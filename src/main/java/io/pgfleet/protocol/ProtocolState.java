@@ -52,6 +52,8 @@ final class ProtocolState {
 
   private final ReplyReader replies = new ReplyReader(this);
   private final RequestReader requests = new RequestReader(this, replies);
+  private final TransactionTracker transaction = new TransactionTracker(this);
+  private final RequestCopy requestCopy = new RequestCopy(this);
   private final Set<LeftoverState> leftovers = EnumSet.noneOf(LeftoverState.class);
 
   /** The locks, statements and other objects that {@code connect_query} made, which pin nobody. */
@@ -164,6 +166,14 @@ final class ProtocolState {
     return requests;
   }
 
+  TransactionTracker transaction() {
+    return transaction;
+  }
+
+  RequestCopy requestCopy() {
+    return requestCopy;
+  }
+
   Set<LeftoverState> leftovers() {
     return leftovers;
   }
@@ -194,6 +204,17 @@ final class ProtocolState {
     countIn(counts);
     switchTo(client);
     possibleChanges.clear();
+    checkpoint();
+  }
+
+  /**
+   * Marks the point to which the client returns if the server is lost. All of its session is known.
+   */
+  void checkpoint() {
+    transaction.restart();
+    requestCopy.restart();
+    session.settings.commit();
+    possibleChanges.wasAskedAbout = false;
   }
 
   void unlink() {
@@ -232,7 +253,7 @@ final class ProtocolState {
         progress.isQueryingState()
             || replies.isProbing()
             || (forClient && possibleChanges.hasResets());
-    return session.settings.reported(parameters, body, withhold) && forClient;
+    return session.settings.reported(parameters, body, forClient, withhold);
   }
 
   void tellParameters() {
@@ -293,6 +314,9 @@ final class ProtocolState {
         visibility,
         observer,
         visibility == ReplyVisibility.NOBODY ? null : queryTracker.entering());
+    if (visibility == ReplyVisibility.CLIENT) {
+      transaction.sent(type, queryTracker.entering());
+    }
     unflushed = !Frontend.isAnsweredByReady(type);
     syncGroup = unflushed ? SyncGroup.OPEN : SyncGroup.CLOSED;
     group += type == Frontend.SYNC ? 1 : 0;
@@ -365,7 +389,7 @@ final class ProtocolState {
     syncGroup = SyncGroup.CLOSED;
   }
 
-  /** Marks every unanswered request as skipped, since the closing server has run none. */
+  /** Marks every unanswered request as skipped, since the closing server will answer none. */
   void voidRequests() {
     while (!ledger.isEmpty()) {
       ledger.end(ReplyObserver.Outcome.SKIPPED);

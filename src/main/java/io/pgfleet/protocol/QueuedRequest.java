@@ -5,8 +5,11 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.sql.SqlScan;
 import io.pgfleet.sql.StatementName;
+import io.pgfleet.sql.TransactionCommand;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
+import java.util.HashMap;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** The first query or Sync group of a waiting client, as far as it has arrived. */
@@ -16,10 +19,17 @@ final class QueuedRequest {
 
   private final boolean hasFollowers;
 
+  /** What the first statement does, if it has arrived whole. */
+  private @Nullable TransactionCommand firstCommand;
+
+  private boolean executes;
+  private boolean hasSql;
+
   QueuedRequest(ClientSession session, ByteBuf buffered) {
     ByteBuf in = buffered.duplicate();
     byte type = 0;
     boolean whole = true;
+    Map<String, byte[]> parsed = new HashMap<>();
 
     while (in.readableBytes() >= Frames.HEADER && !Frontend.isAnsweredByReady(type)) {
       boolean first = type == 0;
@@ -33,17 +43,43 @@ final class QueuedRequest {
       if (type == Frontend.QUERY || type == Frontend.PARSE) {
         byte[] sql = string(body).getBytes(ISO_8859_1);
         mayBeginTransaction |= SqlScan.beginsTransaction(sql);
-
+        parsed.put(name, sql);
+        runs(type == Frontend.QUERY && whole ? sql : null);
       } else if (type == Frontend.BIND) {
-        StatementKey key = keyOf(session, string(body));
+        String statement = string(body);
+        StatementKey key = keyOf(session, statement);
         mayBeginTransaction |= key != null && key.beginsTransaction();
+        runs(parsed.getOrDefault(statement, key == null ? new byte[0] : key.text));
       }
+      if (type == Frontend.EXECUTE && firstCommand == null) {
+        firstCommand = TransactionCommand.ORDINARY;
+      }
+      executes |= type == Frontend.QUERY || type == Frontend.EXECUTE;
+      hasSql |= type != Frontend.CLOSE && type != Frontend.SYNC && type != Frontend.FLUSH;
     }
     // What has not been read may have anything behind it.
     hasFollowers =
         !whole
             || !Frontend.isAnsweredByReady(type)
             || (in.isReadable() && in.getByte(in.readerIndex()) != Frontend.TERMINATE);
+  }
+
+  private void runs(byte @Nullable [] sql) {
+    if (firstCommand == null && sql != null) {
+      firstCommand = TransactionCommand.of(sql, sql.length);
+    }
+  }
+
+  /** Whether the first statement that the request runs is of this kind. */
+  boolean startsWith(TransactionCommand command) {
+    return executes && firstCommand == command;
+  }
+
+  /**
+   * Whether the request does more than close statements, the errors of which drivers may ignore.
+   */
+  boolean hasSql() {
+    return hasSql;
   }
 
   private static String string(ByteBuf body) {

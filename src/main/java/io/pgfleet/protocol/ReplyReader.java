@@ -85,6 +85,7 @@ final class ReplyReader {
 
   private void take(ByteBuf in, boolean onlyOwed, long now) {
     while (stream.run(in)
+        && fatalError == null
         && !(onlyOwed && ledger.isEmpty())
         && message.find(in, in.readerIndex(), protocol.settings().maxBytes())) {
       byte type = message.type();
@@ -94,6 +95,12 @@ final class ReplyReader {
           || ((type == Backend.READY || type == Backend.PARAMETER_STATUS)
               && protocol.channels().holdsReady())) {
         return;
+      }
+      RequestCopy.Step step = protocol.requestCopy().before(message, in);
+      if (step == RequestCopy.Step.WAIT) {
+        return;
+      } else if (step == RequestCopy.Step.LOOK_AGAIN) {
+        continue;
       }
       if (gathered && observer != null) {
         message.showTo(observer);
@@ -120,7 +127,9 @@ final class ReplyReader {
           Backend.FUNCTION_RESULT,
           Backend.PARAMETER_DESCRIPTION ->
           message.expect(!ledger.isEmpty());
-      case Backend.NOTICE -> {}
+      // A client that outlives its server must not be told that its connection ends.
+      case Backend.NOTICE ->
+          forClient &= !(protocol.settings().shared() && message.isCrashNotice());
       case Backend.NOTIFICATION -> forClient = protocol.channels().notified(message.body());
       case Backend.PARAMETER_STATUS ->
           forClient =
@@ -185,11 +194,14 @@ final class ReplyReader {
   private boolean error(@Nullable ErrorOrNotice report, long now) {
     protocol.queryTracker().error(report, now);
     ReplyObserver observer = ledger.observer();
-    boolean fatal = report != null && (report.isFatal() || ledger.isEmpty());
-    boolean clients = fatal || ledger.visibility() != ReplyVisibility.NOBODY;
+    if (report != null
+        && (report.isFatal() || ledger.isEmpty() || protocol.requestCopy().isDemoted())) {
+      fatalError = report;
+      return false;
+    }
+    boolean clients = ledger.visibility() != ReplyVisibility.NOBODY;
     commandEnded |= clients;
-    ErrorOrNotice shown =
-        report == null || observer == null || fatal ? report : observer.explain(report);
+    ErrorOrNotice shown = report == null || observer == null ? report : observer.explain(report);
     shown = shown == null ? null : protocol.startupValues().relocate(shown);
     if (clients && shown != null && shown.isAboutPlan()) {
       protocol.counters().add(Stat.PLAN_ERRORS, 1);
@@ -197,10 +209,6 @@ final class ReplyReader {
     if (clients && shown != null && !shown.equals(report)) {
       shown.write(protocol.toClient().buffer());
       clients = false;
-    }
-    if (fatal) {
-      fatalError = report;
-      return clients;
     }
     message.expect(!ledger.isEmpty());
     byte failed = ledger.type();
@@ -246,12 +254,16 @@ final class ReplyReader {
       protocol.userCode().transactionEnded(last);
     }
     protocol.channels().ready(idle);
+    protocol.transaction().ready(idle);
     protocol.timing().ready(idle, !last, protocol.counters(), now);
     boolean held =
         idle && last && protocol.possibleChanges().isRaised() && !protocol.unnamed().isPinned();
     protocol.advance(held ? LinkProgress.READY_HELD : LinkProgress.ANSWERED);
     if (!held) {
       protocol.tellParameters();
+    }
+    if (idle && last && protocol.settings().shared() && !protocol.possibleChanges().isRaised()) {
+      protocol.checkpoint();
     }
     return !held;
   }

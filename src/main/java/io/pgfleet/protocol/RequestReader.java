@@ -52,18 +52,24 @@ final class RequestReader {
     return stream.isIdle();
   }
 
+  /** Returns how many bytes of the present message the client has yet to send. */
+  long restOfMessage() {
+    return stream.remaining();
+  }
+
   /**
    * Passes on the client's messages. With {@code stopAtTransactionEnd}, it stops between
    * transactions, so that a client with a full pipeline gives others a turn.
    */
   RequestProgress take(ByteBuf in, boolean stopAtTransactionEnd, long now) {
-    int before = in.readableBytes();
+    int start = in.readerIndex();
     RequestProgress progress = RequestProgress.CONTINUE;
     while (progress == RequestProgress.CONTINUE) {
       progress =
           stream.run(in) ? next(in, stopAtTransactionEnd, now) : RequestProgress.NEED_MORE_BYTES;
     }
-    protocol.counters().add(Stat.BYTES_RECEIVED, before - in.readableBytes());
+    protocol.counters().add(Stat.BYTES_RECEIVED, in.readerIndex() - start);
+    protocol.requestCopy().add(in, start, in.readerIndex() - start);
     return progress;
   }
 
@@ -170,6 +176,7 @@ final class RequestReader {
     protocol.possibleChanges().recheck();
     protocol.queryTracker().request(now);
     protocol.userCode().request(now);
+    protocol.transaction().request();
     if ((type == Frontend.QUERY || type == Frontend.FUNCTION_CALL)
         && protocol.prelude().forgetFailure()) {
       // What had to precede this query failed, and its error stands for the query's.

@@ -16,6 +16,8 @@ final class ServerMessage {
   /** The longest message that is gathered to be understood. A longer error is passed on unread. */
   private static final int MAX_GATHERED = 1 << 20;
 
+  private static final int MAX_CRASH_NOTICE = 1024;
+
   private ByteBuf in = Unpooled.EMPTY_BUFFER;
   private byte type;
   private int body;
@@ -56,6 +58,7 @@ final class ServerMessage {
               Backend.NOTIFICATION ->
               true;
           case Backend.ERROR -> length <= MAX_GATHERED;
+          case Backend.NOTICE -> length <= MAX_CRASH_NOTICE;
           case Backend.DATA_ROW, Backend.ROW_DESCRIPTION, Backend.PARAMETER_DESCRIPTION ->
               observer != null && observer.reads();
           default -> false;
@@ -78,6 +81,13 @@ final class ServerMessage {
   /** Returns the error, or null for any other message and for an error that is too long to read. */
   @Nullable ErrorOrNotice error() {
     return type == Backend.ERROR && length <= MAX_GATHERED ? ErrorOrNotice.read(body()) : null;
+  }
+
+  /** Whether this is the warning that a backend sends when its server crashes or stops at once. */
+  boolean isCrashNotice() {
+    return type == Backend.NOTICE
+        && length <= MAX_CRASH_NOTICE
+        && ErrorOrNotice.read(body()).routine().equals("quickdie");
   }
 
   /** Returns the transaction status of a ReadyForQuery. */

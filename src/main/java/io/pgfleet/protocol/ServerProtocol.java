@@ -31,7 +31,9 @@ public final class ServerProtocol {
   /** An unlinked connection keeps at most this much of its last client's settings on the heap. */
   private static final int MAX_IDLE_SETTING_BYTES = 64 << 10;
 
-  /** A request that is sent behind a scrub is copied, in case it must go to another server. */
+  /**
+   * A request behind a scrub must fit in the {@link RequestCopy}, since it may need another server.
+   */
   private static final int MAX_BYTES_BEHIND_SCRUB = 16 << 10;
 
   private final ProtocolState state;
@@ -62,10 +64,25 @@ public final class ServerProtocol {
     if (!session.channels.isEmpty()) {
       listenTo(session.channels);
     }
-    if (session.aborted) {
-      session.aborted = false;
-      ask("BEGIN; EXECUTE \"pgfleet: cancelled while it waited for a connection\"");
+    if (session.begin != null) {
+      beginTransaction(session.begin);
+      session.begin = null;
     }
+  }
+
+  /** The client's requests wait for this BEGIN, since each would commit alone if it failed. */
+  private void beginTransaction(String sql) {
+    state.prelude().addBarrier();
+    state.sendQuery(
+        sql,
+        ReplyObserver.onEnd(
+            outcome -> {
+              state.prelude().removeBarrier();
+              if (outcome == ReplyObserver.Outcome.DONE && state.status() == Backend.IDLE) {
+                throw new ProtocolException(
+                    "the server refused to begin the client's transaction again");
+              }
+            }));
   }
 
   /** Makes the pipeline that runs plain reads on this connection while no client is linked. */
@@ -118,7 +135,7 @@ public final class ServerProtocol {
   /** Whether the client has yet to get a ReadyForQuery that needs nothing more from it. */
   public boolean owesReady() {
     return state.progress().holdsReady()
-        || (state.ledger().owesReady() && !state.replies().isCopyingIn());
+        || (state.ledger().readiesOwed() > 0 && !state.replies().isCopyingIn());
   }
 
   /** Takes as much as it can of what the server has sent. */
@@ -190,12 +207,14 @@ public final class ServerProtocol {
   /** Asks what the transactions left. The catalog is null if it is not needed or cannot be read. */
   public SessionStateQuery querySessionState(@Nullable Catalog catalog) {
     state.userCode().judgeDeferred(catalog);
+    state.possibleChanges().wasAskedAbout = true;
     return new SessionStateQuery(state);
   }
 
   public void endStateQuery() {
     state.tellParameters();
     state.advance(LinkProgress.ANSWERED);
+    state.checkpoint();
   }
 
   /** Asks what {@code connect_query}, which has just run, has left on this unlinked server. */
@@ -214,6 +233,11 @@ public final class ServerProtocol {
   /** Returns whether a former client has left this state, which the caller must then deal with. */
   public boolean take(LeftoverState leftover) {
     return state.leftovers().remove(leftover);
+  }
+
+  /** Whether the linked client is in transaction or statement mode. */
+  public boolean isShared() {
+    return state.settings().shared();
   }
 
   public ChannelWatch channels() {
@@ -240,7 +264,10 @@ public final class ServerProtocol {
     return state.replies().atBoundary();
   }
 
-  /** The error with which the server said that it is closing. */
+  /**
+   * Returns the error with which the server said that it is closing or demoted. No client has it
+   * yet.
+   */
   public @Nullable ErrorOrNotice fatalError() {
     return state.replies().fatalError();
   }
@@ -331,7 +358,7 @@ public final class ServerProtocol {
 
   /** Whether the scrub can go in one write with the request in the client's buffer. */
   public boolean canScrubAhead(ClientSession session, ByteBuf buffered) {
-    if (session.aborted
+    if (session.begin != null
         || !session.channels.isEmpty()
         || !session.expected.isEmpty()
         || buffered.readableBytes() > MAX_BYTES_BEHIND_SCRUB
@@ -365,9 +392,32 @@ public final class ServerProtocol {
     return state.scrub().hasFailed();
   }
 
-  /** Undoes what the client's request has changed in its session, after a failed scrub. */
-  public void voidRequests() {
-    state.voidRequests();
+  /**
+   * Whether the client's next messages must wait, because its request is behind a pending scrub.
+   */
+  public boolean hasRequestBehindScrub() {
+    return isScrubbing() && !state.requestCopy().isEmpty();
+  }
+
+  /** Whether an unanswered request of the client's may have committed. */
+  public boolean isInDoubt() {
+    return state.settings().shared()
+        && state.transaction().isBusy()
+        && state.transaction().mayHaveCommitted();
+  }
+
+  /** Sends a ReadyForQuery that was held back, since the state query will never end. */
+  public void releaseHeldReady() {
+    if (state.progress().holdsReady() && canTellClient()) {
+      state.tellParameters();
+      Backend.ready(state.session().recipient.buffer(), Backend.IDLE);
+      state.advance(LinkProgress.ANSWERED);
+    }
+  }
+
+  /** Gives up the linked client's work on this connection, which will answer nothing more. */
+  public LostWork loseWork(long now) {
+    return new LostWork(state, now);
   }
 
   /**

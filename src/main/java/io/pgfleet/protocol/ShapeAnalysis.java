@@ -3,6 +3,7 @@ package io.pgfleet.protocol;
 import io.pgfleet.catalog.Catalog;
 import io.pgfleet.catalog.Reach;
 import io.pgfleet.sql.SqlNames;
+import io.pgfleet.sql.TransactionCommand;
 import io.pgfleet.stats.ReadVerdict;
 import io.pgfleet.stats.Shape;
 import org.jspecify.annotations.Nullable;
@@ -17,11 +18,14 @@ final class ShapeAnalysis implements Shape.Analysis {
   /** Whether the text alone allows the statement to be a plain read, and if not, why. */
   final ReadVerdict textVerdict;
 
+  final TransactionCommand command;
+
   private final Shape shape;
   private long catalogId;
   private Reach reach = Reach.NOTHING;
 
-  ShapeAnalysis(Shape shape, SqlNames names, ReadVerdict textVerdict) {
+  ShapeAnalysis(Shape shape, SqlNames names, ReadVerdict textVerdict, TransactionCommand command) {
+    this.command = command;
     this.shape = shape;
     this.names = names;
     this.textVerdict = textVerdict;
@@ -34,7 +38,9 @@ final class ShapeAnalysis implements Shape.Analysis {
    */
   static ShapeAnalysis of(Shape shape) {
     if (shape.analysis == null) {
-      shape.analysis = new ShapeAnalysis(shape, SqlNames.ANY, ReadVerdict.UNREADABLE);
+      shape.analysis =
+          new ShapeAnalysis(
+              shape, SqlNames.ANY, ReadVerdict.UNREADABLE, TransactionCommand.MAY_COMMIT);
     }
     return (ShapeAnalysis) shape.analysis;
   }

@@ -7,6 +7,7 @@ import io.pgfleet.sql.ShapeWriter;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.sql.SqlNames;
 import io.pgfleet.sql.SqlScan;
+import io.pgfleet.sql.TransactionCommand;
 import io.pgfleet.stats.Shape;
 import io.pgfleet.stats.ShapeTable;
 
@@ -40,11 +41,18 @@ public final class ShapeScanner {
             new ShapeAnalysis(
                 last,
                 SqlNames.of(writer.bytes(), writer.length(), false),
-                PlainReadRules.judge(writer.bytes(), writer.length()));
+                PlainReadRules.judge(writer.bytes(), writer.length()),
+                TransactionCommand.of(writer.bytes(), writer.length()));
       }
     }
     writer.release();
     return findings;
+  }
+
+  /** Whether these are the findings of a query that has no statement. */
+  @SuppressWarnings("ReferenceEquality") // Equal findings may come from a text that has no shape.
+  static boolean isEmptyQuery(SqlFindings findings) {
+    return findings == EMPTY;
   }
 
   Shape last() {

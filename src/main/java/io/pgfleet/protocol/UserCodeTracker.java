@@ -67,12 +67,15 @@ final class UserCodeTracker {
   /** Adds what hidden code may do to the findings of the statement that is about to run. */
   SqlFindings withHiddenCode(SqlFindings findings) {
     mayDraw = false;
+    protocol.transaction().examine(findings, protocol.queryTracker().entering());
     SqlFindings all = add(findings, findings, protocol.queryTracker().entering());
     for (int i = 0; i < findings.commands().size(); i++) {
       ClientStatement executed =
           protocol.session().statements.executedBy(findings.commands().get(i));
       if (executed != null) {
-        all = add(all, executed.findings, executed.shapeFor(protocol.session()));
+        Shape shape = executed.shapeFor(protocol.session());
+        protocol.transaction().examineExecuted(executed, shape);
+        all = add(all, executed.findings, shape);
       }
     }
     return all;

@@ -1,5 +1,7 @@
 package io.pgfleet.stats;
 
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 
 /** One lane's counts. Only its event loop writes them, so the query path pays for no atomics. */
@@ -8,6 +10,10 @@ public final class Counters {
   private static final long PEAK_NANOS = TimeUnit.SECONDS.toNanos(2);
 
   public final ReadCounts reads = new ReadCounts();
+
+  /** The lost server connections, by what became of their clients. Any thread may read it. */
+  public final Map<LossOutcome, Long> losses = new ConcurrentHashMap<>(0);
+
   private final long[] counts = new long[Totals.SIZE];
   private final long[] peaks = new long[LatencyKind.values().length];
   private final long[] peakTimes = new long[LatencyKind.values().length];

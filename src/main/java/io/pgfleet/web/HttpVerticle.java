@@ -109,6 +109,7 @@ public final class HttpVerticle extends VerticleBase {
   public Future<?> start() {
     HttpServerOptions options =
         new HttpServerOptions().setIdleTimeout(60).setHttp2ClearTextEnabled(false);
+    options.setReusePort(proxy.config().get(Settings.SO_REUSEPORT));
 
     HttpServer server =
         vertx

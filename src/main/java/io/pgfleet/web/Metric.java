@@ -232,6 +232,11 @@ record Metric(
               "on_primary_total",
               "stayed",
               "Plain reads that were meant for a standby and ran on the primary.");
+      from("pgfleet_", "SERVER_LOSSES", "database", "outcome")
+          .add(
+              "server_losses_total",
+              "count",
+              "Clients that lost their server, by what became of them.");
       return from("pgfleet_", "HAZARDS", "database", "kind")
           .add("hazards_total", "count", "Transactions that left session state.")
           .add("pinned_clients", "pinned", "Clients that keep their server.");

@@ -12,6 +12,12 @@ public final class ErrorOrNotice {
   /** The code that PgBouncer gives its own errors. */
   public static final String PROTOCOL_VIOLATION = "08P01";
 
+  /** The code of a write in a read-only transaction. */
+  public static final String READ_ONLY = "25006";
+
+  /** The code with which a backend ends, when its server stops or an operator terminates it. */
+  public static final String ADMIN_SHUTDOWN = "57P01";
+
   private static final char SEVERITY = 'S';
   private static final char PLAIN_SEVERITY = 'V';
   private static final char CODE = 'C';
@@ -66,11 +72,21 @@ public final class ErrorOrNotice {
   public boolean isAboutPlan() {
     return code().equals("26000")
         || code().equals("42P05")
-        || (code().equals("0A000") && "RevalidateCachedQuery".equals(rawFields.get(ROUTINE)));
+        || (code().equals("0A000") && routine().equals("RevalidateCachedQuery"));
   }
 
   public boolean isFatal() {
     return severity().equals("FATAL") || severity().equals("PANIC");
+  }
+
+  /** Whether a server sends this error when it stops. An operator can cause one of them too. */
+  public boolean isOfServerGoing() {
+    return severity().equals("PANIC") || (isFatal() && code().equals(ADMIN_SHUTDOWN));
+  }
+
+  /** Returns the name of the server's source function that raised the error. */
+  public String routine() {
+    return rawFields.getOrDefault(ROUTINE, "");
   }
 
   public ErrorOrNotice withSeverity(String severity) {

@@ -122,4 +122,9 @@ public final class IdleNode implements Lifecycle, NodeConfig, AutoCloseable {
   public void close() {
     control.vertx().close().await();
   }
+
+  @Override
+  public Future<Long> restart() {
+    return Future.failedFuture("an idle node has no process");
+  }
 }

@@ -44,7 +44,7 @@ class RejoiningIT {
                 + Nodes.SECRET)) {
       Fleet fleet = new Fleet(new ControlLoop(vertx.getOrCreateContext()), 7, "own");
       ClusterSettings joining =
-          ClusterSettings.prepare(config, new Resolver(config), StateDir.at(Scratch.folder()));
+          ClusterSettings.prepare(config, new Resolver(config), StateDir.at(Scratch.folder()), 0);
       on(vertx, () -> fleet.join(joining, FenceLiveness.NONE)).await();
       other.awaitLog("node own is in the fleet");
       await().until(() -> on(vertx, () -> up(fleet)).size() == 2);

@@ -170,4 +170,20 @@ class RosterTest {
     roster.learn(told, SELF, Set.of(), now);
     assertThat(after(0)).containsExactly("other HEARD");
   }
+
+  @Test
+  void anOldAnnouncementInTheMapGivesWayToWordOfAGoodbye() {
+    hear(false);
+    roster.hear(notice(2, 6, ADDRESS, false, true), now);
+    Absences told = roster.absences();
+
+    roster = new Roster();
+    hear(false);
+    roster.learn(told, SELF, Set.of(), now);
+    assertThat(after(0)).isEmpty();
+
+    roster.hear(notice(2, 7, ADDRESS, false, false), now);
+    roster.learn(told, SELF, Set.of(), now);
+    assertThat(after(0)).containsExactly("other HEARD");
+  }
 }

@@ -9,6 +9,7 @@ import io.pgfleet.fixture.Load;
 import io.pgfleet.fixture.Nodes;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
+import io.pgfleet.fixture.Replicas;
 import io.pgfleet.fixture.Script;
 import io.pgfleet.fixture.SharedFixture;
 import io.pgfleet.fixture.Shell;
@@ -113,8 +114,8 @@ switch_timeout = 2
       load.awaitRounds(100);
 
       // The standby reconnects only some seconds after a restart.
-Replicas.awaitReplay(primary, standby);
-switchover(control("stop", primary) + " && " + control("promote", standby)).ok();
+      Replicas.awaitReplay(primary, standby);
+      switchover(control("stop", primary) + " && " + control("promote", standby)).ok();
       assertThat(load.awaitRounds(100).errors()).isEmpty();
     }
     transfers.audit(standby, "postgres");

@@ -3,6 +3,7 @@ package io.pgfleet.node;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.pgfleet.fixture.Pooler;
+import io.pgfleet.fixture.Slow;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.util.ArrayList;
@@ -43,7 +44,7 @@ class LargeReloadIT {
         }
         assertThat(node.ask("select 1", "alice")).isEqualTo("1");
       }
-      
+
       assertThat(outcomes).startsWith("reloaded").endsWith("refused");
     }
   }

@@ -9,6 +9,7 @@ import io.pgfleet.catalog.CatalogWatch;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.SessionState;
+import io.pgfleet.config.Target;
 import io.pgfleet.memory.MemoryAccount;
 import io.pgfleet.memory.MemoryHolder;
 import io.pgfleet.parameters.LiteralSettings;
@@ -69,7 +70,8 @@ class LinearScanTest {
   @Test
   void aChainOfExecutesIsWalkedOnce() {
     Config config = Config.of("test", List.of());
-    RelaySettings settings = RelaySettings.of(config, PoolMode.TRANSACTION, SessionState.TRACK);
+    RelaySettings settings =
+        RelaySettings.of(config, PoolMode.TRANSACTION, SessionState.TRACK, Target.ANY);
     ProtocolState protocol =
         new ProtocolState(
             null, settings, new ServerParameters(config), new CatalogWatch(() -> {}, 0));

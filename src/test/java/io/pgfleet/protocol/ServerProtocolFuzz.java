@@ -10,6 +10,7 @@ import io.pgfleet.config.Config;
 import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.Section;
 import io.pgfleet.config.SessionState;
+import io.pgfleet.config.Target;
 import io.pgfleet.memory.MemoryAccount;
 import io.pgfleet.memory.MemoryHolder;
 import io.pgfleet.parameters.Parameters;
@@ -40,7 +41,8 @@ public final class ServerProtocolFuzz {
   }
 
   public static void fuzzerTestOneInput(byte[] input) {
-    RelaySettings settings = RelaySettings.of(CONFIG, PoolMode.TRANSACTION, SessionState.PRESERVE);
+    RelaySettings settings =
+        RelaySettings.of(CONFIG, PoolMode.TRANSACTION, SessionState.PRESERVE, Target.READ_WRITE);
     Written toServer = new Written(Unpooled.buffer());
     ServerProtocol protocol =
         new ServerProtocol(

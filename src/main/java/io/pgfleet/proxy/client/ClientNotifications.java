@@ -139,7 +139,7 @@ final class ClientNotifications {
   /** Closes the client, which may have missed a notification and would otherwise never know. */
   void listenerLost(CloseCause why) {
     if (listening || session.expectedChannels().isEmpty()) {
-      client.connection().close(why);
+      client.connection().close(client.link.isInDoubt() ? Recovery.outcomeUnknown(why) : why);
     } else {
       stopWaiting();
     }

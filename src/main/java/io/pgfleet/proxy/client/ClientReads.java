@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.catalog.CatalogWatch;
 import io.pgfleet.catalog.Reach;
+import io.pgfleet.config.Settings;
 import io.pgfleet.net.BufferedSocket;
 import io.pgfleet.parameters.Parameters;
 import io.pgfleet.pool.CloseCause;
@@ -22,21 +23,11 @@ import io.pgfleet.stats.ReadEvent;
 import io.pgfleet.stats.ReadVerdict;
 import io.pgfleet.stats.StayReason;
 import io.pgfleet.wire.MessageSink;
-import java.time.Duration;
 import java.util.concurrent.CompletionStage;
-import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** One client's present request, if that is a plain read, from the queue to its reply. */
 final class ClientReads implements PlainReadClient {
-  /**
-   * The wait before a retry. A server's backends do not all end at once, and the retry must not
-   * land on one that is about to end.
-   */
-  private static final Duration RETRY_PAUSE = Duration.ofMillis(100);
-
-  /** A read that has run for longer may itself be why its connection was lost. */
-  private static final long BRIEF_NANOS = TimeUnit.MILLISECONDS.toNanos(300);
 
   /** The SQLSTATE with which {@code transaction_timeout} ends a connection. */
   private static final String TRANSACTION_TIMEOUT = "25P04";
@@ -61,7 +52,7 @@ final class ClientReads implements PlainReadClient {
   private RequestKind kind = RequestKind.ORDINARY;
   private @Nullable ReadBatch batch;
   private java.util.concurrent.@Nullable Future<?> pause;
-  private @Nullable LostRead lost;
+  private @Nullable LostServerCheck lost;
   private long sentAt;
   private long awayNanos;
 
@@ -322,22 +313,26 @@ final class ClientReads implements PlainReadClient {
                 && PoolServers.readSettings(membership.pool()).retries());
     if (!retries || code.equals(TRANSACTION_TIMEOUT)) {
       client.connection().close(why);
-    } else if (ranNanos <= BRIEF_NANOS || code.equals(RECOVERY_CONFLICT)) {
+    } else if (ranNanos <= LostServerCheck.BRIEF_NANOS || code.equals(RECOVERY_CONFLICT)) {
       retry();
     } else {
-      LostRead asking =
-          new LostRead(
+      // The primary replaces a standby that is silent.
+      boolean onStandby = isOnStandby();
+      lost =
+          LostServerCheck.begin(
               server,
-              replaced -> {
+              onStandby
+                  ? LostServerCheck.SILENCE
+                  : client.connection().proxy().config().get(Settings.QUERY_WAIT_TIMEOUT),
+              fate -> {
                 lost = null;
-                if (replaced) {
+                if (fate == LostServerCheck.Fate.REPLACED
+                    || (onStandby && fate == LostServerCheck.Fate.UNKNOWN)) {
                   retry();
                 } else {
                   client.connection().close(why);
                 }
               });
-      lost = asking;
-      pause = client.connection().loop.after(RETRY_PAUSE, asking::begin);
     }
   }
 
@@ -348,7 +343,7 @@ final class ClientReads implements PlainReadClient {
     }
     kind = RequestKind.RETRIED;
     membership.lane().counters().reads.count(ReadEvent.RETRIED);
-    pause = client.connection().loop.after(RETRY_PAUSE, this::requeue);
+    pause = client.connection().loop.after(LostServerCheck.PAUSE, this::requeue);
   }
 
   /** Cancels a read whose reply is being streamed, and returns null for any other read. */

@@ -5,6 +5,7 @@ package io.pgfleet.proxy.client;
  *
  * <pre>
  * IDLE -+-> QUEUED -+-> PREPARING -+-> RELAYING <-> QUERYING_STATE       over a Link
+ *       |           |              |     (each of these three) -> SERVER_LOST
  *       |           |              |
  *       |           +--------------+-> READING -> READ_LOST              in a ReadBatch
  *       |
@@ -25,6 +26,8 @@ enum ClientState {
   RELAYING,
   /** The server is being asked what the client's last transaction left behind. */
   QUERYING_STATE,
+  /** The link has lost its server connection, and {@link Recovery} decides what the client gets. */
+  SERVER_LOST,
   READING,
   /** The read has lost its server connection, and waits before it runs again. */
   READ_LOST,
@@ -44,6 +47,7 @@ enum ClientState {
       // A replication client gets its server connection at its login.
       case RELAYING -> this == PREPARING || this == QUERYING_STATE || this == IDLE;
       case QUERYING_STATE -> this == RELAYING;
+      case SERVER_LOST -> isLinked();
       case READING -> this == PREPARING || this == QUEUED;
       case READ_LOST -> this == READING;
       // A read that had to wait for the catalog is judged on the server that checked it.
@@ -79,6 +83,6 @@ enum ClientState {
 
   /** Returns the state as {@code SHOW CLIENTS} shows it. */
   String shown() {
-    return this == QUEUED ? "waiting" : isLinked() || isOnReadPath() ? "active" : "idle";
+    return this == QUEUED ? "waiting" : this == IDLE || this == CLOSED ? "idle" : "active";
   }
 }

@@ -3,7 +3,6 @@ package io.pgfleet.proxy.client;
 import static java.util.Objects.requireNonNull;
 
 import io.netty.buffer.ByteBuf;
-import io.netty.buffer.ByteBufUtil;
 import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.Settings;
 import io.pgfleet.parameters.Parameters;
@@ -56,11 +55,11 @@ public final class Link implements ServerPreparation.Borrower {
   /** Set once the client is to be closed between transactions, and null before. */
   private @Nullable GracefulClose gracefulClose;
 
-  /** What has been taken from the client behind a scrub whose outcome is not yet known. */
-  private byte @Nullable [] behindScrub;
+  /** Whether the client has cancelled a request that is still unanswered. */
+  private boolean cancelled;
 
-  /** Whether a cancel request may have hit that scrub instead of the client's own request. */
-  private boolean cancelledBehindScrub;
+  /** Made when the client first loses a server connection. */
+  private @Nullable Recovery recovery;
 
   /** The client's unanswered commands such as DROP DATABASE, or null until it sends one. */
   private @Nullable DatabaseCommandRuns databaseCommands;
@@ -78,8 +77,7 @@ public final class Link implements ServerPreparation.Borrower {
     client.usage.linkEnds(this, now);
     server = null;
     protocol = null;
-    behindScrub = null;
-    cancelledBehindScrub = false;
+    cancelled = false;
     if (databaseCommands != null) {
       databaseCommands.endAll();
     }
@@ -238,7 +236,7 @@ public final class Link implements ServerPreparation.Borrower {
   RequestProgress fromClient(long now) {
     assert connection.loop.isCurrent();
     ServerConnection linked = server();
-    if (behindScrub != null && linked.protocol().isScrubbing()) {
+    if (linked.protocol().hasRequestBehindScrub()) {
       connection.readAhead();
       return RequestProgress.WAIT_FOR_SERVER;
     }
@@ -251,18 +249,14 @@ public final class Link implements ServerPreparation.Borrower {
             || (keeps
                 ? reasonToUnpin() != null
                 : (now - linkedAt > TURN_NANOS && linked.isWanted()));
-    ByteBuf in = connection.socket.inbox();
-    int start = in.readerIndex();
+
     RequestProgress progress;
     try {
-      progress = linked.protocol().fromClient(in, stopAtTransactionEnd, now);
+      progress = linked.protocol().fromClient(connection.socket.inbox(), stopAtTransactionEnd, now);
     } finally {
       linked.socket().flush();
     }
-    behindScrub =
-        linked.protocol().isScrubbing()
-            ? ByteBufUtil.getBytes(in, start, in.readerIndex() - start)
-            : null;
+
     if (progress == RequestProgress.WAIT_FOR_SERVER) {
       connection.readAhead();
     } else {
@@ -292,6 +286,7 @@ public final class Link implements ServerPreparation.Borrower {
     } finally {
       connection.socket.flush();
     }
+    cancelled &= linked.protocol().isWorking();
     if (gracefulClose != null) {
       gracefulClose.replied(linked.protocol().hasRunCommand());
     }
@@ -368,7 +363,6 @@ public final class Link implements ServerPreparation.Borrower {
 
   private void querySessionState() {
     client.become(ClientState.QUERYING_STATE);
-    behindScrub = null;
     new SessionStateSync(server(), connection, session, this::sessionStateKnown).begin();
   }
 
@@ -400,6 +394,9 @@ public final class Link implements ServerPreparation.Borrower {
   private void releaseServer(long now) {
     ServerConnection last = server();
     end(now);
+    if (recovery != null) {
+      recovery.forgetRepeats();
+    }
     if (!session.pins().isEmpty()) {
       last.cleanup.require(ServerCleanup.Task.DISCARD_ALL);
     }
@@ -412,6 +409,9 @@ public final class Link implements ServerPreparation.Borrower {
    */
   void clientLeft(ClientState last, boolean terminated) {
     pins.end();
+    if (recovery != null) {
+      recovery.stop();
+    }
     ServerConnection linked = server;
     if (linked == null) {
       return;
@@ -435,27 +435,51 @@ public final class Link implements ServerPreparation.Borrower {
 
   @Override
   public void serverLost(CloseCause why, boolean untouched) {
-    boolean retry = client.state() == ClientState.PREPARING && untouched;
-    if (behindScrub != null && server().protocol().hasFailedScrub()) {
-      server().protocol().voidRequests();
-      connection.socket.unread(behindScrub);
-      retry = true;
-      if (cancelledBehindScrub) {
+    long now = client.nanoTime();
+    boolean unused = protocol == null ? untouched : protocol.hasFailedScrub();
+    if (connection.isGone()) {
+      end(now);
+    } else if (unused) {
+      tryAnotherServer(now);
+    } else {
+      Recovery.Loss loss = Recovery.Loss.of(server(), protocol, session, why, now);
+      boolean wasCancelled = cancelled;
+      endBeforeClose(now);
+      recovery = recovery == null ? new Recovery(client) : recovery;
+      recovery.begin(loss, wasCancelled);
+    }
+  }
+
+  /**
+   * Unlinks the closing server at once, since the client may be linked to another before it has
+   * closed.
+   */
+  private void endBeforeClose(long now) {
+    ServerProtocol closing = server().protocol();
+    end(now);
+    closing.unlink(now);
+  }
+
+  /** Queues the client again, since the connection failed before its request could run. */
+  private void tryAnotherServer(long now) {
+    if (protocol != null) {
+      connection.socket.unread(protocol.loseWork(now).repeat());
+      if (cancelled) {
         client.refuseRequest();
       }
     }
-    // An error of ours cannot go into the middle of one of the server's messages.
-    CloseCause told = protocol == null || protocol.canTellClient() ? why : why.silent();
-    long now = client.nanoTime();
-    end(now);
-    if (!retry) {
-      connection.close(told);
-    } else if (client.hasCancelled() || !client.membership.isInRightPool()) {
+    endBeforeClose(now);
+    if (client.hasCancelled() || !client.membership.isInRightPool()) {
       client.unlinked(now);
       client.resume(now);
     } else {
       client.waitAgain();
     }
+  }
+
+  /** Whether an unanswered request of the client's may have committed. */
+  boolean isInDoubt() {
+    return protocol != null ? protocol.isInDoubt() : recovery != null && recovery.isInDoubt();
   }
 
   /** Cancels the running query, and completes when nothing more can come of that. */
@@ -465,7 +489,10 @@ public final class Link implements ServerPreparation.Borrower {
       // Only a statement that the server has can be cancelled there.
       databaseCommands.stopHolding();
     }
-    cancelledBehindScrub = behindScrub != null;
+    if (client.state() == ClientState.SERVER_LOST) {
+      requireNonNull(recovery).cancel();
+    }
+    cancelled = protocol != null && protocol.isWorking();
     return isRelaying() ? server().cancels.cancel() : CompletableFuture.completedFuture(null);
   }
 

@@ -9,6 +9,7 @@ import static java.util.Objects.requireNonNull;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.SessionState;
+import io.pgfleet.config.Target;
 import io.pgfleet.net.BufferedSocket;
 import io.pgfleet.net.Failures;
 import io.pgfleet.pool.CloseCause;
@@ -18,6 +19,7 @@ import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Slot;
 import io.pgfleet.pool.Waiter;
 import io.pgfleet.protocol.ClientSession;
+import io.pgfleet.protocol.LocalResponder;
 import io.pgfleet.protocol.RelaySettings;
 import io.pgfleet.protocol.RequestProgress;
 import io.pgfleet.protocol.ServerProtocol;
@@ -70,7 +72,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     membership = new PoolMembership(connection, config, lane);
     usage = new ClientUsage(connection, session, membership);
     session.countIn(new ShapeSource(connection.loop.shapes, connection.database));
-    idle = new IdleReader(socket);
+    idle = new IdleReader(socket, session);
     reads = new ClientReads(this, session, membership);
     link = new Link(this, connection, session);
     key = connection.proxy().cancels.issue(this, longKey);
@@ -100,7 +102,8 @@ public final class PooledClient extends Waiter implements ClientPhase {
 
     link.relay(
         own,
-        RelaySettings.of(membership.pool().settings().config(), PoolMode.SESSION, SessionState.OFF),
+        RelaySettings.of(
+            membership.pool().settings().config(), PoolMode.SESSION, SessionState.OFF, Target.ANY),
         now);
   }
 
@@ -163,7 +166,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     }
     if (state == IDLE) {
       awaitRequest(now);
-    } else if (state.awaitsServer() || state.isOnReadPath()) {
+    } else if (state.awaitsServer() || state.isOnReadPath() || state == ClientState.SERVER_LOST) {
       connection.readAhead();
     } else {
       relay(now);
@@ -375,7 +378,12 @@ public final class PooledClient extends Waiter implements ClientPhase {
 
   /** Answers the request at the start of the client's buffer, which was cancelled before it ran. */
   void refuseRequest() {
-    idle.refuseFirst(session);
+    idle.refuseFirst();
+  }
+
+  /** Has the rest of a request that has lost its server answered without one. */
+  void answerWith(LocalResponder responder) {
+    idle.answerWith(responder);
   }
 
   boolean hasCancelled() {
@@ -464,7 +472,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     } else if (link.protocol() != null) {
       return link.overdue(timeouts, now);
     }
-    return now - requestAt > timeouts.idle()
+    return state == IDLE && now - requestAt > timeouts.idle()
         ? () -> connection.close(CloseReason.CLIENT_IDLE_TIMEOUT)
         : null;
   }

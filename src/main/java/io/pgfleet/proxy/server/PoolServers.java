@@ -140,7 +140,10 @@ public final class PoolServers implements ConnectionFactory {
           new Cached(
               poolSettings,
               RelaySettings.of(
-                  poolSettings.config(), poolSettings.mode(), poolSettings.sessionState()),
+                  poolSettings.config(),
+                  poolSettings.mode(),
+                  poolSettings.sessionState(),
+                  poolSettings.target()),
               ReadSettings.of(poolSettings));
       cached = known;
     }

@@ -249,12 +249,15 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
 
   /**
    * Closes the connection if the server has sent a fatal error, and returns whether it did. The
-   * client has already been sent that error.
+   * holder decides whether its client gets that error.
    */
   public boolean closeIfLeaving() {
     ErrorOrNotice fatalError = protocol().fatalError();
     if (fatalError != null) {
-      close(Failures.crash(fatalError.message()).silent());
+      close(
+          fatalError.code().equals(ErrorOrNotice.READ_ONLY) && !fatalError.isFatal()
+              ? CloseReason.SERVER_READ_ONLY.closeCause()
+              : Failures.crash(fatalError.message()).silent());
     }
     return fatalError != null;
   }

@@ -116,7 +116,7 @@ class LinkTest {
     node.server().requests();
     node.server().hangUp();
     node.advance(1000);
-    assertThat(client.replies()).containsExactly("E 08P01", "closed");
+    assertThat(client.replies()).containsExactly("E 08007", "closed");
     assertThat(node.servers).allMatch(server -> server.requests().isEmpty());
   }
 
@@ -213,8 +213,8 @@ class LinkTest {
   @Test
   void aServersFatalErrorIsTheClientsLastMessage() {
     Client client = inTransaction();
-    node.server().reply(error("FATAL", "57P01"));
-    assertThat(client.replies()).containsExactly("E 57P01", "closed");
+    node.server().reply(error("FATAL", "25P03"));
+    assertThat(client.replies()).containsExactly("E 25P03", "closed");
   }
 
   @Test

@@ -14,16 +14,34 @@ import io.pgfleet.proxy.server.ServerHolder;
 import io.pgfleet.proxy.server.ServerLoop;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Finds out whether the server that lost a long read has been replaced. If it has not, the read may
- * have crashed it or an operator may have ended the read, and so the read must not run again.
+ * Finds out whether the server of a lost connection has been replaced. If it has not, a statement
+ * may have crashed it or an operator may have ended that statement, which must then not run again.
  */
-final class LostRead extends Waiter implements ServerHolder {
-  /** A standby that does not answer for this long has gone, and the primary replaces it. */
-  private static final Duration STANDBY_TIMEOUT = Duration.ofSeconds(3);
+final class LostServerCheck extends Waiter implements ServerHolder {
+  enum Fate {
+    /** The server answers, and has not been restarted. */
+    SAME,
+    REPLACED,
+    /** No server has answered in time. */
+    UNKNOWN
+  }
+
+  /**
+   * The wait before a check or a retry. A server's backends do not all end at once, and neither
+   * must land on one that is about to end.
+   */
+  static final Duration PAUSE = Duration.ofMillis(100);
+
+  /** A statement that has run for longer may itself be why its connection was lost. */
+  static final long BRIEF_NANOS = TimeUnit.MILLISECONDS.toNanos(300);
+
+  /** A server that does not answer for this long counts as gone. */
+  static final Duration SILENCE = Duration.ofSeconds(3);
 
   private final Lane lane;
   private final ServerLoop loop;
@@ -31,12 +49,12 @@ final class LostRead extends Waiter implements ServerHolder {
   private final boolean standby;
   private final @Nullable String serverStart;
   private final long standbyStart;
-  private final Consumer<Boolean> replaced;
-  private java.util.concurrent.@Nullable Future<?> timeout;
+  private final Consumer<Fate> then;
+  private java.util.concurrent.@Nullable Future<?> timer;
   private boolean over;
 
-  LostRead(ServerConnection lost, Consumer<Boolean> replaced) {
-    this.replaced = replaced;
+  private LostServerCheck(ServerConnection lost, Consumer<Fate> then) {
+    this.then = then;
     lane = lost.lane();
     loop = lost.loop();
     address = lost.address();
@@ -45,12 +63,17 @@ final class LostRead extends Waiter implements ServerHolder {
     standbyStart = lost.standbyIdentity.serverStart();
   }
 
-  void begin() {
-    timeout =
-        loop.after(
-            standby ? STANDBY_TIMEOUT : loop.context().config().get(Settings.QUERY_WAIT_TIMEOUT),
-            () -> finish(standby));
-    lane.acquire(this, loop.nanoTime());
+  /** Starts a check. A timeout of zero means none. */
+  static LostServerCheck begin(ServerConnection lost, Duration timeout, Consumer<Fate> then) {
+    LostServerCheck check = new LostServerCheck(lost, then);
+    check.timer = check.loop.after(PAUSE, () -> check.queue(timeout));
+    return check;
+  }
+
+  /** The check goes to the head of the queue, since a long wait there would look like silence. */
+  private void queue(Duration timeout) {
+    timer = timeout.isZero() ? null : loop.after(timeout, () -> finish(Fate.UNKNOWN));
+    lane.acquireFirst(this, loop.nanoTime());
   }
 
   @Override
@@ -62,7 +85,7 @@ final class LostRead extends Waiter implements ServerHolder {
         query -> {
           boolean another = isAnother(server, query.value(0));
           server.release();
-          finish(another);
+          finish(another ? Fate.REPLACED : Fate.SAME);
         });
   }
 
@@ -92,13 +115,13 @@ final class LostRead extends Waiter implements ServerHolder {
 
   @Override
   protected void refuse(CloseCause why) {
-    finish(standby);
+    finish(Fate.UNKNOWN);
   }
 
-  private void finish(boolean another) {
+  private void finish(Fate fate) {
     if (!over) {
       stop();
-      replaced.accept(another);
+      then.accept(fate);
     }
   }
 
@@ -106,8 +129,8 @@ final class LostRead extends Waiter implements ServerHolder {
   void stop() {
     over = true;
     lane.abandon(this);
-    if (timeout != null) {
-      timeout.cancel(false);
+    if (timer != null) {
+      timer.cancel(false);
     }
   }
 }
