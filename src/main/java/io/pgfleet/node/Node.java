@@ -211,7 +211,10 @@ public final class Node implements ProxyHost {
     Config config = startup.config();
     Logs.apply(config, launch.quiet);
     PidFile pidFile = new PidFile(config);
-    startup.state().announce();
+    if (!launch.succeeds) {
+      // A successor gets the folder only at the handover.
+      startup.state().announce();
+    }
     startup.state().tidy();
     Map<String, Long> digests = FileDigests.of(startup.loaded());
     WatchedFiles files =

@@ -1,5 +1,6 @@
 package io.pgfleet.drivers;
 
+import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import io.pgfleet.fixture.Endpoint;
@@ -12,7 +13,9 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.apache.commons.lang3.StringUtils;
 
 /** etcd and two Patroni members on loopback, with synchronous replication. */
 final class Patroni implements AutoCloseable {
@@ -84,7 +87,13 @@ final class Patroni implements AutoCloseable {
         "--initial-cluster",
         "default=" + peers);
     Scratch.awaitListening(etcd);
-    String programs = Shell.run("cluster/scratch-postgres", "bin").ok();
+    // A folder on the path may have links to only some of the programs.
+    Path programs =
+        Unchecked.get(
+                () ->
+                    Path.of(Shell.run("cluster/scratch-postgres", "bin").ok(), "initdb")
+                        .toRealPath())
+            .getParent();
     ports.forEach(
         (name, port) -> {
           String settings = MEMBER.formatted(name, folder, port, Scratch.port(), etcd, programs);
@@ -122,21 +131,29 @@ final class Patroni implements AutoCloseable {
   String awaitHealthy() {
     String[] leader = new String[1];
     await()
-        .atMost(Duration.ofMinutes(2))
         .pollInterval(Duration.ofMillis(500))
-        .ignoreExceptions()
-        .until(
+        .untilAsserted(
             () -> {
               leader[0] =
                   ports.keySet().stream()
                       .filter(this::hasSynchronousStandby)
                       .findAny()
-                      .orElseThrow();
-              String members = Shell.run(control("list", "--format", "tsv").toArray()).ok();
-              return members.contains("Leader\trunning")
-                  && members.matches("(?s).*Sync Standby\t(running|streaming).*");
+                      .orElse(null);
+              assertThat(leader[0]).as(this::logs).isNotNull();
+              assertThat(Shell.run(control("list", "--format", "tsv").toArray()).output())
+                  .contains("Leader\trunning")
+                  .containsPattern("Sync Standby\t(running|streaming)");
             });
     return leader[0];
+  }
+
+  private String logs() {
+    return ports.keySet().stream()
+        .map(
+            name ->
+                StringUtils.right(
+                    Unchecked.get(() -> Files.readString(folder.resolve(name + ".log"))), 2000))
+        .collect(Collectors.joining("\n"));
   }
 
   private boolean hasSynchronousStandby(String member) {

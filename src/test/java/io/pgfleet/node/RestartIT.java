@@ -86,7 +86,11 @@ class RestartIT {
       ProcessHandle second;
       try (Wire kept = Wire.open(node, "app")) {
         second = restart(node);
-        fleet.awaitUp(1, 3);
+        await()
+            .untilAsserted(
+                () ->
+                    assertThat(Sql.column(fleet.get(1).console("SHOW FLEET NODES"), "state"))
+                        .containsExactly("draining", "up", "up"));
         for (int i = 0; i < 20; i++) {
           assertThat(readiness()).isEqualTo(200);
         }
