@@ -19,6 +19,7 @@ import io.pgfleet.console.PushPreview;
 import io.pgfleet.console.Pusher;
 import io.pgfleet.console.ServerProbe;
 import io.pgfleet.console.Version;
+import io.pgfleet.endpoint.Address;
 import io.pgfleet.endpoint.DnsVerticle;
 import io.pgfleet.endpoint.Health;
 import io.pgfleet.endpoint.HealthConnection;
@@ -121,13 +122,7 @@ public final class Node implements ProxyHost {
     int tag = 1 + new SecureRandom().nextInt(Integer.MAX_VALUE);
     proxy = new Proxy(startup.loaded(), threads, tag, this);
     dns = new DnsVerticle(proxy::config, startup.resolver()::lookUp, this::endpointChanged);
-    health =
-        new Health(
-            address ->
-                new HealthConnection(
-                    control.vertx(), address, proxy::healthLogin, proxy::healthPasswords),
-            System::nanoTime,
-            this::endpointChanged);
+    health = new Health(this::healthConnection, System::nanoTime, this::endpointChanged);
     fleet = new Fleet(control, tag, name(config, launch.clusterAddress));
     PoolRuntime loops = new PoolRuntime(control, proxy.listeners(), this::reviewBudget);
     budget = new Budget(tag, loops, fleet, health::lease);
@@ -368,6 +363,11 @@ public final class Node implements ProxyHost {
   }
 
   /** Leaves to the successor all that only one process of a host may have. */
+  private HealthConnection healthConnection(Address address) {
+    return new HealthConnection(
+        control.vertx(), address, proxy::healthLogin, proxy::healthPasswords);
+  }
+
   private Future<Long> handOver(long successor) {
     ports.leaveSocket();
     return control

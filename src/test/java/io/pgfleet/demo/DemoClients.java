@@ -1,9 +1,12 @@
 package io.pgfleet.demo;
 
+import io.vertx.core.Future;
 import io.vertx.core.Vertx;
 import io.vertx.pgclient.PgBuilder;
 import io.vertx.pgclient.PgConnectOptions;
 import io.vertx.sqlclient.PoolOptions;
+import io.vertx.sqlclient.Row;
+import io.vertx.sqlclient.RowSet;
 import io.vertx.sqlclient.SqlClient;
 import java.util.function.BooleanSupplier;
 
@@ -30,9 +33,13 @@ final class DemoClients {
             .build();
   }
 
+  Future<RowSet<Row>> run(String sql) {
+    return client.query(sql).execute();
+  }
+
   /** Adds one that runs a statement again and again, whenever it is active. */
   void repeat(String sql, long pauseMillis, BooleanSupplier active) {
-    (active.getAsBoolean() ? client.query(sql).execute() : vertx.timer(200))
+    (active.getAsBoolean() ? run(sql) : vertx.timer(200))
         .onComplete(
             done ->
                 vertx.setTimer(

@@ -58,6 +58,39 @@ class SystemdNotifyIT {
 
   @Slow
   @Test
+  void aRestartNamesTheNewMainProcessAndNeverSaysThatTheServiceStops() throws Exception {
+    Shell.require("python3");
+    try (Pooler node = new Pooler(Pooler.app("postgres"))) {
+      String socket = node.folder().resolve("notify").toString();
+      Process receiver =
+          new ProcessBuilder("python3", "-c", RECEIVER, socket, String.valueOf(node.port()))
+              .redirectErrorStream(true)
+              .start();
+      try (BufferedReader notices = receiver.inputReader()) {
+        assertThat(notices.readLine()).isEqualTo("bound");
+        node.environment("NOTIFY_SOCKET", socket).environment("PGFLEET_SO_REUSEPORT", "1").start();
+        assertThat(notices.readLine()).isEqualTo("open READY=1");
+
+        node.console("RESTART");
+        String handover = notices.readLine();
+        assertThat(handover).startsWith("open MAINPID=");
+        ProcessHandle successor =
+            ProcessHandle.of(Long.parseLong(handover.split("=")[1])).orElseThrow();
+        try {
+          assertThat(node.exitStatus()).isZero();
+          Shell.run("kill", "-HUP", successor.pid()).ok();
+          assertThat(notices.readLine()).startsWith("open RELOADING=1");
+        } finally {
+          successor.destroyForcibly();
+        }
+      } finally {
+        receiver.destroyForcibly().waitFor();
+      }
+    }
+  }
+
+  @Slow
+  @Test
   void aSocketThatIsNotThereIsAWarning() {
     try (Pooler node = new Pooler(Pooler.app("postgres"))) {
       node.environment("NOTIFY_SOCKET", node.folder().resolve("absent").toString()).start();
