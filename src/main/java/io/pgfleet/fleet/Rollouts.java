@@ -21,7 +21,7 @@ public final class Rollouts {
    * The maximum size of a generation, far above a file with ten thousand databases. Every node
    * stores twenty generations.
    */
-  private static final int MAX_BYTES = 2 << 20;
+  private static final int MAX_BYTES = 4 << 20;
 
   /** How a push is made. */
   public enum Manner {
@@ -65,7 +65,7 @@ public final class Rollouts {
       Generation.Content content, List<String> change, String author, long time, Manner manner) {
     if (content.json().encode().length() > MAX_BYTES) {
       return Future.failedFuture(
-          "nothing was changed: a pushed configuration may be at most 2 MiB");
+          "nothing was changed: a pushed configuration may be at most 4 MiB");
     }
     long highest =
         peers.members().stream()
