@@ -35,7 +35,7 @@ final class InPlaceRestart {
   private static final long POLL_MILLIS = 50;
 
   /** The successor gives up by itself long before this, unless it hangs. */
-  private static final Duration TIMEOUT = Duration.ofSeconds(120);
+  private static final Duration TIMEOUT = Duration.ofMinutes(2);
 
   private final ControlLoop control;
   private final Supplier<Config> config;

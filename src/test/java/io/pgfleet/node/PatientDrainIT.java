@@ -21,8 +21,7 @@ class PatientDrainIT {
         Wire untested = Wire.open(node, "app")) {
       node.console("DRAIN");
       await().during(Duration.ofSeconds(1)).until(() -> tested.value("select 1").equals("1"));
-      assertThatThrownBy(() -> Wire.open(node, "app"))
-          .isInstanceOf(ConnectException.class);
+      assertThatThrownBy(() -> Wire.open(node, "app")).isInstanceOf(ConnectException.class);
       assertThat(tested.query("")).containsExactly("E 57P01", "closed");
       assertThat(untested.value("select 2")).isEqualTo("2");
       untested.send(new Script().message('X'));
