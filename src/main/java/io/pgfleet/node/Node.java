@@ -251,7 +251,7 @@ public final class Node implements ProxyHost {
       return node.exit.join();
     } catch (CompletionException e) {
       if (launch.succeeds) {
-        System.out.println(Causes.of(e.getCause()));
+        System.out.println(Causes.of(e));
       }
       LOG.error(
           "cannot start: {}",
