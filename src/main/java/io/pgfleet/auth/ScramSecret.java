@@ -22,6 +22,8 @@ final class ScramSecret implements Secret {
           "SCRAM-SHA-256\\$([1-9]\\d{0,8}):((?:[\\w+/]{4})*[\\w+/]{2}[\\w+/=]{2})\\$([\\w+/]{43}=):([\\w+/]{43}=)"
               .replace("\\w", "A-Za-z0-9"));
 
+  private static final Pattern MISPLACED_PADDING = Pattern.compile("=[^=]");
+
   final int iterations;
   final byte[] salt;
   final byte[] storedKey;
@@ -43,7 +45,7 @@ final class ScramSecret implements Secret {
 
   static @Nullable ScramSecret parse(String text) {
     Matcher match = FORM.matcher(text);
-    if (!match.matches() || match.group(2).matches(".*=[^=]")) {
+    if (!match.matches() || MISPLACED_PADDING.matcher(match.group(2)).find()) {
       return null;
     }
     Base64.Decoder base64 = Base64.getDecoder();

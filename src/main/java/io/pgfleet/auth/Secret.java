@@ -9,7 +9,7 @@ public sealed interface Secret permits PlainSecret, Md5Secret, ScramSecret {
     if (text.isEmpty()) {
       return null;
     }
-    if (text.matches("md5[0-9a-f]{32}")) {
+    if (text.startsWith("md5") && text.matches("md5[0-9a-f]{32}")) {
       return new Md5Secret(text.substring(3));
     }
     ScramSecret scram = ScramSecret.parse(text);

@@ -12,7 +12,7 @@ import java.util.regex.Pattern;
 /** Reads {@code auth_file}: lines of {@code "name" "password"}. */
 final class UserFile {
   private static final Pattern ENTRY =
-      Pattern.compile("(?s)\"((?:[^\"]|\"\")*+)\"[^\"]*\"((?:[^\"]|\"\")*+)\".*");
+      Pattern.compile("(?s)\"((?:[^\"]++|\"\")*+)\"[^\"]*\"((?:[^\"]++|\"\")*+)\".*");
 
   private UserFile() {}
 

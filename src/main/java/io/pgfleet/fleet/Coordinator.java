@@ -19,6 +19,9 @@ final class Coordinator {
   /** The time allowed for validation, which reads files and writes one. */
   private static final Duration VALIDATION = Duration.ofSeconds(5);
 
+  /** Each setting and each user's line adds this much, since a node parses and stores them all. */
+  private static final Duration VALIDATION_PER_LINE = Duration.ofMillis(2);
+
   private final Peers peers;
   private final RolloutTarget target;
   private final Voter voter;
@@ -108,7 +111,8 @@ final class Coordinator {
             members,
             Topic.ROLLOUT_VALIDATE,
             member -> ballot.json(Fact.TAKES_HASHES.of(member)).put("dry", dry),
-            VALIDATION)
+            VALIDATION.plus(
+                VALIDATION_PER_LINE.multipliedBy(ballot.history().head().content().size())))
         .onSuccess(answers -> warnings.addAll(answers.lines("warnings")));
   }
 

@@ -76,11 +76,20 @@ public final class MemoryAccount {
    * Returns false if it will stay over a limit, because no other large holder can be evicted.
    */
   public boolean evictLargest() {
-    boolean heap = !isOver(Area.HEAP) || evictLargest(Area.HEAP);
-    return (!isOver(Area.DIRECT) || evictLargest(Area.DIRECT)) && heap;
+    boolean heap = !isOver(Area.HEAP) || evictLargest(Area.HEAP, heapLimit);
+    return (!isOver(Area.DIRECT) || evictLargest(Area.DIRECT, directLimit)) && heap;
   }
 
-  private synchronized boolean evictLargest(Area area) {
+  /**
+   * Makes room after a buffer could not be allocated. A buffer that is partly sent keeps all of its
+   * memory, so direct memory can run out while the account is within its limit. Clients that hold
+   * less than half of that limit together are not the cause, and stay.
+   */
+  public void evictAfterFailedAllocation() {
+    evictLargest(Area.DIRECT, directLimit / 2);
+  }
+
+  private synchronized boolean evictLargest(Area area, long limit) {
     // Other threads change the sizes, so the sort uses a snapshot of them.
     record Sized(MemoryHolder holder, long bytes) {}
     long staying = used(area);
@@ -92,18 +101,18 @@ public final class MemoryAccount {
         candidates.add(new Sized(holder, holder.size(area)));
       }
     }
-    if (staying <= limit(area)) {
+    if (staying <= limit) {
       return true;
     }
     candidates.sort(Comparator.comparingLong(Sized::bytes).reversed());
     for (Sized candidate : candidates) {
-      if (staying <= limit(area) * EVICTION_TARGET) {
+      if (staying <= limit * EVICTION_TARGET) {
         break;
       }
       staying -= candidate.bytes;
       candidate.holder.evict(area);
     }
-    return staying <= limit(area);
+    return staying <= limit;
   }
 
   void list(MemoryHolder holder, boolean isLarge) {

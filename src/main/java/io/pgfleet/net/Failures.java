@@ -1,6 +1,7 @@
 package io.pgfleet.net;
 
 import io.pgfleet.common.Causes;
+import io.pgfleet.memory.MemoryAccount;
 import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
 import io.pgfleet.wire.ProtocolException;
@@ -22,7 +23,7 @@ public final class Failures {
   /** Returns the cause for an exception that the handling of a connection's messages threw. */
   public static CloseCause of(Throwable thrown) {
     if (isOutOfMemory(thrown)) {
-      return NO_BUFFER;
+      return makeRoomForBuffers();
     } else if (thrown instanceof ProtocolException) {
       return CloseReason.PROTOCOL_VIOLATION.saying(Causes.of(thrown));
     } else if (thrown instanceof IndexOutOfBoundsException) {
@@ -37,7 +38,7 @@ public final class Failures {
     if (cause == null) {
       return CloseReason.SERVER_CRASHED.closeCause();
     }
-    return isOutOfMemory(cause) ? NO_BUFFER : crash(Causes.root(cause));
+    return isOutOfMemory(cause) ? makeRoomForBuffers() : crash(Causes.root(cause));
   }
 
   public static CloseCause crash(String cause) {
@@ -47,7 +48,7 @@ public final class Failures {
   /** Returns the cause for the end of a client's stream. */
   public static CloseCause lossOfClient(@Nullable Throwable cause) {
     if (cause != null && isOutOfMemory(cause)) {
-      return NO_BUFFER;
+      return makeRoomForBuffers();
     }
     return cause == null || cause instanceof IOException
         ? CloseReason.CLIENT_EOF.closeCause()
@@ -56,6 +57,12 @@ public final class Failures {
 
   public static CloseCause ofHandshake(Throwable cause) {
     return CloseReason.TLS_ERROR.saying("TLS handshake error: " + Causes.root(cause));
+  }
+
+  /** Without this, the clients that hold the memory would stay while every other one failed. */
+  private static CloseCause makeRoomForBuffers() {
+    MemoryAccount.NODE.evictAfterFailedAllocation();
+    return NO_BUFFER;
   }
 
   private static boolean isOutOfMemory(Throwable failure) {

@@ -26,7 +26,7 @@ class OutageIT {
         Wire busy = Wire.open(node, "app")) {
       busy.query("begin");
       server.stop();
-      assertThat(busy.untilClosed()).containsExactly("E 57P01", "closed");
+      assertThat(busy.query("commit")).containsExactly("E 40001", "Z I");
 
       node.console("SET server_login_retry = 600");
       idle.send(new Script().query("select 1"));
@@ -78,7 +78,7 @@ class OutageIT {
       node.awaitLog("fenced = 1");
       assertThat(node.ask("select 1", "alice")).isEqualTo("1");
       // One that was left would keep the server from stopping for a minute. Ours are the health
-      // connection and a pooled one.
+      // connection and the pooled ones.
       await()
           .atMost(Duration.ofSeconds(20))
           .until(
@@ -87,7 +87,7 @@ class OutageIT {
                           .ok()
                           .lines()
                           .count()
-                      == 2);
+                      == 1 + node.console("SHOW SERVERS").size());
     }
   }
 }

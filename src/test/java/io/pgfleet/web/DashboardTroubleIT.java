@@ -59,9 +59,10 @@ class DashboardTroubleIT {
     String ini =
         "[databases]\nlocked = %s user=alice password=not-the-one\nclosed = host=127.0.0.1 port=%d\n"
             .formatted(Postgres.shared().entry("postgres"), Scratch.port());
-    try (WatchedFleet fleet =
-        new WatchedFleet(1, ini + "[pgbouncer]\nclient_login_timeout = 1\n")) {
-      new Attempt(fleet.start().node(0), "locked", "alice").jdbc();
+    try (WatchedFleet fleet = new WatchedFleet(1, ini).start()) {
+      // This is set late, since the first login to a new JVM can take longer.
+      fleet.node(0).console("SET client_login_timeout = 3");
+      new Attempt(fleet.node(0), "locked", "alice").jdbc();
       fleet.awaitTrouble(
           "Pool locked/alice cannot log in to PostgreSQL: password authentication failed");
       new Attempt(fleet.node(0), "closed", "alice").jdbc();

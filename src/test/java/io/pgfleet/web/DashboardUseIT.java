@@ -61,11 +61,17 @@ class DashboardUseIT {
                 + databases)) {
       fleet.nodes.all().forEach(Pooler::untuned);
       Browser page = fleet.start().page;
-      fleet.nodes.all().parallelStream()
+      // Each pool is on one node, and every tenth is on all three.
+      IntStream.range(0, 3)
+          .parallel()
           .forEach(
               node ->
                   IntStream.range(0, 1000)
-                      .forEach(i -> new Attempt(node, "tenant_%03d".formatted(i), "alice").jdbc()));
+                      .filter(i -> i % 3 == node || i % 10 == 6)
+                      .forEach(
+                          i ->
+                              new Attempt(fleet.node(node), "tenant_%03d".formatted(i), "alice")
+                                  .jdbc()));
       page.awaitText("pools", "1 to 20 of 1,000");
       page.awaitText("pools", "Oldest wait\\s+tenant_856/alice\\s+login fails");
       page.awaitText("endpoints", "Stale\\s+tenant_856\\s+\\S+\\s+login fails");
