@@ -82,7 +82,10 @@ final class AddressSelector {
   boolean loginFailed(PoolEndpoint endpoint, CloseCause why, boolean refused, long now) {
     endpoint.failing = true;
     // While no server has the wanted role, clients wait for one.
-    boolean waits = !refused && pool.settings().target() != Target.ANY && !pool.isOfStandby();
+    boolean waits =
+        !refused
+            && (pool.settings().target() != Target.ANY || pool.expectsRestart(now))
+            && !pool.isOfStandby();
     endpoint.retryAt = now + (waits ? MIN_RETRY_NANOS : retryNanos());
     long retryAt = route.retryAt(now);
     if (retryAt == now || waits) {

@@ -103,7 +103,7 @@ public final class Lane {
       return;
     }
     ErrorOrNotice failure = pool.failure(now);
-    if (failure != null) {
+    if (failure != null && !waiter.waitsOutFailures()) {
       countOut(waiter);
       waiter.refuse(CloseReason.SERVER_LOGIN_FAILING.reporting(failure));
       return;

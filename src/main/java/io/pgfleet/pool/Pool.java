@@ -7,6 +7,7 @@ import io.pgfleet.stats.LossOutcome;
 import io.pgfleet.stats.ReadCounts;
 import io.pgfleet.stats.Totals;
 import io.pgfleet.wire.ErrorOrNotice;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.Comparator;
@@ -84,6 +85,9 @@ public final class Pool {
   volatile boolean resting;
 
   volatile @Nullable Failure failure;
+
+  /** See {@link #expectRestart}. */
+  private volatile @Nullable Long restartingUntil;
 
   private final AtomicInteger pinned = new AtomicInteger();
 
@@ -415,6 +419,20 @@ public final class Pool {
     settings = next;
     fair = next.isFair();
     applications.reconfigure();
+  }
+
+  /**
+   * Has an unreachable server tried again quickly for this long, while clients wait. Otherwise the
+   * node's own look at a server that is restarting would fail clients for {@code
+   * server_login_retry}.
+   */
+  public void expectRestart(Duration within) {
+    restartingUntil = now() + within.toNanos();
+  }
+
+  boolean expectsRestart(long now) {
+    Long until = restartingUntil;
+    return until != null && now - until < 0;
   }
 
   @Nullable ErrorOrNotice failure(long now) {

@@ -44,6 +44,11 @@ public abstract class Waiter {
   /** Tells the waiter that it has been taken out of the queue, and will get no connection. */
   protected abstract void refuse(CloseCause why);
 
+  /** Whether it waits for the server while logins are failing, instead of being refused. */
+  protected boolean waitsOutFailures() {
+    return false;
+  }
+
   /** Whether it would rather have this connection than any other. */
   protected boolean prefers(Slot slot) {
     return true;

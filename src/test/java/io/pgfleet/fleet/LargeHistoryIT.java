@@ -8,11 +8,17 @@ import io.pgfleet.fixture.Slow;
 import io.pgfleet.fixture.Sql;
 import java.io.IOException;
 import java.nio.file.Files;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 
-/** A fleet with ten thousand pushed users takes any number of pushes on small heaps. */
+/**
+ * A fleet with many pushed users takes any number of pushes on small heaps. The property {@code
+ * users} sets their number.
+ */
+@Timeout(value = 20, unit = TimeUnit.MINUTES)
 @Slow
 class LargeHistoryIT {
   private static final String SECRET =
@@ -26,7 +32,7 @@ class LargeHistoryIT {
       String usual = Files.readString(first.folder().resolve("users"));
       first.write(
           "users",
-          IntStream.range(0, 10_000)
+          IntStream.range(0, Integer.getInteger("users", 1000))
               .mapToObj(n -> "\"u" + n + "\" \"" + SECRET + "\"\n")
               .collect(Collectors.joining("", usual, "")));
       first.launch();

@@ -24,7 +24,7 @@ class OutageIT {
         Pooler node = Pooler.start("[databases]\napp = " + server.entry("postgres"));
         Wire idle = Wire.open(node, "app");
         Wire busy = Wire.open(node, "app")) {
-      busy.query("begin");
+      busy.query("begin; select 1");
       server.stop();
       assertThat(busy.query("commit")).containsExactly("E 40001", "Z I");
 
@@ -51,6 +51,43 @@ class OutageIT {
               refusal ->
                   refusal.getMessage().contains("server login has been failing, cached error"))
           .until(() -> node.ask("select 1", "bob").equals("1"));
+    }
+  }
+
+  @Test
+  void theNodesOwnLookAtAStoppedServerFailsNoClient() {
+    try (Postgres server = Postgres.create().start();
+        Pooler node =
+            Pooler.start(
+                "server_login_retry = 600\n[databases]\napp = " + server.entry("postgres"));
+        Wire idle = Wire.open(node, "app");
+        Wire busy = Wire.open(node, "app")) {
+      busy.query("begin; select 1");
+      server.stop();
+      assertThat(busy.query("commit")).containsExactly("E 40001", "Z I");
+      server.start();
+      assertThat(idle.value("select 1")).isEqualTo("1");
+    }
+  }
+
+  @Test
+  void aRepeatedBeginWaitsWhileOtherClientsAreRefused() {
+    try (Postgres server = Postgres.create().start();
+        Pooler node =
+            Pooler.start(
+                "server_login_retry = 600\n[databases]\napp = " + server.entry("postgres"));
+        Wire begun = Wire.open(node, "app")) {
+      begun.query("begin");
+      server.stop();
+      await()
+          .untilAsserted(
+              () ->
+                  assertThatThrownBy(() -> Sql.value(node.app("socketTimeout", "2"), "select 1"))
+                      .hasMessageContaining("server login has been failing"));
+      begun.send(new Script().query("select 1"));
+      server.start();
+      node.console("SET server_login_retry = 0.1");
+      assertThat(begun.until("Z", 1)).contains("D 1").endsWith("Z T");
     }
   }
 

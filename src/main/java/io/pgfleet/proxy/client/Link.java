@@ -391,6 +391,10 @@ public final class Link implements ServerPreparation.Borrower {
     client.resume(now);
   }
 
+  boolean isRepeating() {
+    return recovery != null && recovery.isRepeating();
+  }
+
   private void releaseServer(long now) {
     ServerConnection last = server();
     end(now);

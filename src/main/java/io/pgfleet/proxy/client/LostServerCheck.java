@@ -73,6 +73,8 @@ final class LostServerCheck extends Waiter implements ServerHolder {
   /** The check goes to the head of the queue, since a long wait there would look like silence. */
   private void queue(Duration timeout) {
     timer = timeout.isZero() ? null : loop.after(timeout, () -> finish(Fate.UNKNOWN));
+    // The last attempt of a check may end a moment after the check.
+    lane.pool().expectRestart(SILENCE.plusSeconds(1));
     lane.acquireFirst(this, loop.nanoTime());
   }
 

@@ -346,6 +346,12 @@ public final class PooledClient extends Waiter implements ClientPhase {
     link.make((ServerConnection) slot, now);
   }
 
+  /** A transaction that has begun, as the client sees it, goes on when the server is back. */
+  @Override
+  protected boolean waitsOutFailures() {
+    return link.isRepeating();
+  }
+
   @Override
   protected void refuse(CloseCause why) {
     usage.waited(usage.presentWait(nanoTime()));

@@ -117,6 +117,11 @@ final class Recovery {
     repeatedStatement = false;
   }
 
+  /** Whether the client's present transaction began on a server connection that was lost. */
+  boolean isRepeating() {
+    return repeats > 0;
+  }
+
   void begin(Loss lost, boolean wasCancelled) {
     client.become(ClientState.SERVER_LOST);
     connection.socket.flush();
