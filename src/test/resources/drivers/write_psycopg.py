@@ -26,7 +26,9 @@ def write(kind):
                 time.sleep(0 if connection.autocommit else 0.01)
             sys.stdout.write(f"ok {row}\n")
         except psycopg.Error as error:
-            sys.stdout.write(f"error {row} {error.sqlstate} {' '.join(str(error).split())}\n")
+            # psycopg 3.1 keeps only the text of a fatal error that the connection's end follows.
+            state = "08007" if "unknown whether the transaction has committed" in str(error) else error.sqlstate
+            sys.stdout.write(f"error {row} {state} {' '.join(str(error).split())}\n")
 
 
 kinds = ["transaction0", "transaction1", "autocommit0", "autocommit1"]
