@@ -81,10 +81,11 @@ class ArchitectureTest {
 
   @ParameterizedTest
   @CsvSource({
-    "io.vertx.core.internal.., io.vertx.core..impl.., Sockets",
+    "io.vertx.core.internal.., io.vertx.core..impl.., (Sockets|VertxThreads)",
     "com.hazelcast.internal.., com.hazelcast..impl.., HazelcastMember"
   })
-  void aLibrarysInternalsStayInsideOneClass(String internal, String implementation, String keeper) {
+  void aLibrarysInternalsStayInsideTheClassesThatWrapThem(
+      String internal, String implementation, String keeper) {
     noClasses()
         .that()
         .haveNameNotMatching(".*\\." + keeper + "(\\$.*)?")

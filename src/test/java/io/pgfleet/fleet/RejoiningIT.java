@@ -27,6 +27,7 @@ import org.junit.jupiter.api.extension.ExtendWith;
 class RejoiningIT {
   @Test
   void aNodeBetweenTwoMembersShowsNoOtherAsUp(@ProvidedBy(OneLoop.Provider.class) Vertx vertx) {
+    Fleet fleet = new Fleet(new ControlLoop(vertx.getOrCreateContext()), 7, "own");
     String theirs = "127.0.0.1:" + Scratch.port();
     Config config =
         OneLoop.config(
@@ -42,7 +43,7 @@ class RejoiningIT {
                 + theirs
                 + "\ncluster_secret = "
                 + Nodes.SECRET)) {
-      Fleet fleet = new Fleet(new ControlLoop(vertx.getOrCreateContext()), 7, "own");
+
       ClusterSettings joining =
           ClusterSettings.prepare(config, new Resolver(config), StateDir.at(Scratch.folder()), 0);
       on(vertx, () -> fleet.join(joining, FenceLiveness.NONE)).await();
@@ -60,6 +61,7 @@ class RejoiningIT {
                   Objects::nonNull);
       assertThat(between).containsExactly("own");
       await().until(() -> on(vertx, () -> up(fleet)).size() == 2);
+    } finally {
       on(vertx, fleet::leave).await();
     }
   }

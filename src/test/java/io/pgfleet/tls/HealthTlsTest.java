@@ -9,6 +9,7 @@ import io.pgfleet.fixture.Scratch;
 import io.vertx.core.Vertx;
 import io.vertx.core.net.ClientSSLOptions;
 import io.vertx.core.net.ConnectOptions;
+import io.vertx.core.net.NetClient;
 import io.vertx.core.net.NetServer;
 import io.vertx.core.net.NetServerOptions;
 import io.vertx.core.net.NetSocket;
@@ -23,6 +24,9 @@ class HealthTlsTest {
   private static final Authority.Issued SERVER = new Authority().issue("localhost");
 
   private final Vertx vertx = Vertx.vertx();
+
+  /** Vert.x closes a client that nothing refers to, with its sockets. */
+  private final NetClient client = vertx.createNetClient();
 
   @AfterEach
   void close() {
@@ -55,8 +59,7 @@ class HealthTlsTest {
             .await();
 
     NetSocket socket =
-        vertx
-            .createNetClient()
+        client
             .connect(
                 new ConnectOptions()
                     .setHost("127.0.0.1")
