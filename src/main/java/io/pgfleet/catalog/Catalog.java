@@ -121,6 +121,7 @@ public final class Catalog {
         // Only calls count here. A trigger that runs DDL, such as to create partitions, fires too
         // often to be followed by a catalog check each time.
         unread || ofCalls.contains(Effect.CHANGES_CATALOG),
+        all.effects.contains(Effect.TRANSACTION_TIME),
         verdict,
         unknownFunction,
         unknownRelation);

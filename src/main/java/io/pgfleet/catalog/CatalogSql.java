@@ -56,7 +56,8 @@ public final class CatalogSql {
    *
    * <p>Calls are read from the stored expression trees, since {@code pg_depend} omits built-in
    * functions and {@code pg_get_viewdef} waits for locks. The OIDs 2078 and 1575 are those of
-   * {@code set_config} and {@code currval}, whose arguments matter.
+   * {@code set_config} and {@code currval}, whose arguments matter. Those from 1082 to 1266 are the
+   * types of dates and times.
    */
   static final String SURVEY =
       """
@@ -104,6 +105,8 @@ public final class CatalogSql {
       UNION ALL SELECT kind, name, 'CONVERTS_TO', typname::text FROM uses JOIN pg_type t ON t.oid::text = id WHERE field = ':resulttype ' AND t.oid >= 16384 \
       UNION ALL SELECT kind, name, fact, left(piece, 20000) FROM trees, (VALUES ('SET_CONFIG', ':funcid 2078 '), ('CURRVAL', ':funcid 1575 ')) calls (fact, field), \
       unnest((string_to_array(tree, field))[2:]) piece \
+      UNION ALL SELECT kind, name, 'TRANSACTION_TIME', '' FROM trees WHERE kind <> 'WRITE' \
+      AND tree ~ 'SQLVALUEFUNCTION :op [0-8] |:resulttype (1082|1083|1114|1184|1266) :resultcollid 0 :coerceformat' \
       UNION ALL SELECT 'READ', p.name, 'READS', c.name FROM pg_inherits JOIN relations p ON p.oid = inhparent JOIN relations c ON c.oid = inhrelid \
       UNION ALL SELECT 'WRITE', p.name, 'WRITES', c.name FROM pg_constraint JOIN relations p ON p.oid = confrelid JOIN relations c ON c.oid = conrelid \
       WHERE confupdtype IN ('c', 'n', 'd') OR confdeltype IN ('c', 'n', 'd') \

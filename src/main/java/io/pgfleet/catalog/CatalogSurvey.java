@@ -7,6 +7,7 @@ import static java.util.Objects.requireNonNullElseGet;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.sql.SqlNames;
 import io.pgfleet.sql.StoredCode;
+import io.pgfleet.sql.TransactionTime;
 import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
@@ -47,6 +48,8 @@ public final class CatalogSurvey implements Consumer<List<@Nullable String>> {
     /** The function's body is too long to scan. */
     UNREAD,
     SERVER_SPECIFIC,
+    /** An expression has CURRENT_DATE or its like, or reads a time from text such as 'now'. */
+    TRANSACTION_TIME,
     SQL_BODY,
     OTHER_BODY,
     CALLS,
@@ -148,10 +151,15 @@ public final class CatalogSurvey implements Consumer<List<@Nullable String>> {
       case OPAQUE -> add(key, Set.of(Effect.USER_CODE, Effect.SIDE_EFFECT));
       case UNREAD -> add(key, Set.of(Effect.USER_CODE, Effect.UNREAD));
       case SERVER_SPECIFIC -> add(key, Set.of(Effect.SERVER_SPECIFIC));
-      case SQL_BODY, OTHER_BODY -> body(key, StoredCode.scan(value, fact == Fact.SQL_BODY));
+      case TRANSACTION_TIME -> add(key, Set.of(Effect.TRANSACTION_TIME));
+      case SQL_BODY, OTHER_BODY -> {
+        body(key, StoredCode.scan(value, fact == Fact.SQL_BODY));
+        noteTime(key, value);
+      }
       case CALLS -> link(key, NameKind.FUNCTION.key(other));
       case CALLS_BUILT_IN -> {
         add(key, builtIns.effectsOf(other | SqlNames.REQUIRED_FUNCTION));
+        noteTime(key, value + "()");
         if (!value.equals("set_config") && !value.equals("currval")) {
           add(key, StoredCode.scan("select " + value + "()", true));
         }
@@ -171,6 +179,13 @@ public final class CatalogSurvey implements Consumer<List<@Nullable String>> {
       case CONVERTS_TO -> link(key, NameKind.TYPE.key(other));
       case SET_CONFIG -> add(key, StoredCode.scan(StoredCall.setConfig(value), true));
       case CURRVAL -> add(key, StoredCode.scan(StoredCall.currval(value), true));
+    }
+  }
+
+  private void noteTime(long key, String code) {
+    // A write is never lazy, and many tables have a default of now().
+    if (!NameKind.WRITE.isKindOf(key) && TransactionTime.isMentionedIn(code.getBytes(ISO_8859_1))) {
+      add(key, Set.of(Effect.TRANSACTION_TIME));
     }
   }
 

@@ -13,6 +13,8 @@ enum Effect {
   SIDE_EFFECT,
   /** The result depends on the server or the session that runs the code. */
   SERVER_SPECIFIC,
+  /** The code reads the time at which its transaction began, as {@code now()} does. */
+  TRANSACTION_TIME,
   /** The code runs DDL, other than for temporary objects. */
   CHANGES_CATALOG,
   /** The code writes to a relation whose name it computes, and so may fire any trigger. */

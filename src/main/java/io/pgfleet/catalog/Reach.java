@@ -10,6 +10,7 @@ import io.pgfleet.stats.ReadVerdict;
  * @param findings the state that this code may leave behind in the session
  * @param userCode whether any of the code is user-defined
  * @param mayChangeCatalog whether a function that the statement calls may run DDL
+ * @param readsTransactionTime whether the code asks when its transaction began
  * @param verdict why the statement is not a plain read; {@code PLAIN} if the catalog has no reason
  * @param unknownFunction whether the statement calls a function that the catalog lacks
  * @param unknownRelation whether it names a relation that the catalog lacks
@@ -18,14 +19,15 @@ public record Reach(
     SqlFindings findings,
     boolean userCode,
     boolean mayChangeCatalog,
+    boolean readsTransactionTime,
     ReadVerdict verdict,
     boolean unknownFunction,
     boolean unknownRelation) {
   public static final Reach NOTHING =
-      new Reach(SqlFindings.NONE, false, false, ReadVerdict.PLAIN, false, false);
+      new Reach(SqlFindings.NONE, false, false, false, ReadVerdict.PLAIN, false, false);
 
   public static final Reach UNREAD =
-      new Reach(SqlFindings.ANYTHING, true, false, ReadVerdict.UNREADABLE, false, false);
+      new Reach(SqlFindings.ANYTHING, true, false, true, ReadVerdict.UNREADABLE, false, false);
 
   /** What must be assumed of a statement when there is no catalog. */
   public static Reach withoutCatalog(SqlNames names) {
@@ -33,6 +35,7 @@ public record Reach(
     return new Reach(
         SqlFindings.NONE,
         true,
+        false,
         false,
         calls ? ReadVerdict.FUNCTION : ReadVerdict.CATALOG,
         calls,

@@ -548,6 +548,13 @@ public final class Settings {
               "on",
               "A plain read whose server connection dies runs again, once.")
           .alsoIn(DATABASES);
+  public static final Setting<Boolean> LAZY_TRANSACTIONS =
+      fleet(
+              "lazy_transactions",
+              SWITCH,
+              "off",
+              "A READ COMMITTED transaction takes no server connection while it has only made plain reads.")
+          .alsoIn(DATABASES);
   public static final Setting<String> SERVER_PASSWORD_COMMAND =
       fleet(
               "server_password_command",

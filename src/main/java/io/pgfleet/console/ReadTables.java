@@ -17,7 +17,7 @@ record ReadTables(Snapshots snapshots) {
         new TableLayout<Row>()
             .text("database", row -> row.key.database())
             .text("user", row -> row.key.user());
-    for (ReadEvent event : ReadEvent.values()) {
+    for (ReadEvent event : ReadEvent.OF_READS) {
       layout.int8(event.column(), row -> row.counts.of(event));
     }
     for (ReadVerdict reason : ReadVerdict.REASONS) {
@@ -25,6 +25,9 @@ record ReadTables(Snapshots snapshots) {
     }
     for (StayReason reason : StayReason.values()) {
       layout.int8(reason.column(), row -> row.counts.of(reason));
+    }
+    for (ReadEvent event : ReadEvent.OF_TRANSACTIONS) {
+      layout.int8(event.column(), row -> row.counts.of(event));
     }
     return List.of(
         Table.of(

@@ -24,15 +24,12 @@ public final class ClientSession {
   /** About what a channel takes, here and in the pool's listener. */
   private static final int CHANNEL_BYTES = 500;
 
-  /** Begins a transaction that has already failed. */
-  static final String FAILED_BEGIN =
-      "BEGIN; EXECUTE \"pgfleet: the transaction was cancelled in the queue, or lost its server\"";
-
   final long id = SERIAL.incrementAndGet();
   final ClientStatements statements;
   final ClientSink recipient = new ClientSink();
   final UnnamedStatement unnamed = new UnnamedStatement();
   final ClientSettings settings;
+  public final LazyTransactions lazy = new LazyTransactions(this);
 
   private @Nullable ShapeSource shapes;
 
@@ -50,14 +47,8 @@ public final class ClientSession {
   /** Whether the client had temporary objects when a server was last asked. */
   boolean hasTemporaries;
 
-  /**
-   * The SQL that begins the client's transaction on its next server connection. It is null unless
-   * the client has been told that it is in a transaction that no server has.
-   */
-  @Nullable String begin;
-
-  /** Whether that transaction was lost with its server, and the client has yet to get an error. */
-  boolean hasLostTransaction;
+  /** The transaction that the client has been told of, if no server has it. */
+  @Nullable ServerlessTransaction serverless;
 
   /**
    * Counts the client's links, so that a server connection can tell whether the client has used

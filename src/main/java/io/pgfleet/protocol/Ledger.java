@@ -69,6 +69,12 @@ final class Ledger {
     return (int) clientRequests().filter(type -> Frontend.isAnsweredByReady((byte) type)).count();
   }
 
+  /** Whether the server owes anybody a ReadyForQuery. */
+  boolean expectsReady() {
+    return size > 0
+        && IntStream.range(0, size).anyMatch(i -> Frontend.isAnsweredByReady(types[slot(i)]));
+  }
+
   boolean hasClientRequests() {
     return size > 0 && clientRequests().findAny().isPresent();
   }

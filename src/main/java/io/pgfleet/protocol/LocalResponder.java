@@ -17,7 +17,7 @@ public final class LocalResponder {
           .withDetail("Nothing of it was committed. Run the whole transaction again.");
 
   private static final ErrorOrNotice CANCELED =
-      ErrorOrNotice.error("57014", "canceling statement due to user request");
+      ErrorOrNotice.error(ErrorOrNotice.QUERY_CANCELED, "canceling statement due to user request");
 
   private final MessageStream stream = new MessageStream();
   private final Consumer<ByteBuf> reply;
@@ -37,40 +37,40 @@ public final class LocalResponder {
    */
   public static LocalResponder ofCancel(ClientSession session, ByteBuf buffered) {
     QueuedRequest first = new QueuedRequest(session, buffered);
-    boolean failed = session.begin != null || (first.mayBeginTransaction() && first.hasFollowers());
-    return answering(first, CANCELED::write, session, failed);
+    ServerlessTransaction open = session.serverless;
+    boolean failed = open != null || (first.mayBeginTransaction() && first.hasFollowers());
+    session.serverless =
+        open != null ? open.afterError() : failed ? ServerlessTransaction.FAILED : null;
+    return failing(first, CANCELED, session);
   }
 
   /**
-   * Answers the first request in the buffer if the client is in a transaction that no server has,
-   * and that request needs none. Otherwise it returns null.
+   * Refuses the first request in the buffer if the client has yet to hear that its transaction was
+   * lost. Otherwise it returns null, and also for a ROLLBACK, which needs no error.
    */
-  public static @Nullable LocalResponder ofServerlessTransaction(
+  public static @Nullable LocalResponder ofLostTransaction(
       ClientSession session, ByteBuf buffered) {
-    if (session.begin == null) {
+    if (!ServerlessTransaction.LOST.equals(session.serverless)) {
       return null;
     }
     QueuedRequest first = new QueuedRequest(session, buffered);
-    boolean rollsBack = first.startsWith(TransactionCommand.ROLLBACK);
-    boolean lost = session.hasLostTransaction && !rollsBack;
-    session.hasLostTransaction = lost && !first.hasSql();
-    if (lost) {
+    if (first.startsWith(TransactionCommand.ROLLBACK)) {
+      return null;
+    } else if (first.hasSql()) {
       // As in PostgreSQL, a COMMIT that fails ends the transaction.
-      return answering(
-          first, TRANSACTION_LOST::write, session, !first.startsWith(TransactionCommand.COMMIT));
+      session.serverless =
+          first.startsWith(TransactionCommand.COMMIT) ? null : ServerlessTransaction.FAILED;
     }
-    return rollsBack && buffered.getByte(buffered.readerIndex()) == Frontend.QUERY
-        ? answering(first, out -> Backend.commandComplete(out, "ROLLBACK"), session, false)
-        : null;
+    return failing(first, TRANSACTION_LOST, session);
   }
 
-  private static LocalResponder answering(
-      QueuedRequest request, Consumer<ByteBuf> reply, ClientSession session, boolean failed) {
+  private static LocalResponder failing(
+      QueuedRequest request, ErrorOrNotice error, ClientSession session) {
     if (request.replacesUnnamed()) {
       session.unnamed.clear();
     }
-    session.begin = failed ? ClientSession.FAILED_BEGIN : null;
-    return new LocalResponder(reply, failed ? Backend.FAILED : Backend.IDLE);
+    return new LocalResponder(
+        error::write, session.serverless == null ? Backend.IDLE : Backend.FAILED);
   }
 
   /** Drops a message that needs no answer, such as late COPY data. */

@@ -31,7 +31,7 @@ public final class LostWork {
   private boolean hasStatement;
   private boolean busy;
   private byte[] request = {};
-  private @Nullable String begin;
+  private @Nullable ServerlessTransaction begun;
 
   /** The ReadyForQuery messages that the client is owed, and the status of the last. */
   private int readies;
@@ -47,7 +47,7 @@ public final class LostWork {
   /** Describes a client whose server connection was lost before any of its messages went there. */
   public LostWork(ClientSession session) {
     this.session = session;
-    begin = session.begin;
+    begun = session.serverless;
   }
 
   /** Describes the linked client, and undoes in its session what the server has rolled back. */
@@ -56,11 +56,11 @@ public final class LostWork {
     TransactionTracker transaction = protocol.transaction();
     RequestCopy copy = protocol.requestCopy();
     byte[] unanswered = copy.unanswered();
-    boolean neverRan = copy.isDemoted() || protocol.scrub().hasFailed();
+    boolean neverRan = copy.isDemoted() || protocol.hasFailedAhead();
     busy = transaction.isBusy();
-    begin = copy.begin();
+    begun = copy.begun();
     hasStatement = transaction.hasStatement() && !neverRan;
-    if (unanswered != null && (neverRan || transaction.isRepeatable()) && (busy || begin != null)) {
+    if (unanswered != null && (neverRan || transaction.isRepeatable()) && (busy || begun != null)) {
       request = unanswered;
     } else if (busy) {
       kind = transaction.mayHaveCommitted() && !neverRan ? Kind.IN_DOUBT : Kind.UNCOMMITTED;
@@ -127,7 +127,7 @@ public final class LostWork {
 
   /** Returns the messages to read again, behind a BEGIN if the client has been told of one. */
   public byte[] repeat() {
-    session.begin = begin;
+    session.serverless = begun;
     return request;
   }
 
@@ -136,8 +136,8 @@ public final class LostWork {
    * otherwise the next request does. The returned responder takes what remains of the request.
    */
   public LocalResponder fail(MessageSink client) {
-    session.begin = status == Backend.FAILED ? ClientSession.FAILED_BEGIN : null;
-    session.hasLostTransaction = status == Backend.FAILED && !busy;
+    ServerlessTransaction failed = busy ? ServerlessTransaction.FAILED : ServerlessTransaction.LOST;
+    session.serverless = status == Backend.FAILED ? failed : null;
     for (int i = 1; i <= readies; i++) {
       LocalResponder.TRANSACTION_LOST.write(client.buffer());
       Backend.ready(client.buffer(), status);

@@ -9,6 +9,7 @@ import io.pgfleet.catalog.Reach;
 import io.pgfleet.sql.PlainReadRules;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.sql.StatementName;
+import io.pgfleet.sql.TransactionTime;
 import io.pgfleet.stats.ReadVerdict;
 import io.pgfleet.stats.Shape;
 import io.pgfleet.wire.Frames;
@@ -99,11 +100,25 @@ public final class PlainRead {
     if (verdict != ReadVerdict.PLAIN) {
       return verdict;
     }
-    return session.begin != null
-            || (settings.followsSql() ? session.hasTemporaries : session.shapes().hasSuspects())
+    if (session.lazy.isOpen() && needsTransaction(in)) {
+      // The link that runs the read counts it.
+      return ReadVerdict.NO_READ;
+    }
+    return (settings.followsSql() ? session.hasTemporaries : session.shapes().hasSuspects())
             || (statement != null && !PreparedReads.meansTheSame(statement, session.parameters()))
         ? ReadVerdict.CLIENT_STATE
         : verdict;
+  }
+
+  /**
+   * Whether the read would differ outside its transaction. An Execute with a row limit does, since
+   * the client may ask for more rows later.
+   */
+  private boolean needsTransaction(ByteBuf in) {
+    int end = in.writerIndex();
+    return (type != Frontend.QUERY && in.getInt(end - Frames.HEADER - Integer.BYTES) != 0)
+        || (statement != null && statement.key().mentionsTransactionTime())
+        || TransactionTime.isMentionedIn(in, in.readerIndex() + Frames.HEADER, end);
   }
 
   /** Whether the start of the request's first message could be that of a plain read. */

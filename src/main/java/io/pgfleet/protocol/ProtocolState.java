@@ -54,6 +54,7 @@ final class ProtocolState {
   private final RequestReader requests = new RequestReader(this, replies);
   private final TransactionTracker transaction = new TransactionTracker(this);
   private final RequestCopy requestCopy = new RequestCopy(this);
+  private final TransactionOpener opener = new TransactionOpener(this);
   private final Set<LeftoverState> leftovers = EnumSet.noneOf(LeftoverState.class);
 
   /** The locks, statements and other objects that {@code connect_query} made, which pin nobody. */
@@ -172,6 +173,15 @@ final class ProtocolState {
 
   RequestCopy requestCopy() {
     return requestCopy;
+  }
+
+  TransactionOpener opener() {
+    return opener;
+  }
+
+  /** Whether a scrub or a BEGIN that was sent ahead has failed, so that the request has not run. */
+  boolean hasFailedAhead() {
+    return scrub.hasFailed() || opener.wasInterrupted();
   }
 
   Set<LeftoverState> leftovers() {
@@ -384,8 +394,10 @@ final class ProtocolState {
     }
   }
 
-  /** Records that the node has sent a COMMIT, so that the next request begins a transaction. */
-  void endedOwnTransaction() {
+  /**
+   * Records that the node's BEGIN or COMMIT needs no Sync, so that the next request stands alone.
+   */
+  void endOwnMessages() {
     syncGroup = SyncGroup.CLOSED;
   }
 

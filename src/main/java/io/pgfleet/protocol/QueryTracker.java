@@ -3,7 +3,10 @@ package io.pgfleet.protocol;
 import static java.util.Objects.requireNonNull;
 
 import io.netty.buffer.ByteBuf;
+import io.pgfleet.sql.BlockCommand;
 import io.pgfleet.sql.SqlFindings;
+import io.pgfleet.sql.TransactionModes;
+import io.pgfleet.stats.ReadEvent;
 import io.pgfleet.stats.ReadVerdict;
 import io.pgfleet.stats.Shape;
 import io.pgfleet.wire.Backend;
@@ -164,9 +167,21 @@ final class QueryTracker {
         && protocol.settings().shared()
         && (last != null || protocol.status() != Backend.IDLE)) {
       protocol.counters().reads.count(ReadVerdict.IN_TRANSACTION);
+      if (last != null && couldBeLazy(last, shape)) {
+        protocol.counters().reads.count(ReadEvent.LAZY_POSSIBLE);
+      }
     }
     since = now;
     last = shape;
+  }
+
+  /** Whether a plain read, and the statement before it, would need no server if they were lazy. */
+  private boolean couldBeLazy(Shape before, Shape read) {
+    BlockCommand command = ShapeAnalysis.of(before).block;
+    return command != null
+        && !command.verb().ends()
+        && protocol.session().lazy.allows(command.modes(), TransactionModes.Isolation.ABSENT)
+        && !ShapeAnalysis.of(read).readsTransactionTime();
   }
 
   /** Counts the time of a statement that is still running when the link ends. */

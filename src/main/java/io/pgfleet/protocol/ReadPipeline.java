@@ -334,6 +334,8 @@ public final class ReadPipeline<R extends PlainReadClient> {
     held += (int) message.size();
     R reader = entry.reader;
     if (reader != null) {
+      byte status = reader.read().session.lazy.afterRead(failed, now - sentAt);
+      in.setByte(in.readerIndex() + held - 1, status);
       if (streaming) {
         reader.sink().forward(in, in.readerIndex(), held);
       } else {
@@ -341,8 +343,10 @@ public final class ReadPipeline<R extends PlainReadClient> {
       }
       protocol.counters().add(Stat.BYTES_RECEIVED, reader.read().length);
       protocol.counters().add(Stat.BYTES_SENT, bytes);
-      protocol.timing().request(sentAt);
-      protocol.timing().ready(true, false, protocol.counters(), now);
+      protocol.counters().countQuery(now - sentAt);
+      if (status == Backend.IDLE) {
+        protocol.counters().countTransaction(now - sentAt, now);
+      }
     }
     dropHeld(in);
     Shape shape = running();

@@ -3,7 +3,7 @@ package io.pgfleet.protocol;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
-import io.pgfleet.sql.TransactionCommand;
+import io.pgfleet.sql.BlockCommand;
 import io.pgfleet.stats.Shape;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.ErrorOrNotice;
@@ -43,8 +43,8 @@ final class RequestCopy {
   /** Whether BEGIN has been bound and not yet executed. No other server has its portal. */
   private boolean bound;
 
-  /** The transaction's BEGIN, once the client has been told that it has run. */
-  private @Nullable String begin;
+  /** The transaction, once the client has been told that it has begun. */
+  private @Nullable ServerlessTransaction begun;
 
   private boolean demoted;
 
@@ -58,7 +58,7 @@ final class RequestCopy {
     answered = 0;
     halfAnswered = false;
     bound = false;
-    begin = protocol.session().begin;
+    begun = protocol.session().serverless;
   }
 
   /** Copies bytes that have been taken from the client. */
@@ -135,14 +135,12 @@ final class RequestCopy {
             || request == Frontend.EXECUTE
             || request == Frontend.FUNCTION_CALL;
     if (runs && reply != Backend.READY) {
-      if (begin != null
-          || shape == null
-          || ShapeAnalysis.of(shape).command != TransactionCommand.BEGIN) {
+      BlockCommand command = shape == null ? null : ShapeAnalysis.of(shape).block;
+      if (begun != null || command == null || !command.verb().begins()) {
         return false;
       }
       bound = reply == Backend.BIND_COMPLETE;
-      // A BEGIN has no values, so its shape is the statement itself.
-      begin = bound ? null : shape.text();
+      begun = bound ? null : ServerlessTransaction.begun(command.modes());
     }
     halfAnswered =
         reply == Backend.PARAMETER_DESCRIPTION
@@ -188,8 +186,8 @@ final class RequestCopy {
     return demoted;
   }
 
-  @Nullable String begin() {
-    return begin;
+  @Nullable ServerlessTransaction begun() {
+    return begun;
   }
 
   /** Returns the messages that have no reply, or null if they cannot go to another server. */

@@ -169,6 +169,7 @@ final class RequestReader {
         || protocol.ledger().hasCopyEnd()
         || protocol.ledger().isFull()
         || protocol.prelude().hasBarrier()
+        || protocol.opener().holdsRequests()
         || (parked && !protocol.ledger().isEmpty())
         || protocol.channels().holdsRequests()) {
       return protocol.waitForServer();

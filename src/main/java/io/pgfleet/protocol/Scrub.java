@@ -166,7 +166,7 @@ final class Scrub {
       protocol.sendUnnamed(FORGET_SEQUENCES, null, begun);
     }
     run(names.get(commit), ended);
-    protocol.endedOwnTransaction();
+    protocol.endOwnMessages();
     pending = true;
     done();
   }

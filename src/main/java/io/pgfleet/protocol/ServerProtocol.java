@@ -9,6 +9,7 @@ import io.pgfleet.parameters.SettingsSql;
 import io.pgfleet.sql.SessionStateKind;
 import io.pgfleet.stats.Counters;
 import io.pgfleet.stats.Shape;
+import io.pgfleet.stats.Stat;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.ErrorOrNotice;
 import io.pgfleet.wire.Frontend;
@@ -64,25 +65,11 @@ public final class ServerProtocol {
     if (!session.channels.isEmpty()) {
       listenTo(session.channels);
     }
-    if (session.begin != null) {
-      beginTransaction(session.begin);
-      session.begin = null;
+    if (session.serverless != null) {
+      counts.add(Stat.TRANSACTION_NANOS, session.lazy.takeServedNanos());
+      state.opener().open(session.serverless);
+      session.serverless = null;
     }
-  }
-
-  /** The client's requests wait for this BEGIN, since each would commit alone if it failed. */
-  private void beginTransaction(String sql) {
-    state.prelude().addBarrier();
-    state.sendQuery(
-        sql,
-        ReplyObserver.onEnd(
-            outcome -> {
-              state.prelude().removeBarrier();
-              if (outcome == ReplyObserver.Outcome.DONE && state.status() == Backend.IDLE) {
-                throw new ProtocolException(
-                    "the server refused to begin the client's transaction again");
-              }
-            }));
   }
 
   /** Makes the pipeline that runs plain reads on this connection while no client is linked. */
@@ -177,11 +164,12 @@ public final class ServerProtocol {
   }
 
   /**
-   * Whether the server is still at what we sent ahead of the client's first request. A scrub does
-   * not count, since its replies come only with that request's.
+   * Whether the server is still at what we sent ahead of the client's first request. A scrub or a
+   * BEGIN in the same write does not count, since its replies come only with that request's.
    */
   public boolean isCatchingUpWithClient() {
-    return (!isScrubbing() || state.ledger().type() == Frontend.QUERY)
+    return (!(isScrubbing() || state.opener().isPending())
+            || state.ledger().type() == Frontend.QUERY)
         && !state.progress().isAnswered()
         && state.ledger().visibility() == ReplyVisibility.NOBODY;
   }
@@ -358,8 +346,7 @@ public final class ServerProtocol {
 
   /** Whether the scrub can go in one write with the request in the client's buffer. */
   public boolean canScrubAhead(ClientSession session, ByteBuf buffered) {
-    if (session.begin != null
-        || !session.channels.isEmpty()
+    if (!session.channels.isEmpty()
         || !session.expected.isEmpty()
         || buffered.readableBytes() > MAX_BYTES_BEHIND_SCRUB
         || !(session.parameters().equals(parameters.tracked()) || differsOnlyInName(session))
@@ -390,6 +377,11 @@ public final class ServerProtocol {
   /** Whether a scrub that was sent ahead has failed, so that the request has not run. */
   public boolean hasFailedScrub() {
     return state.scrub().hasFailed();
+  }
+
+  /** Whether a scrub or a BEGIN that was sent ahead has failed, so that the request has not run. */
+  public boolean hasFailedAhead() {
+    return state.hasFailedAhead();
   }
 
   /**

@@ -1,9 +1,13 @@
 package io.pgfleet.protocol;
 
+import io.netty.buffer.Unpooled;
 import io.pgfleet.catalog.Catalog;
 import io.pgfleet.catalog.Reach;
+import io.pgfleet.sql.BlockCommand;
+import io.pgfleet.sql.PlainReadRules;
 import io.pgfleet.sql.SqlNames;
 import io.pgfleet.sql.TransactionCommand;
+import io.pgfleet.sql.TransactionTime;
 import io.pgfleet.stats.ReadVerdict;
 import io.pgfleet.stats.Shape;
 import org.jspecify.annotations.Nullable;
@@ -20,15 +24,34 @@ final class ShapeAnalysis implements Shape.Analysis {
 
   final TransactionCommand command;
 
+  /** The command that is the whole statement, if the node could answer it itself. */
+  final @Nullable BlockCommand block;
+
+  /** Whether the shape has a word such as {@code now}. Its literals are not known. */
+  private final boolean mentionsTime;
+
   private final Shape shape;
   private long catalogId;
   private Reach reach = Reach.NOTHING;
 
-  ShapeAnalysis(Shape shape, SqlNames names, ReadVerdict textVerdict, TransactionCommand command) {
-    this.command = command;
+  /** Analyzes the whole text of a shape. */
+  ShapeAnalysis(Shape shape, byte[] text, int length) {
     this.shape = shape;
-    this.names = names;
-    this.textVerdict = textVerdict;
+    names = SqlNames.of(text, length, false);
+    textVerdict = PlainReadRules.judge(text, length);
+    command = TransactionCommand.of(text, length);
+    block = BlockCommand.of(text, length);
+    mentionsTime = TransactionTime.isMentionedIn(Unpooled.wrappedBuffer(text), 0, length);
+    shape.verdict = textVerdict;
+  }
+
+  private ShapeAnalysis(Shape unreadable) {
+    shape = unreadable;
+    names = SqlNames.ANY;
+    textVerdict = ReadVerdict.UNREADABLE;
+    command = TransactionCommand.MAY_COMMIT;
+    block = null;
+    mentionsTime = false;
     shape.verdict = textVerdict;
   }
 
@@ -38,9 +61,7 @@ final class ShapeAnalysis implements Shape.Analysis {
    */
   static ShapeAnalysis of(Shape shape) {
     if (shape.analysis == null) {
-      shape.analysis =
-          new ShapeAnalysis(
-              shape, SqlNames.ANY, ReadVerdict.UNREADABLE, TransactionCommand.MAY_COMMIT);
+      shape.analysis = new ShapeAnalysis(shape);
     }
     return (ShapeAnalysis) shape.analysis;
   }
@@ -57,5 +78,10 @@ final class ShapeAnalysis implements Shape.Analysis {
       shape.verdict = textVerdict == ReadVerdict.PLAIN ? reach.verdict() : textVerdict;
     }
     return reach;
+  }
+
+  /** Whether the shape reads the transaction's time, by its text and by the last catalog. */
+  boolean readsTransactionTime() {
+    return mentionsTime || reach.readsTransactionTime();
   }
 }

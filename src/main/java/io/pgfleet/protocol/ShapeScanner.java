@@ -2,12 +2,10 @@ package io.pgfleet.protocol;
 
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.parameters.Parameters;
-import io.pgfleet.sql.PlainReadRules;
 import io.pgfleet.sql.ShapeWriter;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.sql.SqlNames;
 import io.pgfleet.sql.SqlScan;
-import io.pgfleet.sql.TransactionCommand;
 import io.pgfleet.stats.Shape;
 import io.pgfleet.stats.ShapeTable;
 
@@ -37,12 +35,7 @@ public final class ShapeScanner {
     } else {
       last = table.of(database, writer.bytes(), writer.length());
       if (last.analysis == null) {
-        last.analysis =
-            new ShapeAnalysis(
-                last,
-                SqlNames.of(writer.bytes(), writer.length(), false),
-                PlainReadRules.judge(writer.bytes(), writer.length()),
-                TransactionCommand.of(writer.bytes(), writer.length()));
+        last.analysis = new ShapeAnalysis(last, writer.bytes(), writer.length());
       }
     }
     writer.release();

@@ -7,6 +7,7 @@ import io.pgfleet.memory.SharedBytes;
 import io.pgfleet.parameters.Parameters;
 import io.pgfleet.sql.SqlLexer;
 import io.pgfleet.sql.SqlScan;
+import io.pgfleet.sql.TransactionTime;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import java.nio.ByteBuffer;
@@ -64,7 +65,8 @@ final class StatementKey {
       boolean givesRows,
       boolean executes,
       boolean begins,
-      boolean dependsOnLiteralSettings) {}
+      boolean dependsOnLiteralSettings,
+      boolean mentionsTime) {}
 
   private StatementKey(
       StatementText text,
@@ -147,6 +149,10 @@ final class StatementKey {
     return traits().dependsOnLiteralSettings;
   }
 
+  boolean mentionsTransactionTime() {
+    return traits().mentionsTime;
+  }
+
   boolean beginsTransaction() {
     return traits().begins;
   }
@@ -177,7 +183,12 @@ final class StatementKey {
       parameters = Math.max(parameters, lexer.parameter());
     }
     return new Traits(
-        parameters, rows, executes, SqlScan.beginsTransaction(text), analysed && literals);
+        parameters,
+        rows,
+        executes,
+        SqlScan.beginsTransaction(text),
+        analysed && literals,
+        TransactionTime.isMentionedIn(text));
   }
 
   /**

@@ -54,7 +54,7 @@ final class TransactionTracker {
   }
 
   void restart() {
-    block = protocol.session().begin == null ? Block.NONE : Block.OPEN;
+    block = protocol.session().serverless == null ? Block.NONE : Block.OPEN;
     commit = Commit.NONE;
     busy = false;
     hasStatement = false;

@@ -50,19 +50,26 @@ public final class PlainReadRules {
 
   /** Whether the first letters allow a read, so that other statements can skip the full scan. */
   public static boolean mayBeRead(ByteBuf in, int from, int to) {
+    int at = firstLetter(in, from, to);
+    return (to - at >= 3 && (in.getByte(at) == '/' || in.getByte(at) == '-'))
+        || beginsLikeRead(in, at, to);
+  }
+
+  /** Whether the first letters are those of a read, with no comment before them. */
+  public static boolean beginsLikeRead(ByteBuf in, int from, int to) {
+    int at = firstLetter(in, from, to);
+    int letters = to - at < 3 ? 0 : in.getUnsignedMedium(at) | 0x202020;
+    return letters == ('s' << 16 | 'e' << 8 | 'l')
+        || letters == ('w' << 16 | 'i' << 8 | 't')
+        || letters == ('v' << 16 | 'a' << 8 | 'l')
+        || letters == ('t' << 16 | 'a' << 8 | 'b');
+  }
+
+  private static int firstLetter(ByteBuf in, int from, int to) {
     int at = from;
     while (at < to && (in.getUnsignedByte(at) <= ' ' || in.getByte(at) == '(')) {
       at++;
     }
-    if (to - at < 3) {
-      return false;
-    }
-    int letters = in.getUnsignedMedium(at) | 0x202020;
-    return in.getByte(at) == '/'
-        || in.getByte(at) == '-'
-        || letters == ('s' << 16 | 'e' << 8 | 'l')
-        || letters == ('w' << 16 | 'i' << 8 | 't')
-        || letters == ('v' << 16 | 'a' << 8 | 'l')
-        || letters == ('t' << 16 | 'a' << 8 | 'b');
+    return at;
   }
 }

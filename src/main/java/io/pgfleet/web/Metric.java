@@ -19,7 +19,8 @@ record Metric(
     List<String> labels,
     ToDoubleFunction<JsonObject> value,
     String help) {
-  static final List<Metric> ALL = new Catalogue().exportedTraffic().exportedState().ours().metrics;
+  static final List<Metric> ALL =
+      new Catalogue().exportedTraffic().exportedState().ours().ourWorkload().metrics;
 
   private static final class Catalogue {
     private final List<Metric> metrics = new ArrayList<>();
@@ -204,6 +205,10 @@ record Metric(
       from("pgfleet_", "DISCONNECTS")
           .add("timeouts_total", "timeouts", "Connections that a timeout closed.")
           .add("login_failures_total", "login_failures", "Clients turned away at login.");
+      return this;
+    }
+
+    Catalogue ourWorkload() {
       from("pgfleet_", "VITALS", "database", "user")
           .add(
               "prepared_plan_errors_total",
@@ -226,6 +231,16 @@ record Metric(
           .add("pipelined_total", "pipelined", "Those that were written behind another client's.")
           .add("taken_back_total", "taken_back", "Those that returned to the queue.")
           .add("retried_total", "retried", "Those that ran again because their connection died.");
+      from("pgfleet_transactions_", ReadRows.TABLE, "database")
+          .add(
+              "lazy_begun_total",
+              "lazy_begun",
+              "Transactions that began without a server connection.")
+          .add("lazy_ended_total", "lazy_ended", "Those that also ended without one.")
+          .add(
+              "lazy_possible_total",
+              "lazy_possible",
+              "Transactions that would gain from lazy_transactions.");
       from("pgfleet_reads_", ReadRows.TABLE, "database", ReadRows.REASON)
           .add("not_plain_total", "count", "Reads that were not plain.")
           .add(

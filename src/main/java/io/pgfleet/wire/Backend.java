@@ -38,6 +38,9 @@ public final class Backend {
   /** The status in a ReadyForQuery outside a transaction. */
   public static final byte IDLE = 'I';
 
+  /** The status in a ReadyForQuery inside a transaction block. */
+  public static final byte IN_TRANSACTION = 'T';
+
   /** The status in a ReadyForQuery inside a failed transaction. */
   public static final byte FAILED = 'E';
 

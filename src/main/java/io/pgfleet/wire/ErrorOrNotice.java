@@ -12,6 +12,9 @@ public final class ErrorOrNotice {
   /** The code that PgBouncer gives its own errors. */
   public static final String PROTOCOL_VIOLATION = "08P01";
 
+  /** The code of a statement that a cancel or {@code statement_timeout} has stopped. */
+  public static final String QUERY_CANCELED = "57014";
+
   /** The code of a write in a read-only transaction. */
   public static final String READ_ONLY = "25006";
 

@@ -154,4 +154,9 @@ public final class Frontend {
   public static boolean isAnsweredByReady(byte type) {
     return type == QUERY || type == SYNC || type == FUNCTION_CALL;
   }
+
+  /** Whether the buffer, which holds at least a header, begins with a Sync. */
+  public static boolean isSync(ByteBuf in) {
+    return in.getByte(in.readerIndex()) == SYNC && in.getInt(in.readerIndex() + 1) == Integer.BYTES;
+  }
 }

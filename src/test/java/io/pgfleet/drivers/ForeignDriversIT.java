@@ -7,30 +7,38 @@ import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Scratch;
 import io.pgfleet.fixture.Shell;
 import java.nio.file.Path;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.AfterParameterizedClassInvocation;
+import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Drivers outside the JVM. The Maven profile {@code drivers} turns these on. */
 @Tag("drivers")
+@ParameterizedClass(name = "lazy_transactions = {0}")
+@ValueSource(strings = {"off", "on"})
 class ForeignDriversIT {
+  @Parameter String lazy;
+
   private static final Path SCRIPTS = Path.of("src/test/resources/drivers").toAbsolutePath();
   private static Pooler node;
 
-  @BeforeAll
-  static void start() {
+  @BeforeParameterizedClassInvocation
+  static void start(String lazy) {
     String database = Postgres.shared().newDatabase();
     node =
         Pooler.serving(
             database,
-            "default_pool_size = 2\nmax_prepared_statements = 3\n[databases]\nwide = pool_size=8 "
+            "[pgfleet]\nlazy_transactions = "
+                + lazy
+                + "\n[pgbouncer]\ndefault_pool_size = 2\nmax_prepared_statements = 3\n[databases]\nwide = pool_size=8 "
                 + Postgres.shared().entry(database));
   }
 
-  @AfterAll
+  @AfterParameterizedClassInvocation
   static void stop() {
     node.close();
   }

@@ -22,23 +22,33 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.AfterParameterizedClassInvocation;
+import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Twelve clients of each driver share two server connections. */
+@ParameterizedClass(name = "lazy_transactions = {0}")
+@ValueSource(strings = {"off", "on"})
 class JvmDriversIT {
+  @Parameter String lazy;
+
   private static final int CLIENTS = 12;
   private static Pooler node;
 
-  @BeforeAll
-  static void start() {
+  @BeforeParameterizedClassInvocation
+  static void start(String lazy) {
     node =
         Pooler.serving(
-            Postgres.shared().newDatabase(), "default_pool_size = 2\nmax_prepared_statements = 3");
+            Postgres.shared().newDatabase(),
+            "[pgfleet]\nlazy_transactions = "
+                + lazy
+                + "\n[pgbouncer]\ndefault_pool_size = 2\nmax_prepared_statements = 3");
   }
 
-  @AfterAll
+  @AfterParameterizedClassInvocation
   static void stop() {
     node.close();
   }

@@ -41,6 +41,9 @@ class StaleReadsIT {
 
   private static final boolean LONG = READS_EACH > 10_000;
 
+  /** Whether every read is inside a lazy transaction. Otherwise half of them are. */
+  private static final boolean LAZY = Boolean.getBoolean("lazy");
+
   private final AtomicIntegerArray acknowledged = new AtomicIntegerArray(2);
   private final Queue<String> stale = new ConcurrentLinkedQueue<>();
   private volatile boolean synchronous = true;
@@ -68,6 +71,7 @@ class StaleReadsIT {
           () -> node.connect(database, "alice", "preferQueryMode", mode),
           connection -> {
             int id = ThreadLocalRandom.current().nextInt(2);
+            connection.setAutoCommit(!LAZY && id == 0);
             int least = acknowledged.get(id);
             try (PreparedStatement read =
                 connection.prepareStatement("select n from latest where id = ?")) {
@@ -76,6 +80,9 @@ class StaleReadsIT {
               if (seen < least) {
                 stale.add("read " + seen + " after " + least + " was acknowledged");
               }
+            }
+            if (!connection.getAutoCommit() && ThreadLocalRandom.current().nextBoolean()) {
+              connection.commit();
             }
           });
     }
@@ -116,6 +123,7 @@ class StaleReadsIT {
           app = %1$s standby_reads=consistent
           unchecked = %1$s target_session_attrs=standby
           [pgfleet]
+          lazy_transactions = on
           health_check_user = health
           health_check_interval = 0.2
           """

@@ -72,6 +72,26 @@ final class ConversationGenerator {
           "deallocate \"Mixed Case\"",
           "deallocate all",
           DISCARD);
+
+  /** These are weighted towards transactions that read, since few others stay lazy for long. */
+  private static final List<String> TRANSACTIONS =
+      List.of(
+          "BEGIN",
+          "begin work",
+          "begin read only",
+          "start transaction isolation level read committed",
+          "begin isolation level repeatable read",
+          "set transaction read only",
+          "set transaction read write",
+          "set transaction isolation level serializable",
+          "select 3",
+          "select 3",
+          "select 3",
+          "select current_setting('transaction_isolation'), current_setting('transaction_read_only')",
+          "end",
+          "abort",
+          "commit and chain");
+
   private static final List<String> WITH_PARAMETER =
       List.of("select $1::int + 1", "select $1::text", "select 6 / $1::int");
   private static final List<String> SCHEMA_CHANGES =
@@ -98,6 +118,7 @@ final class ConversationGenerator {
   private final Random random;
   private final int client;
   private final boolean withSql;
+  private final boolean lazy;
   private final boolean hasStartupOptions;
   private final List<String> statements = new ArrayList<>(READS);
   private final Map<String, String> parsed = new HashMap<>();
@@ -114,6 +135,7 @@ final class ConversationGenerator {
     statements.add("select count(*), sum(n) from sink where owner = " + client);
     statements.addAll(inTurns ? SCHEMA_CHANGES : List.of());
     statements.addAll(more);
+    lazy = scenario.isLazy();
     withSql = !more.isEmpty();
     if (withSql) {
       // A known difference: our PREPARE, run for a Bind, makes a pipeline of the rest of its group.
@@ -157,6 +179,10 @@ final class ConversationGenerator {
   }
 
   private void group(Script script) {
+    if (lazy && random.nextBoolean()) {
+      transactionStep(script);
+      return;
+    }
     if (random.nextInt(60) == 0 && !hasStartupOptions) {
       discard(script);
     }
@@ -170,6 +196,19 @@ final class ConversationGenerator {
     }
   }
 
+  private void transactionStep(Script script) {
+    if (random.nextBoolean()) {
+      script.query(pick(TRANSACTIONS));
+      return;
+    }
+    do {
+      String name = pick(NAMES);
+      parsed.put(name, pick(TRANSACTIONS));
+      script.parse(name, parsed.get(name)).run(name);
+    } while (random.nextBoolean());
+    script.sync();
+  }
+
   private static Script pair(Script script, String first, String second) {
     String both = first + "; " + second;
     // A known difference: a failed transaction refuses these before the server has read them.
@@ -180,6 +219,7 @@ final class ConversationGenerator {
 
   /**
    * The unnamed portal is executed only after a Bind: that of a failed query can crash PostgreSQL.
+   * Nor is it described without one in a lazy transaction, which keeps no finished portal.
    */
   private Script extended(Script script) {
     boolean bound = false;
@@ -203,7 +243,7 @@ final class ConversationGenerator {
         }
         case 9 -> script.execute(bound ? pick(PORTALS) : "p", random.nextInt(3));
         case 10 -> script.describe('S', executing.contains(name) ? "p" : name);
-        case 11 -> script.describe('P', pick(PORTALS));
+        case 11 -> script.describe('P', lazy && !bound ? "p" : pick(PORTALS));
         case 12 ->
             script.close(random.nextBoolean() ? 'S' : 'P', random.nextBoolean() ? name : "p");
         default -> script.flush();

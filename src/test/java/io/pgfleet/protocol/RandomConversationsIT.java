@@ -14,11 +14,12 @@ import org.junit.jupiter.api.Timeout;
 
 /**
  * Random conversations get the same replies through a small pool as directly. The properties {@code
- * seed} and {@code minutes} choose the first seed and a longer run.
+ * seed} and {@code minutes} choose the first seed and a longer run, and {@code pool} gives every
+ * seed one pool.
  */
 class RandomConversationsIT {
   private static final Postgres SERVER = Postgres.shared();
-  private static final int SEEDS = 48;
+  private static final int SEEDS = 60;
 
   /** Where a seed's clients go, by {@code seed / 2}. */
   private static final List<String> POOLS =
@@ -30,7 +31,9 @@ class RandomConversationsIT {
           "track_two",
           "track_brief",
           "session",
-          "session");
+          "session",
+          "lazy_one",
+          "lazy_two");
 
   @Test
   @Timeout(value = 1, unit = TimeUnit.DAYS)
@@ -61,12 +64,16 @@ class RandomConversationsIT {
             track_one = %1$s session_state=track pool_size=1 server_lifetime=3600
             track_two = %1$s session_state=track pool_size=2 server_lifetime=3600
             track_brief = %1$s session_state=track pool_size=2
+            lazy_one = %1$s lazy_transactions=on pool_size=1 server_lifetime=3600
+            lazy_two = %1$s lazy_transactions=on pool_size=2
             session = %1$s pool_mode=session pool_size=3 server_lifetime=3600
             """
                 .formatted(SERVER.entry(pooled)))) {
       long seed = first;
       for (; seed < first + SEEDS || System.nanoTime() < until; seed++) {
-        Scenario scenario = new Scenario(seed, POOLS.get((int) (seed / 2 % POOLS.size())));
+        Scenario scenario =
+            new Scenario(
+                seed, System.getProperty("pool", POOLS.get((int) (seed / 2 % POOLS.size()))));
         Stream.of(direct, pooled)
             .forEach(
                 database ->

@@ -15,6 +15,10 @@ record Scenario(long seed, String pool) {
     return seed % 2 == 0;
   }
 
+  boolean isLazy() {
+    return pool.startsWith("lazy");
+  }
+
   /** Two thirds of the seeds change the session too. */
   private boolean changesSession() {
     return seed / 16 % 3 > 0;
@@ -70,6 +74,7 @@ record Scenario(long seed, String pool) {
                 "set time zone 'Asia/Tokyo'",
                 "set application_name = 'c" + client + "'",
                 "set role tenant",
+                "set default_transaction_isolation = serializable",
                 "set role none",
                 "select current_user, current_setting('search_path'), coalesce(current_setting('app.tenant', true), ''), current_setting('work_mem'), current_setting('timezone'), current_setting('application_name')",
                 "select current_user, coalesce(current_setting('app.tenant', true), '')",

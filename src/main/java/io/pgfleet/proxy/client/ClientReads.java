@@ -1,5 +1,6 @@
 package io.pgfleet.proxy.client;
 
+
 import static java.util.Objects.requireNonNull;
 
 import io.netty.buffer.ByteBuf;
@@ -45,6 +46,14 @@ final class ClientReads implements PlainReadClient {
     RETRIED
   }
 
+  /** A database on the server, and the user who reads it. The host may change in a switchover. */
+  private record Place(String database, String user) {
+    static Place of(ServerConnection server) {
+      return new Place(
+          server.openRequest.settings().database().serverName(), server.lane().pool().key().user());
+    }
+  }
+
   final PooledClient client;
   private final ClientSession session;
   private final PoolMembership membership;
@@ -61,6 +70,9 @@ final class ClientReads implements PlainReadClient {
 
   /** Whether the request is plain by its text, and the catalog could not judge it. */
   private boolean awaitsCatalog;
+
+  /** Where the last read of the client's lazy transaction was sent. */
+  private @Nullable Place lastReadAt;
 
   ClientReads(PooledClient client, ClientSession session, PoolMembership membership) {
     this.client = client;
@@ -110,7 +122,11 @@ final class ClientReads implements PlainReadClient {
   /** Sends the request towards a standby if it may go there, and returns whether it did. */
   boolean tryStandby(long now) {
     StandbyRoutes routes = membership.pool().standbyRoutes();
-    if (routes == null || kind != RequestKind.PLAIN || awaitsCatalog) {
+    if (routes == null
+        || kind != RequestKind.PLAIN
+        || awaitsCatalog
+        || awaitsIsolation(now)
+        || !isFreeOfTransaction(now)) {
       return false;
     }
     if (standby == null) {
@@ -154,7 +170,7 @@ final class ClientReads implements PlainReadClient {
     kind = RequestKind.ORDINARY;
     awayNanos = 0;
     awaitsCatalog = false;
-    if (!PoolServers.readSettings(pool).pipelinesOrRetries() && pool.standbyRoutes() == null) {
+    if (!PoolServers.readSettings(pool).usesPlainReads() && pool.standbyRoutes() == null) {
       return true;
     }
     ReadVerdict verdict =
@@ -190,8 +206,40 @@ final class ClientReads implements PlainReadClient {
     return read.reachIn(server.catalog.watch.current(now));
   }
 
+  /**
+   * Whether the read is plain by this server's catalog, and its transaction lets it stand alone.
+   */
   boolean isPlainByCatalogOf(ServerConnection server, long now) {
-    return reachOn(server, now).verdict() == ReadVerdict.PLAIN;
+    Reach reach = reachOn(server, now);
+    return reach.verdict() == ReadVerdict.PLAIN
+        && (!session.lazy.isOpen() || (mayReadLazily(reach, now) && !hasReadElsewhere(server)));
+  }
+
+  /** Whether the read is outside any transaction, or may run as if it were. */
+  private boolean isFreeOfTransaction(long now) {
+    CatalogWatch watch = PoolServers.of(membership.pool()).catalog();
+    return !session.lazy.isOpen()
+        || mayReadLazily(read.reachIn(watch == null ? null : watch.current(now)), now);
+  }
+
+  private boolean mayReadLazily(Reach reach, long now) {
+    Pool pool = membership.pool();
+    return PoolServers.readSettings(pool).lazy()
+        && !reach.readsTransactionTime()
+        && session.lazy.mayRead(PoolServers.of(pool).isolation.current(now));
+  }
+
+  /** Whether the read must go to the primary, whose connection then asks for the default level. */
+  private boolean awaitsIsolation(long now) {
+    return session.lazy.usesServerDefault()
+        && PoolServers.of(membership.pool()).isolation.isDue(now);
+  }
+
+  /**
+   * Whether a reload has led a lazy transaction to another database or user since its last read.
+   */
+  boolean hasReadElsewhere(ServerConnection server) {
+    return session.lazy.hasRead() && !Place.of(server).equals(lastReadAt);
   }
 
   /** Judges a read that awaited the catalog, and says whether it now waits for a standby. */
@@ -211,7 +259,9 @@ final class ClientReads implements PlainReadClient {
   /** Whether the request should run as a plain read on this server connection. */
   boolean suits(ServerConnection server, long now) {
     return isPlainFor(server, now)
-        && (PoolServers.readSettings(membership.pool()).retries() || server.lane().hasWaiters());
+        && (PoolServers.readSettings(membership.pool()).retries()
+            || server.lane().hasWaiters()
+            || session.lazy.isOpen());
   }
 
   boolean mayFollow(ServerConnection server, long now) {
@@ -227,7 +277,7 @@ final class ClientReads implements PlainReadClient {
     return kind != RequestKind.ORDINARY
         && isPlainByCatalogOf(server, now)
         && read.knowsRole(server.protocol().parameters().isHotStandby())
-        && PoolServers.readSettings(membership.pool()).pipelinesOrRetries();
+        && PoolServers.readSettings(membership.pool()).usesPlainReads();
   }
 
   /** Records that the read has left the queue to follow another read on that one's connection. */
@@ -242,6 +292,7 @@ final class ClientReads implements PlainReadClient {
   void sent(ReadBatch in, long now) {
     batch = in;
     awaitsCatalog = false;
+    lastReadAt = session.lazy.isOpen() ? Place.of(in.server()) : null;
     sentAt = now;
     client.become(isOnStandby() ? ClientState.STANDBY_READING : ClientState.READING);
   }
@@ -252,7 +303,7 @@ final class ClientReads implements PlainReadClient {
     kind = RequestKind.ORDINARY;
 
     ApplicationTotals totals = client.usage.totals();
-    totals.transactions++;
+    totals.transactions += session.lazy.isOpen() ? 0 : 1;
     totals.held += nanos;
     client.unlinked(now);
     socket().tidy();

@@ -2,11 +2,14 @@ package io.pgfleet.proxy.client;
 
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.net.BufferedSocket;
+import io.pgfleet.pool.Lane;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.protocol.ClientSession;
 import io.pgfleet.protocol.LocalResponder;
+import io.pgfleet.protocol.RelaySettings;
 import io.pgfleet.protocol.RequestProgress;
 import io.pgfleet.proxy.server.PoolServers;
+import io.pgfleet.sql.TransactionModes.Isolation;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import org.jspecify.annotations.Nullable;
@@ -15,9 +18,11 @@ import org.jspecify.annotations.Nullable;
 final class IdleReader {
   private final BufferedSocket socket;
   private final ClientSession session;
+  private final ClientUsage usage;
   private @Nullable LocalResponder responder;
 
-  IdleReader(BufferedSocket socket, ClientSession session) {
+  IdleReader(BufferedSocket socket, ClientSession session, ClientUsage usage) {
+    this.usage = usage;
     this.session = session;
     this.socket = socket;
   }
@@ -35,13 +40,19 @@ final class IdleReader {
     return responder != null;
   }
 
-  /** Handles messages that need no server, and returns CONTINUE when the next one does. */
-  RequestProgress next(Pool pool) {
+  /**
+   * Handles messages that need no server, and returns CONTINUE when the next one does.
+   *
+   * @param mayBeLazy false if the client's transactions must have a server, whatever the pool
+   *     allows
+   */
+  RequestProgress next(Lane lane, boolean mayBeLazy, long now) {
     ByteBuf in = socket.inbox();
+    Pool pool = lane.pool();
     while (socket.isWritable() && (responder != null || in.readableBytes() >= Frames.HEADER)) {
-      long maxBytes = PoolServers.of(pool).relaySettings(pool.settings()).maxBytes();
+      RelaySettings settings = PoolServers.of(pool).relaySettings(pool.settings());
       if (responder != null) {
-        RequestProgress progress = responder.take(in, socket, maxBytes);
+        RequestProgress progress = responder.take(in, socket, settings.maxBytes());
         socket.flush();
         if (progress != RequestProgress.CONTINUE) {
           return progress;
@@ -49,16 +60,33 @@ final class IdleReader {
         responder = null;
       } else if (in.getByte(in.readerIndex()) == Frontend.TERMINATE) {
         return RequestProgress.TERMINATE;
-      } else if (Frontend.needsServer(in.getByte(in.readerIndex()))) {
-        Frames.bodyLength(in, maxBytes);
-        responder = LocalResponder.ofServerlessTransaction(session, in);
-        if (responder == null) {
+      } else if (!Frontend.needsServer(in.getByte(in.readerIndex()))) {
+        responder = LocalResponder.ofStray();
+      } else {
+        Frames.bodyLength(in, settings.maxBytes());
+        responder = LocalResponder.ofLostTransaction(session, in);
+        if (responder == null && !answerBlockCommand(lane, settings, mayBeLazy, now)) {
           return RequestProgress.CONTINUE;
         }
-      } else {
-        responder = LocalResponder.ofStray();
       }
     }
     return RequestProgress.NEED_MORE_BYTES;
+  }
+
+  private boolean answerBlockCommand(
+      Lane lane, RelaySettings settings, boolean mayBeLazy, long now) {
+    Pool pool = lane.pool();
+    Isolation serverDefault =
+        mayBeLazy && PoolServers.readSettings(pool).lazy()
+            ? PoolServers.of(pool).isolation.latest()
+            : null;
+    boolean wasOpen = session.lazy.isOpen();
+    if (!session.lazy.answer(
+        socket.inbox(), socket, settings, serverDefault, lane.counters(), now)) {
+      return false;
+    }
+    usage.totals().transactions += wasOpen && !session.lazy.isOpen() ? 1 : 0;
+    socket.flush();
+    return true;
   }
 }

@@ -191,6 +191,9 @@ public final class Link implements ServerPreparation.Borrower {
   public void prepared(Parameters asked, long now) {
     if (client.hasCancelled()) {
       releaseAndResume(now);
+    } else if (client.reads.hasReadElsewhere(server())) {
+      session.lazy.lose();
+      releaseAndResume(now);
     } else if (client.reads.movesToStandby(server(), now)) {
       releaseServer(now);
 
@@ -440,7 +443,7 @@ public final class Link implements ServerPreparation.Borrower {
   @Override
   public void serverLost(CloseCause why, boolean untouched) {
     long now = client.nanoTime();
-    boolean unused = protocol == null ? untouched : protocol.hasFailedScrub();
+    boolean unused = protocol == null ? untouched : protocol.hasFailedAhead();
     if (connection.isGone()) {
       end(now);
     } else if (unused) {

@@ -72,7 +72,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     membership = new PoolMembership(connection, config, lane);
     usage = new ClientUsage(connection, session, membership);
     session.countIn(new ShapeSource(connection.loop.shapes, connection.database));
-    idle = new IdleReader(socket, session);
+    idle = new IdleReader(socket, session, usage);
     reads = new ClientReads(this, session, membership);
     link = new Link(this, connection, session);
     key = connection.proxy().cancels.issue(this, longKey);
@@ -200,13 +200,14 @@ public final class PooledClient extends Waiter implements ClientPhase {
   }
 
   private void awaitRequest(long now) {
-    if (!idle.isRefusing() && link.closeIfDue()) {
+    if (!idle.isRefusing() && !session.lazy.isOpen() && link.closeIfDue()) {
       return;
     }
     if (membership.isOutdated() && !changePool()) {
       return;
     }
-    RequestProgress progress = idle.next(membership.pool());
+    RequestProgress progress =
+        idle.next(membership.lane(), notifications == null && !link.isClosingGracefully(), now);
     connection.readAhead();
     if (progress == RequestProgress.TERMINATE) {
       leave();
@@ -315,13 +316,16 @@ public final class PooledClient extends Waiter implements ClientPhase {
   }
 
   private boolean isIdle() {
-    return (state == IDLE || !isInTransaction()) && !socket.inbox().isReadable();
+    return (state == IDLE ? !session.lazy.isOpen() : !isInTransaction())
+        && !socket.inbox().isReadable();
   }
 
   /** Whether the client has work in progress. A replication stream does not count. */
   public boolean isWorking() {
     return connection.replication == Replication.NONE
-        && (state.isOnReadPath() || (state.isLinked() && isInTransaction()));
+        && (state.isOnReadPath()
+            || session.lazy.isOpen()
+            || (state.isLinked() && isInTransaction()));
   }
 
   private boolean isInTransaction() {
@@ -478,9 +482,9 @@ public final class PooledClient extends Waiter implements ClientPhase {
     } else if (link.protocol() != null) {
       return link.overdue(timeouts, now);
     }
-    return state == IDLE && now - requestAt > timeouts.idle()
-        ? () -> connection.close(CloseReason.CLIENT_IDLE_TIMEOUT)
-        : null;
+    CloseReason timeout =
+        state == IDLE ? timeouts.whileUnlinked(session.lazy, now - requestAt, now) : null;
+    return timeout == null ? null : () -> connection.close(timeout);
   }
 
   private @Nullable Runnable overdueForListener(

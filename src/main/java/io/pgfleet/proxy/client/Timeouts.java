@@ -4,6 +4,7 @@ import io.pgfleet.config.Config;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
 import io.pgfleet.pool.CloseReason;
+import io.pgfleet.protocol.LazyTransactions;
 import io.pgfleet.protocol.TransactionTiming;
 import java.time.Duration;
 import java.util.function.ToLongFunction;
@@ -49,6 +50,16 @@ public record Timeouts(
       return CloseReason.IDLE_TRANSACTION_TIMEOUT;
     }
     return timing.transaction(now) > transaction ? CloseReason.TRANSACTION_TIMEOUT : null;
+  }
+
+  /** Returns the timeout that a client has passed by sending nothing for this long, or null. */
+  @Nullable CloseReason whileUnlinked(LazyTransactions lazy, long silent, long now) {
+    if (!lazy.isOpen()) {
+      return silent > idle ? CloseReason.CLIENT_IDLE_TIMEOUT : null;
+    } else if (silent > idleInTransaction) {
+      return CloseReason.IDLE_TRANSACTION_TIMEOUT;
+    }
+    return lazy.age(now) > transaction ? CloseReason.TRANSACTION_TIMEOUT : null;
   }
 
   /** Returns the timeout that a plain read has passed by running this long, or null. */

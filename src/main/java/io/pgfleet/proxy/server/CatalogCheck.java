@@ -18,7 +18,6 @@ import org.jspecify.annotations.Nullable;
  * CatalogWatch} asks for that. So a check needs no slot, and a database that nobody uses gets none.
  */
 public final class CatalogCheck {
-  private static final String QUERY_CANCELED = "57014";
 
   public final CatalogWatch watch;
   private final ServerConnection server;
@@ -56,7 +55,16 @@ public final class CatalogCheck {
       PoolServers.of(server.lane().pool()).useCatalog(watch);
     }
     if (checks && watch.isNew(server.loop().nanoTime())) {
-      run(needsCatalog(), catalog -> next.run());
+      run(needsCatalog(), catalog -> readIsolation(next));
+    } else {
+      readIsolation(next);
+    }
+  }
+
+  private void readIsolation(Runnable next) {
+    long now = server.loop().nanoTime();
+    if (DefaultIsolation.isDueOn(server, now)) {
+      DefaultIsolation.ask(server, now, next);
     } else {
       next.run();
     }
@@ -113,7 +121,7 @@ public final class CatalogCheck {
     if (defaults == null) {
       ErrorOrNotice error = query.error();
       // The last client's statement_timeout can stop the first statement.
-      if (error == null || !error.code().equals(QUERY_CANCELED)) {
+      if (error == null || !error.code().equals(ErrorOrNotice.QUERY_CANCELED)) {
         failed(error, now);
         watch.checkFailed();
       }

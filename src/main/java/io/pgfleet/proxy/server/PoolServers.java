@@ -28,6 +28,7 @@ public final class PoolServers implements ConnectionFactory {
   private static final long SCRUB_RETRY_NANOS = TimeUnit.MINUTES.toNanos(1);
 
   public final Credentials credentials;
+  public final DefaultIsolation isolation = new DefaultIsolation();
   public final LoginParametersCache loginParameters;
 
   final PasswordWait passwordWait = new PasswordWait();

@@ -24,7 +24,6 @@ public final class ServerPreparation {
   /** A connection that has only just logged in needs no test, however short the delay is set. */
   private static final long NEW_NANOS = TimeUnit.SECONDS.toNanos(1);
 
-  private static final String QUERY_CANCELED = "57014";
   private static final String INVALID_VALUE = "22023";
   private static final String NOT_PERMITTED = "42501";
 
@@ -122,6 +121,11 @@ public final class ServerPreparation {
   }
 
   private void test(Borrower borrower, ClientSession session, long now) {
+    if (DefaultIsolation.isDueOn(server, now)) {
+      // This query tests the connection too.
+      DefaultIsolation.ask(server, now, () -> align(borrower, session, server.loop().nanoTime()));
+      return;
+    }
     PoolSettings poolSettings = server.lane().pool().settings();
     long idle = now - server.idleSince();
     if (idle <= poolSettings.checkDelay()
@@ -223,7 +227,7 @@ public final class ServerPreparation {
    */
   private boolean mayBeAnothersFault(ErrorOrNotice error, Parameters asked) {
     String present = server.protocol().parameters().tracked().get("temp_buffers");
-    return error.code().equals(QUERY_CANCELED)
+    return error.code().equals(ErrorOrNotice.QUERY_CANCELED)
         || (error.code().equals(INVALID_VALUE)
             && !Objects.equals(present, asked.get("temp_buffers")));
   }

@@ -15,6 +15,10 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** What a client gets when its server is lost, with each race in a fixed order. */
 class ServerLossTest {
+  /** The replies to the messages with which the node begins a transaction. */
+  private static final Script BEGUN =
+      new Script().message('1').message('2').message('C', "BEGIN").message('3');
+
   @AutoClose private final MemoryNode node = new MemoryNode();
 
   private Client begun() {
@@ -47,24 +51,40 @@ class ServerLossTest {
   }
 
   @Test
-  void aStatementWaitsUntilItsBeginHasRunAgain() {
+  void aBeginRunsAgainInOneWriteWithTheFirstStatementOnly() {
     Client client = begun();
     die();
-    client.query("DELETE FROM t");
-    assertThat(node.server().requests()).containsExactly("Q BEGIN READ ONLY");
-    node.server().reply(done("BEGIN", 'T'));
-    assertThat(node.server().requests()).containsExactly("Q DELETE FROM t");
+    client.send(new Script().query("DELETE FROM t").query("DELETE FROM u"));
+    assertThat(node.server().requests()).containsExactly("P", "B", "E", "C", "Q DELETE FROM t");
+    node.server().reply(BEGUN);
+    assertThat(node.server().requests()).containsExactly("Q DELETE FROM u");
     assertThat(client.replies()).isEmpty();
   }
 
+  /**
+   * The server skips all that follows a failed BEGIN up to a Sync, so no request may follow one.
+   */
   @Test
   void aStatementNeverRunsAloneIfItsBeginIsRefused() {
     Client client = begun();
     die();
-    client.query("DELETE FROM t");
-    node.server().reply(error("ERROR", "57014").message('Z', 'I'));
-    assertThat(node.server().requests()).containsExactly("Q BEGIN READ ONLY");
+    client.send(new Script().query("DELETE FROM t").sync().query("DELETE FROM u"));
+    node.server().reply(error("ERROR", "53200"));
+    assertThat(node.server().requests())
+        .containsExactly("P", "B", "E", "C", "Q DELETE FROM t", "S");
     assertThat(client.replies()).containsExactly("E 08P01", "closed");
+  }
+
+  @Test
+  void aStatementWhoseBeginIsHitByAStrayCancelRunsOnAnotherConnection() {
+    Client client = begun();
+    die();
+    client.query("DELETE FROM t");
+    node.server().reply(error("ERROR", "57014"));
+    node.advance(200);
+    assertThat(node.servers).hasSize(3);
+    assertThat(node.server().requests()).containsExactly("P", "B", "E", "C", "Q DELETE FROM t");
+    assertThat(client.replies()).isEmpty();
   }
 
   @Test
@@ -77,8 +97,8 @@ class ServerLossTest {
                 .message('2')
                 .message('N', "SWARNING", "C57P02", "Mscripted", "Rquickdie", ""));
     die();
-    node.server().reply(done("BEGIN", 'T'));
-    assertThat(node.server().requests()).startsWith("Q BEGIN READ ONLY", "P");
+    node.server().reply(BEGUN);
+    assertThat(node.server().requests()).startsWith("P", "B", "E", "C", "P");
     assertThat(client.replies()).containsExactly("1");
   }
 
@@ -213,7 +233,7 @@ class ServerLossTest {
     assertThat(node.servers).hasSize(1);
     node.pools.flags().pause("app", false);
     node.advance(100);
-    assertThat(node.server().requests()).containsExactly("Q BEGIN READ ONLY");
+    assertThat(node.server().requests()).containsExactly("P", "B", "E", "C", "Q SELECT 1");
   }
 
   @Test
