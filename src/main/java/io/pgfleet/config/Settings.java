@@ -538,7 +538,7 @@ public final class Settings {
       fleet(
               "pipeline_depth",
               range(1, 64),
-              "8",
+              "32",
               "Queued plain reads that a server connection takes in one write; 1 is off.")
           .alsoIn(DATABASES);
   public static final Setting<Boolean> RETRY_READS =

@@ -20,6 +20,7 @@ public final class Shape extends Tally {
   private static final int MIN_QUICK_CREDIT = 4;
 
   private static final int MAX_CREDIT = 32;
+  private static final int PACE_SMOOTHING = 32;
 
   public final Handle handle = new Handle();
 
@@ -31,6 +32,7 @@ public final class Shape extends Tally {
 
   private int credit;
   private int runsOnPrimary;
+  private long paceNanos;
   final ShapeKey key;
   long calls;
   long nanos;
@@ -57,6 +59,15 @@ public final class Shape extends Tally {
       return null;
     }
     return verdict == ReadVerdict.PLAIN && isQuick() ? "quick" : verdict.label();
+  }
+
+  /** Returns how long the server has lately taken for a read of this shape behind another read. */
+  public long paceNanos() {
+    return paceNanos;
+  }
+
+  public void ranBehindAnother(long took) {
+    paceNanos += (took - paceNanos) / PACE_SMOOTHING;
   }
 
   public void ran(boolean quickly) {

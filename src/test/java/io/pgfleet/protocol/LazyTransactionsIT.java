@@ -61,7 +61,7 @@ class LazyTransactionsIT {
         eager = %1$s pool_size=2 lazy_transactions=off
         strict = %1$s pool_size=2 connect_query='set default_transaction_isolation = ''repeatable read\'''
         [users]
-        oldhash = idle_transaction_timeout=0.2
+        oldhash = idle_transaction_timeout=1
         [pgfleet]
         lazy_transactions = on
         """

@@ -33,6 +33,9 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
   /** A read is taken back after waiting behind another for a round trip and this long. */
   private static final long TAKE_BACK_NANOS = TimeUnit.MILLISECONDS.toNanos(4);
 
+  /** A batch takes no further read once it is expected to keep the server busy for this long. */
+  private static final long MAX_WORK_NANOS = TimeUnit.MILLISECONDS.toNanos(8);
+
   /** An abandoned read may run this long before it is cancelled, which costs a process. */
   private static final long CANCEL_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
 
@@ -76,7 +79,14 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
    */
   private int looks;
 
+  /** How long the server is expected to take for the reads that it has been sent. */
+  private long workNanos;
+
   private boolean cancelled;
+
+  /** Whether the server's present read was written behind another. */
+  private boolean isBehindAnother;
+
   private long clientId;
 
   private ReadBatch(ServerConnection server) {
@@ -116,6 +126,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
     parameters = leader.parameters();
     sentAt = now;
     usefulAt = now;
+    workNanos = 0;
     beginNext(now);
     boolean shareable = pipeline.begin(leader.read(), counters(), now);
     boolean leads =
@@ -139,6 +150,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
   private boolean takeIfSuited(Waiter waiter) {
     ClientReads reads = ClientReads.of(waiter);
     if (reads == null
+        || workNanos > MAX_WORK_NANOS
         || !reads.mayFollow(server, sentAt)
         || !reads.parameters().equals(parameters)
         || !isFitToShare(reads)) {
@@ -153,6 +165,7 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
   private void add(ClientReads reads) {
     counters().add(Stat.SERVER_ASSIGNMENTS, 1);
     pipeline.add(reads);
+    workNanos += reads.read().shape().paceNanos();
     reads.sent(this, sentAt);
   }
 
@@ -255,7 +268,12 @@ final class ReadBatch implements ServerHolder, ReadPipeline.Events<ClientReads> 
   public void ended(
       @Nullable ClientReads reader, Shape shape, long bytes, boolean failed, long now) {
     long took = now - since;
-    roundTrip = since == sentAt ? Math.min(roundTrip, took) : roundTrip;
+    if (since == sentAt) {
+      roundTrip = Math.min(roundTrip, took);
+    } else if (isBehindAnother) {
+      shape.ranBehindAnother(Math.min(took, QUICK_NANOS));
+    }
+    isBehindAnother = pipeline.size() > 0;
     beginNext(now);
     if (pipeline.size() > 0) {
       watch().add(this);
