@@ -362,12 +362,12 @@ public final class Node implements ProxyHost {
                     new ConfigException("the node is not ready, since " + readiness.obstacle())));
   }
 
-  /** Leaves to the successor all that only one process of a host may have. */
   private HealthConnection healthConnection(Address address) {
     return new HealthConnection(
         control.vertx(), address, proxy::healthLogin, proxy::healthPasswords);
   }
 
+  /** Leaves to the successor all that only one process of a host may have. */
   private Future<Long> handOver(long successor) {
     ports.leaveSocket();
     return control

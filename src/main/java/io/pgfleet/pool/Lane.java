@@ -201,7 +201,7 @@ public final class Lane {
     }
     return now - slot.bornAt >= pool.settings().lifetime() && pool.mayRetire(now)
         ? CloseReason.SERVER_LIFETIME_OVER.closeCause()
-        : slot.shed();
+        : slot.shed(now);
   }
 
   /** Serving a waiter can release a connection at once, so this loops rather than recurses. */
@@ -370,7 +370,7 @@ public final class Lane {
       slot.fresh = false;
       CloseCause reason =
           pool.settings().lifetime() == 0 && slot.dueCloseCause() == null
-              ? slot.shed()
+              ? slot.shed(now)
               : reasonToClose(slot, now);
       if (reason == null
           && timeout > 0

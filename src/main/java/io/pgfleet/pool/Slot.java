@@ -1,10 +1,14 @@
 package io.pgfleet.pool;
 
 import io.pgfleet.endpoint.Address;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** A server connection as its pool sees it. Its lane's loop owns it, except while it moves. */
 public abstract class Slot {
+  /** How long a new connection may keep a slot that the budget wants for another pool. */
+  private static final long MAX_FIRST_TURN_NANOS = TimeUnit.MILLISECONDS.toNanos(250);
+
   /** A connection's status. Other threads read it only to report it. */
   public enum Status {
     OPENING,
@@ -216,10 +220,10 @@ public abstract class Slot {
   }
 
   /** If its pool or its server has too many connections, makes this one of those to go. */
-  final @Nullable CloseCause shed() {
+  final @Nullable CloseCause shed(long now) {
     Quota pool = lane.pool.quota;
     Quota over = pool.shed() ? pool : null;
-    if (over == null && endpoint.quota.shed()) {
+    if (over == null && !isInFirstTurn(now) && endpoint.quota.shed()) {
       over = endpoint.quota;
     }
     if (over == null) {
@@ -228,6 +232,18 @@ public abstract class Slot {
     counted = false;
     (over.equals(pool) ? endpoint.quota : pool).remove();
     return over.reason().closeCause();
+  }
+
+  /**
+   * Whether this is a pool's only connection, and has yet to serve the queue that it was opened
+   * for. It also stays for as long as it took to open, since clients that have just logged in are
+   * about to ask.
+   */
+  private boolean isInFirstTurn(long now) {
+    long age = now - openedAt;
+    return age < MAX_FIRST_TURN_NANOS
+        && lane.pool.quota.live() == 1
+        && (lane.pool.queued() > 0 || age < openingNanos());
   }
 
   /** Changes the status, which no other method does, so that the lane's counts cannot drift. */

@@ -13,6 +13,8 @@ import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /**
  * Clients, pauses and faults in a random order, with the loops' tasks interleaved at random. {@code
@@ -59,6 +61,25 @@ class PoolSimulationTest {
     second.acquire();
     pass(node, 60, 100);
     assertThat(second.connection).isNotNull();
+  }
+
+  @ParameterizedTest
+  @CsvSource({"1, true", "300, false"})
+  void aNewConnectionServesItsQueueBeforeTheBudgetTakesItUnlessThatIsSlow(
+      long queryMillis, boolean served) {
+    SimulatedPools node = new SimulatedPools(1, "pool_size=1");
+    Client first = node.client("alice", 0).acquire();
+    Client second = node.client("alice", 0).acquire();
+    node.settle();
+    Connection connection = first.connection;
+    connection.endpoint.keep(0);
+    node.advance(queryMillis);
+    first.release();
+    assertThat(second.connection != null).isEqualTo(served);
+    if (served) {
+      second.release();
+    }
+    assertThat(connection.open).isFalse();
   }
 
   private static void pass(SimulatedPools node, int times, long millis) {
