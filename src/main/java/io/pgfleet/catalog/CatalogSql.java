@@ -58,12 +58,16 @@ public final class CatalogSql {
    * functions and {@code pg_get_viewdef} waits for locks. The OIDs 2078 and 1575 are those of
    * {@code set_config} and {@code currval}, whose arguments matter. Those from 1082 to 1266 are the
    * types of dates and times.
+   *
+   * <p>A function that takes the type {@code internal} supports an index, an aggregate or the
+   * planner. PostgreSQL ignores its volatility, and extensions such as PostGIS leave it undeclared.
    */
   static final String SURVEY =
       """
       WITH relations AS (SELECT oid, relname::text AS name, relkind, relpersistence, relnamespace FROM pg_class \
       WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm', 'f', 'S', 'c')), \
-      functions AS (SELECT p.oid, proname::text AS name, provolatile = 'v' AS is_volatile, prosrc, pronamespace, \
+      functions AS (SELECT p.oid, proname::text AS name, prosrc, pronamespace, \
+      provolatile = 'v' AND 'internal'::regtype <> ALL (proargtypes) AS is_volatile, \
       lanname IN ('c', 'internal') AS is_compiled, lanname IN ('sql', 'plpgsql') AS is_sql, \
       pronargs > 0 AND pronargs - pronargdefaults <= 1 AS is_attribute, \
       concat(proargdefaults, CASE WHEN prosrc = '' THEN to_jsonb(p) ->> 'prosqlbody' END) AS tree \

@@ -100,6 +100,12 @@ function reasons(title, counts, prefix, words) {
     found.map(([name, number]) => element("p", "heading", element("span", "", said(name)), element("span", "", count(number)))));
 }
 
+function lazyTransactions({ lazy_begun: begun = 0, lazy_ended: ended = 0, lazy_possible: possible = 0 }) {
+  const line = (text, number) => number > 0 && element("p", "heading", element("span", "", text), element("span", "", count(number)));
+  return begun + possible > 0 && element("div", { class: "reasons", "data-key": "lazy" }, element("h3", "", "Transactions that"),
+    line("began without a server connection", begun), line("never needed one", ended), line("would gain from lazy_transactions", possible));
+}
+
 export const reads = {
   title: "Reads",
   explain: "A plain read is safe to run twice, so it can be pipelined with others, taken back to the queue, retried, or sent to a standby. Counted since the nodes started.",
@@ -107,6 +113,7 @@ export const reads = {
     partial(all),
     element("div", "keys", Object.entries({ plain: "plain", pipelined: "pipelined", taken_back: "taken back", retried: "retried", standby: "on a standby" })
       .map(([name, text]) => element("span", "", element("b", "", count(all.counts[name] ?? 0)), ` ${text}`))),
+    lazyTransactions(all.counts),
     reasons("Not plain, because it", all.counts, "not_plain_", NOT_PLAIN),
     reasons("Stayed on the primary, because", all.counts, "primary_", ON_PRIMARY),
   ],

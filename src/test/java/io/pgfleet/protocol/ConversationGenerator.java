@@ -230,18 +230,21 @@ final class ConversationGenerator {
         case 2, 3, 4 -> {
           parse(random.nextBoolean() ? script.close('S', name) : script, name)
               .run(name, values(name));
-          bound = true;
+          bound = !lazy;
         }
         case 5, 6, 7 -> {
           script.run(name, values(name));
-          bound = true;
+          bound = !lazy;
         }
         case 8 -> {
           String portal = pick(PORTALS);
           script.bind(portal, name, values(name));
           bound |= portal.isEmpty();
         }
-        case 9 -> script.execute(bound ? pick(PORTALS) : "p", random.nextInt(3));
+        case 9 -> {
+          script.execute(bound ? pick(PORTALS) : "p", random.nextInt(3));
+          bound &= !lazy;
+        }
         case 10 -> script.describe('S', executing.contains(name) ? "p" : name);
         case 11 -> script.describe('P', lazy && !bound ? "p" : pick(PORTALS));
         case 12 ->

@@ -37,7 +37,8 @@ class LazyTransactionsIT {
       create view nested_clock as select t from clock;
       create view text_clock as select 'now'::text::timestamptz t;
       create function began() returns timestamptz language plpgsql stable as 'begin return now(); end';
-      create function twice(int) returns int language sql immutable as 'select 2 * $1';
+      create function planner_support(internal) returns internal language internal as 'generate_series_int4_support';
+      create function twice(int) returns int language plpgsql immutable support planner_support as 'begin return 2 * $1; end';
       grant all on all tables in schema public to public""";
 
   private static String database;
@@ -240,6 +241,7 @@ class LazyTransactionsIT {
     }
   }
 
+  /** As in PostGIS, the function has a support function whose volatility was never declared. */
   @Test
   void aPolicyAndAFunctionWithoutEffectsLeaveAReadPlain() {
     try (Wire client = Wire.open(node, "app", "options", "-c app.tenant=a")) {

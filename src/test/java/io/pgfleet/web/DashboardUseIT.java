@@ -12,8 +12,10 @@ import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Scratch;
 import io.pgfleet.fixture.Slow;
 import io.pgfleet.fixture.Sql;
+import io.pgfleet.fixture.Wire;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
@@ -179,9 +181,12 @@ class DashboardUseIT {
       primary.start();
       standby.start();
       try (Load load =
-          new Load()
-              .add(1, fleet.start().node(0), "alice", "select 1")
-              .add(1, fleet.node(0), "alice", "select pg_sleep(0.1)")) {
+              new Load()
+                  .add(1, fleet.start().node(0), "alice", "select 1")
+                  .add(1, fleet.node(0), "alice", "select pg_sleep(0.1)");
+          Wire wrapped = Wire.open(fleet.node(0), "app")) {
+        Stream.of("select 1", "begin", "select 1", "commit").forEach(wrapped::query);
+        fleet.page.awaitText("reads", "would gain from lazy_transactions\\s+1");
         fleet.page.awaitText("endpoints", "standby\\s+\\d+ ms\\s+[1-9]\\d*%");
         fleet.page.awaitText("reads", "(?s)[1-9][\\d,]* on a standby.*calls a function");
         standby.stop();
