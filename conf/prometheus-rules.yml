@@ -47,6 +47,44 @@ groups:
         for: 1m
         annotations:
           summary: "The health check of {{ $labels.addr }} fails."
+      - alert: PgfleetNoPrimary
+        expr: pgfleet_problems{kind=~"no_primary|no_standby"} > 0
+        for: 30s
+        annotations:
+          summary: "A database of {{ $labels.instance }} has no server of the role that it needs. See SHOW FLEET PROBLEMS."
+      - alert: PgfleetTwoPrimaries
+        expr: pgfleet_problems{kind="two_primaries"} > 0
+        for: 30s
+        annotations:
+          summary: "Two servers of one database are writable. SHOW FLEET PROBLEMS says which one is used."
+      - alert: PgfleetFailedOver
+        expr: pgfleet_problems{kind="failed_over"} > 0
+        annotations:
+          summary: "A database has failed over, and its old primary is down. See SHOW FLEET PROBLEMS."
+      - alert: PgfleetStandbyUnfit
+        expr: pgfleet_problems{kind="standby"} > 0
+        for: 2m
+        annotations:
+          summary: "A standby is far behind, or gets no reads. See SHOW FLEET ENDPOINTS."
+      - alert: PgfleetQueryLimited
+        expr: pgfleet_problems{kind="query_limited"} > 0
+        for: 10m
+        annotations:
+          summary: "A statement is still limited on {{ $labels.instance }}. See SHOW FLEET LIMITS."
+      - alert: PgfleetNodeRejoins
+        expr: max_over_time(pgfleet_problems{kind="rejoining"}[5m]) > 0
+        annotations:
+          summary: "{{ $labels.instance }} stood still or lost its cluster member. Check its CPU and memory."
+      - alert: PgfleetMembersMissing
+        expr: pgfleet_members_missing > 0
+        for: 2m
+        annotations:
+          summary: "No node runs at some configured addresses. See SHOW FLEET PROBLEMS."
+      - alert: PgfleetGone
+        expr: max by (job) (max_over_time(pgfleet_members[1d])) unless max by (job) (pgfleet_members)
+        for: 1m
+        annotations:
+          summary: "No node of {{ $labels.job }} answers."
       - alert: PgfleetTimeouts
         expr: increase(pgfleet_timeouts_total[5m]) > 5
         annotations:
@@ -70,7 +108,9 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} drops log lines. Check its disk, and whatever reads its log."
       - alert: PgfleetClientsClosedForMemory
-        expr: increase(pgfleet_disconnects_total{reason="out of memory"}[5m]) > 0
+        expr: >-
+          increase(pgfleet_disconnects_total{reason="out of memory"}[5m]) > 0
+          or (pgfleet_disconnects_total{reason="out of memory"} > 0 unless pgfleet_disconnects_total offset 5m)
         annotations:
           summary: "{{ $labels.instance }} closes clients for want of memory. Its log names them; see SHOW MEM."
       - alert: PgfleetCertificateExpires

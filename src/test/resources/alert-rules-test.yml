@@ -120,3 +120,66 @@ tests:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 15m
         exp_samples: [{labels: '{alertname="PgfleetCertificateExpires"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - {series: 'pgfleet_problems{kind="no_primary"}', values: 1+0x20}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="PgfleetNoPrimary"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - {series: 'pgfleet_problems{kind="two_primaries"}', values: 1+0x20}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="PgfleetTwoPrimaries"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - {series: 'pgfleet_problems{kind="failed_over"}', values: 1+0x20}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="PgfleetFailedOver"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - {series: 'pgfleet_problems{kind="standby"}', values: 1+0x20}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="PgfleetStandbyUnfit"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - {series: 'pgfleet_problems{kind="query_limited"}', values: 1+0x20}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="PgfleetQueryLimited"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - {series: 'pgfleet_problems{kind="rejoining"}', values: _x12 1 stale}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="PgfleetNodeRejoins"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - {series: 'pgfleet_members_missing', values: 2+0x20}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="PgfleetMembersMissing"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - {series: 'pgfleet_members{job="fleet"}', values: 3+0x5 stale}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="PgfleetGone"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - {series: 'pgfleet_disconnects_total{reason="out of memory"}', values: _x12 40+0x7}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="PgfleetClientsClosedForMemory"}', value: 1}]

@@ -16,9 +16,12 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.function.Predicate;
+import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -40,6 +43,7 @@ public final class AuthRules {
   private final Map<String, Long> digests;
   private @Nullable ConfigException loadFailure;
   private ReplacedSecrets replaced = ReplacedSecrets.NONE;
+  private OldPasswords oldPasswords = OldPasswords.NONE;
 
   /** Reads the files that the configuration names. */
   public AuthRules(Config config) {
@@ -79,7 +83,12 @@ public final class AuthRules {
   /** As in PgBouncer, a missing file is only a warning, as is a bad one that no login needs. */
   private Map<String, Optional<Secret>> readUsers(AuthFiles files) {
     try {
-      return UserFile.read(files);
+      Map<String, Optional<Secret>> read = UserFile.read(files);
+      List<Line> lines = files.read().getOrDefault(Settings.AUTH_FILE.name(), List.of());
+      if (read.size() < lines.size()) {
+        warnings.addAll(UserFile.repeats(lines));
+      }
+      return read;
     } catch (ConfigException e) {
       if (files.areCarried()
           || (Line.canOpen(config.get(Settings.AUTH_FILE))
@@ -96,11 +105,52 @@ public final class AuthRules {
    * Reloads the files. The salt key and the secrets found by {@code auth_query} carry over, so that
    * unknown users get the same challenge as before.
    */
-  public AuthRules next(Config changed, Map<String, List<Line>> carried) {
+  public AuthRules next(Config changed, Map<String, List<Line>> carried, List<PushedUsers> pushes) {
     AuthRules next = new AuthRules(changed, new AuthFiles(changed, carried), saltKey);
     majorityForm.passOn(next.majorityForm);
     next.replaced = replaced.after(this, next);
+    next.oldPasswords =
+        oldPasswords.after(users, pushes, next.users, changed.get(Settings.CLIENT_PASSWORD_GRACE));
+    List<String> unserved =
+        next.oldPasswords.beyondScram(next::secret).stream()
+            .filter(user -> !Objects.equals(secret(user), next.secret(user)))
+            .toList();
+    if (!unserved.isEmpty()) {
+      next.warnings.add(
+          "client_password_grace cannot keep the old password of "
+              + StringUtils.abbreviate(String.join(", ", unserved), 500)
+              + " for SCRAM logins, so it stops at once; give the new secret the old one's salt, or give one of the two as a plain password");
+    }
     return next;
+  }
+
+  /**
+   * Makes the rules for a node that starts, which learns the old passwords from its stored
+   * generations.
+   */
+  public static AuthRules atStart(
+      Config config, Map<String, List<Line>> carried, List<PushedUsers> pushes) {
+    AuthRules rules = new AuthRules(config, carried);
+    if (!carried.isEmpty()) {
+      rules.oldPasswords =
+          OldPasswords.NONE.after(
+              Map.of(), pushes, rules.users, config.get(Settings.CLIENT_PASSWORD_GRACE));
+    }
+    return rules;
+  }
+
+  /**
+   * Returns when the user's old password stops working, in milliseconds since the epoch; 0 if none
+   * works.
+   */
+  public long oldPasswordExpiry(String user) {
+    OldPasswords.Old old = oldPasswords.of(user);
+    return old == null ? 0 : old.expiresMillis();
+  }
+
+  private @Nullable Secret oldSecret(String user) {
+    OldPasswords.Old old = oldPasswords.of(user);
+    return old == null ? null : old.secret();
   }
 
   /** Why {@code auth_file} gave no users; null if it was read, or is not set. */
@@ -173,8 +223,8 @@ public final class AuthRules {
   }
 
   /** Checks a user's password against {@code auth_file}. This can be slow: it may derive a key. */
-  public boolean accepts(String user, byte[] password) {
-    return checkPassword(user, secret(user), password) instanceof AuthStep.Admit;
+  public AuthStep check(String user, byte[] password) {
+    return checkPassword(user, secret(user), password);
   }
 
   /** Returns how the client must authenticate, or null if no line of the HBA file matches. */
@@ -224,7 +274,9 @@ public final class AuthRules {
                           secret != null ? secret : new PlainSecret(new String(password, UTF_8)))
                       : new AuthStep.Refuse("LDAP authentication failed"));
       case MD5 ->
-          secret instanceof ScramSecret || (secret == null && majorityForm.form().scram())
+          secret instanceof ScramSecret
+                  || (secret instanceof PlainSecret && oldSecret(user) instanceof ScramSecret)
+                  || (secret == null && majorityForm.form().scram())
               ? scram(attempt, secret)
               : md5(user, secret);
       case SCRAM_SHA_256 -> scram(attempt, secret);
@@ -250,24 +302,30 @@ public final class AuthRules {
         secret instanceof PlainSecret
             ? SecretForm.unsalted(config.get(Settings.SCRAM_ITERATIONS))
             : majorityForm.form();
-    ScramServerExchange exchange = new ScramServerExchange(attempt, secret, form.iterations());
-    return secret instanceof ScramSecret
+    Secret old = secret instanceof Md5Secret ? null : oldSecret(attempt.user());
+    ScramServerExchange exchange = new ScramServerExchange(attempt, secret, old, form.iterations());
+    return secret instanceof ScramSecret || old instanceof ScramSecret
         ? exchange.start()
         : exchange.start(saltKey, form.saltBytes());
   }
 
-  private static AuthStep md5(String user, @Nullable Secret secret) {
+  private AuthStep md5(String user, @Nullable Secret secret) {
     byte[] salt = new byte[4];
     RANDOM.nextBytes(salt);
-    Md5Secret hash = Md5Secret.from(user, secret);
+
     return new AuthStep.Ask(
         Backend.AUTH_MD5,
         salt,
         false,
         answer ->
-            hash != null && MessageDigest.isEqual(answer, hash.answer(salt))
-                ? new AuthStep.Admit("", secret)
-                : WRONG_PASSWORD);
+            judge(
+                user,
+                secret,
+                secret,
+                candidate -> {
+                  Md5Secret hash = Md5Secret.from(user, candidate);
+                  return hash != null && MessageDigest.isEqual(answer, hash.answer(salt));
+                }));
   }
 
   private static AuthStep askPassword(Function<byte[], AuthStep> check) {
@@ -288,8 +346,23 @@ public final class AuthRules {
       ScramSecret.derive(
           new String(password, UTF_8), new byte[form.saltBytes()], form.iterations());
     }
-    return secret != null && secret.accepts(user, password)
-        ? new AuthStep.Admit("", new PlainSecret(new String(password, UTF_8)))
-        : WRONG_PASSWORD;
+    return judge(
+        user,
+        secret,
+        new PlainSecret(new String(password, UTF_8)),
+        candidate -> candidate.accepts(user, password));
+  }
+
+  /**
+   * Tests the user's secret and then the old one. Only the former reveals a secret for logins to
+   * servers.
+   */
+  private AuthStep judge(
+      String user, @Nullable Secret secret, @Nullable Secret revealed, Predicate<Secret> proved) {
+    if (secret != null && proved.test(secret)) {
+      return new AuthStep.Admit("", revealed);
+    }
+    Secret old = oldSecret(user);
+    return old != null && proved.test(old) ? new AuthStep.Admit("", null, true) : WRONG_PASSWORD;
   }
 }

@@ -19,8 +19,13 @@ public sealed interface AuthStep {
    *
    * @param signature SCRAM's last message; empty for other methods
    * @param secret the secret with which the node can now log in to a server as this user
+   * @param oldPassword whether only {@code client_password_grace} let the client in
    */
-  record Admit(String signature, @Nullable Secret secret) implements AuthStep {}
+  record Admit(String signature, @Nullable Secret secret, boolean oldPassword) implements AuthStep {
+    Admit(String signature, @Nullable Secret secret) {
+      this(signature, secret, false);
+    }
+  }
 
   /** The login fails with this message, which must not reveal whether the user exists. */
   record Refuse(String message) implements AuthStep {}

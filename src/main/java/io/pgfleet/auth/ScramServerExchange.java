@@ -7,6 +7,7 @@ import static java.util.Objects.requireNonNull;
 import com.ongres.scram.common.ScramFunctions;
 import com.ongres.scram.common.util.TlsServerEndpoint;
 import io.pgfleet.wire.Backend;
+import java.nio.ByteBuffer;
 import java.security.GeneralSecurityException;
 import java.security.MessageDigest;
 import java.security.SecureRandom;
@@ -31,10 +32,16 @@ final class ScramServerExchange {
 
   private final String user;
   private final @Nullable Secret secret;
+
+  /** The replaced secret that also admits the user, or null. */
+  private final @Nullable Secret old;
+
   private final int iterations;
   private final byte[] binding;
 
-  ScramServerExchange(LoginAttempt attempt, @Nullable Secret secret, int iterations) {
+  ScramServerExchange(
+      LoginAttempt attempt, @Nullable Secret secret, @Nullable Secret old, int iterations) {
+    this.old = old;
     this.user = attempt.user();
     this.secret = secret;
     this.iterations = iterations;
@@ -52,10 +59,15 @@ final class ScramServerExchange {
     }
   }
 
-  /** Starts the exchange for a user who has a stored SCRAM secret. */
+  /** Starts the exchange for a user whose secret or old secret is a stored SCRAM secret. */
   AuthStep start() {
-    ScramSecret stored = (ScramSecret) requireNonNull(secret);
-    return offer(false, () -> stored);
+    ScramSecret stored = (ScramSecret) requireNonNull(secret instanceof ScramSecret ? secret : old);
+    return offer(
+        secret instanceof PlainSecret,
+        () ->
+            secret instanceof PlainSecret plain
+                ? plain.keysForClients(stored.salt, stored.iterations)
+                : stored);
   }
 
   /** Starts the exchange for a user who has no stored SCRAM secret, or who does not exist. */
@@ -69,12 +81,18 @@ final class ScramServerExchange {
     String mechanisms =
         (binding.length > 0 ? BOUND_MECHANISM + "\0" : "") + PLAIN_MECHANISM + "\0\0";
     return new AuthStep.Ask(
-        Backend.AUTH_SASL, mechanisms.getBytes(US_ASCII), costly, body -> first(body, keys));
+        Backend.AUTH_SASL,
+        mechanisms.getBytes(US_ASCII),
+        costly || old instanceof PlainSecret,
+        body -> first(body, keys));
   }
 
   private AuthStep first(byte[] body, Supplier<ScramSecret> keySource) {
     Matcher first = FIRST.matcher(new String(body, ISO_8859_1));
     if (!first.matches()) {
+      return FAILED;
+    }
+    if (ByteBuffer.wrap(body).getInt(first.end(1) + 1) != body.length - first.start(2)) {
       return FAILED;
     }
     boolean bound = first.group(3).startsWith("p");
@@ -84,6 +102,7 @@ final class ScramServerExchange {
       return FAILED;
     }
     ScramSecret keys = keySource.get();
+    ScramSecret oldKeys = oldKeysFor(keys);
     String nonce = first.group(5) + base64(ScramFunctions.salt(18, RANDOM));
     String reply = "r=" + nonce + ",s=" + base64(keys.salt) + ",i=" + keys.iterations;
     String channel =
@@ -94,26 +113,61 @@ final class ScramServerExchange {
         Backend.AUTH_SASL_CONTINUE,
         reply.getBytes(ISO_8859_1),
         false,
-        answer -> last(answer, keys, channel, nonce, soFar));
+        answer -> last(answer, keys, oldKeys, channel, nonce, soFar));
   }
 
-  private AuthStep last(byte[] body, ScramSecret keys, String channel, String nonce, String soFar) {
+  /** Returns the old secret's keys under the challenge's salt, or null if it has none. */
+  private @Nullable ScramSecret oldKeysFor(ScramSecret challenge) {
+    if (old instanceof PlainSecret plain) {
+      return plain.keysForClients(challenge.salt, challenge.iterations);
+    }
+    return old instanceof ScramSecret stored
+            && stored.madeWith(challenge.salt, challenge.iterations)
+        ? stored
+        : null;
+  }
+
+  private AuthStep last(
+      byte[] body,
+      ScramSecret keys,
+      @Nullable ScramSecret oldKeys,
+      String channel,
+      String nonce,
+      String soFar) {
     Matcher last = LAST.matcher(new String(body, ISO_8859_1));
     if (!last.matches() || !last.group(2).equals(channel) || !last.group(3).equals(nonce)) {
       return FAILED;
     }
     byte[] transcript = (soFar + last.group(1)).getBytes(ISO_8859_1);
-    // The proof is the client key XOR the signature, so the same operation gives the key back.
-    byte[] clientKey =
-        ScramFunctions.clientProof(
-            Base64.getDecoder().decode(last.group(4)), hmac(keys.storedKey, transcript));
-    if (!MessageDigest.isEqual(
-        ScramFunctions.storedKey(ScramSecret.SHA_256, clientKey), keys.storedKey)) {
-      return FAILED;
+    byte[] proof = Base64.getDecoder().decode(last.group(4));
+    ScramSecret proved = proved(keys, proof, transcript);
+    if (proved != null) {
+      return new AuthStep.Admit(
+          signature(proved, transcript), secret instanceof ScramSecret ? proved : secret);
     }
-    return new AuthStep.Admit(
-        "v=" + base64(hmac(keys.serverKey, transcript)),
-        secret instanceof ScramSecret ? keys.withClientKey(clientKey) : secret);
+    proved = oldKeys == null ? null : proved(oldKeys, proof, transcript);
+    // A server that still has the old secret needs this key, which only a client can reveal.
+    return proved == null
+        ? FAILED
+        : new AuthStep.Admit(
+            signature(proved, transcript), old instanceof ScramSecret ? proved : null, true);
+  }
+
+  /**
+   * Returns the keys with the client key that the proof reveals, or null if the proof is not for
+   * them.
+   */
+  private static @Nullable ScramSecret proved(ScramSecret keys, byte[] proof, byte[] transcript) {
+    // The proof is the client key XOR the signature, so the same operation gives the key back.
+    byte[] clientKey = ScramFunctions.clientProof(proof, hmac(keys.storedKey, transcript));
+    return MessageDigest.isEqual(
+            ScramFunctions.storedKey(ScramSecret.SHA_256, clientKey), keys.storedKey)
+        ? keys.withClientKey(clientKey)
+        : null;
+  }
+
+  private static String signature(ScramSecret keys, byte[] transcript) {
+    return "v=" + base64(hmac(keys.serverKey, transcript));
   }
 
   private ScramSecret keys(byte[] salt) {

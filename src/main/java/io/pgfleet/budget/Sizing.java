@@ -36,7 +36,8 @@ public record Sizing(
         instances * pools.stream().mapToLong(size -> (long) size.count * size.reserve).sum();
     long safe = (long) maxConnections - reserved - direct;
     long pooled = budget > 0 ? Math.min(budget, base + reserve) : base + reserve;
-    long peak = pooled + (budget > 0 ? instances : 0);
+    long health = budget > 0 ? instances : 0;
+    long peak = pooled + health;
     long queue = Math.max(0, demand - Math.max(0, Math.min(pooled, safe)));
     List<String> lines = new ArrayList<>();
     lines.add(
@@ -60,7 +61,7 @@ public record Sizing(
       lines.add(
           "At a demand of %d, %d are served and %d wait.".formatted(demand, demand - queue, queue));
     }
-    long fittingSize = count == 0 ? 0 : Math.max(0, safe / count);
+    long fittingSize = count == 0 ? 0 : Math.max(0, (safe - health) / count);
     long fittingBudget = Math.max(0, safe - instances);
     if (peak > safe && fittingSize > 0) {
       lines.add(

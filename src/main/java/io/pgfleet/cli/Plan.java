@@ -93,6 +93,12 @@ final class Plan implements Callable<Integer> {
   private @Nullable Integer direct;
 
   @Option(
+      names = {"--connection-budget", "--budget"},
+      converter = Count.class,
+      description = "The fleet's, or 0 for none (0, or the file's).")
+  private @Nullable Integer connectionBudget;
+
+  @Option(
       names = "--demand",
       converter = Count.class,
       description = "Clients that want a connection at once.")
@@ -123,7 +129,7 @@ final class Plan implements Callable<Integer> {
                   requireNonNullElse(maxConnections, 100),
                   requireNonNullElse(reserved, USUAL_RESERVED),
                   requireNonNullElse(direct, 10),
-                  0,
+                  requireNonNullElse(connectionBudget, 0),
                   demand)
               .report());
     } else {
@@ -230,7 +236,14 @@ final class Plan implements Callable<Integer> {
             .filter(each -> each > 0)
             .min()
             .orElse(0);
-    return new Sizing(nodes, sizes, limits.maxConnections(), kept, spare, budget, demand);
+    return new Sizing(
+        nodes,
+        sizes,
+        limits.maxConnections(),
+        kept,
+        spare,
+        requireNonNullElse(connectionBudget, budget),
+        demand);
   }
 
   private static ServerLimits ask(

@@ -321,7 +321,7 @@ public final class Settings {
               "query_timeout",
               SECONDS,
               "0",
-              "Cancels a query that has run this long, and disconnects its client.")
+              "Disconnects a client whose query has run this long, or has waited this long in the queue. A user's own value limits only the run.")
           .alsoIn(USERS);
   public static final Setting<Duration> TRANSACTION_TIMEOUT =
       bouncer(
@@ -567,13 +567,19 @@ public final class Settings {
           "server_password_ttl",
           SECONDS,
           "300",
-          "How long that command's output is used; 0 runs it for each login.");
+          "How long that command's output is used; at 0, each login starts it anew.");
   public static final Setting<Duration> SERVER_PASSWORD_GRACE =
       fleet(
           "server_password_grace",
           SECONDS,
           "300",
           "How long a replaced server password is tried if the new one is refused; 0 is not at all.");
+  public static final Setting<Duration> CLIENT_PASSWORD_GRACE =
+      fleet(
+          "client_password_grace",
+          SECONDS,
+          "0",
+          "How long a user's replaced password still logs clients in; 0 is not at all.");
   public static final Setting<LogFormat> LOG_FORMAT =
       fleet("log_format", choice(LogFormat.class), "text", "`json` writes one object a line.");
   public static final Setting<StandbyReads> STANDBY_READS =

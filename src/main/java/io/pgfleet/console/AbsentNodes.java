@@ -43,6 +43,18 @@ public record AbsentNodes(ControlLoop control, Fleet fleet, Budget budget) {
     return states;
   }
 
+  /**
+   * Returns the states that an operator is told. A node that is itself out of touch calls no other
+   * unreachable.
+   */
+  public Map<String, String> reported() {
+    Map<String, String> states = states();
+    if (fleet.isOutOfTouch()) {
+      states.values().removeIf(UNREACHABLE::equals);
+    }
+    return states;
+  }
+
   /** Returns the names of the nodes that a fence shows, and that are not among these members. */
   List<String> onFenceBesides(List<Member> members) {
     return budget.unreachable().stream()

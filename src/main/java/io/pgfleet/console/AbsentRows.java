@@ -51,7 +51,15 @@ record AbsentRows(Fleet fleet, Budget budget, AbsentNodes absent) {
     // The last process of a node that has moved counts as heard for a moment longer.
     answers.given().keySet().forEach(member -> states.remove(member.name()));
     return states.entrySet().stream()
-        .map(node -> JsonObject.of("node", node.getKey(), "state", node.getValue()))
+        .map(
+            node ->
+                JsonObject.of(
+                    "node",
+                    node.getKey(),
+                    "state",
+                    fleet.isOutOfTouch() && node.getValue().equals(AbsentNodes.UNREACHABLE)
+                        ? "unknown"
+                        : node.getValue()))
         .toList();
   }
 }

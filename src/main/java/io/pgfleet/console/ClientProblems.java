@@ -21,19 +21,6 @@ final class ClientProblems {
   private static final long LONG_WAIT_MILLIS = 500;
   private static final long ALARMING_WAIT_MILLIS = 1000;
 
-  private static final Map<String, String> LIMITS =
-      Map.of(
-          "pool",
-          "the pool's size",
-          "application",
-          "a cap in [applications]",
-          "budget",
-          "the budget",
-          "postgres",
-          "PostgreSQL",
-          "pause",
-          "a pause");
-
   /** Closes that an operator has asked for, by a command or a setting. */
   private static final Set<String> INTENDED =
       Stream.of(
@@ -108,7 +95,7 @@ final class ClientProblems {
   private static Problem waiting(PoolSample pool, String limit) {
     String detail =
         "Clients wait for pool %s, limited by %s"
-            .formatted(name(pool), LIMITS.getOrDefault(limit, limit));
+            .formatted(name(pool), Problem.limitInWords(limit));
     boolean alarming = pool.waitMillis() >= ALARMING_WAIT_MILLIS && !limit.equals("pause");
     return (alarming
             ? Problem.error(Kind.WAITING, name(pool), detail)

@@ -42,7 +42,8 @@ public record ConsoleWiring(
   Tables tables(Context admin) {
     Snapshots snapshots = new Snapshots(control, proxy, pools, new Slices(control.context()));
     NodeProblems problems =
-        new NodeProblems(proxy, pools, budget, health, fleet, lifecycle, absent, files);
+        new NodeProblems(
+            proxy, pools, budget, health, fleet, lifecycle, absent, files, new ServerProblems());
     Recorder recorder =
         new Recorder(
             control,
@@ -51,6 +52,7 @@ public record ConsoleWiring(
             rollouts,
             lifecycle,
             problems,
+            events,
             admin,
             () -> snapshots.ofEachPool(PoolSample::of));
     SettingTables settings = new SettingTables(snapshots, proxy, pools);
@@ -93,6 +95,7 @@ public record ConsoleWiring(
             new NodeCommands(lifecycle, nodeConfig).all(),
             new FleetSwitches(fleet, pools, nodeConfig, absent, local, checks, timed).all(),
             new FleetKills(control, proxy, fleet, events).all(),
+            new QueryCommands(control, proxy, fleet, events).all(),
             new PushCommands(control, nodeConfig, fleet, rollouts, pusher).all(),
             List.of(new Eviction(fleet, budget).command()))
         .flatMap(List::stream)

@@ -22,6 +22,7 @@ public final class EventLog {
     STOPPING,
     NODE_JOINED,
     NODE_LEFT,
+    NODE_DRAINING,
     NODE_UNREACHABLE,
     NODE_DOWN,
     PUSH,
@@ -31,6 +32,10 @@ public final class EventLog {
     DISABLE,
     ENABLE,
     PROMOTION,
+    FAILOVER,
+    NO_PRIMARY,
+    TWO_PRIMARIES,
+    BUDGET_EXCEEDED,
     SERVER_DOWN,
     SERVER_UP,
     FENCE_LOST,
@@ -38,7 +43,10 @@ public final class EventLog {
     POOL_FULL,
     POOL_STALLED,
     POOL_RECOVERED,
-    CLIENTS_KILLED
+    CLIENTS_KILLED,
+    QUERY_CANCELLED,
+    QUERY_LIMITED,
+    QUERY_UNLIMITED
   }
 
   /** One thing that a node has seen. */

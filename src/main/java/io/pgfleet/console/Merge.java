@@ -6,6 +6,7 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
@@ -16,7 +17,8 @@ final class Merge {
   static final String DIGEST = "digest";
 
   /** The columns of which the largest value counts, and not the sum. */
-  private static final Set<String> LARGEST = Set.of("max_ms", "oldest_wait_ms", "pool_size");
+  private static final Set<String> LARGEST =
+      Set.of("max_ms", "oldest_wait_ms", "pool_size", "max_running");
 
   private Merge() {}
 
@@ -115,6 +117,15 @@ final class Merge {
             column,
             Collections.max(rows, Comparator.comparing(row -> row.getLong("waiting")))
                 .getValue(column));
+      } else if (column.equals("query")) {
+        // A node may obey a limit on a statement that it has not seen.
+        merged.put(
+            column,
+            rows.stream()
+                .map(row -> row.getString(column))
+                .filter(Objects::nonNull)
+                .findFirst()
+                .orElse(null));
       } else if (merged.getValue(column) instanceof Number) {
         merged.put(column, sum(rows, column));
       }

@@ -13,6 +13,7 @@ import io.pgfleet.fleet.Member;
 import io.pgfleet.pool.DatabaseFlags;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.Proxy;
+import io.pgfleet.stats.QueryLimit;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -31,7 +32,8 @@ record NodeProblems(
     Fleet fleet,
     Lifecycle lifecycle,
     AbsentNodes absent,
-    FileWarnings files) {
+    FileWarnings files,
+    ServerProblems servers) {
   /** A fence takes a moment to come up, and claims a moment to reach every node. */
   private static final Duration SETTLING = Duration.ofSeconds(2);
 
@@ -40,6 +42,7 @@ record NodeProblems(
     lookAtNodes(found);
     lookAtServers(found);
     lookAtSwitches(found);
+    lookAtLimits(found);
     lookAtFiles(found);
     return found;
   }
@@ -60,8 +63,30 @@ record NodeProblems(
           Problem.warning(
               Kind.STARTING, self, "Node " + self + " is starting, and takes no clients yet"));
     }
+    if (fleet.isOutOfTouch()
+        && !fleet.hasLeft()
+        && absent.states().size() > absent.reported().size()) {
+      found.add(
+          Problem.warning(
+              Kind.REJOINING,
+              self,
+              "Node "
+                  + self
+                  + " has stood still or lost its cluster member, and is rejoining the fleet"));
+    }
+    List<String> missing = fleet.missingSeeds();
+    if (!missing.isEmpty()) {
+      found.add(
+          Problem.warning(
+                  Kind.MEMBERS_MISSING,
+                  "cluster_members",
+                  "Configured members are missing: no node runs at "
+                      + String.join(", ", missing)
+                      + ". Start them, or take them out of the settings")
+              .after(SETTLING));
+    }
     absent
-        .states()
+        .reported()
         .forEach(
             (node, state) ->
                 found.add(
@@ -75,22 +100,9 @@ record NodeProblems(
 
   private void lookAtServers(List<Problem> found) {
     Map<String, HealthResult> checks = health.results();
-    checks.forEach(
-        (server, check) -> {
-          if (check.state() == HealthResult.State.DOWN) {
-            found.add(
-                Problem.error(
-                    Kind.SERVER_DOWN,
-                    server,
-                    "Server " + server + " fails its health check: " + health.lastError(server)));
-          } else if (check.state() == HealthResult.State.REFUSING) {
-            found.add(
-                Problem.warning(
-                    Kind.HEALTH_LOGIN,
-                    server,
-                    "Server " + server + " refuses the health check: " + health.lastError(server)));
-          }
-        });
+    found.addAll(
+        servers.find(
+            pools.databaseServers(), checks, health::lastError, System.currentTimeMillis()));
     Config config = proxy.config();
     boolean noLogin = config.healthUser().isEmpty();
     for (Budget.ServerStatus status : budget.statuses()) {
@@ -98,10 +110,13 @@ record NodeProblems(
       if (status.budget() == 0) {
         continue;
       }
-      // A server whose databases are all paused is not checked, and needs no fence.
+      // A server whose databases are all paused is not checked, and needs no fence. Nor does one
+      // that is down.
       if (!status.claim().fenced()
           && config.get(Settings.BUDGET_FENCE)
-          && (noLogin || checks.containsKey(server))) {
+          && (noLogin
+              || (checks.containsKey(server)
+                  && checks.get(server).state() != HealthResult.State.DOWN))) {
         found.add(
             Problem.warning(
                     Kind.NO_FENCE,
@@ -184,6 +199,26 @@ record NodeProblems(
                     "Database " + database + " is disabled, so it refuses new clients until ENABLE")
                 .in(database, null));
       }
+    }
+  }
+
+  private void lookAtLimits(List<Problem> found) {
+    for (QueryLimit limit : proxy.queryLimits.all()) {
+      QueryLimit.Terms terms = limit.terms();
+      found.add(
+          Problem.warning(
+              Kind.QUERY_LIMITED,
+              limit.id.toString(),
+              "Query %s is %s by %s, until %sFLEET UNLIMIT QUERY %1$s"
+                  .formatted(
+                      limit.id,
+                      terms.maxRunning() == 0
+                          ? "blocked"
+                          : "limited to " + terms.maxRunning() + " at once on each node",
+                      terms.author(),
+                      terms.expiresMillis() == 0
+                          ? ""
+                          : SocketTables.time(terms.expiresMillis()) + " or ")));
     }
   }
 

@@ -4,6 +4,7 @@ import io.pgfleet.budget.Budget;
 import io.pgfleet.config.Entry;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
+import io.pgfleet.endpoint.HealthResult;
 import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.Rollouts;
@@ -44,6 +45,7 @@ record NodeTables(
       int servers,
       long droppedLogLines,
       long members,
+      int missing,
       Map<String, String> absent,
       Set<String> driftingFiles,
       int watchFailures) {}
@@ -77,6 +79,7 @@ record NodeTables(
             .int4("servers", Self::servers)
             .unseen("dropped_log_lines", Self::droppedLogLines)
             .unseen("members", Self::members)
+            .unseen("missing", Self::missing)
             .unseen("unreachable", row -> row.absent.size())
             .unseen("down", row -> Collections.frequency(row.absent.values(), AbsentNodes.DOWN))
             .unseen(
@@ -106,7 +109,10 @@ record NodeTables(
   }
 
   private Future<Self> self() {
-    return snapshots.serverCounts().map(Snapshots.ServerCounts::total).map(this::self);
+    return snapshots
+        .slices()
+        .map(pools.withStandbys(), pool -> pool.slots().size())
+        .map(counts -> self(counts.stream().mapToInt(Integer::intValue).sum()));
   }
 
   private Self self(int servers) {
@@ -118,7 +124,8 @@ record NodeTables(
         servers,
         droppedLogLines.getAsLong(),
         fleet.heardMembers().size(),
-        absent.states(),
+        fleet.missingSeeds().size(),
+        absent.reported(),
         files.drift().keySet(),
         files.watchFailures().get().size());
   }
@@ -132,7 +139,12 @@ record NodeTables(
         new TableLayout<Place>()
             .text("database", place -> place.row.database())
             .text("addr", place -> place.row.address())
-            .text("role", place -> place.row.finding().role())
+            .text(
+                "role",
+                place ->
+                    place.row.finding().state() == HealthResult.State.DOWN
+                        ? "unknown"
+                        : place.row.finding().role())
             .number(
                 "healthy",
                 Column.Type.INT4,

@@ -33,20 +33,18 @@ final class PinProblem {
     }
     return ("Pinned clients fill pool %s, with %d of its %d connections%s. Raise %s, or have the"
             + " application release that state sooner; SHOW HAZARDS has the counts")
-        .formatted(name, pins.count(), pool.supply(), holders(pool, pins, stateUsage), limit);
+        .formatted(name, pins.count(), pool.supply(), holders(pool, stateUsage), limit);
   }
 
   private static String holders(
-      PoolSample pool,
-      PoolSample.PinnedClients pins,
-      List<Map.Entry<SessionStateUsage.Key, SessionStateUsage.Usage>> stateUsage) {
+      PoolSample pool, List<Map.Entry<SessionStateUsage.Key, SessionStateUsage.Usage>> stateUsage) {
     List<String> holders =
         stateUsage.stream()
             .filter(
                 row ->
                     row.getValue().pinned() > 0
                         && row.getKey().database().equals(pool.key().database())
-                        && (pins.forcedUser() || row.getKey().user().equals(pool.key().user())))
+                        && row.getKey().user().equals(pool.key().user()))
             .collect(
                 Collectors.groupingBy(
                     row -> row.getKey().application(), TreeMap::new, Collectors.toList()))

@@ -44,15 +44,18 @@ public final class PoolHistory {
     }
   }
 
-  /** The peaks of one step. If it is not {@code whole}, the calmer pools were left out. */
-  private record Interval(Point total, Map<Pool.Key, Point> pools, boolean whole) {
-    static final Interval IDLE = new Interval(Point.ZERO, Map.of(), true);
+  /**
+   * The peaks of one step. If it is not {@code whole}, the calmer pools were left out. At least
+   * {@code members} nodes ran throughout the step.
+   */
+  private record Interval(Point total, Map<Pool.Key, Point> pools, boolean whole, int members) {
+    static final Interval IDLE = new Interval(Point.ZERO, Map.of(), true, Integer.MAX_VALUE);
   }
 
   private final NavigableMap<Long, Interval> steps = new TreeMap<>();
   private long first = Long.MAX_VALUE;
 
-  void add(List<PoolSample> samples, long epochMillis) {
+  void add(List<PoolSample> samples, int members, long epochMillis) {
     long number = epochMillis / STEP_MILLIS;
     Interval old = steps.getOrDefault(number, Interval.IDLE);
     Map<Pool.Key, Point> pools = new HashMap<>(old.pools);
@@ -68,7 +71,10 @@ public final class PoolHistory {
     steps.put(
         number,
         new Interval(
-            old.total.peak(total), fits ? Map.copyOf(pools) : worst(pools), old.whole && fits));
+            old.total.peak(total),
+            fits ? Map.copyOf(pools) : worst(pools),
+            old.whole && fits,
+            Math.min(old.members, members)));
     first = Math.min(first, number);
     steps.headMap(number - STEPS).clear();
     // The clock may have been set back.
@@ -86,15 +92,17 @@ public final class PoolHistory {
   JsonObject read(Pool.@Nullable Key pool, long last) {
     long from = Math.min(last + 1, Math.max(first, last - STEPS + 1));
     JsonArray points = new JsonArray();
+    JsonArray members = new JsonArray();
     for (long number = from; number <= last; number++) {
       Interval step = steps.get(number);
+      members.add(step == null ? 0 : step.members);
       Point point = step == null ? null : pool == null ? step.total : step.pools.get(pool);
       if (point == null && step != null && step.whole) {
         point = Point.ZERO;
       }
       points.add(point == null ? null : JsonArray.of(point.demand, point.supply, point.waitMillis));
     }
-    return JsonObject.of("from", from, "points", points);
+    return JsonObject.of("from", from, "points", points, "members", members);
   }
 
   /** Adds up the nodes' histories. A step that a running node has missed becomes a gap. */
@@ -103,8 +111,12 @@ public final class PoolHistory {
     JsonArray demand = new JsonArray();
     JsonArray supply = new JsonArray();
     JsonArray wait = new JsonArray();
+    Long partialUntil = null;
     for (long number = from; number <= last; number++) {
       Point total = total(nodes, number);
+      if (lacksNodes(nodes, number)) {
+        partialUntil = (number + 1) * STEP_MILLIS;
+      }
       demand.add(total == null ? null : total.demand);
       supply.add(total == null ? null : total.supply);
       wait.add(total == null ? null : total.waitMillis);
@@ -119,7 +131,23 @@ public final class PoolHistory {
         "supply",
         supply,
         "wait_ms",
-        wait);
+        wait,
+        "partial_until_ms",
+        partialUntil);
+  }
+
+  /**
+   * Whether a node ran in this step whose history has gone with its process. A starting node is
+   * heard a step or two before it serves.
+   */
+  private static boolean lacksNodes(Collection<JsonObject> nodes, long number) {
+    long known = nodes.stream().filter(node -> node.getLong("from") - 2 <= number).count();
+    return nodes.stream()
+        .filter(node -> node.getLong("from") <= number && node.containsKey("members"))
+        .anyMatch(
+            node ->
+                node.getJsonArray("members").getInteger((int) (number - node.getLong("from")))
+                    > known);
   }
 
   private static @Nullable Point total(Collection<JsonObject> nodes, long number) {

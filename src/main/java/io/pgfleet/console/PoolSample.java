@@ -25,9 +25,8 @@ public record PoolSample(
    * The pinned clients of a pool that they fill.
    *
    * @param blocking whether clients wait, and a limit forbids another connection
-   * @param forcedUser whether all of the database's clients use this pool, whatever their user
    */
-  record PinnedClients(int count, boolean blocking, boolean forcedUser) {}
+  record PinnedClients(int count, boolean blocking) {}
 
   /** Samples a pool. It must run on the control loop. */
   public static PoolSample of(Pool pool) {
@@ -42,11 +41,6 @@ public record PoolSample(
         waiting == 0 ? 0 : TimeUnit.NANOSECONDS.toMillis(pool.longestWait(now)),
         waiting == 0 ? null : pool.bottleneck(),
         pool.loginErrorAfter(now - PoolHistory.KEPT.toNanos()),
-        pool.isFilledByPins()
-            ? new PinnedClients(
-                pool.pinned(),
-                pool.isBlockedByPins(),
-                pool.settings().database().forcedUser() != null)
-            : null);
+        pool.isFilledByPins() ? new PinnedClients(pool.pinned(), pool.isBlockedByPins()) : null);
   }
 }

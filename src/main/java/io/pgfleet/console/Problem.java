@@ -32,6 +32,10 @@ public record Problem(
 
   /** Causes come before their effects, since the first problem is the headline. */
   public enum Kind {
+    NO_PRIMARY,
+    NO_STANDBY,
+    TWO_PRIMARIES,
+    FAILED_OVER,
     SERVER_DOWN,
     NODE_DOWN,
     NODE_UNREACHABLE,
@@ -41,6 +45,10 @@ public record Problem(
     BUDGET_EXCEEDED,
     PINNED,
     WAITING(3),
+    QUERY_LIMITED,
+    STANDBY,
+    REJOINING,
+    MEMBERS_MISSING,
     HEALTH_LOGIN,
     NO_FENCE,
     REFUSED(10),
@@ -65,6 +73,18 @@ public record Problem(
     public String label() {
       return name().toLowerCase(Locale.ROOT);
     }
+  }
+
+  /** Puts a value of {@code limited_by} into words. */
+  public static String limitInWords(String limit) {
+    return switch (limit) {
+      case "pool" -> "the pool's size";
+      case "application" -> "a cap in [applications]";
+      case "budget" -> "the budget";
+      case "postgres" -> "PostgreSQL";
+      case "pause" -> "a pause";
+      default -> limit;
+    };
   }
 
   static Problem error(Kind kind, String subject, String detail) {

@@ -1,5 +1,7 @@
 package io.pgfleet.console;
 
+import static java.util.Objects.requireNonNull;
+
 import io.vertx.core.json.JsonObject;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -18,8 +20,12 @@ final class ProblemLog {
 
   private final Map<Key, Episode> episodes = new HashMap<>();
 
-  /** Records all the problems that exist at one moment. */
-  void see(List<Problem> problems, long now) {
+  /**
+   * Records all the problems that exist at one moment, and returns those that are now shown for the
+   * first time.
+   */
+  List<Problem> see(List<Problem> problems, long now) {
+    List<Problem> begun = new ArrayList<>();
     for (Problem problem : problems) {
       Key key = new Key(problem.kind(), problem.subject());
       Episode old = episodes.get(key);
@@ -32,6 +38,9 @@ final class ProblemLog {
         episodes.put(
             key, new Episode(problem.affecting(before + problem.count()), old.since, now, shown));
       }
+      if ((old == null || !old.shown) && requireNonNull(episodes.get(key)).shown) {
+        begun.add(problem);
+      }
     }
     episodes
         .values()
@@ -39,6 +48,7 @@ final class ProblemLog {
             each ->
                 Math.abs(now - each.lastSeen)
                     > (each.shown ? each.problem.kind().lingerMillis : 0));
+    return begun;
   }
 
   /** Returns the oldest problems of each kind, and a row that counts the rest. */

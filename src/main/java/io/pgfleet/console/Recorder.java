@@ -25,7 +25,20 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Recorder {
 
-  private record Look(List<PoolSample> pools, List<Problem> problems, long epochMillis) {}
+  /** The problems whose beginning is an event that nothing else logs. */
+  private static final Map<Problem.Kind, EventLog.Kind> LOGGED =
+      Map.of(
+          Problem.Kind.BUDGET_EXCEEDED,
+          EventLog.Kind.BUDGET_EXCEEDED,
+          Problem.Kind.FAILED_OVER,
+          EventLog.Kind.FAILOVER,
+          Problem.Kind.NO_PRIMARY,
+          EventLog.Kind.NO_PRIMARY,
+          Problem.Kind.TWO_PRIMARIES,
+          EventLog.Kind.TWO_PRIMARIES);
+
+  private record Look(
+      List<PoolSample> pools, List<Problem> problems, int members, long epochMillis) {}
 
   private record Gathered(FleetReplies answers, List<String> divergence) {}
 
@@ -35,6 +48,7 @@ public final class Recorder {
   private final Rollouts rollouts;
   private final Lifecycle lifecycle;
   private final NodeProblems nodeProblems;
+  private final EventLog events;
   private final Context admin;
   private final Supplier<Future<List<PoolSample>>> samples;
   private final ProblemLog problems = new ProblemLog();
@@ -51,6 +65,7 @@ public final class Recorder {
       Rollouts rollouts,
       Lifecycle lifecycle,
       NodeProblems nodeProblems,
+      EventLog events,
       Context admin,
       Supplier<Future<List<PoolSample>>> samples) {
     this.control = control;
@@ -60,6 +75,7 @@ public final class Recorder {
     this.lifecycle = lifecycle;
     this.nodeProblems = nodeProblems;
     this.admin = admin;
+    this.events = events;
     this.samples = samples;
     fleet.answer(
         Topic.PROBLEMS,
@@ -92,7 +108,13 @@ public final class Recorder {
             () ->
                 samples
                     .get()
-                    .map(pools -> new Look(pools, nodeProblems.find(), System.currentTimeMillis())),
+                    .map(
+                        pools ->
+                            new Look(
+                                pools,
+                                nodeProblems.find(),
+                                fleet.heardMembers().size(),
+                                System.currentTimeMillis())),
             admin)
         .compose(
             look ->
@@ -105,10 +127,15 @@ public final class Recorder {
 
   private void keep(Look look) {
     look.problems.addAll(clients.find(look.pools, proxy.disconnectCounters, proxy.stateUsage));
-    problems.see(look.problems, look.epochMillis);
+    for (Problem begun : problems.see(look.problems, look.epochMillis)) {
+      EventLog.Kind kind = LOGGED.get(begun.kind());
+      if (kind != null) {
+        events.add(kind, begun.detail());
+      }
+    }
     settings.see(proxy.config(), look.epochMillis);
     if (lifecycle.isReady() || !look.pools.isEmpty()) {
-      history.add(look.pools, look.epochMillis);
+      history.add(look.pools, look.members, look.epochMillis);
     }
   }
 
@@ -136,10 +163,12 @@ public final class Recorder {
                             System.currentTimeMillis())));
   }
 
-  /** A node that has said goodbye is not silent. */
+  /**
+   * A node that has said goodbye is not silent, and neither is any while this one is out of touch.
+   */
   private FleetReplies withoutLeaving(FleetReplies answers) {
     Map<Member, String> failed = new LinkedHashMap<>(answers.failed());
-    failed.keySet().removeIf(member -> fleet.isLeaving(member.tag()));
+    failed.keySet().removeIf(member -> fleet.isLeaving(member.tag()) || fleet.isOutOfTouch());
     return new FleetReplies(answers.given(), failed);
   }
 

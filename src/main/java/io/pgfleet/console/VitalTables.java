@@ -22,7 +22,9 @@ record VitalTables(Snapshots snapshots, Proxy proxy) {
       long peakWaitMillis,
       long peakTransactionMillis,
       long planErrors,
-      @Nullable String bottleneck) {}
+      @Nullable String bottleneck,
+      int idleInTransaction,
+      int pinned) {}
 
   List<Table> all() {
     TableLayout<Vitals> vitals =
@@ -36,7 +38,9 @@ record VitalTables(Snapshots snapshots, Proxy proxy) {
             .int8("peak_wait_ms", Vitals::peakWaitMillis)
             .int8("peak_xact_ms", Vitals::peakTransactionMillis)
             .int8("plan_errors", Vitals::planErrors)
-            .text("limited_by", Vitals::bottleneck);
+            .text("limited_by", Vitals::bottleneck)
+            .int4("idle_in_xact", Vitals::idleInTransaction)
+            .int4("pinned", Vitals::pinned);
     TableLayout<Map.Entry<DisconnectCounters.Key, Long>> closes =
         new TableLayout<Map.Entry<DisconnectCounters.Key, Long>>()
             .text("side", row -> row.getKey().side())
@@ -74,6 +78,8 @@ record VitalTables(Snapshots snapshots, Proxy proxy) {
         TimeUnit.NANOSECONDS.toMillis(
             Math.max(running, pool.recentPeak(LatencyKind.TRANSACTION, now))),
         pool.totals().get(Stat.PLAN_ERRORS),
-        waiting == 0 ? null : pool.bottleneck());
+        waiting == 0 ? null : pool.bottleneck(),
+        proxy.idleInTransaction(pool),
+        pool.pinned());
   }
 }

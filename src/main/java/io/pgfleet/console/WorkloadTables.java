@@ -7,17 +7,21 @@ import io.pgfleet.config.ValueType;
 import io.pgfleet.pool.Pool;
 import io.pgfleet.proxy.Proxy;
 import io.pgfleet.proxy.client.Activity;
+import io.pgfleet.sql.SessionStateKind;
 import io.pgfleet.stats.ApplicationKey;
 import io.pgfleet.stats.ApplicationTable;
 import io.pgfleet.stats.ApplicationTotals;
+import io.pgfleet.stats.QueryLimit;
 import io.pgfleet.stats.QueryTotals;
 import io.pgfleet.stats.ShapeTable;
 import io.vertx.core.Future;
+import java.util.Arrays;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -38,7 +42,7 @@ record WorkloadTables(ControlLoop control, Snapshots snapshots, Proxy proxy, Eve
       List<ApplicationTotals> rows, Map<Pool.Key, String> bottlenecks, Config config) {}
 
   List<Table> all() {
-    return List.of(activity(), applications(), queries(), events());
+    return List.of(activity(), applications(), queries(), limits(), events());
   }
 
   private Table activity() {
@@ -55,7 +59,11 @@ record WorkloadTables(ControlLoop control, Snapshots snapshots, Proxy proxy, Eve
             .millis("held_ms", Activity::heldNanos)
             .millis("xact_ms", Activity::transactionNanos)
             .millis("query_ms", Activity::queryNanos)
-            .text("query", row -> row.shape() == null ? null : row.shape().text());
+            .text("query", row -> row.shape() == null ? null : row.shape().text())
+            .text(
+                "query_id",
+                row -> row.shape() == null ? null : Objects.toString(row.shape().id, null))
+            .text("pinned", row -> row.pins().isEmpty() ? null : SessionStateKind.list(row.pins()));
     return Table.of(
             "ACTIVITY",
             layout,
@@ -153,10 +161,11 @@ record WorkloadTables(ControlLoop control, Snapshots snapshots, Proxy proxy, Eve
             .millis("total_ms", QueryTotals::nanos)
             .millis("max_ms", QueryTotals::maxNanos)
             .int8("errors", QueryTotals::errors)
-            .text("read", QueryTotals::read);
+            .text("read", QueryTotals::read)
+            .text("query_id", row -> Objects.toString(row.id(), null));
     return Table.of(
             "QUERIES", layout, () -> control.when(proxy.queries()), WorkloadTables::heaviest)
-        .inFleet(FleetForm.mergedBy("database", "query").rankedBy("total_ms"));
+        .inFleet(FleetForm.mergedBy("database", "query", "query_id").rankedBy("total_ms"));
   }
 
   private static List<QueryTotals> heaviest(List<Supplier<QueryTotals>> rows) {
@@ -170,11 +179,30 @@ record WorkloadTables(ControlLoop control, Snapshots snapshots, Proxy proxy, Eve
     return rows
         .collect(
             Collectors.toMap(
-                row -> List.of(row.database(), row.query()), row -> row, QueryTotals::plus))
+                row -> Arrays.asList(row.database(), row.id()), row -> row, QueryTotals::plus))
         .values()
         .stream()
         .sorted(Comparator.comparingLong(QueryTotals::nanos).reversed())
         .toList();
+  }
+
+  private Table limits() {
+    TableLayout<QueryLimit> layout =
+        new TableLayout<QueryLimit>()
+            .text("query_id", limit -> limit.id.toString())
+            .text("query", QueryLimit::query)
+            .int4("max_running", limit -> limit.terms().maxRunning())
+            .int4("running", QueryLimit::running)
+            .int8("refused", QueryLimit::refused)
+            .text(
+                "expires",
+                limit ->
+                    limit.terms().expiresMillis() == 0
+                        ? null
+                        : SocketTables.time(limit.terms().expiresMillis()))
+            .text("author", limit -> limit.terms().author());
+    return Table.offLoop("LIMITS", layout, () -> proxy.queryLimits.all())
+        .inFleet(FleetForm.mergedBy("query_id"));
   }
 
   private Table events() {

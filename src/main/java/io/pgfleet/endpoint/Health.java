@@ -152,6 +152,13 @@ public final class Health {
         : null;
   }
 
+  /** Whether two addresses are known to lead to different running servers. */
+  public boolean areDifferentServers(Address one, Address other) {
+    String start = origin(one).serverStart;
+    String otherStart = origin(other).serverStart;
+    return !start.isEmpty() && !otherStart.isEmpty() && !start.equals(otherStart);
+  }
+
   Origin origin(Address address) {
     Check check = checks.get(address.toString());
     return check == null ? Origin.NONE : check.origin;

@@ -24,6 +24,12 @@ public final class Fact<T> {
   /** The ids of the timed pauses that the node is in, by database. */
   public static final Fact<JsonObject> TIMED_PAUSES = object("timed_pauses");
 
+  /** The latest order of {@code FLEET LIMIT QUERY} or {@code UNLIMIT} for each statement. */
+  public static final Fact<JsonObject> QUERY_LIMITS = object("query_limits");
+
+  /** Whether the node is draining or otherwise about to stop. */
+  public static final Fact<Boolean> STOPPING = flag("stopping");
+
   /** The highest timeline that has been seen of each server. */
   public static final Fact<JsonObject> TIMELINES = object("timelines");
 

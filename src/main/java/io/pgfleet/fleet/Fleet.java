@@ -19,6 +19,7 @@ import java.util.List;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -31,6 +32,15 @@ public final class Fleet implements ClaimExchange, Peers {
 
   /** Changes closer together than this share one announcement. */
   private static final long COALESCE_MILLIS = 20;
+
+  /** After so long without a beat, the node may have missed every announcement of another. */
+  private static final long STALL_NANOS = Roster.SILENCE_NANOS * 3 / 4;
+
+  /**
+   * A node that has stood still has been evicted, has noticed that, and has joined again within
+   * this time.
+   */
+  private static final long THAW_NANOS = TimeUnit.SECONDS.toNanos(15);
 
   private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(1);
 
@@ -55,6 +65,12 @@ public final class Fleet implements ClaimExchange, Peers {
   private List<Claim> claims = List.of();
   private @Nullable Cluster cluster;
   private long serial;
+
+  /** When the last beat ran, and when the node last went on after standing still. */
+  private long beatAt = System.nanoTime();
+
+  private long thawedAt = beatAt - THAW_NANOS;
+
   private boolean postDue;
 
   public Fleet(ControlLoop control, int tag, String name) {
@@ -97,6 +113,7 @@ public final class Fleet implements ClaimExchange, Peers {
             new SplitHealer(joining, requests, roster, supervisor),
             new RosterUpkeep(control.context(), joining, roster));
     clustering = running;
+    beatAt = System.nanoTime();
     control.vertx().setPeriodic(BEAT_MILLIS, timer -> beat(running));
     return running
         .upkeep
@@ -181,6 +198,24 @@ public final class Fleet implements ClaimExchange, Peers {
         && !roster.heard().isEmpty();
   }
 
+  /**
+   * Whether the silence of other nodes is probably this node's own fault, since it has stood still,
+   * is rejoining or has left.
+   */
+  public boolean isOutOfTouch() {
+    noteStall();
+    return left || isRejoining() || System.nanoTime() - thawedAt < THAW_NANOS;
+  }
+
+  private void noteStall() {
+    long now = System.nanoTime();
+    thawedAt = clustering != null && now - beatAt > STALL_NANOS ? now : thawedAt;
+  }
+
+  public boolean hasLeft() {
+    return left;
+  }
+
   /** Whether this node has joined every other node that answers it. */
   public boolean hasJoinedAll() {
     return clustering == null || clustering.healing.hasJoinedAll();
@@ -205,11 +240,22 @@ public final class Fleet implements ClaimExchange, Peers {
 
   /** The configured addresses at which no node is known, such as one that was never started. */
   public List<String> vacantSeeds() {
+    return seedsWithout(roster::knows);
+  }
+
+  /**
+   * The configured addresses at which no node runs or is listed as silent, also if one has left.
+   */
+  public List<String> missingSeeds() {
+    return left ? List.of() : seedsWithout(roster.addresses()::contains);
+  }
+
+  private List<String> seedsWithout(Predicate<String> node) {
     List<String> spares = members().stream().map(Fact.SPARE_ADDRESS::of).toList();
     return clustering == null
         ? List.of()
         : clustering.upkeep.seeds().stream()
-            .filter(seed -> !roster.knows(seed) && !spares.contains(seed))
+            .filter(seed -> !node.test(seed) && !spares.contains(seed))
             .sorted()
             .toList();
   }
@@ -304,6 +350,8 @@ public final class Fleet implements ClaimExchange, Peers {
   }
 
   private void beat(Clustering running) {
+    noteStall();
+    beatAt = System.nanoTime();
     if (left) {
       return;
     }

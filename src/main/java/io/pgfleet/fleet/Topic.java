@@ -51,6 +51,10 @@ public enum Topic {
   AWAIT_PRIMARY("await_primary"),
   /** Closes the clients that an operator has chosen. */
   KILL_CLIENTS("kill_clients"),
+  /** Gives a node the orders that limit statements, and answers once it obeys them. */
+  QUERY_LIMITS("query_limits"),
+  /** Cancels the running executions of a statement. */
+  CANCEL_QUERY("cancel_query"),
   /** Fetches a node's rows of a console table. */
   TABLE("table", true),
   /** Fetches a node's metrics. */

@@ -1,6 +1,7 @@
 package io.pgfleet.node;
 
 import io.pgfleet.auth.AuthRules;
+import io.pgfleet.auth.PushedUsers;
 import io.pgfleet.config.Assignment;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
@@ -11,6 +12,7 @@ import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
 import io.pgfleet.fleet.Generation;
 import io.pgfleet.fleet.History;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -63,6 +65,40 @@ public record ConfigLayers(
   /** Returns the generation's user and HBA files, or none if the node uses its own. */
   Map<String, List<Line>> users() {
     return history.head().content().users();
+  }
+
+  /**
+   * Returns the users of the generations that another history lacks. Without a grace, nobody needs
+   * them.
+   */
+  List<PushedUsers> pushesSince(History known, Config present) {
+    return present.get(Settings.CLIENT_PASSWORD_GRACE).isZero()
+        ? List.of()
+        : history.generations().stream()
+            .filter(
+                each ->
+                    known.generations().stream().noneMatch(old -> old.hash().equals(each.hash())))
+            .map(each -> new PushedUsers(each.content().users(), each.time(), graceOf(each)))
+            .toList();
+  }
+
+  private Duration graceOf(Generation pushed) {
+    Setting<Duration> grace = Settings.CLIENT_PASSWORD_GRACE;
+    Stream<Assignment> own = inFile.stream().filter(line -> !pushed.content().whole());
+    return Config.of(
+            file,
+            Stream.of(
+                    own,
+                    pushed.content().assignments().stream(),
+                    local.stream(),
+                    overrides.stream())
+                .flatMap(lines -> lines)
+                .filter(
+                    line ->
+                        line.section() == grace.section()
+                            && line.key().equalsIgnoreCase(grace.name()))
+                .toList())
+        .get(grace);
   }
 
   /** Returns a warning for each key of the file, and each file of users, that a push overrides. */

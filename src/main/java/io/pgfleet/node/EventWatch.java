@@ -10,14 +10,17 @@ import io.pgfleet.console.EventLog;
 import io.pgfleet.console.Version;
 import io.pgfleet.endpoint.Health;
 import io.pgfleet.endpoint.HealthResult;
+import io.pgfleet.fleet.Fact;
 import io.pgfleet.fleet.Fleet;
 import io.pgfleet.fleet.Generation;
+import io.pgfleet.fleet.Member;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.Proxy;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Logs changes of members, generations, switches, roles and fences, on the control loop. */
@@ -42,6 +45,7 @@ final class EventWatch {
   private final Set<String> unfenced = new HashSet<>();
   private Map<String, Integer> looksWithoutFence = Map.of();
   private Map<String, String> members = Map.of();
+  private Set<String> draining = Set.of();
   private String generation = "";
   private boolean hasHadFence;
 
@@ -71,6 +75,7 @@ final class EventWatch {
         EventLog.Kind.STARTED,
         "release %s, generation %d".formatted(Version.NUMBER, head.number()));
     AlignedTimers.every(control.vertx(), LOOK_MILLIS, this::look);
+    fleet.watch(this::lookAtDrains);
   }
 
   private void look() {
@@ -99,7 +104,26 @@ final class EventWatch {
     generation = head.hash();
   }
 
+  /**
+   * A node's own event goes with it, so the others log its drain. They look at each announcement,
+   * since a drain can be short.
+   */
+  private void lookAtDrains() {
+    Set<String> now =
+        fleet.heardMembers().stream()
+            .filter(member -> member.tag() != fleet.tag() && Fact.STOPPING.of(member))
+            .map(Member::name)
+            .collect(Collectors.toSet());
+    now.stream()
+        .filter(name -> !draining.contains(name))
+        .forEach(name -> log.add(EventLog.Kind.NODE_DRAINING, "node " + name + " is draining"));
+    draining = now;
+  }
+
   private void lookAtMembers() {
+    if (fleet.isOutOfTouch()) {
+      return;
+    }
     Map<String, String> now = new HashMap<>(absent.states());
     fleet.heardMembers().forEach(member -> now.put(member.name(), UP));
     now.remove(fleet.name());

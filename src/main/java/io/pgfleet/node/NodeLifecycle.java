@@ -9,6 +9,7 @@ import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Settings;
 import io.pgfleet.console.EventLog;
 import io.pgfleet.console.Lifecycle;
+import io.pgfleet.fleet.Fact;
 import io.pgfleet.fleet.Fleet;
 import io.pgfleet.pool.CloseReason;
 import io.pgfleet.pool.Pools;
@@ -88,6 +89,7 @@ final class NodeLifecycle implements Lifecycle {
   @Override
   public void stop(Stop how) {
     events.add(EventLog.Kind.STOPPING, how.name());
+    fleet.share(Fact.STOPPING, how != Stop.NOW);
     if (stopping == null) {
       startedAt = System.nanoTime();
       control.vertx().setPeriodic(POLL_MILLIS, timer -> proceed());

@@ -181,7 +181,12 @@ final class Reloader implements NodeConfig {
             .map(setting -> setting + " changes only with a restart")
             .toList();
     LoadedConfig loaded =
-        proxy.loaded().next(asked.withRestartOnlySettingsOf(running), next.users());
+        proxy
+            .loaded()
+            .next(
+                asked.withRestartOnlySettingsOf(running),
+                next.users(),
+                next.pushesSince(sources.history(), asked));
     return new Staged(
         next,
         loaded,

@@ -6,6 +6,7 @@ import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Settings;
 import io.pgfleet.endpoint.Resolver;
 import io.pgfleet.fleet.ClusterSettings;
+import io.pgfleet.fleet.History;
 import io.pgfleet.fleet.StateDir;
 import io.pgfleet.proxy.server.LoadedConfig;
 import io.pgfleet.tls.ClientTls;
@@ -58,7 +59,7 @@ public record StartupConfig(
     Resolver resolver = new Resolver(config);
     return new StartupConfig(
         sources,
-        LoadedConfig.of(config, sources.users()),
+        LoadedConfig.of(config, sources.users(), sources.pushesSince(History.NONE, config)),
         resolver,
         config.get(Settings.CLUSTER_LISTEN).isEmpty()
             ? null

@@ -220,6 +220,68 @@ public final class Endpoints {
     return slot.dueCloseCause() != null;
   }
 
+  /** Describes the servers of each database that has a watched one. */
+  List<DatabaseServers> servers(Config config) {
+    List<DatabaseServers> all = new ArrayList<>();
+    boolean anyDown =
+        health.results().values().stream()
+            .anyMatch(each -> each.state() == HealthResult.State.DOWN);
+    for (Database database : config.databases()) {
+      List<Address> addresses =
+          anyDown || config.target(database) != Target.ANY ? resolve(config, database) : null;
+      if (addresses != null) {
+        List<Address> usable = select(config, database).usable();
+        all.add(
+            new DatabaseServers(
+                database.name(),
+                config.target(database),
+                addresses.stream().map(address -> server(config, database, address)).toList(),
+                usable == null
+                    && addresses.stream()
+                        .noneMatch(
+                            address ->
+                                health.finding(address).state() == HealthResult.State.UNASKED),
+                usable == null ? List.of() : usable.stream().map(Address::toString).toList()));
+      }
+    }
+    return all;
+  }
+
+  private DatabaseServers.Server server(Config config, Database database, Address address) {
+    HealthResult finding = health.finding(address);
+    boolean reads = config.readsFromStandbys(database);
+    Target target = config.target(database);
+    ReplicaSet set =
+        reads || (target != Target.ANY && !target.writes()) ? replicaSet(config, database) : null;
+    Standby standby = set == null ? null : set.standby(address);
+    String objection = null;
+    if (standby != null && standby.isBehind(config.get(Settings.MAX_STANDBY_LAG, database))) {
+      objection = standby.lag() == null ? "its lag is not known" : "it is past max_standby_lag";
+    } else if (set != null && standby != null && reads && set.probe() != null) {
+      objection = set.objection(address);
+    }
+    return new DatabaseServers.Server(
+        address.toString(),
+        finding,
+        isRival(config, database, address),
+        standby == null ? null : standby.lag(),
+        objection);
+  }
+
+  private boolean isRival(Config config, Database database, Address address) {
+    HealthResult finding = health.finding(address);
+    if (!config.target(database).writes()
+        || finding.state() != HealthResult.State.UP
+        || finding.readOnly()) {
+      return false;
+    }
+    UsableAddresses selection = select(config, database);
+    return selection.usable() != null
+        && !selection.usable().contains(address)
+        && (selection.unfit().contains(address.toString())
+            || health.areDifferentServers(address, selection.usable().get(0)));
+  }
+
   List<Row> rows(Config config, String name, List<Pool> pools) {
     List<Row> known = pools.isEmpty() ? rowsWithoutPools.get(name) : null;
     if (known != null) {

@@ -391,6 +391,10 @@ public final class Pools {
   }
 
   /** One database's addresses, in order. */
+  public List<DatabaseServers> databaseServers() {
+    return endpoints.servers(config);
+  }
+
   public List<Endpoints.Row> endpoints(String database) {
     return endpoints.rows(config, database, limits.poolsOf(database));
   }

@@ -30,6 +30,7 @@ public final class ClientSession {
   final UnnamedStatement unnamed = new UnnamedStatement();
   final ClientSettings settings;
   public final LazyTransactions lazy = new LazyTransactions(this);
+  public final QueryPermits permits = new QueryPermits();
 
   private @Nullable ShapeSource shapes;
 
@@ -141,6 +142,11 @@ public final class ClientSession {
     listensLate = late;
   }
 
+  /** Returns the raw name that the client last gave itself with SET, or null if it has not. */
+  public @Nullable String nameInSql() {
+    return shapes().applicationName();
+  }
+
   /** Sets the table in which the client's statements are counted. */
   public void countIn(ShapeSource source) {
     shapes = source;
@@ -172,6 +178,7 @@ public final class ClientSession {
   /** Ends the session of a client that has left. Later replies are dropped. */
   public void end() {
     ended = true;
+    permits.release();
     recipient.reachBy(null);
     statements.close();
     updateMemoryCharge();

@@ -278,6 +278,9 @@ final class ExtendedQueryTranslator {
 
   private RequestProgress execute(ByteBuf in, int from, int to, int length) {
     protocol.queryTracker().executes(in, from);
+    if (protocol.requests().refusesPastLimit(Frontend.EXECUTE)) {
+      return drop(length);
+    }
     SqlFindings findings = protocol.placer().ofPortal(in, from, to);
     if (!protocol.placer().place(findings, false)) {
       return protocol.waitForServer();

@@ -3,6 +3,7 @@ package io.pgfleet.protocol;
 import io.pgfleet.stats.Shape;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.ProtocolException;
+import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import org.apache.commons.lang3.ArrayUtils;
 import org.jspecify.annotations.Nullable;
@@ -126,6 +127,19 @@ final class Ledger {
   /** Returns the shape of the client's statement that is being answered, or null. */
   @Nullable Shape shape() {
     return size == 0 ? null : shapes[head];
+  }
+
+  /**
+   * Returns the shape of the first unanswered request that has one and passes the test, or null.
+   */
+  @Nullable Shape firstShape(Predicate<Shape> test) {
+    for (int i = 0; i < size; i++) {
+      Shape shape = shapes[slot(i)];
+      if (shape != null && test.test(shape)) {
+        return shape;
+      }
+    }
+    return null;
   }
 
   void replaceShape(Shape shape) {

@@ -1,6 +1,7 @@
 package io.pgfleet.protocol;
 
 import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
 import io.pgfleet.sql.TransactionCommand;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.ErrorOrNotice;
@@ -36,12 +37,35 @@ public final class LocalResponder {
    * be committed piecemeal.
    */
   public static LocalResponder ofCancel(ClientSession session, ByteBuf buffered) {
+    return failingTransaction(new QueuedRequest(session, buffered), CANCELED, session);
+  }
+
+  /**
+   * Refuses the first request in the buffer if its first statement is past its limit, and otherwise
+   * returns null.
+   */
+  public static @Nullable LocalResponder ofQueryLimit(ClientSession session, ByteBuf buffered) {
+    if (!session.permits.hasLimits()
+        || (session.serverless != null && !session.serverless.isHealthy())) {
+      return null;
+    }
     QueuedRequest first = new QueuedRequest(session, buffered);
+    byte[] sql = first.firstSql();
+    if (sql == null || sql.length > RequestReader.MAX_SCANNED) {
+      return null;
+    }
+    session.shapes().scan(Unpooled.wrappedBuffer(sql), 0, sql.length, session.parameters(), true);
+    ErrorOrNotice refusal = session.permits.admit(session.shapes().last());
+    return refusal == null ? null : failingTransaction(first, refusal, session);
+  }
+
+  private static LocalResponder failingTransaction(
+      QueuedRequest first, ErrorOrNotice error, ClientSession session) {
     ServerlessTransaction open = session.serverless;
     boolean failed = open != null || (first.mayBeginTransaction() && first.hasFollowers());
     session.serverless =
         open != null ? open.afterError() : failed ? ServerlessTransaction.FAILED : null;
-    return failing(first, CANCELED, session);
+    return failing(first, error, session);
   }
 
   /**

@@ -19,6 +19,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Supplier;
+import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -31,6 +32,10 @@ final class ProtocolState {
    * default of SERIALIZABLE could make it wait.
    */
   static final String BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED";
+
+  /** The name of a statement that does not exist, which explains its error in the server's log. */
+  private static final String REFUSED =
+      "pgfleet: refused a request, for the reason that its client was given";
 
   private final Ledger ledger = new Ledger();
   private final MessageSink toServer;
@@ -464,9 +469,7 @@ final class ProtocolState {
    */
   void sendFailure(Supplier<ErrorOrNotice> error) {
     sendDescribe(
-        "pgfleet: refused a request, for the reason that its client was given",
-        ReplyVisibility.ERRORS,
-        ReplyObserver.onError(unknownStatement -> error.get()));
+        REFUSED, ReplyVisibility.ERRORS, ReplyObserver.onError(unknownStatement -> error.get()));
   }
 
   /**
@@ -474,11 +477,38 @@ final class ProtocolState {
    * would otherwise keep them back.
    */
   RequestProgress waitForServer() {
+    sendFlush();
+    return RequestProgress.WAIT_FOR_SERVER;
+  }
+
+  /** Does as {@link #sendFailure} for a simple query, which also gets its ReadyForQuery. */
+  void sendFailingQuery(ErrorOrNotice error) {
+    ReplyObserver drop = settings.shared() ? unnamed.drop() : null;
+    Frontend.query(
+        toServer.buffer(), "EXECUTE \"" + StringUtils.substringBefore(REFUSED, ',') + '"');
+    sent(
+        Frontend.QUERY,
+        ReplyVisibility.CLIENT,
+        new ReplyObserver() {
+          @Override
+          public ErrorOrNotice explain(ErrorOrNotice unknownStatement) {
+            return error;
+          }
+
+          @Override
+          public void ended(Outcome outcome) {
+            if (drop != null) {
+              drop.ended(outcome);
+            }
+          }
+        });
+  }
+
+  void sendFlush() {
     if (unflushed) {
       unflushed = false;
       Frames.empty(toServer.buffer(), Frontend.FLUSH);
     }
-    return RequestProgress.WAIT_FOR_SERVER;
   }
 
   /** The parameters under which the server reads a statement now; null if they may be changing. */

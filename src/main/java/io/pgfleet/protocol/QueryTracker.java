@@ -35,8 +35,11 @@ final class QueryTracker {
   /** The earliest time at which the server can have begun its present statement. */
   private long since;
 
-  /** Whether the linked client has sent a request. Earlier replies belong to the node. */
+  /** Whether the linked client has an unanswered request. Other replies belong to the node. */
   private boolean started;
+
+  /** The shape of the last Execute, until a message about another statement follows. */
+  private @Nullable Shape executed;
 
   QueryTracker(ProtocolState protocol) {
     this.protocol = protocol;
@@ -53,6 +56,7 @@ final class QueryTracker {
     }
     unnamedPortal = null;
     started = false;
+    executed = null;
     entering = null;
     last = null;
   }
@@ -64,6 +68,11 @@ final class QueryTracker {
     started = true;
   }
 
+  /** Stops the clock, since the client has had all its replies. */
+  void answered() {
+    started = false;
+  }
+
   @Nullable Shape entering() {
     return entering;
   }
@@ -73,13 +82,44 @@ final class QueryTracker {
     SqlFindings findings =
         shapes()
             .scan(in, index, length, protocol.session().parameters(), protocol.ledger().isEmpty());
-    entering = shapes().last();
+    about(shapes().last());
     return findings;
   }
 
   /** Sets the shape of the present request, which is null if it has none. */
   void about(@Nullable Shape shape) {
     entering = shape == null ? shapes().none() : shape;
+    if (executed != null && !executed.equals(entering)) {
+      separate(executed, entering);
+      executed = null;
+    }
+  }
+
+  /**
+   * Has the server report the end of one statement before it begins the next of the same Sync
+   * group. Otherwise both would seem to end together, and the first would be charged with the time
+   * of both. Brief statements are spared that write.
+   */
+  private void separate(Shape first, Shape next) {
+    if (!protocol.isGroupClosed() && takesTime(first) && !(first.isBrief() && next.isBrief())) {
+      protocol.sendFlush();
+    }
+  }
+
+  /** A BEGIN takes no time, so the time until its reply belongs to the statement behind it. */
+  private static boolean takesTime(Shape shape) {
+    BlockCommand command = ShapeAnalysis.of(shape).block;
+    return command == null || command.verb().ends();
+  }
+
+  /**
+   * Admits the present Query or Execute under its limit, or returns its error. A refused request is
+   * not counted.
+   */
+  @Nullable ErrorOrNotice admit() {
+    ErrorOrNotice refusal = protocol.session().permits.admit(entering);
+    entering = refusal == null ? entering : null;
+    return refusal;
   }
 
   /** Returns a lasting reference to the last scanned shape, for a prepared statement. */
@@ -110,6 +150,7 @@ final class QueryTracker {
       }
     }
     about(shape);
+    executed = entering;
   }
 
   private static int hashOfName(ByteBuf in, int index) {
@@ -162,7 +203,9 @@ final class QueryTracker {
   }
 
   private void ended(Shape shape, int calls, boolean failed, long now) {
-    shapes().count(shape, calls, now - since, failed);
+    long took = takesTime(shape) || protocol.ledger().type() == Frontend.QUERY ? now - since : 0;
+    shapes().count(shape, calls, took, failed);
+    shape.took(took);
     if (shape.verdict == ReadVerdict.PLAIN
         && protocol.settings().shared()
         && (last != null || protocol.status() != Backend.IDLE)) {
@@ -171,7 +214,7 @@ final class QueryTracker {
         protocol.counters().reads.count(ReadEvent.LAZY_POSSIBLE);
       }
     }
-    since = now;
+    since += took;
     last = shape;
   }
 
@@ -186,7 +229,7 @@ final class QueryTracker {
 
   /** Counts the time of a statement that is still running when the link ends. */
   void cutShort(long now) {
-    Shape shape = protocol.ledger().shape();
+    Shape shape = running();
     if (shape != null && protocol.isLinked()) {
       ended(
           shape,
@@ -198,6 +241,16 @@ final class QueryTracker {
 
   /** Returns the shape of the running statement, or else of the last one. */
   @Nullable Shape current() {
-    return protocol.ledger().shape() != null ? protocol.ledger().shape() : last;
+    Shape running = running();
+    return running != null ? running : last;
+  }
+
+  /**
+   * Returns the shape of the running statement, or null. The replies to a BEGIN before it may still
+   * be owed.
+   */
+  @Nullable Shape running() {
+    Shape slow = protocol.ledger().firstShape(QueryTracker::takesTime);
+    return slow != null ? slow : protocol.ledger().shape();
   }
 }

@@ -22,6 +22,8 @@ final class QueuedRequest {
   /** What the first statement does, if it has arrived whole. */
   private @Nullable TransactionCommand firstCommand;
 
+  private byte @Nullable [] firstSql;
+
   private boolean executes;
   private boolean hasSql;
 
@@ -67,6 +69,7 @@ final class QueuedRequest {
   private void runs(byte @Nullable [] sql) {
     if (firstCommand == null && sql != null) {
       firstCommand = TransactionCommand.of(sql, sql.length);
+      firstSql = sql;
     }
   }
 
@@ -96,6 +99,11 @@ final class QueuedRequest {
   /** Whether the request's first message drops the unnamed statement even if it fails. */
   boolean replacesUnnamed() {
     return replacesUnnamed;
+  }
+
+  /** Returns the text of the first statement that the request runs, if all of that has arrived. */
+  byte @Nullable [] firstSql() {
+    return executes ? firstSql : null;
   }
 
   boolean mayBeginTransaction() {

@@ -255,6 +255,10 @@ final class ReplyReader {
     }
     protocol.channels().ready(idle);
     protocol.transaction().ready(idle);
+    if (!protocol.transaction().isBusy()) {
+      protocol.queryTracker().answered();
+      protocol.session().permits.release();
+    }
     protocol.timing().ready(idle, !last, protocol.counters(), now);
     boolean held =
         idle && last && protocol.possibleChanges().isRaised() && !protocol.unnamed().isPinned();

@@ -4,6 +4,7 @@ import io.netty.buffer.ByteBuf;
 import io.pgfleet.sql.SqlFindings;
 import io.pgfleet.stats.Stat;
 import io.pgfleet.wire.Backend;
+import io.pgfleet.wire.ErrorOrNotice;
 import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.ProtocolException;
@@ -211,6 +212,9 @@ final class RequestReader {
     if (type == Frontend.EXECUTE) {
       protocol.sequences().ran(true);
     }
+    if (!protocol.settings().shared() && refusesPastLimit(type)) {
+      return stream(length, false);
+    }
     if (!protocol.settings().shared()) {
       return type == Frontend.QUERY
           ? sessionQuery(in, length)
@@ -221,6 +225,18 @@ final class RequestReader {
       case Frontend.FUNCTION_CALL -> functionCall(in, length);
       default -> translator.take(type, in, length);
     };
+  }
+
+  /** Fails a Query or an Execute whose statement is past its limit, and returns whether it did. */
+  boolean refusesPastLimit(byte type) {
+    ErrorOrNotice refusal =
+        type == Frontend.QUERY || type == Frontend.EXECUTE ? protocol.queryTracker().admit() : null;
+    if (refusal != null && type == Frontend.QUERY) {
+      protocol.sendFailingQuery(refusal);
+    } else if (refusal != null) {
+      protocol.sendFailure(() -> refusal);
+    }
+    return refusal != null;
   }
 
   private RequestProgress functionCall(ByteBuf in, int length) {
@@ -254,6 +270,9 @@ final class RequestReader {
                       .scan(in, in.readerIndex() + Frames.HEADER, Math.max(0, length - 1)));
     } else {
       protocol.queryTracker().about(null);
+    }
+    if (refusesPastLimit(Frontend.QUERY)) {
+      return stream(length, false);
     }
     findings = protocol.userCode().withHiddenCode(findings);
     if (!protocol.channels().admit(findings)) {

@@ -269,6 +269,11 @@ public final class ServerProtocol {
     return reads != null && reads.size() > 0 ? reads.running() : state.queryTracker().current();
   }
 
+  /** Returns the shape of the linked client's running statement, or null if none is running. */
+  public @Nullable Shape runningStatement() {
+    return state.queryTracker().running();
+  }
+
   /** Whether the client's transaction has failed, and waits for its end. */
   public boolean isAborted() {
     return state.status() == Backend.FAILED;

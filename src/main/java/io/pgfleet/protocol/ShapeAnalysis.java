@@ -3,6 +3,7 @@ package io.pgfleet.protocol;
 import io.netty.buffer.Unpooled;
 import io.pgfleet.catalog.Catalog;
 import io.pgfleet.catalog.Reach;
+import io.pgfleet.sql.ApplicationName;
 import io.pgfleet.sql.BlockCommand;
 import io.pgfleet.sql.PlainReadRules;
 import io.pgfleet.sql.SqlNames;
@@ -30,6 +31,8 @@ final class ShapeAnalysis implements Shape.Analysis {
   /** Whether the shape has a word such as {@code now}. Its literals are not known. */
   private final boolean mentionsTime;
 
+  final boolean setsApplicationName;
+
   private final Shape shape;
   private long catalogId;
   private Reach reach = Reach.NOTHING;
@@ -41,6 +44,7 @@ final class ShapeAnalysis implements Shape.Analysis {
     textVerdict = PlainReadRules.judge(text, length);
     command = TransactionCommand.of(text, length);
     block = BlockCommand.of(text, length);
+    setsApplicationName = ApplicationName.isSetBy(text, length);
     mentionsTime = TransactionTime.isMentionedIn(Unpooled.wrappedBuffer(text), 0, length);
     shape.verdict = textVerdict;
   }
@@ -51,6 +55,7 @@ final class ShapeAnalysis implements Shape.Analysis {
     textVerdict = ReadVerdict.UNREADABLE;
     command = TransactionCommand.MAY_COMMIT;
     block = null;
+    setsApplicationName = false;
     mentionsTime = false;
     shape.verdict = textVerdict;
   }

@@ -21,6 +21,7 @@ import io.pgfleet.proxy.server.ServerConnection;
 import io.pgfleet.proxy.server.SocketView;
 import io.pgfleet.stats.ApplicationTotals;
 import io.pgfleet.stats.Counters;
+import io.pgfleet.stats.QueryId;
 import io.pgfleet.stats.QueryTotals;
 import io.pgfleet.stats.Stat;
 import io.pgfleet.stats.Totals;
@@ -28,6 +29,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
@@ -139,6 +141,34 @@ public final class Proxy extends ProxyContext {
   /** A shape has a row from each loop that has run it. */
   public CompletableFuture<List<Supplier<QueryTotals>>> queries() {
     return onEveryLoop(loop -> loop.shapes.table.snapshot());
+  }
+
+  /** Applies limits that have just changed to the requests that are running or queued. */
+  public CompletableFuture<?> applyQueryLimits() {
+    return onEveryClient(PooledClient::countAgainstLimits)
+        .thenCompose(counted -> onEveryClient(PooledClient::refuseIfPastLimit));
+  }
+
+  private CompletableFuture<?> onEveryClient(Consumer<PooledClient> action) {
+    return onEveryLoop(
+        loop -> {
+          loop.clients(database -> true)
+              .forEach(client -> client.connection().attempt(() -> action.accept(client)));
+          return List.of();
+        });
+  }
+
+  /** Cancels the running executions of a statement, and gives their number. */
+  public CompletableFuture<Integer> cancelQuery(QueryId id) {
+    AtomicInteger cancelled = new AtomicInteger();
+    return onEveryClient(client -> cancelled.addAndGet(client.cancelIfRunning(id) ? 1 : 0))
+        .thenApply(done -> cancelled.get());
+  }
+
+  /** Counts a pool's connections whose client is idle in a transaction. For the control loop. */
+  public int idleInTransaction(Pool pool) {
+    long now = nanoTime();
+    return (int) serversOf(pool).filter(server -> server.isIdleInTransaction(now)).count();
   }
 
   /** A pool's server connections. For the control loop, which sees them a moment late at worst. */

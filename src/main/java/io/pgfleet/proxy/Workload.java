@@ -1,5 +1,7 @@
 package io.pgfleet.proxy;
 
+import static java.util.Objects.requireNonNullElseGet;
+
 import io.pgfleet.pool.Pool;
 import io.pgfleet.protocol.ServerProtocol;
 import io.pgfleet.proxy.client.Activity;
@@ -14,6 +16,7 @@ import io.pgfleet.stats.ApplicationTotals;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 
 /** Who uses one event loop's server connections, and for what. For that loop. */
 final class Workload {
@@ -38,10 +41,17 @@ final class Workload {
   static Activity abandoned(ServerConnection server, long now) {
     Pool.Key pool = server.lane().pool().key();
     ServerProtocol last = server.protocol();
+    ApplicationKey application =
+        requireNonNullElseGet(
+            server.abandonedBy,
+            () ->
+                new ApplicationKey(
+                    pool.database(),
+                    pool.user(),
+                    SocketView.applicationOf(last.parameters().tracked())));
     long transaction = last.timing().transaction(now);
     return new Activity(
-        new ApplicationKey(
-            pool.database(), pool.user(), SocketView.applicationOf(last.parameters().tracked())),
+        application,
         0,
         "",
         null,
@@ -50,7 +60,8 @@ final class Workload {
         transaction,
         transaction,
         last.timing().query(now),
-        last.statement());
+        last.statement(),
+        Set.of());
   }
 
   /** The totals include the waits and holds that are under way. */

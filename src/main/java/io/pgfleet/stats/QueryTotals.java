@@ -11,6 +11,7 @@ import org.jspecify.annotations.Nullable;
 public record QueryTotals(
     String database,
     String query,
+    @Nullable QueryId id,
     long calls,
     long nanos,
     long maxNanos,
@@ -20,6 +21,7 @@ public record QueryTotals(
     return new QueryTotals(
         database,
         query,
+        id,
         calls + other.calls,
         nanos + other.nanos,
         Math.max(maxNanos, other.maxNanos),
@@ -28,6 +30,6 @@ public record QueryTotals(
   }
 
   public QueryTotals asOther() {
-    return new QueryTotals(database, ShapeTable.OTHER, calls, nanos, maxNanos, errors, null);
+    return new QueryTotals(database, ShapeTable.OTHER, null, calls, nanos, maxNanos, errors, null);
   }
 }

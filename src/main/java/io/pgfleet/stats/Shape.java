@@ -1,5 +1,6 @@
 package io.pgfleet.stats;
 
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** A statement without its literals, and what one event loop has counted of it in one database. */
@@ -20,6 +21,8 @@ public final class Shape extends Tally {
   private static final int MIN_QUICK_CREDIT = 4;
 
   private static final int MAX_CREDIT = 32;
+  private static final long BRIEF_NANOS = TimeUnit.MILLISECONDS.toNanos(10);
+  private static final int MIN_BRIEF_RUNS = 8;
   private static final int PACE_SMOOTHING = 32;
 
   public final Handle handle = new Handle();
@@ -32,7 +35,12 @@ public final class Shape extends Tally {
 
   private int credit;
   private int runsOnPrimary;
+  private int briefRuns;
   private long paceNanos;
+
+  /** The shape's {@code query_id}, or null for an "(other)" row. */
+  public final @Nullable QueryId id;
+
   final ShapeKey key;
   long calls;
   long nanos;
@@ -41,6 +49,7 @@ public final class Shape extends Tally {
 
   Shape(ShapeKey key) {
     this.key = key;
+    id = key.id();
     handle.shape = this;
   }
 
@@ -77,6 +86,15 @@ public final class Shape extends Tally {
   /** Lowers the shape's credit because a run delayed other reads or gave a long reply. */
   public void penalize() {
     addCredit(-MAX_CREDIT / 2);
+  }
+
+  /** Whether the shape's last few runs, as a plain read or not, each took only a moment. */
+  public boolean isBrief() {
+    return briefRuns == MIN_BRIEF_RUNS;
+  }
+
+  public void took(long runNanos) {
+    briefRuns = runNanos > BRIEF_NANOS ? 0 : Math.min(MIN_BRIEF_RUNS, briefRuns + 1);
   }
 
   /** Records that a standby could not answer this shape, so its next runs go to the primary. */

@@ -2,6 +2,7 @@ package io.pgfleet.stats;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.pgfleet.common.Digests;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.nio.ByteOrder;
@@ -25,6 +26,9 @@ final class ShapeKey {
   private byte[] bytes = {};
   private int length;
   private long hash;
+
+  /** A digest of the whole text, which is the same in every process. A probe has none. */
+  private long id;
 
   /** Points this key at the caller's text without a copy, so that a lookup allocates nothing. */
   ShapeKey fill(String name, byte[] text, int count) {
@@ -55,6 +59,7 @@ final class ShapeKey {
     own.bytes = Arrays.copyOf(bytes, kept());
     own.length = length;
     own.hash = hash;
+    own.id = Digests.of(Arrays.copyOf(bytes, length));
     return own;
   }
 
@@ -65,6 +70,10 @@ final class ShapeKey {
 
   private int kept() {
     return Math.min(length, MAX_KEPT);
+  }
+
+  @Nullable QueryId id() {
+    return length == 0 ? null : new QueryId(id);
   }
 
   @Nullable String text() {

@@ -76,6 +76,7 @@ public final class ShapeTable {
         new QueryTotals(
             shape.key.database,
             requireNonNullElse(shape.text(), OTHER),
+            shape.id,
             calls,
             nanos,
             most,

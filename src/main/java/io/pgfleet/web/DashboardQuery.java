@@ -30,13 +30,17 @@ record DashboardQuery(MultiMap parameters) {
 
   /** Returns the rows that contain the filter text in a text column or in their pool's name. */
   List<JsonObject> filtered(List<JsonObject> rows) {
-    String wanted = text("filter").strip().toLowerCase(Locale.ROOT);
+    String wanted = asShown(text("filter").strip());
     return wanted.isEmpty()
         ? rows
         : rows.stream()
-            .filter(
-                row -> texts(row).anyMatch(text -> text.toLowerCase(Locale.ROOT).contains(wanted)))
+            .filter(row -> texts(row).anyMatch(text -> asShown(text).contains(wanted)))
             .toList();
+  }
+
+  /** The page shows a name such as {@code server_down} with spaces. */
+  private static String asShown(String text) {
+    return text.toLowerCase(Locale.ROOT).replace('_', ' ');
   }
 
   private static Stream<String> texts(JsonObject row) {

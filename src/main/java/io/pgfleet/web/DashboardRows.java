@@ -1,5 +1,7 @@
 package io.pgfleet.web;
 
+import static java.util.Objects.requireNonNullElse;
+
 import io.pgfleet.console.Problem;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
@@ -28,6 +30,27 @@ final class DashboardRows {
               Problem.Kind.WAITING)
           .map(Problem.Kind::label)
           .toList();
+
+  private static final Map<String, String> TROUBLE_WORDS =
+      Map.of(
+          "login_failing",
+          "login fails",
+          "paused",
+          "paused",
+          "disabled",
+          "disabled",
+          "pinned",
+          "filled by pins",
+          "waiting",
+          "clients have waited",
+          "server_down",
+          "failing",
+          "health_login",
+          "check refused",
+          "failed_over",
+          "down, and replaced",
+          "two_primaries",
+          "second primary, not used");
 
   private final Map<List<String>, JsonObject> problems = new HashMap<>();
   private final Map<String, JsonObject> failingLogins = new HashMap<>();
@@ -95,6 +118,7 @@ final class DashboardRows {
   List<JsonObject> pools(List<JsonObject> vitals) {
     return groups(vitals, "database", "user")
         .map(this::pool)
+        .map(row -> row.put("state", poolState(row)))
         .sorted(
             troubledFirst()
                 .thenComparingLong(
@@ -104,11 +128,29 @@ final class DashboardRows {
         .toList();
   }
 
+  /** The node chooses the page's words for a state, so that the filter finds them. */
+  private static String poolState(JsonObject pool) {
+    String trouble = pool.getString("trouble", "");
+    if (number(pool, "waiting") > 0 && (trouble.isEmpty() || trouble.equals("waiting"))) {
+      return "waiting, limited by "
+          + Problem.limitInWords(requireNonNullElse(pool.getString("limited_by"), "pool"));
+    }
+    return TROUBLE_WORDS.getOrDefault(
+        trouble, number(pool, "supply") > 0 ? "serving" : "no connections");
+  }
+
+  private static String endpointState(JsonObject endpoint) {
+    String calm = endpoint.getBoolean("checked") ? "healthy" : "not checked";
+    return TROUBLE_WORDS.getOrDefault(
+        endpoint.getString("trouble", ""),
+        endpoint.containsKey("not_used_because") ? "gets no reads" : calm);
+  }
+
   private JsonObject pool(List<JsonObject> nodes) {
     JsonObject oldest =
         Collections.min(nodes, largest("oldest_wait_ms").thenComparing(largest("waiting")));
     JsonObject pool = only(oldest, "database", "user", "oldest_wait_ms", "limited_by");
-    Stream.of("demand", "supply", "waiting")
+    Stream.of("demand", "supply", "waiting", "idle_in_xact", "pinned")
         .forEach(column -> pool.put(column, sum(nodes, column)));
     String database = pool.getString("database");
     List<String> subjects =
@@ -125,6 +167,7 @@ final class DashboardRows {
   List<JsonObject> endpoints(List<JsonObject> rows) {
     return groups(rows, "database", "addr")
         .map(this::endpoint)
+        .map(row -> row.put("state", endpointState(row)))
         .sorted(
             troubledFirst()
                 .thenComparing(row -> row.getValue("not_used_because") == null)
@@ -160,6 +203,8 @@ final class DashboardRows {
     String server = endpoint.getString("addr");
     JsonObject problem =
         ObjectUtils.firstNonNull(
+            problem(Problem.Kind.FAILED_OVER, server),
+            problem(Problem.Kind.TWO_PRIMARIES, server),
             problem(Problem.Kind.SERVER_DOWN, server),
             sum(nodes, "in_use") == 0 ? null : failingLogins.get(endpoint.getString("database")),
             problem(Problem.Kind.HEALTH_LOGIN, server));

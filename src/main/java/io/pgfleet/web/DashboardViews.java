@@ -7,6 +7,7 @@ import static io.pgfleet.web.DashboardRows.largest;
 import static io.pgfleet.web.DashboardRows.most;
 import static io.pgfleet.web.DashboardRows.only;
 import static io.pgfleet.web.DashboardRows.sum;
+import static java.util.Objects.requireNonNullElse;
 
 import io.pgfleet.console.CommandTokenizer;
 import io.pgfleet.console.FleetHealth;
@@ -15,19 +16,14 @@ import io.pgfleet.console.TableSnapshot;
 import io.pgfleet.stats.ShapeTable;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
-import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import org.apache.commons.lang3.StringUtils;
 
 /** Builds the content of one dashboard view from the fleet's tables. It runs on a worker. */
 final class DashboardViews {
-  private static final int MAX_MARKS = 100;
-  private static final int MARK_CHARACTERS = 120;
 
   /** The dashboard's views. Each reads the heading's tables and some tables of its own. */
   enum View {
@@ -94,14 +90,25 @@ final class DashboardViews {
         .put(
             "figures",
             JsonObject.of(
-                "nodes", nodes.size(),
-                "up", nodes.stream().filter(node -> node.getString("state").equals("up")).count(),
-                "clients", sum(nodes, "clients"),
-                "servers", sum(nodes, "servers"),
-                "waiting", sum(rows("VITALS"), "waiting"),
-                "oldest_wait_ms", most(rows("VITALS"), "oldest_wait_ms"),
-                "generation", most(nodes, "generation"),
-                "missing", new JsonArray(sheet("VITALS").warnings())));
+                    "nodes",
+                    nodes.size() + most(nodes, "missing"),
+                    "idle_in_xact",
+                    sum(rows("VITALS"), "idle_in_xact"),
+                    "up",
+                    nodes.stream().filter(node -> node.getString("state").equals("up")).count(),
+                    "clients",
+                    sum(nodes, "clients"),
+                    "servers",
+                    sum(nodes, "servers"),
+                    "waiting",
+                    sum(rows("VITALS"), "waiting"),
+                    "oldest_wait_ms",
+                    most(rows("VITALS"), "oldest_wait_ms"),
+                    "generation",
+                    most(nodes, "generation"),
+                    "missing",
+                    new JsonArray(sheet("VITALS").warnings()))
+                .put("pinned", sum(rows("VITALS"), "pinned")));
     list("problems", "PROBLEMS", SHORT_PAGE, rows("PROBLEMS"));
   }
 
@@ -131,11 +138,7 @@ final class DashboardViews {
     String name = query.text("database") + "/" + query.text("user");
     events(
         rows("EVENTS").stream()
-            .filter(
-                event ->
-                    !event.getString("kind").startsWith("pool_")
-                        || event.getString("detail").startsWith("pool " + name + ":")
-                        || event.getString("detail").startsWith("Pool " + name + " "))
+            .filter(event -> name.equals(requireNonNullElse(EventStory.poolOf(event), name)))
             .toList());
     return view;
   }
@@ -160,7 +163,17 @@ final class DashboardViews {
 
   private static JsonObject withCommand(JsonObject held) {
     JsonObject client =
-        only(held, "node", "addr", "id", "backend_pid", "state", "held_ms", "xact_ms", "query");
+        only(
+            held,
+            "node",
+            "addr",
+            "id",
+            "backend_pid",
+            "state",
+            "held_ms",
+            "xact_ms",
+            "query",
+            "pinned");
     String node = held.getString("node");
     return held.getValue("id") == null
         ? client
@@ -179,7 +192,7 @@ final class DashboardViews {
             .collect(
                 Collectors.toMap(
                     row -> row.getString("query"), row -> row, (first, second) -> first));
-    return groups(held, "query")
+    return groups(held, "query", "query_id")
         .map(
             same ->
                 only(
@@ -190,6 +203,7 @@ final class DashboardViews {
                         "errors",
                         "read")
                     .put("query", same.get(0).getString("query"))
+                    .put("query_id", same.get(0).getString("query_id"))
                     .put("held", same.size())
                     .put("held_ms", most(same, "held_ms")))
         .sorted(largest("held"))
@@ -221,31 +235,10 @@ final class DashboardViews {
             new JsonArray(sheet("READS").warnings())));
   }
 
-  /** Lists the events newest first, and adds short marks for those within the plots' period. */
   private void events(List<JsonObject> oldestFirst) {
-    List<JsonObject> events = new ArrayList<>(oldestFirst);
-    Collections.reverse(events);
-    list("events", "EVENTS", SHORT_PAGE, query.filtered(events));
-    List<JsonObject> recent =
-        events.stream()
-            .filter(event -> now - event.getLong("epoch_ms") <= PoolHistory.KEPT.toMillis())
-            .toList();
-    view.put(
-        "marks",
-        JsonObject.of(
-            "total",
-            recent.size(),
-            "rows",
-            new JsonArray(
-                recent.stream()
-                    .limit(MAX_MARKS)
-                    .map(
-                        event ->
-                            only(event, "epoch_ms", "kind")
-                                .put(
-                                    "detail",
-                                    StringUtils.abbreviate(
-                                        event.getString("detail"), MARK_CHARACTERS)))
-                    .toList())));
+    EventStory story = new EventStory(oldestFirst);
+    list("events", "EVENTS", SHORT_PAGE, query.filtered(story.rows(false)));
+    list("routine", "EVENTS", SHORT_PAGE, query.filtered(story.rows(true)));
+    view.put("marks", story.marks(now - PoolHistory.KEPT.toMillis()));
   }
 }

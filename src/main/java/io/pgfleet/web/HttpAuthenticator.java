@@ -5,8 +5,12 @@ import static java.util.Objects.requireNonNullElse;
 
 import io.netty.util.NetUtil;
 import io.pgfleet.auth.AuthRules;
+import io.pgfleet.auth.AuthStep;
+import io.pgfleet.common.LogFields;
+import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
 import io.pgfleet.proxy.Proxy;
+import io.pgfleet.proxy.client.OldPasswordLogins;
 import io.pgfleet.proxy.server.LoadedConfig;
 import io.vertx.core.Context;
 import io.vertx.core.Handler;
@@ -17,12 +21,18 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.apache.commons.lang3.StringUtils;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Admits the console's users by their password in {@code auth_file}. A server that listens on
  * loopback asks local callers for no password.
  */
 final class HttpAuthenticator implements Handler<RoutingContext> {
+  private static final Logger LOG = LoggerFactory.getLogger(HttpAuthenticator.class);
+  private static final AuthStep REFUSED = new AuthStep.Refuse("not a user of the console");
+  private static final int MAX_LOGGED_CHARACTERS = 128;
   private static final int MAX_CHECKING = 8;
   private static final int MAX_REMEMBERED = 100;
   private static final Pattern BASIC =
@@ -55,29 +65,49 @@ final class HttpAuthenticator implements Handler<RoutingContext> {
     } else if (checking >= MAX_CHECKING) {
       request.response().setStatusCode(429).end("too many logins are waiting; try again\n");
     } else {
+      String[] login = new String(Base64.getDecoder().decode(basic.group(1)), UTF_8).split(":", 2);
       checking++;
       context
-          .executeBlocking(
-              () ->
-                  knows(
-                      loaded,
-                      new String(Base64.getDecoder().decode(basic.group(1)), UTF_8).split(":", 2)),
-              false)
-          .otherwise(false)
+          .executeBlocking(() -> check(loaded, login), false)
+          .otherwise(REFUSED)
           .onSuccess(
-              known -> {
+              outcome -> {
                 checking--;
-                if (!known) {
+                String address = request.request().remoteAddress().hostAddress();
+                if (!(outcome instanceof AuthStep.Admit admit)) {
+                  // Without a colon, the text may be a password.
+                  LOG.warn(
+                      "HTTP login refused: user={} addr={}",
+                      LogFields.of(
+                          "user",
+                          login.length == 2
+                              ? StringUtils.abbreviate(login[0], MAX_LOGGED_CHARACTERS)
+                              : ""),
+                      LogFields.of("addr", address));
                   challenge(request);
                   return;
                 }
-                if (admitted.size() >= MAX_REMEMBERED) {
-                  admitted.clear();
+                if (admit.oldPassword()) {
+                  proxy.oldPasswordLogins.count(
+                      new OldPasswordLogins.Caller(
+                          login[0],
+                          Database.CONSOLE,
+                          "(http)",
+                          address,
+                          loaded.access().oldPasswordExpiry(login[0])));
+                } else {
+                  remember(header, loaded.access());
                 }
-                admitted.put(header, loaded.access());
                 request.next();
               });
     }
+  }
+
+  private void remember(String header, AuthRules rules) {
+    if (admitted.size() >= MAX_REMEMBERED) {
+      admitted.clear();
+    }
+    admitted.put(header, rules);
   }
 
   /** Checks the Host header, since a foreign site can point its own DNS name at loopback. */
@@ -88,11 +118,13 @@ final class HttpAuthenticator implements Handler<RoutingContext> {
         || NetUtil.createByteArrayFromIpAddressString(host.host()) != null;
   }
 
-  private static boolean knows(LoadedConfig loaded, String[] login) {
-    return login.length == 2
-        && loaded.access().accepts(login[0], login[1].getBytes(UTF_8))
-        && (loaded.config().get(Settings.ADMIN_USERS).contains(login[0])
-            || loaded.config().get(Settings.STATS_USERS).contains(login[0]));
+  private static AuthStep check(LoadedConfig loaded, String[] login) {
+    AuthStep outcome =
+        login.length == 2 ? loaded.access().check(login[0], login[1].getBytes(UTF_8)) : REFUSED;
+    return loaded.config().get(Settings.ADMIN_USERS).contains(login[0])
+            || loaded.config().get(Settings.STATS_USERS).contains(login[0])
+        ? outcome
+        : REFUSED;
   }
 
   /** Asks for a login. The page gets a made-up scheme, so that the browser shows no prompt. */

@@ -167,6 +167,8 @@ public final class HttpVerticle extends VerticleBase {
               request.next();
             })
         .failureHandler(HttpVerticle::sendFailure);
+    // Vert.x would log a stack trace for a path that it cannot decode.
+    router.errorHandler(400, request -> request.response().setStatusCode(400).end());
     router.route("/healthz").handler(this::unlessStuck).handler(request -> request.end("ok\n"));
     router.route("/readyz").handler(this::unlessStuck).handler(this::sendReadiness);
     router.route().handler(this::unlessControlIsStuck);

@@ -164,6 +164,7 @@ record Metric(
           .add("members", "members", "Nodes that this one hears, itself included.")
           .add("members_unreachable", "unreachable", "Nodes that it knows of and does not hear.")
           .add("members_down", "down", "Those of them that the fence has shown to be dead.")
+          .add("members_missing", "missing", "Configured addresses at which no node runs.")
           .add(
               "drifting_auth_files",
               "drifting_auth_files",
@@ -179,6 +180,8 @@ record Metric(
               "draining",
               row -> row.getString("state").equals("up") ? 0 : 1,
               "Whether it is stopping.");
+      from("pgfleet_", "PROBLEMS", "kind", "severity")
+          .add("problems", row -> 1, "The rows of SHOW PROBLEMS.");
       from("pgfleet_budget_", "BUDGET", "server")
           .add("connections", "budget", "The fleet's budget on a server.")
           .add("demand_connections", "demand", "What this node's clients ask for.")

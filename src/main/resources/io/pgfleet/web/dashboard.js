@@ -65,6 +65,9 @@ function navigate() {
 }
 
 addEventListener("hashchange", navigate);
+// A command is selected when the keyboard reaches it, and so can be copied.
+main.addEventListener("focusin", ({ target }) => target.matches(".command") && getSelection().selectAllChildren(target));
+main.addEventListener("focusout", ({ target }) => target.matches(".command") && document.hasFocus() && getSelection().removeAllRanges());
 // A browser slows the timers of a hidden page.
 document.addEventListener("visibilitychange", () => document.hidden || pollIn(0));
 byId("health").addEventListener("click", (event) => event.target.id === "login" && location.reload());

@@ -41,6 +41,8 @@ export function showFigures({ figures, node }) {
     figure(`${figures.up} of ${figures.nodes}`, "nodes up", figures.up < figures.nodes ? "bad" : ""),
     figure(least(count(figures.clients)), "clients"),
     figure(least(count(figures.servers)), "server connections"),
+    figure(least(count(figures.idle_in_xact)), "idle in transaction"),
+    figure(least(count(figures.pinned)), "pinned"),
     figure(least(count(figures.waiting)), "waiting", figures.waiting ? "warn" : ""),
     figure(least(duration(figures.oldest_wait_ms)), "oldest wait", figures.waiting ? "warn" : ""),
     figure(count(figures.generation), "pushed generation"));

@@ -19,13 +19,21 @@ export function pager(name, { from, size, total, rows }) {
     step("Previous", from - size, from > 0), step("Next", from + size, from + size < total));
 }
 
-/** A column is its title, how it is read from a row, and its classes: `number`, `text` that wraps, `minor` on a phone. */
-export function table(name, list, { key, empty, columns }) {
+/**
+ * A column is its title, how it is read from a row, and its classes: `number`, `text` that wraps, `minor` on a phone.
+ * What `below` gives for a row takes the table's whole width, and so stays on a phone's screen.
+ */
+export function table(name, list, { key, empty, columns, below }) {
   const head = element("tr", "", columns.map(([title, , kind]) => element("th", { class: kind, scope: "col" }, title)));
-  const line = (row) => element("tr", { "data-key": JSON.stringify(key(row)) },
-    columns.map(([, read, kind]) => element("td", kind ?? "", read(row) ?? "–")));
+  const line = (row) => {
+    const more = below?.(row);
+    return [
+      element("tr", { "data-key": JSON.stringify(key(row)) }, columns.map(([, read, kind]) => element("td", kind ?? "", read(row) ?? "–"))),
+      more ? element("tr", { "data-key": `below ${JSON.stringify(key(row))}` }, element("td", { class: "below", colspan: columns.length }, more)) : null,
+    ];
+  };
   const body = list.rows.length
-    ? element("div", "scroll", element("table", "", element("thead", "", head), element("tbody", "", list.rows.map(line))))
+    ? element("div", "scroll", element("table", "", element("thead", "", head), element("tbody", "", list.rows.flatMap(line))))
     : note(list.missing.length ? "Nothing is known of any." : empty);
   return [partial(list), body, pager(name, list)];
 }

@@ -4,8 +4,6 @@ import { pager, partial, table } from "./lists.js";
 import { current, toApplication, toPool } from "./route.js";
 import { LIMITS, MOODS, NOT_PLAIN, ON_PRIMARY, applicationName, clock, count, duration, plural, poolName, spaced } from "./words.js";
 
-const POOL_TROUBLES = { login_failing: "login fails", paused: "paused", disabled: "disabled", pinned: "filled by pins", waiting: "clients have waited" };
-const ENDPOINT_TROUBLES = { server_down: "failing", login_failing: "login fails", health_login: "check refused" };
 const nodeColours = new Map();
 
 const none = (text) => (current().get("filter") ? "Nothing matches the filter." : text);
@@ -13,7 +11,9 @@ const counted = (title, column, kind = "") => [title, (row) => count(row[column]
 const timed = (title, column, kind = "") => [title, (row) => duration(row[column]), `number ${kind}`];
 const statement = ["Statement", (row) => (row.query == null ? null : element("code", "", row.query)), "text"];
 const readKind = ["Read", (row) => spaced(row.read), "minor"];
-const command = (text) => element("code", "command", text);
+const command = (text) => element("code", { class: "command", tabindex: 0 }, text);
+const commands = (title, ...texts) => element("p", "commands", element("span", "quiet", title), texts.map(command));
+const levers = ({ query_id: id }) => id && commands("To stop it on every node", `FLEET LIMIT QUERY ${id} TO 1 FOR 600;`, `FLEET CANCEL QUERY ${id};`);
 const limited = (row) => `waiting, limited by ${LIMITS[row.limited_by] ?? row.limited_by}`;
 
 function nodeColour(node) {
@@ -22,10 +22,8 @@ function nodeColour(node) {
 }
 
 function poolState(pool, list) {
-  if (pool.waiting && (pool.trouble ?? "waiting") === "waiting") return tag(limited(pool), MOODS[pool.severity] ?? "warn");
-  if (pool.trouble) return tag(POOL_TROUBLES[pool.trouble], MOODS[pool.severity]);
-  if (list.missing.length) return tag("partial", "quiet");
-  return pool.supply ? tag("serving", "good") : tag("no connections", "quiet");
+  if (pool.waiting || pool.trouble) return tag(pool.state, MOODS[pool.severity] ?? "warn");
+  return list.missing.length ? tag("partial", "quiet") : tag(pool.state, pool.supply ? "good" : "quiet");
 }
 
 export const pools = {
@@ -36,7 +34,8 @@ export const pools = {
     empty: none("No client has connected yet."),
     columns: [
       ["Pool", (row) => element("a", { href: toPool(row) }, poolName(row)), "name"], ["State", (row) => poolState(row, list), "state"],
-      counted("Demand", "demand", "minor"), counted("Supply", "supply", "minor"), counted("Waiting", "waiting"), timed("Oldest wait", "oldest_wait_ms"),
+      counted("Demand", "demand", "minor"), counted("Supply", "supply", "minor"),
+      counted("Idle in transaction", "idle_in_xact", "minor"), counted("Pinned", "pinned", "minor"), counted("Waiting", "waiting"), timed("Oldest wait", "oldest_wait_ms"),
     ],
   }),
 };
@@ -66,7 +65,7 @@ export const nodes = {
   draw: ({ nodes: list }) => table("nodes", { ...list, missing: [] }, {
     key: (row) => row.node,
     columns: [
-      ["Node", (row) => [dot(nodeColour(row.node)), row.node], "name"], ["State", (row) => tag(row.state, { up: "good", draining: "warn" }[row.state] ?? "bad")],
+      ["Node", (row) => [dot(nodeColour(row.node)), row.node], "name"], ["State", (row) => tag(row.state, { up: "good", draining: "warn", unknown: "quiet" }[row.state] ?? "bad")],
       ["Generation", (row) => (row.behind ? tag(`${row.generation}, behind`, "warn") : row.generation), "number"],
       ["Version", (row) => row.version, "minor"], counted("Clients", "clients"), counted("Servers", "servers", "minor"),
     ],
@@ -74,9 +73,9 @@ export const nodes = {
 };
 
 function endpointHealth(row) {
-  if (row.trouble) return [tag(ENDPOINT_TROUBLES[row.trouble], MOODS[row.severity]), row.error ? note(row.error) : null];
-  if (row.not_used_because) return [tag("gets no reads", "warn"), note(row.not_used_because)];
-  return row.checked ? tag("healthy", "good") : tag("not checked", "quiet");
+  if (row.trouble) return [tag(row.state, MOODS[row.severity]), row.error ? note(row.error) : null];
+  if (row.not_used_because) return [tag(row.state, "warn"), note(row.not_used_because)];
+  return tag(row.state, row.checked ? "good" : "quiet");
 }
 
 export const endpoints = {
@@ -86,7 +85,7 @@ export const endpoints = {
     key: (row) => [row.database, row.addr],
     empty: none("No database is configured."),
     columns: [
-      ["Database", (row) => row.database, "name"], ["Address", (row) => row.addr], ["Health", endpointHealth, "state"], ["Role", (row) => row.role || null, "minor"],
+      ["Database", (row) => row.database, "name"], ["Address", (row) => row.addr], ["Health", endpointHealth, "state text"], ["Role", (row) => row.role || null, "minor"],
       timed("Lag", "lag_ms"), ["Reads", (row) => (row.read_percent == null ? null : `${row.read_percent}%`), "number"],
       ["Used by", (row) => (row.in_use || row.reads == null ? plural(row.in_use, "node") : null), "number minor"], counted("Stale", "stale_connections", "minor"),
     ],
@@ -132,13 +131,23 @@ export const hazards = {
   }),
 };
 
+const eventTable = (name, list, empty) => table(name, list, {
+  key: (row) => [row.first_ms, row.kind],
+  empty: none(empty),
+  columns: [
+    ["Time", (row) => clock(row.epoch_ms)], ["Kind", (row) => spaced(row.kind), "state"],
+    ["Detail", (row) => [row.detail, row.times > 1 && element("span", "quiet", ` (${row.times} times since ${clock(row.first_ms)})`)], "text"],
+    ["Seen by", (row) => row.node, "name minor"],
+  ],
+});
+
 export const events = {
   title: "Events",
-  draw: ({ events: list }) => table("events", list, {
-    key: (row) => [row.epoch_ms, row.node, row.kind, row.detail],
-    empty: none("Nothing has happened."),
-    columns: [["Time", (row) => clock(row.epoch_ms)], ["Node", (row) => row.node, "minor"], ["Kind", (row) => spaced(row.kind), "state"], ["Detail", (row) => row.detail, "text"]],
-  }),
+  explain: "An event that several nodes saw, or that has been repeated, has one row. SHOW FLEET EVENTS lists every report.",
+  draw: ({ events: list, routine }) => [
+    ...eventTable("events", list, "Nothing has happened."),
+    routine.total > 0 && element("div", { class: "reasons", "data-key": "routine" }, element("h3", "", "Routine events"), eventTable("routine", { ...routine, missing: [] })),
+  ],
 };
 
 export const applications = {
@@ -160,9 +169,11 @@ export const queries = {
   title: "Heaviest statements of the database",
   explain: "Statements are shown without their values. Read says whether one is a plain read, or why not.",
   draw: ({ queries: list }) => table("queries", list, {
-    key: (row) => row.query,
+    key: (row) => [row.query, row.query_id],
     empty: "No statement has run.",
-    columns: [statement, counted("Calls", "calls"), timed("Total", "total_ms"), timed("Longest", "max_ms", "minor"), counted("Errors", "errors", "minor"), readKind],
+    below: (row) => row === list.rows[0] && levers(row),
+    columns: [statement, counted("Calls", "calls"), timed("Total", "total_ms"), timed("Longest", "max_ms", "minor"), counted("Errors", "errors", "minor"), readKind,
+      ["query_id", (row) => row.query_id, "minor"]],
   }),
 };
 
@@ -170,7 +181,8 @@ export const statements = {
   title: "Its statements now",
   explain: "What the connections that it holds run, or last ran, without the values. Calls and times are those of all applications in the database.",
   draw: ({ statements: list }) => table("statements", list, {
-    key: (row) => row.query,
+    key: (row) => [row.query, row.query_id],
+    below: levers,
     empty: "It holds no connection at this moment.",
     columns: [statement, counted("Connections", "held"), timed("Held for", "held_ms"), counted("Calls", "calls", "minor"), timed("Total", "total_ms", "minor"), counted("Errors", "errors", "minor"), readKind],
   }),
@@ -188,9 +200,10 @@ export const clients = {
   draw: ({ clients: list }) => table("clients", list, {
     key: (row) => [row.node, row.id, row.backend_pid],
     empty: "None does at this moment.",
+    below: (row) => row.command && commands("To end it", row.command),
     columns: [
-      ["From", (row) => row.addr], ["Node", (row) => row.node, "minor"], ["Backend", (row) => row.backend_pid, "number minor"], ["State", (row) => row.state],
-      timed("Held for", "held_ms"), statement, ["To end it", (row) => row.command && command(row.command)],
+      ["From", (row) => row.addr], ["Node", (row) => row.node, "minor"], ["Backend", (row) => row.backend_pid, "number minor"], ["State", (row) => (row.pinned ? `${row.state}, pinned by ${spaced(row.pinned)}` : row.state), "state"],
+      timed("Held for", "held_ms"), [...statement.slice(0, 2), "text minor"],
     ],
   }),
 };

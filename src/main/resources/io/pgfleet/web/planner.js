@@ -1,6 +1,6 @@
 // Asks whether pools fit a server, starting from the fleet's live values.
 import { element, note, patch } from "./dom.js";
-import { ask, to } from "./route.js";
+import { ask, current, to } from "./route.js";
 
 const FIELDS = {
   instances: "Nodes", pools: "Pools on each node", pool_size: "Connections in a pool", reserve_pool_size: "Reserve of a pool",
@@ -20,9 +20,15 @@ export class Planner {
     const reset = element("button", { type: "button" }, "Use the live values");
     this.#form.append(...Object.entries(FIELDS).map(([name, text]) => element("label", "", element("span", "", text, " ", element("code", "", name)),
       element("input", { type: "number", name, min: 0, max: 999_999, step: 1, required: "required" }))));
-    this.#form.addEventListener("input", () => this.#plan());
+    this.#form.addEventListener("input", () => {
+      this.#keepInAddress(Object.fromEntries(new FormData(this.#form)));
+      this.#plan();
+    });
     this.#form.addEventListener("submit", (event) => event.preventDefault());
-    reset.addEventListener("click", () => this.#fill());
+    reset.addEventListener("click", () => {
+      this.#keepInAddress({});
+      this.#fill();
+    });
     box.append(this.#servers, this.#form, reset, this.#fit, this.#lines);
   }
 
@@ -35,8 +41,19 @@ export class Planner {
     if (first) this.#fill();
   }
 
+  #keepInAddress(values) {
+    const kept = [...current()].filter(([name]) => !Object.hasOwn(FIELDS, name));
+    history.replaceState(null, "", to([...kept, ...Object.entries(values)]));
+  }
+
+  /** After the reader has opened another address of the same view. */
+  follow() {
+    if (this.#live) this.#fill();
+  }
+
+  /** The address's values come before the live ones. */
   #fill() {
-    Object.keys(FIELDS).forEach((name) => (this.#form.elements[name].value = this.#live?.[name] ?? ""));
+    Object.keys(FIELDS).forEach((name) => (this.#form.elements[name].value = current().get(name) ?? this.#live?.[name] ?? ""));
     this.#plan();
   }
 

@@ -1,31 +1,47 @@
 // The last 15 minutes, as the nodes keep them, with events marked.
-import { dot, element, note, patch } from "./dom.js";
+import { dot, element, note, patch, tag } from "./dom.js";
 import { partial } from "./lists.js";
 import { clock, count, duration, spaced } from "./words.js";
 
 const HEIGHT = 170;
 const LEAST_SECONDS = 60;
 const MARK_PIXELS = 8;
-const TROUBLE = /down|unreachable|lost|full|stalled|pause|disable/;
+const TROUBLE = /down|unreachable|lost|full|stalled|pause|disable|primar|failover|exceeded/;
 
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(name).trim();
 
+/** Routine events get a tick, and the others a line. Marks that would crowd the plot give way to trouble, and then to the newer. */
 function drawMarks(chart, marks) {
   const { ctx, bbox } = chart;
-  let free = -Infinity;
+  const gap = MARK_PIXELS * devicePixelRatio;
+  const rank = (mark) => (mark.routine ? 3 : /failover|promotion/.test(mark.kind) ? 0 : TROUBLE.test(mark.kind) ? 1 : 2);
+  const lines = [];
+  const labels = [];
   ctx.save();
   ctx.font = `${11 * devicePixelRatio}px system-ui, sans-serif`;
   Object.assign(ctx, { textAlign: "left", textBaseline: "bottom" });
-  for (const mark of [...marks].reverse()) {
+  for (const mark of [...marks].sort((a, b) => rank(a) - rank(b))) {
     const x = Math.round(chart.valToPos(mark.epoch_ms / 1000, "x", true));
-    if (x < bbox.left || x > bbox.left + bbox.width) continue;
+    if (x < bbox.left || x > bbox.left + bbox.width || lines.some((other) => Math.abs(other - x) < (mark.routine ? gap : 2 * gap))) continue;
+    lines.push(x);
     ctx.fillStyle = colour(TROUBLE.test(mark.kind) ? "--bad" : "--quiet");
-    ctx.fillRect(x, bbox.top, devicePixelRatio, bbox.height);
-    if (x > free) {
-      ctx.fillText(spaced(mark.kind), x, bbox.top - 2);
-      free = x + ctx.measureText(spaced(mark.kind)).width + MARK_PIXELS;
+    ctx.fillRect(x, bbox.top, devicePixelRatio, mark.routine ? gap : bbox.height);
+    const { width } = ctx.measureText(spaced(mark.kind));
+    const left = Math.min(x, ctx.canvas.width - width);
+    if (labels.every(([from, to]) => left > to + gap || left + width < from - gap)) {
+      labels.push([left, left + width]);
+      ctx.fillText(spaced(mark.kind), left, bbox.top - 2);
     }
   }
+  ctx.restore();
+}
+
+/** Tints the time whose figures lack a node. */
+function drawPartial({ ctx, bbox, valToPos }, untilMs) {
+  if (untilMs == null) return;
+  ctx.save();
+  ctx.fillStyle = `${colour("--warn")}22`;
+  ctx.fillRect(bbox.left, bbox.top, Math.min(bbox.width, Math.max(0, valToPos(untilMs / 1000, "x", true) - bbox.left)), bbox.height);
   ctx.restore();
 }
 
@@ -48,6 +64,7 @@ export class Plot {
   #marks = [];
   #range = [0, 1];
   #whole = true;
+  #partialUntil;
   #chart;
 
   constructor(box) {
@@ -64,7 +81,7 @@ export class Plot {
         { ...axis, size: 44 },
         { ...axis, scale: "wait", side: 1, size: 58, grid: { show: false }, values: (chart, ticks) => ticks.map(duration) },
       ],
-      hooks: { drawClear: [drawGaps], draw: [(chart) => drawMarks(chart, this.#marks)], setCursor: [(chart) => this.#showKeys(chart)] },
+      hooks: { drawClear: [drawGaps, (chart) => drawPartial(chart, this.#partialUntil)], draw: [(chart) => drawMarks(chart, this.#marks)], setCursor: [(chart) => this.#showKeys(chart)] },
     }, [[], [], [], []], this.#canvas);
   }
 
@@ -83,14 +100,16 @@ export class Plot {
     const times = history.demand.map((_, at) => (history.from_ms + (at + 0.5) * history.step_ms) / 1000);
     const gaps = history.demand.includes(null);
     this.#marks = marks.rows;
+    this.#partialUntil = history.partial_until_ms;
     this.#whole = history.missing.length === 0;
     this.#range = [Math.min(times[0] ?? Infinity, now / 1000 - LEAST_SECONDS), now / 1000];
     this.#chart.setSize({ width: this.#canvas.clientWidth, height: HEIGHT });
     this.#chart.setData([times, history.demand, history.supply, history.wait_ms]);
     this.#showKeys(this.#chart);
     patch(this.#notes, partial(history),
+      this.#whole && this.#partialUntil != null && element("p", "partial", tag("partial", "warn"), ` Before ${clock(this.#partialUntil)} the figures are too low: a node has stopped or restarted, and its part went with it.`),
       gaps && note("A shaded gap is not known: a node stood still, or kept only its 100 busiest pools."),
-      marks.total > marks.rows.length && note(`The newest ${marks.rows.length} of ${count(marks.total)} events are marked.`));
+      marks.total > marks.rows.length && note(`${marks.rows.length} of ${count(marks.total)} events are marked. Routine ones are left out first.`));
   }
 
   destroy() {

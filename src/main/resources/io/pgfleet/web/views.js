@@ -14,7 +14,7 @@ const PANELS = {
 
 /** A row of two is side by side. */
 const LAYOUTS = {
-  overview: ["history", "pools", "budget", ["nodes", "reads"], "endpoints", "events", "hazards"],
+  overview: ["history", "pools", "events", "budget", ["nodes", "reads"], "endpoints", "hazards"],
   pool: ["pools", "applications", "history", "queries", "reads", "endpoints", "events"],
   application: ["applications", "statements", "ending", "clients"],
   planner: ["planner"],
@@ -24,7 +24,7 @@ const TITLES = { pool: { pools: "Pool" }, application: { applications: "Applicat
 
 function filter() {
   const field = element("input", { type: "search", id: "filter", maxlength: 200, placeholder: "name, address or error" });
-  field.addEventListener("input", () => location.replace(changed({ filter: field.value, pools: 0, endpoints: 0, events: 0, hazards: 0 })));
+  field.addEventListener("input", () => location.replace(changed({ filter: field.value, pools: 0, endpoints: 0, events: 0, routine: 0, hazards: 0 })));
   return element("label", "filter", "Filter pools, endpoints, events and hazards ", field);
 }
 
@@ -51,6 +51,7 @@ export class View {
   follow() {
     const wanted = current().get("filter") ?? "";
     if (this.#filter && this.#filter.value !== wanted) this.#filter.value = wanted;
+    this.#shown.forEach(({ widget }) => widget?.follow?.());
   }
 
   show(data) {

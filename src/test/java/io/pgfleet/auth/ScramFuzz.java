@@ -7,11 +7,14 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import com.ongres.scram.client.ScramClient;
 import com.ongres.scram.common.StringPreparation;
 import com.ongres.scram.common.exception.ScramException;
+import io.pgfleet.fixture.Script;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.ProtocolException;
+import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Set;
+import org.apache.commons.lang3.ArrayUtils;
 
 /**
  * Both sides of SCRAM, and stored secrets. Without the password no input logs in, and with it any
@@ -40,7 +43,7 @@ public final class ScramFuzz {
   private static AuthStep.Ask offer(Secret stored) {
     LoginAttempt alice =
         new LoginAttempt("alice", "app", false, null, name -> false, Set.of(), null);
-    return (AuthStep.Ask) new ScramServerExchange(alice, stored, 1).start();
+    return (AuthStep.Ask) new ScramServerExchange(alice, stored, null, 1).start();
   }
 
   private static boolean independentClientGetsIn(String password, Secret stored)
@@ -52,7 +55,8 @@ public final class ScramFuzz {
             .password(password.toCharArray())
             .stringPreparation(StringPreparation.POSTGRESQL_PREPARATION)
             .build();
-    byte[] first = ("SCRAM-SHA-256\0...." + client.clientFirstMessage()).getBytes(UTF_8);
+    byte[] message = client.clientFirstMessage().toString().getBytes(UTF_8);
+    byte[] first = Script.body("SCRAM-SHA-256", message.length, message);
     AuthStep.Ask challenge = (AuthStep.Ask) offer(stored).next().apply(first);
     client.serverFirstMessage(new String(challenge.data(), UTF_8));
     AuthStep last = challenge.next().apply(client.clientFinalMessage().toString().getBytes(UTF_8));
@@ -79,7 +83,10 @@ public final class ScramFuzz {
       String nonce = new String(ask.data(), StandardCharsets.ISO_8859_1).split(",")[0];
       step =
           ask.next()
-              .apply(messages[i].replace("NONCE", nonce).getBytes(StandardCharsets.ISO_8859_1));
+              .apply(
+                  withSaslLength(
+                      messages[i].replace("NONCE", nonce).getBytes(StandardCharsets.ISO_8859_1),
+                      i == 0));
     }
     assertThat(step).isNotInstanceOf(AuthStep.Admit.class);
   }
@@ -100,5 +107,14 @@ public final class ScramFuzz {
                   messages[messages.length - 1].getBytes(StandardCharsets.ISO_8859_1));
             })
         .isInstanceOf(ProtocolException.class);
+  }
+
+  /** Mends the length in a first message, which a random input would hardly ever get right. */
+  private static byte[] withSaslLength(byte[] message, boolean first) {
+    int at = ArrayUtils.indexOf(message, (byte) 0) + 1;
+    if (first && at + Integer.BYTES <= message.length) {
+      ByteBuffer.wrap(message).putInt(at, message.length - at - Integer.BYTES);
+    }
+    return message;
   }
 }

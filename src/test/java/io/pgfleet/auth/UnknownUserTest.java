@@ -8,6 +8,7 @@ import io.pgfleet.config.IniFile;
 import io.pgfleet.fixture.Scratch;
 import io.pgfleet.wire.Backend;
 import java.util.Base64;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.junit.jupiter.api.Test;
@@ -50,7 +51,7 @@ class UnknownUserTest {
       return "md5";
     }
     AuthStep.Ask salted =
-        (AuthStep.Ask) ask.next().apply("SCRAM-SHA-256\0....n,,n=,r=x".getBytes(ISO_8859_1));
+        (AuthStep.Ask) ask.next().apply("SCRAM-SHA-256\0\0\0\0\tn,,n=,r=x".getBytes(ISO_8859_1));
     return new String(salted.data(), ISO_8859_1).replaceFirst(".*,s=", "");
   }
 
@@ -96,6 +97,6 @@ class UnknownUserTest {
     Config config = config("", "auth_user = lookup\n" + SECRET);
     AuthRules access = new AuthRules(config);
     access.recordQueriedSecret(ScramSecret.derive("a", new byte[16], 7));
-    assertThat(challenge(access.next(config, Map.of()), "nobody")).endsWith(",i=7");
+    assertThat(challenge(access.next(config, Map.of(), List.of()), "nobody")).endsWith(",i=7");
   }
 }

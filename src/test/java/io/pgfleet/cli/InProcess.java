@@ -57,7 +57,9 @@ public final class InProcess {
       return new Shell.Result(line.execute(words), output.toString(UTF_8));
     } finally {
       OUTPUT.remove();
-      ((Remote) line.getSubcommands().get(words[0]).getMixins().get("remote")).disconnect();
+      if (line.getSubcommands().get(words[0]).getMixins().get("remote") instanceof Remote remote) {
+        remote.disconnect();
+      }
     }
   }
 }

@@ -35,7 +35,8 @@ public final class IdleNode implements Lifecycle, NodeConfig, AutoCloseable {
   }
 
   private ConsoleWiring wire() {
-    Proxy proxy = new Proxy(LoadedConfig.of(config, Map.of()), 0, 7, new LoneHost(() -> null));
+    Proxy proxy =
+        new Proxy(LoadedConfig.of(config, Map.of(), List.of()), 0, 7, new LoneHost(() -> null));
     OfflinePools offline =
         new OfflinePools(config, control, List.of(), System::nanoTime, proxy::connectionFactory);
     Fleet fleet = new Fleet(control, 7, "alone");

@@ -36,7 +36,8 @@ class ListenerTest {
   private static LoadedConfig setup(String key, String value) {
     return LoadedConfig.of(
         Config.of("test", List.of(new Assignment(Section.PGBOUNCER, key, value, "test"))),
-        Map.of());
+        Map.of(),
+        List.of());
   }
 
   @Test

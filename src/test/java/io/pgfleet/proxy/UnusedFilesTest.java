@@ -27,7 +27,7 @@ class UnusedFilesTest {
 
   private static LoadedConfig read(String lines) {
     String file = Scratch.file("[pgbouncer]\n" + lines).toString();
-    return LoadedConfig.of(Config.of(file, IniFile.read(file)), Map.of());
+    return LoadedConfig.of(Config.of(file, IniFile.read(file)), Map.of(), List.of());
   }
 
   private static String hba(String rules) {
@@ -95,10 +95,11 @@ class UnusedFilesTest {
   void aReloadMayNotLoseAFileButMayGoOnWithoutOne() {
     LoadedConfig with = read("auth_file = " + Scratch.file("\"alice\" \"x\""));
     LoadedConfig without = read("auth_file = /missing");
-    assertThatThrownBy(() -> with.next(without.config(), Map.of()))
+    assertThatThrownBy(() -> with.next(without.config(), Map.of(), List.of()))
         .hasMessageContaining("no such file");
-    assertThat(without.next(without.config(), Map.of()).warnings()).hasSize(1);
-    assertThat(without.next(with.config(), Map.of()).access().users()).containsExactly("alice");
+    assertThat(without.next(without.config(), Map.of(), List.of()).warnings()).hasSize(1);
+    assertThat(without.next(with.config(), Map.of(), List.of()).access().users())
+        .containsExactly("alice");
   }
 
   @Test

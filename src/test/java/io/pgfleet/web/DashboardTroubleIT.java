@@ -105,7 +105,8 @@ class DashboardTroubleIT {
       fleet.node(1).console("DRAIN");
       fleet.awaitTrouble("Node n1 is draining");
       clients.forEach(Wire::close);
-      fleet.awaitWell();
+      fleet.page.awaitText("verdict", "^Configured members are missing");
+      fleet.page.awaitText("events", "budget exceeded");
     }
   }
 

@@ -114,6 +114,8 @@ class DashboardUseIT {
       fleet.awaitRefresh();
       page.awaitText("plan", "x 100 pool_size");
       page.screenshot("planner");
+      page.reload();
+      page.awaitText("plan", "x 100 pool_size");
       page.type("[name=pools]", "-1");
       page.awaitText("fit", "Enter pools");
       page.type("[name=pools]", "1");

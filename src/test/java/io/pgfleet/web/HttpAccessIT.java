@@ -68,6 +68,16 @@ class HttpAccessIT {
         assertThat(status(tls.call(), "GET /metrics", host, header)).isEqualTo("401");
       }
       assertThat(status(tls.call(), "GET /healthz", host)).isEqualTo("200");
+      assertThat(status(tls.call(), "GET /%zz", host, login("watcher", "watcher-secret")))
+          .isEqualTo("400");
+      assertThat(status(tls.call(), "GET /metrics?%zz", host, login("last", "wrong")))
+          .isIn("400", "401");
+      assertThat(status(tls.call(), "GET /metrics", host, login("final", "wrong")))
+          .isEqualTo("401");
+      node.awaitLog("HTTP login refused: user=final");
+      assertThat(node.log())
+          .contains("HTTP login refused: user=watcher addr=")
+          .doesNotContain("wrong", "Exception");
       assertThat(status(tls.call(), "POST /api/v1/pools", host, login("admin", "admin-secret")))
           .isEqualTo("405");
     }

@@ -1,11 +1,15 @@
 package io.pgfleet.web;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.pgfleet.fixture.Browser;
 import io.pgfleet.fixture.Nodes;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Scratch;
+import io.pgfleet.fixture.Unchecked;
+import java.io.InputStream;
+import java.net.URI;
 
 /** A fleet, and a browser on the dashboard of its node n0. */
 final class WatchedFleet implements AutoCloseable {
@@ -41,6 +45,16 @@ final class WatchedFleet implements AutoCloseable {
 
   void open(String fragment) {
     page.open("http://127.0.0.1:" + port + "/#" + fragment);
+  }
+
+  String scrape() {
+    return Unchecked.get(
+        () -> {
+          try (InputStream in =
+              URI.create("http://127.0.0.1:" + port + "/metrics").toURL().openStream()) {
+            return new String(in.readAllBytes(), UTF_8);
+          }
+        });
   }
 
   void awaitWell() {

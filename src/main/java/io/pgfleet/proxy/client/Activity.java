@@ -1,8 +1,10 @@
 package io.pgfleet.proxy.client;
 
+import io.pgfleet.sql.SessionStateKind;
 import io.pgfleet.stats.ApplicationKey;
 import io.pgfleet.stats.Shape;
 import java.net.InetSocketAddress;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -11,6 +13,7 @@ import org.jspecify.annotations.Nullable;
  * @param login the user that the client logged in as, which a forced one hides
  * @param remote null for a Unix socket
  * @param shape of the statement that runs, or else of the last one
+ * @param pins the state for which the client keeps the connection between transactions
  */
 public record Activity(
     ApplicationKey application,
@@ -22,4 +25,5 @@ public record Activity(
     long heldNanos,
     long transactionNanos,
     long queryNanos,
-    @Nullable Shape shape) {}
+    @Nullable Shape shape,
+    Set<SessionStateKind> pins) {}

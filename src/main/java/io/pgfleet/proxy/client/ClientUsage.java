@@ -10,12 +10,15 @@ import io.pgfleet.protocol.ClientSession;
 import io.pgfleet.protocol.ServerProtocol;
 import io.pgfleet.protocol.TransactionTiming;
 import io.pgfleet.proxy.server.ServerConnection;
+import io.pgfleet.sql.ApplicationName;
 import io.pgfleet.stats.ApplicationKey;
 import io.pgfleet.stats.ApplicationTotals;
 import io.pgfleet.stats.Counters;
 import io.pgfleet.stats.LatencyKind;
 import io.pgfleet.stats.Stat;
 import io.pgfleet.wire.Frames;
+import java.util.Objects;
+import java.util.Set;
 import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 
@@ -29,6 +32,7 @@ public final class ClientUsage {
   private final PoolMembership membership;
   private @Nullable Parameters parameters;
   private @Nullable Pool pool;
+  private @Nullable String nameInSql;
   private ApplicationKey key = new ApplicationKey("", "", "");
   private @Nullable ApplicationTotals totals;
 
@@ -52,7 +56,10 @@ public final class ClientUsage {
   @SuppressWarnings("ReferenceEquality") // On the query path; equal parameters are one object.
   public ApplicationKey application() {
     Pool present = membership.pool();
-    if (parameters != session.parameters() || pool != present) {
+    if (parameters != session.parameters()
+        || pool != present
+        || !Objects.equals(nameInSql, session.nameInSql())) {
+      nameInSql = session.nameInSql();
       parameters = session.parameters();
       pool = present;
       ApplicationKey next =
@@ -70,14 +77,24 @@ public final class ClientUsage {
    * which would make each client an application.
    */
   private String name() {
-    String name = requireNonNullElse(session.parameters().get("application_name"), "");
-    String asked = requireNonNullElse(session.startup().get("application_name"), "");
-    String whole = name.length() >= MAX_NAME_BYTES && asked.startsWith(name) ? asked : name;
+    String whole = rawName();
     String host = " - " + connection.address();
     return Frames.text(
         StringUtils.left(
             whole.endsWith(host) ? whole.substring(0, whole.length() - host.length()) : whole,
             MAX_NAME_BYTES));
+  }
+
+  /** Returns the client's {@code application_name} as the client spelled it. */
+  String givenName() {
+    return Frames.text(StringUtils.left(rawName(), MAX_NAME_BYTES));
+  }
+
+  private String rawName() {
+    return ApplicationName.asGiven(
+        requireNonNullElse(session.parameters().get("application_name"), ""),
+        session.nameInSql(),
+        session.startup().get("application_name"));
   }
 
   /** Enrols the client with its application in the lane, before it asks for a server. */
@@ -180,7 +197,8 @@ public final class ClientUsage {
           ran,
           ran,
           ran,
-          reading.server().protocol().statement());
+          reading.server().protocol().statement(),
+          Set.of());
     }
     Link link = client.link;
     ServerConnection server = link.serverOrNull();
@@ -206,6 +224,7 @@ public final class ClientUsage {
         now - link.heldSince(),
         timing.transaction(now),
         timing.query(now),
-        linked == null ? null : linked.statement());
+        linked == null ? null : linked.statement(),
+        Set.copyOf(session.pins()));
   }
 }

@@ -36,6 +36,15 @@ final class IdleReader {
     responder = next;
   }
 
+  /**
+   * Refuses the first request in the buffer if it is past its limit, and returns whether it did.
+   */
+  boolean refusesPastLimit() {
+    responder =
+        responder != null ? responder : LocalResponder.ofQueryLimit(session, socket.inbox());
+    return isRefusing();
+  }
+
   boolean isRefusing() {
     return responder != null;
   }
@@ -65,7 +74,9 @@ final class IdleReader {
       } else {
         Frames.bodyLength(in, settings.maxBytes());
         responder = LocalResponder.ofLostTransaction(session, in);
-        if (responder == null && !answerBlockCommand(lane, settings, mayBeLazy, now)) {
+        if (responder == null
+            && !answerBlockCommand(lane, settings, mayBeLazy, now)
+            && !refusesPastLimit()) {
           return RequestProgress.CONTINUE;
         }
       }

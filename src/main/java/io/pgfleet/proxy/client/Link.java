@@ -68,7 +68,7 @@ public final class Link implements ServerPreparation.Borrower {
     this.client = client;
     this.connection = connection;
     this.session = session;
-    pins = new Pins(connection);
+    pins = new Pins(connection, client.usage);
     repliedAt = connection.loop.nanoTime();
     session.admitDatabaseCommandsBy(this::admit);
   }
@@ -366,7 +366,8 @@ public final class Link implements ServerPreparation.Borrower {
 
   private void querySessionState() {
     client.become(ClientState.QUERYING_STATE);
-    new SessionStateSync(server(), connection, session, this::sessionStateKnown).begin();
+    new SessionStateSync(server(), connection, session, client.usage, this::sessionStateKnown)
+        .begin();
   }
 
   private void sessionStateKnown(SessionStateQuery.Result result) {
@@ -432,6 +433,7 @@ public final class Link implements ServerPreparation.Borrower {
     } else if (linked.openRequest.owner() != null) {
       linked.close(CloseReason.REPLICATION_CLIENT_LEFT.closeCause());
     } else if (!linked.protocol().isQuietOutsideTransaction()) {
+      linked.abandonedBy = client.usage.application();
       linked.end(CloseReason.CLIENT_LEFT_MID_REQUEST.closeCause(), !terminated);
     } else if (linked.protocol().mayHaveLeftState() && mode != PoolMode.SESSION) {
       querySessionState();

@@ -8,12 +8,14 @@ import org.jspecify.annotations.Nullable;
 /** Counts one client's reasons to keep its server connection, in its pool and in SHOW HAZARDS. */
 final class Pins {
   private final ClientConnection connection;
+  private final ClientUsage usage;
   private List<SessionStateUsage.Key> reasons = List.of();
 
   /** The pool that counts this client as pinned; null while the client is not pinned. */
   private @Nullable Pool pinnedIn;
 
-  Pins(ClientConnection connection) {
+  Pins(ClientConnection connection, ClientUsage usage) {
+    this.usage = usage;
     this.connection = connection;
   }
 
@@ -25,7 +27,7 @@ final class Pins {
     }
     count(
         session.pins().stream()
-            .map(kind -> connection.proxy().stateUsage.key(connection, session, kind))
+            .map(kind -> connection.proxy().stateUsage.key(usage.application(), kind))
             .toList());
   }
 

@@ -27,6 +27,8 @@ import io.pgfleet.protocol.ShapeSource;
 import io.pgfleet.proxy.server.Replication;
 import io.pgfleet.proxy.server.ServerConnection;
 import io.pgfleet.proxy.server.SocketView;
+import io.pgfleet.stats.QueryId;
+import io.pgfleet.stats.Shape;
 import io.pgfleet.wire.ErrorOrNotice;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
@@ -72,6 +74,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
     membership = new PoolMembership(connection, config, lane);
     usage = new ClientUsage(connection, session, membership);
     session.countIn(new ShapeSource(connection.loop.shapes, connection.database));
+    session.permits.obey(connection.proxy().queryLimits);
     idle = new IdleReader(socket, session, usage);
     reads = new ClientReads(this, session, membership);
     link = new Link(this, connection, session);
@@ -200,6 +203,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
   }
 
   private void awaitRequest(long now) {
+    session.permits.release();
     if (!idle.isRefusing() && !session.lazy.isOpen() && link.closeIfDue()) {
       return;
     }
@@ -365,6 +369,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
 
   /** Records that the client's server connection is going back to the pool. */
   void unlinked(long now) {
+    session.permits.release();
     become(IDLE);
     requestAt = now;
     socket.flush();
@@ -398,6 +403,37 @@ public final class PooledClient extends Waiter implements ClientPhase {
 
   boolean hasCancelled() {
     return idle.isRefusing();
+  }
+
+  /** Returns the shape of the statement that a server is running for the client, or null. */
+  private @Nullable Shape runningStatement() {
+    ServerProtocol linked = link.protocol();
+    return reads.running() != null
+        ? reads.read().shape()
+        : linked == null ? null : linked.runningStatement();
+  }
+
+  /** Cancels the client's running statement if it has this id, and returns whether it did. */
+  public boolean cancelIfRunning(QueryId id) {
+    Shape running = runningStatement();
+    boolean matches = running != null && id.equals(running.id);
+    if (matches) {
+      cancel();
+    }
+    return matches;
+  }
+
+  /** Counts what the client is already running against a new limit. */
+  public void countAgainstLimits() {
+    session.permits.countRunning(state.isOnReadPath() ? reads.read().shape() : runningStatement());
+  }
+
+  /** Refuses the client's queued request if a new limit has no room for it. */
+  public void refuseIfPastLimit() {
+    if (state == QUEUED && idle.refusesPastLimit()) {
+      stopWaiting();
+      resume();
+    }
   }
 
   /** Cancels what the client is waiting for, and completes when nothing more can come of that. */
@@ -529,7 +565,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
         requestAt,
         isWaiting() ? usage.presentWait(nanoTime()) : 0,
         state.isOnReadPath() ? reads.serverId() : link.serverId(),
-        SocketView.applicationOf(session.parameters()),
+        usage.givenName(),
         session.statementCount());
   }
 }

@@ -4,6 +4,7 @@ import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.server.LoadedConfig;
 import io.pgfleet.proxy.server.ServerContext;
 import io.pgfleet.proxy.server.ServerLoop;
+import io.pgfleet.stats.QueryLimits;
 import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.LongAdder;
@@ -27,6 +28,8 @@ public class ProxyContext extends ServerContext {
   public final Cancels cancels;
   public final ClientLimits clientLimits = new ClientLimits();
   public final SessionStateUsage stateUsage = new SessionStateUsage();
+  public final QueryLimits queryLimits = new QueryLimits();
+  public final OldPasswordLogins oldPasswordLogins = new OldPasswordLogins();
 
   private volatile boolean closing;
   private volatile long lastWelcomeId = Long.MAX_VALUE;

@@ -23,6 +23,7 @@ final class SessionStateSync {
   private final ServerConnection server;
   private final ClientConnection connection;
   private final ClientSession session;
+  private final ClientUsage usage;
   private final Consumer<SessionStateQuery.Result> done;
 
   /** If the server is lost, {@code done} is never called. */
@@ -30,7 +31,9 @@ final class SessionStateSync {
       ServerConnection server,
       ClientConnection connection,
       ClientSession session,
+      ClientUsage usage,
       Consumer<SessionStateQuery.Result> done) {
+    this.usage = usage;
     this.server = server;
     this.connection = connection;
     this.session = session;
@@ -73,7 +76,7 @@ final class SessionStateSync {
   private void conclude(SessionStateQuery stateQuery) {
     SessionStateQuery.Result result = stateQuery.conclude();
     SessionStateUsage stateUsage = connection.proxy().stateUsage;
-    result.used().forEach(kind -> stateUsage.count(stateUsage.key(connection, session, kind)));
+    result.used().forEach(kind -> stateUsage.count(stateUsage.key(usage.application(), kind)));
     Runnable finish = () -> realign(() -> tryOut(stateQuery, false, () -> done.accept(result)));
     if (result.refused().isEmpty()) {
       finish.run();

@@ -1,8 +1,7 @@
 package io.pgfleet.proxy.client;
 
-import io.pgfleet.protocol.ClientSession;
-import io.pgfleet.proxy.server.SocketView;
 import io.pgfleet.sql.SessionStateKind;
+import io.pgfleet.stats.ApplicationKey;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
@@ -25,13 +24,8 @@ public final class SessionStateUsage {
 
   private final Map<Key, Usage> tallies = new ConcurrentHashMap<>();
 
-  public Key key(ClientConnection connection, ClientSession session, SessionStateKind kind) {
-    Key key =
-        new Key(
-            connection.database,
-            connection.user,
-            SocketView.applicationOf(session.parameters()),
-            kind);
+  Key key(ApplicationKey application, SessionStateKind kind) {
+    Key key = new Key(application.database(), application.user(), application.name(), kind);
     return tallies.size() < MAX_ROWS || tallies.containsKey(key)
         ? key
         : new Key("(other)", "(other)", "(other)", kind);

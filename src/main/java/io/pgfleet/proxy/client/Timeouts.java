@@ -14,6 +14,7 @@ import org.jspecify.annotations.Nullable;
 public record Timeouts(
     long login,
     long waiting,
+    long queued,
     long notice,
     long query,
     long transaction,
@@ -36,7 +37,7 @@ public record Timeouts(
 
   /** Returns the timeout that a client has passed by waiting this long for a server, or null. */
   public @Nullable CloseReason inQueue(long waited) {
-    if (waited > query) {
+    if (waited > queued) {
       return CloseReason.QUERY_TIMEOUT_IN_QUEUE;
     }
     return waited > waiting ? CloseReason.QUERY_WAIT_TIMEOUT : null;
@@ -71,18 +72,20 @@ public record Timeouts(
   }
 
   private static Timeouts of(Config config, String user) {
-    ToLongFunction<Setting<Duration>> nanos =
-        setting ->
-            config.get(setting, user).isZero()
-                ? Long.MAX_VALUE
-                : config.get(setting, user).toNanos();
+    ToLongFunction<Setting<Duration>> nanos = setting -> nanosOf(config.get(setting, user));
     return new Timeouts(
         nanos.applyAsLong(Settings.CLIENT_LOGIN_TIMEOUT),
         nanos.applyAsLong(Settings.QUERY_WAIT_TIMEOUT),
+        // As in PgBouncer, a user's own query_timeout does not apply in the queue.
+        nanosOf(config.get(Settings.QUERY_TIMEOUT)),
         nanos.applyAsLong(Settings.QUERY_WAIT_NOTIFY),
         nanos.applyAsLong(Settings.QUERY_TIMEOUT),
         nanos.applyAsLong(Settings.TRANSACTION_TIMEOUT),
         nanos.applyAsLong(Settings.IDLE_TRANSACTION_TIMEOUT),
         nanos.applyAsLong(Settings.CLIENT_IDLE_TIMEOUT));
+  }
+
+  private static long nanosOf(Duration timeout) {
+    return timeout.isZero() ? Long.MAX_VALUE : timeout.toNanos();
   }
 }

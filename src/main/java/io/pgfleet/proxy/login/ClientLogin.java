@@ -3,8 +3,10 @@ package io.pgfleet.proxy.login;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.util.Objects.requireNonNullElse;
 
+import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.channel.unix.PeerCredentials;
+import io.netty.util.NetUtil;
 import io.pgfleet.auth.AuthStep;
 import io.pgfleet.auth.LoginAttempt;
 import io.pgfleet.auth.Method;
@@ -23,6 +25,7 @@ import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.Pools;
 import io.pgfleet.proxy.client.ClientConnection;
 import io.pgfleet.proxy.client.ConsoleClient;
+import io.pgfleet.proxy.client.OldPasswordLogins;
 import io.pgfleet.proxy.client.ProxyContext;
 import io.pgfleet.proxy.server.LoadedConfig;
 import io.pgfleet.proxy.server.PoolServers;
@@ -35,6 +38,7 @@ import io.pgfleet.wire.Frames;
 import io.pgfleet.wire.Frontend;
 import io.pgfleet.wire.Message;
 import io.pgfleet.wire.ProtocolException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.security.cert.X509Certificate;
 import java.util.Set;
@@ -42,12 +46,15 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.function.Supplier;
+import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 
 /** The phase in which a client proves who it is, and is then let into a pool or the console. */
 final class ClientLogin extends LoginPhase {
   /** PostgreSQL's own limit on a password, which leaves room for cloud tokens. */
   private static final int MAX_ANSWER_BYTES = 65_540;
+
+  private static final int MAX_SHOWN_CHARACTERS = 128;
 
   static final CloseCause TOO_MANY_POOLS =
       CloseReason.LIMIT_REACHED.saying("too many pools: the limit is " + Pools.MAX_POOLS);
@@ -180,6 +187,9 @@ final class ClientLogin extends LoginPhase {
       connection.socket.flush();
       connection.socket.deliver();
     } else if (step instanceof AuthStep.Admit admit) {
+      if (admit.oldPassword()) {
+        countOldPassword();
+      }
       if (!admit.signature().isEmpty()) {
         Backend.authentication(
             connection.socket.buffer(),
@@ -192,9 +202,32 @@ final class ClientLogin extends LoginPhase {
     }
   }
 
+  private void countOldPassword() {
+    InetAddress address = caller.address();
+    ConnectionLog.LOG.info("{} logged in with the replaced password", connection.label());
+    connection
+        .proxy()
+        .oldPasswordLogins
+        .count(
+            new OldPasswordLogins.Caller(
+                connection.user,
+                StringUtils.left(connection.database, MAX_SHOWN_CHARACTERS),
+                StringUtils.left(application(), MAX_SHOWN_CHARACTERS),
+                address == null ? "unix" : NetUtil.toAddressString(address),
+                loaded.access().oldPasswordExpiry(connection.user)));
+  }
+
   @Override
   public void readable() {
     AuthStep.Ask ask = asked;
+    ByteBuf in = connection.socket.inbox();
+    // The type is judged at once, since a second startup message would seem to have a long body.
+    if (ask != null
+        && in.isReadable()
+        && in.getByte(in.readerIndex()) != Frontend.PASSWORD
+        && in.getByte(in.readerIndex()) != Frontend.TERMINATE) {
+      throw new ProtocolException("expected a password message");
+    }
     Message message = ask == null ? null : Frames.take(connection.socket.inbox(), MAX_ANSWER_BYTES);
     connection.socket.setReading(
         ask != null || connection.socket.inbox().readableBytes() < ClientConnection.READ_AHEAD);
@@ -205,9 +238,7 @@ final class ClientLogin extends LoginPhase {
       connection.close(CloseReason.CLIENT_CLOSE_REQUEST.closeCause().silent());
       return;
     }
-    if (message.type() != Frontend.PASSWORD) {
-      throw new ProtocolException("expected a password message");
-    }
+
     asked = null;
     byte[] answer = ByteBufUtil.getBytes(message.body());
     connection.chargeHeap(startup.bytes() + answer.length);

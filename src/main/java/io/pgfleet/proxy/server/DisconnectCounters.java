@@ -20,6 +20,11 @@ public final class DisconnectCounters {
 
   private final Map<Key, Long> counts = new ConcurrentHashMap<>();
 
+  /** A count that only appeared with its first event would show Prometheus no increase. */
+  public DisconnectCounters() {
+    counts.put(new Key("client", CloseReason.OUT_OF_MEMORY.label(), false, true), 0L);
+  }
+
   public void count(String side, CloseReason reason, boolean atLogin, boolean told) {
     counts.merge(new Key(side, reason.label(), atLogin, told), 1L, Long::sum);
   }

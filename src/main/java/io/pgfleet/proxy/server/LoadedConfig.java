@@ -2,6 +2,7 @@ package io.pgfleet.proxy.server;
 
 import io.netty.handler.ssl.SslContext;
 import io.pgfleet.auth.AuthRules;
+import io.pgfleet.auth.PushedUsers;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Line;
@@ -26,9 +27,11 @@ public record LoadedConfig(
    * Throws {@link ConfigException} if any file cannot be used.
    *
    * @param carried the user and HBA files that a generation carries, if it carries any
+   * @param pushes the stored generations, from which old passwords are known
    */
-  public static LoadedConfig of(Config config, Map<String, List<Line>> carried) {
-    return of(config, new AuthRules(config, carried));
+  public static LoadedConfig of(
+      Config config, Map<String, List<Line>> carried, List<PushedUsers> pushes) {
+    return of(config, AuthRules.atStart(config, carried, pushes));
   }
 
   private static LoadedConfig of(Config config, AuthRules access) {
@@ -45,8 +48,9 @@ public record LoadedConfig(
    * What a reload makes of this one. A node starts without its users or its certificate for
    * servers, as PgBouncer does, but one that has them does not give them up.
    */
-  public LoadedConfig next(Config changed, Map<String, List<Line>> carried) {
-    LoadedConfig next = of(changed, access.next(changed, carried));
+  public LoadedConfig next(
+      Config changed, Map<String, List<Line>> carried, List<PushedUsers> pushes) {
+    LoadedConfig next = of(changed, access.next(changed, carried, pushes));
     refuseIfNew(access.loadFailure(), next.access.loadFailure());
     refuseIfNew(serverTls.loadFailure(), next.serverTls.loadFailure());
     return next;

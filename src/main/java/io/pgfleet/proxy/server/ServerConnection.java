@@ -18,6 +18,7 @@ import io.pgfleet.pool.Pool;
 import io.pgfleet.pool.PoolSettings;
 import io.pgfleet.pool.Slot;
 import io.pgfleet.protocol.ServerProtocol;
+import io.pgfleet.stats.ApplicationKey;
 import io.pgfleet.tls.ServerTls;
 import io.pgfleet.wire.ErrorOrNotice;
 import java.net.InetAddress;
@@ -28,6 +29,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A server connection: opened, lent to one holder at a time, and closed. */
 public final class ServerConnection extends Slot implements BufferedSocket.Handler {
+
   private enum State {
     OPENING,
     FREE,
@@ -59,6 +61,10 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   public final ServerPreparation preparation = new ServerPreparation(this);
   public final ServerCleanup cleanup = new ServerCleanup(this);
   public final ServerCancels cancels = new ServerCancels(this);
+
+  /** The application of the client that left in the middle of a request, if one has. */
+  public volatile @Nullable ApplicationKey abandonedBy;
+
   public final LoginParametersCheck loginParametersCheck = new LoginParametersCheck(this);
   public final StandbyIdentity standbyIdentity = new StandbyIdentity(this);
 
@@ -440,6 +446,12 @@ public final class ServerConnection extends Slot implements BufferedSocket.Handl
   public long transactionNanos(long now) {
     ServerHolder present = holder;
     return state != State.RELAYING || present == null ? 0 : present.transactionNanos(now);
+  }
+
+  /** Another thread may be a moment behind. */
+  public boolean isIdleInTransaction(long now) {
+    ServerProtocol spoken = protocol;
+    return state == State.RELAYING && spoken != null && spoken.timing().idleInTransaction(now) > 0;
   }
 
   public int pid() {

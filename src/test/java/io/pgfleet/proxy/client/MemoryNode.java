@@ -104,7 +104,11 @@ final class MemoryNode implements Pools.Loop, AutoCloseable {
                 settings));
     proxy =
         new ProxyContext(
-            LoadedConfig.of(config, Map.of()), 1, 1, new LoneHost(this::pools), () -> now);
+            LoadedConfig.of(config, Map.of(), List.of()),
+            1,
+            1,
+            new LoneHost(this::pools),
+            () -> now);
     loop = proxy.loops.get(0);
     pools =
         new OfflinePools(config, this, List.of(this), () -> now, key -> new PoolServers(proxy, key))
