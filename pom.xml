@@ -31,6 +31,7 @@
     <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</argLine>
     <!-- Test classes run in this many JVMs at once, since many of them mostly wait. -->
     <forkCount>3</forkCount>
+    <image.base>eclipse-temurin:17.0.21_9-jre-noble</image.base>
   </properties>
 
   <dependencyManagement>
@@ -213,7 +214,6 @@
       <groupId>org.postgresql</groupId>
       <artifactId>postgresql</artifactId>
       <version>42.7.15</version>
-      <scope>runtime</scope>
     </dependency>
     <!-- The driver's way to a Unix socket. -->
     <dependency>
@@ -445,7 +445,7 @@
         <artifactId>jib-maven-plugin</artifactId>
         <version>3.5.2</version>
         <configuration>
-          <from><image>eclipse-temurin:17-jre</image></from>
+          <from><image>${image.base}</image></from>
           <to><image>pgfleet:${project.version}</image></to>
           <containerizingMode>packaged</containerizingMode>
           <extraDirectories>
@@ -455,8 +455,16 @@
                 <into>/usr/local/bin</into>
                 <includes>pgfleet</includes>
               </path>
+              <path>
+                <from>src/image</from>
+                <into>/usr/bin</into>
+              </path>
             </paths>
             <permissions>
+              <permission>
+                <file>/usr/bin/pgbouncer</file>
+                <mode>755</mode>
+              </permission>
               <permission>
                 <file>/usr/local/bin/pgfleet</file>
                 <mode>755</mode>
@@ -476,6 +484,92 @@
             <ports><port>6432</port></ports>
           </container>
         </configuration>
+      </plugin>
+      <plugin>
+        <groupId>org.vafer</groupId>
+        <artifactId>jdeb</artifactId>
+        <version>1.15</version>
+        <executions>
+          <execution>
+            <phase>package</phase>
+            <goals><goal>jdeb</goal></goals>
+            <configuration>
+              <controlDir>src/deb/control</controlDir>
+              <attach>false</attach>
+              <dataSet>
+                <data>
+                  <type>directory</type>
+                  <src>target/pgfleet/bin</src>
+                  <mapper>
+                    <type>perm</type>
+                    <prefix>/usr/lib/pgfleet/bin</prefix>
+                    <filemode>755</filemode>
+                    <dirmode>755</dirmode>
+                  </mapper>
+                </data>
+                <data>
+                  <type>directory</type>
+                  <src>target/pgfleet/lib</src>
+                  <includes>*.jar</includes>
+                  <mapper>
+                    <type>perm</type>
+                    <prefix>/usr/lib/pgfleet/lib</prefix>
+                    <filemode>644</filemode>
+                    <dirmode>755</dirmode>
+                  </mapper>
+                </data>
+                <data>
+                  <type>directory</type>
+                  <src>conf</src>
+                  <includes>*.ini,pg_hba.conf</includes>
+                  <conffile>true</conffile>
+                  <mapper>
+                    <type>perm</type>
+                    <prefix>/etc/pgfleet</prefix>
+                    <filemode>644</filemode>
+                    <dirmode>755</dirmode>
+                  </mapper>
+                </data>
+                <data>
+                  <type>file</type>
+                  <src>conf/pgfleet.service</src>
+                  <mapper>
+                    <type>perm</type>
+                    <prefix>/usr/lib/systemd/system</prefix>
+                    <filemode>644</filemode>
+                    <dirmode>755</dirmode>
+                  </mapper>
+                </data>
+                <data>
+                  <type>directory</type>
+                  <src>src/deb/completions</src>
+                  <mapper>
+                    <type>perm</type>
+                    <prefix>/usr/share/bash-completion/completions</prefix>
+                    <filemode>644</filemode>
+                    <dirmode>755</dirmode>
+                  </mapper>
+                </data>
+                <data>
+                  <type>directory</type>
+                  <src>target/pgfleet</src>
+                  <excludes>bin/**,lib/**</excludes>
+                  <mapper>
+                    <type>perm</type>
+                    <prefix>/usr/share/doc/pgfleet</prefix>
+                    <filemode>644</filemode>
+                    <dirmode>755</dirmode>
+                  </mapper>
+                </data>
+                <data>
+                  <type>link</type>
+                  <linkName>/usr/bin/pgfleet</linkName>
+                  <linkTarget>../lib/pgfleet/bin/pgfleet</linkTarget>
+                </data>
+              </dataSet>
+            </configuration>
+          </execution>
+        </executions>
       </plugin>
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
@@ -574,6 +668,24 @@
       <properties>
         <excluded.tags>nothing</excluded.tags>
       </properties>
+      <build>
+        <plugins>
+          <!-- The tests run the image's own layers, on this machine's Java and shell. -->
+          <plugin>
+            <groupId>com.google.cloud.tools</groupId>
+            <artifactId>jib-maven-plugin</artifactId>
+            <executions>
+              <execution>
+                <phase>pre-integration-test</phase>
+                <goals><goal>buildTar</goal></goals>
+                <configuration>
+                  <from><image>scratch</image></from>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
     </profile>
     <!-- Only the longest cases, which the usual run leaves out. -->
     <profile>

@@ -1,12 +1,12 @@
 package io.pgfleet.cli;
 
 import io.pgfleet.common.Causes;
+import io.pgfleet.common.Version;
 import io.pgfleet.config.Assignment;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.Section;
 import io.pgfleet.config.Settings;
-import io.pgfleet.console.Version;
 import io.pgfleet.node.ConfigLayers;
 import io.pgfleet.node.Node;
 import io.pgfleet.node.StartupConfig;
@@ -35,7 +35,9 @@ import picocli.CommandLine.Parameters;
       Top.class,
       Gate.class,
       Switchover.class,
-      Restart.class
+      Restart.class,
+      ConsoleCommand.class,
+      Completion.class
     },
     sortOptions = false)
 public final class Main implements Callable<Integer> {
@@ -65,6 +67,9 @@ public final class Main implements Callable<Integer> {
 
   @Option(names = "--drain-on-sigterm", description = "Make SIGTERM do what DRAIN does.")
   private boolean drainOnTerm;
+
+  @Option(names = "--drain-on-sigint", description = "Make SIGINT do what DRAIN does.")
+  private boolean drainOnInt;
 
   @Option(
       names = {"-R", "--reboot"},
@@ -176,6 +181,7 @@ public final class Main implements Callable<Integer> {
         new Node.Launch(
             quiet,
             drainOnTerm,
+            drainOnInt,
             successorAddress >= 0,
             address,
             command("--successor=" + (1 - address))));
@@ -188,6 +194,9 @@ public final class Main implements Callable<Integer> {
     words.addAll(Collections.nCopies(verbose.length, "-v"));
     if (drainOnTerm) {
       words.add("--drain-on-sigterm");
+    }
+    if (drainOnInt) {
+      words.add("--drain-on-sigint");
     }
     if (quiet && !flag.equals("-q")) {
       words.add("-q");

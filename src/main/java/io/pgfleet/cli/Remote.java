@@ -19,6 +19,8 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Properties;
 import org.jspecify.annotations.Nullable;
+import org.postgresql.util.PSQLWarning;
+import org.postgresql.util.ServerErrorMessage;
 import picocli.CommandLine.Option;
 
 /** A connection to a node's console, configured by a URL and environment variables as in libpq. */
@@ -27,8 +29,9 @@ final class Remote {
   private static final java.util.logging.Logger DRIVER_LOG =
       java.util.logging.Logger.getLogger("org.postgresql");
 
-  /** The rows, notices and warnings that a command returned. */
-  record Answer(List<JsonObject> rows, List<String> notices, List<String> warnings) {}
+  /** What a command returned. A command that returns no table has no columns. */
+  record Answer(
+      List<String> columns, List<JsonObject> rows, List<String> notices, List<String> warnings) {}
 
   @Option(
       names = "--to",
@@ -47,16 +50,17 @@ final class Remote {
       }
       try (Statement statement = connection.createStatement()) {
         statement.setEscapeProcessing(false);
+        ResultSet table = statement.execute(command) ? statement.getResultSet() : null;
         Answer answer =
             new Answer(
-                statement.execute(command) ? rows(statement.getResultSet()) : List.of(),
+                table == null ? List.of() : columns(table),
+                table == null ? List.of() : rows(table),
                 new ArrayList<>(),
                 new ArrayList<>());
         for (SQLWarning note = statement.getWarnings();
             note != null;
             note = note.getNextWarning()) {
-          ("00000".equals(note.getSQLState()) ? answer.notices : answer.warnings)
-              .add(String.valueOf(note.getMessage()));
+          ("00000".equals(note.getSQLState()) ? answer.notices : answer.warnings).add(text(note));
         }
         return answer;
       }
@@ -83,6 +87,22 @@ final class Remote {
     String said = Causes.of(failure).replaceFirst("^ERROR: ", "");
     String root = Causes.root(failure);
     return failure.getCause() == null || said.contains(root) ? said : said + " (" + root + ")";
+  }
+
+  /** Returns a notice with its detail, which is where SHOW HELP has its text. */
+  private static String text(SQLWarning note) {
+    ServerErrorMessage fields =
+        note instanceof PSQLWarning sent ? sent.getServerErrorMessage() : null;
+    return note.getMessage()
+        + (fields == null || fields.getDetail() == null ? "" : "\n" + fields.getDetail());
+  }
+
+  private static List<String> columns(ResultSet result) throws SQLException {
+    List<String> names = new ArrayList<>();
+    for (int i = 1; i <= result.getMetaData().getColumnCount(); i++) {
+      names.add(result.getMetaData().getColumnName(i));
+    }
+    return names;
   }
 
   private static List<JsonObject> rows(ResultSet result) throws SQLException {

@@ -41,6 +41,10 @@ public final class IniFile {
     return List.copyOf(ini.repeats);
   }
 
+  private boolean hasRead(Section wanted) {
+    return assignments.stream().anyMatch(each -> each.section() == wanted);
+  }
+
   private void include(String file, String namedAt, int depth) {
     if (depth > MAX_INCLUDE_DEPTH) {
       throw new ConfigException(namedAt, "%include is nested more than 10 deep");
@@ -52,8 +56,10 @@ public final class IniFile {
         include(include.group(1), line.place(), depth + 1);
       } else if (header.matches()) {
         section = section(header.group(1).strip(), line);
+        // PgBouncer refuses [pgfleet], so it has never read a header that comes after one.
         if (section == Section.PGBOUNCER
-            && assignments.stream().anyMatch(each -> each.section() == Section.PGBOUNCER)) {
+            && hasRead(Section.PGBOUNCER)
+            && !hasRead(Section.PGFLEET)) {
           repeats.add(
               line.place()
                   + ": at a second [pgbouncer] header PgBouncer forgets the settings under the first, and pgfleet keeps them; write the header once");

@@ -172,12 +172,18 @@ public final class Settings {
           COUNT,
           "200",
           "Named statements kept on each server connection; 0 passes them through untracked.");
+  public static final Setting<String> LOGIN_NOTIFY_MESSAGE =
+      bouncer(
+          "login_notify_message",
+          TEXT,
+          "",
+          "A notice that each client gets when it has logged in.");
   public static final Setting<List<String>> TRACK_EXTRA_PARAMETERS =
       bouncer(
               "track_extra_parameters",
               LIST,
               "IntervalStyle",
-              "More parameters that follow their client.")
+              "More parameters that follow their client under `session_state = off`.")
           .with(FIXED);
   public static final Setting<List<String>> IGNORE_STARTUP_PARAMETERS =
       bouncer(
@@ -293,6 +299,12 @@ public final class Settings {
   public static final Setting<Duration> AUTODB_IDLE_TIMEOUT =
       bouncer(
           "autodb_idle_timeout", SECONDS, "3600", "Forgets an unused database of the `*` entry.");
+  public static final Setting<Duration> POOL_IDLE_TIMEOUT =
+      bouncer(
+          "pool_idle_timeout",
+          SECONDS,
+          "0",
+          "Forgets a pool, with its statistics, that has had no client and no server connection for this long; 0 is never.");
   public static final Setting<Duration> DNS_MAX_TTL =
       bouncer("dns_max_ttl", SECONDS, "15", "How long an answer is cached, whatever its own TTL.");
   public static final Setting<Duration> DNS_NXDOMAIN_TTL =
@@ -306,10 +318,12 @@ public final class Settings {
       bouncer("client_login_timeout", SECONDS, "60", "Bounds a client's whole login.");
   public static final Setting<Duration> QUERY_WAIT_TIMEOUT =
       bouncer(
-          "query_wait_timeout",
-          SECONDS,
-          "120",
-          "Disconnects a client that has waited this long for a server.");
+              "query_wait_timeout",
+              SECONDS,
+              "120",
+              "Disconnects a client that has waited this long for a server.")
+          .alsoIn(DATABASES)
+          .alsoIn(USERS);
   public static final Setting<Duration> QUERY_WAIT_NOTIFY =
       bouncer(
           "query_wait_notify",

@@ -1,6 +1,7 @@
 package io.pgfleet.console;
 
 import io.pgfleet.budget.Budget;
+import io.pgfleet.common.Version;
 import io.pgfleet.config.Entry;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;

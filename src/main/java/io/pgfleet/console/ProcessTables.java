@@ -3,6 +3,7 @@ package io.pgfleet.console;
 import io.netty.buffer.PooledByteBufAllocator;
 import io.netty.util.NetUtil;
 import io.pgfleet.common.ControlLoop;
+import io.pgfleet.common.Version;
 import io.pgfleet.endpoint.DnsCache;
 import io.pgfleet.memory.Area;
 import io.pgfleet.memory.MemoryAccount;

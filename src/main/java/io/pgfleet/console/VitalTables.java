@@ -24,7 +24,8 @@ record VitalTables(Snapshots snapshots, Proxy proxy) {
       long planErrors,
       @Nullable String bottleneck,
       int idleInTransaction,
-      int pinned) {}
+      int pinned,
+      long logins) {}
 
   List<Table> all() {
     TableLayout<Vitals> vitals =
@@ -40,7 +41,8 @@ record VitalTables(Snapshots snapshots, Proxy proxy) {
             .int8("plan_errors", Vitals::planErrors)
             .text("limited_by", Vitals::bottleneck)
             .int4("idle_in_xact", Vitals::idleInTransaction)
-            .int4("pinned", Vitals::pinned);
+            .int4("pinned", Vitals::pinned)
+            .int8("logins", Vitals::logins);
     TableLayout<Map.Entry<DisconnectCounters.Key, Long>> closes =
         new TableLayout<Map.Entry<DisconnectCounters.Key, Long>>()
             .text("side", row -> row.getKey().side())
@@ -80,6 +82,7 @@ record VitalTables(Snapshots snapshots, Proxy proxy) {
         pool.totals().get(Stat.PLAN_ERRORS),
         waiting == 0 ? null : pool.bottleneck(),
         proxy.idleInTransaction(pool),
-        pool.pinned());
+        pool.pinned(),
+        pool.totals().get(Stat.LOGINS));
   }
 }

@@ -4,6 +4,7 @@ import io.pgfleet.budget.Budget;
 import io.pgfleet.common.AlignedTimers;
 import io.pgfleet.common.Causes;
 import io.pgfleet.common.ControlLoop;
+import io.pgfleet.common.Version;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.ConfigException;
 import io.pgfleet.config.HostPort;
@@ -18,7 +19,6 @@ import io.pgfleet.console.PoolCommands;
 import io.pgfleet.console.PushPreview;
 import io.pgfleet.console.Pusher;
 import io.pgfleet.console.ServerProbe;
-import io.pgfleet.console.Version;
 import io.pgfleet.endpoint.Address;
 import io.pgfleet.endpoint.DnsVerticle;
 import io.pgfleet.endpoint.Health;
@@ -104,6 +104,7 @@ public final class Node implements ProxyHost {
   public record Launch(
       boolean quiet,
       boolean drainOnTerm,
+      boolean drainOnInt,
       boolean succeeds,
       int clusterAddress,
       List<String> successorCommand) {}
@@ -174,9 +175,7 @@ public final class Node implements ProxyHost {
             exit);
     readiness = new Readiness(control, reloader, pools, fleet, rollouts, lifecycle, probe);
     PoolCommands poolCommands = new PoolCommands(control, proxy, pools, lifecycle);
-    signals =
-        new SignalActions(
-            control, pools, lifecycle, reloader, poolCommands, systemd, launch.drainOnTerm);
+    signals = new SignalActions(control, pools, lifecycle, reloader, poolCommands, systemd, launch);
     watcher = new FileWatcher(control, fleet, rollouts, lifecycle, reloader, pusher);
     trafficLog = new TrafficLog(pools, proxy);
     FileWarnings files = new FileWarnings(fleet, proxy, reloader, watcher::failures);

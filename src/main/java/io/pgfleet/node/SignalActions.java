@@ -16,24 +16,20 @@ record SignalActions(
     NodeConfig nodeConfig,
     PoolCommands poolCommands,
     SystemdNotifier systemd,
-    boolean drainOnTerm) {
+    Node.Launch launch) {
   private static final Logger LOG = LoggerFactory.getLogger(SignalActions.class);
 
   void install() {
-    on(
+    stopOn(
         "TERM",
-        () ->
-            stop(
-                "SIGTERM",
-                drainOnTerm ? Lifecycle.Stop.DRAIN : Lifecycle.Stop.WAIT_FOR_CLIENTS,
-                drainOnTerm ? "draining" : "waiting for all clients disconnect"));
-    on(
+        launch.drainOnTerm(),
+        Lifecycle.Stop.WAIT_FOR_CLIENTS,
+        "waiting for all clients disconnect");
+    stopOn(
         "INT",
-        () ->
-            stop(
-                "SIGINT",
-                Lifecycle.Stop.WAIT_FOR_SERVERS,
-                "waiting for all servers connections to be released"));
+        launch.drainOnInt(),
+        Lifecycle.Stop.WAIT_FOR_SERVERS,
+        "waiting for all servers connections to be released");
     on("USR1", this::pause);
     on("USR2", this::resume);
     on(
@@ -46,6 +42,16 @@ record SignalActions(
 
   private void on(String signal, Runnable action) {
     Signals.on(signal, () -> control.execute(action));
+  }
+
+  private void stopOn(String signal, boolean drains, Lifecycle.Stop otherwise, String meaning) {
+    on(
+        signal,
+        () ->
+            stop(
+                "SIG" + signal,
+                drains ? Lifecycle.Stop.DRAIN : otherwise,
+                drains ? "draining" : meaning));
   }
 
   private void stop(String signal, Lifecycle.Stop how, String meaning) {

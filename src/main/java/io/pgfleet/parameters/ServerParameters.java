@@ -2,6 +2,7 @@ package io.pgfleet.parameters;
 
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.config.Config;
+import io.pgfleet.config.SessionState;
 import io.pgfleet.config.Settings;
 import io.pgfleet.wire.Backend;
 import java.util.Collections;
@@ -24,21 +25,47 @@ public final class ServerParameters {
           "standard_conforming_strings",
           "application_name");
 
+  /**
+   * The other parameters that a server reports and a client can set. Under {@code session_state =
+   * off} they follow a client that has changed them. Other clients keep each server's own default,
+   * so that none undoes a server's read-only mode.
+   */
+  private static final Set<String> ONCE_CHANGED =
+      Set.of(
+          SettingsSql.READ_ONLY,
+          SettingsSql.AUTHORIZATION,
+          "intervalstyle",
+          "scram_iterations",
+          "search_path");
+
   public static final String HOT_STANDBY = "in_hot_standby";
 
   private final Set<String> followed;
+  private final Set<String> followedOnceChanged;
+
+  /** The first reported value of each of {@link #followedOnceChanged}. */
+  private final Map<String, String> defaults = new HashMap<>();
+
   private boolean hotStandby;
   private boolean maySetConfig = true;
   private final Map<String, String> reported = new LinkedHashMap<>();
   private Parameters tracked = Parameters.NONE;
   private String loginUser = "";
 
-  public ServerParameters(Config config) {
+  public ServerParameters(Config config, SessionState state) {
     followed = followed(config);
+    followedOnceChanged = state == SessionState.OFF ? ONCE_CHANGED : Set.of();
+  }
+
+  /**
+   * Whether a client may give this lower-case name at startup under {@code session_state = off}.
+   */
+  public static boolean canFollow(String name, Config config) {
+    return ONCE_CHANGED.contains(name) || followed(config).contains(name);
   }
 
   /** The lower-case names of the parameters that follow a client in every mode. */
-  public static Set<String> followed(Config config) {
+  private static Set<String> followed(Config config) {
     return Stream.concat(
             ALWAYS.stream(),
             config.get(Settings.TRACK_EXTRA_PARAMETERS).stream()
@@ -55,8 +82,12 @@ public final class ServerParameters {
     String name = rawName.toLowerCase(Locale.ROOT);
     if (followed.contains(name)) {
       tracked = tracked.with(Map.of(name, rawValue));
+    } else if (followedOnceChanged.contains(name)) {
+      Map<String, String> values = new HashMap<>(tracked.with(Map.of(name, rawValue)).values());
+      values.remove(name, defaults.computeIfAbsent(name, first -> rawValue));
+      tracked = Parameters.of(values);
     }
-    return followed.contains(name);
+    return followed.contains(name) || followedOnceChanged.contains(name);
   }
 
   /** Every reported value, by the server's spelling of its name. */
@@ -94,11 +125,16 @@ public final class ServerParameters {
     Map<String, String> values = new HashMap<>(given.values());
     reported.forEach(
         (rawName, value) -> {
-          if (followed.contains(rawName.toLowerCase(Locale.ROOT))) {
+          if (isFollowed(rawName.toLowerCase(Locale.ROOT), given)) {
             values.put(rawName.toLowerCase(Locale.ROOT), value);
           }
         });
     tracked = Parameters.of(values);
+  }
+
+  private boolean isFollowed(String name, Parameters client) {
+    return followed.contains(name)
+        || (followedOnceChanged.contains(name) && client.get(name) != null);
   }
 
   /** False once the server has refused {@code set_config}, which an administrator can revoke. */
@@ -121,7 +157,7 @@ public final class ServerParameters {
     reported.forEach(
         (rawName, value) -> {
           String name = rawName.toLowerCase(Locale.ROOT);
-          if (followed.contains(name) && !value.equals(told.get(name))) {
+          if (isFollowed(name, told) && !value.equals(told.get(name))) {
             Backend.parameterStatus(out, rawName, value);
           }
         });

@@ -4,6 +4,7 @@ import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
 import io.pgfleet.config.Settings;
 import io.pgfleet.stats.Stat;
+import java.time.Duration;
 import java.util.concurrent.TimeUnit;
 
 /** Decides which pools are no longer wanted. */
@@ -24,16 +25,24 @@ final class PoolExpiry {
             && !isKeptOpen(config, pool.settings().database()))) {
       return pool.scheduler.unusedFor(now) >= 0;
     }
-    long timeout = config.get(Settings.AUTODB_IDLE_TIMEOUT).toNanos();
-    long unused =
-        pool.settings().database().automatic() && !pool.isOfStandby()
-            ? pool.scheduler.unusedFor(now)
-            : -1;
+    if (pool.isOfStandby() || isKeptOpen(config, pool.settings().database())) {
+      return false;
+    }
+    long unused = pool.scheduler.unusedFor(now);
+    if (hasPassed(config.get(Settings.POOL_IDLE_TIMEOUT), unused)) {
+      return true;
+    } else if (!pool.settings().database().automatic()) {
+      return false;
+    }
     // A name that never led anywhere is most likely a mistake, or one of a flood.
-    return (timeout > 0 && unused > timeout)
+    return hasPassed(config.get(Settings.AUTODB_IDLE_TIMEOUT), unused)
         || (unused > NEVER_CONNECTED_NANOS
             && pool.failure != null
             && pool.totals().get(Stat.SERVER_ASSIGNMENTS) == 0);
+  }
+
+  private static boolean hasPassed(Duration timeout, long nanos) {
+    return !timeout.isZero() && nanos > timeout.toNanos();
   }
 
   /** Whether the database has a pool even without clients. */

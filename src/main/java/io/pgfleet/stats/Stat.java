@@ -13,5 +13,8 @@ public enum Stat {
   CLIENT_PARSES,
   SERVER_PARSES,
   BINDS,
-  PLAN_ERRORS
+  PLAN_ERRORS,
+
+  /** Clients that have logged in. */
+  LOGINS
 }

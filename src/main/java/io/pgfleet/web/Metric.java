@@ -216,7 +216,8 @@ record Metric(
           .add(
               "prepared_plan_errors_total",
               "plan_errors",
-              "Errors about prepared statements that clients got.");
+              "Errors about prepared statements that clients got.")
+          .add("logins_total", "logins", "Clients that have logged in.");
       from("pgfleet_application_", ApplicationRows.TABLE, "database", "user", "application_name")
           .add("clients", "clients", "Its clients.")
           .add("held_connections", "held", "The server connections that it holds.")

@@ -74,7 +74,10 @@ class LinearScanTest {
         RelaySettings.of(config, PoolMode.TRANSACTION, SessionState.TRACK, Target.ANY);
     ProtocolState protocol =
         new ProtocolState(
-            null, settings, new ServerParameters(config), new CatalogWatch(() -> {}, 0));
+            null,
+            settings,
+            new ServerParameters(config, settings.state()),
+            new CatalogWatch(() -> {}, 0));
     protocol.link(
         new ClientSession(
             Parameters.NONE, Parameters.NONE, new MemoryHolder(MemoryAccount.NODE, null)),

@@ -46,7 +46,10 @@ public final class ServerProtocolFuzz {
     Written toServer = new Written(Unpooled.buffer());
     ServerProtocol protocol =
         new ServerProtocol(
-            toServer, settings, new ServerParameters(CONFIG), new CatalogWatch(() -> {}, 0));
+            toServer,
+            settings,
+            new ServerParameters(CONFIG, settings.state()),
+            new CatalogWatch(() -> {}, 0));
     ClientSession session =
         new ClientSession(
             Parameters.NONE, Parameters.NONE, new MemoryHolder(MemoryAccount.NODE, null));

@@ -1,12 +1,10 @@
 package io.pgfleet.proxy.client;
 
-
 import static java.util.Objects.requireNonNull;
 
 import io.netty.buffer.ByteBuf;
 import io.pgfleet.catalog.CatalogWatch;
 import io.pgfleet.catalog.Reach;
-import io.pgfleet.config.Settings;
 import io.pgfleet.net.BufferedSocket;
 import io.pgfleet.parameters.Parameters;
 import io.pgfleet.pool.CloseCause;
@@ -372,9 +370,7 @@ final class ClientReads implements PlainReadClient {
       lost =
           LostServerCheck.begin(
               server,
-              onStandby
-                  ? LostServerCheck.SILENCE
-                  : client.connection().proxy().config().get(Settings.QUERY_WAIT_TIMEOUT),
+              onStandby ? LostServerCheck.SILENCE : client.queryWaitTimeout(),
               fate -> {
                 lost = null;
                 if (fate == LostServerCheck.Fate.REPLACED

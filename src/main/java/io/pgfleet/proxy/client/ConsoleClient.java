@@ -1,6 +1,7 @@
 package io.pgfleet.proxy.client;
 
 import io.netty.buffer.ByteBuf;
+import io.pgfleet.common.Version;
 import io.pgfleet.config.AuthType;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.Database;
@@ -22,7 +23,7 @@ public final class ConsoleClient implements ClientPhase {
   private static final Map<String, String> PARAMETERS =
       Map.of(
           "server_version",
-          "1.25.2/bouncer",
+          Version.PGBOUNCER + "/bouncer",
           "client_encoding",
           "UTF8",
           "server_encoding",

@@ -9,6 +9,7 @@ import static java.util.Objects.requireNonNull;
 import io.pgfleet.config.Config;
 import io.pgfleet.config.PoolMode;
 import io.pgfleet.config.SessionState;
+import io.pgfleet.config.Settings;
 import io.pgfleet.config.Target;
 import io.pgfleet.net.BufferedSocket;
 import io.pgfleet.net.Failures;
@@ -30,6 +31,7 @@ import io.pgfleet.proxy.server.SocketView;
 import io.pgfleet.stats.QueryId;
 import io.pgfleet.stats.Shape;
 import io.pgfleet.wire.ErrorOrNotice;
+import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import org.jspecify.annotations.Nullable;
@@ -503,7 +505,7 @@ public final class PooledClient extends Waiter implements ClientPhase {
 
   @Override
   public @Nullable Runnable overdue(Timeouts.Cache cache, long now) {
-    Timeouts timeouts = cache.of(connection.user);
+    Timeouts timeouts = cache.of(membership.pool(), connection.user);
     if (notifications != null && notifications.pendingFor(now) >= 0) {
       return overdueForListener(notifications, timeouts, now);
     } else if (state.awaitsServer()) {
@@ -548,6 +550,14 @@ public final class PooledClient extends Waiter implements ClientPhase {
       QUEUED_NOTICE.write(socket.buffer());
       socket.flush();
     }
+  }
+
+  /** How long this client may wait for a server; zero is for ever. */
+  Duration queryWaitTimeout() {
+    return connection
+        .proxy()
+        .config()
+        .get(Settings.QUERY_WAIT_TIMEOUT, membership.pool().settings().database(), connection.user);
   }
 
   public ClientConnection connection() {

@@ -3,7 +3,6 @@ package io.pgfleet.proxy.client;
 import static java.util.Objects.requireNonNull;
 
 import io.pgfleet.config.PoolMode;
-import io.pgfleet.config.Settings;
 import io.pgfleet.pool.CloseCause;
 import io.pgfleet.pool.CloseReason;
 import io.pgfleet.protocol.ClientSession;
@@ -139,7 +138,7 @@ final class Recovery {
       // No connection can be had to ask, and operators end the transactions that block a pause.
       decide(Fate.SAME);
     } else if (mayRepeat(work) && mayBeCause(lost, work)) {
-      ask(lost, connection.proxy().config().get(Settings.QUERY_WAIT_TIMEOUT));
+      ask(lost, client.queryWaitTimeout());
     } else if (lost.cause == Cause.TERMINATED) {
       ask(lost, LostServerCheck.SILENCE);
     } else if (mayRepeat(work)) {

@@ -4,13 +4,14 @@ import io.pgfleet.config.Config;
 import io.pgfleet.config.Setting;
 import io.pgfleet.config.Settings;
 import io.pgfleet.pool.CloseReason;
+import io.pgfleet.pool.Pool;
 import io.pgfleet.protocol.LazyTransactions;
 import io.pgfleet.protocol.TransactionTiming;
 import java.time.Duration;
 import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
-/** One user's timeouts, in nanoseconds. A timeout that is off is too long ever to pass. */
+/** A client's timeouts, in nanoseconds. A timeout that is off is too long ever to pass. */
 public record Timeouts(
     long login,
     long waiting,
@@ -20,18 +21,25 @@ public record Timeouts(
     long transaction,
     long idleInTransaction,
     long idle) {
-  /** Keeps the last user's timeouts, so that a sweep need not work them out for every client. */
+  /** Keeps the global timeouts, so that a sweep need not work them out for every client. */
   public static final class Cache {
     private final Config config;
     private final Timeouts common;
 
     public Cache(Config config) {
       this.config = config;
-      common = Timeouts.of(config, "");
+      common = Timeouts.of(config, "", config.get(Settings.QUERY_WAIT_TIMEOUT));
     }
 
-    public Timeouts of(String user) {
-      return config.users().containsKey(user) ? Timeouts.of(config, user) : common;
+    public Timeouts global() {
+      return common;
+    }
+
+    public Timeouts of(Pool pool, String user) {
+      Duration waiting = config.get(Settings.QUERY_WAIT_TIMEOUT, pool.settings().database(), user);
+      return config.users().containsKey(user) || nanosOf(waiting) != common.waiting
+          ? Timeouts.of(config, user, waiting)
+          : common;
     }
   }
 
@@ -71,11 +79,11 @@ public record Timeouts(
     return ran > transaction ? CloseReason.TRANSACTION_TIMEOUT : null;
   }
 
-  private static Timeouts of(Config config, String user) {
+  private static Timeouts of(Config config, String user, Duration waiting) {
     ToLongFunction<Setting<Duration>> nanos = setting -> nanosOf(config.get(setting, user));
     return new Timeouts(
         nanos.applyAsLong(Settings.CLIENT_LOGIN_TIMEOUT),
-        nanos.applyAsLong(Settings.QUERY_WAIT_TIMEOUT),
+        nanosOf(waiting),
         // As in PgBouncer, a user's own query_timeout does not apply in the queue.
         nanosOf(config.get(Settings.QUERY_TIMEOUT)),
         nanos.applyAsLong(Settings.QUERY_WAIT_NOTIFY),

@@ -4,7 +4,9 @@ import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import io.netty.buffer.ByteBuf;
+import io.pgfleet.common.Version;
 import io.pgfleet.config.Config;
+import io.pgfleet.config.Settings;
 import io.pgfleet.parameters.Parameters;
 import io.pgfleet.parameters.SettingsSql;
 import io.pgfleet.pool.CloseCause;
@@ -25,6 +27,7 @@ import io.pgfleet.proxy.server.ServerConnection;
 import io.pgfleet.proxy.server.ServerPreparation;
 import io.pgfleet.proxy.server.SocketView;
 import io.pgfleet.proxy.server.StartupParameters;
+import io.pgfleet.stats.Stat;
 import io.pgfleet.wire.Backend;
 import io.pgfleet.wire.ErrorOrNotice;
 import io.pgfleet.wire.MessageSink;
@@ -119,13 +122,23 @@ final class LoginParametersPhase extends Waiter
     connection.chargeHeap(0);
     ByteBuf out = connection.socket.buffer();
     Backend.authentication(out, Backend.AUTH_OK, new byte[0]);
-    reported.forEach(
+    Map<String, String> told = new LinkedHashMap<>(reported);
+    // These replace the values of a server that is itself a pooler.
+    told.put("pgbouncer.version", Version.PGBOUNCER);
+    told.put("pgbouncer.max_prepared_statements", config.show(Settings.MAX_PREPARED_STATEMENTS));
+    told.put("pgbouncer.pool_mode", Settings.POOL_MODE.show(lane.pool().settings().mode()));
+    told.forEach(
         (name, value) ->
             Backend.parameterStatus(
                 out,
                 name,
                 requireNonNullElse(own.parameters().get(name.toLowerCase(Locale.ROOT)), value)));
     Backend.keyData(out, client.key());
+    String notice = config.get(Settings.LOGIN_NOTIFY_MESSAGE);
+    if (!notice.isEmpty()) {
+      ErrorOrNotice.of("NOTICE", "00000", notice).write(out);
+    }
+    lane.counters().add(Stat.LOGINS, 1);
     Backend.ready(out, Backend.IDLE);
     connection.socket.flush();
     return client;
@@ -251,7 +264,7 @@ final class LoginParametersPhase extends Waiter
 
   @Override
   public @Nullable Runnable overdue(Timeouts.Cache cache, long now) {
-    Timeouts timeouts = cache.of(connection.user);
+    Timeouts timeouts = cache.of(lane.pool(), connection.user);
     LoginParametersCache.LoginParameters known = welcomes.get();
     if (known != null && !startup.replicates() && now - waitingSince() > CHECK_NANOS) {
       return ifStillWaiting(

@@ -17,7 +17,7 @@ abstract class LoginPhase implements ClientPhase {
 
   @Override
   public @Nullable Runnable overdue(Timeouts.Cache timeouts, long now) {
-    return now - connection.connectedAt > timeouts.of("").login()
+    return now - connection.connectedAt > timeouts.global().login()
         ? () -> connection.close(CloseReason.CLIENT_LOGIN_TIMEOUT)
         : null;
   }

@@ -52,7 +52,7 @@ final class ServerOpening implements ServerLogin.Outcome {
     servers = PoolServers.of(order.lane().pool());
     replica = order.owner() instanceof ReplicationClient owner ? owner.startup() : null;
     liveness = budgeted ? loop.context().liveness.of(order.address()) : Map.of();
-    parameters = new ServerParameters(order.settings().config());
+    parameters = new ServerParameters(order.settings().config(), order.settings().sessionState());
     passwords = servers.passwords(order.lane().pool(), order.settings(), order.address());
     timeout = startTimeout();
   }
@@ -118,7 +118,8 @@ final class ServerOpening implements ServerLogin.Outcome {
     authenticator =
         new ServerAuthenticator(
             user, passwords.secret(), handshake == null ? null : handshake.peerCertificate());
-    parameters = new ServerParameters(request.settings().config());
+    parameters =
+        new ServerParameters(request.settings().config(), request.settings().sessionState());
     ServerLogin login = new ServerLogin(loop, opened, authenticator, parameters, this);
     abort = reason -> login.fail(reason, false);
     login.start(ServerLogin.startup(request.settings().database(), user, replica, liveness));

@@ -165,14 +165,13 @@ public record StartupParameters(
       Config config,
       Map<String, String> parameters) {
     String name = rawName.toLowerCase(Locale.ROOT);
-    boolean ignored =
-        config.get(Settings.IGNORE_STARTUP_PARAMETERS).stream()
-            .anyMatch(
-                listed ->
-                    listed.equalsIgnoreCase(name)
-                        || (inOptions && listed.equalsIgnoreCase("options")));
+    List<String> listed = config.get(Settings.IGNORE_STARTUP_PARAMETERS);
+    if (listed.stream().anyMatch(name::equalsIgnoreCase)) {
+      return;
+    }
+    boolean ignored = inOptions && listed.stream().anyMatch("options"::equalsIgnoreCase);
     if (!RESERVED.matcher(name).matches()
-        && (ServerParameters.followed(config).contains(name) || (any && !ignored))) {
+        && ((any && !ignored) || ServerParameters.canFollow(name, config))) {
       parameters.put(name, value);
     } else if (!ignored) {
       throw new ProtocolException(
