@@ -1,3 +1,4 @@
+# k8s/render writes this file from the chart.
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -5,4 +6,4 @@ metadata:
 spec:
   maxUnavailable: 1
   selector:
-    matchLabels: {app.kubernetes.io/name: pgfleet}
+    matchLabels: { app.kubernetes.io/name: pgfleet }

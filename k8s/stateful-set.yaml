@@ -1,8 +1,9 @@
+# k8s/render writes this file from the chart.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
   name: pgfleet
-  labels: {app.kubernetes.io/name: pgfleet}
+  labels: { app.kubernetes.io/name: pgfleet }
 spec:
   replicas: 3
   serviceName: pgfleet-members
@@ -11,15 +12,15 @@ spec:
   # A pod that returns after a scale-down takes the fleet's generation, and has no use for its old one.
   persistentVolumeClaimRetentionPolicy: {whenScaled: Delete, whenDeleted: Retain}
   selector:
-    matchLabels: {app.kubernetes.io/name: pgfleet}
+    matchLabels: { app.kubernetes.io/name: pgfleet }
   template:
     metadata:
-      labels: {app.kubernetes.io/name: pgfleet}
+      labels: { app.kubernetes.io/name: pgfleet }
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      # The preStop pause, drain_timeout, and time to leave the fleet.
-      terminationGracePeriodSeconds: 40
+      # The preStop pause, drain_patience, drain_timeout, and time to leave the fleet.
+      terminationGracePeriodSeconds: 640
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -33,10 +34,10 @@ spec:
           topologyKey: kubernetes.io/hostname
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
-            matchLabels: {app.kubernetes.io/name: pgfleet}
+            matchLabels: { app.kubernetes.io/name: pgfleet }
       containers:
         - name: pgfleet
-          image: pgfleet
+          image: "pgfleet:0.3.0"
           args: [--drain-on-sigterm, /etc/pgfleet/config/pgbouncer.ini]
           env:
             - name: PGFLEET_NODE_NAME
@@ -52,24 +53,27 @@ spec:
             - {name: cluster, containerPort: 5701}
             - {name: bus, containerPort: 5702}
           startupProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: { path: /healthz, port: http, scheme: HTTP }
             periodSeconds: 1
             failureThreshold: 60
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: { path: /healthz, port: http, scheme: HTTP }
             timeoutSeconds: 5
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: { path: /readyz, port: http, scheme: HTTP }
             periodSeconds: 2
             timeoutSeconds: 2
           lifecycle:
             # Lets the Service stop sending new clients before the port closes.
             preStop:
               sleep: {seconds: 5}
-          # The launcher makes of this a heap of 256 MiB, and 128 MiB of direct buffers.
+          # The launcher divides the memory limit between the heap and direct buffers.
           resources:
-            requests: {cpu: "1", memory: 576Mi}
-            limits: {memory: 576Mi}
+            limits:
+              memory: 576Mi
+            requests:
+              cpu: "1"
+              memory: 576Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -81,10 +85,10 @@ spec:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: config
-          configMap: {name: pgfleet}
+          configMap: { name: pgfleet }
         # Holds userlist.txt and cluster.secret; docs/kubernetes.md makes it.
         - name: secret
-          secret: {secretName: pgfleet, defaultMode: 0440}
+          secret: { secretName: "pgfleet", defaultMode: 0440 }
         - name: tmp
           emptyDir: {sizeLimit: 64Mi}
   # Pushed generations and remembered timelines outlive the loss of every pod.
@@ -93,4 +97,4 @@ spec:
       spec:
         accessModes: [ReadWriteOnce]
         resources:
-          requests: {storage: 1Gi}
+          requests: { storage: 1Gi }

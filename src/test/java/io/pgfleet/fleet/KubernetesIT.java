@@ -247,6 +247,8 @@ mount --bind etc /etc; mount -t tmpfs none /var/lib; mount --bind "$0" /mnt
         Map.of("metadata.name", "pod" + pod, "status.podIP", network.address(pod));
     Map<String, String> environment = builder.environment();
     environment.put("PGFLEET_JAVA_OPTS", "-XX:TieredStopAtLevel=1");
+    // These clients never leave by themselves.
+    environment.put("PGFLEET_DRAIN_PATIENCE", "1");
     for (JsonObject variable : JsonViews.objects(container.getJsonArray("env"))) {
       environment.put(
           variable.getString("name"),
