@@ -19,13 +19,13 @@ class SecurityPageIT {
   /** The block that holds this text. */
   private static String block(String text) throws IOException {
     return Pattern.compile("(?s)```\\w*\n(.*?) *```")
-        .matcher(Files.readString(Path.of("docs/security.md")))
+        .matcher(Files.readString(Path.of("docs/security.md")) + Files.readString(Path.of("docs/install.md")))
         .results()
         .map(found -> found.group(1).replaceAll("(?m)^   ", ""))
         .filter(block -> block.contains(text))
         .findFirst()
         .orElseThrow()
-        .replace("/opt/pgfleet", Path.of("").toAbsolutePath().toString());
+        .replace("/usr/share/doc/pgfleet", Path.of("").toAbsolutePath().toString());
   }
 
   private void run(Map<String, String> environment, String script) {
@@ -45,8 +45,8 @@ class SecurityPageIT {
       run(server.libpq("postgres", "postgres"), block("CREATE ROLE pgfleet"));
       String ini =
           (block("client_tls_sslmode = require") + block("auth_dbname"))
-              .replace("app = host=db.example.com", "app = " + server.entry(database))
-              .replace("host=db.example.com", "host=localhost port=" + server.port())
+              .replace("app = host=db1", "app = " + server.entry(database))
+              .replace("host=db1", "host=localhost port=" + server.port())
               .replaceAll("\\w+\\.(crt|key)", folder + "/$0");
       try (Pooler node = new Pooler(ini)) {
         node.write("users", block("\"pgfleet\" \""));
