@@ -41,8 +41,13 @@ public final class IniFile {
     return List.copyOf(ini.repeats);
   }
 
-  private boolean hasRead(Section wanted) {
-    return assignments.stream().anyMatch(each -> each.section() == wanted);
+  /**
+   * Whether [pgbouncer] came before. A header that returns to it from [pgfleet] was never meant for
+   * PgBouncer, and so does not count.
+   */
+  private boolean isPgBouncerRepeated() {
+    List<Section> sections = assignments.stream().map(Assignment::section).toList();
+    return sections.lastIndexOf(Section.PGBOUNCER) > sections.lastIndexOf(Section.PGFLEET);
   }
 
   private void include(String file, String namedAt, int depth) {
@@ -56,10 +61,7 @@ public final class IniFile {
         include(include.group(1), line.place(), depth + 1);
       } else if (header.matches()) {
         section = section(header.group(1).strip(), line);
-        // PgBouncer refuses [pgfleet], so it has never read a header that comes after one.
-        if (section == Section.PGBOUNCER
-            && hasRead(Section.PGBOUNCER)
-            && !hasRead(Section.PGFLEET)) {
+        if (section == Section.PGBOUNCER && isPgBouncerRepeated()) {
           repeats.add(
               line.place()
                   + ": at a second [pgbouncer] header PgBouncer forgets the settings under the first, and pgfleet keeps them; write the header once");
