@@ -178,14 +178,7 @@ final class Cluster {
       return;
     }
     try {
-      poster.execute(
-          () -> {
-            try {
-              write(requireNonNull(unposted.getAndSet(null)));
-            } catch (RuntimeException e) {
-              LOG.debug("a notice was not posted: {}", Causes.of(e));
-            }
-          });
+      poster.execute(() -> tryToWrite(requireNonNull(unposted.getAndSet(null))));
     } catch (RejectedExecutionException e) {
       unposted.set(null);
     }
@@ -196,6 +189,15 @@ final class Cluster {
     return CompletableFuture.completedFuture(announcement)
         .thenAcceptAsync(this::write, poster)
         .thenApplyAsync(written -> List.copyOf(notices.values()), reader);
+  }
+
+  /** The write fails if the member that owns its key dies meanwhile. */
+  private void tryToWrite(String announcement) {
+    try {
+      write(announcement);
+    } catch (RuntimeException e) {
+      LOG.debug("a notice was not posted: {}", Causes.of(e));
+    }
   }
 
   /** Writes under a key that this member owns, so that a frozen one cannot hold the write up. */
@@ -261,7 +263,7 @@ final class Cluster {
   /** Posts a last announcement, and hands this member's partitions to the others. */
   CompletableFuture<Void> leave(String announcement) {
     return CompletableFuture.completedFuture(announcement)
-        .thenAcceptAsync(this::write, poster)
+        .thenAcceptAsync(this::tryToWrite, poster)
         .thenRunAsync(member::shutdown, poster);
   }
 
