@@ -62,7 +62,7 @@ final class Switchover implements Callable<Integer> {
               .mapToLong(node -> node.getLong("paused_ms"))
               .max()
               .orElse(0);
-      step("Clients waited for at most " + waited + " ms.");
+      step("The pause held clients for at most " + waited + " ms.");
     } finally {
       run("FLEET RESUME" + target);
       step("The fleet has resumed.");

@@ -90,6 +90,7 @@ final class Top implements Callable<Integer> {
             "avg_running",
             "mean_ms",
             "errors",
+            "query_id",
             "query")
         + table(
             view,
@@ -101,6 +102,7 @@ final class Top implements Callable<Integer> {
             "backend_pid",
             "state",
             "xact_ms",
+            "query_id",
             "query");
   }
 

@@ -55,7 +55,7 @@ record TopSample(long at, Map<String, List<JsonObject>> tables, Set<String> warn
         growth(
                 earlier,
                 QUERIES,
-                List.of("database", "query"),
+                List.of("database", "query_id", "query"),
                 List.of("calls", "total_ms", "errors"),
                 List.of())
             .filter(row -> row.getLong("calls") + row.getLong("total_ms") > 0)

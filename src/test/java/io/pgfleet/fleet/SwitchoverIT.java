@@ -105,7 +105,7 @@ switch_timeout = 2
       String restart = control("stop", primary) + " && " + control("start", primary);
       assertThat(switchover(restart).ok())
           .containsSubsequence(
-              "Holding", "Running sh", "Clients waited for at most", "has resumed");
+              "Holding", "Running sh", "The pause held clients for at most", "has resumed");
       load.awaitRounds(100);
 
       // A hook gives only the pause, which must then end by itself.
