@@ -30,7 +30,7 @@ import org.jspecify.annotations.Nullable;
 final class ScramClientExchange {
   private static final SecureRandom RANDOM = new SecureRandom();
   private static final int NONCE_CHARACTERS = 24;
-  private static final int MAX_ITERATIONS = 1_000_000;
+
   private static final int MAX_SALT_BYTES = 770;
 
   /** A dummy user name. PostgreSQL ignores the name, but the library refuses an empty one. */
@@ -103,10 +103,10 @@ final class ScramClientExchange {
     int iterations = challenge.getIterationCount();
     if (salt.length == 0 || salt.length > MAX_SALT_BYTES) {
       throw malformed();
-    } else if (iterations > MAX_ITERATIONS) {
+    } else if (iterations > Secret.MAX_SERVER_ITERATIONS) {
       throw new ProtocolException(
           "server login failed: the server asks for %d SCRAM iterations, and the limit is %d"
-              .formatted(iterations, MAX_ITERATIONS));
+              .formatted(iterations, Secret.MAX_SERVER_ITERATIONS));
     }
     ScramSecret keys = keys(salt, iterations);
     // The signature covers the server's extensions, which the library drops, so restore them.

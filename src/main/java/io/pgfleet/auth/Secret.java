@@ -4,6 +4,9 @@ import org.jspecify.annotations.Nullable;
 
 /** A password, or a hash of one. No implementation reveals it in {@code toString}. */
 public sealed interface Secret permits PlainSecret, Md5Secret, ScramSecret {
+  /** The most SCRAM iterations that a server may ask for, as in PgBouncer. */
+  int MAX_SERVER_ITERATIONS = 1_000_000;
+
   /** Reads a password as {@code auth_file} or {@code pg_authid} holds it; null if it is empty. */
   static @Nullable Secret parse(String text) {
     if (text.isEmpty()) {

@@ -5,6 +5,7 @@ import io.vertx.core.Vertx;
 import io.vertx.pgclient.PgBuilder;
 import io.vertx.pgclient.PgConnectOptions;
 import io.vertx.pgclient.PgException;
+import io.vertx.pgclient.SslMode;
 import io.vertx.sqlclient.Pool;
 import io.vertx.sqlclient.PoolOptions;
 import io.vertx.sqlclient.Row;
@@ -73,7 +74,9 @@ final class HealthSession {
         PgBuilder.pool()
             .with(new PoolOptions().setMaxSize(1))
             .connectingTo(options)
-            .using(vertx)
+            .using(
+                HealthSockets.withHandler(
+                    vertx, () -> new ScramIterationGuard(options.getSslMode() != SslMode.DISABLE)))
             .build();
     return owner
         .getConnection()

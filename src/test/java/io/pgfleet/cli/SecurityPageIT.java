@@ -19,7 +19,9 @@ class SecurityPageIT {
   /** The block that holds this text. */
   private static String block(String text) throws IOException {
     return Pattern.compile("(?s)```\\w*\n(.*?) *```")
-        .matcher(Files.readString(Path.of("docs/security.md")) + Files.readString(Path.of("docs/install.md")))
+        .matcher(
+            Files.readString(Path.of("docs/security.md"))
+                + Files.readString(Path.of("docs/install.md")))
         .results()
         .map(found -> found.group(1).replaceAll("(?m)^   ", ""))
         .filter(block -> block.contains(text))

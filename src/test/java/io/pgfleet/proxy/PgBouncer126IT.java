@@ -7,18 +7,25 @@ import static org.awaitility.Awaitility.await;
 
 import com.ongres.scram.common.ScramFunctions;
 import com.ongres.scram.common.ScramMechanism;
+import io.pgfleet.fixture.Authority;
 import io.pgfleet.fixture.Endpoint;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Postgres;
+import io.pgfleet.fixture.Scratch;
 import io.pgfleet.fixture.Script;
 import io.pgfleet.fixture.Sql;
 import io.pgfleet.fixture.Unchecked;
 import io.pgfleet.fixture.Wire;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.security.MessageDigest;
 import java.util.Arrays;
 import java.util.Base64;
+import java.util.HashSet;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import javax.crypto.SecretKeyFactory;
@@ -398,6 +405,70 @@ class PgBouncer126IT {
       assertThatThrownBy(() -> other.ask("select 1", "alice")).isNotNull();
       assertThat(other.log())
           .contains("asks for 1000001 SCRAM iterations, and the limit is 1000000");
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"disable", "require"})
+  void theHealthLoginHasTheSameLimitOnIterations(String sslmode) throws IOException {
+    try (Postgres server = Postgres.create("ssl = on")) {
+      Authority.Issued issued = new Authority().issue("127.0.0.1");
+      server.install("server.crt", Files.readString(issued.certificate()));
+      server.install("server.key", Files.readString(issued.key()));
+      String key = "A".repeat(43) + "=";
+      server
+          .start()
+          .admin(
+              "postgres",
+              "update pg_authid set rolpassword = 'SCRAM-SHA-256$2147483647:AAAA$%1$s:%1$s' where rolname = 'health'"
+                  .formatted(key));
+      try (Pooler other =
+          Pooler.start(
+              "server_tls_sslmode = %s\n[databases]\napp = %s\n[pgfleet]\nhealth_check_user = health\nconnection_budget = 5"
+                  .formatted(sslmode, server.entry("postgres")))) {
+        other.awaitLog("asks for over 1000000 iterations");
+        server.admin("postgres", "alter role health password 'health-secret'");
+        await()
+            .untilAsserted(
+                () ->
+                    assertThat(Sql.column(other.console("SHOW FLEET BUDGET"), "fenced"))
+                        .containsExactly("1"));
+      }
+    }
+  }
+
+  @Test
+  void aStoredSecretStillLogsInToTheServerAfterAReconnect() {
+    try (Pooler other = new Pooler(Pooler.app(DATABASE))) {
+      String secret =
+          SERVER.admin("postgres", "select rolpassword from pg_authid where rolname = 'alice'");
+      other.write("users", "\"admin\" \"admin-secret\"\n\"alice\" \"" + secret + "\"\n");
+      other.start();
+      Set<String> backends = new HashSet<>();
+      for (int turn = 0; turn < 3; turn++) {
+        backends.add(other.ask("select pg_backend_pid()", "alice"));
+        other.console("RECONNECT");
+      }
+      assertThat(backends).hasSize(3);
+    }
+  }
+
+  @Test
+  void aReplicationLoginDoesNotGetInByTheLdapRuleOfOtherLogins() {
+    Path rules =
+        Scratch.file(
+            "host all all all ldap ldapserver=127.0.0.1 ldapport=%d ldapprefix=uid=\nhost replication all all scram-sha-256\n"
+                .formatted(Scratch.port()));
+    try (Pooler other =
+            Pooler.start(Pooler.app(DATABASE) + "auth_type = hba\nauth_hba_file = " + rules);
+        Wire client = new Wire(other)) {
+      assertThat(
+              client
+                  .write(Wire.startup(Wire.V3_0, "app", "stranger", "replication", "true"))
+                  .logIn("any"))
+          .startsWith("R 10")
+          .doesNotContain("R 0")
+          .endsWith("closed");
     }
   }
 }
