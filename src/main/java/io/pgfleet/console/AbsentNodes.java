@@ -24,6 +24,9 @@ public record AbsentNodes(ControlLoop control, Fleet fleet, Budget budget) {
   /** For this long, a node that has just gone silent may still be in the last census. */
   private static final long CENSUS_LAG_NANOS = TimeUnit.MILLISECONDS.toNanos(1500);
 
+  /** For this long, a node that has answered may be between two Hazelcast members. */
+  private static final long REJOIN_NANOS = TimeUnit.SECONDS.toNanos(3);
+
   /** Returns their states by name. A node that only a fence shows is among them. */
   public Map<String, String> states() {
     List<Member> members = fleet.members();
@@ -67,29 +70,32 @@ public record AbsentNodes(ControlLoop control, Fleet fleet, Budget budget) {
 
   /**
    * Lets the census catch up with nodes that have gone, before a command that needs every node. A
-   * node may serve until its process ends, and only the fence shows that. The result never fails.
+   * node may serve until its process ends, and only the fence shows that. It also waits for a node
+   * that answers and is rejoining, as just after a split. The result never fails.
    */
   Future<Void> awaitCensus() {
-    return awaitCensus(System.nanoTime());
+    long now = System.nanoTime();
+    return awaitCensus(now, now + CENSUS_LAG_NANOS);
   }
 
-  private Future<Void> awaitCensus(long start) {
+  private Future<Void> awaitCensus(long start, long lostUntil) {
     // A node that was killed a moment ago still counts as heard, so each of those is asked.
     return fleet
         .requests()
         .ask(fleet.heardMembers(), Topic.PING, new JsonObject(), REPLY_TIMEOUT)
-        .compose(answers -> recountIfUnsure(start, !answers.failed().isEmpty()));
+        .compose(answers -> recountIfUnsure(start, lostUntil, !answers.failed().isEmpty()));
   }
 
-  private Future<Void> recountIfUnsure(long start, boolean unanswered) {
-    long waited = System.nanoTime() - start;
+  private Future<Void> recountIfUnsure(long start, long lostUntil, boolean unanswered) {
+    long now = System.nanoTime();
+    long until = fleet.hasJoinedAll() ? lostUntil : now + REJOIN_NANOS;
     boolean lost =
         fleet.members().stream().anyMatch(member -> member.presence() == Member.Presence.LOST);
-    if (waited > MAX_WAIT_NANOS
-        || !(unanswered || fleet.awaitsCensus() || (lost && waited < CENSUS_LAG_NANOS))) {
+    if (now - start > MAX_WAIT_NANOS
+        || !(unanswered || fleet.awaitsCensus() || (lost && now - until < 0))) {
       return Future.succeededFuture();
     }
     budget.recount();
-    return control.vertx().timer(POLL_MILLIS).compose(later -> awaitCensus(start));
+    return control.vertx().timer(POLL_MILLIS).compose(later -> awaitCensus(start, until));
   }
 }

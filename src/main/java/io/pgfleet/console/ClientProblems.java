@@ -102,7 +102,10 @@ final class ClientProblems {
             : Problem.warning(Kind.WAITING, name(pool), detail))
         .in(pool.key().database(), pool.key().user())
         .affecting(pool.waiting())
-        .after(pool.waitMillis() >= LONG_WAIT_MILLIS ? Duration.ZERO : LASTING);
+        .after(
+            Math.max(pool.waitMillis(), pool.peakWaitMillis()) >= LONG_WAIT_MILLIS
+                ? Duration.ZERO
+                : LASTING);
   }
 
   private static Map<String, Long> refused(DisconnectCounters disconnectCounters) {

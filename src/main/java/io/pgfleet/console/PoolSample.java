@@ -1,12 +1,14 @@
 package io.pgfleet.console;
 
 import io.pgfleet.pool.Pool;
+import io.pgfleet.stats.LatencyKind;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /**
  * One pool at one moment.
  *
+ * @param peakWaitMillis the longest wait that has ended in the last two seconds
  * @param limitedBy null while nobody waits
  * @param loginError why its last login to PostgreSQL failed; null if it worked
  * @param pins null unless pinned clients fill it
@@ -17,6 +19,7 @@ public record PoolSample(
     int supply,
     int waiting,
     long waitMillis,
+    long peakWaitMillis,
     @Nullable String limitedBy,
     @Nullable String loginError,
     @Nullable PinnedClients pins) {
@@ -39,6 +42,7 @@ public record PoolSample(
         supply,
         waiting,
         waiting == 0 ? 0 : TimeUnit.NANOSECONDS.toMillis(pool.longestWait(now)),
+        waiting == 0 ? 0 : TimeUnit.NANOSECONDS.toMillis(pool.recentPeak(LatencyKind.WAIT, now)),
         waiting == 0 ? null : pool.bottleneck(),
         pool.loginErrorAfter(now - PoolHistory.KEPT.toNanos()),
         pool.isFilledByPins() ? new PinnedClients(pool.pinned(), pool.isBlockedByPins()) : null);

@@ -14,7 +14,8 @@ class PoolHistoryTest {
   private final PoolHistory history = new PoolHistory();
 
   private static PoolSample pool(int demand) {
-    return new PoolSample(new Pool.Key("db" + demand, "alice"), demand, 1, 0, 0, null, null, null);
+    return new PoolSample(
+        new Pool.Key("db" + demand, "alice"), demand, 1, 0, 0, 0, null, null, null);
   }
 
   private static String demand(Pool.Key pool, long last, PoolHistory... nodes) {

@@ -113,7 +113,7 @@ class PatroniIT {
         "NOTE: "
             + command.get(3)
             + ": "
-            + said.lines().filter(line -> line.contains("waited")).findAny().orElseThrow());
+            + said.lines().filter(line -> line.contains("held clients")).findAny().orElseThrow());
   }
 
   /** Returns the log's lines about clients that a node has closed. */
