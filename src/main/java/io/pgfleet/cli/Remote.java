@@ -51,10 +51,11 @@ final class Remote {
       try (Statement statement = connection.createStatement()) {
         statement.setEscapeProcessing(false);
         ResultSet table = statement.execute(command) ? statement.getResultSet() : null;
+        List<String> columns = table == null ? List.of() : columns(table);
         Answer answer =
             new Answer(
-                table == null ? List.of() : columns(table),
-                table == null ? List.of() : rows(table),
+                columns,
+                table == null ? List.of() : rows(table, columns),
                 new ArrayList<>(),
                 new ArrayList<>());
         for (SQLWarning note = statement.getWarnings();
@@ -105,13 +106,13 @@ final class Remote {
     return names;
   }
 
-  private static List<JsonObject> rows(ResultSet result) throws SQLException {
+  private static List<JsonObject> rows(ResultSet result, List<String> columns) throws SQLException {
     List<JsonObject> rows = new ArrayList<>();
     while (result.next()) {
       JsonObject row = new JsonObject();
-      for (int i = 1; i <= result.getMetaData().getColumnCount(); i++) {
+      for (int i = 1; i <= columns.size(); i++) {
         row.put(
-            result.getMetaData().getColumnName(i),
+            columns.get(i - 1),
             result.getObject(i) instanceof Number number
                 ? (Object) number.longValue()
                 : result.getString(i));

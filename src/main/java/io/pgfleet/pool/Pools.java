@@ -390,11 +390,11 @@ public final class Pools {
         : StandbyPools.selection(of.primary(), pool, of.address());
   }
 
-  /** One database's addresses, in order. */
   public List<DatabaseServers> databaseServers() {
     return endpoints.servers(config);
   }
 
+  /** One database's addresses, in order. */
   public List<Endpoints.Row> endpoints(String database) {
     return endpoints.rows(config, database, limits.poolsOf(database));
   }

@@ -45,8 +45,7 @@ final class Scrub {
   private static final long UNUSED = -1;
 
   private final ProtocolState protocol;
-  private final ReplyObserver begun = new Ahead(false);
-  private final ReplyObserver ended = new Ahead(true);
+  private final AheadReplies ahead = new AheadReplies(this::failure);
 
   /** The parameters that the connection has after RESET ALL. */
   private final Parameters defaults;
@@ -61,7 +60,7 @@ final class Scrub {
 
   private long link;
   private boolean forgetsSequences;
-  private boolean pending;
+
   private boolean failed;
 
   /** The server's names for the statements of {@link #AHEAD}; empty until it has them. */
@@ -156,32 +155,32 @@ final class Scrub {
     }
     int commit = names.size() - 1;
     for (int i = 0; i < commit; i++) {
-      run(names.get(i), begun);
+      run(names.get(i), ahead.step);
     }
     for (int i = 0; i < aheadSettings.size(); i++) {
-      protocol.sendUnnamed(aheadSettings.get(i), null, begun);
+      protocol.sendUnnamed(aheadSettings.get(i), null, ahead.step);
     }
     forgetsSequences = mustForgetSequences();
     if (forgetsSequences) {
-      protocol.sendUnnamed(FORGET_SEQUENCES, null, begun);
+      protocol.sendUnnamed(FORGET_SEQUENCES, null, ahead.step);
     }
-    run(names.get(commit), ended);
+    run(names.get(commit), ahead.lastStep);
     protocol.endOwnMessages();
-    pending = true;
+    ahead.sent();
     done();
   }
 
   private String prepare(String sql) {
     String name = protocol.cache().newName();
     Frontend.parse(protocol.toServer().buffer(), name, sql);
-    protocol.sent(Frontend.PARSE, ReplyVisibility.NOBODY, begun);
+    protocol.sent(Frontend.PARSE, ReplyVisibility.NOBODY, ahead.step);
     return name;
   }
 
   private void run(String name, ReplyObserver observer) {
     ByteBuf out = protocol.toServer().buffer();
     Frontend.bindNothing(out, "", name);
-    protocol.sent(Frontend.BIND, ReplyVisibility.NOBODY, begun);
+    protocol.sent(Frontend.BIND, ReplyVisibility.NOBODY, ahead.step);
     Frontend.execute(out, "");
     protocol.sent(Frontend.EXECUTE, ReplyVisibility.NOBODY, observer);
   }
@@ -203,7 +202,7 @@ final class Scrub {
 
   /** Whether the outcome of a scrub that was sent ahead is still to come. */
   boolean isPending() {
-    return pending;
+    return ahead.isPending();
   }
 
   /** Whether a scrub that was sent ahead has failed, so that the request has not run. */
@@ -211,22 +210,8 @@ final class Scrub {
     return failed;
   }
 
-  private final class Ahead implements ReplyObserver {
-    private final boolean last;
-
-    Ahead(boolean last) {
-      this.last = last;
-    }
-
-    @Override
-    public ErrorOrNotice explain(ErrorOrNotice error) {
-      failed = true;
-      throw new ProtocolException("cannot remove the last client's state: " + error.message());
-    }
-
-    @Override
-    public void ended(Outcome outcome) {
-      pending &= !last;
-    }
+  private ProtocolException failure(ErrorOrNotice error) {
+    failed = true;
+    return new ProtocolException("cannot remove the last client's state: " + error.message());
   }
 }

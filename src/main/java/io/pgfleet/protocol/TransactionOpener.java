@@ -11,9 +11,8 @@ import io.pgfleet.wire.ProtocolException;
  */
 final class TransactionOpener {
   private final ProtocolState protocol;
-  private final ReplyObserver step = new Ahead(false);
-  private final ReplyObserver lastStep = new Ahead(true);
-  private boolean pending;
+  private final AheadReplies ahead = new AheadReplies(this::failure);
+
   private boolean interrupted;
 
   TransactionOpener(ProtocolState protocol) {
@@ -34,17 +33,17 @@ final class TransactionOpener {
    * them fails, the server skips that request.
    */
   private void sendAhead(ServerlessTransaction transaction) {
-    protocol.sendUnnamed(transaction.modes().begin(), null, step);
+    protocol.sendUnnamed(transaction.modes().begin(), null, ahead.step);
     if (transaction.stage() == ServerlessTransaction.Stage.HAS_READ) {
       // Parsing a SELECT is enough to take the snapshot.
       Frontend.parse(protocol.toServer().buffer(), "", ServerlessTransaction.FIRST_READ);
-      protocol.sent(Frontend.PARSE, ReplyVisibility.NOBODY, step);
+      protocol.sent(Frontend.PARSE, ReplyVisibility.NOBODY, ahead.step);
     }
     Frontend.closePortal(protocol.toServer().buffer(), "");
-    protocol.sent(Frontend.CLOSE, ReplyVisibility.NOBODY, lastStep);
+    protocol.sent(Frontend.CLOSE, ReplyVisibility.NOBODY, ahead.lastStep);
     protocol.endOwnMessages();
     protocol.setStatus(Backend.IN_TRANSACTION);
-    pending = true;
+    ahead.sent();
   }
 
   private void sendAndWait(ServerlessTransaction transaction) {
@@ -62,12 +61,12 @@ final class TransactionOpener {
 
   /** Whether the outcome of a BEGIN that was sent ahead is still to come. */
   boolean isPending() {
-    return pending;
+    return ahead.isPending();
   }
 
   /** Whether the client's first request is behind such a BEGIN, so that its second must wait. */
   boolean holdsRequests() {
-    return pending && protocol.isGroupClosed() && protocol.transaction().isBusy();
+    return ahead.isPending() && protocol.isGroupClosed() && protocol.transaction().isBusy();
   }
 
   /** Whether a cancel or a timeout has stopped that BEGIN, so that the request has not run. */
@@ -75,24 +74,10 @@ final class TransactionOpener {
     return interrupted;
   }
 
-  private final class Ahead implements ReplyObserver {
-    private final boolean last;
-
-    Ahead(boolean last) {
-      this.last = last;
-    }
-
-    @Override
-    public ErrorOrNotice explain(ErrorOrNotice error) {
-      interrupted =
-          error.code().equals(ErrorOrNotice.QUERY_CANCELED)
-              && protocol.requestCopy().unanswered() != null;
-      throw new ProtocolException("cannot begin the client's transaction: " + error.message());
-    }
-
-    @Override
-    public void ended(Outcome outcome) {
-      pending &= !last;
-    }
+  private ProtocolException failure(ErrorOrNotice error) {
+    interrupted =
+        error.code().equals(ErrorOrNotice.QUERY_CANCELED)
+            && protocol.requestCopy().unanswered() != null;
+    return new ProtocolException("cannot begin the client's transaction: " + error.message());
   }
 }
