@@ -81,7 +81,7 @@ class ArchitectureTest {
 
   @ParameterizedTest
   @CsvSource({
-    "io.vertx.core.internal.., io.vertx.core..impl.., (Sockets|HealthSockets|VertxThreads)",
+    "io.vertx.core.internal.., io.vertx.core..impl.., (Sockets|HealthSockets)",
     "com.hazelcast.internal.., com.hazelcast..impl.., HazelcastMember"
   })
   void aLibrarysInternalsStayInsideTheClassesThatWrapThem(

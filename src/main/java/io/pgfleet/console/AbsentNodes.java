@@ -10,22 +10,24 @@ import io.vertx.core.json.JsonObject;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Collectors;
 
 /** The nodes that this one knows of and does not hear. It runs on the control loop. */
 public record AbsentNodes(ControlLoop control, Fleet fleet, Budget budget) {
   public static final String DOWN = "down";
   public static final String UNREACHABLE = "unreachable";
-  private static final long MAX_WAIT_NANOS = TimeUnit.SECONDS.toNanos(8);
+
+  /** A fleet heals within this time. */
+  private static final long MAX_WAIT_NANOS = TimeUnit.SECONDS.toNanos(15);
+
   private static final Duration REPLY_TIMEOUT = Duration.ofSeconds(1);
   private static final long POLL_MILLIS = 25;
 
   /** For this long, a node that has just gone silent may still be in the last census. */
   private static final long CENSUS_LAG_NANOS = TimeUnit.MILLISECONDS.toNanos(1500);
-
-  /** For this long, a node that has answered may be between two Hazelcast members. */
-  private static final long REJOIN_NANOS = TimeUnit.SECONDS.toNanos(3);
 
   /** Returns their states by name. A node that only a fence shows is among them. */
   public Map<String, String> states() {
@@ -69,33 +71,32 @@ public record AbsentNodes(ControlLoop control, Fleet fleet, Budget budget) {
   }
 
   /**
-   * Lets the census catch up with nodes that have gone, before a command that needs every node. A
-   * node may serve until its process ends, and only the fence shows that. It also waits for a node
-   * that answers and is rejoining, as just after a split. The result never fails.
+   * Waits until it is clear who is in the fleet, before a command that needs every node. A node
+   * that was killed a moment ago still counts as heard, and one that is rejoining answers although
+   * it is not heard. A node that has gone may serve until its process ends, and only the fence
+   * shows that. The result never fails.
+   *
+   * @param start when the command began, by {@link System#nanoTime}
    */
-  Future<Void> awaitCensus() {
-    long now = System.nanoTime();
-    return awaitCensus(now, now + CENSUS_LAG_NANOS);
-  }
-
-  private Future<Void> awaitCensus(long start, long lostUntil) {
-    // A node that was killed a moment ago still counts as heard, so each of those is asked.
+  Future<Void> awaitMembership(long start) {
     return fleet
         .requests()
-        .ask(fleet.heardMembers(), Topic.PING, new JsonObject(), REPLY_TIMEOUT)
-        .compose(answers -> recountIfUnsure(start, lostUntil, !answers.failed().isEmpty()));
+        .askEvenIfSilent(fleet.livingMembers(), Topic.PING, new JsonObject(), REPLY_TIMEOUT)
+        .compose(
+            answering -> {
+              long waited = System.nanoTime() - start;
+              if (waited > MAX_WAIT_NANOS || isClear(answering, waited)) {
+                return Future.succeededFuture();
+              }
+              budget.recount();
+              return control.vertx().timer(POLL_MILLIS).compose(later -> awaitMembership(start));
+            });
   }
 
-  private Future<Void> recountIfUnsure(long start, long lostUntil, boolean unanswered) {
-    long now = System.nanoTime();
-    long until = fleet.hasJoinedAll() ? lostUntil : now + REJOIN_NANOS;
-    boolean lost =
-        fleet.members().stream().anyMatch(member -> member.presence() == Member.Presence.LOST);
-    if (now - start > MAX_WAIT_NANOS
-        || !(unanswered || fleet.awaitsCensus() || (lost && now - until < 0))) {
-      return Future.succeededFuture();
-    }
-    budget.recount();
-    return control.vertx().timer(POLL_MILLIS).compose(later -> awaitCensus(start, until));
+  private boolean isClear(Set<Integer> answering, long waited) {
+    Set<Integer> heard = fleet.heardMembers().stream().map(Member::tag).collect(Collectors.toSet());
+    return heard.equals(answering)
+        && !fleet.awaitsCensus()
+        && (waited >= CENSUS_LAG_NANOS || heard.size() == fleet.livingMembers().size());
   }
 }

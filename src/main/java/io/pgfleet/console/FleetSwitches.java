@@ -176,7 +176,7 @@ final class FleetSwitches {
             seconds,
             "force",
             force);
-    return (force ? Future.<Void>succeededFuture() : absent.awaitCensus())
+    return (force ? Future.<Void>succeededFuture() : absent.awaitMembership(System.nanoTime()))
         // FORCE leaves silent nodes out, so that clients do not wait for their answers.
         .compose(
             counted ->
@@ -240,7 +240,7 @@ final class FleetSwitches {
   /** Asks every node. Unless all are {@code needed}, a silent node only causes a warning. */
   private Future<List<String>> everywhere(String verb, @Nullable String database, boolean needed) {
     return needed
-        ? absent.awaitCensus().compose(counted -> askAll(verb, database, true))
+        ? absent.awaitMembership(System.nanoTime()).compose(counted -> askAll(verb, database, true))
         : askAll(verb, database, false);
   }
 

@@ -41,10 +41,16 @@ public record Pusher(
             changes ->
                 request.manner == Rollouts.Manner.FORCE
                     ? roll(request, changes, request.manner, base)
-                    : absent
-                        .awaitCensus()
-                        .compose(counted -> preview.of(request.content))
-                        .compose(found -> decide(request, changes, found, base)));
+                    : check(request).compose(found -> decide(request, changes, found, base)));
+  }
+
+  /** The preview can take seconds, in which a node may drop out and begin to rejoin. */
+  private Future<PushPreview.Findings> check(Request request) {
+    long start = System.nanoTime();
+    return absent
+        .awaitMembership(start)
+        .compose(clear -> preview.of(request.content))
+        .compose(found -> absent.awaitMembership(start).map(found));
   }
 
   private List<String> changes(Request request) {

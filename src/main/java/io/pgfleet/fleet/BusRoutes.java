@@ -1,6 +1,5 @@
 package io.pgfleet.fleet;
 
-import com.hazelcast.core.HazelcastInstance;
 import io.pgfleet.config.HostPort;
 import io.vertx.core.Completable;
 import io.vertx.core.spi.cluster.NodeInfo;
@@ -15,17 +14,14 @@ import java.util.concurrent.ConcurrentHashMap;
  * block. A node's id on the bus is its {@code cluster_listen}, and the bus has the next port.
  */
 final class BusRoutes extends HazelcastClusterManager {
-  /** The member attribute that holds a node's id. Release 0.2.0 needs it on every member. */
-  static final String ID = "__vertx.nodeId";
 
   private static final int MAX_ROUTES = 1000;
 
   private final String id;
   private final Map<String, String> routes = new ConcurrentHashMap<>();
 
-  BusRoutes(HazelcastInstance member) {
-    super(member);
-    id = member.getCluster().getLocalMember().getAttribute(ID);
+  BusRoutes(String id) {
+    this.id = id;
   }
 
   /** Joins without the threads that Vert.x would use to follow its subscription maps. */

@@ -143,9 +143,11 @@ public final class Fleet implements ClaimExchange, Peers {
     }
     left = true;
     String goodbye = notice(true);
-    // Another member's trouble can hold the map up for longer than an exit waits.
+    // The map may be held up for longer than an exit waits, or this node may be between two
+    // members.
     Future<?> told =
-        requests.askAll(Topic.GOODBYE, JsonObject.of("notice", goodbye), REPLY_TIMEOUT);
+        requests.askEvenIfSilent(
+            livingMembers(), Topic.GOODBYE, JsonObject.of("notice", goodbye), REPLY_TIMEOUT);
     cluster = null;
     clustering.supervisor.stop();
     return Future.join(
@@ -190,7 +192,7 @@ public final class Fleet implements ClaimExchange, Peers {
     requests.answer(topic, handler);
   }
 
-  /** Whether this node is replacing its Hazelcast member, and so cannot reach the others. */
+  /** Whether this node is replacing its Hazelcast member, and so cannot hear the others. */
   public boolean isRejoining() {
     return clustering != null
         && !left
@@ -327,8 +329,8 @@ public final class Fleet implements ClaimExchange, Peers {
     return roster.heard().isEmpty() ? roster.lost().size() : 0;
   }
 
-  @Nullable Cluster cluster() {
-    return cluster;
+  @Nullable Bus bus() {
+    return clustering == null ? null : clustering.supervisor.bus();
   }
 
   private String notice(boolean leaving) {

@@ -25,7 +25,7 @@ public record Member(int tag, String name, Presence presence, JsonObject facts) 
     return presence == Presence.HEARD;
   }
 
-  /** Returns this member as it appears to a node that cannot reach any other. */
+  /** Returns this member as it appears to a node that cannot hear any other. */
   Member unreachable() {
     return isHeard() ? new Member(tag, name, Presence.LOST, facts) : this;
   }

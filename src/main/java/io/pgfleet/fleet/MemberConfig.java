@@ -16,6 +16,11 @@ final class MemberConfig {
   static final String NOTICES = "pgfleet.notices";
   private static final int NOTICE_SECONDS = 10;
 
+  /**
+   * The member attribute that holds a node's id on the bus. Release 0.2.0 needs it on every member.
+   */
+  private static final String NODE_ID = "__vertx.nodeId";
+
   /** All members must agree on the partition count, so it is part of the fleet's protocol. */
   private static final String PROPERTIES =
       """
@@ -65,7 +70,7 @@ final class MemberConfig {
         .map(line -> line.split("=", 2))
         .forEach(pair -> config.setProperty("hazelcast." + pair[0], pair[1]));
     config.getMetricsConfig().setEnabled(false);
-    config.getMemberAttributeConfig().setAttribute(BusRoutes.ID, joining.address);
+    config.getMemberAttributeConfig().setAttribute(NODE_ID, joining.address);
     // Each node posts again within a second, so a merge has nothing to carry over.
     config
         .getMapConfig(NOTICES)

@@ -5,7 +5,6 @@ import com.hazelcast.core.HazelcastInstance;
 import com.hazelcast.map.IMap;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import io.pgfleet.common.Causes;
-import java.net.InetSocketAddress;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
@@ -29,7 +28,7 @@ final class MemberLife {
   private final ExecutorService steps =
       Executors.newCachedThreadPool(new DefaultThreadFactory("fleet-step", true));
   private final CompletableFuture<Boolean> joinBegun = new CompletableFuture<>();
-  private final ClusterCertificate identity;
+
   private final HazelcastMember member;
   private final CompletableFuture<HazelcastInstance> joined;
   private final long began = System.nanoTime();
@@ -37,7 +36,7 @@ final class MemberLife {
   private @Nullable Cluster cluster;
 
   MemberLife(Config config, ClusterCertificate identity) {
-    this.identity = identity;
+
     member = new HazelcastMember(identity, () -> joinBegun.complete(true));
     joined = CompletableFuture.supplyAsync(() -> member.start(config), steps);
   }
@@ -46,7 +45,7 @@ final class MemberLife {
    * Starts the member, and blocks until it has joined the others or found none, and receives their
    * announcements.
    */
-  Cluster join(InetSocketAddress listen, int tag, Cluster.Inbox inbox)
+  Cluster join(int tag, Cluster.Inbox inbox)
       throws InterruptedException, ExecutionException, TimeoutException {
     CompletableFuture.anyOf(joinBegun, joined).get();
     // A process that is starved of CPU would only make it worse by starting over.
@@ -55,14 +54,14 @@ final class MemberLife {
         await(joined, "members answer, but their oldest has not let this one in");
     IMap<String, String> notices =
         await(steps.submit(() -> instance.getMap(MemberConfig.NOTICES)), UNANSWERED);
-    Cluster started = new Cluster(instance, notices, listen, identity, tag);
+    Cluster started = new Cluster(instance, notices, tag);
     cluster = started;
     await(steps.submit(() -> started.listen(inbox)), UNANSWERED);
     return started;
   }
 
-  /** Ends the member, and frees its ports for the next one. */
-  void end() throws InterruptedException, TimeoutException {
+  /** Ends the member, and frees its port for the next one. */
+  void end() throws InterruptedException {
     try {
       await(steps.submit(member::abort), "it takes too long");
     } catch (ExecutionException | TimeoutException e) {

@@ -14,7 +14,10 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Keeps one Hazelcast member running on its own thread, and replaces a member that ends. */
+/**
+ * Starts the bus, keeps one Hazelcast member running, and replaces a member that ends. It has a
+ * thread of its own.
+ */
 final class MemberSupervisor {
   private static final Logger LOG = LoggerFactory.getLogger(MemberSupervisor.class);
   private static final long POLL_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
@@ -25,6 +28,7 @@ final class MemberSupervisor {
   private final Cluster.Inbox inbox;
   private final Consumer<@Nullable Cluster> changed;
   private volatile Set<String> known = Set.of();
+  private volatile @Nullable Bus bus;
   private volatile @Nullable Cluster running;
   private volatile boolean replaceDue;
   private volatile boolean stopped;
@@ -48,6 +52,11 @@ final class MemberSupervisor {
 
   void start() {
     new DefaultThreadFactory("fleet-member", true).newThread(this::run).start();
+  }
+
+  /** Returns the bus, or null until it listens. */
+  @Nullable Bus bus() {
+    return bus;
   }
 
   /** Starts no further member. */
@@ -74,6 +83,9 @@ final class MemberSupervisor {
     MemberProbe probe = new MemberProbe(identity);
     for (int life = 1; !stopped; life++) {
       try {
+        if (bus == null) {
+          bus = new Bus(joining, identity, tag, inbox::request);
+        }
         live(life, identity, probe);
       } catch (Exception e) {
         String why = Causes.root(e);
@@ -92,7 +104,7 @@ final class MemberSupervisor {
         new MemberLife(
             MemberConfig.of(number, joining, new Discovery(() -> candidates(probe))), identity);
     try {
-      watch(life.join(joining.listen, tag, inbox));
+      watch(life.join(tag, inbox));
     } finally {
       if (!stopped) {
         life.end();

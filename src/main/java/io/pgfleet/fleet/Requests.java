@@ -6,8 +6,10 @@ import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.time.Duration;
 import java.util.EnumMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -51,12 +53,12 @@ public final class Requests {
 
   private Future<JsonObject> send(
       @Nullable String address, int tag, Topic topic, JsonObject body, Duration timeout) {
-    Cluster cluster = fleet.cluster();
-    if (cluster == null || address == null) {
+    Bus bus = fleet.bus();
+    if (bus == null || address == null) {
       return Future.failedFuture(new NoAnswerException());
     }
     return Future.fromCompletionStage(
-            cluster.request(
+            bus.request(
                 address,
                 tag,
                 JsonObject.of("v", NodeAnnouncement.VERSION, "topic", topic.wireName, "body", body)
@@ -84,6 +86,23 @@ public final class Requests {
   public Future<FleetReplies> ask(
       List<Member> members, Topic topic, JsonObject body, Duration timeout) {
     return FleetReplies.of(members, member -> ask(member.tag(), topic, body, timeout));
+  }
+
+  /**
+   * Asks the nodes even if their announcements have stopped, since the bus may still reach them.
+   * The result has the tags of those that answered, and never fails.
+   */
+  public Future<Set<Integer>> askEvenIfSilent(
+      List<Member> members, Topic topic, JsonObject body, Duration timeout) {
+    Map<Integer, Future<JsonObject>> asked = new HashMap<>();
+    members.forEach(member -> asked.put(member.tag(), ask(member.tag(), topic, body, timeout)));
+    return Future.join(List.copyOf(asked.values()))
+        .otherwiseEmpty()
+        .map(
+            over -> {
+              asked.values().removeIf(Future::failed);
+              return asked.keySet();
+            });
   }
 
   /** Answers another node's request. */

@@ -9,7 +9,6 @@ import io.pgfleet.endpoint.Address;
 import io.pgfleet.endpoint.DnsCache;
 import io.pgfleet.fleet.Fact;
 import io.pgfleet.fleet.Fleet;
-import io.pgfleet.fleet.FleetReplies;
 import io.pgfleet.fleet.Member;
 import io.pgfleet.fleet.Topic;
 import io.pgfleet.proxy.Proxy;
@@ -58,13 +57,15 @@ final class CancelRoutes implements Cancels.Routes {
   }
 
   /** Two nodes may have drawn the same number, so each that has it is asked. */
-  private Future<FleetReplies> carry(int node, byte[] key) {
+  private Future<?> carry(int node, byte[] key) {
     List<Member> owners =
-        fleet.members().stream().filter(member -> Fact.CANCEL_NODE.of(member) == node).toList();
+        fleet.livingMembers().stream()
+            .filter(member -> Fact.CANCEL_NODE.of(member) == node)
+            .toList();
     Duration timeout = proxy.config().get(Settings.CANCEL_WAIT_TIMEOUT);
     return fleet
         .requests()
-        .ask(
+        .askEvenIfSilent(
             owners,
             Topic.CANCEL,
             JsonObject.of("key", key),

@@ -20,6 +20,7 @@ import java.net.http.HttpResponse;
 import java.nio.file.Files;
 import java.util.Base64;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
@@ -120,6 +121,28 @@ class MembershipIT {
     fleet.nodes.awaitWhole();
     assertThat(fleet.push(2)).containsOnly("applied");
     fleet.cancel(0, 2);
+  }
+
+  /**
+   * Only Hazelcast's port is blocked, so the node keeps replacing its member while its bus answers.
+   */
+  @Slow
+  @Test
+  void aNodeThatIsRejoiningGetsItsCancelsAndIsWaitedForByAPush() {
+    Pooler coordinator = fleet.nodes.get(0);
+    fleet.network.dropPort(2, 5701);
+    CompletableFuture<List<String>> pushed;
+    try {
+      fleet.awaitStates(0, "n0 up", "n1 up", "n2 unreachable");
+      fleet.cancel(2, 0);
+      int seen = coordinator.log().length();
+      pushed = CompletableFuture.supplyAsync(() -> fleet.push(0));
+      await().until(() -> coordinator.log().substring(seen).contains("FLEET SET command issued"));
+    } finally {
+      fleet.network.heal();
+    }
+    assertThat(pushed.join()).containsExactly("applied", "applied", "applied");
+    fleet.nodes.awaitWhole();
   }
 
   @Slow

@@ -13,7 +13,9 @@ import io.pgfleet.fixture.Nodes;
 import io.pgfleet.fixture.Pooler;
 import io.pgfleet.fixture.Scratch;
 import io.pgfleet.node.OneLoop;
+import io.vertx.core.Future;
 import io.vertx.core.Vertx;
+import io.vertx.core.json.JsonObject;
 import io.vertx.junit5.ProvidedBy;
 import io.vertx.junit5.VertxExtension;
 import java.time.Duration;
@@ -25,8 +27,11 @@ import org.junit.jupiter.api.extension.ExtendWith;
 /** One of the two members runs in this JVM, so that the test can end it. */
 @ExtendWith(VertxExtension.class)
 class RejoiningIT {
+  private record Between(List<String> up, Future<JsonObject> answer) {}
+
   @Test
-  void aNodeBetweenTwoMembersShowsNoOtherAsUp(@ProvidedBy(OneLoop.Provider.class) Vertx vertx) {
+  void aNodeBetweenTwoMembersShowsNoOtherAsUpAndStillReachesIt(
+      @ProvidedBy(OneLoop.Provider.class) Vertx vertx) {
     Fleet fleet = new Fleet(new ControlLoop(vertx.getOrCreateContext()), 7, "own");
     String theirs = "127.0.0.1:" + Scratch.port();
     Config config =
@@ -53,17 +58,30 @@ class RejoiningIT {
       Hazelcast.getAllHazelcastInstances()
           .forEach(member -> member.getLifecycleService().terminate());
 
-      List<String> between =
+      Between between =
           await()
               .pollInterval(Duration.ofMillis(2))
               .until(
-                  () -> on(vertx, () -> fleet.cluster() == null ? up(fleet) : null),
+                  () ->
+                      on(
+                          vertx,
+                          () ->
+                              fleet.isRejoining()
+                                  ? new Between(up(fleet), ping(fleet, "other"))
+                                  : null),
                   Objects::nonNull);
-      assertThat(between).containsExactly("own");
+      assertThat(between.up()).containsExactly("own");
+      assertThat(between.answer().await()).isEqualTo(JsonObject.of("to", "other"));
       await().until(() -> on(vertx, () -> up(fleet)).size() == 2);
     } finally {
       on(vertx, fleet::leave).await();
     }
+  }
+
+  private static Future<JsonObject> ping(Fleet fleet, String name) {
+    Member member =
+        fleet.members().stream().filter(each -> each.name().equals(name)).findAny().orElseThrow();
+    return fleet.ask(member.tag(), Topic.PING, JsonObject.of("to", name), Duration.ofMinutes(1));
   }
 
   private static List<String> up(Fleet fleet) {
