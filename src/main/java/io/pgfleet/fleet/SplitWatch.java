@@ -45,9 +45,9 @@ final class SplitWatch {
 
   /**
    * What is known of another node. {@code togetherAt} is when it was last in this node's cluster,
-   * or began to answer.
+   * or began to answer. {@code heard} is whom this node heard when the answer came.
    */
-  private record Contact(View view, long at, long togetherAt) {}
+  private record Contact(View view, Set<String> heard, long at, long togetherAt) {}
 
   private final String own;
   private final Map<String, Contact> contacts = new HashMap<>();
@@ -74,14 +74,19 @@ final class SplitWatch {
     Contact last = contacts.get(address);
     boolean together = theirs.hearsYou && heard.contains(address);
     long togetherAt = together || last == null || now - last.at > GAP_NANOS ? now : last.togetherAt;
-    contacts.put(address, new Contact(theirs, now, togetherAt));
+    contacts.put(address, new Contact(theirs, heard, now, togetherAt));
+    // Hearing a further node may mean that Hazelcast has merged the sides since the answer was
+    // made.
+    boolean merging = last != null && !last.heard.containsAll(heard);
     View ours = viewFor(address, heard, now);
     int order =
         Comparator.comparingInt(View::size)
             .reversed()
             .thenComparing(View::first)
             .compare(theirs, ours);
-    return now - togetherAt >= GRACE_NANOS && (order != 0 ? order : address.compareTo(own)) < 0;
+    return !merging
+        && now - togetherAt >= GRACE_NANOS
+        && (order != 0 ? order : address.compareTo(own)) < 0;
   }
 
   /** Gives a new member its own time to be heard. */

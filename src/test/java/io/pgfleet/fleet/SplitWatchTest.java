@@ -68,4 +68,16 @@ class SplitWatchTest {
     assertThat(losers(Map.of("a", Set.of("b", "c"), "b", Set.of("a"), "c", Set.of("a")), 60))
         .containsExactly("c");
   }
+
+  /** The other side's answer was made before the merge, so it does not hear this node yet. */
+  @Test
+  void aNodeThatHasJustBegunToHearAnotherWaitsForTheNextAnswer() {
+    SplitWatch watch = new SplitWatch("a");
+    SplitWatch.View apart = new SplitWatch.View(false, 3, "b");
+    for (long now = 0; now < SplitWatch.GRACE_NANOS; now += SECOND) {
+      assertThat(watch.mustJoin("b", apart, Set.of(), now)).isFalse();
+    }
+    assertThat(watch.mustJoin("b", apart, Set.of("c"), SplitWatch.GRACE_NANOS)).isFalse();
+    assertThat(watch.mustJoin("b", apart, Set.of("c"), SplitWatch.GRACE_NANOS + SECOND)).isTrue();
+  }
 }
