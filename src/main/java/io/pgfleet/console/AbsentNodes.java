@@ -8,12 +8,13 @@ import io.pgfleet.fleet.Topic;
 import io.vertx.core.Future;
 import io.vertx.core.json.JsonObject;
 import java.time.Duration;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.TimeUnit;
-import java.util.stream.Collectors;
+import java.util.function.Predicate;
 
 /** The nodes that this one knows of and does not hear. It runs on the control loop. */
 public record AbsentNodes(ControlLoop control, Fleet fleet, Budget budget) {
@@ -79,24 +80,32 @@ public record AbsentNodes(ControlLoop control, Fleet fleet, Budget budget) {
    * @param start when the command began, by {@link System#nanoTime}
    */
   Future<Void> awaitMembership(long start) {
+    return awaitMembership(start, new HashSet<>());
+  }
+
+  /** A node that has answered once is waited for, even if it is too busy to answer again. */
+  private Future<Void> awaitMembership(long start, Set<Integer> answered) {
     return fleet
         .requests()
         .askEvenIfSilent(fleet.livingMembers(), Topic.PING, new JsonObject(), REPLY_TIMEOUT)
         .compose(
             answering -> {
+              answered.addAll(answering);
               long waited = System.nanoTime() - start;
-              if (waited > MAX_WAIT_NANOS || isClear(answering, waited)) {
+              Predicate<Member> isClear =
+                  member ->
+                      member.isHeard()
+                          ? answering.contains(member.tag())
+                          : !answered.contains(member.tag()) && waited >= CENSUS_LAG_NANOS;
+              if (waited > MAX_WAIT_NANOS
+                  || (fleet.livingMembers().stream().allMatch(isClear) && !fleet.awaitsCensus())) {
                 return Future.succeededFuture();
               }
               budget.recount();
-              return control.vertx().timer(POLL_MILLIS).compose(later -> awaitMembership(start));
+              return control
+                  .vertx()
+                  .timer(POLL_MILLIS)
+                  .compose(later -> awaitMembership(start, answered));
             });
-  }
-
-  private boolean isClear(Set<Integer> answering, long waited) {
-    Set<Integer> heard = fleet.heardMembers().stream().map(Member::tag).collect(Collectors.toSet());
-    return heard.equals(answering)
-        && !fleet.awaitsCensus()
-        && (waited >= CENSUS_LAG_NANOS || heard.size() == fleet.livingMembers().size());
   }
 }
