@@ -7,6 +7,7 @@ import io.pgfleet.fixture.Postgres;
 import io.pgfleet.fixture.Script;
 import io.pgfleet.fixture.Sql;
 import io.pgfleet.fixture.Wire;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
@@ -20,11 +21,16 @@ import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
- * Each total of {@code SHOW QUERIES} lies between the time that the server measured and the time
- * that the client did.
+ * What each request adds to the totals of {@code SHOW QUERIES} lies between the time that {@code
+ * pg_stat_statements} measured and the time that the client did.
  */
 class QueryTimesIT {
-  private static final String SLEEP = "select pg_sleep(0.1)";
+  private static final String SLEEP = "select pg_sleep(0.4)";
+
+  private static final String SLEEP_SHAPE = "select pg_sleep(?)";
+
+  /** How long a request took for the client, and the pool's rows after it. */
+  private record Step(long clientMillis, List<Map<String, String>> rows) {}
 
   private static Postgres server;
   private static Pooler node;
@@ -95,31 +101,56 @@ class QueryTimesIT {
   void noStatementIsChargedWithIdleTimeOrWithAnothersTime(String pool, List<Script> requests)
       throws InterruptedException {
     server.admin("postgres", "select pg_stat_statements_reset()");
-    long clientNanos = 0;
+    List<Step> steps = new ArrayList<>();
     try (Wire client = Wire.open(node, pool)) {
       for (Script request : requests) {
         // The idle time that must not be counted.
         Thread.sleep(100);
         long start = System.nanoTime();
         client.ask(request);
-        clientNanos += System.nanoTime() - start;
+        steps.add(new Step(TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - start), rows(pool)));
       }
     }
-    List<Map<String, String>> rows =
-        node.console("SHOW QUERIES").stream()
-            .filter(row -> row.get("database").equals(pool))
-            .toList();
-    assertThat(Sql.sum(rows, "total_ms"))
-        .as(rows.toString())
-        .isLessThanOrEqualTo(TimeUnit.NANOSECONDS.toMillis(clientNanos));
+    // The server counts a statement only once its portal has closed, so it is asked at the end.
+    List<Map<String, String>> before = List.of();
+    for (Step step : steps) {
+      List<Map<String, String>> ran = new ArrayList<>(step.rows);
+      ran.removeAll(before);
+      ran.removeIf(row -> row.get("calls").equals("0"));
+      long atServer = ran.stream().mapToLong(row -> serverMillis(row.get("query"))).sum();
+      // Each row is rounded down to a whole millisecond.
+      int rounding = step.rows.size();
+      assertThat(Sql.sum(step.rows, "total_ms") - Sql.sum(before, "total_ms"))
+          .as(step.toString())
+          .isBetween(atServer - rounding, step.clientMillis + rounding);
+      before = step.rows;
+    }
     List<Map<String, String>> sleep =
-        rows.stream().filter(row -> row.get("query").contains("pg_sleep")).toList();
-    assertThat(Sql.sum(sleep, "calls")).isEqualTo(1);
-    long atServer =
-        Long.parseLong(
-            server.admin(
-                "postgres",
-                "select floor(total_exec_time) from pg_stat_statements where query like 'select pg_sleep%'"));
-    assertThat(Sql.sum(sleep, "total_ms")).as(rows.toString()).isGreaterThanOrEqualTo(atServer / 2);
+        before.stream().filter(row -> row.get("query").equals(SLEEP_SHAPE)).toList();
+    assertThat(Sql.sum(sleep, "calls")).isOne();
+    // In a pipeline, a busy node can read the reply before the sleep late, and so start its clock
+    // late.
+    assertThat(Sql.sum(sleep, "total_ms"))
+        .as(before.toString())
+        .isGreaterThan(serverMillis(SLEEP_SHAPE) / 2);
+  }
+
+  private static List<Map<String, String>> rows(String pool) {
+    return node.console("SHOW QUERIES").stream()
+        .filter(row -> row.get("database").equals(pool))
+        .toList();
+  }
+
+  /**
+   * Returns a shape's shortest run at the server, since the node may send the same statement for
+   * itself.
+   */
+  private static long serverMillis(String shape) {
+
+    return Long.parseLong(
+        server.admin(
+            "postgres",
+            "select floor(min(min_exec_time)) from pg_stat_statements where calls > 0 and regexp_replace(lower(query), '\\$?[0-9.]+', '?', 'g') = lower('%s')"
+                .formatted(shape)));
   }
 }
