@@ -22,6 +22,7 @@ import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import javax.net.ssl.SSLException;
@@ -121,9 +122,16 @@ public final class ServerTls {
             && Line.canOpen(config.get(Settings.SERVER_TLS_KEY_FILE));
   }
 
-  /** Returns why the configured client certificate could not be read, or null if all is well. */
+  /**
+   * Returns why the configured client certificate could not be read, or null if all is well. It
+   * also covers the entries' contexts.
+   */
   public @Nullable ConfigException loadFailure() {
-    return loadFailure;
+    return Stream.concat(Stream.of(this), ofEntries.values().stream())
+        .map(each -> each.loadFailure)
+        .filter(Objects::nonNull)
+        .findFirst()
+        .orElse(null);
   }
 
   /** Returns the warnings of this context and of the entries' contexts, each only once. */

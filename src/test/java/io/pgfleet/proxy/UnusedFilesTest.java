@@ -103,6 +103,17 @@ class UnusedFilesTest {
   }
 
   @Test
+  void aReloadMayNotLoseACertificateThatOnlyAnEntryUses() {
+    String ini =
+        "server_tls_sslmode = disable\n%s\n[databases]\napp = host=127.0.0.1 sslmode=prefer";
+    LoadedConfig with = read(ini.formatted(new Authority().issue("alice").settings("server")));
+    LoadedConfig without =
+        read(ini.formatted("server_tls_cert_file = /missing\nserver_tls_key_file = /missing"));
+    assertThatThrownBy(() -> with.next(without.config(), Map.of(), List.of()))
+        .hasMessageContaining("no such file");
+  }
+
+  @Test
   void aBrokenUserFileIsAnErrorUnlessNoLoginUsesIt() {
     String broken = "auth_file = " + Scratch.file("no quotes") + "\n";
     assertThatThrownBy(() -> read(broken)).hasMessageContaining("double quotes");
