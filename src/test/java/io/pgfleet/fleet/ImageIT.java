@@ -36,7 +36,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 class ImageIT {
   private static final Path ROOT = Scratch.folder();
   private static final List<String> PROGRAMS =
-      List.of("sh", "awk", "env", "grep", "id", "mkdir", "readlink", "sed", "setpriv", "uname");
+      List.of(
+          "sh", "awk", "env", "grep", "id", "mkdir", "readlink", "sed", "setpriv", "true", "uname");
   private static JsonObject image;
 
   private final Authority authority = new Authority();
