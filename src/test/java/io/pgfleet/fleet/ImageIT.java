@@ -71,7 +71,7 @@ class ImageIT {
     mkdir -p base usr/lib usr/lib64 etc/pgfleet var/lib/pgfleet controller proc dev tmp
     ln -s usr/bin bin; ln -s usr/lib lib; ln -s usr/lib64 lib64
     cp -a /etc/java-* etc; echo 127.0.0.1 localhost >etc/hosts; echo nameserver 127.0.0.1 >etc/resolv.conf
-    for name in %s; do ln -s "/base$(readlink -f "$(command -v "$name")")" "usr/bin/$name"; done
+    for name in %s; do ln -s "/base$(readlink -f "/usr/bin/$name")" "usr/bin/$name"; done
     """
                 .formatted(String.join(" ", PROGRAMS)),
             ROOT)
