@@ -18,6 +18,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
@@ -57,6 +58,7 @@ public final class Fleet implements ClaimExchange, Peers {
   private final Requests requests;
   private final JsonObject facts = new JsonObject();
   private final List<Runnable> watchers = new ArrayList<>();
+  private final List<Consumer<Member>> listeners = new ArrayList<>();
   private String name;
   private String address = "";
   private FenceLiveness fences = FenceLiveness.NONE;
@@ -292,6 +294,11 @@ public final class Fleet implements ClaimExchange, Peers {
     watchers.add(watcher);
   }
 
+  /** Gives the listener each new announcement of another node, including the one in its goodbye. */
+  public void listen(Consumer<Member> listener) {
+    listeners.add(listener);
+  }
+
   @Override
   public void post(List<Claim> own) {
     claims = own;
@@ -371,12 +378,23 @@ public final class Fleet implements ClaimExchange, Peers {
     if (announcement == null || clustering == null) {
       return;
     }
+    // The map may still hold the goodbye of a node that left before this one came.
+    boolean isNews = !announcement.leaving() || addressOf(announcement.tag()) != null;
     if (announcement.tag() == tag) {
       clustering.healing.echoed();
     } else if (!announcement.address().equals(address)
         && roster.hear(announcement, System.nanoTime())) {
 
       learnFrom(announcement);
+      if (isNews) {
+        Member sender =
+            new Member(
+                announcement.tag(),
+                announcement.name(),
+                Member.Presence.HEARD,
+                announcement.facts());
+        listeners.forEach(listener -> listener.accept(sender));
+      }
       watchers.forEach(Runnable::run);
     }
   }

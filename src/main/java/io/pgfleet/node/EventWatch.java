@@ -20,7 +20,6 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Logs changes of members, generations, switches, roles and fences, on the control loop. */
@@ -45,7 +44,7 @@ final class EventWatch {
   private final Set<String> unfenced = new HashSet<>();
   private Map<String, Integer> looksWithoutFence = Map.of();
   private Map<String, String> members = Map.of();
-  private Set<String> draining = Set.of();
+  private final Set<Integer> draining = new HashSet<>();
   private String generation = "";
   private boolean hasHadFence;
 
@@ -75,7 +74,7 @@ final class EventWatch {
         EventLog.Kind.STARTED,
         "release %s, generation %d".formatted(Version.NUMBER, head.number()));
     AlignedTimers.every(control.vertx(), LOOK_MILLIS, this::look);
-    fleet.watch(this::lookAtDrains);
+    fleet.listen(this::lookForDrain);
   }
 
   private void look() {
@@ -106,21 +105,16 @@ final class EventWatch {
 
   /**
    * A node's own event goes with it, so the others log its drain. They look at each announcement,
-   * since a drain can be short.
+   * since a drain can be so short that only the goodbye tells of it.
    */
-  private void lookAtDrains() {
-    Set<String> now =
-        fleet.heardMembers().stream()
-            .filter(member -> member.tag() != fleet.tag() && Fact.STOPPING.of(member))
-            .map(Member::name)
-            .collect(Collectors.toSet());
-    now.stream()
-        .filter(name -> !draining.contains(name))
-        .forEach(name -> log.add(EventLog.Kind.NODE_DRAINING, "node " + name + " is draining"));
-    draining = now;
+  private void lookForDrain(Member sender) {
+    if (Fact.STOPPING.of(sender) && draining.add(sender.tag())) {
+      log.add(EventLog.Kind.NODE_DRAINING, "node " + sender.name() + " is draining");
+    }
   }
 
   private void lookAtMembers() {
+    draining.retainAll(fleet.members().stream().map(Member::tag).toList());
     if (fleet.isOutOfTouch()) {
       return;
     }

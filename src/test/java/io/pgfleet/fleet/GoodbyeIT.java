@@ -24,10 +24,12 @@ class GoodbyeIT {
       Pooler stays = nodes.start().get(0);
       network.dropPort(0, 5701);
       nodes.get(1).awaitLog(loggedBeforeTheExit);
-      nodes.get(1).console("SHUTDOWN");
+      nodes.get(1).console("DRAIN");
       nodes.get(1).exitStatus();
 
       assertThat(Sql.column(stays.console("SHOW FLEET NODES"), "node")).containsExactly("n0");
+      assertThat(Sql.column(stays.console("SHOW EVENTS"), "detail"))
+          .containsOnlyOnce("node n1 is draining");
       assertThat(Sql.column(stays.console("FLEET SET query_wait_timeout = 99"), "result"))
           .containsExactly("applied");
     }
