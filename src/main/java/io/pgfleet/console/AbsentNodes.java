@@ -32,7 +32,10 @@ public record AbsentNodes(ControlLoop control, Fleet fleet, Budget budget) {
 
   /** Returns their states by name. A node that only a fence shows is among them. */
   public Map<String, String> states() {
-    List<Member> members = fleet.members();
+    return states(fleet.members());
+  }
+
+  private Map<String, String> states(List<Member> members) {
     Map<String, String> states = new TreeMap<>();
     members.stream()
         .filter(member -> !member.isHeard())
@@ -54,7 +57,7 @@ public record AbsentNodes(ControlLoop control, Fleet fleet, Budget budget) {
    * unreachable.
    */
   public Map<String, String> reported() {
-    Map<String, String> states = states();
+    Map<String, String> states = states(fleet.reportedMembers());
     if (fleet.isOutOfTouch()) {
       states.values().removeIf(UNREACHABLE::equals);
     }

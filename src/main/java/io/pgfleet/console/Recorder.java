@@ -190,7 +190,7 @@ public final class Recorder {
   }
 
   private Future<FleetReplies> askAll(Topic topic, JsonObject request) {
-    return fleet.requests().askAll(topic, request, Tables.REPLY_TIMEOUT);
+    return fleet.requests().ask(fleet.reportedMembers(), topic, request, Tables.REPLY_TIMEOUT);
   }
 
   private static Pool.@Nullable Key pool(JsonObject request) {

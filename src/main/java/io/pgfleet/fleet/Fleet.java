@@ -474,6 +474,21 @@ public final class Fleet implements ClaimExchange, Peers {
     return members().stream().filter(Member::isHeard).toList();
   }
 
+  /**
+   * Returns the members as an operator is told of them. A node counts as heard while it answers and
+   * its announcements are only late.
+   */
+  public List<Member> reportedMembers() {
+    long now = System.nanoTime();
+    return members().stream()
+        .map(
+            member ->
+                roster.isOnlyLate(member.tag(), now)
+                    ? new Member(member.tag(), member.name(), Member.Presence.HEARD, member.facts())
+                    : member)
+        .toList();
+  }
+
   /** Returns the members that are not known to be down. */
   public List<Member> livingMembers() {
     return members().stream().filter(member -> member.presence() != Member.Presence.DEAD).toList();

@@ -25,6 +25,9 @@ final class Roster {
   private static final Logger LOG = LoggerFactory.getLogger(Roster.class);
   static final long SILENCE_NANOS = TimeUnit.SECONDS.toNanos(4);
 
+  /** A fleet heals within this time. */
+  static final long HEALING_NANOS = TimeUnit.SECONDS.toNanos(15);
+
   /** A node that is missing from its fence for this long is down. A live node reconnects sooner. */
   static final long VANISHED_NANOS = TimeUnit.SECONDS.toNanos(2);
 
@@ -42,6 +45,10 @@ final class Roster {
     boolean inDns;
     int unlistings;
     boolean refused;
+
+    /** Whether the node has answered every question on the bus since its last announcement. */
+    boolean answers;
+
     FenceLiveness.Presence finding = FenceLiveness.Presence.UNKNOWN;
     long foundAt;
 
@@ -105,6 +112,7 @@ final class Roster {
     departures.undo(announcement.tag());
     Entry next = new Entry(announcement, now, Member.Presence.HEARD);
     next.inDns = entry != null && entry.inDns;
+    next.answers = true;
     entries.put(announcement.address(), next);
     return true;
   }
@@ -190,6 +198,28 @@ final class Roster {
       LOG.warn("node {} is unreachable", entry.notice.name());
       entry.presence = Member.Presence.LOST;
     }
+  }
+
+  /** Records that the node at an address has not answered a question on the bus. */
+  void unanswered(String address) {
+    Entry entry = entries.get(address);
+    if (entry != null) {
+      entry.answers = false;
+    }
+  }
+
+  /**
+   * Whether a lost node is probably healthy. It still answers, and its announcements may only be
+   * held up by a third member that is frozen or half joined.
+   */
+  boolean isOnlyLate(int tag, long now) {
+    return entries.values().stream()
+        .anyMatch(
+            entry ->
+                entry.notice.tag() == tag
+                    && entry.presence == Member.Presence.LOST
+                    && entry.answers
+                    && now - entry.heardAt < HEALING_NANOS);
   }
 
   /**

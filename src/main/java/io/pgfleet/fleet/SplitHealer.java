@@ -103,6 +103,12 @@ final class SplitHealer {
     for (String other : others) {
       requests
           .askAt(other, Topic.CLUSTER_VIEW, question, REPLY_TIMEOUT)
+          .onFailure(
+              failure -> {
+                if (failure instanceof NoAnswerException) {
+                  roster.unanswered(other);
+                }
+              })
           .map(SplitWatch.View::of)
           .onComplete(view -> answering.add(other), failure -> answering.remove(other))
           .onSuccess(

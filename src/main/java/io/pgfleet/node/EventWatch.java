@@ -118,8 +118,10 @@ final class EventWatch {
     if (fleet.isOutOfTouch()) {
       return;
     }
-    Map<String, String> now = new HashMap<>(absent.states());
-    fleet.heardMembers().forEach(member -> now.put(member.name(), UP));
+    Map<String, String> now = new HashMap<>(absent.reported());
+    fleet.reportedMembers().stream()
+        .filter(Member::isHeard)
+        .forEach(member -> now.put(member.name(), UP));
     now.remove(fleet.name());
     now.forEach(
         (name, state) -> {

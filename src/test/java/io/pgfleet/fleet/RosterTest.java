@@ -68,6 +68,23 @@ class RosterTest {
   }
 
   @Test
+  void aLostNodeThatAnswersIsOnlyLateUntilTheFleetShouldHaveHealed() {
+    hear(true);
+    assertThat(after(14)).containsExactly("other LOST");
+    assertThat(roster.isOnlyLate(2, now)).isTrue();
+    after(1);
+    assertThat(roster.isOnlyLate(2, now)).isFalse();
+  }
+
+  @Test
+  void aLostNodeThatHasMissedAQuestionIsNotMerelyLate() {
+    hear(true);
+    roster.unanswered(ADDRESS);
+    assertThat(after(5)).containsExactly("other LOST");
+    assertThat(roster.isOnlyLate(2, now)).isFalse();
+  }
+
+  @Test
   void neitherTimeNorARefusalIsEvidence() {
     hear(true);
     after(5);
